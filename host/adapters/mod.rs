@@ -1,0 +1,121 @@
+//! Executors that evalbox supplies. Each runs inside the sandbox, as a subcommand of this
+//! binary, and turns a request into a tool's input and the tool's output into an answer.
+
+mod claude;
+mod codex;
+mod compris;
+mod controls;
+mod http;
+mod prompt;
+mod sarif;
+mod tool;
+
+use std::io::{Read, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+pub use self::compris::contract_files;
+use crate::attempt::answer::{Answer, Usage};
+use crate::attempt::payload::Request;
+use crate::base::FORMAT;
+use crate::base::executor::{Adapter, Api};
+use crate::base::text::{name_of, tail};
+use crate::ledger::{Failure, Status};
+use crate::proxy::Trouble;
+
+/// The hidden subcommand that runs [`answer`].
+pub const ADAPTER: &str = "__adapter";
+
+/// The part of an executor's settings that its adapter needs.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Orders {
+    pub adapter: Adapter,
+    pub command: Vec<String>,
+    pub model: Option<String>,
+    pub max_tokens: u64,
+    pub contracts: Option<PathBuf>,
+}
+
+/// What an adapter learns whether or not there is an answer.
+#[derive(Default)]
+struct Aside {
+    usage: Usage,
+    /// The tool's own output, kept for whoever doubts the adapter.
+    raw: String,
+}
+
+pub fn answer(orders: &str, input: impl Read, output: impl Write) -> Result<()> {
+    let orders: Orders = serde_json::from_str(orders)?;
+    let request: Request = serde_json::from_reader(std::io::BufReader::new(input))?;
+    let mut aside = Aside::default();
+    if orders.adapter.is_control() {
+        aside.usage.cost_usd = Some(crate::base::money::Usd::ZERO);
+    }
+    let result: Result<Answer, Failure> = match orders.adapter {
+        Adapter::Silent => Ok(controls::silent()),
+        Adapter::Parrot => Ok(controls::parrot(&request)),
+        Adapter::Shotgun => controls::shotgun(&request),
+        Adapter::Claude => claude::review(&orders, &request, &mut aside),
+        Adapter::Codex => codex::review(&orders, &request, &mut aside),
+        Adapter::Anthropic => http::review(Api::Anthropic, &orders, &request, &mut aside),
+        Adapter::Openai => http::review(Api::Openai, &orders, &request, &mut aside),
+        Adapter::Sarif => sarif::review(&orders, &request, &mut aside),
+        Adapter::Compris => compris::review(&orders, &request, &mut aside),
+        Adapter::Command => anyhow::bail!("a plain command needs no adapter"),
+    };
+    let mut reply = match result {
+        Ok(answer) => serde_json::to_value(answer)?,
+        Err(failure) => json!({"error": {
+            "kind": failure.kind.map_or(name_of(&failure.status), |kind| name_of(&kind)),
+            "message": failure.detail,
+            "retry_after_seconds": failure.retry_after_seconds,
+        }}),
+    };
+    reply["format"] = FORMAT.into();
+    reply["usage"] = serde_json::to_value(aside.usage)?;
+    reply["raw"] = tail(&aside.raw, 256 << 10).into();
+    Ok(serde_json::to_writer(output, &reply)?)
+}
+
+fn malformed(why: impl Into<String>) -> Failure {
+    Failure::new(Status::Malformed, why)
+}
+
+/// A tool's failure, with the HTTP status that lay behind it if the tool says.
+fn crashed(why: &str, http_status: Option<u16>) -> Failure {
+    Failure {
+        kind: http_status
+            .and_then(|status| Trouble::of(status, why, None))
+            .map(Into::into),
+        ..Failure::new(Status::Crashed, tail(why, 500))
+    }
+}
+
+/// By file, the lines of the candidate that the change adds, or next to which it removes some.
+fn changed_lines(
+    request: &Request,
+) -> std::collections::BTreeMap<String, std::collections::BTreeSet<usize>> {
+    let patch = crate::corpus::patch::Patch::parse(
+        request.diff.clone().into(),
+        std::path::Path::new("diff"),
+    );
+    let files = patch
+        .iter()
+        .flat_map(|patch| &patch.files)
+        .filter(|file| file.new.is_some());
+    files
+        .map(|file| {
+            (
+                file.path().to_owned(),
+                file.edits()
+                    .iter()
+                    .flatten()
+                    .map(|edit| edit.line)
+                    .collect(),
+            )
+        })
+        .collect()
+}

@@ -1,0 +1,53 @@
+//! A request as the text that a model is sent.
+
+use crate::attempt::payload::{Request, TREE};
+use crate::base::text::name_of;
+
+/// The parts that are the same for every case come first, where a prompt cache can hold them.
+pub fn of(request: &Request) -> String {
+    let mut parts: Vec<String> = request.skill.iter().map(|skill| skill.prompt()).collect();
+    parts.push(request.instructions.clone());
+    parts.push(format!("## goal\n\n{}", request.goal));
+    let claims = request.validation.iter().map(|claim| {
+        format!(
+            "`{}`: {} {}",
+            claim.command,
+            name_of(&claim.status),
+            claim.result.as_deref().unwrap_or_default()
+        )
+    });
+    for (title, items) in [
+        ("acceptance criteria", request.acceptance_criteria.clone()),
+        ("validation", claims.collect()),
+    ] {
+        if !items.is_empty() {
+            parts.push(format!("## {title}\n\n- {}", items.join("\n- ")));
+        }
+    }
+    parts.push(format!("## diff\n\n{}", fenced(&request.diff)));
+    parts.join("\n\n")
+}
+
+/// For a model that has no tools to read the tree with: the changed files are added, as far as they fit.
+pub fn with_changed_files(request: &Request) -> String {
+    const MAX_BYTES: usize = 200_000;
+    let (mut text, mut left) = (of(request), MAX_BYTES);
+    let tree = cap_std::fs::Dir::open_ambient_dir(TREE, cap_std::ambient_authority()).ok();
+    for path in super::changed_lines(request).into_keys() {
+        let file = tree
+            .as_ref()
+            .and_then(|tree| tree.read_to_string(&path).ok());
+        if let Some(file) = file.filter(|file| file.len() <= left) {
+            left -= file.len();
+            text += &format!("\n\n## {TREE}/{path}\n\n{}", fenced(&file));
+        }
+    }
+    text
+}
+
+/// In a fence that the text cannot close.
+fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
+}

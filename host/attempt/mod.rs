@@ -1,0 +1,181 @@
+//! One sandboxed, budgeted call of an executor.
+
+pub mod answer;
+mod executor;
+pub mod payload;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use self::answer::{Answer, Reply};
+pub use self::executor::Executor;
+use self::payload::{Payload, REQUEST};
+use crate::base::MIB;
+use crate::base::money::{Price, Usd};
+use crate::base::text::{head, redact, tail};
+use crate::ledger::{Failure, FailureKind, Spend, Status};
+use crate::proxy::{Gateway, Metered, Trouble};
+use crate::sandbox::{End, Finished, Launch, Sandbox, Workspace};
+
+pub const MAX_STDOUT_BYTES: usize = 4 * MIB as usize;
+
+/// What one call may use.
+#[derive(Debug, Clone, Copy)]
+pub struct Allowance {
+    pub timeout: Duration,
+    pub reservation: Option<Usd>,
+}
+
+/// What came of one call, with every secret taken out.
+pub struct Called {
+    pub result: Result<Answer, Failure>,
+    pub spend: Spend,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub duration: Duration,
+    pub refused_hosts: Vec<String>,
+}
+
+/// An error is the harness's own, and never the executor's.
+pub fn call(
+    sandbox: &Sandbox,
+    executor: &Executor,
+    payload: &Payload,
+    allowance: Allowance,
+) -> Result<Called> {
+    let workspace = Workspace::new()?;
+    payload.write(&workspace.work())?;
+    let mut policy = executor.policy.clone();
+    let gateway = executor
+        .upstream
+        .clone()
+        .map(|upstream| Gateway::new(upstream, allowance.reservation));
+    policy.gateway = gateway.transpose()?.map(Arc::new);
+    let finished = sandbox.run(&Launch {
+        policy: &policy,
+        workspace: &workspace,
+        argv: &executor.argv(sandbox),
+        dir: "",
+        stdin: Some(REQUEST),
+        timeout: allowance.timeout,
+        stdout_bytes: MAX_STDOUT_BYTES,
+        stderr_to_stdout: false,
+    });
+    let metered = policy.gateway.map(|gateway| gateway.close());
+    let mut finished = finished?;
+    for output in [&mut finished.stdout, &mut finished.stderr] {
+        *output = redact(output, &executor.secrets);
+    }
+    let reply = Reply::read(&finished.stdout);
+    let trouble = metered.as_ref().and_then(|metered| metered.trouble);
+    let spend = match (metered, &finished.end) {
+        (_, End::Unstartable(_)) => Spend::nothing(),
+        (Some(metered), _) => metered_spend(metered),
+        (None, _) => reported_spend(&reply, executor.price.as_ref(), allowance.reservation),
+    };
+    let result =
+        outcome(&finished, reply, allowance.timeout).map_err(|failure| blame(failure, trouble));
+    let hosts = finished
+        .refused
+        .iter()
+        .map(|host| redact(host.as_bytes(), &executor.secrets));
+    Ok(Called {
+        result,
+        spend,
+        refused_hosts: hosts
+            .map(|host| String::from_utf8_lossy(&host).into())
+            .collect(),
+        stdout: finished.stdout,
+        stderr: finished.stderr,
+        duration: finished.duration,
+    })
+}
+
+fn outcome(finished: &Finished, reply: Reply, timeout: Duration) -> Result<Answer, Failure> {
+    let crashed = |what: String| match tail(&String::from_utf8_lossy(&finished.stderr), 500) {
+        said if said.is_empty() => Failure::new(Status::Crashed, what),
+        said => Failure::new(Status::Crashed, format!("{what}: {said}")),
+    };
+    Err(match (&finished.end, reply.error) {
+        (End::Exited(_), Some(error)) => error,
+        (End::Exited(0), None) => return reply.answer,
+        (End::Exited(status), None) => crashed(format!("exit status {status}")),
+        (End::Signalled(signal), _) => crashed(format!("killed by signal {signal}")),
+        (End::Exceeded(what), _) => {
+            Failure::new(Status::Crashed, format!("killed for using {what}"))
+        }
+        (End::Unstartable(why), _) => {
+            let hint = "a program outside the system's paths needs --expose";
+            Failure::new(
+                Status::Spawn,
+                format!(
+                    "it cannot be started in the sandbox: {}; {hint}",
+                    head(why, 300)
+                ),
+            )
+        }
+        (End::TimedOut, _) => Failure::new(
+            Status::Timeout,
+            format!("no answer in {} s", timeout.as_secs_f64()),
+        ),
+        (End::OutputLimit, _) => Failure::new(Status::OutputLimit, "more than 4 MiB on stdout"),
+        (End::Interrupted, _) => Failure::new(Status::Interrupted, "evalbox was told to stop"),
+    })
+}
+
+/// What our proxy saw of the last request outranks what the executor says of it.
+fn blame(mut failure: Failure, trouble: Option<Trouble>) -> Failure {
+    if let Some(trouble) =
+        trouble.filter(|_| matches!(failure.status, Status::Crashed | Status::Timeout))
+    {
+        failure.kind = Some(trouble.into());
+        if let Trouble::RateLimit(wait) = trouble {
+            failure.retry_after_seconds = wait.map(|wait| wait.as_secs_f64());
+        }
+    }
+    failure
+}
+
+impl From<Trouble> for FailureKind {
+    fn from(trouble: Trouble) -> Self {
+        match trouble {
+            Trouble::RateLimit(_) => Self::RateLimit,
+            Trouble::Unavailable => Self::Unavailable,
+            Trouble::Auth => Self::Auth,
+            Trouble::Quota => Self::Quota,
+            Trouble::Budget => Self::Budget,
+        }
+    }
+}
+
+fn metered_spend(metered: Metered) -> Spend {
+    let known = |cost| (!metered.is_uncertain).then_some(cost);
+    Spend {
+        tokens: metered.tokens,
+        cost_usd: known(metered.cost),
+        cold_cost_usd: known(metered.cold_cost),
+        charged_usd: metered.cost + metered.bounds,
+        largest_bound_usd: metered.largest_bound,
+        models: metered.models.into_iter().collect(),
+    }
+}
+
+fn reported_spend(reply: &Reply, price: Option<&Price>, reservation: Option<Usd>) -> Spend {
+    let tokens = reply.usage.tokens;
+    let priced = |tokens| price.and_then(|price| price.of(tokens));
+    let cost = reply.usage.cost_usd.or(priced(tokens));
+    let hit_cache = tokens.cache_read_tokens.is_some_and(|count| count > 0);
+    Spend {
+        tokens,
+        cost_usd: cost,
+        cold_cost_usd: if hit_cache {
+            priced(tokens.cold())
+        } else {
+            cost
+        },
+        charged_usd: cost.or(reservation).unwrap_or_default(),
+        ..Spend::default()
+    }
+}

@@ -1,0 +1,65 @@
+//! Shortening text that came from elsewhere.
+
+/// At most the first `limit` bytes, with an ellipsis where something was cut.
+pub fn head(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(limit)])
+}
+
+/// At most the last `limit` bytes, with an ellipsis where something was cut.
+pub fn tail(text: &str, limit: usize) -> String {
+    let text = text.trim();
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    format!("…{}", &text[text.ceil_char_boundary(text.len() - limit)..])
+}
+
+/// `1 check`, `2 checks`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few names, and how many more there are.
+pub fn some_of<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    const SHOWN: usize = 3;
+    let mut names = names.into_iter();
+    let first = names.by_ref().take(SHOWN);
+    let shown: Vec<String> = first.map(|name| head(name.as_ref(), 200)).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// The name by which a value of a plain enum goes in JSON, so that text and JSON agree.
+pub fn name_of(value: &impl serde::Serialize) -> String {
+    let name = serde_json::to_value(value).ok();
+    name.as_ref()
+        .and_then(|name| name.as_str())
+        .expect("the enum has no fields")
+        .to_owned()
+}
+
+/// Replaces each secret, as it is and as JSON would quote it.
+pub fn redact(bytes: &[u8], secrets: &[String]) -> Vec<u8> {
+    let forms = secrets
+        .iter()
+        .filter(|secret| !secret.is_empty())
+        .flat_map(|secret| {
+            let quoted = serde_json::Value::from(secret.as_str()).to_string();
+            let quoted = quoted[1..quoted.len() - 1].to_owned();
+            [secret.clone(), quoted.replace('/', "\\/"), quoted]
+        });
+    forms.fold(bytes.to_vec(), |bytes, form| {
+        let (mut clean, mut copied) = (Vec::with_capacity(bytes.len()), 0);
+        for at in memchr::memmem::find_iter(&bytes, &form) {
+            clean.extend([&bytes[copied..at], b"[redacted]"].concat());
+            copied = at + form.len();
+        }
+        clean.extend(&bytes[copied..]);
+        clean
+    })
+}

@@ -1,0 +1,84 @@
+//! Reading TOML, with errors that give the line and the nearest known key.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+use super::MIB;
+use super::problem::Problem;
+
+const MAX_BYTES: u64 = MIB;
+
+/// Reads at most `limit` bytes, and refuses a longer input.
+pub fn read_limited(source: impl Read, limit: u64, path: &Path) -> Result<Vec<u8>, Problem> {
+    let mut bytes = Vec::new();
+    let read = source.take(limit + 1).read_to_end(&mut bytes);
+    read.map_err(|error| Problem::in_file(path, error))?;
+    if bytes.len() as u64 > limit {
+        let message = format!("larger than the limit of {} MiB", limit / MIB);
+        return Err(Problem::in_file(path, message));
+    }
+    Ok(bytes)
+}
+
+pub struct TomlFile {
+    path: PathBuf,
+    text: String,
+}
+
+impl TomlFile {
+    pub fn read(source: impl Read, path: &Path) -> Result<Self, Problem> {
+        let bytes = read_limited(source, MAX_BYTES, path)?;
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
+            let problem = Problem::in_file(path, "not UTF-8 text").line(line);
+            problem.hint("save the file as UTF-8")
+        })?;
+        // Otherwise a multi-line string would keep the line ends of whoever saved it.
+        let text = text.replace("\r\n", "\n");
+        let path = path.to_owned();
+        Ok(Self { path, text })
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+        toml::from_str(&self.text).map_err(|error| {
+            let problem = explain(error.message()).file(&self.path);
+            match error.span() {
+                Some(span) => problem.line(line_at(self.text.as_bytes(), span.start)),
+                None => problem,
+            }
+        })
+    }
+
+    /// Places a problem at the last line that holds `needle`.
+    pub fn place(&self, problem: Problem, needle: &str) -> Problem {
+        let problem = problem.file(&self.path);
+        match self.text.rfind(needle) {
+            Some(offset) => problem.line(line_at(self.text.as_bytes(), offset)),
+            None => problem,
+        }
+    }
+}
+
+fn line_at(text: &[u8], offset: usize) -> usize {
+    let before = text.iter().take(offset);
+    1 + before.filter(|&&byte| byte == b'\n').count()
+}
+
+/// serde lists the known names, in backticks, after the unknown one.
+fn explain(message: &str) -> Problem {
+    let what = if message.starts_with("unknown field") {
+        "key"
+    } else if message.starts_with("unknown variant") {
+        "value"
+    } else {
+        return Problem::new(message.replace("missing field", "missing key"));
+    };
+    let mut names = message.split('`').skip(1).step_by(2);
+    let unknown = names.next().unwrap_or_default();
+    let known: Vec<&str> = names.collect();
+    let mut problem = Problem::unknown(what, unknown, known.iter().copied());
+    problem.message += &format!("; expected one of: {}", known.join(", "));
+    problem
+}

@@ -1,0 +1,348 @@
+//! A source tree held in memory: the one form in which oracles and executors get a state.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Write};
+use std::ops::Bound;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use bytes::Bytes;
+use cap_std::fs::{Dir, MetadataExt};
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
+use serde::{Deserialize, Serialize};
+
+use super::MIB;
+use super::digest::Digest;
+use super::problem::Problem;
+use super::toml_file::read_limited;
+
+pub const MAX_FILE_BYTES: u64 = 64 * MIB;
+pub const MAX_TREE_BYTES: u64 = 512 * MIB;
+pub const MAX_ENTRIES: usize = 100_000;
+pub const MAX_DEPTH: usize = 64;
+const MAX_NAME_BYTES: usize = 255;
+const MAX_PATH_BYTES: usize = 2048;
+/// The time of every file that an oracle or executor sees: 2020-01-01 UTC.
+pub const FILE_TIME: u64 = 1_577_836_800;
+const HISTORY: [&str; 4] = [".git", ".hg", ".svn", ".jj"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mode {
+    File,
+    Executable,
+    /// The bytes are the link's target.
+    Symlink,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    mode: Mode,
+    bytes: Bytes,
+    digest: Digest,
+}
+
+impl Entry {
+    pub fn new(mode: Mode, bytes: impl Into<Bytes>) -> Self {
+        let bytes = bytes.into();
+        let digest = Digest::of(&bytes);
+        Self {
+            mode,
+            bytes,
+            digest,
+        }
+    }
+
+    pub fn file(bytes: impl Into<Bytes>) -> Self {
+        Self::new(Mode::File, bytes)
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+}
+
+/// Files by relative path. Directories are implied, as in git.
+///
+/// Invariant: every path passes [`check_path`], and none lies beneath another.
+/// So writing a tree out never follows one of its own symlinks.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tree {
+    entries: BTreeMap<String, Entry>,
+    bytes: u64,
+}
+
+/// Accepts only a plain relative path that stays inside a tree.
+pub fn check_path(path: &str) -> Result<(), String> {
+    let parts = || path.split('/');
+    let fault = if path.starts_with('/') || parts().any(|part| part == "..") {
+        "is outside the tree"
+    } else if path.contains('\0') || parts().any(|part| part.is_empty() || part == ".") {
+        "is not a plain relative path"
+    } else if parts().any(is_history) {
+        "is version history, which a tree never holds"
+    } else if parts().count() > MAX_DEPTH {
+        return Err(format!(
+            "the path `{path}` is nested past the limit of {MAX_DEPTH} levels"
+        ));
+    } else if path.len() > MAX_PATH_BYTES || parts().any(|part| part.len() > MAX_NAME_BYTES) {
+        "is too long"
+    } else {
+        return Ok(());
+    };
+    Err(format!("the path `{path}` {fault}"))
+}
+
+fn is_history(name: &str) -> bool {
+    HISTORY.iter().any(|known| name.eq_ignore_ascii_case(known))
+}
+
+/// The directories that hold `path`, outermost first.
+pub fn parents(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end])
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Whether `path` is `dir` or lies beneath it. `.` holds everything.
+pub fn is_within(path: &str, dir: &str) -> bool {
+    let dir = dir.trim_start_matches("./").trim_end_matches('/');
+    matches!(dir, "" | ".") || path == dir || parents(path).any(|parent| parent == dir)
+}
+
+fn check_size(file: u64, total: u64, entries: usize) -> Result<(), String> {
+    if file > MAX_FILE_BYTES {
+        let limit = MAX_FILE_BYTES / MIB;
+        Err(format!("the file is larger than the limit of {limit} MiB"))
+    } else if total > MAX_TREE_BYTES {
+        let limit = MAX_TREE_BYTES / MIB;
+        Err(format!("the tree is larger than the limit of {limit} MiB"))
+    } else if entries > MAX_ENTRIES {
+        Err(format!(
+            "the tree holds more than the limit of {MAX_ENTRIES} entries"
+        ))
+    } else {
+        Ok(())
+    }
+}
+
+impl Tree {
+    /// Reads a directory, leaving out version history. `shown` names it in errors.
+    pub fn read(dir: &Dir, shown: &Path) -> Result<Self, Problem> {
+        let mut listing = Listing::default();
+        listing.walk(dir, "", shown)?;
+        let mut tree = Self::default();
+        for (path, mode) in listing.files {
+            let place = shown.join(&path);
+            let fail = |error: io::Error| Problem::in_file(&place, error);
+            let bytes = if mode == Mode::Symlink {
+                let target = dir.read_link_contents(&path).map_err(fail)?;
+                target.into_os_string().into_encoded_bytes()
+            } else {
+                read_limited(dir.open(&path).map_err(fail)?, MAX_FILE_BYTES, &place)?
+            };
+            let inserted = tree.insert(path, Entry::new(mode, bytes));
+            inserted.map_err(|message| Problem::in_file(&place, message))?;
+        }
+        Ok(tree)
+    }
+
+    /// A tree of files that are part of evalbox, and so known to be valid.
+    pub fn of(files: &[(&str, &str)]) -> Self {
+        let mut tree = Self::default();
+        for (path, text) in files {
+            let inserted = tree.insert(path.to_string(), Entry::file(text.to_string()));
+            inserted.expect("our own paths are valid");
+        }
+        tree
+    }
+
+    pub fn read_path(path: &Path) -> Result<Self, Problem> {
+        let dir = Dir::open_ambient_dir(path, cap_std::ambient_authority());
+        Self::read(&dir.map_err(|error| Problem::in_file(path, error))?, path)
+    }
+
+    pub fn get(&self, path: &str) -> Option<&Entry> {
+        self.entries.get(path)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Entry)> {
+        let entries = self.entries.iter();
+        entries.map(|(path, entry)| (path.as_str(), entry))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
+    }
+
+    pub fn is_dir(&self, path: &str) -> bool {
+        let prefix = format!("{path}/");
+        let bounds = (Bound::Included(prefix.as_str()), Bound::Unbounded);
+        let mut after = self.entries.range::<str, _>(bounds);
+        after.next().is_some_and(|(p, _)| p.starts_with(&prefix))
+    }
+
+    /// Adds or replaces a file.
+    pub fn insert(&mut self, path: String, entry: Entry) -> Result<(), String> {
+        check_path(&path)?;
+        if let Some(parent) = parents(&path).find(|parent| self.entries.contains_key(*parent)) {
+            return Err(format!(
+                "`{path}` lies beneath `{parent}`, which is not a directory"
+            ));
+        }
+        if self.is_dir(&path) {
+            return Err(format!("`{path}` is a directory"));
+        }
+        if entry.mode == Mode::Symlink && (entry.bytes.is_empty() || entry.bytes.contains(&0)) {
+            return Err(format!("the symlink `{path}` has no usable target"));
+        }
+        self.remove(&path);
+        let size = entry.bytes.len() as u64;
+        check_size(size, self.bytes + size, self.entries.len() + 1)?;
+        self.bytes += size;
+        self.entries.insert(path, entry);
+        Ok(())
+    }
+
+    pub fn remove(&mut self, path: &str) -> Option<Entry> {
+        let entry = self.entries.remove(path)?;
+        self.bytes -= entry.bytes.len() as u64;
+        Some(entry)
+    }
+
+    /// This tree with the files of `overlay` laid over it.
+    pub fn overlaid(&self, overlay: &Self) -> Result<Self, String> {
+        let mut tree = self.clone();
+        for (path, entry) in overlay.iter() {
+            tree.insert(path.to_owned(), entry.clone())?;
+        }
+        Ok(tree)
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of_parts(self.entries.iter().map(|(path, entry)| {
+            [&[entry.mode as u8], entry.digest.as_ref(), path.as_bytes()].concat()
+        }))
+    }
+
+    /// Writes the tree into the new directory `root`, with fixed file times.
+    pub fn write(&self, root: &Path) -> io::Result<()> {
+        fs::create_dir(root)?;
+        let mut dirs = std::collections::BTreeSet::new();
+        for (path, entry) in self.iter() {
+            for parent in parents(path).filter(|parent| dirs.insert(*parent)) {
+                fs::create_dir(root.join(parent))?;
+            }
+            let target = root.join(path);
+            if entry.mode == Mode::Symlink {
+                rustix::fs::symlink(entry.bytes.as_ref(), &target)?;
+            } else {
+                let executable = entry.mode == Mode::Executable;
+                let mut options = fs::File::options();
+                options.write(true).create_new(true);
+                options.mode(if executable { 0o755 } else { 0o644 });
+                options.open(&target)?.write_all(&entry.bytes)?;
+            }
+            fix_time(&target)?;
+        }
+        dirs.iter().try_for_each(|dir| fix_time(&root.join(dir)))?;
+        fix_time(root)
+    }
+}
+
+pub fn fix_time(path: &Path) -> io::Result<()> {
+    let time = Timespec {
+        tv_sec: FILE_TIME as i64,
+        tv_nsec: 0,
+    };
+    let times = Timestamps {
+        last_access: time,
+        last_modification: time,
+    };
+    let set = rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW);
+    Ok(set?)
+}
+
+/// A first pass over sizes alone, so that an oversized tree is refused before it is read.
+#[derive(Default)]
+struct Listing {
+    files: Vec<(String, Mode)>,
+    entries: usize,
+    bytes: u64,
+}
+
+impl Listing {
+    fn walk(&mut self, dir: &Dir, prefix: &str, shown: &Path) -> Result<(), Problem> {
+        let unreadable = |error| Problem::in_file(shown.join(prefix), error);
+        for entry in dir.entries().map_err(unreadable)? {
+            let entry = entry.map_err(unreadable)?;
+            let place = shown.join(prefix).join(entry.file_name());
+            let fail = |message: String| Problem::in_file(&place, message);
+            let name = entry.file_name().into_string();
+            let name = name.map_err(|_| fail("the name is not UTF-8".into()))?;
+            if is_history(&name) {
+                continue;
+            }
+            let path = format!("{prefix}{name}");
+            check_path(&path).map_err(fail)?;
+            let meta = entry.metadata().map_err(|e| fail(e.to_string()))?;
+            let size = if meta.is_dir() { 0 } else { meta.len() };
+            self.entries += 1;
+            self.bytes += size;
+            check_size(size, self.bytes, self.entries).map_err(fail)?;
+            if meta.is_dir() {
+                let inner = entry.open_dir().map_err(|e| fail(e.to_string()))?;
+                self.walk(&inner, &format!("{path}/"), shown)?;
+            } else if meta.is_symlink() {
+                self.files.push((path, Mode::Symlink));
+            } else if !meta.is_file() {
+                return Err(fail("not a file, directory or symlink".into()));
+            } else if meta.mode() & 0o100 != 0 {
+                self.files.push((path, Mode::Executable));
+            } else {
+                self.files.push((path, Mode::File));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_can_be_put_beneath_a_symlink_or_in_place_of_a_directory() {
+        let mut tree = Tree::of(&[("dir/file", "")]);
+        let link = Entry::new(Mode::Symlink, "/");
+        tree.insert("link".into(), link.clone()).unwrap();
+        let beneath = tree.insert("link/etc".into(), Entry::file(""));
+        assert!(beneath.unwrap_err().contains("not a directory"));
+        let over = tree.insert("dir".into(), link);
+        assert!(over.unwrap_err().contains("is a directory"));
+    }
+
+    #[test]
+    fn the_digest_covers_path_mode_and_bytes() {
+        let mut executable = Tree::default();
+        let entry = Entry::new(Mode::Executable, "x");
+        executable.insert("a".into(), entry).unwrap();
+        let others = [Tree::of(&[("b", "x")]), Tree::of(&[("a", "y")]), executable];
+        for other in others {
+            assert_ne!(other.digest(), Tree::of(&[("a", "x")]).digest());
+        }
+    }
+
+    #[test]
+    fn too_many_entries_are_refused() {
+        assert!(check_size(0, 0, MAX_ENTRIES).is_ok());
+        let refusal = check_size(0, 0, MAX_ENTRIES + 1).unwrap_err();
+        assert!(refusal.contains("100000 entries"));
+    }
+}

@@ -1,0 +1,184 @@
+//! Parses arguments and prints. Nothing else prints.
+
+mod cache;
+mod check;
+mod check_output;
+mod doctor;
+mod oracle;
+mod plan;
+mod progress;
+mod report;
+mod run;
+mod settings;
+mod terminal;
+mod verify;
+
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+
+use crate::adapters;
+use crate::base::config::Config;
+use crate::base::problem::Problem;
+use crate::corpus::Selection;
+use crate::oracle::{Runtimes, Settings};
+use crate::sandbox::{self, Enforcer};
+
+/// Checks evaluation cases for AI code reviewers and coding agents, and measures them in a sandbox
+#[derive(Parser)]
+#[command(version, after_help = EXIT_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_HELP: &str = "Exit status: 0 all is well; 1 the check found a problem, or the run is incomplete; \
+    2 bad usage or input; 3 evalbox or its environment failed.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check, run and write the oracles that prove cases sound
+    #[command(subcommand)]
+    Oracle(oracle::Command),
+    /// Run a reviewer on a corpus in the sandbox, and grade it; the same command resumes
+    Run(Box<run::Arguments>),
+    /// Print the counts and rates of a run
+    Report(report::Arguments),
+    /// Estimate a run's cost from a pilot, and propose ceilings
+    Plan(plan::Arguments),
+    /// Write the lock of a run that is yet to be made
+    Freeze(Box<run::FreezeArguments>),
+    /// Check a run's records against their digests and its lock
+    Verify(verify::Arguments),
+    /// Show which sandboxes, runtimes and toolchains work here
+    Doctor(doctor::Arguments),
+    /// Inspect or empty the cache
+    #[command(subcommand)]
+    Cache(cache::Command),
+    #[command(name = sandbox::SUPERVISE, hide = true)]
+    Supervise,
+    #[command(name = sandbox::PROBE, hide = true)]
+    Probe,
+    #[command(name = adapters::ADAPTER, hide = true)]
+    Adapter { orders: String },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Well = 0,
+    FoundProblem = 1,
+    BadInput = 2,
+    Failed = 3,
+}
+
+impl Exit {
+    fn well_if(is_well: bool) -> Self {
+        if is_well {
+            Self::Well
+        } else {
+            Self::FoundProblem
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    // A panic has printed its own message.
+    let outcome = std::panic::catch_unwind(move || dispatch(command)).unwrap_or(Ok(Exit::Failed));
+    let exit = outcome.unwrap_or_else(|error| {
+        // A reader that has seen enough, such as `head`, needs no message.
+        if error.downcast_ref::<io::Error>().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe)
+        {
+            terminal::error(&format!("{error:#}"));
+        }
+        if error.is::<Problem>() {
+            Exit::BadInput
+        } else {
+            Exit::Failed
+        }
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(command: Command) -> Result<Exit> {
+    match command {
+        Command::Oracle(command) => oracle::main(command),
+        Command::Run(arguments) => run::main(&arguments),
+        Command::Report(arguments) => report::main(&arguments),
+        Command::Plan(arguments) => plan::main(&arguments),
+        Command::Freeze(arguments) => run::freeze(&arguments),
+        Command::Verify(arguments) => verify::main(&arguments),
+        Command::Adapter { orders } => {
+            adapters::answer(&orders, io::stdin(), io::stdout()).map(|()| Exit::Well)
+        }
+        Command::Doctor(arguments) => doctor::main(&arguments),
+        Command::Cache(command) => cache::main(command),
+        Command::Supervise => sandbox::supervise().map(|()| Exit::Well),
+        Command::Probe => sandbox::probe(io::stdin(), io::stdout()).map(|()| Exit::Well),
+    }
+}
+
+#[derive(Args)]
+struct Select {
+    /// Only this case; repeat for more
+    #[arg(long = "case", value_name = "ID")]
+    cases: Vec<String>,
+    /// Only this stratum; repeat for more
+    #[arg(long = "stratum", value_name = "ID")]
+    strata: Vec<String>,
+}
+
+impl Select {
+    fn selection(&self) -> Selection {
+        Selection {
+            cases: self.cases.clone(),
+            strata: self.strata.clone(),
+        }
+    }
+}
+
+/// What every command that starts programs needs to know of this machine.
+#[derive(Args)]
+struct Machine {
+    /// The settings to read [default: ./evalbox.toml, or else the user's]
+    #[arg(long, value_name = "FILE", env = "EVALBOX_CONFIG")]
+    config: Option<PathBuf>,
+    /// The sandbox to use [default: the first that works]
+    #[arg(long, value_name = "ENFORCER")]
+    sandbox: Option<Enforcer>,
+}
+
+impl Machine {
+    fn config(&self, corpus: Option<&Path>) -> Result<Config, Problem> {
+        Config::load(self.config.as_deref(), corpus)
+    }
+
+    fn runtimes(&self, corpus: Option<&Path>, jobs: usize, use_cache: bool) -> Result<Runtimes> {
+        let settings = Settings {
+            config: self.config(corpus)?,
+            jobs,
+            use_cache,
+            enforcer: self.sandbox,
+            busy: Box::new(|what| Box::new(progress::spinner(what))),
+        };
+        Runtimes::new(settings, corpus)
+    }
+}
+
+#[derive(Args)]
+struct Jobs {
+    /// How many to run at once [default: the number of processors]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+}
+
+impl Jobs {
+    fn get(&self) -> usize {
+        let processors = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        self.jobs.map_or_else(processors, usize::from)
+    }
+}

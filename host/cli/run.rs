@@ -1,0 +1,184 @@
+//! `evalbox run` and `evalbox freeze`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::settings::Settings;
+use super::{Exit, Jobs, plan, progress, report, terminal};
+use crate::base::problem::Problem;
+use crate::base::text::{count, name_of};
+use crate::ledger::lock::Lock;
+use crate::ledger::{Status, write_durably};
+use crate::run::{self, Conduct, Event, Material, Plan, Request};
+use crate::sandbox::{self, Enforcer};
+
+/// The ledger has them all.
+const MAX_WARNINGS: usize = 20;
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// The run's directory; if it holds this run already, the run goes on
+    #[arg(long, value_name = "RUN", required_unless_present = "dry_run")]
+    out: Option<PathBuf>,
+    /// Take the settings from this lock, and refuse to run if anything differs from it
+    #[arg(long, value_name = "FILE", required_unless_present = "corpus")]
+    lock: Option<PathBuf>,
+    /// Show each case's exact payload, and start nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Try again the attempts that could not start, crashed or timed out
+    #[arg(long)]
+    retry_failed: bool,
+    /// Go on with a run under another ceiling, and record that in its ledger
+    #[arg(long, conflicts_with = "lock")]
+    amend_ceiling: bool,
+    /// Print the report as one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    jobs: Jobs,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Args)]
+#[command(mut_arg("corpus", |corpus| corpus.required(true)))]
+pub(super) struct FreezeArguments {
+    /// The lock to write
+    #[arg(long, value_name = "FILE", default_value = "evalbox.lock")]
+    out: PathBuf,
+    /// Also print the lock
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+fn plan(settings: &Settings, request: Request, outputs: &[&Path]) -> Result<Plan> {
+    let config = settings
+        .machine
+        .config(Some(&sandbox::real_path(&request.corpus)))?;
+    let was_chosen = request.enforcer.is_some();
+    let plan = Plan::new(request, &config, outputs)?;
+    if plan.sandbox.enforcer == Enforcer::Landlock && !was_chosen {
+        terminal::note(
+            "bubblewrap does not work here, so the sandbox is Landlock, which hides less; see `evalbox doctor`",
+        );
+    }
+    Ok(plan)
+}
+
+/// Says what is left out. A case that cannot be read is bad input, though the others still run.
+pub(super) fn account_for(material: &Material) -> Exit {
+    if material.tasks > 0 {
+        terminal::note(&format!(
+            "left out {}: only review cases are run",
+            count(material.tasks, "task")
+        ));
+    }
+    material
+        .unreadable
+        .values()
+        .for_each(|problem| terminal::error(&problem.to_string()));
+    if material.unreadable.is_empty() {
+        Exit::Well
+    } else {
+        Exit::BadInput
+    }
+}
+
+pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
+    let frozen = arguments
+        .lock
+        .as_deref()
+        .map(|path| Lock::read(path).map(|(lock, _)| (lock, path)))
+        .transpose()?;
+    let request = arguments.settings.over(
+        frozen
+            .as_ref()
+            .map(|(lock, _)| lock.into())
+            .unwrap_or_default(),
+    );
+    let Some(out) = arguments.out.as_deref().filter(|_| !arguments.dry_run) else {
+        let material = Material::gather(
+            &request.corpus,
+            &request.selection,
+            request.skill_root.as_deref(),
+        )?;
+        return plan::show_payloads(&material, arguments.json);
+    };
+    let outputs: Vec<&Path> = [out].into_iter().chain(arguments.lock.as_deref()).collect();
+    let mut plan = plan(&arguments.settings, request, &outputs)?;
+    let input = account_for(&plan.material);
+    if let Some((lock, path)) = &frozen {
+        plan.must_obey(lock, path)?;
+    }
+    plan.executor.connect(&plan.lock.prices)?;
+    let conduct = Conduct {
+        jobs: arguments.jobs.get(),
+        retry_failed: arguments.retry_failed,
+        amend_ceiling: arguments.amend_ceiling,
+    };
+    sandbox::interrupt_on_signals()?;
+    let (bar, warnings) = (progress::bar(0, "attempts"), AtomicUsize::new(0));
+    let run = run::execute(&plan, out, &conduct, &|event| match event {
+        Event::Begun(left) => bar.set_length(left as u64),
+        Event::Ended(ended, wait) => {
+            bar.inc(wait.is_none().into());
+            if ended.status != Status::Completed && warnings.fetch_add(1, Relaxed) < MAX_WARNINGS {
+                let again = wait
+                    .map(|wait| format!("; trying again in {wait:.1?}"))
+                    .unwrap_or_default();
+                let (attempt, status) = (&ended.attempt, name_of(&ended.status));
+                terminal::warning(&format!(
+                    "{} #{}: {status}: {}{again}",
+                    attempt.case, attempt.repeat, ended.detail
+                ));
+            }
+        }
+    });
+    drop(bar);
+    let figures = run::report(&run?)?;
+    report::print(&figures, arguments.json)?;
+    Ok(input.max(Exit::well_if(
+        figures.complete && figures.attempts.failed.is_empty() && figures.stopped.is_none(),
+    )))
+}
+
+pub(super) fn freeze(arguments: &FreezeArguments) -> Result<Exit> {
+    let out = &arguments.out;
+    if out.exists() {
+        return Err(
+            Problem::in_file(out, "exists, and a lock is never written over")
+                .hint("give --out another name")
+                .into(),
+        );
+    }
+    let plan = plan(
+        &arguments.settings,
+        arguments.settings.over(Request::default()),
+        &[out],
+    )?;
+    if account_for(&plan.material) != Exit::Well {
+        return Err(Problem::new("nothing was frozen, as not every case can be read").into());
+    }
+    write_durably(out, &plan.lock.to_bytes())
+        .with_context(|| format!("cannot write {}", out.display()))?;
+    if arguments.json {
+        terminal::json(&plan.lock)?;
+    } else {
+        let (path, attempts) = (
+            terminal::one_line(&out.to_string_lossy()),
+            count(plan.lock.planned(), "attempt"),
+        );
+        writeln!(
+            terminal::out(),
+            "froze {attempts} in {path}; run them with `evalbox run --lock {path} --out RUN`"
+        )?;
+    }
+    Ok(Exit::Well)
+}

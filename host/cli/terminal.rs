@@ -1,0 +1,87 @@
+//! Writing for people. Text from cases and programs passes through [`plain`] first.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const WARN: Style = AnsiColor::Yellow.on_default().bold();
+pub const BOLD: Style = Style::new().bold();
+
+/// Standard output, with styles only where it is a terminal.
+pub fn out() -> impl Write {
+    anstream::stdout()
+}
+
+/// Spells out what a terminal would act on: control characters and marks that reorder text.
+pub fn plain(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if (c.is_control() && !matches!(c, '\n' | '\t')) || reorders {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// Like [`plain`], for a name that must stay on its line.
+pub fn one_line(text: &str) -> String {
+    plain(text).replace('\n', "\\n").replace('\t', "\\t")
+}
+
+/// Like [`plain`], with every line after the first indented.
+pub fn hanging(text: &str, indent: usize) -> String {
+    plain(text.trim_end()).replace('\n', &format!("\n{:indent$}", ""))
+}
+
+pub fn styled(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+pub fn error(message: &str) {
+    say(BAD, "error", message);
+}
+
+pub fn warning(message: &str) {
+    say(WARN, "warning", message);
+}
+
+pub fn note(message: &str) {
+    say(BOLD, "note", message);
+}
+
+fn say(style: Style, label: &str, message: &str) {
+    // There is nowhere to report a failure to write to stderr.
+    let _ = super::progress::suspend(|| {
+        writeln!(
+            anstream::stderr(),
+            "{}: {}",
+            styled(style, label),
+            hanging(message, 2)
+        )
+    });
+}
+
+pub fn json(document: &impl Serialize) -> io::Result<()> {
+    let text = serde_json::to_string_pretty(document)?;
+    writeln!(io::stdout(), "{text}")
+}
+
+/// Columns under a heading, with no rules.
+pub fn table<const N: usize>(
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let mut table = comfy_table::Table::new();
+    table
+        .load_style(comfy_table::presets::NOTHING)
+        .set_header(heading);
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| one_line(&cell))));
+    table.trim_fmt()
+}

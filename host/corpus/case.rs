@@ -1,0 +1,226 @@
+//! One case as read from disk, and the states that follow from it.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use cap_std::fs::Dir;
+
+use super::patch::Patch;
+use super::private::Expectation;
+use super::public::{Brief, Kind, PublicCase};
+use super::{Manifest, open_file};
+use crate::base::digest::Digest;
+use crate::base::problem::Problem;
+use crate::base::review::Verdict;
+use crate::base::toml_file::{TomlFile, read_limited};
+use crate::base::tree::{MAX_FILE_BYTES, Tree};
+
+const CHANGE: &str = "change.diff";
+const FIX: &str = "private/fix.diff";
+
+pub struct Case {
+    /// The case's directory, as the user named it.
+    pub path: PathBuf,
+    pub brief: Brief,
+    pub expect: Expectation,
+    /// Absent in a packet-only case.
+    pub base: Option<Tree>,
+    pub overlay: Tree,
+    /// A prebuilt guest that lies in `private/`, beside the overlay.
+    pub guest: Option<Bytes>,
+    /// By path within the case.
+    diffs: BTreeMap<String, Bytes>,
+}
+
+/// A diff, and the tree that it gives.
+pub struct Step {
+    pub patch: Patch,
+    pub tree: Tree,
+}
+
+pub struct States {
+    pub change: Option<Patch>,
+    pub candidate: Tree,
+    pub fixed: Option<Step>,
+    /// By the id of the root cause whose own fix it is.
+    pub partly_fixed: BTreeMap<String, Step>,
+}
+
+/// The two TOML files of a case, which are enough to select and plan by.
+pub struct Summary {
+    pub brief: Brief,
+    pub expect: Expectation,
+}
+
+pub(super) struct CaseDir {
+    pub dir: Dir,
+    pub path: PathBuf,
+}
+
+impl CaseDir {
+    fn toml(&self, name: &str) -> Result<TomlFile, Problem> {
+        let path = self.path.join(name);
+        let file = open_file(&self.dir, name).map_err(|error| Problem::in_file(&path, error))?;
+        TomlFile::read(file, &path)
+    }
+
+    fn bytes(&self, name: &str) -> Result<Option<Bytes>, Problem> {
+        let path = self.path.join(name);
+        match open_file(&self.dir, name) {
+            Ok(file) => Ok(Some(read_limited(file, MAX_FILE_BYTES, &path)?.into())),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Problem::in_file(path, error)),
+        }
+    }
+
+    fn tree(&self, name: &str) -> Result<Option<Tree>, Problem> {
+        let path = self.path.join(name);
+        let fail = |error| Problem::in_file(&path, error);
+        match self.dir.symlink_metadata(name) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(fail(error)),
+            // A link could make the private files part of the public tree.
+            Ok(meta) if !meta.is_dir() => Err(Problem::in_file(
+                &path,
+                "must be a directory, not a file or a symlink",
+            )),
+            Ok(_) => Tree::read(&self.dir.open_dir(name).map_err(fail)?, &path).map(Some),
+        }
+    }
+
+    pub fn summary(&self, manifest: &Manifest) -> Result<Summary, Problem> {
+        let public = self.toml("case.toml")?;
+        let brief: Brief = public.parse()?;
+        if brief.goal.trim().is_empty() {
+            return Err(public.place(Problem::new("`goal` is blank"), "goal"));
+        }
+        if brief.kind == Kind::Review && !brief.editable.is_empty() {
+            return Err(public.place(Problem::new("only a task has `editable`"), "editable"));
+        }
+        let private = self.toml("private/expect.toml")?;
+        let expect: Expectation = private.parse()?;
+        if !manifest.strata.contains_key(&expect.stratum) {
+            let known = manifest.strata.keys().map(String::as_str);
+            let mut problem = Problem::unknown("stratum", &expect.stratum, known);
+            problem.message += ": corpus.toml does not declare it";
+            return Err(private.place(problem, "stratum"));
+        }
+        let valid = expect.validate(brief.kind);
+        valid.map_err(|(problem, needle)| private.place(problem, &needle))?;
+        Ok(Summary { brief, expect })
+    }
+
+    pub fn load(self, manifest: &Manifest) -> Result<Case, Problem> {
+        let Summary { brief, expect } = self.summary(manifest)?;
+        let fault =
+            |name: &str, message: &str| Err(Problem::in_file(self.path.join(name), message));
+        let mut diffs = BTreeMap::new();
+        for name in [CHANGE, FIX] {
+            diffs.extend(self.bytes(name)?.map(|bytes| (name.to_owned(), bytes)));
+        }
+        for fix in expect.root_causes.iter().flat_map(|cause| &cause.fix) {
+            let name = format!("private/{fix}");
+            let Some(bytes) = self.bytes(&name)? else {
+                return fault(&name, "missing, though a root cause names it as its `fix`");
+            };
+            diffs.insert(name, bytes);
+        }
+        let mut base = self.tree("base")?;
+        match (brief.kind, diffs.contains_key(CHANGE)) {
+            (Kind::Review, false) => return fault(CHANGE, "missing; a review case needs it"),
+            (Kind::Task, true) => return fault(CHANGE, "a task has no change under review"),
+            (Kind::Task, false) if base.is_none() => {
+                return fault("base", "missing; a task needs it");
+            }
+            _ => {}
+        }
+        if expect.verdict == Some(Verdict::Clean) && diffs.contains_key(FIX) {
+            return fault(FIX, "a clean case has no fix");
+        }
+        // git keeps no empty directory, so a change that only adds files loses its `base/`.
+        if base.is_none() && expect.oracle.is_some() && only_adds_files(&diffs[CHANGE]) {
+            base = Some(Tree::default());
+        }
+        let prebuilt = expect.oracle.iter().filter(|spec| spec.build.is_none());
+        let guest = match prebuilt.flat_map(|spec| &spec.component).next() {
+            Some(name) => {
+                self.bytes(&format!("private/{}", name.trim_start_matches("private/")))?
+            }
+            None => None,
+        };
+        Ok(Case {
+            overlay: self.tree("private/oracle")?.unwrap_or_default(),
+            path: self.path,
+            brief,
+            expect,
+            base,
+            guest,
+            diffs,
+        })
+    }
+}
+
+fn only_adds_files(diff: &Bytes) -> bool {
+    let patch = Patch::parse(diff.clone(), Path::new(CHANGE));
+    patch.is_ok_and(|patch| patch.files.iter().all(|file| file.old.is_none()))
+}
+
+impl Case {
+    fn patch(&self, name: &str) -> Result<Option<Patch>, Problem> {
+        let parse = |bytes: &Bytes| Patch::parse(bytes.clone(), &self.path.join(name));
+        self.diffs.get(name).map(parse).transpose()
+    }
+
+    fn candidate(&self) -> Result<(Option<Patch>, Tree), Problem> {
+        let change = self.patch(CHANGE)?;
+        let tree = match (&self.base, &change) {
+            (Some(base), Some(change)) => change.apply(base)?,
+            (base, _) => base.clone().unwrap_or_default(),
+        };
+        Ok((change, tree))
+    }
+
+    /// An error means that a diff is malformed or does not apply.
+    pub fn states(&self) -> Result<States, Problem> {
+        let (change, candidate) = self.candidate()?;
+        let step = |name: &str| -> Result<Option<Step>, Problem> {
+            let Some(patch) = self.patch(name)?.filter(|_| self.base.is_some()) else {
+                return Ok(None);
+            };
+            let tree = patch.apply(&candidate)?;
+            Ok(Some(Step { patch, tree }))
+        };
+        let fixed = step(FIX)?;
+        let mut partly_fixed = BTreeMap::new();
+        for cause in &self.expect.root_causes {
+            if let Some(fix) = &cause.fix {
+                let step = step(&format!("private/{fix}"))?;
+                partly_fixed.extend(step.map(|step| (cause.id.clone(), step)));
+            }
+        }
+        Ok(States {
+            change,
+            candidate,
+            fixed,
+            partly_fixed,
+        })
+    }
+
+    pub fn public(&self) -> Result<PublicCase, Problem> {
+        Ok(PublicCase {
+            brief: self.brief.clone(),
+            diff: self.diffs.get(CHANGE).cloned().unwrap_or_default(),
+            tree: self.candidate()?.1,
+        })
+    }
+
+    /// Names everything private. Comments and layout of `expect.toml` do not count.
+    pub fn private_digest(&self) -> Digest {
+        let diffs = self.diffs.iter().filter(|(name, _)| *name != CHANGE);
+        let diffs = diffs.map(|(_, bytes)| bytes).chain(&self.guest);
+        let fixed = [Digest::of_settings(&self.expect), self.overlay.digest()];
+        Digest::of_parts(fixed.into_iter().chain(diffs.map(Digest::of)))
+    }
+}

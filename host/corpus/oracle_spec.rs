@@ -1,0 +1,133 @@
+//! The `[oracle]` table of `expect.toml`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::private::{Breach, breach};
+use crate::base::config::Command;
+use crate::base::limits::Limits;
+use crate::base::tree::check_path;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OracleSpec {
+    pub runtime: Runtime,
+    /// Test files or directories; for a `wasm` guest, its arguments.
+    #[serde(default)]
+    pub tests: Vec<String>,
+    #[serde(default)]
+    pub paths: Vec<String>,
+    #[serde(default)]
+    pub requirements: Vec<String>,
+    #[serde(default)]
+    pub allow_skipped: usize,
+    pub fails_by: Option<FailsBy>,
+    /// The guest's file; or the file or directory in which `build` leaves guests.
+    pub component: Option<String>,
+    pub build: Option<Command>,
+    pub command: Option<Command>,
+    /// A file or directory in which `command` leaves JUnit XML.
+    pub results: Option<String>,
+    pub toolchain: Option<String>,
+    #[serde(default)]
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Runtime {
+    #[default]
+    Python,
+    Javascript,
+    Wasm,
+    Process,
+}
+
+/// An error that the case declares to be the defect itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FailsBy {
+    Load,
+    Fuel,
+}
+
+/// pip is handed these, so nothing but a name and an exact version may pass.
+static PINNED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^[A-Za-z0-9][A-Za-z0-9._-]*(\[[A-Za-z0-9._,-]+\])? *== *[0-9][A-Za-z0-9.!+]*$")
+        .unwrap()
+});
+
+impl OracleSpec {
+    pub fn validate(&self) -> Result<(), Breach> {
+        self.validate_keys()?;
+        let files = self.tests.iter().map(|test| test_path(test));
+        let files = files.filter(|_| self.runtime != Runtime::Wasm);
+        let others = self
+            .paths
+            .iter()
+            .chain(&self.component)
+            .chain(&self.results);
+        for written in files.chain(others.map(String::as_str)) {
+            let path = written.trim_start_matches("./").trim_end_matches('/');
+            if path.starts_with('-') {
+                return breach(written, format!("`{written}` is an option, not a path"));
+            }
+            if path != "." {
+                check_path(path).or_else(|message| breach(written, message))?;
+            }
+        }
+        if let Some(loose) = self.requirements.iter().find(|r| !PINNED.is_match(r)) {
+            let message = format!("the requirement `{loose}` must have the form `name==version`");
+            return breach(loose, message);
+        }
+        let limits = self.limits;
+        let ranges = [
+            ("fuel", limits.fuel, 1 << 50),
+            ("memory_mib", limits.memory_mib, 4096),
+            ("scratch_mib", limits.scratch_mib, 4096),
+            ("output_mib", limits.output_mib, 256),
+            ("seconds", limits.seconds, 86_400),
+        ];
+        for (key, value, most) in ranges {
+            if !(1..=most).contains(&value) {
+                return breach(key, format!("`{key}` must be from 1 to {most}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn validate_keys(&self) -> Result<(), Breach> {
+        use Runtime::{Javascript, Process, Python, Wasm};
+        let keys: [(&str, bool, &[Runtime]); 6] = [
+            ("paths", !self.paths.is_empty(), &[Python, Process]),
+            (
+                "requirements",
+                !self.requirements.is_empty(),
+                &[Python, Process],
+            ),
+            ("component", self.component.is_some(), &[Wasm]),
+            ("build", self.build.is_some(), &[Wasm, Process]),
+            ("command", self.command.is_some(), &[Process]),
+            ("results", self.results.is_some(), &[Process]),
+        ];
+        for (key, given, runtimes) in keys {
+            if given && !runtimes.contains(&self.runtime) {
+                return breach(key, format!("this runtime does not use `{key}`"));
+            }
+        }
+        let lacking = match self.runtime {
+            Python | Javascript if self.tests.is_empty() => "`tests`",
+            Wasm if self.component.is_none() && self.build.is_none() => "`component` or `build`",
+            Process if self.command.is_none() && self.tests.is_empty() => "`command`",
+            _ => return Ok(()),
+        };
+        breach("runtime", format!("this runtime needs {lacking}"))
+    }
+}
+
+/// The file or directory of a `tests` entry such as `tests/test_a.py::test_b`.
+pub fn test_path(test: &str) -> &str {
+    test.split("::").next().unwrap_or(test)
+}

@@ -1,0 +1,143 @@
+//! Git-style diffs, applied exactly: at the stated lines, byte for byte.
+//!
+//! The parser is our own because the crates we tried skip lines that a hunk's
+//! header does not count, and so would apply less than the reviewer is shown.
+
+mod apply;
+mod binary;
+mod header;
+mod parse;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use crate::base::problem::Problem;
+use crate::base::tree::{Mode, Tree};
+
+#[derive(Debug, Clone)]
+pub struct Patch {
+    /// Where the diff came from, for errors.
+    source: PathBuf,
+    pub files: Vec<FilePatch>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct FilePatch {
+    /// The line of the diff at which this file's header starts.
+    line: usize,
+    /// Absent for a new file.
+    pub old: Option<String>,
+    /// Absent for a deleted file.
+    pub new: Option<String>,
+    /// The old file stays.
+    copy: bool,
+    mode: Option<Mode>,
+    pub hunks: Vec<Hunk>,
+    binary: Option<binary::BinaryPatch>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Hunk {
+    /// The line of the diff that holds the `@@` header.
+    line: usize,
+    /// How many lines of the old file come before the hunk.
+    old_offset: usize,
+    lines: Vec<Line>,
+}
+
+#[derive(Debug, Clone)]
+struct Line {
+    side: Side,
+    /// With its line end, if it has one.
+    text: Bytes,
+    /// Its line in the diff.
+    line: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Both,
+    Old,
+    New,
+}
+
+/// One line that a hunk adds to the new file, or the place of one that it removes.
+pub struct Edit<'a> {
+    /// In the new file, from 1.
+    pub line: usize,
+    pub added: Option<&'a [u8]>,
+}
+
+impl Patch {
+    pub fn parse(bytes: Bytes, source: &Path) -> Result<Self, Problem> {
+        let files = parse::parse(bytes).map_err(|problem| problem.file(source))?;
+        let source = source.to_owned();
+        Ok(Self { source, files })
+    }
+
+    pub fn apply(&self, tree: &Tree) -> Result<Tree, Problem> {
+        apply::apply(&self.files, tree).map_err(|problem| problem.file(&self.source))
+    }
+
+    /// Every path that the diff creates, changes or removes.
+    pub fn touched(&self) -> BTreeSet<&str> {
+        let files = self.files.iter();
+        let paths = files.flat_map(|file| {
+            [
+                file.old.as_deref().filter(|_| !file.copy),
+                file.new.as_deref(),
+            ]
+        });
+        paths.flatten().collect()
+    }
+
+    /// The paths that exist, changed, once the diff is applied.
+    pub fn written(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().filter_map(|file| file.new.as_deref())
+    }
+
+    /// This diff less one hunk. A file that is made or removed whole is left out whole.
+    pub fn without_hunk(&self, file: usize, hunk: usize) -> Self {
+        let mut patch = self.clone();
+        let part = &mut patch.files[file];
+        if part.old.is_some() && part.new.is_some() && !part.hunks.is_empty() {
+            part.hunks.remove(hunk);
+        } else {
+            patch.files.remove(file);
+        }
+        patch
+    }
+}
+
+impl FilePatch {
+    pub fn path(&self) -> &str {
+        let path = self.new.as_deref().or(self.old.as_deref());
+        path.expect("the parser requires a path")
+    }
+
+    /// The edits of each hunk.
+    pub fn edits(&self) -> Vec<Vec<Edit<'_>>> {
+        let (mut old, mut new) = (0, 0);
+        let mut hunks = Vec::new();
+        for hunk in &self.hunks {
+            new += hunk.old_offset - old;
+            old = hunk.old_offset;
+            let mut edits = Vec::new();
+            for line in &hunk.lines {
+                if line.side != Side::Both {
+                    let added = (line.side == Side::New).then_some(line.text.as_ref());
+                    let line = new + 1;
+                    edits.push(Edit { line, added });
+                }
+                old += usize::from(line.side != Side::New);
+                new += usize::from(line.side != Side::Old);
+            }
+            hunks.push(edits);
+        }
+        hunks
+    }
+}

@@ -1,0 +1,113 @@
+//! The skill under test: the documents that tell a reviewer how to review.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use cap_std::fs::Dir;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use super::{Corpus, Stratum};
+use crate::base::problem::Problem;
+use crate::base::tree::{Mode, Tree, check_path, is_within};
+
+const ENTRY: &str = "SKILL.md";
+/// A skill may carry a copy of its own evaluation, answers and all.
+const EVALUATION: &str = "review-suite";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Skill {
+    pub name: String,
+    /// By `skill/path`, with LF line ends.
+    pub documents: BTreeMap<String, String>,
+}
+
+impl Corpus {
+    /// Skills are folders of `root`, or else of the corpus's `skills/`.
+    pub fn skill(&self, stratum: &Stratum, root: Option<&Path>) -> Result<Option<Skill>, Problem> {
+        let Some(name) = &stratum.skill else {
+            let problem = Problem::in_file(
+                self.path.join(super::MANIFEST),
+                "`skill_dependencies` needs a `skill`",
+            );
+            return if stratum.skill_dependencies.is_empty() {
+                Ok(None)
+            } else {
+                Err(problem)
+            };
+        };
+        let (shown, dir) = match root {
+            Some(root) => (
+                root.to_owned(),
+                Dir::open_ambient_dir(root, cap_std::ambient_authority()),
+            ),
+            None => (self.path.join("skills"), self.dir.open_dir("skills")),
+        };
+        let missing = |what: &str| {
+            Problem::in_file(&shown, what)
+                .hint("--skill-root names the folder that holds the skills")
+        };
+        let dir =
+            dir.map_err(|error| missing(&format!("the skill `{name}` cannot be read: {error}")))?;
+        let mut documents = BTreeMap::new();
+        for skill in std::iter::once(name).chain(&stratum.skill_dependencies) {
+            check_path(skill).map_err(|message| missing(&message))?;
+            let tree = dir
+                .open_dir(skill)
+                .ok()
+                .map(|dir| Tree::read(&dir, &shown.join(skill)))
+                .transpose()?;
+            let tree = tree.filter(|tree| tree.get(ENTRY).is_some());
+            let tree = tree.ok_or_else(|| {
+                missing(&format!(
+                    "the skill `{skill}` is missing: there is no {skill}/{ENTRY}"
+                ))
+            })?;
+            for (path, entry) in tree.iter().filter(|(path, _)| is_document(path)) {
+                let fail = |message: &str| Problem::in_file(shown.join(skill).join(path), message);
+                if entry.mode() == Mode::Symlink {
+                    return Err(fail("a skill's document must not be a symlink"));
+                }
+                let text = str::from_utf8(entry.bytes()).map_err(|_| fail("not UTF-8 text"))?;
+                let text = text
+                    .trim_start_matches('\u{feff}')
+                    .replace("\r\n", "\n")
+                    .replace('\r', "\n");
+                documents.insert(format!("{skill}/{path}"), text);
+            }
+        }
+        let name = name.clone();
+        Ok(Some(Skill { name, documents }))
+    }
+}
+
+fn is_document(path: &str) -> bool {
+    let is_reference = is_within(path, "references") && path.ends_with(".md");
+    path == ENTRY || (is_reference && !path.split('/').any(|part| part == EVALUATION))
+}
+
+impl Skill {
+    /// The documents as one text, laid out as compris does it.
+    pub fn prompt(&self) -> String {
+        let entry = format!("{}/{ENTRY}", self.name);
+        let (first, rest): (Vec<_>, Vec<_>) =
+            self.documents.iter().partition(|(name, _)| **name == entry);
+        let first = first
+            .into_iter()
+            .map(|(name, text)| format!("## Target skill: {name}\n\n{text}"));
+        let rest = rest
+            .into_iter()
+            .map(|(name, text)| format!("\n\n## Skill reference: {name}\n\n{text}"));
+        first.chain(rest).collect()
+    }
+
+    /// compris's digest of that text, so that results can be matched with its own.
+    pub fn short_digest(&self) -> String {
+        let digest = Sha256::digest(self.prompt());
+        digest
+            .iter()
+            .take(8)
+            .map(|byte| format!("{byte:02x}"))
+            .collect()
+    }
+}

@@ -1,0 +1,158 @@
+//! Append-only JSON Lines in which each record ends with a digest of itself and all before it.
+//!
+//! So an edited, removed or reordered record shows. A last line with no newline
+//! was torn by a crash: it is no record, and the next writer drops it.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+
+use crate::base::digest::Digest;
+use crate::base::problem::Problem;
+use crate::base::{FORMAT, MIB};
+
+const MAX_LINE_BYTES: u64 = 16 * MIB;
+const SEAL_KEY: &str = ",\"seal\":\"";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Checks {
+    /// Enough to read the records.
+    Form,
+    Seals,
+}
+
+#[derive(Serialize)]
+struct Stored<'a, T> {
+    format: u32,
+    #[serde(flatten)]
+    record: &'a T,
+}
+
+#[derive(Deserialize)]
+struct Envelope {
+    format: u32,
+    seal: Digest,
+}
+
+fn seal(previous: Digest, body: &[u8]) -> Digest {
+    Digest::of_parts([previous.as_ref(), body])
+}
+
+/// Returns the last seal, and the length of the whole records. An absent file has none.
+pub fn read<T: DeserializeOwned>(
+    path: &Path,
+    start: Digest,
+    checks: Checks,
+    mut each: impl FnMut(T) -> Result<(), String>,
+) -> Result<(Digest, u64), Problem> {
+    let mut reader = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok((start, 0)),
+        file => BufReader::new(file.map_err(|error| Problem::in_file(path, error))?),
+    };
+    let (mut last, mut length, mut line) = (start, 0, Vec::new());
+    for number in 1.. {
+        let fault = |message: String| Problem::in_file(path, message).line(number);
+        line.clear();
+        let read = (&mut reader)
+            .take(MAX_LINE_BYTES)
+            .read_until(b'\n', &mut line);
+        if read.map_err(|error| fault(error.to_string()))? as u64 == MAX_LINE_BYTES {
+            return Err(fault(
+                "the record is longer than the limit of 16 MiB".into(),
+            ));
+        }
+        if !line.ends_with(b"\n") {
+            break;
+        }
+        length += line.len() as u64;
+        let text = line
+            .strip_prefix(b"\xef\xbb\xbf")
+            .unwrap_or(&line)
+            .trim_ascii();
+        if text.is_empty() {
+            continue;
+        }
+        let damaged = |error: serde_json::Error| fault(format!("the record is damaged: {error}"));
+        let envelope: Envelope = serde_json::from_slice(text).map_err(damaged)?;
+        if envelope.format != FORMAT {
+            return Err(fault(format!(
+                "this evalbox reads format {FORMAT}, not {}",
+                envelope.format
+            )));
+        }
+        let body = &text[..memchr::memmem::rfind(text, SEAL_KEY.as_bytes()).unwrap_or(0)];
+        let whole = text.len() == body.len() + SEAL_KEY.len() + 66;
+        if checks == Checks::Seals && !(whole && seal(last, body) == envelope.seal) {
+            let before = if last == start {
+                "the lock was edited"
+            } else {
+                "one before it was removed"
+            };
+            return Err(fault(format!(
+                "the record does not match its seal: it was edited, or {before}"
+            )));
+        }
+        last = envelope.seal;
+        each(serde_json::from_slice(text).map_err(damaged)?).map_err(fault)?;
+    }
+    Ok((last, length))
+}
+
+pub struct Appender {
+    path: PathBuf,
+    file: File,
+    last: Digest,
+    /// After a failed write the file may end in a torn record, and nothing may follow that.
+    is_torn: bool,
+}
+
+impl Appender {
+    pub(super) fn open(path: PathBuf, start: Digest) -> Result<Self> {
+        let (last, length) = read(&path, start, Checks::Seals, |IgnoredAny| Ok(()))?;
+        let open = || {
+            let file = File::options().create(true).append(true).open(&path)?;
+            file.set_len(length)?;
+            File::open(path.parent().unwrap_or(&path))?.sync_all()?;
+            io::Result::Ok(file)
+        };
+        let file = open().with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Self {
+            path,
+            file,
+            last,
+            is_torn: false,
+        })
+    }
+
+    /// Writes a record that can be made again, and so need not be on disk yet.
+    pub fn append(&mut self, record: &impl Serialize) -> Result<()> {
+        self.write(record, false)
+    }
+
+    /// Returns once the record is on disk.
+    pub fn commit(&mut self, record: &impl Serialize) -> Result<()> {
+        self.write(record, true)
+    }
+
+    fn write<T: Serialize>(&mut self, record: &T, sync: bool) -> Result<()> {
+        let cannot = || format!("cannot write {}", self.path.display());
+        anyhow::ensure!(!self.is_torn, cannot());
+        let mut line = serde_json::to_vec(&Stored {
+            format: FORMAT,
+            record,
+        })?;
+        line.pop();
+        self.last = seal(self.last, &line);
+        writeln!(line, "{SEAL_KEY}{}\"}}", self.last)?;
+        let written = self
+            .file
+            .write_all(&line)
+            .and_then(|()| if sync { self.file.sync_data() } else { Ok(()) });
+        self.is_torn = written.is_err();
+        written.with_context(cannot)
+    }
+}

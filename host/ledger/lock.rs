@@ -1,0 +1,229 @@
+//! What a run is frozen to: everything that could change its results.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::base::digest::Digest;
+use crate::base::executor::ExecutorSpec;
+use crate::base::money::{Price, Usd};
+use crate::base::problem::Problem;
+use crate::base::review::{Severity, Verdict};
+use crate::base::text::head;
+use crate::base::toml_file::read_limited;
+use crate::base::{FORMAT, MIB};
+use crate::corpus::GroundTruth;
+use crate::sandbox::{Enforcer, Resources};
+
+pub const MAX_ATTEMPTS: usize = 1_000_000;
+const MAX_BYTES: u64 = 256 * MIB;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Lock {
+    pub format: u32,
+    /// Where and when it was made. This alone is not compared, so that things can be moved.
+    pub origin: Origin,
+    pub corpus_version: String,
+    pub prompt: Digest,
+    pub grader: Digest,
+    pub executor: LockedExecutor,
+    pub sandbox: LockedSandbox,
+    pub runs: u32,
+    pub seed: u64,
+    pub timeout_seconds: f64,
+    /// How often a try that met a rate limit or an outage is repeated.
+    pub retries: u32,
+    pub ceiling: Ceiling,
+    pub prices: BTreeMap<String, Price>,
+    /// The rates to report, named before any of them is known.
+    pub metrics: Vec<String>,
+    pub strata: BTreeMap<String, LockedStratum>,
+    pub cases: BTreeMap<String, LockedCase>,
+    /// Selected cases that could not be read, and so are not run.
+    pub unreadable_cases: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Origin {
+    pub evalbox: String,
+    pub at: jiff::Timestamp,
+    pub corpus: PathBuf,
+    pub skill_root: Option<PathBuf>,
+    /// The `--case` and `--stratum` that chose the cases.
+    pub cases: Vec<String>,
+    pub strata: Vec<String>,
+    /// The `--expose`, `--env` and `--allow-host` that were added to the executor's own.
+    pub grants: ExecutorSpec,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LockedExecutor {
+    /// Its name in `evalbox.toml`, if it has one.
+    pub name: Option<String>,
+    pub settings: ExecutorSpec,
+    /// Of its program, and the files that its arguments name.
+    pub digest: Digest,
+    pub version: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LockedSandbox {
+    pub enforcer: Enforcer,
+    pub landlock_abi: Option<i32>,
+    /// What it cannot hide.
+    pub gaps: Vec<String>,
+    pub limits: Resources,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ceiling {
+    pub kind: CeilingKind,
+    pub run_usd: Option<Usd>,
+    pub strata_usd: BTreeMap<String, Usd>,
+    /// Reserved for each try.
+    pub attempt_usd: Option<Usd>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CeilingKind {
+    #[default]
+    None,
+    /// The executor reports its own cost.
+    Advisory,
+    /// Our proxy lets through only what fits.
+    Hard,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LockedStratum {
+    pub ground_truth: GroundTruth,
+    pub scored: bool,
+    pub skill: Option<LockedSkill>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LockedSkill {
+    pub name: String,
+    pub dependencies: Vec<String>,
+    pub digest: Digest,
+    pub compris_digest: String,
+    pub documents: usize,
+    pub bytes: usize,
+}
+
+/// Enough of a case to report on it without its corpus.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LockedCase {
+    pub stratum: String,
+    pub family: Option<String>,
+    pub verdict: Option<Verdict>,
+    pub root_causes: BTreeMap<String, Severity>,
+    /// Of what the executor is given.
+    pub payload: Digest,
+    /// Of all that is private.
+    pub expectation: Digest,
+}
+
+/// Reads a JSON document of ours, saying first if it is of another format.
+fn parse(bytes: &[u8]) -> serde_json::Result<Lock> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    match serde_json::from_slice::<Versioned>(bytes)?.format {
+        FORMAT => serde_json::from_slice(bytes),
+        other => Err(serde::de::Error::custom(format!(
+            "this evalbox reads format {FORMAT}, not {other}"
+        ))),
+    }
+}
+
+impl Lock {
+    /// Also gives a digest of its content, which a change of layout or line ends does not alter.
+    pub fn read(path: &Path) -> Result<(Self, Digest), Problem> {
+        let file = File::open(path).map_err(|error| Problem::in_file(path, error))?;
+        let bytes = read_limited(file, MAX_BYTES, path)?;
+        let lock = parse(&bytes)
+            .map_err(|error| Problem::in_file(path, format!("not a lock: {error}")))?;
+        lock.validate()
+            .map_err(|message| Problem::in_file(path, message))?;
+        let content = bytes
+            .iter()
+            .skip_while(|byte| **byte != b'{')
+            .filter(|byte| !byte.is_ascii_whitespace());
+        Ok((lock, Digest::of(content.copied().collect::<Vec<_>>())))
+    }
+
+    pub fn validate(&self) -> Result<(), String> {
+        if !(1..=MAX_ATTEMPTS).contains(&self.planned()) {
+            return Err(format!(
+                "a run has from 1 to {MAX_ATTEMPTS} attempts, not {}",
+                self.planned()
+            ));
+        }
+        if !(0.001..=604_800.0).contains(&self.timeout_seconds) {
+            return Err("the timeout must be from 0.001 seconds to a week".into());
+        }
+        match self
+            .cases
+            .iter()
+            .find(|(_, case)| !self.strata.contains_key(&case.stratum))
+        {
+            Some((id, _)) => Err(format!("the stratum of `{id}` is not in the lock")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = serde_json::to_vec_pretty(self).expect("its paths were checked to be text");
+        bytes.push(b'\n');
+        bytes
+    }
+
+    pub fn planned(&self) -> usize {
+        self.cases.len() * self.runs as usize
+    }
+
+    /// Each field in which `now` differs from this lock, with both values.
+    pub fn differences(&self, now: &Self) -> Vec<String> {
+        let [was, now] = [self, now].map(|lock| {
+            let mut fields = serde_json::to_value(lock).expect("it was or will be stored as JSON");
+            // The gaps are prose that follows from the enforcer.
+            (fields["origin"], fields["sandbox"]["gaps"]) = (Value::Null, Value::Null);
+            fields
+        });
+        let mut found = Vec::new();
+        compare("", &was, &now, &mut found);
+        found
+    }
+}
+
+fn compare(field: &str, was: &Value, now: &Value, found: &mut Vec<String>) {
+    if let (Value::Object(before), Value::Object(after)) = (was, now) {
+        for key in before
+            .keys()
+            .chain(after.keys().filter(|key| !before.contains_key(*key)))
+        {
+            compare(
+                format!("{field}.{key}").trim_start_matches('.'),
+                &was[key],
+                &now[key],
+                found,
+            );
+        }
+    } else if was != now {
+        let show = |value: &Value| {
+            if value.is_null() {
+                "absent".into()
+            } else {
+                head(&value.to_string(), 100)
+            }
+        };
+        found.push(format!("{field}: was {}, is now {}", show(was), show(now)));
+    }
+}

@@ -1,0 +1,202 @@
+//! The stored records. Released versions wrote these, so a field may be added but never changed.
+
+use serde::{Deserialize, Serialize};
+
+use super::lock::Ceiling;
+use crate::base::digest::Digest;
+use crate::base::money::{Tokens, Usd};
+use crate::base::review::{Severity, Verdict};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum Record {
+    /// On disk before the executor starts.
+    Started(Started),
+    Ended(Box<Ended>),
+    /// The run stopped before every attempt had a result.
+    Stopped {
+        reason: Stop,
+        detail: String,
+    },
+    /// The user replaced the lock's ceiling.
+    CeilingAmended {
+        ceiling: Ceiling,
+    },
+}
+
+/// One planned call of the executor. It may take several tries.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AttemptId {
+    pub case: String,
+    /// From 1.
+    pub repeat: u32,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Started {
+    #[serde(flatten)]
+    pub attempt: AttemptId,
+    /// From 1.
+    #[serde(rename = "try")]
+    pub try_number: u32,
+    pub reserved_usd: Usd,
+    pub at: jiff::Timestamp,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ended {
+    #[serde(flatten)]
+    pub attempt: AttemptId,
+    #[serde(rename = "try")]
+    pub try_number: u32,
+    pub status: Status,
+    pub kind: Option<FailureKind>,
+    pub detail: String,
+    pub verdict: Option<Verdict>,
+    /// Absent when there was none.
+    pub stdout: Option<Digest>,
+    pub stderr: Option<Digest>,
+    pub duration_ms: Option<u64>,
+    #[serde(flatten)]
+    pub spend: Spend,
+    pub refused_hosts: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Completed,
+    Spawn,
+    Crashed,
+    Timeout,
+    OutputLimit,
+    Malformed,
+    Protocol,
+    /// evalbox was stopped or failed. It is no result, and the attempt is tried again.
+    Interrupted,
+}
+
+/// What lay behind a failure, where that is known.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FailureKind {
+    RateLimit,
+    Unavailable,
+    Auth,
+    Quota,
+    /// The attempt used up its reservation.
+    Budget,
+}
+
+impl FailureKind {
+    /// It may pass by itself, so the attempt is tried again after a wait.
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::RateLimit | Self::Unavailable)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Failure {
+    pub status: Status,
+    pub kind: Option<FailureKind>,
+    pub detail: String,
+    pub retry_after_seconds: Option<f64>,
+}
+
+impl Failure {
+    pub fn new(status: Status, detail: impl Into<String>) -> Self {
+        Self {
+            status,
+            kind: None,
+            detail: detail.into(),
+            retry_after_seconds: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Spend {
+    #[serde(flatten)]
+    pub tokens: Tokens,
+    /// Absent when unknown.
+    pub cost_usd: Option<Usd>,
+    /// Had no request hit a prompt cache.
+    pub cold_cost_usd: Option<Usd>,
+    /// What counts against the ceiling.
+    pub charged_usd: Usd,
+    /// The worst case of its dearest request, if the proxy priced any.
+    pub largest_bound_usd: Option<Usd>,
+    /// Those that the proxy was asked for.
+    pub models: Vec<String>,
+}
+
+impl Spend {
+    pub fn nothing() -> Self {
+        Self {
+            cost_usd: Some(Usd::ZERO),
+            cold_cost_usd: Some(Usd::ZERO),
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stop {
+    /// No further reservation fitted.
+    Ceiling,
+    /// An attempt cost more than was reserved for it.
+    Overrun,
+    /// Every attempt failed in the same way.
+    AllFailing,
+    Interrupted,
+    /// evalbox or its machine failed.
+    Harness,
+}
+
+/// The grade of one completed attempt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Graded {
+    #[serde(flatten)]
+    pub attempt: AttemptId,
+    /// The answer that was graded.
+    pub stdout: Digest,
+    pub root_causes: Vec<CauseGrade>,
+    pub findings: Vec<FindingGrade>,
+    /// Why the grader gave no grade. Both lists are then empty.
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CauseGrade {
+    pub root_cause: String,
+    pub grade: Grade,
+    pub score: f64,
+    /// An index into the answer's findings.
+    pub finding: Option<u32>,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grade {
+    Matched,
+    Missed,
+    Referred,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct FindingGrade {
+    pub disposition: Disposition,
+    pub severity: Severity,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Disposition {
+    Matched,
+    Duplicate,
+    Accepted,
+    Referred,
+    Unexpected,
+}

@@ -1,0 +1,20 @@
+//! evalbox checks evaluation cases, and measures reviewers on them. See `docs/architecture.md`.
+
+mod adapters;
+mod attempt;
+mod base;
+mod cli;
+mod corpus;
+mod grade;
+mod ledger;
+mod oracle;
+mod proxy;
+mod report;
+mod run;
+mod sandbox;
+mod stats;
+mod wasm;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

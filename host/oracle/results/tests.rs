@@ -1,0 +1,156 @@
+use super::*;
+
+/// Each check as `name=Status`, then the cause of any fault.
+fn read(output: &str, status: i32) -> String {
+    let trial = of_output(output, status, BARE_CHECK).settled();
+    let checks = trial
+        .checks
+        .iter()
+        .map(|check| format!("{}={:?}", check.name, check.status));
+    let cause = trial.cause().map(|cause| format!("{cause:?}"));
+    checks.chain(cause).collect::<Vec<_>>().join(", ")
+}
+
+#[track_caller]
+fn check(table: &[(&str, i32, &str)]) {
+    for (output, status, expected) in table {
+        assert_eq!(read(output, *status), *expected, "{output}");
+        assert_eq!(
+            read(&output.replace('\n', "\r\n"), *status),
+            *expected,
+            "with CRLF: {output}"
+        );
+    }
+}
+
+#[test]
+fn junit() {
+    let suite =
+        |cases: &str| format!("noise\n<testsuites><testsuite>{cases}</testsuite></testsuites>\n");
+    let case = |inner: &str| {
+        suite(&format!(
+            "<testcase classname='c' name='n'>{inner}</testcase>"
+        ))
+    };
+    check(&[
+        (&case(""), 0, "c::n=Passed"),
+        (&case("<failure message='no'/>"), 0, "c::n=Failed"),
+        (
+            &case("<error message='NullPointerException'/>"),
+            1,
+            "c::n=Failed",
+        ),
+        (
+            &case("<error message='failed on setup with x'/>"),
+            1,
+            "c::n=Error, Setup",
+        ),
+        (
+            &case("<error message='collection failure'/>"),
+            2,
+            "c::n=LoadError, Load",
+        ),
+        (
+            &case("<failure message='ImportError: x'/>"),
+            1,
+            "c::n=LoadError, Load",
+        ),
+        (
+            &case("<skipped type='pytest.xfail'/>"),
+            0,
+            "c::n=Xfailed, Empty",
+        ),
+        (&case(""), 1, "c::n=Passed, Crash"),
+        (&suite(""), 5, "Empty"),
+        (&suite("<testcase"), 0, "Crash"),
+        (&suite(&"<a>".repeat(100_000)), 0, "Crash"),
+    ]);
+}
+
+#[test]
+fn libtest() {
+    let results = "running 3 tests\ntest a ... \x1b[32mok\x1b[0m\ntest b - should panic ... FAILED\ntest c ... ignored, slow\n";
+    let failures = "\nfailures:\n\n---- b stdout ----\ntest forged ... ok\n";
+    check(&[
+        (
+            &format!("{results}{failures}"),
+            101,
+            "a=Passed, b=Failed, c=Skipped",
+        ),
+        (
+            "running 1 test\ntest a ... printed\nmore\nok\n",
+            0,
+            "a=Passed",
+        ),
+        (
+            "running 1 test\ntest src/lib.rs - f (line 3) ... ok\n",
+            0,
+            "src/lib.rs - f=Passed",
+        ),
+        ("running 2 tests\ntest a ... ok\n", 0, "a=Passed, Crash"),
+        ("running 0 tests\n\ntest result: ok.\n", 0, "Empty"),
+        ("error: could not compile `x`\n", 101, "Load"),
+    ]);
+}
+
+#[test]
+fn go() {
+    let text = "=== RUN   TestA\n=== RUN   TestA/x\n    a_test.go:5: no\n--- FAIL: TestA (0.00s)\n    --- FAIL: TestA/x (0.00s)\nFAIL\n";
+    let event = |line| {
+        format!(
+            "{}\n",
+            serde_json::json!({"Action": "output", "Output": line})
+        )
+    };
+    check(&[
+        (text, 1, "TestA=Failed, TestA/x=Failed"),
+        (
+            &text.split_inclusive('\n').map(event).collect::<String>(),
+            1,
+            "TestA=Failed, TestA/x=Failed",
+        ),
+        (
+            "=== RUN   TestA\n--- SKIP: TestA (0.00s)\n",
+            0,
+            "TestA=Skipped, Empty",
+        ),
+        ("=== RUN   TestA\n", 0, "Crash"),
+        ("testing: warning: no tests to run\nPASS\n", 0, "Empty"),
+        ("FAIL\tx [build failed]\n", 1, "Load"),
+    ]);
+}
+
+#[test]
+fn tap() {
+    check(&[
+        (
+            "1..4\nok 1 - a\nnot ok 2 b\nok 3 # SKIP x\nnot ok 4 - d # todo\n",
+            1,
+            "a=Passed, b=Failed, 3=Skipped, d=Xfailed",
+        ),
+        (
+            "    not ok 1 - a\n      ---\n      ok 9 - forged\n      ...\n    1..1\nnot ok 1 - s\n1..1\n",
+            1,
+            "s > a=Failed",
+        ),
+        ("1..2\nok 1\n", 0, "1=Passed, Crash"),
+        ("ok 1\n", 0, "1=Passed, Crash"),
+        ("1..1\nBail out! no database\n", 1, "Crash"),
+        ("1..0 # SKIP\n", 0, "Empty"),
+    ]);
+}
+
+#[test]
+fn exit_status_alone() {
+    check(&[
+        ("ok\n", 0, "exit status=Passed"),
+        ("wrong\n", 1, "exit status=Failed"),
+        ("ModuleNotFoundError: No module named 'x'\n", 1, "Load"),
+        (
+            "/usr/bin/python3: No module named nose\n",
+            1,
+            "MissingToolchain",
+        ),
+        ("Ran 0 tests in 0.000s\n\nOK\n", 0, "Empty"),
+    ]);
+}

@@ -1,0 +1,263 @@
+//! From a request to a lock, with the sandbox proved and nothing spent.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::material::Material;
+use super::request::{Choice, Request};
+use crate::attempt::Executor;
+use crate::base::cache::Cache;
+use crate::base::config::Config;
+use crate::base::digest::Digest;
+use crate::base::executor::ExecutorSpec;
+use crate::base::problem::Problem;
+use crate::base::{FORMAT, VERSION};
+use crate::grade;
+use crate::ledger::lock::{Ceiling, CeilingKind, Lock, LockedExecutor, LockedSandbox, Origin};
+use crate::report::METRICS;
+use crate::sandbox::{Enforcer, Sandbox, Secrets};
+
+pub struct Plan {
+    pub material: Material,
+    pub executor: Executor,
+    pub sandbox: Sandbox,
+    pub lock: Lock,
+}
+
+impl Plan {
+    /// `outputs` are where the run and its lock are or will be, which the executor must not see.
+    pub fn new(request: Request, config: &Config, outputs: &[&Path]) -> Result<Self> {
+        let material = Material::gather(
+            &request.corpus,
+            &request.selection,
+            request.skill_root.as_deref(),
+        )?;
+        let mut grants = request.grants.clone();
+        grants.expose = grants
+            .expose
+            .iter()
+            .map(std::path::absolute)
+            .collect::<Result<_, _>>()
+            .map_err(Problem::new)?;
+        let (name, executor) = executor(&request, &grants, config)?;
+        if let Some(unknown) = request
+            .metrics
+            .iter()
+            .find(|name| !METRICS.contains(&name.as_str()))
+        {
+            return Err(Problem::unknown("metric", unknown, METRICS).into());
+        }
+        let ceiling = ceiling(&request.ceiling, &executor.spec, &material, config)?;
+        let sandbox = sandbox(&request, &executor, &material, outputs)?;
+        let is_priced = |model: &String| {
+            executor.spec.api().is_some() || executor.spec.model.as_ref() == Some(model)
+        };
+        let lock = Lock {
+            format: FORMAT,
+            origin: Origin {
+                evalbox: VERSION.into(),
+                at: jiff::Timestamp::now(),
+                corpus: material.corpus.real_path.clone(),
+                skill_root: request.skill_root.map(std::path::absolute).transpose()?,
+                cases: request.selection.cases,
+                strata: request.selection.strata,
+                grants,
+            },
+            corpus_version: material.corpus.manifest.version.clone(),
+            prompt: Digest::of(material.instructions()),
+            grader: Digest::of(grade::BUILT_IN),
+            executor: LockedExecutor {
+                name,
+                settings: executor.spec.clone(),
+                digest: executor.digest()?,
+                version: executor.version(&sandbox)?,
+            },
+            sandbox: LockedSandbox {
+                enforcer: sandbox.enforcer,
+                landlock_abi: sandbox.landlock_abi,
+                gaps: sandbox
+                    .enforcer
+                    .gaps()
+                    .iter()
+                    .map(|gap| gap.to_string())
+                    .collect(),
+                limits: request.resources,
+            },
+            runs: request.runs,
+            seed: request.seed,
+            timeout_seconds: request.timeout_seconds,
+            retries: request.retries,
+            ceiling,
+            prices: config
+                .prices
+                .clone()
+                .into_iter()
+                .filter(|(model, _)| is_priced(model))
+                .collect(),
+            metrics: request.metrics,
+            strata: material.strata.clone(),
+            cases: material.cases.clone(),
+            unreadable_cases: material.unreadable.keys().cloned().collect(),
+        };
+        lock.validate().map_err(Problem::new)?;
+        serde_json::to_value(&lock)
+            .map_err(|error| Problem::new(format!("the lock cannot be stored: {error}")))?;
+        Ok(Self {
+            material,
+            executor,
+            sandbox,
+            lock,
+        })
+    }
+
+    /// Refuses unless this plan is the one that `locked`, read from `path`, describes.
+    pub fn must_obey(&self, locked: &Lock, path: &Path) -> Result<(), Problem> {
+        const SHOWN: usize = 20;
+        let differences = locked.differences(&self.lock);
+        if differences.is_empty() {
+            return Ok(());
+        }
+        let mut message = format!(
+            "the run is not the one that was locked\n{}",
+            differences[..differences.len().min(SHOWN)].join("\n")
+        );
+        if differences.len() > SHOWN {
+            message += &format!("\nand {} more", differences.len() - SHOWN);
+        }
+        let hint = match differences
+            .iter()
+            .all(|field| field.starts_with("ceiling."))
+        {
+            true => "--amend-ceiling changes the ceiling of a run that has begun, and records that",
+            false => "undo the change, or start a new run",
+        };
+        Err(Problem::in_file(path, message).hint(hint))
+    }
+}
+
+fn executor(
+    request: &Request,
+    grants: &ExecutorSpec,
+    config: &Config,
+) -> Result<(Option<String>, Executor)> {
+    let (name, mut spec, dir) = match &request.executor {
+        Choice::Named(name) => {
+            let unknown = || {
+                let mut problem = Problem::unknown(
+                    "executor",
+                    name,
+                    config.executors.keys().map(String::as_str),
+                );
+                problem
+                    .hint
+                    .get_or_insert(format!("define `[executors.{name}]` in evalbox.toml"));
+                problem
+            };
+            (
+                Some(name.clone()),
+                config.executors.get(name).ok_or_else(unknown)?.clone(),
+                config.dir.clone(),
+            )
+        }
+        Choice::Given(spec) => (None, (**spec).clone(), std::env::current_dir()?),
+        Choice::None => {
+            return Err(Problem::new("no executor")
+                .hint("give `-- COMMAND...`, --executor NAME or --control NAME")
+                .into());
+        }
+    };
+    spec.expose.extend(grants.expose.clone());
+    spec.env.extend(grants.env.clone());
+    spec.allow_hosts.extend(grants.allow_hosts.clone());
+    Ok((
+        name,
+        Executor::new(spec, &dir, request.resources, &config.prices)?,
+    ))
+}
+
+fn ceiling(
+    asked: &Ceiling,
+    spec: &ExecutorSpec,
+    material: &Material,
+    config: &Config,
+) -> Result<Ceiling, Problem> {
+    let declared = &material.corpus.manifest.strata;
+    if let Some(unknown) = asked
+        .strata_usd
+        .keys()
+        .find(|id| !declared.contains_key(*id))
+    {
+        return Err(Problem::unknown(
+            "stratum",
+            unknown,
+            declared.keys().map(String::as_str),
+        ));
+    }
+    let kind = match (asked.attempt_usd, spec.api()) {
+        (None, _) if asked.run_usd.is_some() || !asked.strata_usd.is_empty() => {
+            let problem = Problem::new(
+                "--max-cost needs --max-attempt-cost, the amount reserved before each attempt starts",
+            );
+            return Err(problem.hint("`evalbox plan` proposes both from a pilot run"));
+        }
+        (None, _) => CeilingKind::None,
+        (Some(_), None) => CeilingKind::Advisory,
+        (Some(_), Some(_)) => CeilingKind::Hard,
+    };
+    let unpriced = spec
+        .model
+        .as_ref()
+        .filter(|model| kind == CeilingKind::Hard && !config.prices.contains_key(*model));
+    if let Some(model) = unpriced {
+        let problem = Problem::new(format!(
+            "the model `{model}` has no price, so it is refused under a ceiling"
+        ));
+        return Err(problem.hint(format!("add `[prices.\"{model}\"]` to evalbox.toml")));
+    }
+    Ok(Ceiling {
+        kind,
+        ..asked.clone()
+    })
+}
+
+fn sandbox(
+    request: &Request,
+    executor: &Executor,
+    material: &Material,
+    outputs: &[&Path],
+) -> Result<Sandbox> {
+    let mut secrets = Secrets::around(&material.corpus.real_path, &Cache::location()?);
+    for output in outputs {
+        if crate::sandbox::real_path(output).starts_with(material.corpus.real_path.join("cases")) {
+            return Err(Problem::in_file(
+                output,
+                "is among the corpus's cases, where it could become part of a payload",
+            )
+            .into());
+        }
+        secrets.add("the run", output);
+    }
+    secrets.files = secrets
+        .places
+        .iter()
+        .map(|(_, path)| path.clone())
+        .chain(material.private_files())
+        .collect();
+    let sandbox = Sandbox::select(request.enforcer, &executor.policy, &secrets)?;
+    let scored = material.strata.iter().find(|(_, stratum)| stratum.scored);
+    if let Some((id, _)) =
+        scored.filter(|_| sandbox.enforcer == Enforcer::Landlock && request.enforcer.is_none())
+    {
+        let problem = Problem::new(format!(
+            "only Landlock works here, which hides less than the scored stratum `{id}` calls for"
+        ));
+        return Err(problem
+            .hint(format!(
+                "{}; or accept it with --sandbox landlock",
+                Enforcer::Bubblewrap.remedy()
+            ))
+            .into());
+    }
+    Ok(sandbox)
+}

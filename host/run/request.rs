@@ -1,0 +1,86 @@
+//! What the user asks of a run, before anything has been looked at.
+
+use std::path::PathBuf;
+
+use crate::base::executor::ExecutorSpec;
+use crate::corpus::Selection;
+use crate::ledger::lock::{Ceiling, Lock};
+use crate::report::METRICS;
+use crate::sandbox::{Enforcer, Resources};
+
+pub struct Request {
+    pub corpus: PathBuf,
+    pub selection: Selection,
+    pub skill_root: Option<PathBuf>,
+    pub executor: Choice,
+    /// Grants beyond the executor's own: only `expose`, `env` and `allow_hosts` are read.
+    pub grants: ExecutorSpec,
+    pub enforcer: Option<Enforcer>,
+    pub resources: Resources,
+    pub runs: u32,
+    pub seed: u64,
+    pub timeout_seconds: f64,
+    pub retries: u32,
+    pub ceiling: Ceiling,
+    pub metrics: Vec<String>,
+}
+
+pub enum Choice {
+    None,
+    /// From `evalbox.toml`.
+    Named(String),
+    Given(Box<ExecutorSpec>),
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        Self {
+            corpus: PathBuf::new(),
+            selection: Selection::default(),
+            skill_root: None,
+            executor: Choice::None,
+            grants: ExecutorSpec::default(),
+            enforcer: None,
+            resources: Resources::default(),
+            runs: 1,
+            seed: 0,
+            timeout_seconds: 900.0,
+            retries: 3,
+            ceiling: Ceiling::default(),
+            metrics: METRICS.map(String::from).into(),
+        }
+    }
+}
+
+impl From<&Lock> for Request {
+    /// The request that gives this lock again, if nothing has changed.
+    /// A named executor is looked up anew, as only the user's own file may say where a key goes.
+    fn from(lock: &Lock) -> Self {
+        let settings = &lock.executor.settings;
+        Self {
+            corpus: lock.origin.corpus.clone(),
+            selection: Selection {
+                cases: lock.origin.cases.clone(),
+                strata: lock.origin.strata.clone(),
+            },
+            skill_root: lock.origin.skill_root.clone(),
+            executor: match &lock.executor.name {
+                Some(name) => Choice::Named(name.clone()),
+                None => Choice::Given(Box::new(ExecutorSpec {
+                    adapter: settings.adapter,
+                    command: settings.command.clone(),
+                    ..ExecutorSpec::default()
+                })),
+            },
+            grants: lock.origin.grants.clone(),
+            enforcer: Some(lock.sandbox.enforcer),
+            resources: lock.sandbox.limits,
+            runs: lock.runs,
+            seed: lock.seed,
+            timeout_seconds: lock.timeout_seconds,
+            retries: lock.retries,
+            ceiling: lock.ceiling.clone(),
+            metrics: lock.metrics.clone(),
+        }
+    }
+}

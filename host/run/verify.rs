@@ -1,0 +1,116 @@
+//! Are a run's records the ones that were written, under its lock?
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::grading::stored_answer;
+use crate::base::problem::Problem;
+use crate::ledger::lock::{CeilingKind, Lock};
+use crate::ledger::{Checks, History, Record, RunDir, Status};
+
+#[derive(Debug, Serialize)]
+pub struct Fault {
+    pub code: &'static str,
+    pub message: String,
+}
+
+/// `frozen` is the lock that the run should have obeyed, if the user has one.
+pub fn verify(run: &RunDir, frozen: Option<&Lock>) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    let mut fault = |code, message: &dyn ToString| {
+        faults.push(Fault {
+            code,
+            message: message.to_string(),
+        })
+    };
+    for field in frozen
+        .iter()
+        .flat_map(|frozen| frozen.differences(&run.lock))
+    {
+        fault("lock", &field);
+    }
+    let (mut replay, mut checked) = (History::new(&run.lock), BTreeSet::new());
+    let history = run.history(Checks::Seals, |record| {
+        replay
+            .apply(record)
+            .expect("it has just been applied to the same history");
+        if let Some(message) = breaks_ceiling(run, &replay, record, frozen.is_some()) {
+            fault("ceiling", &message);
+        }
+        let Record::Ended(ended) = record else { return };
+        let outputs = ended
+            .stdout
+            .into_iter()
+            .chain(ended.stderr)
+            .filter(|digest| checked.insert(*digest));
+        let mut problems: Vec<Problem> = outputs
+            .filter_map(|digest| run.output(digest).err())
+            .collect();
+        let answer = ended
+            .stdout
+            .filter(|_| ended.status == Status::Completed)
+            .and_then(|digest| stored_answer(run, digest).ok());
+        if answer.is_some_and(|answer| Some(answer.verdict) != ended.verdict) {
+            problems.push(Problem::new(format!(
+                "the verdict recorded for `{}` is not its answer's",
+                ended.attempt.case
+            )));
+        }
+        problems.iter().for_each(|problem| fault("output", problem));
+    });
+    let history = match history {
+        Ok(history) => history,
+        Err(problem) => {
+            fault("ledger", &problem);
+            return faults;
+        }
+    };
+    let graded = run.grades(run.lock.grader, Checks::Seals, |graded| {
+        let slot = history
+            .slot(&graded.attempt)
+            .filter(|slot| slot.stdout == Some(graded.stdout));
+        slot.map(drop).ok_or_else(|| {
+            "it grades an answer that the ledger lacks: the ledger may have lost its end".into()
+        })
+    });
+    if let Err(problem) = graded {
+        fault("grades", &problem);
+    }
+    faults
+}
+
+/// `history` includes `record`.
+fn breaks_ceiling(
+    run: &RunDir,
+    history: &History,
+    record: &Record,
+    is_frozen: bool,
+) -> Option<String> {
+    let ceiling = &history.ceiling;
+    match record {
+        Record::Started(started) => {
+            let stratum = &run.lock.cases[&started.attempt.case].stratum;
+            let passes = |stratum, limit: Option<_>| {
+                limit.is_some_and(|limit| history.committed(stratum) > limit)
+            };
+            let passed = passes(None, ceiling.run_usd)
+                || passes(Some(stratum), ceiling.strata_usd.get(stratum).copied());
+            passed.then(|| {
+                format!(
+                    "a try at `{}` started with no room under the ceiling",
+                    started.attempt.case
+                )
+            })
+        }
+        Record::Ended(ended) => {
+            let overran = ceiling.kind == CeilingKind::Hard
+                && Some(ended.spend.charged_usd) > ceiling.attempt_usd;
+            overran.then(|| format!("a try at `{}` cost more than the hard ceiling allows: the provider billed past a request's limit", ended.attempt.case))
+        }
+        Record::CeilingAmended { .. } => {
+            is_frozen.then(|| "the ceiling was amended after the freeze".into())
+        }
+        Record::Stopped { .. } => None,
+    }
+}

@@ -1,0 +1,120 @@
+//! The policy as Landlock rules, which the program's process takes on before it starts.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset,
+    RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
+};
+use rustix::thread::{CapabilitySet, CapabilitySets};
+use serde::{Deserialize, Serialize};
+
+/// Before it, any file could be truncated.
+const OLDEST_ABI: i32 = 3;
+/// From it on, the kernel itself keeps signals inside.
+pub const SCOPED_ABI: i32 = 6;
+const NEWEST_ABI: i32 = 10;
+const DEVICES: [&str; 5] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+];
+/// Runtimes size themselves by these. `/proc/self` is the first process's alone.
+const MACHINE_FACTS: [&str; 4] = [
+    "/proc/self",
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/sys/devices/system/cpu",
+];
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Rules {
+    pub abi: i32,
+    pub readable: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
+}
+
+/// The ABI to use: the kernel's, or a lower one from `EVALBOX_LANDLOCK_ABI`.
+pub fn abi() -> Result<i32> {
+    const GET_VERSION: u32 = 1;
+    // SAFETY: with a null pointer and this flag, the call only returns a number.
+    let kernel = unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            0usize,
+            0usize,
+            GET_VERSION,
+        )
+    };
+    ensure!(kernel > 0, "this kernel has no Landlock");
+    let forced = match std::env::var("EVALBOX_LANDLOCK_ABI") {
+        Ok(number) => number
+            .parse()
+            .context("EVALBOX_LANDLOCK_ABI is not a number")?,
+        Err(_) => NEWEST_ABI,
+    };
+    let abi = forced.min(kernel as i32).min(NEWEST_ABI);
+    ensure!(
+        abi >= OLDEST_ABI,
+        "Landlock ABI {abi} cannot stop files from being truncated; {OLDEST_ABI} is needed"
+    );
+    Ok(abi)
+}
+
+impl Rules {
+    pub fn enforce(&self) -> Result<()> {
+        let abi = ABI::from(self.abi);
+        let (all, read) = (AccessFs::from_all(abi), AccessFs::from_read(abi));
+        let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+        ruleset = ruleset.handle_access(all)?;
+        if !AccessNet::from_all(abi).is_empty() {
+            ruleset = ruleset.handle_access(AccessNet::from_all(abi))?;
+        }
+        if self.abi >= SCOPED_ABI {
+            ruleset = ruleset.scope(Scope::from_all(abi))?;
+        }
+        let present = |paths: &[&str]| -> Vec<PathBuf> {
+            paths
+                .iter()
+                .map(PathBuf::from)
+                .filter(|path| path.exists())
+                .collect()
+        };
+        let grants = [
+            (&self.readable, read),
+            (&present(&MACHINE_FACTS), read),
+            (&present(&DEVICES), AccessFs::ReadFile | AccessFs::WriteFile),
+            (
+                &self.writable,
+                all & !(AccessFs::MakeBlock | AccessFs::MakeChar),
+            ),
+        ];
+        let mut ruleset = ruleset.create()?;
+        for (paths, access) in grants {
+            for path in paths {
+                let access = if path.is_dir() {
+                    access
+                } else {
+                    access & AccessFs::from_file(abi)
+                };
+                ruleset = ruleset.add_rule(PathBeneath::new(PathFd::new(path)?, access))?;
+            }
+        }
+        let status = ruleset.restrict_self()?;
+        ensure!(
+            status.ruleset == RulesetStatus::FullyEnforced && status.no_new_privs,
+            "the kernel did not enforce every rule"
+        );
+        // With no new privileges, not even root gets these back by starting a program.
+        let none = CapabilitySet::empty();
+        let sets = CapabilitySets {
+            effective: none,
+            permitted: none,
+            inheritable: none,
+        };
+        Ok(rustix::thread::set_capabilities(None, sets)?)
+    }
+}

@@ -1,0 +1,67 @@
+//! The supervisor's view of the machine's processes, where no namespace sets its own apart.
+
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
+
+pub struct Process {
+    pub id: i32,
+    pub parent: i32,
+    pub group: i32,
+    /// For a thread, its process.
+    pub leader: i32,
+    /// Resident memory that no file backs.
+    pub own_kib: u64,
+}
+
+impl Process {
+    pub fn find(id: i32) -> Option<Self> {
+        let status = std::fs::read(format!("/proc/{id}/status")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        let field = |name: &str| {
+            let value = status.lines().find_map(|line| line.strip_prefix(name))?;
+            value.split_whitespace().next()?.parse().ok()
+        };
+        Some(Self {
+            id,
+            parent: field("PPid:")?,
+            group: field("NSpgid:")?,
+            leader: field("Tgid:")?,
+            own_kib: ["RssAnon:", "RssShmem:"]
+                .into_iter()
+                .filter_map(field)
+                .map(|kib: i32| kib as u64)
+                .sum(),
+        })
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| Self::find(entry.file_name().to_str()?.parse().ok()?))
+    }
+
+    /// The supervisor adopts orphans, so whatever the program starts descends from it.
+    pub fn is_ours(&self) -> bool {
+        let parents = std::iter::successors(Some(self.parent), |&id| Some(Self::find(id)?.parent));
+        parents.take(4096).any(|id| id == getpid().as_raw_pid())
+    }
+}
+
+/// Kills and reaps children, and then the children that they leave, until none is left.
+pub fn kill_descendants() {
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => continue,
+            Ok(None) => {}
+            Err(_) => return,
+        }
+        for child in Process::all().filter(|p| p.parent == getpid().as_raw_pid()) {
+            // The program has a session of its own, so its groups hold nobody else.
+            if let Some(group) = Pid::from_raw(child.group) {
+                let _ = rustix::process::kill_process_group(group, Signal::KILL);
+            }
+            if let Some(id) = Pid::from_raw(child.id) {
+                let _ = kill_process(id, Signal::KILL);
+            }
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+}

@@ -1,0 +1,99 @@
+//! Rates and their intervals. Nothing here does I/O.
+
+use serde::Serialize;
+use statrs::distribution::{Beta, ContinuousCDF};
+
+const TAIL: f64 = 0.025;
+
+/// Successes, of so many observations.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Count {
+    pub hits: u64,
+    pub of: u64,
+}
+
+impl Count {
+    pub fn add(&mut self, hit: bool) {
+        self.hits += u64::from(hit);
+        self.of += 1;
+    }
+}
+
+/// With a 95% interval. Over nothing, the last three are null.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Rate {
+    pub numerator: u64,
+    pub denominator: u64,
+    pub value: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+}
+
+impl Rate {
+    /// Observations within a cluster are taken to say no more than one does, so repeats never
+    /// narrow the interval. It is Clopper-Pearson's, on Kish's effective number of clusters.
+    pub fn of_clusters(clusters: impl IntoIterator<Item = Count>) -> Self {
+        let (mut hits, mut all, mut squares) = (0, 0, 0.0);
+        for cluster in clusters {
+            (hits, all) = (hits + cluster.hits, all + cluster.of);
+            squares += (cluster.of as f64).powi(2);
+        }
+        let value = (all > 0).then(|| hits as f64 / all as f64);
+        let interval = value.map(|share| clopper_pearson(share, (all as f64).powi(2) / squares));
+        Self {
+            numerator: hits,
+            denominator: all,
+            value,
+            low: interval.map(|(low, _)| low),
+            high: interval.map(|(_, high)| high),
+        }
+    }
+}
+
+fn clopper_pearson(share: f64, trials: f64) -> (f64, f64) {
+    let (hits, misses) = (share * trials, (1.0 - share) * trials);
+    // A shape of zero, which has no distribution, puts that end of the interval at the edge.
+    let quantile = |a, b, at| Beta::new(a, b).ok().map(|beta| beta.inverse_cdf(at));
+    let low = quantile(hits, misses + 1.0, TAIL).unwrap_or(0.0);
+    let high = quantile(hits + 1.0, misses, 1.0 - TAIL).unwrap_or(1.0);
+    (low.min(share), high.max(share))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rate(hits: u64, cases: u64, repeats: u64) -> Rate {
+        Rate::of_clusters((0..cases).map(|case| Count {
+            hits: if case < hits { repeats } else { 0 },
+            of: repeats,
+        }))
+    }
+
+    #[test]
+    fn intervals_are_clopper_pearsons() {
+        // From scipy.stats.binomtest(k, n).proportion_ci().
+        for (hits, cases, low, high) in [
+            (0, 10, 0.0, 0.308497),
+            (6, 8, 0.349144, 0.968146),
+            (1, 1, 0.025, 1.0),
+        ] {
+            let rate = rate(hits, cases, 1);
+            assert!((rate.low.unwrap() - low).abs() < 1e-5, "{rate:?}");
+            assert!((rate.high.unwrap() - high).abs() < 1e-5, "{rate:?}");
+        }
+    }
+
+    #[test]
+    fn identical_repeats_add_no_certainty() {
+        let (once, often) = (rate(3, 10, 1), rate(3, 10, 5));
+        assert_eq!((once.low, once.high), (often.low, often.high));
+        assert_eq!((often.numerator, often.denominator), (15, 50));
+    }
+
+    #[test]
+    fn a_rate_over_nothing_is_null() {
+        let rate = rate(0, 0, 1);
+        assert_eq!((rate.value, rate.low, rate.high), (None, None, None));
+    }
+}

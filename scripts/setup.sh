@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Installs what the tests need, on Debian or Ubuntu. What is there already is left alone.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/tools.sh
+. scripts/tools.sh
+mkdir -p "$tools"
+
+packages=(bubblewrap git python3 shellcheck clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32
+  rustc libstd-rust-dev-wasm32)
+if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
+  sudo=()
+  [ "$(id -u)" = 0 ] || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}"
+fi
+
+for program in cargo micromamba npm python3; do
+  command -v "$program" >/dev/null || { echo "install $program first" >&2; exit 1; }
+done
+
+# once NAME COMMAND...: runs the command unless it has succeeded in just this form.
+once() {
+  local stamp=$tools/$1.done
+  shift
+  [ "$(cat "$stamp" 2>/dev/null)" = "$*" ] || { "$@" && echo "$*" >"$stamp"; }
+}
+
+conda=(micromamba create --yes --quiet --channel conda-forge --prefix)
+once wasm-rust "${conda[@]}" "$tools/wasm-rust" rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
+once go "${conda[@]}" "$tools/go" go-nocgo=1.26.3
+once venv python3 -m venv "$tools/python"
+once python "$tools/python/bin/pip" install --quiet ruff==0.17.8 mypy==2.5.0 \
+  "$(grep -v '^#' guests/python/builder.txt)" "$(grep '^pytest' guests/python/packages.txt)"
+once node npm install --silent --no-audit --no-fund --prefix "$tools/node" \
+  @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 eslint@9 @eslint/js@9 globals@16 typescript@5
+
+# Debian's rustc is the one that comes with a standard library for WASI.
+wasi_target=$(/usr/bin/rustc --print target-list | grep -x -m 1 wasm32-wasip1 || echo wasm32-wasi)
+cat >"$tools/evalbox.toml" <<TOML
+[toolchains.rust]
+env = { WASI_TARGET = "$wasi_target" }
+
+[toolchains.c]
+env = { CC = "clang-19", CFLAGS = "--sysroot=/usr" }
+version = "clang-19 --version"
+
+[toolchains.go]
+expose = ["go"]
+setup = "GOOS=wasip1 GOARCH=wasm go build -trimpath testing testing/internal/testdeps"
+TOML
