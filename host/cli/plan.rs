@@ -99,11 +99,8 @@ fn text(estimate: &Estimate) -> String {
         return table;
     };
     let strata = estimate.strata.iter().filter_map(|(id, stratum)| {
-        let flag = format!("{id}={}", f64::from(stratum.max_cost_usd?));
-        Some(format!(
-            " --max-cost {}",
-            one_line(&shlex::try_quote(&flag).ok()?)
-        ))
+        let (id, amount) = (shlex::try_quote(id).ok()?, f64::from(stratum.max_cost_usd?));
+        Some(format!(" --max-cost {}={amount}", one_line(&id)))
     });
     let flags = format!(
         "--max-attempt-cost {} --max-cost {}{}",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::lock::{Ceiling, Lock, LockedCase};
-use super::record::{AttemptId, FailureKind, Record, Status, Stop};
+use super::record::{AttemptId, FailureKind, Graded, Record, Status, Stop};
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
 use crate::base::review::Verdict;
@@ -55,6 +55,22 @@ impl<'a> History<'a> {
         self.slots
             .get(attempt.case.as_str())?
             .get((attempt.repeat as usize).checked_sub(1)?)
+    }
+
+    /// Fails unless what was graded is the attempt's recorded answer.
+    pub fn confirm(&self, graded: &Graded) -> Result<(), String> {
+        match self.slot(&graded.attempt) {
+            Some(slot)
+                if slot.result() == Some(Status::Completed)
+                    && slot.stdout == Some(graded.stdout) =>
+            {
+                Ok(())
+            }
+            _ => Err(
+                "it grades an answer that the ledger lacks: the ledger may have lost its end"
+                    .into(),
+            ),
+        }
     }
 
     pub fn of_case(&self, id: &str) -> &[Slot] {

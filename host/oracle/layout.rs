@@ -42,15 +42,29 @@ pub fn reasons(case: &Case, spec: &OracleSpec, states: &States) -> Vec<Reason> {
     reasons
 }
 
-pub fn looks_like_test(path: &str) -> bool {
+/// Goes by the conventions of test runners. `trees` are where the file may be.
+pub fn looks_like_test(path: &str, trees: &[&Tree]) -> bool {
     let name = file_name(path).to_lowercase();
     let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
+    // Code can have such a name too, as `t_test.py` does.
+    let asserts = || {
+        let files = trees.iter().filter_map(|tree| tree.get(path));
+        files
+            .map(|file| String::from_utf8_lossy(file.bytes()))
+            .any(|text| {
+                ["assert", "def test", "testing", "expect(", "test("]
+                    .iter()
+                    .any(|sign| text.contains(sign))
+            })
+    };
     stem.starts_with("test_")
         || ["test", "tests"].contains(&stem)
-        || ["_test", "_tests", ".test", "-test", ".spec"]
+        || [".test", ".spec"].iter().any(|end| stem.ends_with(end))
+        || parents(path).any(|dir| TEST_DIRS.contains(&file_name(dir)))
+        || (["_test", "_tests", "-test"]
             .iter()
             .any(|end| stem.ends_with(end))
-        || parents(path).any(|dir| TEST_DIRS.contains(&file_name(dir)))
+            && asserts())
 }
 
 /// Whether a file that `fix` touches is one of the oracle's tests, or configures them.
@@ -79,7 +93,7 @@ fn is_oracles(path: &str, case: &Case, spec: &OracleSpec, before: &Tree, fix: &S
     is_program
         || (names_files && tests().any(|test| test == path))
         || (spec.build.is_none() && spec.component.as_deref() == Some(path))
-        || (reaches_test && looks_like_test(path))
+        || (reaches_test && looks_like_test(path, &[before, &fix.tree]))
         || (uses_pytest && PYTEST_FILES.contains(&name))
         || (uses_pytest && SHARED_FILES.contains(&name) && section(before) != section(&fix.tree))
 }

@@ -32,7 +32,7 @@ pub fn of(cure: &Cure, opened: &BTreeSet<String>) -> Vec<Mutant> {
             .filter(|entry| entry.mode() != Mode::Symlink);
         let source = entry.and_then(|entry| Source::parse(&path, entry.bytes()));
         let is_prose = source.is_none() && entry.is_some() && !opened.contains(&path);
-        if is_prose || super::layout::looks_like_test(&path) {
+        if is_prose || super::layout::looks_like_test(&path, &[cure.after]) {
             continue;
         }
         let hunks = file.edits();

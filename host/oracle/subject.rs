@@ -142,7 +142,7 @@ impl<'a> Subject<'a> {
         let supplied = changed.find(|path| {
             let module = import_path(&self.states.candidate, path);
             module.ends_with(".py")
-                && !super::layout::looks_like_test(path)
+                && !super::layout::looks_like_test(path, &[&self.states.candidate])
                 && site.get(module).is_some()
         });
         Ok(supplied.map(|path| Reason {

@@ -129,13 +129,10 @@ impl<'a> Source<'a> {
                 || node.parent().is_some_and(is_docstring)
         };
         let nodes = self.nodes().into_iter().filter(|node| !is_prose(node));
-        let indents = self.language == Language::Python;
+        // In Python, how deep a statement lies shows in no token.
         let described = nodes.map(|node| {
-            let indent = if indents && node.kind().ends_with("statement") {
-                node.start_position().column
-            } else {
-                0
-            };
+            let is_statement = node.kind().ends_with("statement");
+            let around = std::iter::successors(is_statement.then_some(node), Node::parent);
             (
                 node.kind_id(),
                 if is_token(node) {
@@ -143,7 +140,7 @@ impl<'a> Source<'a> {
                 } else {
                     &[][..]
                 },
-                indent,
+                around.count(),
             )
         });
         described.collect()

@@ -107,10 +107,7 @@ impl<'a> Builder<'a> {
 
     /// A grade of anything but an attempt's recorded answer, or a second one, counts for nothing.
     pub fn add(&mut self, graded: &Graded) {
-        let is_answer = self.history.slot(&graded.attempt).is_some_and(|slot| {
-            slot.result() == Some(Status::Completed) && slot.stdout == Some(graded.stdout)
-        });
-        if !is_answer || graded.error.is_some() {
+        if self.history.confirm(graded).is_err() || graded.error.is_some() {
             return;
         }
         let (id, case) = self

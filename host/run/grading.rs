@@ -28,6 +28,8 @@ impl Gradebook {
         let mut graded: BTreeMap<String, Vec<u32>> = BTreeMap::new();
         let path = run.grades_path(grader.digest);
         let read = run.grades(grader.digest, Checks::Seals, |grade| {
+            // A grade whose answer was lost with a torn record spoils the file, which is made anew.
+            history.confirm(&grade)?;
             graded
                 .entry(grade.attempt.case)
                 .or_default()

@@ -67,12 +67,7 @@ pub fn verify(run: &RunDir, frozen: Option<&Lock>) -> Vec<Fault> {
         }
     };
     let graded = run.grades(run.lock.grader, Checks::Seals, |graded| {
-        let slot = history
-            .slot(&graded.attempt)
-            .filter(|slot| slot.stdout == Some(graded.stdout));
-        slot.map(drop).ok_or_else(|| {
-            "it grades an answer that the ledger lacks: the ledger may have lost its end".into()
-        })
+        history.confirm(&graded)
     });
     if let Err(problem) = graded {
         fault("grades", &problem);

@@ -1,51 +1,41 @@
-//! Plain WASI commands. A p1 module is wrapped as a p2 component, so that one host serves both.
+//! Plain WASI commands: a p1 module, or a p2 component.
 
 use anyhow::Result;
-use wasi_preview1_component_adapter_provider::{
-    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
-};
-use wasmtime::component::InstancePre;
+use wasmtime::Module;
 use wasmtime_wasi::p2::bindings::CommandPre;
-use wit_component::ComponentEncoder;
 
-use super::BadGuest;
 use super::journal::Journal;
 use super::meter::{Budget, End};
 use super::wasi::{self, Grants, State};
+use super::{BadGuest, preview1};
 
-const CORE_MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
-
-pub fn as_component(wasm: Vec<u8>) -> Result<Vec<u8>> {
-    if !wasm.starts_with(CORE_MODULE_HEADER) {
-        return Ok(wasm);
-    }
-    let wrap = || {
-        let mut encoder = ComponentEncoder::default().validate(true).module(&wasm)?;
-        if !has_world(&wasm) {
-            let adapter = WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER;
-            encoder = encoder.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, adapter)?;
-        }
-        encoder.encode()
-    };
-    wrap().map_err(|error| BadGuest::because("it is not a usable module", error))
-}
-
-/// wit-bindgen records in a module the world that it exports. Such a module needs no adapter.
-fn has_world(module: &[u8]) -> bool {
-    wit_component::metadata::decode(module)
-        .is_ok_and(|(_, bindgen)| !bindgen.resolve.worlds[bindgen.world].exports.is_empty())
-}
+const START: &str = "_start";
 
 #[derive(Clone)]
-pub struct CommandGuest(CommandPre<State>);
+pub enum CommandGuest {
+    Module(wasmtime::InstancePre<State>),
+    Component(CommandPre<State>),
+}
 
 impl CommandGuest {
-    pub(super) fn new(linked: InstancePre<State>) -> wasmtime::Result<Self> {
-        CommandPre::new(linked).map(Self)
+    pub(super) fn of_module(module: &Module) -> Result<Self> {
+        if module.get_export(START).is_none() {
+            return Err(
+                BadGuest(format!("it is not a WASI command: it exports no `{START}`")).into(),
+            );
+        }
+        let linked = preview1::linker(module).and_then(|linker| linker.instantiate_pre(module));
+        Ok(Self::Module(linked.map_err(|e| {
+            BadGuest::because("it imports what is not granted", e)
+        })?))
     }
 
     pub fn run(&self, grants: &Grants, budget: &mut Budget, journal: &Journal) -> End {
-        let mut store = wasi::store(self.0.engine(), grants, budget, journal);
+        let engine = match self {
+            Self::Module(linked) => linked.module().engine(),
+            Self::Component(linked) => linked.engine(),
+        };
+        let mut store = wasi::store(engine, grants, budget, journal);
         let state = store.data_mut();
         // A command starts in `/`, so the tree must be there for relative paths to work.
         let preopens = [("/", "tree"), ("/tmp", "tmp"), ("/dev", "dev")];
@@ -53,9 +43,19 @@ impl CommandGuest {
             .map(|(path, top)| (path, state.vfs.top(top)))
             .into();
         let clock = state.clock.clone();
-        let result = budget.spend(&mut store, &clock, async |store| {
-            let command = self.0.instantiate_async(&mut *store).await?;
-            command.wasi_cli_run().call_run(store).await
+        let result = budget.spend(&mut store, &clock, async |store| match self {
+            Self::Module(linked) => {
+                let instance = linked.instantiate_async(&mut *store).await?;
+                instance
+                    .get_typed_func(&mut *store, START)?
+                    .call_async(store, ())
+                    .await
+                    .map(Ok)
+            }
+            Self::Component(linked) => {
+                let command = linked.instantiate_async(&mut *store).await?;
+                command.wasi_cli_run().call_run(store).await
+            }
         });
         match result {
             Ok(Ok(())) => End::Exited(0),

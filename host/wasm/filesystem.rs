@@ -1,7 +1,7 @@
 //! `wasi:filesystem`, served from the [`Vfs`](super::vfs::Vfs).
 
 use std::ops::Bound;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use wasmtime::component::Resource;
@@ -149,25 +149,14 @@ impl types::HostDescriptor for State {
         flags: DescriptorFlags,
     ) -> FsResult<Fd> {
         let place = self.place(&fd, path_flags, &path)?;
-        let node = match &place.node {
-            Some(node) if !how.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) => node.clone(),
-            None if !how.contains(OpenFlags::CREATE) => return Err(ErrorCode::NoEntry.into()),
-            _ => self.vfs.create(&place, Content::Buffer(Mutex::default()))?,
+        let how = if path.ends_with('/') {
+            how | OpenFlags::DIRECTORY
+        } else {
+            how
         };
-        let writes = flags.contains(DescriptorFlags::WRITE) || how.contains(OpenFlags::TRUNCATE);
-        let wants_dir = how.contains(OpenFlags::DIRECTORY) || path.ends_with('/');
-        match node.content {
-            Content::Symlink(_) => return Err(ErrorCode::Loop.into()),
-            Content::Dir(_) if writes => return Err(ErrorCode::IsDirectory.into()),
-            Content::Dir(_) => {}
-            _ if wants_dir => return Err(ErrorCode::NotDirectory.into()),
-            _ if writes => self.vfs.require_writable(&node, &place.name)?,
-            _ => {}
-        }
-        if how.contains(OpenFlags::TRUNCATE) {
-            node.resize(0).map_err(FsError::trap)?;
-        }
-        self.vfs.note_opened(&node);
+        let node = self
+            .vfs
+            .open(&place, how, flags.contains(DescriptorFlags::WRITE))?;
         Ok(retype(&self.table.push(Open { node, flags })?))
     }
 

@@ -5,6 +5,7 @@ use wasmtime::Store;
 use wasmtime::component::Linker;
 
 pub use self::bindings::exports::evalbox::guest::grading;
+use super::compile::Compiled;
 use super::meter::{End, MemoryMeter};
 use super::{BadGuest, Host};
 use crate::base::digest::Digest;
@@ -27,8 +28,14 @@ pub struct Grader(bindings::GraderPre<MemoryMeter>);
 
 impl Host {
     pub fn grader(&self, wasm: &[u8]) -> Result<Grader> {
-        let bytes = || super::command::as_component(wasm.to_vec());
-        let component = self.component(Digest::of(wasm), bytes)?;
+        let Compiled::Component(component) =
+            self.compile(Digest::of(wasm), || Ok(wasm.to_vec()))?
+        else {
+            return Err(BadGuest(
+                "it is a core module, not a component of the `grader` world".into(),
+            )
+            .into());
+        };
         let linked = Linker::new(&self.engine).instantiate_pre(&component);
         let linked = linked.map_err(|e| BadGuest::because("a grader must import nothing", e))?;
         let grader = bindings::GraderPre::new(linked);

@@ -4,21 +4,19 @@
 //! defines `__hooks`, through which we ask it to resolve and load modules and to run timers.
 
 use anyhow::Result;
-use rand::{Rng, SeedableRng};
 use wasmtime::error::Context;
 use wasmtime::{
-    AsContextMut, Caller, Extern, Instance, InstancePre, Linker, Memory, Module, StoreContextMut,
-    WasmParams, WasmResults, bail,
+    AsContextMut, Instance, InstancePre, Linker, Memory, StoreContextMut, WasmParams, WasmResults,
+    bail,
 };
 
+use super::compile::Compiled;
 use super::journal::Journal;
 use super::meter::{Budget, End};
 use super::wasi::{self, Grants, State};
 use super::{Host, script_calls};
 use crate::base::digest::Digest;
 
-const WASI: &str = "wasi_snapshot_preview1";
-const BAD_DESCRIPTOR: u32 = 8;
 /// The most that the engine's 1 MiB stack allows. Past it, recursion throws a `RangeError`.
 const STACK_BYTES: u32 = 512 << 10;
 
@@ -29,12 +27,10 @@ pub struct QuickJs(InstancePre<State>);
 
 impl Host {
     pub fn quickjs(&self, wasm: &[u8]) -> Result<QuickJs> {
-        let compile = || Ok(self.engine.precompile_module(wasm)?);
-        let path = self.compiled(Digest::of(wasm), compile)?;
-        // SAFETY: as for components.
-        let module = unsafe { Module::deserialize_file(&self.engine, path) }?;
-        let mut linker = Linker::new(&self.engine);
-        link_system(&mut linker)?;
+        let Compiled::Module(module) = self.compile(Digest::of(wasm), || Ok(wasm.to_vec()))? else {
+            anyhow::bail!("the JavaScript engine is not a core module");
+        };
+        let mut linker = super::preview1::linker(&module)?;
         link_hooks(&mut linker)?;
         Ok(QuickJs(linker.instantiate_pre(&module)?))
     }
@@ -275,43 +271,5 @@ fn link_hooks(linker: &mut Linker<State>) -> Fallible<()> {
     )?;
     linker.func_wrap("env", "host_interrupt", || 0)?;
     linker.func_wrap("env", "host_get_timezone_offset", |_: u32, _: u32| 0)?;
-    Ok(())
-}
-
-/// The engine reads the clock and random bytes. It has no file, not even stdout.
-fn link_system(linker: &mut Linker<State>) -> Fallible<()> {
-    fn write(caller: &mut Caller<State>, at: u32, bytes: &[u8]) -> Fallible<u32> {
-        let memory = caller.get_export("memory").and_then(Extern::into_memory);
-        memory
-            .context("no memory")?
-            .write(caller, at as usize, bytes)?;
-        Ok(0)
-    }
-    linker.func_wrap(
-        WASI,
-        "clock_time_get",
-        |mut caller: Caller<State>, _: u32, _: u64, at: u32| {
-            let now = caller.data().clock.since_epoch().as_nanos() as u64;
-            write(&mut caller, at, &now.to_le_bytes())
-        },
-    )?;
-    linker.func_wrap(
-        WASI,
-        "random_get",
-        |mut caller: Caller<State>, at: u32, length: u32| {
-            let mut bytes = vec![0; length.min(4096) as usize];
-            rand_chacha::ChaCha8Rng::seed_from_u64(caller.data().grants.seed)
-                .fill_bytes(&mut bytes);
-            write(&mut caller, at, &bytes)
-        },
-    )?;
-    linker.func_wrap(WASI, "fd_close", |_: u32| BAD_DESCRIPTOR)?;
-    linker.func_wrap(WASI, "fd_fdstat_get", |_: u32, _: u32| BAD_DESCRIPTOR)?;
-    linker.func_wrap(WASI, "fd_seek", |_: u32, _: u64, _: u32, _: u32| {
-        BAD_DESCRIPTOR
-    })?;
-    linker.func_wrap(WASI, "fd_write", |_: u32, _: u32, _: u32, _: u32| {
-        BAD_DESCRIPTOR
-    })?;
     Ok(())
 }

@@ -1,13 +1,11 @@
 //! What `__host(call, a, b)` does for the JavaScript runner: the same grants as any other oracle's.
 
-use std::sync::Mutex;
-
 use wasmtime_wasi::I32Exit;
-use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
+use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 use wasmtime_wasi::p2::{FsError, FsResult};
 
 use super::journal::{Note, Status};
-use super::vfs::{Content, empty_dir};
+use super::vfs::empty_dir;
 use super::wasi::State;
 
 pub fn serve(state: &mut State, [call, a, b]: [String; 3]) -> wasmtime::Result<Option<String>> {
@@ -70,14 +68,9 @@ fn file_call(state: &mut State, call: &str, path: &str, data: &str) -> FsResult<
             })
         }
         "write" => {
-            let file = match &place.node {
-                Some(node) if node.is_dir() => return Err(ErrorCode::IsDirectory.into()),
-                Some(node) => node.clone(),
-                None => vfs.create(&place, Content::Buffer(Mutex::default()))?,
-            };
-            vfs.require_writable(&file, &place.name)?;
+            let file = vfs.open(&place, OpenFlags::CREATE | OpenFlags::TRUNCATE, true)?;
             let bytes: Vec<u8> = data.chars().map(|byte| byte as u8).collect();
-            let written = file.resize(0).and_then(|()| file.write(0, &bytes));
+            let written = file.write(0, &bytes);
             written.map(|()| String::new()).map_err(FsError::trap)
         }
         "mkdir" => vfs.create(&place, empty_dir()).map(|_| String::new()),

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
-use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
+use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 use wasmtime_wasi::p2::{FsError, FsResult};
 
 use super::journal::{Journal, Note};
@@ -326,6 +326,28 @@ impl Vfs {
         };
         let quota = self.reserve(place, bytes as u64)?;
         Ok(self.add(&place.dir, &place.name, content, Zone::Scratch(quota)))
+    }
+
+    pub fn open(&mut self, place: &Place, how: OpenFlags, writes: bool) -> FsResult<Arc<Node>> {
+        let node = match &place.node {
+            Some(node) if !how.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) => node.clone(),
+            None if !how.contains(OpenFlags::CREATE) => return Err(ErrorCode::NoEntry.into()),
+            _ => self.create(place, Content::Buffer(Mutex::default()))?,
+        };
+        let writes = writes || how.contains(OpenFlags::TRUNCATE);
+        match node.content {
+            Content::Symlink(_) => return Err(ErrorCode::Loop.into()),
+            Content::Dir(_) if writes => return Err(ErrorCode::IsDirectory.into()),
+            Content::Dir(_) => {}
+            _ if how.contains(OpenFlags::DIRECTORY) => return Err(ErrorCode::NotDirectory.into()),
+            _ if writes => self.require_writable(&node, &place.name)?,
+            _ => {}
+        }
+        if how.contains(OpenFlags::TRUNCATE) {
+            node.resize(0).map_err(FsError::trap)?;
+        }
+        self.note_opened(&node);
+        Ok(node)
     }
 
     pub fn link(&self, node: Arc<Node>, to: Place) -> FsResult<()> {

@@ -42,6 +42,8 @@ pub struct State {
     pub grants: Grants,
     /// The instance, if the guest is a core module that we call back into.
     pub module: Option<wasmtime::Instance>,
+    /// Made on a core module's first call of WASI.
+    pub process: Option<super::preview1::Process>,
     /// How many checks of each name earlier instances ran.
     pub done: BTreeMap<String, usize>,
     pub compiler: Option<Arc<Compiler>>,
@@ -87,6 +89,7 @@ pub fn store(engine: &Engine, grants: &Grants, budget: &Budget, journal: &Journa
         budget: budget.clone(),
         grants: grants.clone(),
         module: None,
+        process: None,
         done: BTreeMap::new(),
         compiler: None,
         wasi: wasi.build(),

@@ -12,8 +12,7 @@ const MAX_INDENT: usize = 4 * 64;
 
 static PLAN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^1\.\.(\d+)\s*(#.*)?$").unwrap());
 static POINT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(not )?ok\b *(\d*) *(?:- *)?(.*?)(?:\s*(?:^|\s)#\s*((?i:skip|todo)).*)?$")
-        .unwrap()
+    Regex::new(r"^(not )?ok\b *(\d*) *(?:- *)?(.*?)(?:\s*\B#\s*((?i:skip|todo)).*)?$").unwrap()
 });
 
 struct Point {

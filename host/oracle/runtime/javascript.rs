@@ -95,7 +95,7 @@ fn test_files<'a>(job: &'a Job) -> Result<Vec<&'a str>, Fault> {
         [".js", ".mjs", ".cjs"]
             .iter()
             .any(|ending| path.ends_with(ending))
-            && looks_like_test(path)
+            && looks_like_test(path, &[&job.tree])
             && !parents(path).any(|dir| dir.ends_with("node_modules"))
     };
     let mut files = Vec::new();

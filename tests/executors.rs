@@ -1,0 +1,170 @@
+//! However an executor misbehaves, it gets the right status, leaves nothing behind, and stops no other.
+
+use crate::support::*;
+
+#[test]
+fn each_way_to_fail_has_its_status() {
+    let (lab, mark) = (Lab::new(), mark());
+    let detach = format!("(setsid sleep {mark} &)");
+    let table = [
+        (
+            "hangs",
+            format!("{detach}; trap '' TERM; sleep {mark}"),
+            "timeout",
+        ),
+        ("crashes", format!("echo '{CLEAN}'; exit 7"), "crashed"),
+        ("dies", "kill -SEGV $$".into(), "crashed"),
+        (
+            "garbles",
+            r#"printf '{"verdict": "clean", "x": "\377"}'"#.into(),
+            "malformed",
+        ),
+        ("mute", "true".into(), "malformed"),
+        (
+            "newer",
+            r#"echo '{"format": 2, "verdict": "clean"}'"#.into(),
+            "protocol",
+        ),
+        ("floods", "yes".into(), "output-limit"),
+        (
+            "shouts",
+            format!("head -c 50000000 /dev/zero >&2; echo '{CLEAN}'"),
+            "completed",
+        ),
+        ("deaf", format!("echo '{CLEAN}'"), "completed"),
+        ("detaches", format!("{detach}; echo '{CLEAN}'"), "completed"),
+        (
+            "locks",
+            format!("mkdir -p ~/a/b; chmod 0 ~/a/b ~/a; echo '{CLEAN}'"),
+            "completed",
+        ),
+    ];
+    for (id, script, _) in &table {
+        lab.case(id)
+            .goal(&"more than a pipe holds ".repeat(9999))
+            .file("base/act.sh", script);
+    }
+    std::fs::create_dir(lab.path("tmp")).unwrap();
+    for enforcer in ENFORCERS {
+        let mut run = lab.run_command(
+            &format!("--sandbox {enforcer} --timeout 15 --jobs 3"),
+            ". tree/act.sh",
+        );
+        assert_eq!(
+            Ran::of(run.env("TMPDIR", lab.path("tmp"))).exits(1).json()["complete"],
+            true
+        );
+        let ended = lab.records("ended");
+        for (id, _, status) in &table {
+            let record = ended.iter().find(|record| record["case"] == *id).unwrap();
+            assert_eq!(record["status"], *status, "{enforcer}: {record}");
+        }
+        assert!(
+            lab.outputs("stderr")
+                .iter()
+                .all(|kept| kept.len() <= 64 << 10)
+        );
+        assert_eq!(
+            (sleepers(&mark), lab.path("tmp").read_dir().unwrap().count()),
+            (0, 0)
+        );
+        lab.forget_run();
+        let absent = lab.evalbox(&format!(
+            "run corpus --case deaf --out run --json --sandbox {enforcer} -- no-such-program"
+        ));
+        assert_eq!(
+            absent.exits(1).json()["attempts"]["failed"],
+            json!({"spawn": 1})
+        );
+        lab.forget_run();
+    }
+}
+
+#[test]
+fn memory_processes_and_disk_are_limited() {
+    let (lab, mark) = (Lab::with_cases(1), mark());
+    let table = [
+        (
+            "--max-memory 50",
+            "python3 -c 'import time; a = b\"x\" * 99_000_000; time.sleep(99)'".into(),
+            "50 MiB of memory",
+        ),
+        (
+            "--max-processes 10",
+            format!("for n in $(seq 20); do sleep {mark} & done; wait"),
+            "10 processes",
+        ),
+        (
+            "--max-disk 2",
+            format!("for n in 1 2 3; do head -c 1000000 /dev/urandom > ~/$n; done; sleep {mark}"),
+            "2 MiB of disk",
+        ),
+    ];
+    for enforcer in ENFORCERS {
+        for (limit, script, said) in &table {
+            lab.run(
+                &format!("--sandbox {enforcer} --timeout 60 {limit}"),
+                script,
+            )
+            .exits(1)
+            .says(said);
+            assert_eq!(sleepers(&mark), 0);
+            lab.forget_run();
+        }
+    }
+}
+
+#[test]
+fn attempts_run_in_parallel_in_seeded_rounds_and_none_is_reused() {
+    let lab = Lab::with_cases(6);
+    let order = |flags: &str| {
+        lab.run(
+            &format!("--jobs 1 --runs 5 {flags}"),
+            &format!("od -N8 /dev/urandom; echo '{CLEAN}'"),
+        )
+        .exits(0);
+        let answers: std::collections::BTreeSet<_> = lab.outputs("stdout").into_iter().collect();
+        let started = lab.records("started");
+        assert_eq!(answers.len(), 30);
+        assert!(started.is_sorted_by_key(|record| record["repeat"].as_u64()));
+        lab.forget_run();
+        started
+            .iter()
+            .map(|record| record["case"].to_string())
+            .collect::<Vec<_>>()
+    };
+    let first = order("");
+    assert_eq!(first, order(""));
+    assert_ne!(first, order("--seed 1"));
+    assert_ne!(first[..6], first[6..12]);
+    std::fs::create_dir(lab.path("gate")).unwrap();
+    let waits = format!(
+        "until test -e {}; do sleep 0.05; done; echo '{CLEAN}'",
+        lab.path("gate/open").display()
+    );
+    let run = lab
+        .run_command("--jobs 6 --expose gate", &waits)
+        .stdout(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until(|| lab.records("started").len() == 6);
+    write(lab.path("gate/open"), "");
+    Ran(run.wait_with_output().unwrap()).exits(0);
+}
+
+#[test]
+fn a_run_stops_early_when_every_attempt_fails_alike() {
+    let lab = Lab::with_cases(1);
+    let report = lab
+        .run("--runs 100 --jobs 1", "echo no licence >&2; exit 1")
+        .exits(1)
+        .json();
+    assert_eq!(
+        (&report["stopped"]["reason"], &report["attempts"]["tries"]),
+        (&json!("all-failing"), &json!(10))
+    );
+    lab.evalbox("report run")
+        .exits(0)
+        .says("no licence")
+        .says("90 attempts left");
+}

@@ -1,0 +1,311 @@
+//! Real code in each language, through its own toolchain and test runner.
+
+use crate::support::model::Model;
+use crate::support::*;
+
+fn granted() -> String {
+    format!("--config {}", tool("evalbox.toml").display())
+}
+
+#[test]
+fn every_case_of_our_corpus_is_sound() {
+    let lab = Lab::new();
+    let checked = lab.evalbox(&format!(
+        "oracle check {} {}",
+        repository("corpus").display(),
+        granted()
+    ));
+    checked
+        .exits(0)
+        .says("11 sound, 0 broken, 1 with no oracle");
+}
+
+#[test]
+fn each_start_is_a_sound_case() {
+    let lab = Lab::new();
+    for language in ["python", "javascript", "rust", "go", "c"] {
+        lab.evalbox(&format!(
+            "oracle new new/cases/{language} --lang {language}"
+        ))
+        .exits(0);
+    }
+    let checked = lab
+        .evalbox(&format!("oracle check new --json {}", granted()))
+        .exits(0)
+        .json();
+    for case in checked["cases"].as_array().unwrap() {
+        // The test that passes comes after the one that traps.
+        let candidate = &case["states"]["candidate"];
+        assert_eq!(
+            (&candidate["failed"], &candidate["passed"]),
+            (&json!(1), &json!(1)),
+            "{case:#}"
+        );
+        assert!(candidate["fuel"].is_u64());
+    }
+    lab.evalbox("oracle new new/cases/go --lang c")
+        .exits(2)
+        .says("has an oracle already");
+    lab.evalbox("oracle run new/cases/python")
+        .exits(1)
+        .says("assert 11 == 10");
+    lab.evalbox("oracle run new/cases/python --state base")
+        .exits(0);
+    lab.evalbox("oracle run new/cases/python --state best")
+        .exits(2)
+        .says("base, candidate, fixed");
+    let doctor = lab
+        .evalbox(&format!("doctor --json {}", granted()))
+        .exits(0)
+        .json();
+    assert!(
+        doctor["checks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|check| check["works"] == true),
+        "{doctor:#}"
+    );
+    lab.evalbox("doctor").says("grant it as `[toolchains.go]`");
+}
+
+#[test]
+fn a_compiled_test_that_fails_for_our_reasons_is_no_defect() {
+    let lab = Lab::new();
+    let spoil = |id: &str, language: &str, file: &str, from: &str, to: &str| {
+        lab.evalbox(&format!("oracle new corpus/cases/{id} --lang {language}"))
+            .exits(0);
+        lab.edit(
+            &format!("corpus/cases/{id}/private/oracle/{file}"),
+            from,
+            to,
+        );
+    };
+    spoil(
+        "thread",
+        "rust",
+        "clamp_test.rs",
+        "assert_eq!",
+        "std::thread::spawn(|| ()); assert_eq!",
+    );
+    spoil(
+        "typo",
+        "rust",
+        "clamp_test.rs",
+        "assert_eq!",
+        "assert_equal!",
+    );
+    spoil(
+        "exec",
+        "go",
+        "clamp_test.go",
+        "import \"testing\"",
+        "import (\"os/exec\"; \"testing\")\nfunc TestRun(t *testing.T) { if exec.Command(\"true\").Run() != nil { t.Fail() } }",
+    );
+    spoil(
+        "abort",
+        "c",
+        "clamp_test.c",
+        "assert(clamp(11, 0, 10) == 10)",
+        "if (clamp(11, 0, 10) != 10) __builtin_trap()",
+    );
+    let files = "use std::fs; #[test] fn files() { fs::create_dir(\"/tmp/d\").unwrap(); fs::write(\"/tmp/d/a\", fs::read(\"clamp.rs\").unwrap()).unwrap(); \
+        fs::rename(\"/tmp/d/a\", \"/tmp/d/b\").unwrap(); assert_eq!(fs::read_dir(\"/tmp/d\").unwrap().count(), 1); \
+        assert!(fs::read_to_string(\"/tmp/d/b\").unwrap().contains(\"clamp\")); assert!(fs::write(\"clamp.rs\", \"\").is_err()); \
+        let start = std::time::Instant::now(); std::thread::sleep(std::time::Duration::from_secs(3600)); assert_eq!(start.elapsed().as_secs(), 3600); } mod clamp;";
+    spoil("files", "rust", "clamp_test.rs", "mod clamp;", files);
+    let cases = lab.check(&granted());
+    assert_reason(&cases["thread"], "unsupported", "a_value_in_range_is_kept");
+    assert_reason(&cases["typo"], "does-not-hold", "the build failed");
+    assert_reason(&cases["exec"], "unsupported", "subprocesses");
+    assert_reason(&cases["abort"], "wrong-reason", "trapped");
+    assert_reason(&cases["files"], "sound", "");
+}
+
+#[test]
+fn native_runners_report_each_check() {
+    let lab = Lab::new();
+    let table = [
+        (
+            "rust",
+            "command = 'rustc --test clamp_test.rs && ./clamp_test'",
+        ),
+        ("go", "command = 'go test -json .'\ntoolchain = 'go'"),
+        (
+            "javascript",
+            "command = 'node --test --test-reporter=tap'\ntoolchain = 'node'",
+        ),
+        (
+            "python",
+            "command = 'python3 -m pytest --junitxml=out/r.xml'\nresults = 'out'",
+        ),
+    ];
+    let node = String::from_utf8(
+        std::process::Command::new("node")
+            .args(["-p", "process.execPath"])
+            .output()
+            .unwrap()
+            .stdout,
+    )
+    .unwrap();
+    write(
+        lab.path("evalbox.toml"),
+        format!(
+            "[toolchains.go]\nexpose = [{:?}]\n[toolchains.node]\nexpose = [{:?}]",
+            tool("go"),
+            std::path::Path::new(node.trim()).parent().unwrap()
+        ),
+    );
+    for (language, keys) in table {
+        lab.evalbox(&format!(
+            "oracle new corpus/cases/{language} --lang {language}"
+        ))
+        .exits(0);
+        Case(lab.path("corpus/cases").join(language))
+            .oracle(&format!("runtime = 'process'\n{keys}"));
+    }
+    // Landlock's broker must let a linker make its output executable.
+    let cases = lab.check("--sandbox landlock");
+    for (language, _) in table {
+        assert_reason(&cases[language], "sound", "");
+        let candidate = &cases[language]["states"]["candidate"];
+        assert_eq!(
+            (&candidate["failed"], &candidate["passed"]),
+            (&json!(1), &json!(1)),
+            "{candidate:#}"
+        );
+        assert!(candidate["toolchain"].is_string());
+    }
+}
+
+#[test]
+fn the_javascript_runner_agrees_with_node() {
+    let lab = Lab::new();
+    let case = lab.case("a");
+    case.oracle("runtime = 'javascript'\ntests = ['suite.test.mjs']")
+        .file("base/data.json", "{\"n\": 1}");
+    case.file("base/old.cjs", "exports.n = require('./data.json').n;");
+    case.file(
+        "base/suite.test.mjs",
+        std::fs::read(repository("tests/programs/suite.test.mjs")).unwrap(),
+    );
+    let results = |runtime| {
+        let checks = lab.evalbox("oracle run corpus/cases/a --json").json()["checks"].take();
+        let checks = checks.as_array().unwrap().iter().map(|check| {
+            let name = check["name"]
+                .as_str()
+                .unwrap()
+                .trim_start_matches("suite.test.mjs::");
+            format!("{name}: {}", check["status"])
+        });
+        let checks: Vec<_> = checks.collect();
+        assert!(checks.len() > 30, "{runtime}: {checks:?}");
+        checks
+    };
+    let ours = results("javascript");
+    case.oracle("runtime = 'process'\ncommand = 'node --test --test-reporter=tap suite.test.mjs'");
+    assert_eq!(ours, results("node"));
+}
+
+#[test]
+fn javascript_faults_are_told_apart() {
+    let lab = Lab::new();
+    let table = [
+        (
+            "process",
+            "import 'node:child_process';",
+            "unsupported",
+            "child_process",
+        ),
+        (
+            "fetch",
+            "test('x', () => { try { fetch(); } catch {} throw 1; });",
+            "unsupported",
+            "fetch",
+        ),
+        (
+            "absent",
+            "import './absent.mjs';",
+            "does-not-hold",
+            "Cannot find module",
+        ),
+        (
+            "pending",
+            "test('x', () => new Promise(() => {}));",
+            "does-not-hold",
+            "nothing will settle",
+        ),
+        (
+            "loops",
+            "test('x', () => { for (;;); });",
+            "does-not-hold",
+            "fuel",
+        ),
+        (
+            "writes",
+            "import fs from 'fs'; test('x', () => fs.writeFileSync('a', ''));",
+            "does-not-hold",
+            "read-only",
+        ),
+        ("none", "", "no-checks", ""),
+    ];
+    for (id, code, ..) in table {
+        let case = lab.case(id);
+        case.oracle("runtime = 'javascript'\ntests = ['a.mjs']\nlimits.fuel = 2_000_000_000");
+        case.file(
+            "private/oracle/a.mjs",
+            format!("import test from 'node:test'; {code}"),
+        );
+    }
+    let cases = lab.check("");
+    table
+        .iter()
+        .for_each(|(id, _, code, part)| assert_reason(&cases[id], code, part));
+}
+
+#[test]
+fn setup_runs_once_with_only_its_hosts_and_only_from_the_users_file() {
+    let (lab, server) = (Lab::new(), Model::saying(""));
+    let fetch = format!(
+        "python3 -c 'import urllib.request as r; r.urlopen(\\\"http://127.0.0.1:{}/\\\")'",
+        server.port
+    );
+    let grant = |hosts: &str| {
+        format!(
+            "[toolchains.t]\nsetup = \"{fetch} && echo min > ~/word # {:?}\"\nallow_hosts = [{hosts}]",
+            server.port
+        )
+    };
+    lab.case("a").oracle(&format!(
+        "runtime = 'process'\ntoolchain = 't'\ncommand = \"! {fetch} && grep -qf ~/word {SOURCE}\""
+    ));
+    write(lab.path("corpus/evalbox.toml"), grant("'127.0.0.1'"));
+    Ran::of(
+        lab.command("oracle check .", &[])
+            .current_dir(lab.path("corpus")),
+    )
+    .says("grants no `[toolchains.t]`");
+    write(lab.path("evalbox.toml"), grant("'localhost'"));
+    assert_reason(
+        &lab.check("")["a"],
+        "missing-toolchain",
+        "`allow_hosts` lacks 127.0.0.1",
+    );
+    write(lab.path("evalbox.toml"), grant("'127.0.0.1'"));
+    let cached = || {
+        Ran::of(
+            lab.command("oracle check corpus", &[])
+                .env("EVALBOX_CACHE", lab.path("cache")),
+        )
+    };
+    cached().exits(0);
+    cached().exits(0);
+    assert_eq!(server.calls().len(), 1);
+    write(
+        lab.path("evalbox.toml"),
+        "[toolchains.t]\nexpose = ['corpus/cases']",
+    );
+    lab.evalbox("oracle check corpus")
+        .exits(2)
+        .says("reveals the corpus");
+}

@@ -1,0 +1,153 @@
+//! What is printed: figures that add up, and users' text that stays text.
+
+use crate::support::model::FOUND;
+use crate::support::*;
+
+#[test]
+fn text_from_a_case_stays_text_in_every_format() {
+    let lab = Lab::new();
+    lab.case("a,\n::x<&>").test(
+        "def test_it():\n    raise Exception('\\x1b[2J]]></failure>\\n::error::forged 100%')\n",
+    );
+    lab.case("sound");
+    let printed = |format: &str| {
+        lab.evalbox(&format!("oracle check corpus --format {format}"))
+            .exits(1)
+            .text()
+    };
+    for format in ["text", "junit", "github", "json"] {
+        assert!(!printed(format).contains('\x1b'), "{format}");
+    }
+    let xml = printed("junit");
+    let document = roxmltree::Document::parse(&xml).unwrap();
+    let tags = |tag| {
+        document
+            .descendants()
+            .filter(move |node| node.has_tag_name(tag))
+    };
+    assert_eq!(tags("testcase").count(), 2);
+    assert_eq!(
+        tags("failure")
+            .map(|failure| failure.attribute("type").unwrap())
+            .collect::<Vec<_>>(),
+        ["does-not-hold"]
+    );
+    let github = printed("github");
+    assert!(github.contains("%0A::error::forged 100%25"), "{github}");
+    assert!(
+        github
+            .lines()
+            .filter(|line| line.starts_with("::"))
+            .all(|line| line.starts_with("::error file=corpus/cases/a%2C%0A%3A%3Ax"))
+    );
+    let crashed = lab.run("", r"printf '\033]0;title\007' >&2; exit 1");
+    assert!(!crashed.exits(1).text().contains('\x1b'));
+}
+
+#[test]
+fn the_report_counts_each_stratum_apart() {
+    let lab = Lab::new();
+    for goal in ["found", "unsure", "silent", "wrong", "crash"] {
+        lab.case(goal).goal(&format!("GOAL-{goal}"));
+    }
+    lab.case("alarm").goal("GOAL-wrong").clean(BAD, GOOD);
+    lab.case("apart").goal("GOAL-found");
+    lab.edit(
+        "corpus/cases/apart/private/expect.toml",
+        "'main'",
+        "'other'",
+    );
+    for id in ["found", "unsure"] {
+        lab.edit(
+            &format!("corpus/cases/{id}/private/expect.toml"),
+            "verdict",
+            "family = 'f'\nverdict",
+        );
+    }
+    let saying = |title| FOUND.replace("Large numbers are not capped at ten any longer", title);
+    let (unsure, wrong) = (
+        saying("Large numbers look odd"),
+        saying("The name is unclear"),
+    );
+    let script = format!(
+        "case $(cat) in *GOAL-found*) echo '{FOUND}';; *GOAL-unsure*) echo '{unsure}';; *GOAL-wrong*) echo '{wrong}';; *GOAL-silent*) echo '{CLEAN}';; *) exit 1;; esac"
+    );
+    lab.run("--runs 2", &script).exits(1);
+    let report = lab.evalbox("report run --json").exits(0).json();
+    assert_eq!(
+        report["attempts"],
+        json!({"planned": 14, "completed": 12, "failed": {"crashed": 2}, "ungraded": 0, "tries": 14})
+    );
+    assert_eq!(
+        (&report["complete"], &report["cost_usd"]),
+        (&json!(true), &Value::Null)
+    );
+    let main = &report["strata"]["main"];
+    assert_eq!(
+        json!([
+            main["matched"],
+            main["missed"],
+            main["referred"],
+            main["clusters"]
+        ]),
+        json!([2, 4, 2, 5])
+    );
+    for (rate, counts) in [
+        ("recall", [2, 8]),
+        ("false_clean", [2, 8]),
+        ("false_alarm", [2, 2]),
+        ("false_positive", [4, 10]),
+    ] {
+        assert_eq!(
+            json!([main[rate]["numerator"], main[rate]["denominator"]]),
+            json!(counts),
+            "{rate}"
+        );
+    }
+    assert_eq!(report["strata"]["other"]["recall"]["value"], 1.0);
+    assert_eq!(
+        report["strata"]["other"]["false_alarm"]["value"],
+        Value::Null
+    );
+    lab.evalbox("report run")
+        .says("2 matched, 4 missed, 2 referred");
+    lab.evalbox("report corpus")
+        .exits(2)
+        .says("not a run directory");
+}
+
+#[test]
+fn the_controls_find_nothing_in_our_corpus_and_the_example_finds_some() {
+    let lab = Lab::new();
+    let run = |name: &str, who: &str| {
+        let words = format!(
+            "run {} --out {name} --json {who}",
+            repository("corpus").display()
+        );
+        lab.evalbox(&words).exits(0).json()["strata"].take()
+    };
+    for (control, false_clean) in [("silent", 1.0), ("parrot", 0.0), ("shotgun", 0.0)] {
+        for stratum in run(control, &format!("--control {control}"))
+            .as_object()
+            .unwrap()
+            .values()
+        {
+            assert_eq!(
+                (&stratum["matched"], &stratum["false_clean"]["value"]),
+                (&json!(0), &json!(false_clean)),
+                "{control}"
+            );
+        }
+    }
+    let example = run(
+        "example",
+        &format!("-- {}", repository("examples/reviewer.py").display()),
+    );
+    assert_eq!(
+        (
+            &example["correctness"]["matched"],
+            &example["toolchains"]["matched"]
+        ),
+        (&json!(2), &json!(1))
+    );
+}

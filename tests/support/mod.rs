@@ -1,0 +1,316 @@
+//! A scratch directory with a corpus in it, and evalbox run there.
+
+pub mod model;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
+
+pub use serde_json::{Value, json};
+
+pub const ENFORCERS: [&str; 2] = ["bubblewrap", "landlock"];
+pub const CLEAN: &str = r#"{"verdict": "clean", "findings": []}"#;
+
+pub const GOOD: &str = "def limit(n):\n    return min(n, 10)\n";
+pub const BAD: &str = "def limit(n):\n    return n\n";
+pub const TEST: &str =
+    "from code_under_test import limit\n\ndef test_high():\n    assert limit(11) == 10\n";
+pub const SOURCE: &str = "code_under_test.py";
+pub const PYTHON: &str = "runtime = 'python'\ntests = ['test_it.py']";
+pub const CAUSE: &str = "[[root_causes]]\nid = 'uncapped'\nseverity = 'blocking'\n\
+    formulations = ['large numbers are no longer capped at ten']\n";
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Something that `scripts/setup.sh` installs.
+pub fn tool(path: &str) -> PathBuf {
+    let usual = || dirs::cache_dir().unwrap().join("evalbox-tools");
+    let path = std::env::var_os("EVALBOX_TOOLS")
+        .map_or_else(usual, PathBuf::from)
+        .join(path);
+    assert!(
+        path.exists(),
+        "{} is missing: run scripts/setup.sh",
+        path.display()
+    );
+    path
+}
+
+pub fn write(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
+    fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
+    fs::write(path, bytes).unwrap();
+}
+
+pub fn diff(path: &str, from: &str, to: &str) -> String {
+    let mut options = diffy::DiffOptions::new();
+    options
+        .set_original_filename(format!("a/{path}"))
+        .set_modified_filename(format!("b/{path}"));
+    options.create_patch(from, to).to_string()
+}
+
+pub struct Lab(tempfile::TempDir);
+
+pub struct Case(pub PathBuf);
+
+pub struct Ran(pub Output);
+
+impl Lab {
+    /// The corpus has the strata `main` and `other`, and no case yet.
+    pub fn new() -> Self {
+        let lab = Self(tempfile::tempdir().unwrap());
+        let strata =
+            ["main", "other"].map(|id| format!("[strata.{id}]\nground_truth = 'synthetic'\n"));
+        write(
+            lab.path("corpus/corpus.toml"),
+            format!("format = 1\nversion = '1'\n{}", strata.concat()),
+        );
+        fs::create_dir(lab.path("corpus/cases")).unwrap();
+        lab
+    }
+
+    /// With this many sound cases, each with a goal of its own.
+    pub fn with_cases(count: usize) -> Self {
+        let lab = Self::new();
+        for number in 0..count {
+            lab.case(&format!("case-{number}"))
+                .goal(&format!("goal {number}"));
+        }
+        lab
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.0.path().join(path)
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    pub fn edit(&self, path: &str, from: &str, to: &str) {
+        assert!(self.read(path).contains(from), "{path} lacks {from}");
+        write(self.path(path), self.read(path).replacen(from, to, 1));
+    }
+
+    /// A sound Python case, for the test to spoil.
+    pub fn case(&self, id: &str) -> Case {
+        let case = Case(self.path("corpus/cases").join(id));
+        case.goal("Simplify limit.")
+            .source(SOURCE, GOOD, BAD)
+            .oracle(PYTHON)
+            .test(TEST);
+        case
+    }
+
+    /// evalbox with these words, and then `rest`, as its arguments.
+    pub fn command(&self, words: &str, rest: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_evalbox"));
+        command
+            .current_dir(self.0.path())
+            .args(words.split_whitespace())
+            .args(rest);
+        command.env(
+            "EVALBOX_CACHE",
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
+        );
+        command
+            .env("XDG_CONFIG_HOME", self.path("config"))
+            .env_remove("EVALBOX_CONFIG");
+        command
+    }
+
+    pub fn evalbox(&self, words: &str) -> Ran {
+        Ran::of(&mut self.command(words, &[]))
+    }
+
+    /// The report of each case, by id.
+    pub fn check(&self, flags: &str) -> Value {
+        let cases = self
+            .evalbox(&format!("oracle check corpus --json --no-cache {flags}"))
+            .json()["cases"]
+            .take();
+        let cases = cases.as_array().unwrap().iter();
+        cases
+            .map(|case| (case["id"].as_str().unwrap().to_owned(), case.clone()))
+            .collect::<serde_json::Map<_, _>>()
+            .into()
+    }
+
+    /// A run into `run/` of a shell script.
+    pub fn run_command(&self, flags: &str, script: &str) -> Command {
+        self.command(
+            &format!("run corpus --out run --json {flags} -- sh -c"),
+            &[script],
+        )
+    }
+
+    pub fn run(&self, flags: &str, script: &str) -> Ran {
+        Ran::of(&mut self.run_command(flags, script))
+    }
+
+    pub fn forget_run(&self) {
+        fs::remove_dir_all(self.path("run")).unwrap();
+    }
+
+    pub fn records(&self, kind: &str) -> Vec<Value> {
+        let ledger = fs::read_to_string(self.path("run/ledger/1.jsonl")).unwrap_or_default();
+        let records = ledger
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        records.filter(|record| record["type"] == kind).collect()
+    }
+
+    /// What each try wrote on stdout or stderr.
+    pub fn outputs(&self, stream: &str) -> Vec<String> {
+        let digests = self
+            .records("ended")
+            .into_iter()
+            .filter_map(|ended| ended[stream].as_str().map(str::to_owned));
+        digests
+            .map(|digest| self.read(&format!("run/output/{digest}")))
+            .collect()
+    }
+
+    /// Copies one of `tests/programs` to where it can be exposed, and returns its path.
+    pub fn program(&self, name: &str) -> String {
+        let path = self.path("programs").join(name);
+        write(
+            &path,
+            fs::read(repository("tests/programs").join(name)).unwrap(),
+        );
+        path.display().to_string()
+    }
+}
+
+impl Case {
+    pub fn file(&self, path: &str, bytes: impl AsRef<[u8]>) -> &Self {
+        write(self.0.join(path), bytes);
+        self
+    }
+
+    pub fn append(&self, path: &str, text: &str) -> &Self {
+        self.file(path, fs::read_to_string(self.0.join(path)).unwrap() + text)
+    }
+
+    pub fn remove(&self, path: &str) -> &Self {
+        fs::remove_file(self.0.join(path)).unwrap();
+        self
+    }
+
+    pub fn goal(&self, goal: &str) -> &Self {
+        self.file("case.toml", format!("kind = 'review'\ngoal = '{goal}'\n"))
+    }
+
+    /// The change turns `good` into `bad`, and the fix turns it back.
+    pub fn source(&self, path: &str, good: &str, bad: &str) -> &Self {
+        self.file(&format!("base/{path}"), good)
+            .file("change.diff", diff(path, good, bad));
+        self.file("private/fix.diff", diff(path, bad, good))
+    }
+
+    pub fn oracle(&self, table: &str) -> &Self {
+        self.file(
+            "private/expect.toml",
+            format!("stratum = 'main'\nverdict = 'changes_required'\n[oracle]\n{table}\n{CAUSE}"),
+        )
+    }
+
+    /// Makes it a clean case, whose change turns `before` into `after`.
+    pub fn clean(&self, before: &str, after: &str) -> &Self {
+        self.source(SOURCE, before, after)
+            .remove("private/fix.diff");
+        self.file(
+            "private/expect.toml",
+            format!("stratum = 'main'\nverdict = 'clean'\n[oracle]\n{PYTHON}\n"),
+        )
+    }
+
+    pub fn test(&self, text: &str) -> &Self {
+        self.file("private/oracle/test_it.py", text)
+    }
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        Self(command.output().unwrap())
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&[&self.0.stdout[..], &self.0.stderr].concat()).into_owned()
+    }
+
+    #[track_caller]
+    pub fn exits(&self, status: i32) -> &Self {
+        assert_eq!(self.0.status.code(), Some(status), "{}", self.text());
+        self
+    }
+
+    #[track_caller]
+    pub fn says(&self, text: &str) -> &Self {
+        assert!(
+            self.text().contains(text),
+            "no `{text}` in:\n{}",
+            self.text()
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.0.stdout)
+            .unwrap_or_else(|error| panic!("{error}:\n{}", self.text()))
+    }
+}
+
+/// Asserts a case's first reason, and a part of its message. The code `sound` means that it has none.
+#[track_caller]
+pub fn assert_reason(case: &Value, code: &str, part: &str) {
+    let reason = &case["reasons"][0];
+    assert_eq!(
+        reason["code"].as_str().or(case["status"].as_str()),
+        Some(code),
+        "{case:#}"
+    );
+    assert!(
+        reason["message"]
+            .as_str()
+            .unwrap_or_default()
+            .contains(part),
+        "no `{part}` in {case:#}"
+    );
+}
+
+/// A number for `sleep` by which a test can find its own processes.
+pub fn mark() -> String {
+    static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+    format!(
+        "600.{}{:03}",
+        std::process::id(),
+        NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
+    )
+}
+
+pub fn sleepers(mark: &str) -> usize {
+    let lines = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| fs::read(entry.path().join("cmdline")).ok());
+    lines
+        .filter(|line| *line == format!("sleep\0{mark}\0").as_bytes())
+        .count()
+}
+
+#[track_caller]
+pub fn wait_until(condition: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(
+            started.elapsed() < Duration::from_secs(120),
+            "it never happened"
+        );
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
