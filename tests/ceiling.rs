@@ -197,3 +197,27 @@ fn a_plan_prices_the_pilot_as_if_nothing_were_cached() {
         .exits(0)
         .says("20 of 20 attempts");
 }
+
+#[test]
+fn the_proxy_serves_only_metered_calls_and_only_with_the_token() {
+    let (lab, server) = (Lab::with_cases(1), Model::saying(""));
+    for (from, to, refusal) in [
+        ("os.environ[\"ANTHROPIC_API_KEY\"]", "\"a guess\"", "401"),
+        ("/v1/messages", "/v1/messages/batches", "404"),
+        (
+            "\"max_tokens\": 100",
+            "\"max_tokens\": 100, \"mcp_servers\": [1]",
+            "402",
+        ),
+    ] {
+        spender(&lab, &server, "mock", 1, 1);
+        lab.edit("programs/spender.py", from, to);
+        lab.run_it("--max-attempt-cost 1").exits(0);
+        assert!(
+            lab.outputs("stderr")[0].contains(&format!("\n{refusal} {{")),
+            "{refusal}"
+        );
+        lab.forget_run();
+    }
+    assert!(server.calls().is_empty());
+}

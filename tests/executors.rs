@@ -2,6 +2,14 @@
 
 use crate::support::*;
 
+/// A script that answers once the test has made `gate/open`.
+fn behind_gate(lab: &Lab) -> String {
+    format!(
+        "until test -e {}; do sleep 0.05; done; echo '{CLEAN}'",
+        lab.path("gate/open").display()
+    )
+}
+
 #[test]
 fn each_way_to_fail_has_its_status() {
     let (lab, mark) = (Lab::new(), mark());
@@ -138,18 +146,32 @@ fn attempts_run_in_parallel_in_seeded_rounds_and_none_is_reused() {
     assert_ne!(first, order("--seed 1"));
     assert_ne!(first[..6], first[6..12]);
     std::fs::create_dir(lab.path("gate")).unwrap();
-    let waits = format!(
-        "until test -e {}; do sleep 0.05; done; echo '{CLEAN}'",
-        lab.path("gate/open").display()
-    );
     let run = lab
-        .run_command("--jobs 6 --expose gate", &waits)
+        .run_command("--jobs 6 --expose gate", &behind_gate(&lab))
         .stdout(std::process::Stdio::null())
         .spawn()
         .unwrap();
     wait_until(|| lab.records("started").len() == 6);
     write(lab.path("gate/open"), "");
     Ran(run.wait_with_output().unwrap()).exits(0);
+}
+
+#[test]
+fn a_case_that_changes_during_the_run_stops_it() {
+    let lab = Lab::with_cases(1);
+    std::fs::create_dir(lab.path("gate")).unwrap();
+    let mut command = lab.run_command("--jobs 1 --runs 2 --expose gate", &behind_gate(&lab));
+    let run = command
+        .stderr(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    wait_until(|| !lab.records("started").is_empty());
+    lab.edit("corpus/cases/case-0/case.toml", "goal 0", "another goal");
+    write(lab.path("gate/open"), "");
+    Ran(run.wait_with_output().unwrap())
+        .exits(2)
+        .says("changed during the run");
+    assert_eq!(lab.records("started").len(), 1);
 }
 
 #[test]

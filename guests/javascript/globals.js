@@ -37,8 +37,8 @@ function clone(value, seen = new Map()) {
   const Kind = [Array, Map, Set].find((kind) => value instanceof kind) ?? Object;
   const copy = Reflect.construct(Kind, []);
   seen.set(value, copy);
-  if (value instanceof Map) value.forEach((item, key) => copy.set(clone(key, seen), clone(item, seen)));
-  if (value instanceof Set) value.forEach((item) => copy.add(clone(item, seen)));
+  if (copy instanceof Map) value.forEach((item, key) => copy.set(clone(key, seen), clone(item, seen)));
+  if (copy instanceof Set) value.forEach((item) => copy.add(clone(item, seen)));
   for (const [key, item] of Object.entries(value)) copy[key] = clone(item, seen);
   return copy;
 }

@@ -5,6 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use serde::de::DeserializeOwned;
 use super::digest::Digest;
 
 const CHECKSUM_BYTES: usize = blake3::OUT_LEN;
+const LARGE_BYTES: u64 = 8 * super::MIB;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -112,13 +114,33 @@ impl Cache {
     }
 
     /// Checks an entry without holding it in memory.
+    ///
+    /// Reading a large one takes longer than a small oracle does. So it is read again
+    /// only once its inode has changed, which any write to it makes so.
     pub fn is_intact(&self, kind: Kind, key: Digest) -> bool {
+        let path = self.path(kind, key);
+        let stamp_path = path.with_file_name(format!(".{key}.checked"));
         let check = || {
-            let mut file = File::open(self.path(kind, key))?;
-            let length = file.metadata()?.len().saturating_sub(CHECKSUM_BYTES as u64);
-            let computed = checksum(key, (&file).take(length))?;
+            let mut file = File::open(&path)?;
+            let meta = file.metadata()?;
+            let stamp = format!(
+                "{:?}",
+                (meta.ino(), meta.len(), meta.ctime(), meta.ctime_nsec())
+            );
+            if fs::read(&stamp_path).is_ok_and(|known| known == stamp.as_bytes()) {
+                return Ok(true);
+            }
+            let computed = checksum(
+                key,
+                (&file).take(meta.len().saturating_sub(CHECKSUM_BYTES as u64)),
+            )?;
             let mut stored = [0; CHECKSUM_BYTES];
             file.read_exact(&mut stored)?;
+            // File times are coarse, so a fresh entry could yet change without showing it.
+            let is_settled = jiff::Timestamp::now().as_second() > meta.ctime() + 2;
+            if computed == stored && is_settled && meta.len() > LARGE_BYTES {
+                let _ = fs::write(&stamp_path, stamp);
+            }
             io::Result::Ok(computed == stored)
         };
         check().unwrap_or(false)
@@ -211,7 +233,6 @@ fn checksum(key: Digest, content: impl Read) -> io::Result<blake3::Hash> {
 
 /// Removes a directory in which a sandboxed program may have taken away permissions.
 pub fn remove_dir(path: &Path) -> io::Result<()> {
-    use std::os::unix::fs::PermissionsExt;
     if fs::remove_dir_all(path).is_ok() {
         return Ok(());
     }

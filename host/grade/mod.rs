@@ -161,3 +161,48 @@ fn checked(
             .collect(),
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::cache::Cache;
+
+    #[test]
+    fn a_grader_that_imports_anything_is_refused() {
+        let dir = tempfile::tempdir().unwrap();
+        let host = Host::new(Cache::at(dir.path().into()).unwrap()).unwrap();
+        let clock = r#"(component (import "wasi:clocks/monotonic-clock@0.2.0" (instance (export "now" (func (result u64))))))"#;
+        let refusal = Grader::load(&host, &wat::parse_str(clock).unwrap())
+            .err()
+            .unwrap();
+        assert!(
+            refusal.to_string().contains("must import nothing"),
+            "{refusal}"
+        );
+    }
+
+    #[test]
+    fn an_ill_formed_result_is_no_grade() {
+        let cause =
+            "stratum = ''\n[[root_causes]]\nid = 'a'\nseverity = 'major'\nformulations = ['b']";
+        let answer = Answer::from_text(r#"{"verdict": "clean"}"#).unwrap();
+        let review = review(&toml::from_str(cause).unwrap(), &answer, Vec::new());
+        let accepts = |ruling, score, count| {
+            let grade = grading::CauseGrade {
+                ruling,
+                score,
+                finding: None,
+                reason: String::new(),
+            };
+            let grades = grading::Grades {
+                root_causes: vec![grade; count],
+                findings: Vec::new(),
+            };
+            checked(&review, &answer, grades).is_ok()
+        };
+        assert!(accepts(grading::Ruling::Missed, 0.0, 1));
+        assert!(!accepts(grading::Ruling::Missed, 0.0, 0));
+        assert!(!accepts(grading::Ruling::Missed, f64::NAN, 1));
+        assert!(!accepts(grading::Ruling::Matched, 1.0, 1));
+    }
+}

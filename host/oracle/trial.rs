@@ -141,7 +141,8 @@ impl Trial {
         if let Some(check) = record.current {
             let unfinished = || Fault::new(Cause::Crash, "the check never finished");
             let ended = fault.take().unwrap_or_else(unfinished);
-            fault = Some(lacking(&check.notes).unwrap_or(ended).during(&check.name));
+            let lacked = lacking(&check.notes).filter(|_| ended.cause != Cause::Time);
+            fault = Some(lacked.unwrap_or(ended).during(&check.name));
         }
         Self {
             checks: record.checks,
@@ -156,7 +157,12 @@ impl Trial {
     /// Adds what a further instance of the same oracle did.
     pub fn absorb(&mut self, other: Self) {
         self.checks.extend(other.checks);
-        self.fault = self.fault.take().or(other.fault);
+        // A timeout must stay in sight, so that the trial is not cached.
+        let timed_out = other
+            .fault
+            .clone()
+            .filter(|fault| fault.cause == Cause::Time);
+        self.fault = timed_out.or(self.fault.take()).or(other.fault);
         self.notes.extend(other.notes);
         self.opened.extend(other.opened);
         self.output.extend(other.output);

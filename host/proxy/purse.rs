@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use crate::base::money::{Price, Tokens, Usd};
 
+const LAST_WORD: Duration = Duration::from_secs(2);
+
 /// Why the last request did not get a reply.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Trouble {
@@ -118,12 +120,17 @@ impl Purse {
         self.account.lock().unwrap().metered.trouble = trouble;
     }
 
-    /// Lets nothing more through. A request still under way stays charged at its bound.
+    /// Lets nothing more through. A program may exit on a reply's last word, just before that
+    /// is settled, so there is a short wait. A request still under way stays charged at its bound.
     pub fn close(&self) -> Metered {
         let mut account = self.account.lock().unwrap();
         account.closed = true;
-        account.metered.is_uncertain |= account.under_way > 0;
         self.settled.notify_all();
+        let waited = self
+            .settled
+            .wait_timeout_while(account, LAST_WORD, |account| account.under_way > 0);
+        let (mut account, _) = waited.unwrap();
+        account.metered.is_uncertain |= account.under_way > 0;
         account.metered.clone()
     }
 }

@@ -11,6 +11,8 @@ use rand::seq::SliceRandom;
 use super::desk::{Desk, Ticket};
 use super::grading::Gradebook;
 use super::plan::Plan;
+use crate::attempt::answer::Answer;
+use crate::attempt::payload::Payload;
 use crate::attempt::{self, Allowance, Called};
 use crate::base::parallel::try_map;
 use crate::ledger::lock::Lock;
@@ -125,38 +127,13 @@ fn is_due(slot: &Slot, lock: &Lock, conduct: &Conduct) -> bool {
 
 impl Runner<'_> {
     fn attempt(&self, attempt: &AttemptId) -> Result<()> {
-        let Plan {
-            material,
-            executor,
-            sandbox,
-            lock,
-        } = self.plan;
+        let Plan { material, lock, .. } = self.plan;
         let (payload, expect) = material.load(&attempt.case)?;
         for retries in 0.. {
             let Some(ticket) = self.desk.admit(attempt)? else {
                 break;
             };
-            let allowance = Allowance {
-                timeout: Duration::from_secs_f64(lock.timeout_seconds),
-                reservation: ticket.reservation,
-            };
-            let called = attempt::call(sandbox, executor, &payload, allowance)
-                .map_err(|error| (error, None));
-            let stored = called.and_then(|called| match self.store(&ticket, &called) {
-                Ok(ended) => Ok((ended, called.result)),
-                Err(error) => Err((error, Some(called.spend))),
-            });
-            let (ended, result) = match stored {
-                Ok(stored) => stored,
-                Err((error, spend)) => {
-                    let mut ended = ticket.interrupted(&format!("evalbox failed: {error:#}"));
-                    ended.spend = spend.unwrap_or(ended.spend);
-                    self.desk.fail(&error);
-                    // If even this cannot be written, the next run finds the try open and charges it.
-                    let _ = self.desk.settle(&ticket, &ended, None);
-                    return Err(error);
-                }
-            };
+            let (ended, result) = self.call(&ticket, &payload)?;
             let wait = result
                 .as_ref()
                 .err()
@@ -173,6 +150,28 @@ impl Runner<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A failure of ours ends the try as `interrupted`, with what it is known to have spent.
+    fn call(&self, ticket: &Ticket, payload: &Payload) -> Result<(Ended, Result<Answer, Failure>)> {
+        let allowance = Allowance {
+            timeout: Duration::from_secs_f64(self.plan.lock.timeout_seconds),
+            reservation: ticket.reservation,
+        };
+        let (error, spend) =
+            match attempt::call(&self.plan.sandbox, &self.plan.executor, payload, allowance) {
+                Ok(called) => match self.store(ticket, &called) {
+                    Ok(ended) => return Ok((ended, called.result)),
+                    Err(error) => (error, Some(called.spend)),
+                },
+                Err(error) => (error, None),
+            };
+        let mut ended = ticket.interrupted(&format!("evalbox failed: {error:#}"));
+        ended.spend = spend.unwrap_or(ended.spend);
+        self.desk.fail(&error);
+        // If even this cannot be written, the next run finds the try open and charges it.
+        let _ = self.desk.settle(ticket, &ended, None);
+        Err(error)
     }
 
     fn store(&self, ticket: &Ticket, called: &Called) -> Result<Ended> {

@@ -48,14 +48,7 @@ impl Host {
     }
 
     pub fn is_compiled(&self, digest: Digest) -> bool {
-        // Remembered, since the checksum of a large runtime takes longer than a small oracle does.
-        let check = || {
-            self.cache
-                .is_intact(Kind::Compiled, self.key(digest))
-                .then_some(())
-                .ok_or(())
-        };
-        self.intact.get(digest, check).is_ok()
+        self.cache.is_intact(Kind::Compiled, self.key(digest))
     }
 
     fn key(&self, digest: Digest) -> Digest {

@@ -30,7 +30,6 @@ pub use self::quickjs::QuickJs;
 pub use self::wasi::Grants;
 use crate::base::cache::Cache;
 use crate::base::digest::Digest;
-use crate::base::parallel::Memo;
 
 /// Names the engine in receipts: fuel is counted by the compiler, so versions may differ.
 pub const ENGINE: &str = "wasmtime 48";
@@ -58,7 +57,6 @@ pub struct Host {
     engine: Engine,
     cache: Cache,
     linker: OnceLock<Linker<wasi::State>>,
-    intact: Memo<Digest, ()>,
 }
 
 impl Host {
@@ -67,6 +65,8 @@ impl Host {
         config.consume_fuel(true);
         config.max_wasm_stack(WASM_STACK_BYTES);
         config.async_stack_size(WASM_STACK_BYTES + (4 << 20));
+        // Copying a snapshot costs less than the faults that would share it, each of which interrupts every job.
+        config.memory_init_cow(false);
         // Without these, a guest could tell one processor from another.
         config.cranelift_nan_canonicalization(true);
         config.relaxed_simd_deterministic(true);
@@ -74,7 +74,6 @@ impl Host {
             engine: Engine::new(&config)?,
             cache,
             linker: OnceLock::new(),
-            intact: Memo::default(),
         })
     }
 

@@ -1,4 +1,4 @@
-"""Speaks compris's protocol. It reports the skill's digest, and takes its version as an argument."""
+"""Speaks compris's protocol. It reports the skill's digest, and is given its version."""
 
 import json
 import sys

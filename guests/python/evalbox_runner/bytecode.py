@@ -48,5 +48,5 @@ def install() -> None:
     def read_pyc(source: Path, pyc: Path, trace: object = None) -> CodeType:
         return _load(str(source), rewrite=True)
 
-    SourceFileLoader.get_code = get_code  # type: ignore[method-assign]
+    SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
     rewriting._read_pyc = read_pyc

@@ -114,6 +114,25 @@ def printable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+def hush_passing_tests() -> None:
+    """Drawing a dot for each test is a twentieth of a suite's time."""
+    log = pytest.TerminalReporter.pytest_runtest_logreport
+
+    def pytest_runtest_logreport(self: pytest.TerminalReporter, report: pytest.TestReport) -> None:
+        if not report.passed:
+            log(self, report)
+        elif report.when == "call":
+            self.stats.setdefault("passed", []).append(report)
+
+    hooks = {
+        "pytest_runtest_logreport": pytest_runtest_logreport,
+        "pytest_runtest_logstart": None,
+        "pytest_runtest_logfinish": None,
+    }
+    for name, hook in hooks.items():
+        setattr(pytest.TerminalReporter, name, hook)
+
+
 def configure() -> Config:
     """Does the part of pytest's start-up that does not depend on the tree."""
     config = get_config([word for name in UNWANTED for word in ("-p", f"no:{name}")])
@@ -128,6 +147,7 @@ def configure() -> Config:
     parser.parse = parse_leniently  # type: ignore[method-assign]
     config._warn_or_fail_if_strict = lambda message: None  # type: ignore[method-assign]
     config.pluginmanager.register(REPORTER)
+    hush_passing_tests()
     # argparse builds its usage text at each parse, unless it has one.
     parser.optparser.usage = "pytest"
     parser.parse_known_args(OPTIONS, copy.copy(config.option))

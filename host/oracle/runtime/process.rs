@@ -31,7 +31,7 @@ impl Runtimes {
             self.prepared_home(&granted, &job.tree)?,
         );
         let _slot = self.slots.take();
-        let tree = without_results(job);
+        let tree = without_leftovers(job);
         let mut shop = Shop::new(&granted, &tree, home.as_deref())?;
         site.write(&shop.workspace.work().join(SITE))?;
         set_environment(&mut shop, spec);
@@ -74,14 +74,15 @@ impl Runtimes {
     }
 }
 
-/// A results file that the tree brings along is not the command's.
-fn without_results(job: &Job) -> Tree {
+/// A results file that the tree brings along is not the command's. And a stale `.pyc`
+/// could pass for its source, whose time is fixed.
+fn without_leftovers(job: &Job) -> Tree {
     let mut tree = job.tree.clone();
     for path in job.tree.paths() {
         let named = |results: &String| {
             is_within(path, results) && (path == results || path.ends_with(".xml"))
         };
-        if job.spec.results.as_ref().is_some_and(named) {
+        if job.spec.results.as_ref().is_some_and(named) || path.contains("__pycache__/") {
             tree.remove(path);
         }
     }
@@ -103,8 +104,6 @@ fn set_environment(shop: &mut Shop, spec: &OracleSpec) {
         ("EVALBOX_JUNIT", format!("{work}/{JUNIT}")),
         ("PYTEST_ADDOPTS", format!("'--junitxml={work}/{JUNIT}'")),
         ("PYTHONPATH", roots.join(":")),
-        // A stale `.pyc` in the tree would pass for its source, whose time is fixed.
-        ("PYTHONPYCACHEPREFIX", format!("{work}/pycache")),
     ];
     for (name, value) in ours {
         shop.policy.env.entry(name.to_owned()).or_insert(value);
