@@ -92,6 +92,25 @@ fn a_torn_last_record_is_an_orphan() {
 }
 
 #[test]
+fn an_editors_line_ends_lose_no_record() {
+    let lab = Lab::with_cases(2);
+    let run = |flags: &str| lab.run(&format!("--max-attempt-cost {flags}"), COSTLY);
+    run("1").exits(0);
+    let ledger = lab.read("run/ledger/1.jsonl");
+    write(lab.path("run/ledger/1.jsonl"), ledger.replace('\n', "\r"));
+    run("1").exits(2).says("1.jsonl:1: the record is damaged");
+    write(
+        lab.path("run/ledger/1.jsonl"),
+        ledger.replace('\n', "\r\n").trim_end(),
+    );
+    assert_eq!(
+        assert_whole(&lab, &run("2 --amend-ceiling").exits(0).json(), 2),
+        0
+    );
+    assert_eq!(lab.records("ceiling-amended").len(), 1);
+}
+
+#[test]
 fn a_full_disk_is_the_harnesss_failure() {
     let lab = Lab::with_cases(4);
     // bubblewrap lends the test a small disk, which it copies out when the run has filled it.

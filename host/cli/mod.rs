@@ -59,8 +59,6 @@ enum Command {
     /// Inspect or empty the cache
     #[command(subcommand)]
     Cache(cache::Command),
-    #[command(name = sandbox::SUPERVISE, hide = true)]
-    Supervise,
     #[command(name = sandbox::PROBE, hide = true)]
     Probe,
     #[command(name = adapters::ADAPTER, hide = true)]
@@ -86,9 +84,13 @@ impl Exit {
 }
 
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    // The supervisor starts once for each try, so it does not wait for the parser to be built.
+    let work = || match std::env::args_os().nth(1) {
+        Some(word) if word == sandbox::SUPERVISE => sandbox::supervise().map(|()| Exit::Well),
+        _ => dispatch(Cli::parse().command),
+    };
     // A panic has printed its own message.
-    let outcome = std::panic::catch_unwind(move || dispatch(command)).unwrap_or(Ok(Exit::Failed));
+    let outcome = std::panic::catch_unwind(work).unwrap_or(Ok(Exit::Failed));
     let exit = outcome.unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, needs no message.
         if error.downcast_ref::<io::Error>().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe)
@@ -117,7 +119,6 @@ fn dispatch(command: Command) -> Result<Exit> {
         }
         Command::Doctor(arguments) => doctor::main(&arguments),
         Command::Cache(command) => cache::main(command),
-        Command::Supervise => sandbox::supervise().map(|()| Exit::Well),
         Command::Probe => sandbox::probe(io::stdin(), io::stdout()).map(|()| Exit::Well),
     }
 }

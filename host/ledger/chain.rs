@@ -1,10 +1,11 @@
 //! Append-only JSON Lines in which each record ends with a digest of itself and all before it.
 //!
-//! So an edited, removed or reordered record shows. A last line with no newline
+//! So an edited, removed or reordered record shows. A last line that breaks off
 //! was torn by a crash: it is no record, and the next writer drops it.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -65,14 +66,16 @@ pub fn read<T: DeserializeOwned>(
                 "the record is longer than the limit of 16 MiB".into(),
             ));
         }
-        if !line.ends_with(b"\n") {
-            break;
-        }
-        length += line.len() as u64;
         let text = line
             .strip_prefix(b"\xef\xbb\xbf")
             .unwrap_or(&line)
             .trim_ascii();
+        let starts_whole =
+            || IgnoredAny::deserialize(&mut serde_json::Deserializer::from_slice(text)).is_ok();
+        if !line.ends_with(b"\n") && !starts_whole() {
+            break;
+        }
+        length += line.len() as u64;
         if text.is_empty() {
             continue;
         }
@@ -114,8 +117,17 @@ impl Appender {
     pub(super) fn open(path: PathBuf, start: Digest) -> Result<Self> {
         let (last, length) = read(&path, start, Checks::Seals, |IgnoredAny| Ok(()))?;
         let open = || {
-            let file = File::options().create(true).append(true).open(&path)?;
+            let mut file = File::options()
+                .create(true)
+                .read(true)
+                .append(true)
+                .open(&path)?;
             file.set_len(length)?;
+            let mut end = [b'\n'];
+            file.read_at(&mut end, length.saturating_sub(1))?;
+            if end != [b'\n'] {
+                file.write_all(b"\n")?;
+            }
             File::open(path.parent().unwrap_or(&path))?.sync_all()?;
             io::Result::Ok(file)
         };

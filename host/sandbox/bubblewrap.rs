@@ -24,9 +24,10 @@ pub fn command(policy: &Policy, workspace: &Workspace, binary: &Path) -> Command
         bwrap.arg(how).args([from, to]);
     };
     for path in SYSTEM.iter() {
-        match path.read_link() {
-            Ok(target) if path.parent() == Some(Path::new("/")) => {
-                mount("--symlink", &target, path)
+        // Mounts are most of the time that a launch takes, and a link into /usr needs none.
+        match path.canonicalize() {
+            Ok(real) if real != *path && real.starts_with("/usr") => {
+                mount("--symlink", &real, path)
             }
             _ => mount("--ro-bind", path, path),
         }

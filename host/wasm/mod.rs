@@ -65,8 +65,6 @@ impl Host {
         config.consume_fuel(true);
         config.max_wasm_stack(WASM_STACK_BYTES);
         config.async_stack_size(WASM_STACK_BYTES + (4 << 20));
-        // Copying a snapshot costs less than the faults that would share it, each of which interrupts every job.
-        config.memory_init_cow(false);
         // Without these, a guest could tell one processor from another.
         config.cranelift_nan_canonicalization(true);
         config.relaxed_simd_deterministic(true);
