@@ -63,11 +63,16 @@ pub fn run(all: &[(&str, fn())], wanted: &[String]) -> Result<(), String> {
 #[macro_export]
 macro_rules! checks {
     ($($check:ident),+ $(,)?) => {
+        // Only a build for WebAssembly exports them.
+        #[allow(dead_code)]
+        const EVALBOX_CHECKS: &[(&str, fn())] = &[$((stringify!($check), $check)),+];
+
+        #[allow(dead_code)]
         struct EvalboxOracle;
 
         impl $crate::oracle::bindings::exports::evalbox::guest::runner::Guest for EvalboxOracle {
             fn run(args: Vec<String>) -> Result<(), String> {
-                $crate::oracle::run(&[$((stringify!($check), $check)),+], &args)
+                $crate::oracle::run(EVALBOX_CHECKS, &args)
             }
         }
 
