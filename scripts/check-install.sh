@@ -8,7 +8,8 @@ trap 'rm -rf "$scratch"' EXIT
 target=${CARGO_TARGET_DIR:-$PWD/target}
 
 cargo package --locked --no-verify --allow-dirty --quiet
-tar -xzf "$target"/package/evalbox-*.crate -C "$scratch"
+# With the package's old file times, cargo could take the checkout's build for this one.
+tar --touch -xzf "$target"/package/evalbox-*.crate -C "$scratch"
 install=(cargo install --locked --debug --quiet --target-dir "$target")
 "${install[@]}" --root "$scratch/from-package" --path "$scratch"/evalbox-*
 "${install[@]}" --root "$scratch/from-git" --git "file://$PWD"
