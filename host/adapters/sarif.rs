@@ -77,16 +77,14 @@ fn findings(log: &Value, root: &str) -> Result<Vec<Finding>, Failure> {
             });
             result["kind"].as_str().is_none_or(|kind| kind == "fail") && !suppressed
         };
-        findings.extend(
-            items(&run["results"])
-                .filter(is_open)
-                .map(|result| finding(run, result, root)),
-        );
+        for result in items(&run["results"]).filter(is_open) {
+            findings.push(finding(run, result, root)?);
+        }
     }
     Ok(findings)
 }
 
-fn finding(run: &Value, result: &Value, root: &str) -> Finding {
+fn finding(run: &Value, result: &Value, root: &str) -> Result<Finding, Failure> {
     let at =
         |list: &'_ Value, index: &Value| index.as_u64().map(|index| list[index as usize].clone());
     let rules = &run["tool"]["driver"]["rules"];
@@ -104,21 +102,23 @@ fn finding(run: &Value, result: &Value, root: &str) -> Finding {
         .as_str()
         .or(listed["location"]["uri"].as_str());
     let text = |message: &Value| message["text"].as_str().unwrap_or_default().to_owned();
-    Finding {
+    let level = result["level"]
+        .as_str()
+        .or(rule["defaultConfiguration"]["level"].as_str());
+    let severity = match level.unwrap_or("warning").trim().to_lowercase().as_str() {
+        "error" => Severity::Blocking,
+        "warning" => Severity::Major,
+        "note" | "none" => Severity::Minor,
+        other => return Err(malformed(format!("not SARIF: unknown level `{other}`"))),
+    };
+    Ok(Finding {
         title: text(&result["message"]),
         detail: format!(
             "{} {}",
             result["ruleId"].as_str().unwrap_or_default(),
             text(&rule["shortDescription"])
         ),
-        severity: match result["level"]
-            .as_str()
-            .or(rule["defaultConfiguration"]["level"].as_str())
-        {
-            Some("error") => Severity::Blocking,
-            Some("warning") | None => Severity::Major,
-            Some(_) => Severity::Minor,
-        },
+        severity,
         file: uri.map(|uri| {
             let path = percent_encoding::percent_decode_str(uri.trim_start_matches("file://"))
                 .decode_utf8_lossy();
@@ -131,7 +131,7 @@ fn finding(run: &Value, result: &Value, root: &str) -> Finding {
         line: place["region"]["startLine"]
             .as_u64()
             .map(|line| line as u32),
-    }
+    })
 }
 
 #[cfg(test)]
@@ -147,7 +147,7 @@ mod tests {
             "tool": {"driver": {"rules": [{"id": "R", "defaultConfiguration": {"level": "note"}}]}},
             "artifacts": [{"location": {"uri": "./b.py"}}],
             "results": [
-                {"level": "error", "locations": place(json!({"uri": "file:///w/tree/caf%C3%A9%20a.py"}))},
+                {"level": "ERROR", "locations": place(json!({"uri": "file:///w/tree/caf%C3%A9%20a.py"}))},
                 {"ruleId": "R", "locations": place(json!({"index": 0}))},
                 {"kind": "pass"},
                 {"suppressions": [{"kind": "inSource"}]},
@@ -172,6 +172,7 @@ mod tests {
         for log in [
             json!({}),
             json!({"runs": [{}]}),
+            json!({"runs": [{"results": [{"level": "fatal"}]}]}),
             json!({"runs": [{"results": [], "invocations": [{"executionSuccessful": false}]}]}),
         ] {
             assert!(findings(&log, "").is_err(), "{log}");
