@@ -157,7 +157,7 @@ impl Trial {
     /// Adds what a further instance of the same oracle did.
     pub fn absorb(&mut self, other: Self) {
         self.checks.extend(other.checks);
-        // A timeout must stay in sight, so that the trial is not cached.
+        // A timeout comes first, as it explains why later checks are absent.
         let timed_out = other
             .fault
             .clone()

@@ -162,10 +162,12 @@ impl Runtimes {
                 ..trial
             });
         }
+        let started = std::time::Instant::now();
         let mut trial = run()?;
         trial.receipt = Some(receipt);
-        // Only the wall clock differs from one run to the next.
-        if trial.cause() != Some(Cause::Time) {
+        // Only the wall clock differs from one run to the next. The time decides, not the
+        // trial's fault, behind which a timeout can hide.
+        if started.elapsed().as_secs() < job.spec.limits.seconds {
             self.cache.put_value(Kind::Outcomes, receipt, &trial)?;
         }
         Ok(trial)
