@@ -1,0 +1,105 @@
+//! Reasons to distrust an overlap, however large it is.
+
+use crate::overlap::Overlap;
+use crate::passage::Passage;
+use crate::stance::Force;
+
+/// Prose has about two stop words in five. A list of keywords has next to none.
+const LEAST_STOP_SHARE: f64 = 0.1;
+/// A shorter text may be a terse title.
+const SHORTEST_LIST: usize = 20;
+/// More distinct terms than several paragraphs on one subject have.
+const MOST_TERMS: usize = 200;
+/// More kinds of defect than one defect can be.
+const MOST_STOCK_TERMS: usize = 10;
+/// The least weight of shared words that the payload lacks, unless the formulation has few such.
+const LEAST_OWN: f64 = 0.6;
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Caveat<'a> {
+    /// These words of the finding take it back.
+    Denied(&'a str),
+    /// These words of the finding present it as a mere suspicion.
+    Doubted(&'a str),
+    /// One text negates this word, and the other does not.
+    Flipped(&'a str),
+    Stuffed,
+    /// The finding has only words that fit any code.
+    Vague,
+    /// All that the texts share is in the payload.
+    Echoed,
+}
+
+impl Caveat<'_> {
+    /// Whether it makes a miss. Otherwise it turns a match into a referral.
+    pub fn is_decisive(self) -> bool {
+        matches!(self, Self::Denied(_) | Self::Stuffed | Self::Vague)
+    }
+}
+
+/// What is true of a finding whatever it is compared with.
+pub struct Shape {
+    is_stuffed: bool,
+    is_vague: bool,
+}
+
+impl Shape {
+    pub fn of(text: &Passage) -> Self {
+        let entries = || text.mentions.iter().map(|mention| mention.term.entry);
+        let own_words = text.words - text.quoted;
+        let is_list = own_words >= SHORTEST_LIST
+            && (text.stop_words as f64) < LEAST_STOP_SHARE * own_words as f64;
+        Self {
+            is_stuffed: is_list
+                || text.mentions.len() > MOST_TERMS
+                || entries().filter(|entry| entry.is_stock()).count() > MOST_STOCK_TERMS,
+            is_vague: !entries().any(|entry| entry.is_specific()),
+        }
+    }
+}
+
+/// A word that one text negates and the other affirms, where that reverses the claim.
+fn flipped<'a>(formulation: &Passage, finding: &Passage<'a>) -> Option<&'a str> {
+    formulation.mentions.iter().find_map(|wanted| {
+        let said = finding.mention(wanted.term.key)?;
+        let same_subject = wanted.follows.is_some() && wanted.follows == said.follows;
+        let is_flipped = match (wanted.is_negated, said.is_negated) {
+            (false, true) => same_subject || wanted.term.entry.is_harm(),
+            (true, false) => same_subject && !finding.has_negation,
+            _ => false,
+        };
+        is_flipped.then_some(said.term.written)
+    })
+}
+
+/// The gravest caveat. One that the formulation has too is part of what it says, and is ignored.
+pub fn caveat<'a>(
+    formulation: &Passage,
+    finding: &'a Passage,
+    shape: &Shape,
+    overlap: &Overlap,
+) -> Option<Caveat<'a>> {
+    let force = |text: &Passage| text.objection.as_ref().map(|objection| objection.force);
+    let objection = finding
+        .objection
+        .as_ref()
+        .filter(|_| force(finding) > force(formulation));
+    let unseen = formulation
+        .mentions
+        .iter()
+        .filter(|mention| !mention.is_in_payload);
+    let unseen: f64 = unseen.map(|mention| mention.weight()).sum();
+    if let Some(denial) = objection.filter(|objection| objection.force == Force::Denial) {
+        Some(Caveat::Denied(&denial.words))
+    } else if shape.is_stuffed && !Shape::of(formulation).is_stuffed {
+        Some(Caveat::Stuffed)
+    } else if shape.is_vague && !Shape::of(formulation).is_vague {
+        Some(Caveat::Vague)
+    } else if let Some(doubt) = objection {
+        Some(Caveat::Doubted(&doubt.words))
+    } else if overlap.own < LEAST_OWN.min(unseen / 4.0) && overlap.own < overlap.shared {
+        Some(Caveat::Echoed)
+    } else {
+        flipped(formulation, finding).map(Caveat::Flipped)
+    }
+}

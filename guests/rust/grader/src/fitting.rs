@@ -1,0 +1,46 @@
+//! The model's inputs, for the script that fits its weights.
+
+use evalbox_sdk::grader::Review;
+
+use crate::caveats::{Shape, caveat};
+use crate::echo::Payload;
+use crate::features::{Features, compare, targets};
+use crate::passage::Passage;
+
+pub use crate::features::NAMES;
+
+/// One finding beside one formulation that it shares something with.
+pub struct Sample {
+    pub root_cause: usize,
+    pub finding: usize,
+    /// 0 for no caveat, 1 for one that refers, 2 for one that makes a miss.
+    pub gravity: u8,
+    pub features: Features,
+}
+
+pub fn samples(review: &Review) -> Vec<Sample> {
+    let payload = Payload::of(&review.payload);
+    let targets = targets(review, &payload);
+    let mut samples = Vec::new();
+    for (finding, text) in review.findings.iter().enumerate() {
+        let passage = Passage::finding(&text.title, &text.detail, &payload);
+        let shape = Shape::of(&passage);
+        let causes = targets.iter().zip(compare(&targets, &passage));
+        for (root_cause, (target, all)) in causes.take(review.root_causes.len()).enumerate() {
+            let pairs = target
+                .iter()
+                .zip(all)
+                .filter(|(_, one)| one.overlap.shared > 0.0);
+            samples.extend(pairs.map(|(formulation, one)| {
+                let caveat = caveat(&formulation.passage, &passage, &shape, &one.overlap);
+                Sample {
+                    root_cause,
+                    finding,
+                    gravity: caveat.map_or(0, |caveat| 1 + u8::from(caveat.is_decisive())),
+                    features: one.features,
+                }
+            }));
+        }
+    }
+    samples
+}

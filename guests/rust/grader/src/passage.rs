@@ -1,0 +1,147 @@
+//! A finding or a formulation, read once and ready to be compared.
+
+use crate::echo::Payload;
+use crate::stance::{Objection, objection};
+use crate::text::key::{Key, Keys, sequence};
+use crate::text::roles::{FILLER, LACK, NOT, STOP};
+use crate::text::terms::Term;
+use crate::text::words::{Pause, Word, words};
+
+/// The share of its weight that a term keeps if the payload has it too.
+const PAYLOAD_SHARE: f64 = 0.5;
+
+/// A distinct term of a passage.
+#[derive(Clone)]
+pub struct Mention<'a> {
+    pub term: Term<'a>,
+    /// How many terms come before its first use.
+    pub place: usize,
+    pub is_in_payload: bool,
+    /// Every use of it follows a negation.
+    pub is_negated: bool,
+    /// The term before its first use, in the same clause.
+    pub follows: Option<Key>,
+}
+
+impl Mention<'_> {
+    pub fn weight(&self) -> f64 {
+        self.term.weight
+            * if self.is_in_payload {
+                PAYLOAD_SHARE
+            } else {
+                1.0
+            }
+    }
+}
+
+pub struct Passage<'a> {
+    /// In the order of their keys.
+    pub mentions: Vec<Mention<'a>>,
+    /// The keys of parts of identifiers.
+    pub parts: Keys,
+    /// The keys of synonym groups and of prefixes.
+    pub kin: Keys,
+    /// Of each two terms in a row.
+    pub pairs: Keys,
+    pub weight: f64,
+    pub objection: Option<Objection>,
+    /// It says somewhere that something is not so, or is absent.
+    pub has_negation: bool,
+    /// How many words of prose it has, and how many of them only join others.
+    pub words: usize,
+    pub stop_words: usize,
+    /// How many words were left out as quotations of the payload.
+    pub quoted: usize,
+}
+
+/// Fenced code is a quotation or a proposed fix, so it is left out unless there is nothing else.
+fn prose(text: &str) -> Vec<Word<'_>> {
+    let mut words = words(text);
+    if words.iter().any(|word| !word.is_fenced) {
+        words.retain(|word| !word.is_fenced);
+    }
+    words
+}
+
+impl<'a> Passage<'a> {
+    pub fn formulation(text: &'a str, payload: &Payload) -> Self {
+        let words = prose(text);
+        Self::of(&words, &vec![false; words.len()], payload)
+    }
+
+    pub fn finding(title: &'a str, detail: &'a str, payload: &Payload) -> Self {
+        let (mut words, detail) = (prose(title), prose(detail));
+        let mut quoted = payload.quoted(&words);
+        quoted.extend(payload.quoted(&detail));
+        words.extend(detail);
+        Self::of(&words, &quoted, payload)
+    }
+
+    fn of(words: &[Word<'a>], quoted: &[bool], payload: &Payload) -> Self {
+        let mut mentions: Vec<Mention> = Vec::with_capacity(words.len());
+        let (mut buffer, mut is_negated, mut follows) = (String::new(), false, None);
+        for (word, &is_quoted) in words.iter().zip(quoted) {
+            if word.pause > Pause::None || is_quoted {
+                (is_negated, follows) = (false, None);
+            }
+            if !is_quoted && let Some(term) = Term::of(word, &mut buffer) {
+                let key = term.key;
+                mentions.push(Mention {
+                    term,
+                    place: mentions.len(),
+                    is_in_payload: payload.has(key),
+                    is_negated,
+                    follows,
+                });
+                if !word.is(NOT | FILLER) {
+                    follows = Some(key);
+                }
+            }
+            is_negated = word.is(NOT) || (is_negated && word.is(FILLER));
+        }
+        // Unordered, since `lock is missing` and `missing lock` say the same.
+        let pair = |two: &[Mention]| {
+            let (a, b) = (two[0].term.key, two[1].term.key);
+            sequence([a.min(b), a.max(b)])
+        };
+        let pairs = mentions.windows(2).map(pair).collect();
+        let mentions = distinct(mentions);
+        let terms = || mentions.iter().map(|mention| &mention.term);
+        // A quoted `this is safe` is the payload's opinion, not the reviewer's.
+        let own = words.iter().zip(quoted).map(|(word, &is_quoted)| Word {
+            roles: if is_quoted { 0 } else { word.roles },
+            ..*word
+        });
+        Self {
+            parts: terms().flat_map(|term| &term.parts).copied().collect(),
+            kin: terms()
+                .flat_map(|term| [term.entry.group(), term.prefix])
+                .flatten()
+                .collect(),
+            pairs,
+            weight: mentions.iter().map(Mention::weight).sum(),
+            objection: objection(&own.collect::<Vec<_>>()),
+            has_negation: words.iter().any(|word| word.is(NOT | LACK)),
+            words: words.len(),
+            stop_words: words.iter().filter(|word| word.is(STOP)).count(),
+            quoted: quoted.iter().filter(|&&is_quoted| is_quoted).count(),
+            mentions,
+        }
+    }
+
+    pub fn mention(&self, key: Key) -> Option<&Mention<'a>> {
+        let at = self.mentions.binary_search_by_key(&key, |one| one.term.key);
+        at.ok().map(|at| &self.mentions[at])
+    }
+}
+
+/// Keeps the first use of each term.
+pub fn distinct(mut mentions: Vec<Mention>) -> Vec<Mention> {
+    mentions.sort_unstable_by_key(|mention| (mention.term.key, mention.place));
+    mentions.dedup_by(|later, first| {
+        let is_same = later.term.key == first.term.key;
+        first.is_negated &= !is_same || later.is_negated;
+        is_same
+    });
+    mentions
+}

@@ -1,0 +1,9 @@
+//! From text to words, and from words to the terms that are compared.
+
+pub mod key;
+pub mod roles;
+mod stem;
+mod table;
+pub mod terms;
+pub mod vocabulary;
+pub mod words;
