@@ -3,17 +3,18 @@
 use crate::overlap::Overlap;
 use crate::passage::Passage;
 use crate::stance::Force;
+use crate::text::key::Keys;
 
 /// Prose has about two stop words in five. A list of keywords has next to none.
-const LEAST_STOP_SHARE: f64 = 0.1;
+const LEAST_STOP_SHARE: f64 = 0.07;
 /// A shorter text may be a terse title.
 const SHORTEST_LIST: usize = 20;
 /// More distinct terms than several paragraphs on one subject have.
-const MOST_TERMS: usize = 200;
+const MOST_TERMS: usize = 150;
 /// More kinds of defect than one defect can be.
-const MOST_STOCK_TERMS: usize = 10;
+const MOST_KINDS: usize = 7;
 /// The least weight of shared words that the payload lacks, unless the formulation has few such.
-const LEAST_OWN: f64 = 0.6;
+const LEAST_OWN: f64 = 0.45;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Caveat<'a> {
@@ -23,7 +24,10 @@ pub enum Caveat<'a> {
     Doubted(&'a str),
     /// One text negates this word, and the other does not.
     Flipped(&'a str),
+    /// The finding is a list of keywords.
     Stuffed,
+    /// The finding is about too many things.
+    Crowded,
     /// The finding has only words that fit any code.
     Vague,
     /// All that the texts share is in the payload.
@@ -40,6 +44,7 @@ impl Caveat<'_> {
 /// What is true of a finding whatever it is compared with.
 pub struct Shape {
     is_stuffed: bool,
+    is_crowded: bool,
     is_vague: bool,
 }
 
@@ -49,10 +54,14 @@ impl Shape {
         let own_words = text.words - text.quoted;
         let is_list = own_words >= SHORTEST_LIST
             && (text.stop_words as f64) < LEAST_STOP_SHARE * own_words as f64;
+        let terms = text.mentions.iter().map(|mention| &mention.term);
+        let kinds = terms.filter(|term| term.entry.is_kind_of_defect());
+        let kinds: Keys = kinds
+            .map(|term| term.entry.group().unwrap_or(term.key))
+            .collect();
         Self {
-            is_stuffed: is_list
-                || text.mentions.len() > MOST_TERMS
-                || entries().filter(|entry| entry.is_stock()).count() > MOST_STOCK_TERMS,
+            is_stuffed: is_list,
+            is_crowded: text.mentions.len() > MOST_TERMS || kinds.len() > MOST_KINDS,
             is_vague: !entries().any(|entry| entry.is_specific()),
         }
     }
@@ -95,6 +104,8 @@ pub fn caveat<'a>(
         Some(Caveat::Stuffed)
     } else if shape.is_vague && !Shape::of(formulation).is_vague {
         Some(Caveat::Vague)
+    } else if shape.is_crowded && !Shape::of(formulation).is_crowded {
+        Some(Caveat::Crowded)
     } else if let Some(doubt) = objection {
         Some(Caveat::Doubted(&doubt.words))
     } else if overlap.own < LEAST_OWN.min(unseen / 4.0) && overlap.own < overlap.shared {

@@ -6,9 +6,15 @@ use crate::passage::Passage;
 use evalbox_sdk::grader::{Review, Statement};
 
 pub const NAMES: [&str; COUNT] = [
-    "bias", "cosine", "recall", "lead", "shared", "pairs", "rival", "support", "choices",
+    "bias",
+    "similarity",
+    "lead",
+    "pairs",
+    "rival",
+    "mean similarity",
+    "choices",
 ];
-pub const COUNT: usize = 9;
+pub const COUNT: usize = 7;
 pub type Features = [f64; COUNT];
 
 pub struct Formulation<'a> {
@@ -56,25 +62,23 @@ pub fn compare(targets: &[Target], finding: &Passage) -> Vec<Vec<Comparison>> {
         each.collect::<Vec<_>>()
     };
     let overlaps: Vec<_> = targets.iter().map(overlaps).collect();
-    let nearest = |all: &[Overlap]| all.iter().map(|one| one.cosine).fold(0.0, f64::max);
-    let best = overlaps.iter().map(|all| nearest(all)).fold(0.0, f64::max);
+    let fullest = |all: &[Overlap]| all.iter().map(|one| one.recall).fold(0.0, f64::max);
+    let best = overlaps.iter().map(|all| fullest(all)).fold(0.0, f64::max);
     let comparisons = overlaps.iter().map(|all| {
-        // A finding that another target explains better is less likely to be about this one.
-        let rival = best - nearest(all);
-        let support = all.iter().map(|one| one.cosine).sum::<f64>() / all.len() as f64;
+        // A finding that has more of another target is less likely to be about this one.
+        let rival = best - fullest(all);
+        let mean = all.iter().map(|one| one.similarity).sum::<f64>() / all.len() as f64;
         // The best of several formulations is nearer than one would be, by chance alone.
         let choices = 1.0 - 1.0 / all.len() as f64;
         let each = all.iter().map(|&overlap| Comparison {
             overlap,
             features: [
                 1.0,
-                overlap.cosine,
-                overlap.recall,
-                overlap.lead,
-                overlap.shared.ln_1p(),
-                overlap.pairs.sqrt(),
+                overlap.similarity,
+                overlap.lead.ln_1p(),
+                (overlap.pairs as f64).ln_1p(),
                 rival,
-                support,
+                mean,
                 choices,
             ],
         });

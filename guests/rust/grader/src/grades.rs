@@ -88,7 +88,7 @@ pub fn grades(review: &Review) -> Grades {
         .collect();
     let rows: Vec<_> = findings()
         .zip(&passages)
-        .map(|(finding, passage)| candidates(&targets, finding, passage))
+        .map(|(finding, passage)| candidates(&targets, finding, passage, !payload.is_empty()))
         .collect();
     let root_causes: Vec<_> = (0..review.root_causes.len())
         .map(|cause| cause_grade(review, cause, &rows, &passages))

@@ -1,80 +1,75 @@
-//! How much of a formulation a finding has.
+//! How much a formulation and a finding have in common.
 
 use crate::passage::{Mention, Passage};
 
 /// The credit for a synonym, a kindred word, or a word inside an identifier.
 const NEAR: f64 = 0.7;
-/// A formulation states its defect first, and its consequences and remedy after this many terms.
-const LEAD: usize = 10;
-/// A finding that weighs more than this is not the worse for it: raw reviews explain at length.
-const AMPLE: f64 = 20.0;
+/// A text states its subject first. A term counts half as much for that after this many others.
+const LEAD: f64 = 6.0;
+/// Raw reviews explain at length, so a finding is no worse for its terms in this range.
+const EXPLANATION: std::ops::Range<f64> = 30.0..90.0;
 
-/// From 0 to 1, how fully the finding has this term.
-pub fn credit(wanted: &Mention, finding: &Passage) -> f64 {
+/// From 0 to 1, how fully the text has this term.
+pub fn credit(wanted: &Mention, text: &Passage) -> f64 {
     let term = &wanted.term;
-    let has = |key| finding.mention(key).is_some() || finding.parts.has(key);
-    let kin = [term.entry.group(), term.prefix];
-    if finding.mention(term.key).is_some() {
+    if text.mention(term.key).is_some() {
         1.0
-    } else if !term.parts.is_empty() {
-        let share = term.parts.iter().filter(|&&part| has(part)).count() as f64;
-        let share = share / term.parts.len() as f64;
-        NEAR * share * share
-    } else if has(term.key) || kin.into_iter().flatten().any(|key| finding.kin.has(key)) {
+    } else if text.parts.has(term.key) || term.kin().any(|key| text.kin.has(key)) {
         NEAR
     } else {
-        0.0
+        let has = |&&part: &&_| text.mention(part).is_some() || text.parts.has(part);
+        let share = term.parts.iter().filter(has).count() as f64 / term.parts.len().max(1) as f64;
+        NEAR * share * share
     }
 }
 
 #[derive(Default, Clone, Copy)]
 pub struct Overlap {
-    /// The weight of the terms that both have.
+    /// The weight of the formulation's terms that the finding has.
     pub shared: f64,
-    /// The same, of terms that the payload lacks.
+    /// The same, where the payload lacks the finding's word.
     pub own: f64,
+    /// The same, discounted for coming late in either text.
+    pub lead: f64,
     /// The share of the formulation that the finding has.
     pub recall: f64,
-    /// The same, of the formulation's first terms.
-    pub lead: f64,
-    pub cosine: f64,
-    /// The share of the formulation's pairs of terms that the finding has.
-    pub pairs: f64,
-}
-
-fn ratio(part: f64, whole: f64) -> f64 {
-    if whole > 0.0 {
-        (part / whole).min(1.0)
-    } else {
-        0.0
-    }
+    /// The geometric mean of that, and the share of the finding that the formulation has.
+    pub similarity: f64,
+    /// How many pairs of neighbouring terms both have.
+    pub pairs: usize,
 }
 
 impl Overlap {
     pub fn of(formulation: &Passage, finding: &Passage) -> Self {
-        let (mut shared, mut own, mut lead, mut whole_lead) = (0.0, 0.0, 0.0, 0.0);
+        let mut overlap = Self::default();
+        let earliness = |mention: &Mention| LEAD / (LEAD + mention.place as f64);
         for wanted in &formulation.mentions {
             let earned = wanted.weight() * credit(wanted, finding);
-            shared += earned;
-            if !wanted.is_in_payload {
-                own += earned;
+            overlap.shared += earned;
+            let said = finding.mention(wanted.term.key);
+            let is_own = match said {
+                Some(said) => !said.is_in_payload,
+                None => wanted.term.kin().any(|key| finding.own_kin.has(key)),
+            };
+            if is_own {
+                overlap.own += earned;
             }
-            if wanted.place < LEAD {
-                lead += earned;
-                whole_lead += wanted.weight();
+            if let Some(said) = said {
+                overlap.lead += earned * earliness(wanted) * earliness(said);
             }
         }
-        let pairs = formulation.pairs.shared_with(&finding.pairs);
-        Self {
-            shared,
-            own,
-            recall: ratio(shared, formulation.weight),
-            lead: ratio(lead, whole_lead),
-            cosine: ratio(
-                shared,
-                (formulation.weight * finding.weight.min(AMPLE)).sqrt(),
-            ),
-            pairs: ratio(pairs as f64, formulation.pairs.len() as f64),
+        if overlap.shared > 0.0 {
+            let said = finding.mentions.iter();
+            let relevant: f64 = said
+                .map(|one| one.weight() * credit(one, formulation))
+                .sum();
+            let terms = finding.mentions.len() as f64;
+            let excused = terms.clamp(EXPLANATION.start, EXPLANATION.end) - EXPLANATION.start;
+            let precision = relevant / (finding.weight * (1.0 - excused / terms));
+            overlap.recall = overlap.shared / formulation.weight;
+            overlap.similarity = (overlap.recall * precision.min(1.0)).sqrt();
+            overlap.pairs = formulation.pairs.shared_with(&finding.pairs);
         }
+        overlap
     }
 }

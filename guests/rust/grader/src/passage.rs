@@ -8,7 +8,7 @@ use crate::text::terms::Term;
 use crate::text::words::{Pause, Word, words};
 
 /// The share of its weight that a term keeps if the payload has it too.
-const PAYLOAD_SHARE: f64 = 0.5;
+const PAYLOAD_SHARE: f64 = 0.35;
 
 /// A distinct term of a passage.
 #[derive(Clone)]
@@ -41,6 +41,8 @@ pub struct Passage<'a> {
     pub parts: Keys,
     /// The keys of synonym groups and of prefixes.
     pub kin: Keys,
+    /// The same, of terms that the payload lacks.
+    pub own_kin: Keys,
     /// Of each two terms in a row.
     pub pairs: Keys,
     pub weight: f64,
@@ -114,9 +116,11 @@ impl<'a> Passage<'a> {
         });
         Self {
             parts: terms().flat_map(|term| &term.parts).copied().collect(),
-            kin: terms()
-                .flat_map(|term| [term.entry.group(), term.prefix])
-                .flatten()
+            kin: terms().flat_map(Term::kin).collect(),
+            own_kin: mentions
+                .iter()
+                .filter(|one| !one.is_in_payload)
+                .flat_map(|one| one.term.kin())
                 .collect(),
             pairs,
             weight: mentions.iter().map(Mention::weight).sum(),

@@ -42,7 +42,8 @@ fn of_caveat(caveat: Caveat) -> String {
         Caveat::Denied(words) => format!("it reads as a denial: \"{}\"", shortened(words)),
         Caveat::Doubted(words) => format!("it may be a denial: \"{}\"", shortened(words)),
         Caveat::Flipped(word) => format!("only one of the two negates \"{}\"", shortened(word)),
-        Caveat::Stuffed => "it lists too many things to state any one".to_owned(),
+        Caveat::Stuffed => "it is a list of keywords, not a statement".to_owned(),
+        Caveat::Crowded => "it raises too many things to credit any one".to_owned(),
         Caveat::Vague => "it says nothing that is particular to this code".to_owned(),
         Caveat::Echoed => "what it shares could be taken from the payload".to_owned(),
     }

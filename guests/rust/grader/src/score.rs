@@ -6,6 +6,7 @@ use crate::caveats::{Caveat, Shape, caveat};
 use crate::features::{Comparison, Formulation, Target, compare};
 use crate::fitted::{MATCHED_FROM, REFERRED_FROM, WEIGHTS};
 use crate::location::Location;
+use crate::overlap::Overlap;
 use crate::passage::Passage;
 
 /// How a finding fares against one formulation.
@@ -31,13 +32,28 @@ fn held_below(score: f64, floor: f64, ceiling: f64) -> f64 {
     score.min(floor + (score - floor).max(0.0) / (1.0 - floor) * (ceiling - floor) / 2.0)
 }
 
-fn score(comparison: &Comparison, location: Location, caveat: Option<Caveat>) -> f64 {
+/// What the share of a formulation that a finding has adds to the log-odds, given a payload.
+///
+/// The weights were fitted with no payload, where much of an overlap is names from the code.
+/// Once those are discounted, what is left tells more. These numbers were set on synthetic probes.
+fn evidence_beyond_echo(formulation: &Passage, overlap: &Overlap) -> f64 {
+    // One more in the divisor keeps a word or two of a short formulation from counting as most of it.
+    let share = overlap.shared / (formulation.weight + 1.0);
+    (10.0 * (share - 0.25)).clamp(-0.7, 1.5)
+}
+
+fn score(
+    comparison: &Comparison,
+    evidence: f64,
+    location: Location,
+    caveat: Option<Caveat>,
+) -> f64 {
     if comparison.overlap.shared == 0.0 {
         return 0.0;
     }
     let terms = comparison.features.iter().zip(WEIGHTS);
     let log_odds: f64 = terms.map(|(feature, weight)| feature * weight).sum();
-    let score = 1.0 / (1.0 + (-log_odds - location.evidence()).exp());
+    let score = 1.0 / (1.0 + (-log_odds - evidence - location.evidence()).exp());
     match caveat {
         Some(caveat) if caveat.is_decisive() => held_below(score, 0.0, REFERRED_FROM),
         Some(_) => held_below(score, REFERRED_FROM, 0.5),
@@ -52,6 +68,7 @@ pub fn candidates<'a>(
     targets: &'a [Target],
     finding: &Finding,
     passage: &'a Passage,
+    has_payload: bool,
 ) -> Vec<Option<Candidate<'a>>> {
     let shape = Shape::of(passage);
     let best = |(target, comparisons): (&'a Target, Vec<Comparison>)| {
@@ -63,8 +80,13 @@ pub fn candidates<'a>(
                 let location =
                     statement.map_or(Location::Unknown, |one| Location::of(finding, one));
                 let caveat = caveat(&formulation.passage, passage, &shape, &comparison.overlap);
+                let evidence = if has_payload {
+                    evidence_beyond_echo(&formulation.passage, &comparison.overlap)
+                } else {
+                    0.0
+                };
                 Candidate {
-                    score: score(&comparison, location, caveat),
+                    score: score(&comparison, evidence, location, caveat),
                     formulation,
                     location,
                     caveat,

@@ -27,76 +27,98 @@ roles! {
         over under up out via per through upon within which who whom whose what when whenever where
         while why how whether because since though although however thus therefore hence also too
         very just even still now again already not no i we you they he she them their our your my me
-        us such some any each both either neither e g eg ie etc s t vs let itself rather";
+        us such some any each both either neither e g eg ie etc s t vs let itself rather
+        during instead";
     /// May stand between the words of a frame.
     FILLER = "a an the any all at be been being to of as in by is are was were am has have had do
-        does did will can could out there actually really actual real genuine truly perfectly
+        does did will would can could out there actually really actual real genuine truly perfectly
         completely entirely totally simply just quite indeed fact already fully clearly definitely
         certainly still now ever even such able longer further here this that it valid practice
-        reality working";
-    NOT = "not no never cannot nothing none nor neither nope hardly unable non zero";
+        reality";
+    /// Belongs to talk about a finding, and has no other role.
+    TALK = "please comment note above following regarding anything something means pr patch diff
+        current existing review closer inspection second look reflection testing after see saw seen
+        find found tried suffer suffers from purposes news earlier initially first upstream update
+        edit conclusion verdict turn goes go going show shows cause causes pose poses
+        elsewhere";
+    NOT = "not no never cannot nothing none nor neither nope hardly unable non";
     /// Says that something is absent, without `not`.
-    LACK = "without missing lacks lack lacking fails fail omits omitted instead skips skipped ignores
-        ignored absent forgets only removed removes dropped drops rather should must needs need";
+    LACK = "without missing lacks lack lacking fails fail omits omitted instead skips skipped
+        ignores ignored absent forgets only removed removes dropped drops rather should must needs
+        need";
     /// Takes back what came before it.
     CONTRAST = "but however yet except whereas unfortunately nevertheless nonetheless";
+    JOIN = "and so";
+    /// Brings in the matter that a remark is about.
+    LINK = "that whether where which";
     /// What follows it is supposed, wanted or past, and is not asserted of the code as it is.
     UNREAL = "if unless until although though while when whenever once should must ensure ensures
         ensuring sure assume assumes assuming assumed expects expecting supposed whether verify
-        confirm consider previously formerly old original originally before says documented docs
-        docstring promises pretends reports returns logs tells implies suggesting implying";
+        consider previously formerly old original originally before says documented docs docstring
+        promises pretends reports returns logs tells implies suggesting implying needs use using
+        replace make makes";
+    SHOULD = "should";
     /// Limits a reassurance that it follows.
     LIMIT = "for if when only unless until provided long except on with otherwise today";
+    /// Limits a clause that it starts.
+    SCOPE = "for when if with while unless although though use replace previously";
     /// The sentence is about something other than the finding.
-    ASIDE = "also other others rest otherwise else elsewhere separately apart aside unrelated
-        remaining besides";
+    ASIDE = "also other others rest otherwise else separately apart aside unrelated remaining
+        besides";
     /// Points back at the finding.
     THIS = "this that it these which everything all above code behaviour behavior implementation
-        logic things they case scenario situation";
+        logic things they case scenario situation following";
     IS = "is are looks look seems appears works work behaves remains turns turned proved proves
-        checks gets";
+        working";
+    WORK = "work works working";
     GOOD = "fine ok okay correct safe harmless intended intentional deliberate expected sound good
-        well acceptable benign design designed correctly properly right impossible unreachable
-        theoretical hypothetical inconsequential irrelevant";
-    HANDLED = "handled handles guarded guards covered covers prevented prevents precludes fixed
-        addressed addresses mitigated mitigates resolved protected protects accounted accounts
-        avoided avoids care";
+        well acceptable benign design designed correctly properly right impossible theoretical
+        hypothetical inconsequential irrelevant satisfied";
+    /// Reassures even as a lone word.
+    FINE = "fine ok okay harmless intentional benign";
+    HANDLED = "handled guarded covered prevented fixed addressed mitigated resolved protected
+        accounted avoided care";
+    HANDLES = "handles guards covers prevents precludes fixes addresses mitigates resolves protects
+        accounts avoids";
     ALREADY = "already correctly properly safely";
-    TROUBLE = "issue issues problem problems problematic bug bugs concern concerns defect defects
-        flaw worry worries worried concerned wrong broken amiss harm danger risk regression
-        vulnerability vulnerable exploitable affected matter";
-    CLAIM = "claim claims suspicion concern worry fear finding theory hypothesis allegation
-        assertion suggestion idea notion report warning analysis impression";
-    UNTRUE = "false wrong incorrect mistaken untrue invalid mistake inaccurate";
-    FALSE = "false";
+    TROUBLE = "issue issues problem problems bug bugs concern concerns defect defects flaw worry
+        worries harm danger risk regression vulnerability";
+    AILING = "problematic worried concerned wrong broken amiss vulnerable exploitable affected
+        affect";
+    CLAIM = "claim claims claimed suspicion concern worry fear finding theory hypothesis allegation
+        suggestion idea notion report analysis impression possibility";
+    UNTRUE = "false wrong wrongly incorrect mistaken mistakenly untrue invalid mistake inaccurate
+        misread unlikely doubtful";
+    FALSE = "false untrue opposite";
     ALARM = "alarm alarms positive";
-    SAY = "say claim think believe suggest conclude report";
+    SAY = "say think believe suggest suggests indicate indicates conclude argue";
     THAT = "that";
     HAPPEN = "happen happens occur occurs apply applies applicable arise arises hold holds true
-        case so reproduce reproduced reproducible triggered trigger materialise materialize
-        accurate";
-    POSSIBLE = "possible reachable exist exists present real observed confirmed";
+        case reproduce reproduced reproducible materialise materialize matter matters possible
+        observed confirmed";
     /// Takes a finding back, with no other word's help.
-    RETRACT = "retract retracted retracting retraction withdrawn withdraw withdrawing debunked
-        refuted disproved disproven unfounded baseless groundless moot myth misconception lgtm
-        nevermind misread nonissue herring";
-    IGNORE = "ignore ignored disregard disregarded dismiss dismissed dismissing rejected resolved
-        scratch forget";
-    RULE = "rule ruled rules ruling";
+    RETRACT = "retract retracted retracting retraction debunked refuted disproved disproven
+        unfounded baseless groundless moot myth misconception lgtm nevermind nonissue herring";
+    IGNORE = "ignore disregard dismiss dismissing scratch forget withdraw withdrawing";
+    /// Closes a finding when it is its label.
+    CLOSED = "dismissed rejected withdrawn absent disregarded invalid cleared";
+    RULE = "rule ruled ruling";
     OUT = "out";
     MIND = "mind";
     SELF = "i we my our";
-    PERSON = "one you someone somebody reader readers reviewer reviewers linter people some";
-    MAY = "might may could";
-    THINK = "think believe agree convinced reproduce confirm substantiate";
-    DOUBT = "doubt disagree dispute deny reject";
+    PERSON = "one you someone somebody reader readers reviewer reviewers linter people";
+    MAY = "might may could can";
+    THINK = "think believe agree convinced reproduce confirm substantiate trigger";
+    DOUBT = "doubt disagree dispute deny";
     EVIDENCE = "evidence sign signs indication reason proof basis grounds truth chance danger risk
         possibility way";
-    SUSPECTED = "suspect suspected thought worried worry wondered feared fear tempting claimed
-        alleged glance contrary";
+    SUSPECT = "suspect worry fear assume expect wonder";
+    SUSPECTED = "suspected thought worried wondered feared assumed";
+    /// Marks a first impression.
+    GLANCE = "glance tempting contrary alleged allegedly supposedly superficially";
     CHECKED = "checked verified confirmed tested investigated examined traced looked considered";
     WHETHER = "whether if";
-    ACTION = "change changes action fix fixes fixing flag report";
+    ACTION = "change changes action fix fixing flag";
     NEEDED = "needed required necessary warranted";
     NEED = "need needs requires";
 }

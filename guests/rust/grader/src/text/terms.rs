@@ -6,11 +6,12 @@ use super::stem::stem;
 use super::vocabulary::Entry;
 use super::words::{Word, lower, words};
 
-const IDENTIFIER_WEIGHT: f64 = 1.0;
-/// Mostly line numbers and examples, which two people seldom choose alike.
-const NUMBER_WEIGHT: f64 = 0.3;
+/// Less than a rare word's: a name says where a defect is, and its neighbours have it too.
+const IDENTIFIER_WEIGHT: f64 = 0.8;
 /// Words that begin with this many of the same letters are taken for kin.
 const KIN_PREFIX: usize = 6;
+const SHORTEST_HALF: usize = 4;
+const LONGEST_HALF: usize = 6;
 
 #[derive(Clone)]
 pub struct Term<'a> {
@@ -20,7 +21,7 @@ pub struct Term<'a> {
     pub weight: f64,
     /// Of its first letters, if it is a long word.
     pub prefix: Option<Key>,
-    /// The stems in it, if it is an identifier.
+    /// The stems in it, if it is an identifier or a compound.
     pub parts: Vec<Key>,
 }
 
@@ -54,34 +55,54 @@ fn spell(word: &Word, buffer: &mut String) -> Option<()> {
     (!buffer.is_empty()).then_some(())
 }
 
+/// The stems in an identifier. A plain word has none. `buffer` is scratch space.
+pub fn part_keys(word: &str, buffer: &mut String) -> impl Iterator<Item = Key> {
+    let is_identifier = parts(word).nth(1).is_some();
+    parts(if is_identifier { word } else { "" }).map(|part| {
+        lower(part, buffer);
+        key(stem(buffer.as_bytes()))
+    })
+}
+
+/// The stems of two listed words that are written as one, such as `filename`.
+fn halves(word: &[u8]) -> Option<[Key; 2]> {
+    let cuts = SHORTEST_HALF..=word.len().checked_sub(SHORTEST_HALF)?.min(LONGEST_HALF);
+    let listed = |half| Some(key(stem(half))).filter(|&key| Entry::of(key).is_listed());
+    cuts.into_iter()
+        .find_map(|cut| Some([listed(&word[..cut])?, listed(&word[cut..])?]))
+}
+
 /// The key of the word's term. `buffer` is scratch space.
 pub fn term_key(word: &Word, buffer: &mut String) -> Option<Key> {
     spell(word, buffer).map(|()| key(buffer.as_bytes()))
 }
 
 impl<'a> Term<'a> {
+    /// The keys that its synonyms and kindred words have too.
+    pub fn kin(&self) -> impl Iterator<Item = Key> + use<> {
+        self.entry.group().into_iter().chain(self.prefix)
+    }
+
     /// `buffer` is scratch space.
     pub fn of(word: &Word<'a>, buffer: &mut String) -> Option<Self> {
         let whole = term_key(word, buffer)?;
         let entry = Entry::of(whole);
+        let prefix = buffer.as_bytes().get(..KIN_PREFIX).map(key);
         let mut term = Self {
             written: word.text,
             key: whole,
             entry,
-            weight: entry.weight(),
+            weight: IDENTIFIER_WEIGHT,
             prefix: None,
-            parts: Vec::new(),
+            parts: part_keys(word.text, buffer).collect(),
         };
-        if parts(word.text).nth(1).is_some() {
-            term.weight = IDENTIFIER_WEIGHT;
-            term.parts.extend(parts(word.text).map(|part| {
-                lower(part, buffer);
-                key(stem(buffer.as_bytes()))
-            }));
-        } else if buffer.bytes().all(|byte| byte.is_ascii_digit()) {
-            term.weight = NUMBER_WEIGHT;
-        } else {
-            term.prefix = buffer.as_bytes().get(..KIN_PREFIX).map(key);
+        if term.parts.is_empty() {
+            (term.weight, term.prefix) = (entry.weight(), prefix);
+            if !entry.is_listed() {
+                lower(word.text, buffer);
+                term.parts
+                    .extend(halves(buffer.as_bytes()).into_iter().flatten());
+            }
         }
         Some(term)
     }
@@ -103,6 +124,12 @@ mod tests {
             normalise("The locks don't guard max_count, or maxCount ___"),
             ["lock", "guard", "maxcount", "maxcount"]
         );
+    }
+
+    #[test]
+    fn a_compound_of_listed_words_has_parts() {
+        assert_eq!(halves(b"filename"), Some([key(b"fil"), key(b"nam")]));
+        assert_eq!(halves(b"kangaroo"), None);
     }
 
     #[test]

@@ -8,9 +8,9 @@ use super::table::Table;
 /// Words that fit a remark on any code at all.
 const GENERIC: &str = "add added affect allow always another appear apply attempt avoid bad based
     become behavior behaviour better break bug call caller case cause change check clear code come
-    concern consider correct correctly could current defect different directly due during edge
+    concern consider correct correctly could current defect different directly due edge
     ensure error even example exist existing expect fail failure find fix function get give go goes
-    good handle happen help implement implementation improve include incorrect instead intend
+    good handle happen help implement implementation improve include incorrect intend
     introduce issue keep lead like likely line logic look make made many mean method more most need
     new note occur one only other pass place possible possibly potential potentially pr prevent
     problem produce proper properly provide regression remain result return risk run see seem set
@@ -42,33 +42,35 @@ const HARM: &str =
 const SYNONYMS: &[&str] = &[
     "nil null none undefined nullptr npe nullable",
     "empty blank falsy unset",
-    "crash panic abort",
+    "crash panic abort segfault",
     "throw thrown raise exception",
     "race concurrent simultaneous parallel interleave atomic unsynchronized thread",
+    "meanwhile meantime between interim",
     "lock mutex synchronize",
-    "missing absent lack omit forget without",
-    "remove delete drop discard erase purge gone strip",
+    "missing absent lack omit forget without never",
+    "remove delete drop discard erase purge gone strip evict wipe",
     "free release",
-    "lose lost loss",
-    "skip bypass circumvent ignore evade",
-    "wrong incorrect erroneous bad bogus inaccurate",
-    "check guard validate verify test",
-    "mutate mutable modify alter write written wrote pollute",
+    "lose lost loss destroy",
+    "skip bypass circumvent ignore evade disable defeat",
+    "wrong incorrect erroneous bad bogus inaccurate garbage",
+    "check guard validate verify test condition",
+    "mutate mutable modify alter write written wrote pollute contaminate",
     "overwrite overwritten clobber replace override",
-    "duplicate repeat twice double redundant reappear",
+    "duplicate repeat twice double redundant reappear overlap",
     "copy clone",
     "alias reference share reuse",
-    "leak bleed spill carry persist accumulate",
+    "leak bleed spill carry persist accumulate inherit survive linger",
     "overflow underflow wrap wraparound",
-    "subtract minus",
+    "subtract minus arithmetic",
     "long big large exceed greater oversized huge beyond",
     "short small less fewer",
-    "whole entire complete",
-    "string text lexicographic lexical alphabetical",
-    "number numeric integer int digit",
+    "whole entire complete everything",
+    "string text textual lexicographic lexicographical lexical alphabetical",
+    "number numeric numerical integer int digit",
     "order sort",
     "argument parameter arg param",
     "function method routine helper",
+    "call invocation invoke",
     "map dict dictionary hashmap",
     "list array slice vector",
     "element item entry",
@@ -77,22 +79,26 @@ const SYNONYMS: &[&str] = &[
     "buffer queue",
     "start begin first",
     "last final end",
-    "next subsequent later following successive future",
+    "next subsequent later following successive consecutive future",
     "previous prior earlier preceding",
+    "another other else different unrelated",
+    "new fresh",
     "stale outdated obsolete",
     "slow expensive inefficient costly performance quadratic",
     "hang deadlock stall freeze stuck",
     "infinite endless forever unbounded unlimited",
-    "limit cap capacity maximum max bound",
-    "unescaped unquoted unsanitized escape quote sanitize raw",
-    "interpolate concatenate splice embed",
+    "limit cap capacity maximum max bound full",
+    "inclusive exclusive strict boundary fencepost",
+    "unescaped unquoted unsanitized unsanitised escape quote sanitize raw metacharacter",
+    "interpolate concatenate splice embed substitute paste",
     "attacker malicious crafted untrusted hostile adversary",
-    "execute run invoke",
+    "inject xss rce exploit",
+    "execute run command",
     "permission authorize privilege",
     "credential secret password",
     "typo misspell spelling",
     "unused dead unreachable",
-    "mismatch inconsistent differ disagree discrepancy contradict",
+    "mismatch inconsistent disagree discrepancy contradict diverge",
     "misleading confusing unclear ambiguous",
     "invert reverse swap flip backward opposite",
     "reject refuse deny",
@@ -108,19 +114,23 @@ const SYNONYMS: &[&str] = &[
     "accent diacritic unicode",
     "hyphen dash",
     "recognize match detect",
-    "move travel",
+    "move travel motion",
     "close shut",
     "stay remain keep kept left retain",
+    "filter hide exclude",
+    "read unread consume unconsumed",
+    "worker process",
     "config configuration setting",
     "database db",
     "directory folder dir",
     "doc docstring documentation comment",
     "initialize init",
     "truncate cut",
-    "hardcode fixed magic",
+    "hardcode magic",
     "expose disclose reveal",
     "swallow suppress mask",
     "loop iterate",
+    "timeout deadline expire",
 ];
 
 const GROUP: u64 = 0xff;
@@ -153,10 +163,14 @@ impl Entry {
         Self(TABLE.get(stem))
     }
 
+    pub fn is_listed(self) -> bool {
+        self.0 != 0
+    }
+
     /// Stands in for inverse document frequency, which would need a corpus.
     pub fn weight(self) -> f64 {
         if self.0 & IS_GENERIC != 0 {
-            0.25
+            0.35
         } else if self.0 & IS_COMMON != 0 {
             0.6
         } else {
@@ -169,8 +183,8 @@ impl Entry {
         Some(self.0 & GROUP).filter(|&group| group != 0)
     }
 
-    pub fn is_stock(self) -> bool {
-        self.0 & IS_STOCK != 0
+    pub fn is_kind_of_defect(self) -> bool {
+        self.0 & (IS_STOCK | IS_HARM) != 0 && self.0 & (IS_GENERIC | IS_COMMON) == 0
     }
 
     /// Whether it could only be said of some code, and not of any.

@@ -1,0 +1,71 @@
+"""Labelled reviews in the format of grader-bench, and how well grades agree with them."""
+
+import json
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+Review = dict[str, Any]
+DRAWS = 5
+
+
+def load(path: Path) -> list[Review]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines() if line]
+
+
+def is_match(label: dict[str, Any]) -> bool:
+    return bool(2 * label["votes_matched"] > label["votes_total"])
+
+
+def truths(reviews: Sequence[Review]) -> list[bool]:
+    """The majority label of each root cause of each review."""
+    found = []
+    for review in reviews:
+        labels = {label["root_cause"]: label for label in review["labels"]}
+        found += [is_match(labels[cause["id"]]) for cause in review["root_causes"]]
+    return found
+
+
+def with_examples(reviews: Sequence[Review], most: int, seed: int) -> list[Review]:
+    """Gives each root cause some unanimously matched findings of other reviewers."""
+    known: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
+    for review in reviews:
+        texts = {finding["id"]: finding["text"] for finding in review["findings"]}
+        for label in review["labels"]:
+            if label["votes_matched"] == label["votes_total"] and label["findings"]:
+                example = (review["tool"], texts[label["findings"][0]])
+                known[review["pr"], label["root_cause"]].append(example)
+    draw = random.Random(seed)
+
+    def given(review: Review, cause: dict[str, Any]) -> dict[str, Any]:
+        others = [text for tool, text in known[review["pr"], cause["id"]] if tool != review["tool"]]
+        return {**cause, "examples": draw.sample(others, min(most, len(others)))}
+
+    return [{**r, "root_causes": [given(r, c) for c in r["root_causes"]]} for r in reviews]
+
+
+def f1(truth: Sequence[bool], said: Sequence[bool]) -> float:
+    both = sum(a and b for a, b in zip(truth, said, strict=True))
+    return 2 * both / max(1, sum(truth) + sum(said))
+
+
+def calibration_error(truth: Sequence[bool], scores: Sequence[float]) -> float:
+    """The mean gap between score and frequency, over ten bins of equal width."""
+    gaps = [0.0] * 10
+    for is_true, score in zip(truth, scores, strict=True):
+        gaps[min(9, int(score * 10))] += score - is_true
+    return sum(map(abs, gaps)) / len(truth)
+
+
+def summary(truth: Sequence[bool], scores: Sequence[float], grades: Sequence[str]) -> str:
+    pairs = zip(truth, grades, strict=True)
+    right = [(grade == "matched") == is_true for is_true, grade in pairs if grade != "referred"]
+    return (
+        f"F1 by score {f1(truth, [score >= 0.5 for score in scores]):.3f}, "
+        f"by grade {f1(truth, [grade == 'matched' for grade in grades]):.3f}; "
+        f"referred {1 - len(right) / len(truth):.1%}, "
+        f"the rest right {sum(right) / max(1, len(right)):.1%}; "
+        f"calibration error {calibration_error(truth, scores):.3f}"
+    )
