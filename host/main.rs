@@ -1,6 +1,7 @@
 //! evalbox checks evaluation cases, and measures reviewers on them. See `docs/architecture.md`.
 
 mod adapters;
+mod adjudicate;
 mod attempt;
 mod base;
 mod cli;

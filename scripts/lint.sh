@@ -25,7 +25,9 @@ cp guests/python/runner.wit "$scratch/wit"
 cp wit/oracle.wit "$scratch/wit/deps/guest"
 componentize-py --quiet -d "$scratch/wit" -w python bindings "$scratch/bindings"
 MYPYPATH=$scratch/bindings mypy --strict --follow-imports=silent --cache-dir "$scratch/mypy" \
-  guests/python guests/starts/python/clamp.py examples bench
+  guests/python guests/starts/python/clamp.py examples/*.py bench scripts/grader
+componentize-py --quiet -d wit -w grader bindings "$scratch/grader"
+MYPYPATH=$scratch/grader mypy --strict --follow-imports=silent --cache-dir "$scratch/mypy" examples/graders
 
 NODE_PATH=$tools/node/node_modules eslint guests/javascript guests/starts tests eslint.config.cjs
 tsc --project guests/javascript

@@ -4,7 +4,7 @@ use crate::support::repository;
 
 const ROWS: [&str; 6] = [
     "cli",
-    "run",
+    "run adjudicate",
     "report",
     "oracle grade attempt adapters",
     "corpus ledger wasm sandbox proxy stats",

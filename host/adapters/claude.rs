@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::{Aside, Orders, crashed, malformed, prompt, tool};
-use crate::attempt::answer::Answer;
 use crate::attempt::payload::Request;
 use crate::base::executor::Api;
 use crate::ledger::Failure;
@@ -14,11 +13,11 @@ use crate::proxy::usage::tokens;
 const FLAGS: &str = "-p --bare --output-format json --no-session-persistence --strict-mcp-config \
     --setting-sources= --permission-mode dontAsk --allowedTools=Bash,Read,Grep,Glob";
 
-pub(super) fn review(
+pub(super) fn ask(
     orders: &Orders,
     request: &Request,
     aside: &mut Aside,
-) -> Result<Answer, Failure> {
+) -> Result<String, Failure> {
     let mut claude = tool::command(&orders.command);
     claude
         .args(FLAGS.split(' '))
@@ -40,7 +39,7 @@ pub(super) fn review(
 }
 
 /// Whatever the exit status, as a failure is printed as a result too.
-fn read(aside: &mut Aside) -> Option<Result<Answer, Failure>> {
+fn read(aside: &mut Aside) -> Option<Result<String, Failure>> {
     let values = serde_json::Deserializer::from_str(&aside.raw)
         .into_iter::<Value>()
         .map_while(Result::ok);
@@ -64,9 +63,9 @@ fn read(aside: &mut Aside) -> Option<Result<Answer, Failure>> {
         } else if result["stop_reason"] == "max_tokens" {
             Err(malformed("the reply was cut short at its token limit"))
         } else if result["structured_output"].is_object() {
-            Answer::from_text(&result["structured_output"].to_string())
+            Ok(result["structured_output"].to_string())
         } else {
-            Answer::from_text(text)
+            Ok(text.to_owned())
         },
     )
 }

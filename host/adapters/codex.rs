@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::{Aside, Orders, crashed, prompt, tool};
-use crate::attempt::answer::Answer;
 use crate::attempt::payload::Request;
 use crate::base::executor::Api;
 use crate::ledger::Failure;
@@ -25,11 +24,11 @@ const SETTINGS: [&str; 9] = [
     "features.plugins=false",
 ];
 
-pub(super) fn review(
+pub(super) fn ask(
     orders: &Orders,
     request: &Request,
     aside: &mut Aside,
-) -> Result<Answer, Failure> {
+) -> Result<String, Failure> {
     let url = format!(
         "model_providers.evalbox.base_url={}",
         std::env::var("OPENAI_BASE_URL").unwrap_or_default()
@@ -55,7 +54,7 @@ pub(super) fn review(
 }
 
 /// Only the end of the turn decides: an `error` event may be just a notice that it is retrying.
-fn read(aside: &mut Aside) -> Option<Result<Answer, Failure>> {
+fn read(aside: &mut Aside) -> Option<Result<String, Failure>> {
     let (mut message, mut outcome) = (String::new(), None);
     for event in aside
         .raw
@@ -71,7 +70,7 @@ fn read(aside: &mut Aside) -> Option<Result<Answer, Failure>> {
             }
             Some("turn.completed") => {
                 aside.usage.tokens = tokens(Api::Openai, &event["usage"]);
-                outcome = Some(Answer::from_text(&message));
+                outcome = Some(Ok(message.clone()));
             }
             Some("turn.failed") => {
                 outcome = Some(Err(crashed(

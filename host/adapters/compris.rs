@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::{Aside, Orders, crashed, malformed, tool};
-use crate::attempt::answer::{Answer, Finding};
+use crate::attempt::answer::Answer;
 use crate::attempt::payload::Request;
 use crate::base::digest::Digest;
-use crate::base::review::{Severity, Verdict};
+use crate::base::review::{Finding, Severity, Verdict};
 use crate::corpus::public::ClaimStatus;
 use crate::ledger::{Failure, Status};
 
@@ -225,6 +225,8 @@ fn finding(finding: &Value) -> Result<Finding, Failure> {
     // Such as `a.py`, `a.py:12-14` or `a.py:function`.
     let place = location.map(|location| location.split_once(':').unwrap_or((location, "")));
     Ok(Finding {
+        symbol: None,
+        quote: None,
         title: finding["concern"]
             .as_str()
             .ok_or_else(|| malformed("a finding has no `concern`"))?

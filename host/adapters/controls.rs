@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use crate::attempt::answer::{Answer, Finding, MAX_FINDINGS};
+use crate::attempt::answer::{Answer, MAX_FINDINGS};
 use crate::attempt::payload::Request;
-use crate::base::review::{Severity, Verdict};
+use crate::base::review::{Finding, Severity, Verdict};
 use crate::base::text::head;
 use crate::corpus::patch::Patch;
 use crate::ledger::Failure;
@@ -33,13 +33,7 @@ fn objection(findings: impl Iterator<Item = Finding>) -> Answer {
 }
 
 fn finding(title: &str, detail: &str) -> Finding {
-    Finding {
-        title: title.to_owned(),
-        detail: head(detail, 256 << 10),
-        severity: Severity::Blocking,
-        file: None,
-        line: None,
-    }
+    Finding::new(title, head(detail, 256 << 10), Severity::Blocking)
 }
 
 /// Quotes the goal, each criterion and the diff.

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::{Aside, Orders, crashed, malformed, prompt};
-use crate::attempt::answer::Answer;
 use crate::attempt::payload::Request;
 use crate::base::executor::Api;
 use crate::ledger::Failure;
@@ -18,12 +17,12 @@ const UNFINISHED: [&str; 6] = [
     "content_filter",
 ];
 
-pub(super) fn review(
+pub(super) fn ask(
     api: Api,
     orders: &Orders,
     request: &Request,
     aside: &mut Aside,
-) -> Result<Answer, Failure> {
+) -> Result<String, Failure> {
     let (prefix, path, limit_key) = match api {
         Api::Anthropic => ("ANTHROPIC", "/v1/messages", "max_tokens"),
         Api::Openai => ("OPENAI", "/chat/completions", "max_completion_tokens"),
@@ -77,11 +76,5 @@ pub(super) fn review(
         .into_iter()
         .flatten()
         .filter_map(|block| block["text"].as_str());
-    Answer::from_text(
-        &content
-            .as_str()
-            .into_iter()
-            .chain(blocks)
-            .collect::<String>(),
-    )
+    Ok(content.as_str().into_iter().chain(blocks).collect())
 }

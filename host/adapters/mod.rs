@@ -19,7 +19,7 @@ use serde_json::json;
 
 pub use self::compris::contract_files;
 use crate::attempt::answer::{Answer, Usage};
-use crate::attempt::payload::Request;
+use crate::attempt::payload::{Purpose, Request};
 use crate::base::FORMAT;
 use crate::base::executor::{Adapter, Api};
 use crate::base::text::{name_of, tail};
@@ -54,20 +54,27 @@ pub fn answer(orders: &str, input: impl Read, output: impl Write) -> Result<()> 
     if orders.adapter.is_control() {
         aside.usage.cost_usd = Some(crate::base::money::Usd::ZERO);
     }
-    let result: Result<Answer, Failure> = match orders.adapter {
-        Adapter::Silent => Ok(controls::silent()),
-        Adapter::Parrot => Ok(controls::parrot(&request)),
-        Adapter::Shotgun => controls::shotgun(&request),
-        Adapter::Claude => claude::review(&orders, &request, &mut aside),
-        Adapter::Codex => codex::review(&orders, &request, &mut aside),
-        Adapter::Anthropic => http::review(Api::Anthropic, &orders, &request, &mut aside),
-        Adapter::Openai => http::review(Api::Openai, &orders, &request, &mut aside),
-        Adapter::Sarif => sarif::review(&orders, &request, &mut aside),
-        Adapter::Compris => compris::review(&orders, &request, &mut aside),
+    let reviewed = |answer: Answer| json!(answer);
+    let said = |text: String| match request.kind {
+        Purpose::Review => Answer::from_text(&text).map(reviewed),
+        Purpose::Task | Purpose::Question => Ok(json!({"text": text})),
+    };
+    let result = match orders.adapter {
+        Adapter::Silent => Ok(reviewed(controls::silent())),
+        Adapter::Parrot => Ok(reviewed(controls::parrot(&request))),
+        Adapter::Shotgun => controls::shotgun(&request).map(reviewed),
+        Adapter::Claude => claude::ask(&orders, &request, &mut aside).and_then(said),
+        Adapter::Codex => codex::ask(&orders, &request, &mut aside).and_then(said),
+        Adapter::Anthropic => {
+            http::ask(Api::Anthropic, &orders, &request, &mut aside).and_then(said)
+        }
+        Adapter::Openai => http::ask(Api::Openai, &orders, &request, &mut aside).and_then(said),
+        Adapter::Sarif => sarif::review(&orders, &request, &mut aside).map(reviewed),
+        Adapter::Compris => compris::review(&orders, &request, &mut aside).map(reviewed),
         Adapter::Command => anyhow::bail!("a plain command needs no adapter"),
     };
     let mut reply = match result {
-        Ok(answer) => serde_json::to_value(answer)?,
+        Ok(reply) => reply,
         Err(failure) => json!({"error": {
             "kind": failure.kind.map_or(name_of(&failure.status), |kind| name_of(&kind)),
             "message": failure.detail,

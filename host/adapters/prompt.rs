@@ -1,10 +1,13 @@
 //! A request as the text that a model is sent.
 
-use crate::attempt::payload::{Request, TREE};
-use crate::base::text::name_of;
+use crate::attempt::payload::{Purpose, Request, TREE};
+use crate::base::text::{fenced, name_of};
 
 /// The parts that are the same for every case come first, where a prompt cache can hold them.
 pub fn of(request: &Request) -> String {
+    if request.kind == Purpose::Question {
+        return format!("{}\n\n{}", request.instructions, request.goal);
+    }
     let mut parts: Vec<String> = request.skill.iter().map(|skill| skill.prompt()).collect();
     parts.push(request.instructions.clone());
     parts.push(format!("## goal\n\n{}", request.goal));
@@ -43,11 +46,4 @@ pub fn with_changed_files(request: &Request) -> String {
         }
     }
     text
-}
-
-/// In a fence that the text cannot close.
-fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
 }

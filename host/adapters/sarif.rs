@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{Aside, Orders, changed_lines, crashed, malformed, tool};
-use crate::attempt::answer::{Answer, Finding};
+use crate::attempt::answer::Answer;
 use crate::attempt::payload::{Request, TREE};
-use crate::base::review::{Severity, Verdict};
+use crate::base::review::{Finding, Severity, Verdict};
 use crate::ledger::Failure;
 
 const OUTPUT: &str = "{output}";
@@ -112,6 +112,8 @@ fn finding(run: &Value, result: &Value, root: &str) -> Result<Finding, Failure> 
         other => return Err(malformed(format!("not SARIF: unknown level `{other}`"))),
     };
     Ok(Finding {
+        symbol: None,
+        quote: None,
         title: text(&result["message"]),
         detail: format!(
             "{} {}",

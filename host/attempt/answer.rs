@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::base::FORMAT;
 use crate::base::money::{Tokens, Usd};
-use crate::base::review::{Severity, Verdict};
+use crate::base::review::{Finding, Verdict};
 use crate::base::text::head;
 use crate::ledger::{Failure, Status};
 
@@ -16,16 +16,6 @@ pub struct Answer {
     pub verdict: Verdict,
     #[serde(default)]
     pub findings: Vec<Finding>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Finding {
-    pub title: String,
-    #[serde(default)]
-    pub detail: String,
-    pub severity: Severity,
-    pub file: Option<String>,
-    pub line: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -131,6 +121,7 @@ fn tidy(object: &mut Value) {
             *word = word.trim().to_lowercase().replace([' ', '-'], "_");
         }
     }
+    keys.retain(|key, value| !matches!(key.as_str(), "symbol" | "quote") || value.is_string());
     if let Some(line) = keys.get_mut("line") {
         *line = line
             .to_string()
@@ -143,18 +134,33 @@ fn tidy(object: &mut Value) {
     keys.retain(|_, value| !value.is_null());
 }
 
+/// What an executor said in reply to a question: the `text` of its JSON, or else all that it wrote.
+pub fn said(stdout: &[u8]) -> String {
+    let object: Option<Value> = serde_json::from_slice(stdout).ok();
+    let text = object.as_ref().and_then(|object| object["text"].as_str());
+    text.map_or_else(|| String::from_utf8_lossy(stdout).into(), str::to_owned)
+}
+
+/// Each outermost JSON object in `text`, or why what starts like one is none, with the text tried.
+pub fn objects(mut text: &str) -> impl Iterator<Item = (serde_json::Result<Value>, &str)> {
+    std::iter::from_fn(move || {
+        text = &text[text.find('{')?..];
+        // As a reader, the slice shows how far the parser got, so that no byte is scanned twice.
+        let mut reader = text.as_bytes();
+        let parsed = Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut reader));
+        // After an error, the byte that caused it may itself open an object.
+        let used = (text.len() - reader.len() - usize::from(parsed.is_err())).max(1);
+        let tried;
+        (tried, text) = text.split_at(text.ceil_char_boundary(used));
+        Some((parsed, tried))
+    })
+}
+
 /// The last JSON object in `text` that could be a reply. One that breaks off later spoils an earlier one,
 /// which may have been only an example.
 fn find_object(text: &str) -> Result<Value, Failure> {
-    let (mut rest, mut found) = (text, Err(malformed("no JSON object with a `verdict`")));
-    while let Some(start) = rest.find('{') {
-        rest = &rest[start..];
-        // As a reader, the slice shows how far the parser got, so that no byte is scanned twice.
-        let mut reader = rest.as_bytes();
-        let parsed = Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut reader));
-        // After an error, the byte that caused it may itself open the reply.
-        let used = (rest.len() - reader.len() - usize::from(parsed.is_err())).max(1);
-        let (tried, after) = rest.split_at(rest.ceil_char_boundary(used));
+    let mut found = Err(malformed("no JSON object with a `verdict`"));
+    for (parsed, tried) in objects(text) {
         match parsed {
             Ok(object) if object.get("verdict").is_some() => found = Ok(object),
             Ok(object)
@@ -173,7 +179,6 @@ fn find_object(text: &str) -> Result<Value, Failure> {
             }
             _ => {}
         }
-        rest = after;
     }
     found
 }

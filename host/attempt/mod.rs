@@ -1,6 +1,7 @@
 //! One sandboxed, budgeted call of an executor.
 
 pub mod answer;
+pub mod consultant;
 mod executor;
 pub mod payload;
 
@@ -29,8 +30,8 @@ pub struct Allowance {
 }
 
 /// What came of one call, with every secret taken out.
-pub struct Called {
-    pub result: Result<Answer, Failure>,
+pub struct Called<T> {
+    pub result: Result<T, Failure>,
     pub spend: Spend,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
@@ -38,13 +39,30 @@ pub struct Called {
     pub refused_hosts: Vec<String>,
 }
 
+/// What a call is expected to give.
+pub trait Expected: Sized {
+    fn read(reply: Result<Answer, Failure>, stdout: &[u8]) -> Result<Self, Failure>;
+}
+
+impl Expected for Answer {
+    fn read(reply: Result<Answer, Failure>, _: &[u8]) -> Result<Self, Failure> {
+        reply
+    }
+}
+
+impl Expected for String {
+    fn read(_: Result<Answer, Failure>, stdout: &[u8]) -> Result<Self, Failure> {
+        Ok(answer::said(stdout))
+    }
+}
+
 /// An error is the harness's own, and never the executor's.
-pub fn call(
+pub fn call<T: Expected>(
     sandbox: &Sandbox,
     executor: &Executor,
     payload: &Payload,
     allowance: Allowance,
-) -> Result<Called> {
+) -> Result<Called<T>> {
     let workspace = Workspace::new()?;
     payload.write(&workspace.work())?;
     let mut policy = executor.policy.clone();
@@ -93,14 +111,18 @@ pub fn call(
     })
 }
 
-fn outcome(finished: &Finished, reply: Reply, timeout: Duration) -> Result<Answer, Failure> {
+fn outcome<T: Expected>(
+    finished: &Finished,
+    reply: Reply,
+    timeout: Duration,
+) -> Result<T, Failure> {
     let crashed = |what: String| match tail(&String::from_utf8_lossy(&finished.stderr), 500) {
         said if said.is_empty() => Failure::new(Status::Crashed, what),
         said => Failure::new(Status::Crashed, format!("{what}: {said}")),
     };
     Err(match (&finished.end, reply.error) {
         (End::Exited(_), Some(error)) => error,
-        (End::Exited(0), None) => return reply.answer,
+        (End::Exited(0), None) => return T::read(reply.answer, &finished.stdout),
         (End::Exited(status), None) => crashed(format!("exit status {status}")),
         (End::Signalled(signal), _) => crashed(format!("killed by signal {signal}")),
         (End::Exceeded(what), _) => {

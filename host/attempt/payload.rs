@@ -17,15 +17,25 @@ pub const INSTRUCTIONS: &str = r#"Review the change in `diff` against its goal a
 
 Answer with one JSON object:
 {"verdict": "clean" | "changes_required" | "blocked",
- "findings": [{"title": "...", "detail": "...", "severity": "blocking" | "major" | "minor", "file": "path within tree/", "line": 1}]}
+ "findings": [{"title": "...", "detail": "...", "severity": "blocking" | "major" | "minor", "file": "path within tree/", "line": 1, "quote": "the code at that line"}]}
 
 Give "changes_required" when a blocking or major finding should stop the change, "blocked" when what you were given is not enough to judge it, and "clean" otherwise. Report each problem once, and say in your own words what goes wrong and when."#;
+
+/// What an executor is called for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    Review,
+    Task,
+    /// It is to reply in text, as a judge does.
+    Question,
+}
 
 /// `request.json`. Every key is present in every case.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Request {
     pub format: u32,
-    pub kind: Kind,
+    pub kind: Purpose,
     pub goal: String,
     pub acceptance_criteria: Vec<String>,
     /// Bytes that are not UTF-8 are replaced here; `tree/` has them as they are.
@@ -44,7 +54,10 @@ impl Payload {
     pub fn new(case: PublicCase, instructions: &str, skill: Option<&Skill>) -> Self {
         let request = Request {
             format: FORMAT,
-            kind: case.brief.kind,
+            kind: match case.brief.kind {
+                Kind::Review => Purpose::Review,
+                Kind::Task => Purpose::Task,
+            },
             goal: case.brief.goal,
             acceptance_criteria: case.brief.acceptance_criteria,
             diff: String::from_utf8_lossy(&case.diff).into_owned(),
@@ -55,6 +68,24 @@ impl Payload {
         Self {
             request,
             tree: case.tree,
+        }
+    }
+
+    /// A request for a reply in text, with no tree.
+    pub fn question(instructions: &str, question: String) -> Self {
+        let request = Request {
+            format: FORMAT,
+            kind: Purpose::Question,
+            goal: question,
+            acceptance_criteria: Vec::new(),
+            diff: String::new(),
+            validation: Vec::new(),
+            instructions: instructions.to_owned(),
+            skill: None,
+        };
+        Self {
+            request,
+            tree: Tree::default(),
         }
     }
 

@@ -58,6 +58,34 @@ impl Config {
         }
     }
 
+    pub fn executor(&self, name: &str) -> Result<&ExecutorSpec, Problem> {
+        self.executors.get(name).ok_or_else(|| {
+            let mut problem =
+                Problem::unknown("executor", name, self.executors.keys().map(String::as_str));
+            problem
+                .hint
+                .get_or_insert(format!("define `[executors.{name}]` in evalbox.toml"));
+            problem
+        })
+    }
+
+    /// A ceiling can hold a model behind our proxy only if the model has a price.
+    pub fn must_price(&self, spec: &ExecutorSpec) -> Result<(), Problem> {
+        match spec
+            .model
+            .as_ref()
+            .filter(|model| spec.api().is_some() && !self.prices.contains_key(*model))
+        {
+            Some(model) => {
+                let problem = Problem::new(format!(
+                    "the model `{model}` has no price, so it is refused under a ceiling"
+                ));
+                Err(problem.hint(format!("add `[prices.\"{model}\"]` to evalbox.toml")))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn read(path: &Path) -> Result<Self, Problem> {
         let fail = |error| Problem::in_file(path, error);
         let file = TomlFile::read(File::open(path).map_err(fail)?, path)?;

@@ -23,3 +23,43 @@ impl Severity {
         self >= Self::Major
     }
 }
+
+/// What became of a root cause in one review, from best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grade {
+    Matched,
+    Referred,
+    Missed,
+}
+
+/// One thing that a reviewer reported.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Finding {
+    pub title: String,
+    #[serde(default)]
+    pub detail: String,
+    pub severity: Severity,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// The function or type that it is in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub symbol: Option<String>,
+    /// Code that it says is there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quote: Option<String>,
+}
+
+impl Finding {
+    pub fn new(title: impl Into<String>, detail: impl Into<String>, severity: Severity) -> Self {
+        Self {
+            title: title.into(),
+            detail: detail.into(),
+            severity,
+            file: None,
+            line: None,
+            symbol: None,
+            quote: None,
+        }
+    }
+}

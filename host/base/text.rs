@@ -63,3 +63,10 @@ pub fn redact(bytes: &[u8], secrets: &[String]) -> Vec<u8> {
         clean
     })
 }
+
+/// In a Markdown fence that the text cannot close.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
+}

@@ -22,6 +22,11 @@ pub fn read_limited(source: impl Read, limit: u64, path: &Path) -> Result<Vec<u8
     Ok(bytes)
 }
 
+pub fn read_path(path: &Path, limit: u64) -> Result<Vec<u8>, Problem> {
+    let file = std::fs::File::open(path).map_err(|error| Problem::in_file(path, error))?;
+    read_limited(file, limit, path)
+}
+
 pub struct TomlFile {
     path: PathBuf,
     text: String,

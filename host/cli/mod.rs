@@ -1,12 +1,16 @@
 //! Parses arguments and prints. Nothing else prints.
 
+mod adjudicate;
 mod cache;
 mod check;
 mod check_output;
 mod doctor;
+mod grader;
+mod judge;
 mod oracle;
 mod plan;
 mod progress;
+mod regrade;
 mod report;
 mod run;
 mod settings;
@@ -48,6 +52,13 @@ enum Command {
     Run(Box<run::Arguments>),
     /// Print the counts and rates of a run
     Report(report::Arguments),
+    /// Try, build and calibrate graders
+    #[command(subcommand)]
+    Grader(grader::Command),
+    /// Rule on the findings that the grader referred
+    Adjudicate(adjudicate::Arguments),
+    /// Grade a run's stored answers again, and show what changed
+    Regrade(regrade::Arguments),
     /// Estimate a run's cost from a pilot, and propose ceilings
     Plan(plan::Arguments),
     /// Write the lock of a run that is yet to be made
@@ -59,6 +70,8 @@ enum Command {
     /// Inspect or empty the cache
     #[command(subcommand)]
     Cache(cache::Command),
+    #[command(name = sandbox::SUPERVISE, hide = true)]
+    Supervise,
     #[command(name = sandbox::PROBE, hide = true)]
     Probe,
     #[command(name = adapters::ADAPTER, hide = true)]
@@ -84,11 +97,7 @@ impl Exit {
 }
 
 pub fn main() -> ExitCode {
-    // The supervisor starts once for each try, so it does not wait for the parser to be built.
-    let work = || match std::env::args_os().nth(1) {
-        Some(word) if word == sandbox::SUPERVISE => sandbox::supervise().map(|()| Exit::Well),
-        _ => dispatch(Cli::parse().command),
-    };
+    let work = || dispatch(Cli::parse().command);
     // A panic has printed its own message.
     let outcome = std::panic::catch_unwind(work).unwrap_or(Ok(Exit::Failed));
     let exit = outcome.unwrap_or_else(|error| {
@@ -111,6 +120,9 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Oracle(command) => oracle::main(command),
         Command::Run(arguments) => run::main(&arguments),
         Command::Report(arguments) => report::main(&arguments),
+        Command::Grader(command) => grader::main(command),
+        Command::Adjudicate(arguments) => adjudicate::main(&arguments),
+        Command::Regrade(arguments) => regrade::main(&arguments),
         Command::Plan(arguments) => plan::main(&arguments),
         Command::Freeze(arguments) => run::freeze(&arguments),
         Command::Verify(arguments) => verify::main(&arguments),
@@ -119,6 +131,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         }
         Command::Doctor(arguments) => doctor::main(&arguments),
         Command::Cache(command) => cache::main(command),
+        Command::Supervise => sandbox::supervise().map(|()| Exit::Well),
         Command::Probe => sandbox::probe(io::stdin(), io::stdout()).map(|()| Exit::Well),
     }
 }

@@ -54,7 +54,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     for case in material.cases.values() {
         *cases.entry(case.stratum.clone()).or_default() += 1;
     }
-    let estimate = run::pilot(&RunDir::open(pilot)?)?.estimate(&cases, arguments.runs);
+    let estimate = run::read::pilot(&RunDir::open(pilot)?)?.estimate(&cases, arguments.runs);
     if arguments.json {
         terminal::json(&estimate)?;
     } else {

@@ -17,6 +17,9 @@ use crate::stats::Rate;
 pub(super) struct Arguments {
     /// The run's directory
     run: PathBuf,
+    /// An earlier grading, by the start of its digest [default: the latest]
+    #[arg(long, value_name = "DIGEST")]
+    grading: Option<String>,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
@@ -24,7 +27,10 @@ pub(super) struct Arguments {
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     print(
-        &crate::run::report(&RunDir::open(&arguments.run)?)?,
+        &Report::of(&crate::run::read::evidence(
+            &RunDir::open(&arguments.run)?,
+            arguments.grading.as_deref(),
+        )?),
         arguments.json,
     )?;
     Ok(Exit::Well)
@@ -114,12 +120,11 @@ fn attempts(attempts: &Attempts) -> String {
 }
 
 fn stratum(id: &str, stratum: &StratumReport, metrics: &[String]) -> String {
-    let StratumReport {
-        matched,
-        missed,
-        referred,
-        ..
-    } = stratum;
+    let (matched, missed, referred) = (
+        stratum.found.matched,
+        stratum.found.missed,
+        stratum.found.referred,
+    );
     let (cases, clusters) = (
         count(stratum.cases, "case"),
         count(stratum.clusters, "cluster"),
@@ -133,9 +138,23 @@ fn stratum(id: &str, stratum: &StratumReport, metrics: &[String]) -> String {
         .into_iter()
         .zip(stratum.rates())
         .filter(|(name, _)| metrics.iter().any(|wanted| wanted == name));
+    let judged = stratum
+        .model_labelled
+        .iter()
+        .map(|judged| ("recall, model-labelled", judged.found.recall));
+    let more = [
+        ("precision", stratum.precision),
+        ("severity accuracy", stratum.severity.accuracy),
+        ("duplicate noise", stratum.duplicate_noise),
+        ("fabricated citations", stratum.fabrication),
+    ]
+    .into_iter()
+    .chain(judged);
     let table = terminal::table(
         ["rate", "count", "value", "95% interval"],
-        rates.map(|(name, rate)| row(name, rate)),
+        rates
+            .chain(more.into_iter().filter(|(_, rate)| rate.denominator > 0))
+            .map(|(name, rate)| row(name, rate)),
     );
     format!(
         "{title}\n root causes: {matched} matched, {missed} missed, {referred} referred\n{table}"

@@ -142,7 +142,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         }
     });
     drop(bar);
-    let figures = run::report(&run?)?;
+    let figures = run::read::report(&run?)?;
     report::print(&figures, arguments.json)?;
     Ok(input.max(Exit::well_if(
         figures.complete && figures.attempts.failed.is_empty() && figures.stopped.is_none(),

@@ -73,6 +73,10 @@ pub fn json(document: &impl Serialize) -> io::Result<()> {
     writeln!(io::stdout(), "{text}")
 }
 
+pub fn json_line(document: &impl Serialize) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", serde_json::to_string(document)?)
+}
+
 /// Columns under a heading, with no rules.
 pub fn table<const N: usize>(
     heading: [&str; N],

@@ -60,7 +60,7 @@ pub(super) struct CaseDir {
 }
 
 impl CaseDir {
-    fn toml(&self, name: &str) -> Result<TomlFile, Problem> {
+    pub fn toml(&self, name: &str) -> Result<TomlFile, Problem> {
         let path = self.path.join(name);
         let file = open_file(&self.dir, name).map_err(|error| Problem::in_file(&path, error))?;
         TomlFile::read(file, &path)

@@ -4,6 +4,7 @@ mod case;
 pub mod oracle_spec;
 pub mod patch;
 pub mod private;
+pub mod probes;
 pub mod public;
 pub mod skill;
 
@@ -15,9 +16,11 @@ use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
 use serde::{Deserialize, Serialize};
 
 pub use self::case::{Case, States, Step, Summary};
+use self::private::Expectation;
 use crate::base::FORMAT;
 use crate::base::problem::Problem;
-use crate::base::toml_file::TomlFile;
+use crate::base::toml_file::{TomlFile, read_limited};
+use crate::base::tree::MAX_FILE_BYTES;
 
 const MANIFEST: &str = "corpus.toml";
 
@@ -42,6 +45,8 @@ pub struct Stratum {
     pub skill: Option<String>,
     #[serde(default)]
     pub skill_dependencies: Vec<String>,
+    /// A component that grades its cases, as a path within the corpus.
+    pub grader: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,6 +133,26 @@ impl Corpus {
 
     pub fn load(&self, id: &str) -> Result<Case, Problem> {
         self.case_dir(id)?.load(&self.manifest)
+    }
+
+    pub fn probes(&self, id: &str, expect: &Expectation) -> Result<Vec<probes::Probe>, Problem> {
+        probes::read(&self.case_dir(id)?, expect)
+    }
+
+    /// The path within the corpus of the case's own grader, or else its stratum's.
+    pub fn grader_of(&self, id: &str, expect: &Expectation) -> Option<String> {
+        let own = expect
+            .grader
+            .as_ref()
+            .map(|name| format!("cases/{id}/private/{}", name.trim_start_matches("private/")));
+        own.or_else(|| self.manifest.strata[&expect.stratum].grader.clone())
+    }
+
+    /// A file of the corpus, by its path within it.
+    pub fn read(&self, name: &str) -> Result<Vec<u8>, Problem> {
+        let path = self.path.join(name);
+        let file = open_file(&self.dir, name).map_err(|error| Problem::in_file(&path, error))?;
+        read_limited(file, MAX_FILE_BYTES, &path)
     }
 
     fn case_dir(&self, id: &str) -> Result<case::CaseDir, Problem> {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::grades::Graded;
 use super::lock::{Ceiling, Lock, LockedCase};
-use super::record::{AttemptId, FailureKind, Graded, Record, Status, Stop};
+use super::record::{AttemptId, FailureKind, Record, Status, Stop};
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
 use crate::base::review::Verdict;

@@ -1,7 +1,6 @@
 //! What a run is frozen to: everything that could change its results.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -11,9 +10,9 @@ use crate::base::digest::Digest;
 use crate::base::executor::ExecutorSpec;
 use crate::base::money::{Price, Usd};
 use crate::base::problem::Problem;
-use crate::base::review::{Severity, Verdict};
+use crate::base::review::Verdict;
 use crate::base::text::head;
-use crate::base::toml_file::read_limited;
+use crate::base::toml_file::read_path;
 use crate::base::{FORMAT, MIB};
 use crate::corpus::GroundTruth;
 use crate::sandbox::{Enforcer, Resources};
@@ -121,7 +120,8 @@ pub struct LockedCase {
     pub stratum: String,
     pub family: Option<String>,
     pub verdict: Option<Verdict>,
-    pub root_causes: BTreeMap<String, Severity>,
+    /// Its own or its stratum's, if that is not the built-in one.
+    pub grader: Option<Digest>,
     /// Of what the executor is given.
     pub payload: Digest,
     /// Of all that is private.
@@ -146,8 +146,7 @@ fn parse(bytes: &[u8]) -> serde_json::Result<Lock> {
 impl Lock {
     /// Also gives a digest of its content, which a change of layout or line ends does not alter.
     pub fn read(path: &Path) -> Result<(Self, Digest), Problem> {
-        let file = File::open(path).map_err(|error| Problem::in_file(path, error))?;
-        let bytes = read_limited(file, MAX_BYTES, path)?;
+        let bytes = read_path(path, MAX_BYTES)?;
         let lock = parse(&bytes)
             .map_err(|error| Problem::in_file(path, format!("not a lock: {error}")))?;
         lock.validate()

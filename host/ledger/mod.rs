@@ -4,10 +4,14 @@
 //! lock.json
 //! ledger/1.jsonl
 //! output/<digest>
-//! grades/<grader's digest>.jsonl
+//! gradings.jsonl
+//! grades/<grading's digest>.jsonl
+//! rulings.jsonl
+//! consultations.jsonl
 //! ```
 
 mod chain;
+mod grades;
 mod history;
 pub mod lock;
 mod record;
@@ -17,12 +21,16 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 pub use self::chain::{Appender, Checks};
+pub use self::grades::*;
 pub use self::history::{History, Slot};
 use self::lock::Lock;
 pub use self::record::*;
 use crate::base::digest::Digest;
+use crate::base::money::Usd;
 use crate::base::problem::Problem;
 
 const LOCK: &str = "lock.json";
@@ -101,8 +109,20 @@ impl RunDir {
         self.path.join(LEDGER)
     }
 
-    pub fn grades_path(&self, grader: Digest) -> PathBuf {
-        self.path.join(GRADES).join(format!("{grader}.jsonl"))
+    pub fn grades_path(&self, grading: Digest) -> PathBuf {
+        self.path.join(GRADES).join(format!("{grading}.jsonl"))
+    }
+
+    pub fn gradings_path(&self) -> PathBuf {
+        self.path.join("gradings.jsonl")
+    }
+
+    pub fn rulings_path(&self) -> PathBuf {
+        self.path.join("rulings.jsonl")
+    }
+
+    pub fn consultations_path(&self) -> PathBuf {
+        self.path.join("consultations.jsonl")
     }
 
     pub fn output_path(&self, digest: Digest) -> PathBuf {
@@ -126,11 +146,61 @@ impl RunDir {
 
     pub fn grades(
         &self,
-        grader: Digest,
+        grading: Digest,
         checks: Checks,
         each: impl FnMut(Graded) -> Result<(), String>,
     ) -> Result<(), Problem> {
-        chain::read(&self.grades_path(grader), self.lock_digest, checks, each).map(drop)
+        chain::read(&self.grades_path(grading), self.lock_digest, checks, each).map(drop)
+    }
+
+    fn each<T: DeserializeOwned>(
+        &self,
+        path: &Path,
+        mut each: impl FnMut(T),
+    ) -> Result<(), Problem> {
+        let take = |record| {
+            each(record);
+            Ok(())
+        };
+        chain::read(path, self.lock_digest, Checks::Seals, take).map(drop)
+    }
+
+    /// Oldest first.
+    pub fn gradings(&self) -> Result<Vec<Regraded>, Problem> {
+        let mut all = Vec::new();
+        self.each(&self.gradings_path(), |entry| all.push(entry))?;
+        Ok(all)
+    }
+
+    pub fn rulings(&self) -> Result<Rulings, Problem> {
+        let mut rulings = Rulings::default();
+        self.each(&self.rulings_path(), |ruled| rulings.add(ruled))?;
+        Ok(rulings)
+    }
+
+    /// What judges have been charged on this run.
+    pub fn consulted(&self) -> Result<Usd, Problem> {
+        let mut sum = Usd::ZERO;
+        self.each(&self.consultations_path(), |record| match record {
+            Consultation::Asked { reserved_usd, .. } => sum += reserved_usd,
+            Consultation::Answered {
+                reserved_usd,
+                spend,
+                ..
+            } => sum = sum.saturating_sub(reserved_usd) + spend.charged_usd,
+        })?;
+        Ok(sum)
+    }
+
+    pub fn store_json(&self, document: &impl Serialize) -> Result<Digest> {
+        Ok(self
+            .store(&serde_json::to_vec(document)?)?
+            .expect("JSON is never empty"))
+    }
+
+    pub fn document<T: DeserializeOwned>(&self, digest: Digest) -> Result<T, Problem> {
+        serde_json::from_slice(&self.output(digest)?)
+            .map_err(|error| Problem::in_file(self.output_path(digest), error))
     }
 
     pub fn append_to(&self, path: PathBuf) -> Result<Appender> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::lock::Ceiling;
 use crate::base::digest::Digest;
 use crate::base::money::{Tokens, Usd};
-use crate::base::review::{Severity, Verdict};
+use crate::base::review::Verdict;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
@@ -25,7 +25,7 @@ pub enum Record {
 }
 
 /// One planned call of the executor. It may take several tries.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AttemptId {
     pub case: String,
     /// From 1.
@@ -154,49 +154,18 @@ pub enum Stop {
     Harness,
 }
 
-/// The grade of one completed attempt.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Graded {
-    #[serde(flatten)]
-    pub attempt: AttemptId,
-    /// The answer that was graded.
-    pub stdout: Digest,
-    pub root_causes: Vec<CauseGrade>,
-    pub findings: Vec<FindingGrade>,
-    /// Why the grader gave no grade. Both lists are then empty.
-    pub error: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CauseGrade {
-    pub root_cause: String,
-    pub grade: Grade,
-    pub score: f64,
-    /// An index into the answer's findings.
-    pub finding: Option<u32>,
-    pub reason: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Grade {
-    Matched,
-    Missed,
-    Referred,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct FindingGrade {
-    pub disposition: Disposition,
-    pub severity: Severity,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Disposition {
-    Matched,
-    Duplicate,
-    Accepted,
-    Referred,
-    Unexpected,
+/// A call of a judge. One that was asked and never answered is charged its reservation.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum Consultation {
+    Asked {
+        by: String,
+        reserved_usd: Usd,
+    },
+    Answered {
+        reserved_usd: Usd,
+        stdout: Option<Digest>,
+        #[serde(flatten)]
+        spend: Spend,
+    },
 }

@@ -1,21 +1,22 @@
 //! Records in, figures out. Nothing here does I/O. These types are the JSON of `evalbox report`.
 
-mod costs;
 pub mod estimate;
+mod evidence;
 mod stratum;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-pub use self::costs::Costs;
-use self::stratum::Tally;
+use self::evidence::Cases;
+pub use self::evidence::Evidence;
 pub use self::stratum::{METRICS, StratumReport};
 use crate::base::FORMAT;
+use crate::base::digest::Digest;
 use crate::base::money::{Tokens, Usd};
 use crate::base::text::{count, name_of, some_of};
-use crate::ledger::lock::{Ceiling, Lock};
-use crate::ledger::{Graded, History, Status, Stop};
+use crate::ledger::lock::Ceiling;
+use crate::ledger::{Status, Stop};
 use crate::sandbox::Enforcer;
 
 #[derive(Debug, Serialize)]
@@ -26,10 +27,16 @@ pub struct Report {
     pub stopped: Option<Stopped>,
     pub executor: String,
     pub sandbox: Enforcer,
+    /// Names the grades that the figures rest on.
+    pub grading: Option<Digest>,
+    /// No formulation holds text from this run's answers.
+    pub blind: bool,
     pub attempts: Attempts,
     pub charged_usd: Usd,
     /// Of the tries whose cost is known; null if none is.
     pub cost_usd: Option<Usd>,
+    /// What judges of its referrals were charged. It is not in `charged_usd`.
+    pub judge_charged_usd: Usd,
     pub tokens: Tokens,
     pub ceiling: Ceiling,
     /// Absent when no attempt is left.
@@ -68,91 +75,26 @@ pub struct ToFinish {
     pub reserved_usd: Option<Usd>,
 }
 
-/// Gathers a run's figures. Grades are fed in one at a time, so that they need not all be in memory.
-pub struct Builder<'a> {
-    lock: &'a Lock,
-    history: History<'a>,
-    costs: Costs,
-    strata: BTreeMap<&'a str, Tally<'a>>,
-    /// By case, for each repeat.
-    graded: BTreeMap<&'a str, Vec<bool>>,
-}
-
-impl<'a> Builder<'a> {
-    pub fn new(lock: &'a Lock, history: History<'a>, costs: Costs) -> Self {
-        let mut strata: BTreeMap<_, Tally> = lock
-            .strata
-            .keys()
-            .map(|id| (id.as_str(), Tally::default()))
-            .collect();
-        for (id, case) in &lock.cases {
-            let tally = strata
-                .get_mut(case.stratum.as_str())
-                .expect("the lock is valid");
-            tally.add_case(id, case, history.of_case(id));
-        }
-        let graded = lock
-            .cases
-            .keys()
-            .map(|id| (id.as_str(), vec![false; lock.runs as usize]))
-            .collect();
-        Self {
-            lock,
-            history,
-            costs,
-            strata,
-            graded,
-        }
-    }
-
-    /// A grade of anything but an attempt's recorded answer, or a second one, counts for nothing.
-    pub fn add(&mut self, graded: &Graded) {
-        if self.history.confirm(graded).is_err() || graded.error.is_some() {
-            return;
-        }
-        let (id, case) = self
-            .lock
-            .cases
-            .get_key_value(&graded.attempt.case)
-            .expect("it has a slot");
-        let seen = &mut self.graded.get_mut(id.as_str()).expect("it has a slot")
-            [graded.attempt.repeat as usize - 1];
-        if !std::mem::replace(seen, true) {
-            self.strata
-                .get_mut(case.stratum.as_str())
-                .expect("the lock is valid")
-                .add_grade(id, case, graded);
-        }
-    }
-
-    pub fn finish(self) -> Report {
-        let Self {
-            lock,
-            history,
-            costs,
-            ..
-        } = self;
-        let finish = |(id, tally): (&str, Tally)| {
-            (
-                id.to_owned(),
-                tally.finish(&lock.strata[id], history.committed(Some(id))),
-            )
-        };
-        let strata: BTreeMap<_, _> = self.strata.into_iter().map(finish).collect();
-        let attempts = strata.values().fold(Attempts::default(), |all, stratum| {
-            all.plus(&stratum.attempts)
-        });
-        let left = history
-            .slots()
-            .filter(|(.., slot)| slot.result().is_none())
+impl Report {
+    pub fn of(evidence: &Evidence) -> Self {
+        let (lock, all) = (evidence.lock, evidence.all());
+        let (attempts, used) = (Attempts::of(&all), all.used());
+        let left = all
+            .attempts()
+            .filter(|attempt| attempt.slot.result().is_none())
             .count() as u64;
-        let charged = history.committed(None);
-        let stopped = history
+        let stopped = evidence
             .stopped
             .clone()
             .filter(|(reason, _)| left > 0 || *reason == Stop::Overrun);
         let executor = &lock.executor;
-        let mut report = Report {
+        let strata = lock.strata.iter().map(|(id, stratum)| {
+            (
+                id.clone(),
+                StratumReport::of(&evidence.stratum(id), stratum),
+            )
+        });
+        let mut report = Self {
             format: FORMAT,
             complete: left == 0 && lock.unreadable_cases.is_empty(),
             stopped: stopped.map(|(reason, detail)| Stopped { reason, detail }),
@@ -164,47 +106,68 @@ impl<'a> Builder<'a> {
                     None => format!("the {} control", name_of(&executor.settings.adapter)),
                 }),
             sandbox: lock.sandbox.enforcer,
+            grading: evidence.graded.as_ref().map(|entry| entry.grading),
+            blind: evidence
+                .graded
+                .iter()
+                .all(|entry| entry.unblinded.is_empty()),
             to_finish: (left > 0).then(|| ToFinish {
                 attempts: left,
-                estimate_usd: (charged > Usd::ZERO).then(|| charged.scaled(left, attempts.tries)),
-                reserved_usd: history.ceiling.attempt_usd.map(|each| each.scaled(left, 1)),
+                estimate_usd: (used.charged > Usd::ZERO)
+                    .then(|| used.charged.scaled(left, attempts.tries)),
+                reserved_usd: evidence
+                    .ceiling
+                    .attempt_usd
+                    .map(|each| each.scaled(left, 1)),
             }),
             attempts,
-            charged_usd: charged,
-            cost_usd: costs.known,
-            tokens: costs.tokens,
-            ceiling: history.ceiling,
+            charged_usd: used.charged,
+            cost_usd: used.cost,
+            judge_charged_usd: evidence.consulted_usd,
+            tokens: used.tokens,
+            ceiling: evidence.ceiling.clone(),
             metrics: lock.metrics.clone(),
-            strata,
-            refused_hosts: costs.refused_hosts,
+            strata: strata.collect(),
+            refused_hosts: evidence.refused_hosts.clone(),
             limitations: Vec::new(),
         };
-        report.limitations = limitations(&report, lock, costs.tries_of_known_cost);
+        report.limitations = limitations(&report, evidence);
         report
     }
 }
 
 impl Attempts {
-    fn plus(mut self, other: &Self) -> Self {
-        self.planned += other.planned;
-        self.completed += other.completed;
-        self.ungraded += other.ungraded;
-        self.tries += other.tries;
-        for (status, number) in &other.failed {
-            *self.failed.entry(*status).or_default() += number;
+    fn of(cases: &Cases) -> Self {
+        let mut all = Self::default();
+        for attempt in cases.attempts() {
+            all.planned += 1;
+            all.tries += u64::from(attempt.slot.tries);
+            match attempt.status() {
+                Some(Status::Completed) => {
+                    all.completed += 1;
+                    all.ungraded += u64::from(attempt.account.is_none());
+                }
+                Some(failure) => *all.failed.entry(failure).or_default() += 1,
+                None => {}
+            }
         }
-        self
+        all
     }
 }
 
-fn limitations(report: &Report, lock: &Lock, tries_of_known_cost: u64) -> Vec<String> {
+fn limitations(report: &Report, evidence: &Evidence) -> Vec<String> {
+    let (lock, tries_of_known_cost) = (evidence.lock, evidence.all().used().tries_of_known_cost);
     let attempts = &report.attempts;
     let of = |number: u64, noun| count(number as usize, noun);
     let (failed, unknown) = (
         attempts.failed.values().sum(),
         attempts.tries - tries_of_known_cost,
     );
-    let referred = report.strata.values().map(|stratum| stratum.referred).sum();
+    let referred = report
+        .strata
+        .values()
+        .map(|stratum| stratum.found.referred)
+        .sum();
     let unscored = some_of(
         lock.strata
             .iter()
@@ -242,6 +205,21 @@ fn limitations(report: &Report, lock: &Lock, tries_of_known_cost: u64) -> Vec<St
         (
             unknown > 0 && report.cost_usd.is_some(),
             format!("The known cost leaves out {}.", of(unknown, "call")),
+        ),
+        (
+            !report.blind,
+            "The run is no longer blind: formulations were taken from its own answers.".to_owned(),
+        ),
+        (
+            evidence.is_regraded,
+            "It was regraded after its answers were known.".to_owned(),
+        ),
+        (
+            evidence.damage.is_some(),
+            format!(
+                "Its grades could not be read: {}",
+                evidence.damage.as_deref().unwrap_or_default()
+            ),
         ),
         (
             !unscored.is_empty(),

@@ -1,15 +1,16 @@
 //! The figures of one stratum. Strata are never pooled.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::Attempts;
+use super::evidence::{Attempt, CaseEvidence, Cases};
 use crate::base::money::Usd;
-use crate::base::review::Verdict;
+use crate::base::review::{Grade, Verdict};
 use crate::corpus::GroundTruth;
-use crate::ledger::lock::{LockedCase, LockedStratum};
-use crate::ledger::{Disposition, Grade, Graded, Slot, Status};
+use crate::grade::account::{Account, Findings, Fit};
+use crate::ledger::lock::LockedStratum;
 use crate::stats::{Count, Rate};
 
 /// The rates that a lock may name.
@@ -24,121 +25,178 @@ pub struct StratumReport {
     pub clusters: usize,
     pub attempts: Attempts,
     pub charged_usd: Usd,
-    pub matched: u64,
-    pub missed: u64,
-    pub referred: u64,
-    pub recall: Rate,
+    #[serde(flatten)]
+    pub found: Found,
+    pub optional_matched: u64,
+    /// Referrals that people settled.
+    pub rulings: u64,
+    /// The same figures with models' rulings too, if there are any.
+    pub model_labelled: Option<ModelLabelled>,
     pub false_clean: Rate,
     pub false_alarm: Rate,
-    pub false_positive: Rate,
+    pub findings: Findings,
+    pub precision: Rate,
+    pub duplicate_noise: Rate,
+    pub fabrication: Rate,
+    pub severity: Severities,
     /// Of task cases.
     pub solved: Rate,
 }
 
+/// The figures that rulings move.
+#[derive(Debug, Serialize)]
+pub struct Found {
+    pub matched: u64,
+    pub missed: u64,
+    pub referred: u64,
+    pub recall: Rate,
+    pub false_positive: Rate,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ModelLabelled {
+    pub rulings: u64,
+    #[serde(flatten)]
+    pub found: Found,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Severities {
+    pub accuracy: Rate,
+    pub over: u64,
+    pub under: u64,
+}
+
+impl Cases<'_> {
+    pub fn rate(&self, count: impl Fn(&CaseEvidence, &Attempt) -> Option<Count>) -> Rate {
+        let mut clusters: BTreeMap<_, Count> = BTreeMap::new();
+        for case in &self.0 {
+            *clusters.entry(case.cluster()).or_default() += case
+                .attempts
+                .iter()
+                .filter_map(|attempt| count(case, attempt))
+                .sum();
+        }
+        Rate::of_clusters(clusters.into_values())
+    }
+
+    fn found(&self, account: impl Fn(&Attempt) -> Option<&Account>) -> Found {
+        let total = |grade| {
+            self.attempts()
+                .filter_map(&account)
+                .map(|account| account.required(grade))
+                .sum()
+        };
+        Found {
+            matched: total(Grade::Matched),
+            missed: total(Grade::Missed),
+            referred: total(Grade::Referred),
+            recall: self.rate(|_, attempt| {
+                account(attempt).map(|account| {
+                    Count::of(
+                        account
+                            .entries
+                            .iter()
+                            .filter(|entry| !entry.optional)
+                            .map(|entry| entry.grade == Grade::Matched),
+                    )
+                })
+            }),
+            false_positive: self.rate(|_, attempt| {
+                Some(Count::of(
+                    [account(attempt)?.findings.false_positives() > 0],
+                ))
+            }),
+        }
+    }
+}
+
 impl StratumReport {
+    pub fn of(cases: &Cases, stratum: &LockedStratum) -> Self {
+        let accounts = || cases.attempts().flat_map(|attempt| &attempt.account);
+        let entries = || accounts().flat_map(|account| &account.entries);
+        let fits = |fit| {
+            entries()
+                .filter(|entry| entry.severity == Some(fit))
+                .count() as u64
+        };
+        let wrongly = |expected, given| {
+            cases.rate(|case, attempt| {
+                Some(Count::of([attempt.verdict()? == given]))
+                    .filter(|_| case.expected() == Some(expected))
+            })
+        };
+        let of_findings = |parts: fn(&Findings) -> (u64, u64)| {
+            cases.rate(|_, attempt| {
+                let (hits, others) = parts(&attempt.account.as_ref()?.findings);
+                Some(Count {
+                    hits,
+                    of: hits + others,
+                })
+            })
+        };
+        let by_models = cases
+            .attempts()
+            .map(|attempt| u64::from(attempt.ruled.1))
+            .sum();
+        Self {
+            ground_truth: stratum.ground_truth,
+            scored: stratum.scored,
+            cases: cases.0.len(),
+            clusters: cases
+                .0
+                .iter()
+                .map(|case| case.cluster())
+                .collect::<BTreeSet<_>>()
+                .len(),
+            attempts: Attempts::of(cases),
+            charged_usd: cases.used().charged,
+            found: cases.found(|attempt| attempt.account.as_ref()),
+            optional_matched: entries()
+                .filter(|entry| entry.optional && entry.grade == Grade::Matched)
+                .count() as u64,
+            rulings: cases
+                .attempts()
+                .map(|attempt| u64::from(attempt.ruled.0))
+                .sum(),
+            model_labelled: (by_models > 0).then(|| ModelLabelled {
+                rulings: by_models,
+                found: cases.found(|attempt| attempt.judged.as_ref().or(attempt.account.as_ref())),
+            }),
+            false_clean: wrongly(Verdict::ChangesRequired, Verdict::Clean),
+            false_alarm: wrongly(Verdict::Clean, Verdict::ChangesRequired),
+            findings: accounts().map(|account| account.findings).sum(),
+            precision: of_findings(|findings| (findings.matched, findings.false_positives())),
+            duplicate_noise: of_findings(|findings| {
+                (findings.duplicate, findings.total - findings.duplicate)
+            }),
+            fabrication: of_findings(|findings| (findings.fabricated, findings.verified)),
+            severity: Severities {
+                accuracy: cases.rate(|_, attempt| {
+                    Some(Count::of(
+                        attempt
+                            .account
+                            .as_ref()?
+                            .entries
+                            .iter()
+                            .flat_map(|entry| entry.severity)
+                            .map(|fit| fit == Fit::Exact),
+                    ))
+                }),
+                over: fits(Fit::Over),
+                under: fits(Fit::Under),
+            },
+            solved: Rate::of_clusters([]),
+        }
+    }
+
     /// In the order of [`METRICS`].
     pub fn rates(&self) -> [Rate; 4] {
         [
-            self.recall,
+            self.found.recall,
             self.false_clean,
             self.false_alarm,
-            self.false_positive,
+            self.found.false_positive,
         ]
-    }
-}
-
-#[derive(Default)]
-struct Cluster {
-    recall: Count,
-    false_clean: Count,
-    false_alarm: Count,
-    false_positive: Count,
-}
-
-#[derive(Default)]
-pub(super) struct Tally<'a> {
-    cases: usize,
-    attempts: Attempts,
-    referred: u64,
-    /// By whether it is a family, and its name.
-    clusters: BTreeMap<(bool, &'a str), Cluster>,
-}
-
-impl<'a> Tally<'a> {
-    fn cluster(&mut self, id: &'a str, case: &'a LockedCase) -> &mut Cluster {
-        let key = (case.family.is_some(), case.family.as_deref().unwrap_or(id));
-        self.clusters.entry(key).or_default()
-    }
-
-    pub fn add_case(&mut self, id: &'a str, case: &'a LockedCase, slots: &[Slot]) {
-        self.cases += 1;
-        self.cluster(id, case);
-        for slot in slots {
-            self.attempts.planned += 1;
-            self.attempts.tries += u64::from(slot.tries);
-            match slot.open.map(|_| Status::Interrupted).or(slot.status) {
-                Some(Status::Completed) => self.add_answer(id, case, slot.verdict),
-                Some(failure) => *self.attempts.failed.entry(failure).or_default() += 1,
-                None => {}
-            }
-        }
-    }
-
-    fn add_answer(&mut self, id: &'a str, case: &'a LockedCase, given: Option<Verdict>) {
-        self.attempts.completed += 1;
-        self.attempts.ungraded += 1;
-        let cluster = self.cluster(id, case);
-        match case.verdict {
-            Some(Verdict::ChangesRequired) => {
-                cluster.false_clean.add(given == Some(Verdict::Clean))
-            }
-            Some(Verdict::Clean) => cluster
-                .false_alarm
-                .add(given == Some(Verdict::ChangesRequired)),
-            Some(Verdict::Blocked) | None => {}
-        }
-    }
-
-    pub fn add_grade(&mut self, id: &'a str, case: &'a LockedCase, graded: &Graded) {
-        self.attempts.ungraded -= 1;
-        for cause in &graded.root_causes {
-            self.referred += u64::from(cause.grade == Grade::Referred);
-            self.cluster(id, case)
-                .recall
-                .add(cause.grade == Grade::Matched);
-        }
-        let mut gating = graded
-            .findings
-            .iter()
-            .filter(|finding| finding.severity.is_gating());
-        let is_false = gating.any(|finding| {
-            matches!(
-                finding.disposition,
-                Disposition::Unexpected | Disposition::Accepted
-            )
-        });
-        self.cluster(id, case).false_positive.add(is_false);
-    }
-
-    pub fn finish(self, stratum: &LockedStratum, charged_usd: Usd) -> StratumReport {
-        let rate =
-            |pick: fn(&Cluster) -> Count| Rate::of_clusters(self.clusters.values().map(pick));
-        let recall = rate(|cluster| cluster.recall);
-        StratumReport {
-            ground_truth: stratum.ground_truth,
-            scored: stratum.scored,
-            cases: self.cases,
-            clusters: self.clusters.len(),
-            charged_usd,
-            matched: recall.numerator,
-            missed: recall.denominator - recall.numerator - self.referred,
-            referred: self.referred,
-            recall,
-            false_clean: rate(|cluster| cluster.false_clean),
-            false_alarm: rate(|cluster| cluster.false_alarm),
-            false_positive: rate(|cluster| cluster.false_positive),
-            solved: Rate::of_clusters([]),
-            attempts: self.attempts,
-        }
     }
 }

@@ -9,7 +9,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
 use super::desk::{Desk, Ticket};
-use super::grading::Gradebook;
+use super::grading::{self, Gradebook};
 use super::plan::Plan;
 use crate::attempt::answer::Answer;
 use crate::attempt::payload::Payload;
@@ -39,7 +39,7 @@ struct Runner<'a> {
     plan: &'a Plan,
     run: &'a RunDir,
     desk: Desk<'a>,
-    grades: Gradebook,
+    grades: Gradebook<'a>,
     tell: &'a (dyn Fn(Event) + Sync),
 }
 
@@ -68,10 +68,21 @@ pub fn execute(
     tell(Event::Begun(
         history.slots().filter(|(.., slot)| is_due(slot)).count(),
     ));
+    let Plan {
+        material, graders, ..
+    } = plan;
+    material.keep_in(&run)?;
+    let grades = Gradebook::open(
+        &run,
+        &history,
+        &grading::grading(&run, material, graders, conduct.jobs)?,
+    )?;
+    grades.catch_up(&history, material, graders, conduct.jobs)?;
+    grades.adopt(Default::default())?;
     let runner = Runner {
         plan,
         run: &run,
-        grades: Gradebook::open(&run, &history, &plan.material)?,
+        grades,
         desk: Desk::open(
             &run.lock,
             run.append_to(run.ledger_path())?,
@@ -127,8 +138,13 @@ fn is_due(slot: &Slot, lock: &Lock, conduct: &Conduct) -> bool {
 
 impl Runner<'_> {
     fn attempt(&self, attempt: &AttemptId) -> Result<()> {
-        let Plan { material, lock, .. } = self.plan;
-        let (payload, expect) = material.load(&attempt.case)?;
+        let Plan {
+            material,
+            graders,
+            lock,
+            ..
+        } = self.plan;
+        let (payload, _, rubric) = material.rubric(&attempt.case, graders)?;
         for retries in 0.. {
             let Some(ticket) = self.desk.admit(attempt)? else {
                 break;
@@ -142,7 +158,7 @@ impl Runner<'_> {
             self.desk.settle(&ticket, &ended, wait)?;
             if let (Ok(answer), Some(stdout)) = (&result, ended.stdout) {
                 self.grades
-                    .add(attempt.clone(), stdout, answer, &payload, &expect)?;
+                    .add(&grading::grade(&rubric, attempt, stdout, answer))?;
             }
             (self.tell)(Event::Ended(&ended, wait));
             if wait.is_none() {
@@ -174,7 +190,7 @@ impl Runner<'_> {
         Err(error)
     }
 
-    fn store(&self, ticket: &Ticket, called: &Called) -> Result<Ended> {
+    fn store(&self, ticket: &Ticket, called: &Called<Answer>) -> Result<Ended> {
         let failure = called.result.as_ref().err();
         Ok(Ended {
             attempt: ticket.attempt.clone(),

@@ -1,85 +1,169 @@
 //! Keeping a run's grades in step with its answers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use anyhow::Result;
 
 use super::material::Material;
 use crate::attempt::answer::{Answer, Reply};
-use crate::attempt::payload::Payload;
-use crate::base::cache::Cache;
 use crate::base::digest::Digest;
+use crate::base::parallel::{in_order, try_map};
 use crate::base::problem::Problem;
-use crate::corpus::private::Expectation;
-use crate::grade::{self, Grader};
-use crate::ledger::{Appender, AttemptId, Checks, History, RunDir, Status};
-use crate::wasm::Host;
+use crate::base::text::head;
+use crate::grade::calibrate::{self, calibrate};
+use crate::grade::{Graders, Rubric};
+use crate::ledger::{
+    Appender, AttemptId, Checks, Counted, Graded, Grading, History, Regraded, RunDir, Scheme,
+    Sheet, Status,
+};
 
-pub struct Gradebook {
-    grader: Grader,
+/// A case is read once for this many of its answers.
+const BATCH: usize = 128;
+/// Of a diff, a sheet keeps this much.
+const MAX_SHEET_DIFF_BYTES: usize = 1 << 20;
+
+/// The file of one grading's grades.
+pub struct Gradebook<'a> {
+    run: &'a RunDir,
+    pub digest: Digest,
     file: Mutex<Appender>,
+    graded: BTreeSet<AttemptId>,
 }
 
-impl Gradebook {
-    /// Grades are not synced as answers are, so this first grades the answers that lack one.
-    pub fn open(run: &RunDir, history: &History, material: &Material) -> Result<Self> {
-        let grader = Grader::load(&Host::new(Cache::open()?)?, grade::BUILT_IN)?;
-        let mut graded: BTreeMap<String, Vec<u32>> = BTreeMap::new();
-        let path = run.grades_path(grader.digest);
-        let read = run.grades(grader.digest, Checks::Seals, |grade| {
+/// How each case of `material` is graded. This stores their sheets in the run.
+pub fn grading(
+    run: &RunDir,
+    material: &Material,
+    graders: &Graders,
+    jobs: usize,
+) -> Result<Grading> {
+    let ids: Vec<_> = material.cases.keys().collect();
+    let schemes = try_map(&ids, jobs, |&id| {
+        let (payload, case, rubric) = material.rubric(id, graders)?;
+        // Probes that cannot be read are for `grader calibrate` to report. They prove nothing here.
+        let probes = material.corpus.probes(id, &case.expect).unwrap_or_default();
+        let counted = case.expect.root_causes.iter().map(|cause| Counted {
+            id: cause.id.clone(),
+            severities: cause.severity.to_vec(),
+            optional: cause.optional,
+            any_of: cause.any_of.clone(),
+        });
+        let scheme = Scheme {
+            grader: rubric.grader.digest,
+            built: Digest::of(rubric.build()?),
+            verdict: case.expect.verdict,
+            root_causes: counted.collect(),
+            calibrated: calibrate(&rubric, &case.expect, probes).status
+                == calibrate::Status::Calibrated,
+            sheet: run.store_json(&Sheet {
+                goal: payload.request.goal,
+                diff: head(&payload.request.diff, MAX_SHEET_DIFF_BYTES),
+                root_causes: case.expect.root_causes,
+                non_findings: case.expect.non_findings,
+            })?,
+        };
+        anyhow::Ok((id.clone(), scheme))
+    })?;
+    Ok(Grading {
+        cases: schemes.into_iter().collect(),
+    })
+}
+
+impl<'a> Gradebook<'a> {
+    pub fn open(run: &'a RunDir, history: &History, grading: &Grading) -> Result<Self> {
+        let digest = run.store_json(grading)?;
+        let mut graded = BTreeSet::new();
+        let read = run.grades(digest, Checks::Seals, |grade| {
             // A grade whose answer was lost with a torn record spoils the file, which is made anew.
             history.confirm(&grade)?;
-            graded
-                .entry(grade.attempt.case)
-                .or_default()
-                .push(grade.attempt.repeat);
+            graded.insert(grade.attempt);
             Ok(())
         });
         if read.is_err() {
-            std::fs::remove_file(&path)?;
+            std::fs::remove_file(run.grades_path(digest))?;
             graded.clear();
         }
-        graded
-            .values_mut()
-            .for_each(|repeats| repeats.sort_unstable());
-        let book = Self {
-            file: Mutex::new(run.append_to(path)?),
-            grader,
-        };
-        for (attempt, _, slot) in history
-            .slots()
-            .filter(|(.., slot)| slot.result() == Some(Status::Completed))
-        {
-            let is_graded = graded
-                .get(&attempt.case)
-                .is_some_and(|repeats| repeats.binary_search(&attempt.repeat).is_ok());
-            if let Some(stdout) = slot.stdout.filter(|_| !is_graded) {
-                let (payload, expect) = material.load(&attempt.case)?;
-                book.add(
-                    attempt,
-                    stdout,
-                    &stored_answer(run, stdout)?,
-                    &payload,
-                    &expect,
-                )?;
-            }
-        }
-        Ok(book)
+        let file = Mutex::new(run.append_to(run.grades_path(digest))?);
+        Ok(Self {
+            run,
+            digest,
+            file,
+            graded,
+        })
     }
 
-    pub fn add(
+    /// Grades the answers to the cases of `material` that lack one. Grades are not synced as answers are.
+    pub fn catch_up(
         &self,
-        attempt: AttemptId,
-        stdout: Digest,
-        answer: &Answer,
-        payload: &Payload,
-        expect: &Expectation,
+        history: &History,
+        material: &Material,
+        graders: &Graders,
+        jobs: usize,
     ) -> Result<()> {
-        let graded = self
-            .grader
-            .grade(attempt, stdout, expect, answer, payload.request.texts());
-        self.file.lock().unwrap().append(&graded)
+        let mut due: BTreeMap<String, Vec<_>> = BTreeMap::new();
+        for (attempt, _, slot) in history.slots() {
+            let is_due = slot.result() == Some(Status::Completed)
+                && material.cases.contains_key(&attempt.case)
+                && !self.graded.contains(&attempt);
+            if let Some(stdout) = slot.stdout.filter(|_| is_due) {
+                due.entry(attempt.case.clone())
+                    .or_default()
+                    .push((attempt, stdout));
+            }
+        }
+        let batches: Vec<_> = due
+            .values()
+            .flat_map(|answers| answers.chunks(BATCH))
+            .collect();
+        let grade_all = |batch: &&[(AttemptId, Digest)]| {
+            let (.., rubric) = material.rubric(&batch[0].0.case, graders)?;
+            let grades = batch.iter().map(|(attempt, stdout)| {
+                Ok(grade(
+                    &rubric,
+                    attempt,
+                    *stdout,
+                    &stored_answer(self.run, *stdout)?,
+                ))
+            });
+            grades.collect::<Result<Vec<_>>>()
+        };
+        in_order(&batches, jobs, grade_all, |grades| {
+            grades?.iter().try_for_each(|graded| self.add(graded))
+        })
+    }
+
+    pub fn add(&self, graded: &Graded) -> Result<()> {
+        match self.graded.contains(&graded.attempt) {
+            true => Ok(()),
+            false => self.file.lock().unwrap().append(graded),
+        }
+    }
+
+    /// Makes this the grading that is reported.
+    pub fn adopt(&self, unblinded: BTreeSet<String>) -> Result<()> {
+        let last = self.run.gradings()?.pop();
+        if last.is_some_and(|last| (last.grading, &last.unblinded) == (self.digest, &unblinded)) {
+            return Ok(());
+        }
+        self.run
+            .append_to(self.run.gradings_path())?
+            .commit(&Regraded {
+                grading: self.digest,
+                at: jiff::Timestamp::now(),
+                unblinded,
+            })
+    }
+}
+
+/// A grader's failure is in the record's `error`.
+pub fn grade(rubric: &Rubric, attempt: &AttemptId, stdout: Digest, answer: &Answer) -> Graded {
+    let grades = rubric.grade(&answer.findings);
+    Graded {
+        attempt: attempt.clone(),
+        stdout,
+        error: grades.as_ref().err().cloned(),
+        grades: grades.unwrap_or_default(),
     }
 }
 

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 
 use crate::attempt::payload::{self, INSTRUCTIONS, Payload};
 use crate::base::digest::Digest;
+use crate::base::parallel::Memo;
 use crate::base::problem::Problem;
-use crate::corpus::private::Expectation;
 use crate::corpus::public::Kind;
 use crate::corpus::skill::Skill;
-use crate::corpus::{Corpus, Selection};
+use crate::corpus::{Case, Corpus, Selection};
+use crate::grade::{Graders, Rubric};
+use crate::ledger::RunDir;
 use crate::ledger::lock::{LockedCase, LockedSkill, LockedStratum};
 
 pub struct Material {
@@ -20,23 +22,78 @@ pub struct Material {
     pub unreadable: BTreeMap<String, Problem>,
     /// How many of the selected cases are tasks, which are not run.
     pub tasks: usize,
+    instructions: String,
+    /// By stratum.
     skills: BTreeMap<String, Skill>,
+    /// The digests of the corpus's own graders, by path.
+    graders: Memo<String, Digest>,
 }
 
 impl Material {
-    pub fn gather(
-        corpus: &Path,
-        selection: &Selection,
-        skill_root: Option<&Path>,
-    ) -> Result<Self, Problem> {
-        let mut material = Self {
-            corpus: Corpus::open(corpus)?,
+    fn empty(corpus: &Path) -> Result<Self, Problem> {
+        let corpus = Corpus::open(corpus)?;
+        Ok(Self {
+            instructions: corpus
+                .manifest
+                .instructions
+                .clone()
+                .unwrap_or(INSTRUCTIONS.into()),
+            corpus,
             cases: BTreeMap::new(),
             strata: BTreeMap::new(),
             unreadable: BTreeMap::new(),
             tasks: 0,
             skills: BTreeMap::new(),
-        };
+            graders: Memo::default(),
+        })
+    }
+
+    /// The cases of a run as `corpus` now has them, with the instructions and skills that the run had.
+    /// A case that would give another payload than the run's counts as unreadable.
+    pub fn of_run(run: &RunDir, corpus: &Path) -> Result<Self, Problem> {
+        let mut material = Self::empty(corpus)?;
+        material.instructions =
+            String::from_utf8_lossy(&run.output(run.lock.prompt).unwrap_or_default()).into();
+        material.strata.clone_from(&run.lock.strata);
+        for (id, stratum) in &run.lock.strata {
+            if let Some(skill) = &stratum.skill {
+                material
+                    .skills
+                    .insert(id.clone(), run.document(skill.digest)?);
+            }
+        }
+        for (id, was) in &run.lock.cases {
+            let now = material.read(id).and_then(|(now, ..)| {
+                match (now.payload, &now.stratum) == (was.payload, &was.stratum) {
+                    true => Ok(now),
+                    false => Err(Problem::in_file(
+                        corpus.join("cases").join(id),
+                        "its payload or stratum is not the one that was run",
+                    )),
+                }
+            });
+            match now {
+                Ok(now) => drop(material.cases.insert(id.clone(), now)),
+                Err(problem) => drop(material.unreadable.insert(id.clone(), problem)),
+            }
+        }
+        Ok(material)
+    }
+
+    /// Keeps in the run what [`Material::of_run`] needs, under the digests that its lock has.
+    pub fn keep_in(&self, run: &RunDir) -> anyhow::Result<()> {
+        run.store(self.instructions.as_bytes())?;
+        self.skills
+            .values()
+            .try_for_each(|skill| run.store_json(skill).map(drop))
+    }
+
+    pub fn gather(
+        corpus: &Path,
+        selection: &Selection,
+        skill_root: Option<&Path>,
+    ) -> Result<Self, Problem> {
+        let mut material = Self::empty(corpus)?;
         for id in material.corpus.select(selection)? {
             match material
                 .corpus
@@ -91,25 +148,21 @@ impl Material {
     }
 
     pub fn instructions(&self) -> &str {
-        self.corpus
-            .manifest
-            .instructions
-            .as_deref()
-            .unwrap_or(INSTRUCTIONS)
+        &self.instructions
     }
 
-    fn read(&self, id: &str) -> Result<(LockedCase, Payload, Expectation), Problem> {
+    fn read(&self, id: &str) -> Result<(LockedCase, Payload, Case), Problem> {
         let case = self.corpus.load(id)?;
         let (public, expect) = (case.public()?, &case.expect);
+        let grader = self.corpus.grader_of(id, expect).map(|name| {
+            self.graders
+                .get(name.clone(), || self.corpus.read(&name).map(Digest::of))
+        });
         let locked = LockedCase {
             stratum: expect.stratum.clone(),
             family: expect.family.clone(),
             verdict: expect.verdict,
-            root_causes: expect
-                .root_causes
-                .iter()
-                .map(|cause| (cause.id.clone(), cause.severity))
-                .collect(),
+            grader: grader.transpose()?,
             payload: payload::digest(&public),
             expectation: case.private_digest(),
         };
@@ -118,12 +171,12 @@ impl Material {
             self.instructions(),
             self.skills.get(&expect.stratum),
         );
-        Ok((locked, payload, case.expect))
+        Ok((locked, payload, case))
     }
 
     /// Cases are read anew for each attempt, so that memory does not grow with the corpus.
-    pub fn load(&self, id: &str) -> Result<(Payload, Expectation), Problem> {
-        let (now, payload, expect) = self.read(id)?;
+    pub fn load(&self, id: &str) -> Result<(Payload, Case), Problem> {
+        let (now, payload, case) = self.read(id)?;
         let was = &self.cases[id];
         if (now.payload, now.expectation) != (was.payload, was.expectation) {
             return Err(Problem::in_file(
@@ -131,7 +184,18 @@ impl Material {
                 "the case changed during the run",
             ));
         }
-        Ok((payload, expect))
+        Ok((payload, case))
+    }
+
+    /// The case, joined to its grader.
+    pub fn rubric(&self, id: &str, graders: &Graders) -> anyhow::Result<(Payload, Case, Rubric)> {
+        let (payload, case) = self.load(id)?;
+        let rubric = Rubric::new(
+            graders.of_case(&self.corpus, id, &case.expect)?,
+            &case,
+            &payload,
+        );
+        Ok((payload, case, rubric))
     }
 
     /// The real files that hold the answers.

@@ -13,13 +13,14 @@ use crate::base::digest::Digest;
 use crate::base::executor::ExecutorSpec;
 use crate::base::problem::Problem;
 use crate::base::{FORMAT, VERSION};
-use crate::grade;
+use crate::grade::{self, Graders};
 use crate::ledger::lock::{Ceiling, CeilingKind, Lock, LockedExecutor, LockedSandbox, Origin};
 use crate::report::METRICS;
 use crate::sandbox::{Enforcer, Sandbox, Secrets};
 
 pub struct Plan {
     pub material: Material,
+    pub graders: Graders,
     pub executor: Executor,
     pub sandbox: Sandbox,
     pub lock: Lock,
@@ -33,6 +34,15 @@ impl Plan {
             &request.selection,
             request.skill_root.as_deref(),
         )?;
+        // A grader that would be refused is refused before anything is spent.
+        let graders = Graders::new(None)?;
+        for (id, _) in material
+            .cases
+            .iter()
+            .filter(|(_, case)| case.grader.is_some())
+        {
+            graders.of_case(&material.corpus, id, &material.corpus.summary(id)?.expect)?;
+        }
         let mut grants = request.grants.clone();
         grants.expose = grants
             .expose
@@ -105,6 +115,7 @@ impl Plan {
             .map_err(|error| Problem::new(format!("the lock cannot be stored: {error}")))?;
         Ok(Self {
             material,
+            graders,
             executor,
             sandbox,
             lock,
@@ -142,24 +153,11 @@ fn executor(
     config: &Config,
 ) -> Result<(Option<String>, Executor)> {
     let (name, mut spec, dir) = match &request.executor {
-        Choice::Named(name) => {
-            let unknown = || {
-                let mut problem = Problem::unknown(
-                    "executor",
-                    name,
-                    config.executors.keys().map(String::as_str),
-                );
-                problem
-                    .hint
-                    .get_or_insert(format!("define `[executors.{name}]` in evalbox.toml"));
-                problem
-            };
-            (
-                Some(name.clone()),
-                config.executors.get(name).ok_or_else(unknown)?.clone(),
-                config.dir.clone(),
-            )
-        }
+        Choice::Named(name) => (
+            Some(name.clone()),
+            config.executor(name)?.clone(),
+            config.dir.clone(),
+        ),
         Choice::Given(spec) => (None, (**spec).clone(), std::env::current_dir()?),
         Choice::None => {
             return Err(Problem::new("no executor")
@@ -205,15 +203,8 @@ fn ceiling(
         (Some(_), None) => CeilingKind::Advisory,
         (Some(_), Some(_)) => CeilingKind::Hard,
     };
-    let unpriced = spec
-        .model
-        .as_ref()
-        .filter(|model| kind == CeilingKind::Hard && !config.prices.contains_key(*model));
-    if let Some(model) = unpriced {
-        let problem = Problem::new(format!(
-            "the model `{model}` has no price, so it is refused under a ceiling"
-        ));
-        return Err(problem.hint(format!("add `[prices.\"{model}\"]` to evalbox.toml")));
+    if kind == CeilingKind::Hard {
+        config.must_price(spec)?;
     }
     Ok(Ceiling {
         kind,
@@ -238,12 +229,7 @@ fn sandbox(
         }
         secrets.add("the run", output);
     }
-    secrets.files = secrets
-        .places
-        .iter()
-        .map(|(_, path)| path.clone())
-        .chain(material.private_files())
-        .collect();
+    let secrets = secrets.probing(material.private_files());
     let sandbox = Sandbox::select(request.enforcer, &executor.policy, &secrets)?;
     let scored = material.strata.iter().find(|(_, stratum)| stratum.scored);
     if let Some((id, _)) =

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::grading::stored_answer;
 use crate::base::problem::Problem;
 use crate::ledger::lock::{CeilingKind, Lock};
-use crate::ledger::{Checks, History, Record, RunDir, Status};
+use crate::ledger::{Checks, Grading, History, Record, Regraded, RunDir, Status};
 
 #[derive(Debug, Serialize)]
 pub struct Fault {
@@ -66,11 +66,20 @@ pub fn verify(run: &RunDir, frozen: Option<&Lock>) -> Vec<Fault> {
             return faults;
         }
     };
-    let graded = run.grades(run.lock.grader, Checks::Seals, |graded| {
-        history.confirm(&graded)
+    let graded = run.gradings().and_then(|gradings| {
+        gradings.iter().try_for_each(|Regraded { grading, .. }| {
+            let Grading { cases } = run.document(*grading)?;
+            cases
+                .values()
+                .try_for_each(|scheme| run.output(scheme.sheet).map(drop))?;
+            run.grades(*grading, Checks::Seals, |graded| history.confirm(&graded))
+        })
     });
     if let Err(problem) = graded {
         fault("grades", &problem);
+    }
+    if let Err(problem) = run.rulings().and(run.consulted()) {
+        fault("rulings", &problem);
     }
     faults
 }

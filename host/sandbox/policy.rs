@@ -106,6 +106,17 @@ impl Secrets {
         secrets
     }
 
+    /// Has the probe try each place, and these files too.
+    pub fn probing(mut self, files: impl IntoIterator<Item = PathBuf>) -> Self {
+        self.files = self
+            .places
+            .iter()
+            .map(|(_, path)| path.clone())
+            .chain(files)
+            .collect();
+        self
+    }
+
     /// The place need not exist yet.
     pub fn add(&mut self, what: &'static str, path: &Path) {
         self.places.push((what, real_path(path)));

@@ -6,16 +6,23 @@ use statrs::distribution::{Beta, ContinuousCDF};
 const TAIL: f64 = 0.025;
 
 /// Successes, of so many observations.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(
+    Debug, Clone, Copy, Default, derive_more::Add, derive_more::AddAssign, derive_more::Sum,
+)]
 pub struct Count {
     pub hits: u64,
     pub of: u64,
 }
 
 impl Count {
-    pub fn add(&mut self, hit: bool) {
-        self.hits += u64::from(hit);
-        self.of += 1;
+    pub fn of(observations: impl IntoIterator<Item = bool>) -> Self {
+        observations
+            .into_iter()
+            .map(|hit| Self {
+                hits: hit.into(),
+                of: 1,
+            })
+            .sum()
     }
 }
 

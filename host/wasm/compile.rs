@@ -25,7 +25,7 @@ impl Host {
         wasm: impl FnOnce() -> Result<Vec<u8>>,
     ) -> Result<Compiled> {
         let key = self.key(digest);
-        if !self.is_compiled(digest) {
+        if !self.cache.is_intact(Kind::Compiled, key) {
             self.cache.get_or_make(Kind::Compiled, key, || {
                 let wasm = with_its_world(wasm()?)
                     .map_err(|error| BadGuest::because("it does not fit its own world", error))?;
@@ -63,7 +63,7 @@ impl Host {
 }
 
 /// wit-bindgen records in a module the world that it exports. Such a module is made a component.
-fn with_its_world(wasm: Vec<u8>) -> Result<Vec<u8>> {
+pub(super) fn with_its_world(wasm: Vec<u8>) -> Result<Vec<u8>> {
     let described = wasm
         .starts_with(MODULE_HEADER)
         .then(|| wit_component::metadata::decode(&wasm).ok())

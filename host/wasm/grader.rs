@@ -47,20 +47,35 @@ impl Host {
 impl Grader {
     /// The error says why the review is ungraded.
     pub fn grade(&self, review: &grading::Review) -> Result<grading::Grades, String> {
+        self.call(async |grader, store| grader.call_grade(store, review).await)?
+    }
+
+    /// The terms of each text.
+    pub fn normalise(&self, texts: &[&str]) -> Result<Vec<Vec<String>>, String> {
+        self.call(async |grader, store| {
+            let mut terms = Vec::new();
+            for text in texts {
+                terms.push(grader.call_normalise(&mut *store, text).await?);
+            }
+            Ok(terms)
+        })
+    }
+
+    fn call<T>(
+        &self,
+        call: impl AsyncFnOnce(&grading::Guest, &mut Store<MemoryMeter>) -> wasmtime::Result<T>,
+    ) -> Result<T, String> {
         let limits = limits();
         let mut store = Store::new(self.0.engine(), MemoryMeter::new(limits.memory_mib));
         store.limiter(|meter| meter);
         let mut budget = super::Budget::new(limits);
         let graded = budget.spend(&mut store, &Default::default(), async |store| {
             let grader = self.0.instantiate_async(&mut *store).await?;
-            grader
-                .evalbox_guest_grading()
-                .call_grade(store, review)
-                .await
+            call(grader.evalbox_guest_grading(), store).await
         });
         graded.map_err(|error| match End::of(&error) {
             End::Limit(limit) => format!("the grader {}", limits.describe(limit)),
             _ => format!("the grader trapped: {}", error.root_cause()),
-        })?
+        })
     }
 }

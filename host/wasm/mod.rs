@@ -1,5 +1,6 @@
 //! Runs WebAssembly guests. This is the only module that names wasmtime.
 
+mod bind;
 mod clock;
 mod command;
 mod compile;
@@ -20,6 +21,7 @@ use anyhow::Result;
 use wasmtime::component::Linker;
 use wasmtime::{Config, Engine};
 
+pub use self::bind::bind;
 pub use self::command::CommandGuest;
 use self::compile::Compiled;
 pub use self::grader::{Grader, grading};

@@ -1,6 +1,7 @@
 //! A scratch directory with a corpus in it, and evalbox run there.
 
 pub mod model;
+pub mod reviews;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -149,6 +150,15 @@ impl Lab {
 
     pub fn run(&self, flags: &str, script: &str) -> Ran {
         Ran::of(&mut self.run_command(flags, script))
+    }
+
+    /// Makes the stratum `main` a scored one.
+    pub fn score(&self) {
+        self.edit(
+            "corpus/corpus.toml",
+            "[strata.main]",
+            "[strata.main]\nscored = true",
+        );
     }
 
     pub fn forget_run(&self) {

@@ -12,8 +12,8 @@ pub mod bindings {
 }
 
 pub use bindings::exports::evalbox::guest::grading::{
-    CauseGrade, Disposition, Finding, Grades, Guest as Grader, NonFinding, Review, RootCause,
-    Ruling, Severity,
+    CauseGrade, Disposition, Finding, FindingGrade, Grades, Guest as Grader, NonFinding, Review,
+    RootCause, Ruling, Severity, Span, Statement,
 };
 
 /// Exports a type that implements [`Grader`].

@@ -1,0 +1,52 @@
+//! Reading JSON Lines that people or their scripts wrote.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+
+use super::MIB;
+use super::problem::Problem;
+
+const MAX_LINE_BYTES: u64 = 16 * MIB;
+
+/// Each line that is not blank, with its number. One bad line hides no other.
+pub fn read<T: DeserializeOwned>(
+    path: &Path,
+) -> Result<impl Iterator<Item = Result<(usize, T), Problem>>, Problem> {
+    let file = File::open(path).map_err(|error| Problem::in_file(path, error))?;
+    let (mut reader, mut number) = (Some(BufReader::new(file)), 0);
+    Ok(std::iter::from_fn(move || {
+        loop {
+            number += 1;
+            let fault = |message: String| Problem::in_file(path, message).line(number);
+            let mut line = Vec::new();
+            let unreadable = match reader
+                .as_mut()?
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut line)
+            {
+                Ok(0) => return None,
+                Ok(length) if length as u64 == MAX_LINE_BYTES => {
+                    Some("the line is longer than the limit of 16 MiB".into())
+                }
+                Ok(_) if line.contains(&0) => Some("not UTF-8 text".into()),
+                read => read.err().map(|error| error.to_string()),
+            };
+            if let Some(why) = unreadable {
+                reader = None;
+                return Some(Err(fault(why)));
+            }
+            let text = line
+                .strip_prefix(b"\xef\xbb\xbf")
+                .unwrap_or(&line)
+                .trim_ascii();
+            if !text.is_empty() {
+                let value = serde_json::from_slice(text)
+                    .map_err(|error| fault(error.to_string().replace("line 1 ", "")));
+                return Some(value.map(|value| (number, value)));
+            }
+        }
+    }))
+}

@@ -1,0 +1,233 @@
+//! What a run shows of each attempt, gathered from its records one at a time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::base::money::{Tokens, Usd, add_known};
+use crate::base::review::Verdict;
+use crate::grade::account::{Account, settled};
+use crate::ledger::lock::{Ceiling, Lock, LockedCase};
+use crate::ledger::{
+    AttemptId, Counted, Graded, Grading, History, Record, Regraded, Ruler, Rulings, Scheme, Slot,
+    Status, Stop,
+};
+
+const MAX_HOSTS: usize = 100;
+
+pub struct Evidence<'a> {
+    pub lock: &'a Lock,
+    pub cases: BTreeMap<&'a str, CaseEvidence<'a>>,
+    pub graded: Option<Regraded>,
+    /// By another grading than the one that it was run with.
+    pub is_regraded: bool,
+    /// Why its grades or rulings could not be read.
+    pub damage: Option<String>,
+    pub consulted_usd: Usd,
+    pub ceiling: Ceiling,
+    pub stopped: Option<(Stop, String)>,
+    pub refused_hosts: BTreeSet<String>,
+}
+
+pub struct CaseEvidence<'a> {
+    pub id: &'a str,
+    pub locked: &'a LockedCase,
+    pub scheme: Option<Scheme>,
+    /// One for each planned repeat.
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Attempt {
+    pub slot: Slot,
+    pub used: Used,
+    /// Of its last try.
+    pub duration_ms: Option<u64>,
+    /// With people's rulings.
+    pub account: Option<Account>,
+    /// With models' rulings too, where it has any.
+    pub judged: Option<Account>,
+    /// How many of its referrals people settled, and how many more models did.
+    pub ruled: (u32, u32),
+}
+
+/// What tries used, failed and repeated ones too.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Used {
+    pub charged: Usd,
+    pub cost: Option<Usd>,
+    pub cold_cost: Option<Usd>,
+    pub tries_of_known_cost: u64,
+    pub tokens: Tokens,
+}
+
+impl Used {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            charged: self.charged + other.charged,
+            cost: add_known(self.cost, other.cost, |a, b| a + b),
+            cold_cost: add_known(self.cold_cost, other.cold_cost, |a, b| a + b),
+            tries_of_known_cost: self.tries_of_known_cost + other.tries_of_known_cost,
+            tokens: self.tokens.plus(other.tokens),
+        }
+    }
+}
+
+impl Attempt {
+    /// Nothing if it was never tried.
+    pub fn status(&self) -> Option<Status> {
+        self.slot
+            .open
+            .map(|_| Status::Interrupted)
+            .or(self.slot.status)
+    }
+
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.slot
+            .verdict
+            .filter(|_| self.status() == Some(Status::Completed))
+    }
+}
+
+impl<'a> CaseEvidence<'a> {
+    pub fn expected(&self) -> Option<Verdict> {
+        self.scheme
+            .as_ref()
+            .map_or(self.locked.verdict, |scheme| scheme.verdict)
+    }
+
+    pub fn causes(&self) -> &[Counted] {
+        self.scheme
+            .as_ref()
+            .map_or(&[], |scheme| &scheme.root_causes)
+    }
+
+    /// A family, or else the case alone.
+    pub fn cluster(&self) -> (bool, &'a str) {
+        let family = self.locked.family.as_deref();
+        (family.is_some(), family.unwrap_or(self.id))
+    }
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(lock: &'a Lock, grading: Option<(Regraded, Grading)>) -> Self {
+        let (graded, mut grading) = grading.unzip();
+        let case = |(id, locked): (&'a String, _)| {
+            let scheme = grading
+                .as_mut()
+                .and_then(|grading| grading.cases.remove(id));
+            let attempts = vec![Attempt::default(); lock.runs as usize];
+            (
+                id.as_str(),
+                CaseEvidence {
+                    id,
+                    locked,
+                    scheme,
+                    attempts,
+                },
+            )
+        };
+        Self {
+            lock,
+            cases: lock.cases.iter().map(case).collect(),
+            graded,
+            is_regraded: false,
+            damage: None,
+            consulted_usd: Usd::ZERO,
+            ceiling: lock.ceiling.clone(),
+            stopped: None,
+            refused_hosts: BTreeSet::new(),
+        }
+    }
+
+    fn attempt(&mut self, id: &AttemptId) -> &mut Attempt {
+        let case = self
+            .cases
+            .get_mut(id.case.as_str())
+            .expect("the history has accepted it");
+        &mut case.attempts[id.repeat as usize - 1]
+    }
+
+    /// The record is one that the history has accepted.
+    pub fn add_record(&mut self, record: &Record) {
+        let Record::Ended(ended) = record else { return };
+        let room = MAX_HOSTS.saturating_sub(self.refused_hosts.len());
+        self.refused_hosts
+            .extend(ended.refused_hosts.iter().take(room).cloned());
+        let (attempt, spend) = (self.attempt(&ended.attempt), &ended.spend);
+        attempt.duration_ms = ended.duration_ms;
+        attempt.used = attempt.used.plus(Used {
+            charged: spend.charged_usd,
+            cost: spend.cost_usd,
+            cold_cost: spend.cold_cost_usd,
+            tries_of_known_cost: spend.cost_usd.is_some().into(),
+            tokens: spend.tokens,
+        });
+    }
+
+    /// The grade is of an attempt's recorded answer. A second one counts for nothing.
+    pub fn add_grade(&mut self, graded: &Graded, rulings: &Rulings) {
+        let (grades, causes) = (
+            &graded.grades,
+            self.cases[graded.attempt.case.as_str()].causes(),
+        );
+        if graded.error.is_some() || !grades.fit(causes) {
+            return;
+        }
+        let by_people = settled(grades, |referral| {
+            rulings
+                .get(referral.id, Ruler::Person)
+                .map(|ruled| ruled.ruling)
+        });
+        let by_any = settled(grades, |referral| {
+            rulings.any(referral.id).map(|ruled| ruled.ruling)
+        });
+        let [all, unruled, open] =
+            [grades, &by_people, &by_any].map(|grades| grades.referrals.len() as u32);
+        let (account, judged) = (
+            Account::new(&by_people, causes),
+            (open < unruled).then(|| Account::new(&by_any, causes)),
+        );
+        let attempt = self.attempt(&graded.attempt);
+        if attempt.account.is_none() {
+            (attempt.account, attempt.judged, attempt.ruled) =
+                (Some(account), judged, (all - unruled, unruled - open));
+        }
+    }
+
+    pub fn add_history(&mut self, history: History) {
+        for (id, case) in &mut self.cases {
+            for (attempt, slot) in case.attempts.iter_mut().zip(history.of_case(id)) {
+                attempt.slot = *slot;
+                attempt.used.charged += slot.open.unwrap_or_default();
+            }
+        }
+        (self.ceiling, self.stopped) = (history.ceiling, history.stopped);
+    }
+
+    pub fn stratum(&self, id: &str) -> Cases<'_> {
+        Cases(
+            self.cases
+                .values()
+                .filter(|case| case.locked.stratum == id)
+                .collect(),
+        )
+    }
+
+    pub fn all(&self) -> Cases<'_> {
+        Cases(self.cases.values().collect())
+    }
+}
+
+/// Some cases of one run.
+pub struct Cases<'a>(pub Vec<&'a CaseEvidence<'a>>);
+
+impl<'a> Cases<'a> {
+    pub fn attempts(&self) -> impl Iterator<Item = &'a Attempt> {
+        self.0.iter().flat_map(|case| &case.attempts)
+    }
+
+    pub fn used(&self) -> Used {
+        self.attempts()
+            .map(|attempt| attempt.used)
+            .fold(Used::default(), Used::plus)
+    }
+}

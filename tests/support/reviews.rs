@@ -1,0 +1,97 @@
+//! Canned reviews, and the example grader, whose rulings a test can set exactly.
+
+use std::fs;
+use std::process::Command;
+
+use super::*;
+
+/// With the example grader, a finding that has both words matches, and one that has one is referred.
+pub const PATTERNS: &str =
+    "[[root_causes]]\nid = 'uncapped'\nseverity = 'blocking'\nformulations = ['ceiling && lost']\n";
+
+/// Built once for each version of its source, so that the cache has it compiled.
+pub fn example_grader() -> Vec<u8> {
+    let sources = ["examples/graders/patterns.py", "wit/grader.wit"]
+        .map(|path| fs::read(repository(path)).unwrap());
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .join(format!("{}.wasm", blake3::hash(&sources.concat())));
+    let guard = fs::File::create(path.with_extension("lock")).unwrap();
+    guard.lock().unwrap();
+    if !path.exists() {
+        let mut build = Command::new(tool("python/bin/componentize-py"));
+        let words = "-d wit -w grader componentize --stub-wasi -p examples/graders patterns -o";
+        Ran::of(
+            build
+                .current_dir(repository(""))
+                .args(words.split(' '))
+                .arg(&path),
+        )
+        .exits(0);
+    }
+    fs::read(path).unwrap()
+}
+
+pub fn finding(title: &str, severity: &str) -> Value {
+    json!({"title": title, "severity": severity})
+}
+
+impl Lab {
+    /// One case, `a`, with these concerns, graded by the example grader.
+    pub fn with_patterns(concerns: &str) -> Self {
+        let lab = Self::new();
+        write(lab.path("corpus/patterns.wasm"), example_grader());
+        lab.edit(
+            "corpus/corpus.toml",
+            "[strata.main]",
+            "[strata.main]\ngrader = 'patterns.wasm'",
+        );
+        lab.case("a").concerns(concerns);
+        lab
+    }
+
+    /// A run into `out` of a reviewer that always gives these findings.
+    pub fn review_into(&self, out: &str, flags: &str, findings: &[Value]) -> Ran {
+        let answer = json!({"verdict": "changes_required", "findings": findings}).to_string();
+        Ran::of(&mut self.command(
+            &format!("run corpus --out {out} --json {flags} -- printf %s"),
+            &[&answer],
+        ))
+    }
+
+    /// The figures of the stratum `main`.
+    pub fn review(&self, findings: &[Value]) -> Value {
+        self.review_into("run", "", findings).exits(0).json()["strata"]["main"].take()
+    }
+
+    pub fn figures(&self, run: &str) -> Value {
+        self.evalbox(&format!("report {run} --json"))
+            .exits(0)
+            .json()["strata"]["main"]
+            .take()
+    }
+
+    /// Of the latest grading.
+    pub fn grades(&self) -> Vec<Value> {
+        let grading = self.evalbox("report run --json").json()["grading"].take();
+        json_lines(&self.read(&format!("run/grades/{}.jsonl", grading.as_str().unwrap())))
+    }
+}
+
+impl Case {
+    pub fn concerns(&self, concerns: &str) -> &Self {
+        self.oracle(PYTHON);
+        let text = fs::read_to_string(self.0.join("private/expect.toml")).unwrap();
+        self.file("private/expect.toml", text.replace(CAUSE, concerns))
+    }
+}
+
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
+}
+
+/// `[matched, missed, referred]`.
+pub fn counts(stratum: &Value) -> [u64; 3] {
+    ["matched", "missed", "referred"].map(|key| stratum[key].as_u64().unwrap())
+}
