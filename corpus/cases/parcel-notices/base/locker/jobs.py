@@ -1,0 +1,5 @@
+def optimize(db, send):
+    db.execute("PRAGMA optimize")
+
+
+JOBS = [optimize]

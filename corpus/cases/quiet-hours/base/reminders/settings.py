@@ -1,0 +1,1 @@
+SIGNATURE = "Elm Street Clinic"
