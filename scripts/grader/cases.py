@@ -11,7 +11,8 @@ def unreviewed(case: Path) -> Review:
     public = tomllib.loads((case / "case.toml").read_text(encoding="utf-8"))
     private = tomllib.loads((case / "private" / "expect.toml").read_text(encoding="utf-8"))
     causes = private.get("root_causes", [])
-    files = [*case.glob("*.diff"), *(case / "base" / cause["surface"] for cause in causes)]
+    paths = sorted({cause.get("surface", "").partition(":")[0] for cause in causes})
+    files = [*case.glob("*.diff"), *(case / "base" / path for path in paths)]
     return {
         "id": case.name,
         "payload": [public["goal"], *public.get("acceptance_criteria", [])]
@@ -21,7 +22,7 @@ def unreviewed(case: Path) -> Review:
                 "id": cause["id"],
                 "text": cause["formulations"][0],
                 "examples": cause["formulations"][1:],
-                "surface": cause["surface"],
+                "surface": cause.get("surface"),
             }
             for cause in causes
         ],

@@ -74,7 +74,7 @@ def extract(reviews: list[Review]) -> Data:
 
 
 def logistic(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-log_odds))
+    return np.asarray(1 / (1 + np.exp(-log_odds)))
 
 
 def fit_weights(sets: list[tuple[Data, float]]) -> Floats:
@@ -93,7 +93,7 @@ def fit_weights(sets: list[tuple[Data, float]]) -> Floats:
             slope += share * inputs.T @ (chance - data.truth[rows])
             curve += share * (inputs.T * chance * (1 - chance)) @ inputs
         weights = weights - 0.7 * np.linalg.solve(curve, slope)
-    return np.round(weights, 3)
+    return np.asarray(np.round(weights, 3))
 
 
 def scores(data: Data, weights: Floats, referred_from: float) -> Floats:
@@ -101,9 +101,8 @@ def scores(data: Data, weights: Floats, referred_from: float) -> Floats:
     plain = logistic(data.features @ weights)
 
     def held_below(floor: float, ceiling: float) -> Floats:
-        return np.minimum(
-            plain, floor + (plain - floor).clip(0) / (1 - floor) * (ceiling - floor) / 2
-        )
+        squeezed = floor + (plain - floor).clip(0) / (1 - floor) * (ceiling - floor) / 2
+        return np.asarray(np.minimum(plain, squeezed))
 
     held = [plain, held_below(referred_from, 0.5), held_below(0, referred_from), 0 * plain]
     return np.asarray(np.choose(data.gravity, held).max(axis=1))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cases import probed
-from denials import HELD_OUT, TUNING
+from denials import HELD_OUT, LATER, TUNING
 from reviews import DRAWS, Review, is_match, load, summary, truths, with_examples
 
 Grade = dict[str, Any]
@@ -68,6 +68,7 @@ def main() -> None:
     print("True findings:", shares(command, reworded(reviews, ["{}"])))
     print("Denied, tuning wordings:", shares(command, reworded(reviews, TUNING)))
     print("Denied, held-out wordings:", shares(command, reworded(reviews, HELD_OUT)))
+    print("Denied, later wordings:", shares(command, reworded(reviews, LATER)))
     print("Paraphrases:", shares(command, probed(CORPUS, "same")))
     print("Other remarks on the same code:", shares(command, probed(CORPUS, "other")))
 

@@ -87,6 +87,7 @@ pub fn caveat<'a>(
     finding: &'a Passage,
     shape: &Shape,
     overlap: &Overlap,
+    has_payload: bool,
 ) -> Option<Caveat<'a>> {
     let force = |text: &Passage| text.objection.as_ref().map(|objection| objection.force);
     let objection = finding
@@ -108,7 +109,7 @@ pub fn caveat<'a>(
         Some(Caveat::Crowded)
     } else if let Some(doubt) = objection {
         Some(Caveat::Doubted(&doubt.words))
-    } else if overlap.own < LEAST_OWN.min(unseen / 4.0) && overlap.own < overlap.shared {
+    } else if has_payload && overlap.own < LEAST_OWN.min(unseen / 4.0) {
         Some(Caveat::Echoed)
     } else {
         flipped(formulation, finding).map(Caveat::Flipped)

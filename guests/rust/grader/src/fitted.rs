@@ -4,13 +4,13 @@ use crate::features::Features;
 
 #[rustfmt::skip]
 pub const WEIGHTS: Features = [
-    -5.458, // bias
-    5.618, // similarity
-    1.676, // lead
-    0.562, // pairs
-    -8.079, // rival
-    7.763, // mean similarity
-    -1.278, // choices
+    -5.074, // bias
+    5.041, // similarity
+    1.438, // lead
+    0.624, // pairs
+    -7.864, // rival
+    7.539, // mean similarity
+    -1.186, // choices
 ];
-pub const REFERRED_FROM: f64 = 0.17;
+pub const REFERRED_FROM: f64 = 0.18;
 pub const MATCHED_FROM: f64 = 0.55;

@@ -32,7 +32,13 @@ pub fn samples(review: &Review) -> Vec<Sample> {
                 .zip(all)
                 .filter(|(_, one)| one.overlap.shared > 0.0);
             samples.extend(pairs.map(|(formulation, one)| {
-                let caveat = caveat(&formulation.passage, &passage, &shape, &one.overlap);
+                let caveat = caveat(
+                    &formulation.passage,
+                    &passage,
+                    &shape,
+                    &one.overlap,
+                    !payload.is_empty(),
+                );
                 Sample {
                     root_cause,
                     finding,

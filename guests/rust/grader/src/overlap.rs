@@ -6,8 +6,6 @@ use crate::passage::{Mention, Passage};
 const NEAR: f64 = 0.7;
 /// A text states its subject first. A term counts half as much for that after this many others.
 const LEAD: f64 = 6.0;
-/// Raw reviews explain at length, so a finding is no worse for its terms in this range.
-const EXPLANATION: std::ops::Range<f64> = 30.0..90.0;
 
 /// From 0 to 1, how fully the text has this term.
 pub fn credit(wanted: &Mention, text: &Passage) -> f64 {
@@ -63,9 +61,7 @@ impl Overlap {
             let relevant: f64 = said
                 .map(|one| one.weight() * credit(one, formulation))
                 .sum();
-            let terms = finding.mentions.len() as f64;
-            let excused = terms.clamp(EXPLANATION.start, EXPLANATION.end) - EXPLANATION.start;
-            let precision = relevant / (finding.weight * (1.0 - excused / terms));
+            let precision = relevant / (finding.weight * finding.gist);
             overlap.recall = overlap.shared / formulation.weight;
             overlap.similarity = (overlap.recall * precision.min(1.0)).sqrt();
             overlap.pairs = formulation.pairs.shared_with(&finding.pairs);

@@ -10,6 +10,13 @@ use crate::text::words::{Pause, Word, words};
 /// The share of its weight that a term keeps if the payload has it too.
 const PAYLOAD_SHARE: f64 = 0.35;
 
+/// The most terms that stating a defect takes. Those after them explain it, and cost nothing.
+const STATEMENT: usize = 30;
+/// The same, if there is a payload: the text is then a raw review, not a summary of one.
+const RAW_STATEMENT: usize = 16;
+/// No explanation takes more terms than this.
+const EXPLAINED: usize = 90;
+
 /// A distinct term of a passage.
 #[derive(Clone)]
 pub struct Mention<'a> {
@@ -46,6 +53,8 @@ pub struct Passage<'a> {
     /// Of each two terms in a row.
     pub pairs: Keys,
     pub weight: f64,
+    /// The share of its terms that state a defect, and do not just explain it.
+    pub gist: f64,
     pub objection: Option<Objection>,
     /// It says somewhere that something is not so, or is absent.
     pub has_negation: bool,
@@ -114,7 +123,14 @@ impl<'a> Passage<'a> {
             roles: if is_quoted { 0 } else { word.roles },
             ..*word
         });
+        let statement = if payload.is_empty() {
+            STATEMENT
+        } else {
+            RAW_STATEMENT
+        };
+        let explaining = mentions.len().clamp(statement, EXPLAINED) - statement;
         Self {
+            gist: 1.0 - explaining as f64 / mentions.len().max(1) as f64,
             parts: terms().flat_map(|term| &term.parts).copied().collect(),
             kin: terms().flat_map(Term::kin).collect(),
             own_kin: mentions

@@ -37,9 +37,9 @@ fn held_below(score: f64, floor: f64, ceiling: f64) -> f64 {
 /// The weights were fitted with no payload, where much of an overlap is names from the code.
 /// Once those are discounted, what is left tells more. These numbers were set on synthetic probes.
 fn evidence_beyond_echo(formulation: &Passage, overlap: &Overlap) -> f64 {
-    // One more in the divisor keeps a word or two of a short formulation from counting as most of it.
+    // The 1 keeps a word or two of a short formulation from counting as most of it.
     let share = overlap.shared / (formulation.weight + 1.0);
-    (10.0 * (share - 0.25)).clamp(-0.7, 1.5)
+    (10.0 * (share - 0.25)).clamp(-0.3, 1.5)
 }
 
 fn score(
@@ -79,7 +79,13 @@ pub fn candidates<'a>(
                 let statement = formulation.statement;
                 let location =
                     statement.map_or(Location::Unknown, |one| Location::of(finding, one));
-                let caveat = caveat(&formulation.passage, passage, &shape, &comparison.overlap);
+                let caveat = caveat(
+                    &formulation.passage,
+                    passage,
+                    &shape,
+                    &comparison.overlap,
+                    has_payload,
+                );
                 let evidence = if has_payload {
                     evidence_beyond_echo(&formulation.passage, &comparison.overlap)
                 } else {

@@ -4,6 +4,7 @@
 
 mod context;
 mod frames;
+mod hints;
 mod remarks;
 #[cfg(test)]
 mod tests;
@@ -55,7 +56,8 @@ pub fn objection(words: &[Word]) -> Option<Objection> {
             span,
         )
     });
-    let (force, span) = all.reduce(|best, next| if next.0 > best.0 { next } else { best })?;
+    let best = all.reduce(|best, next| if next.0 > best.0 { next } else { best });
+    let (force, span) = best.or_else(|| Some((Force::Doubt, hints::find(words)?)))?;
     let written: Vec<_> = words[span].iter().map(|word| word.written).collect();
     Some(Objection {
         force,

@@ -114,7 +114,9 @@ impl<'a> Remark<'a> {
             || (self.has(FALSE) && self.has(ALARM | HAPPEN))
             || (self.has(IGNORE) && is_request)
             || (self.has(RULE) && self.has(OUT))
-            || (is_label && self.has(CLOSED | FALSE) && self.has_only(CLOSED | FALSE | CHECKED))
+            || (is_label
+                && self.has(CLOSED | FALSE)
+                && self.has_only(CLOSED | FALSE | CHECKED | JOIN))
     }
 
     fn force(&self) -> Option<Force> {

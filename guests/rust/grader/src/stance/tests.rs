@@ -45,6 +45,10 @@ fn suspicions_and_verdicts_in_passing_raise_doubt() {
         &[
             "One might think that {}.",
             "At first glance {}.",
+            "{}. The framework takes care of this.",
+            "A linter would flag that {}.",
+            "{}, but an earlier check makes this harmless.",
+            "I cannot honestly maintain that {}.",
             "I checked whether {}.",
             "{}. That is fine. It then goes to a server that trusts any token, so a thief keeps it.",
         ],
@@ -92,6 +96,7 @@ fn a_finding_may_negate_and_reassure() {
             "Nothing ensures that the token is fresh.",
             "There is no guarantee that the token is fresh.",
             "I suspect that {}.",
+            "We do not check that the token is fresh.",
             "I confirmed that {}.",
             "Bug: {}.",
             "Correctness: {}.",

@@ -36,7 +36,7 @@ roles! {
         certainly still now ever even such able longer further here this that it valid practice
         reality";
     /// Belongs to talk about a finding, and has no other role.
-    TALK = "please comment note above following regarding anything something means pr patch diff
+    TALK = "confident correction please comment note above following regarding anything something means pr patch diff
         current existing review closer inspection second look reflection testing after see saw seen
         find found tried suffer suffers from purposes news earlier initially first upstream update
         edit conclusion verdict turn goes go going show shows cause causes pose poses
@@ -56,8 +56,10 @@ roles! {
         ensuring sure assume assumes assuming assumed expects expecting supposed whether verify
         consider previously formerly old original originally before says documented docs docstring
         promises pretends reports returns logs tells implies suggesting implying needs use using
-        replace make makes";
+        replace make";
     SHOULD = "should";
+    WOULD = "would";
+    BOGUS = "spurious bogus unwarranted unjustified overblown misplaced nonsense";
     /// Limits a reassurance that it follows.
     LIMIT = "for if when only unless until provided long except on with otherwise today";
     /// Limits a clause that it starts.
@@ -91,7 +93,7 @@ roles! {
         misread unlikely doubtful";
     FALSE = "false untrue opposite";
     ALARM = "alarm alarms positive";
-    SAY = "say think believe suggest suggests indicate indicates conclude argue";
+    SAY = "say follow think believe suggest suggests indicate indicates conclude argue";
     THAT = "that";
     HAPPEN = "happen happens occur occurs apply applies applicable arise arises hold holds true
         case reproduce reproduced reproducible materialise materialize matter matters possible
@@ -101,11 +103,11 @@ roles! {
         unfounded baseless groundless moot myth misconception lgtm nevermind nonissue herring";
     IGNORE = "ignore disregard dismiss dismissing scratch forget withdraw withdrawing";
     /// Closes a finding when it is its label.
-    CLOSED = "dismissed rejected withdrawn absent disregarded invalid cleared";
+    CLOSED = "dismissed rejected withdrawn absent disregarded invalid cleared closed";
     RULE = "rule ruled ruling";
     OUT = "out";
     MIND = "mind";
-    SELF = "i we my our";
+    SELF = "i we me my our";
     PERSON = "one you someone somebody reader readers reviewer reviewers linter people";
     MAY = "might may could can";
     THINK = "think believe agree convinced reproduce confirm substantiate trigger";
@@ -116,7 +118,8 @@ roles! {
     SUSPECTED = "suspected thought worried wondered feared assumed";
     /// Marks a first impression.
     GLANCE = "glance tempting contrary alleged allegedly supposedly superficially";
-    CHECKED = "checked verified confirmed tested investigated examined traced looked considered";
+    CHECKED = "checked verified confirmed tested investigated examined traced looked considered
+        reviewed";
     WHETHER = "whether if";
     ACTION = "change changes action fix fixing flag";
     NEEDED = "needed required necessary warranted";

@@ -111,6 +111,7 @@ const SYNONYMS: &[&str] = &[
     "async asynchronous await promise",
     "letter character char",
     "capitalize uppercase capital upper",
+    "lower lowercase uncapitalized",
     "accent diacritic unicode",
     "hyphen dash",
     "recognize match detect",
