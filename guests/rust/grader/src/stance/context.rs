@@ -57,7 +57,7 @@ pub fn is_asserted(words: &[Word], span: &Range<usize>) -> bool {
     !is_limited
         && !is_question
         && !any(ahead, CONTRAST)
-        && !any(before(words, span.start, Pause::Comma), UNREAL)
-        && !any(clause, ASIDE)
+        && !any(before(words, span.start, Pause::Comma), UNREAL | ASIDE)
+        && !any(&clause[..clause.len().min(3)], ASIDE)
         && !any(&words[span.clone()], ASIDE)
 }

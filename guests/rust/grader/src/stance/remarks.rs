@@ -29,7 +29,7 @@ impl<'a> Remark<'a> {
         let introduces = !text.get(end).is_none_or(breaks);
         if introduces {
             let link = (start + 2..end).find(|&at| text[at].is(LINK));
-            end = link.filter(|_| text[start].pause >= Pause::Clause)? + 1;
+            end = link.filter(|_| text[start].pause > Pause::None)? + 1;
         }
         Some(Self {
             text,

@@ -20,6 +20,7 @@ fn denials_are_seen() {
             "It is not the case that {}, but whatever.",
             "It would be wrong to say that {}.",
             "I found nothing to suggest that {}.",
+            "Despite appearances, it is untrue that {}.",
             "I checked whether {}; it does not.",
             "I looked into whether {}, and it doesn't.",
             "False positive: {}.",
