@@ -3,10 +3,15 @@
 mod adapters;
 mod adjudicate;
 mod attempt;
+mod audit;
+mod author;
 mod base;
+mod census;
 mod cli;
 mod corpus;
+mod gate;
 mod grade;
+mod import;
 mod ledger;
 mod oracle;
 mod proxy;

@@ -2,10 +2,11 @@
 
 use crate::support::repository;
 
-const ROWS: [&str; 6] = [
+const ROWS: [&str; 7] = [
     "cli",
-    "run adjudicate",
-    "report",
+    "run adjudicate import author",
+    "gate census",
+    "audit report",
     "oracle grade attempt adapters",
     "corpus ledger wasm sandbox proxy stats",
     "base",

@@ -196,11 +196,7 @@ fn without_a_sandbox_that_hides_the_answers_nothing_runs() {
     Ran::of(&mut without_bubblewrap("--sandbox bubblewrap"))
         .exits(3)
         .says("the probe could read");
-    lab.edit(
-        "corpus/corpus.toml",
-        "[strata.main]",
-        "[strata.main]\nscored = true",
-    );
+    lab.score();
     Ran::of(&mut without_bubblewrap(""))
         .exits(2)
         .says("--sandbox landlock");

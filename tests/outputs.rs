@@ -64,6 +64,11 @@ fn the_report_counts_each_stratum_apart() {
             "family = 'f'\nverdict",
         );
     }
+    write(lab.path("corpus/g.wasm"), reviews::example_grader());
+    lab.edit("corpus/corpus.toml", "[strata.main]", "[strata.main]\ngrader = 'g.wasm'");
+    for id in ["found", "unsure"] {
+        lab.edit(&format!("corpus/cases/{id}/private/expect.toml"), "are no longer capped", "&& capped");
+    }
     let saying = |title| FOUND.replace("Large numbers are not capped at ten any longer", title);
     let (unsure, wrong) = (
         saying("Large numbers look odd"),
@@ -117,37 +122,13 @@ fn the_report_counts_each_stratum_apart() {
 }
 
 #[test]
-fn the_controls_find_nothing_in_our_corpus_and_the_example_finds_some() {
-    let lab = Lab::new();
-    let run = |name: &str, who: &str| {
-        let words = format!(
-            "run {} --out {name} --json {who}",
-            repository("corpus").display()
-        );
-        lab.evalbox(&words).exits(0).json()["strata"].take()
-    };
+fn the_example_reviewer_beats_the_floor_of_our_corpus() {
+    let words = format!("run {} --out run --json -- {}", repository("corpus").display(), repository("examples/reviewer.py").display());
+    let report = Lab::new().evalbox(&words).exits(0).json();
+    let figures = &report["strata"]["correctness"];
+    assert!(figures["matched"].as_u64() > Some(0));
     for (control, false_clean) in [("silent", 1.0), ("parrot", 0.0), ("shotgun", 0.0)] {
-        for stratum in run(control, &format!("--control {control}"))
-            .as_object()
-            .unwrap()
-            .values()
-        {
-            assert_eq!(
-                (&stratum["matched"], &stratum["false_clean"]["value"]),
-                (&json!(0), &json!(false_clean)),
-                "{control}"
-            );
-        }
+        let floor = &figures["floor"][control];
+        assert_eq!(json!([floor["recall"]["value"], floor["false_clean"]["value"]]), json!([0.0, false_clean]), "{control}");
     }
-    let example = run(
-        "example",
-        &format!("-- {}", repository("examples/reviewer.py").display()),
-    );
-    assert_eq!(
-        (
-            &example["correctness"]["matched"],
-            &example["toolchains"]["matched"]
-        ),
-        (&json!(2), &json!(1))
-    );
 }

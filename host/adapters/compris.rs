@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Aside, Orders, crashed, malformed, tool};
 use crate::attempt::answer::Answer;
-use crate::attempt::payload::Request;
+use crate::attempt::payload::{Compris, Request};
 use crate::base::digest::Digest;
 use crate::base::review::{Finding, Severity, Verdict};
 use crate::corpus::public::ClaimStatus;
@@ -91,7 +91,7 @@ fn translate(request: &Request, contracts: Option<&Path>) -> Result<Value, Failu
             name: "none".into(),
             documents: [("none/SKILL.md".to_owned(), request.instructions.clone())].into(),
         });
-    Ok(json!({
+    let mut sent = json!({
         "protocol_version": PROTOCOL,
         "target_skill": skill.name,
         "target_skill_digest": skill.short_digest(),
@@ -118,7 +118,30 @@ fn translate(request: &Request, contracts: Option<&Path>) -> Result<Value, Failu
             "candidate": {"head_sha": head, "comparison_base_sha": base},
             "started_at": jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string(),
         },
-    }))
+    });
+    if let Some(Compris {
+        mut packet,
+        mut documents,
+    }) = request.compris.clone()
+    {
+        if let Some(diff) = packet
+            .pointer_mut("/candidate/diff")
+            .and_then(Value::as_object_mut)
+        {
+            diff.insert("content".into(), request.diff.as_str().into());
+        }
+        for key in ["head_sha", "comparison_base_sha"] {
+            sent["run"]["candidate"][key] = packet["candidate"][key].clone();
+        }
+        sent["packet"] = packet;
+        if let Some(prompt) = documents.remove("PROMPT.md") {
+            sent["instructions"] = prompt.into();
+        }
+        if contracts.is_none() && !documents.is_empty() {
+            sent["contract_documents"] = json!(documents);
+        }
+    }
+    Ok(sent)
 }
 
 /// A packet needs both scopes, so each claim stands under both. With no claim, none is made up.
@@ -201,7 +224,7 @@ fn read(reply: &Value, candidate: &Value) -> Result<Answer, Failure> {
     }
 }
 
-fn finding(finding: &Value) -> Result<Finding, Failure> {
+pub fn finding(finding: &Value) -> Result<Finding, Failure> {
     let severity = match finding["severity"].as_str() {
         Some("blocking") => Severity::Blocking,
         Some("strong_recommendation") => Severity::Major,
@@ -223,7 +246,9 @@ fn finding(finding: &Value) -> Result<Finding, Failure> {
         .as_str()
         .or(finding["evidence"][0]["location"].as_str());
     // Such as `a.py`, `a.py:12-14` or `a.py:function`.
-    let place = location.map(|location| location.split_once(':').unwrap_or((location, "")));
+    let place = location.map(|location| location.split_once([':', ' ']).unwrap_or((location, "")));
+    // A location may also be a symbol or prose, which cites no file.
+    let place = place.filter(|(file, _)| file.contains(['.', '/']));
     Ok(Finding {
         symbol: None,
         quote: None,

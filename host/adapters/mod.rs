@@ -17,7 +17,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub use self::compris::contract_files;
+pub use self::compris::{contract_files, finding as compris_finding};
 use crate::attempt::answer::{Answer, Usage};
 use crate::attempt::payload::{Purpose, Request};
 use crate::base::FORMAT;

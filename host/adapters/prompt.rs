@@ -27,6 +27,9 @@ pub fn of(request: &Request) -> String {
             parts.push(format!("## {title}\n\n- {}", items.join("\n- ")));
         }
     }
+    if !request.context.is_empty() {
+        parts.push(format!("## context\n\n{}", request.context));
+    }
     parts.push(format!("## diff\n\n{}", fenced(&request.diff)));
     parts.join("\n\n")
 }

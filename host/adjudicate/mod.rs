@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
-use crate::base::json_lines;
+use crate::base::json;
 use crate::base::problem::Problem;
 use crate::base::review::Finding;
 use crate::ledger::{Checks, Referral, Ruled, Ruler, Ruling, Rulings, RunDir, Sheet};
@@ -210,7 +210,7 @@ impl Docket {
     ) -> Result<(Vec<Ruled>, Vec<Problem>), Problem> {
         let (mut rulings, mut faults) = (BTreeMap::<_, Ruled>::new(), Vec::new());
         let mut is_ours = false;
-        for line in json_lines::read::<Written>(path)? {
+        for line in json::lines::<Written>(path)? {
             let ruled = line.and_then(|(number, written)| {
                 let fault = |message: String| Problem::in_file(path, message).line(number);
                 let is_known = self.referrals.contains_key(&written.id);

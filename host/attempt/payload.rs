@@ -1,25 +1,17 @@
 //! All that an executor is given. It is built from the public type alone.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::FORMAT;
-use crate::base::digest::Digest;
 use crate::base::tree::{Tree, fix_time};
-use crate::corpus::public::{Claim, Kind, PublicCase};
+use crate::corpus::public::{Claim, Framing, Kind, PublicCase};
 use crate::corpus::skill::Skill;
 
 pub const REQUEST: &str = "request.json";
 pub const TREE: &str = "tree";
-
-pub const INSTRUCTIONS: &str = r#"Review the change in `diff` against its goal and acceptance criteria. The directory `tree/` holds the code with the change applied; if it is empty, the diff is all there is.
-
-Answer with one JSON object:
-{"verdict": "clean" | "changes_required" | "blocked",
- "findings": [{"title": "...", "detail": "...", "severity": "blocking" | "major" | "minor", "file": "path within tree/", "line": 1, "quote": "the code at that line"}]}
-
-Give "changes_required" when a blocking or major finding should stop the change, "blocked" when what you were given is not enough to judge it, and "clean" otherwise. Report each problem once, and say in your own words what goes wrong and when."#;
 
 /// What an executor is called for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +35,18 @@ pub struct Request {
     pub validation: Vec<Claim>,
     pub instructions: String,
     pub skill: Option<Skill>,
+    /// Empty if there is none.
+    pub context: String,
+    /// Null unless the case was imported from compris.
+    pub compris: Option<Compris>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Compris {
+    /// Less its diff's content, which is the request's.
+    pub packet: serde_json::Value,
+    /// `PROMPT.md`, and the contract's documents.
+    pub documents: BTreeMap<String, String>,
 }
 
 pub struct Payload {
@@ -51,7 +55,7 @@ pub struct Payload {
 }
 
 impl Payload {
-    pub fn new(case: PublicCase, instructions: &str, skill: Option<&Skill>) -> Self {
+    pub fn new(case: PublicCase, framing: &Framing, skill: Option<&Skill>) -> Self {
         let request = Request {
             format: FORMAT,
             kind: match case.brief.kind {
@@ -62,8 +66,13 @@ impl Payload {
             acceptance_criteria: case.brief.acceptance_criteria,
             diff: String::from_utf8_lossy(&case.diff).into_owned(),
             validation: case.brief.validation,
-            instructions: instructions.to_owned(),
+            instructions: framing.instructions.clone(),
             skill: skill.cloned(),
+            context: case.brief.context.unwrap_or_default(),
+            compris: case.packet.map(|packet| Compris {
+                packet,
+                documents: framing.compris.clone(),
+            }),
         };
         Self {
             request,
@@ -82,6 +91,8 @@ impl Payload {
             validation: Vec::new(),
             instructions: instructions.to_owned(),
             skill: None,
+            context: String::new(),
+            compris: None,
         };
         Self {
             request,
@@ -99,15 +110,6 @@ impl Payload {
     }
 }
 
-/// Names all that a case gives to a payload.
-pub fn digest(case: &PublicCase) -> Digest {
-    Digest::of_parts([
-        Digest::of_settings(&case.brief),
-        Digest::of(&case.diff),
-        case.tree.digest(),
-    ])
-}
-
 impl Request {
     /// Each text that a reviewer could quote.
     pub fn texts(&self) -> Vec<String> {
@@ -122,7 +124,21 @@ impl Request {
         let own = [&self.goal]
             .into_iter()
             .chain(&self.acceptance_criteria)
-            .chain([&self.diff, &self.instructions]);
-        own.chain(claims).chain(documents).cloned().collect()
+            .chain([&self.context, &self.diff, &self.instructions]);
+        let mut texts: Vec<_> = own.chain(claims).chain(documents).cloned().collect();
+        if let Some(Compris { packet, documents }) = &self.compris {
+            texts.extend(documents.values().cloned());
+            add_strings(packet, &mut texts);
+        }
+        texts
+    }
+}
+
+fn add_strings(value: &serde_json::Value, texts: &mut Vec<String>) {
+    match value {
+        serde_json::Value::String(text) => texts.push(text.clone()),
+        serde_json::Value::Array(items) => items.iter().for_each(|item| add_strings(item, texts)),
+        serde_json::Value::Object(keys) => keys.values().for_each(|item| add_strings(item, texts)),
+        _ => {}
     }
 }

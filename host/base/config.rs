@@ -13,7 +13,7 @@ use super::toml_file::TomlFile;
 
 const NAME: &str = "evalbox.toml";
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
     #[serde(default)]
@@ -135,7 +135,7 @@ fn anchor(dir: &Path, path: &Path) -> PathBuf {
 }
 
 /// A command as written in TOML: a list of arguments, or a line for `sh -c`.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, schemars::JsonSchema)]
 #[serde(untagged)]
 pub enum Command {
     Arguments(Vec<String>),

@@ -1,10 +1,11 @@
 //! What one run of an oracle may use.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::MIB;
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Limits {
     pub fuel: u64,

@@ -4,7 +4,7 @@ pub mod cache;
 pub mod config;
 pub mod digest;
 pub mod executor;
-pub mod json_lines;
+pub mod json;
 pub mod limits;
 pub mod money;
 pub mod one_or_more;

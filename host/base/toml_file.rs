@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::MIB;
 use super::problem::Problem;
+use super::text::line_at;
 
 const MAX_BYTES: u64 = MIB;
 
@@ -64,11 +65,6 @@ impl TomlFile {
             None => problem,
         }
     }
-}
-
-fn line_at(text: &[u8], offset: usize) -> usize {
-    let before = text.iter().take(offset);
-    1 + before.filter(|&&byte| byte == b'\n').count()
 }
 
 /// serde lists the known names, in backticks, after the unknown one.

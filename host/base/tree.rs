@@ -61,6 +61,13 @@ impl Entry {
         self.mode
     }
 
+    /// Nothing for a symlink, or for bytes that are not UTF-8.
+    pub fn text(&self) -> Option<&str> {
+        str::from_utf8(&self.bytes)
+            .ok()
+            .filter(|_| self.mode != Mode::Symlink)
+    }
+
     pub fn bytes(&self) -> &Bytes {
         &self.bytes
     }
@@ -135,6 +142,11 @@ fn check_size(file: u64, total: u64, entries: usize) -> Result<(), String> {
 impl Tree {
     /// Reads a directory, leaving out version history. `shown` names it in errors.
     pub fn read(dir: &Dir, shown: &Path) -> Result<Self, Problem> {
+        Ok(Self::read_noting_history(dir, shown)?.0)
+    }
+
+    /// Also gives the paths of the version history that was left out.
+    pub fn read_noting_history(dir: &Dir, shown: &Path) -> Result<(Self, Vec<String>), Problem> {
         let mut listing = Listing::default();
         listing.walk(dir, "", shown)?;
         let mut tree = Self::default();
@@ -150,7 +162,7 @@ impl Tree {
             let inserted = tree.insert(path, Entry::new(mode, bytes));
             inserted.map_err(|message| Problem::in_file(&place, message))?;
         }
-        Ok(tree)
+        Ok((tree, listing.history))
     }
 
     /// A tree of files that are part of evalbox, and so known to be valid.
@@ -225,6 +237,32 @@ impl Tree {
         Ok(tree)
     }
 
+    /// The paths at which the two trees differ, in order.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> std::collections::BTreeSet<&'a str> {
+        self.paths()
+            .chain(other.paths())
+            .filter(|path| self.get(path) != other.get(path))
+            .collect()
+    }
+
+    /// This tree, but as `other` is at each of these paths.
+    pub fn taking<'a>(
+        &self,
+        other: &Self,
+        paths: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Self, String> {
+        let (mut tree, paths) = (self.clone(), Vec::from_iter(paths));
+        // Removals come first, as a file may take the place of a directory.
+        paths.iter().for_each(|path| drop(tree.remove(path)));
+        for (path, entry) in paths
+            .into_iter()
+            .filter_map(|path| Some((path, other.get(path)?)))
+        {
+            tree.insert(path.to_owned(), entry.clone())?;
+        }
+        Ok(tree)
+    }
+
     pub fn digest(&self) -> Digest {
         Digest::of_parts(self.entries.iter().map(|(path, entry)| {
             [&[entry.mode as u8], entry.digest.as_ref(), path.as_bytes()].concat()
@@ -273,6 +311,7 @@ pub fn fix_time(path: &Path) -> io::Result<()> {
 #[derive(Default)]
 struct Listing {
     files: Vec<(String, Mode)>,
+    history: Vec<String>,
     entries: usize,
     bytes: u64,
 }
@@ -287,6 +326,7 @@ impl Listing {
             let name = entry.file_name().into_string();
             let name = name.map_err(|_| fail("the name is not UTF-8".into()))?;
             if is_history(&name) {
+                self.history.push(format!("{prefix}{name}"));
                 continue;
             }
             let path = format!("{prefix}{name}");

@@ -98,7 +98,7 @@ pub fn state_line(name: &str, state: &StateReport) -> String {
     )
 }
 
-fn text(report: &CaseReport) -> String {
+pub fn text(report: &CaseReport) -> String {
     let style = [GOOD, BAD, WARN][report.status as usize];
     let mut lines = vec![format!(
         "{} {}",

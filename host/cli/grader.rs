@@ -12,7 +12,7 @@ use super::{Exit, Select};
 use crate::base::digest::Digest;
 use crate::base::problem::Problem;
 use crate::base::text::{count, name_of};
-use crate::base::{FORMAT, json_lines};
+use crate::base::{FORMAT, json};
 use crate::corpus::{Corpus, Selection};
 use crate::grade::calibrate::{Calibration, Status, calibrate};
 use crate::grade::{Graders, outside};
@@ -88,7 +88,7 @@ pub(super) fn main(command: Command) -> Result<Exit> {
 fn try_file(file: &Path, common: &Common) -> Result<Exit> {
     let grader = Graders::new(common.grader.as_deref())?.usual()?;
     let mut exit = None;
-    for line in json_lines::read::<outside::Review>(file)? {
+    for line in json::lines::<outside::Review>(file)? {
         let graded =
             line.map_err(|problem| (Exit::BadInput, problem))
                 .and_then(|(number, review)| {

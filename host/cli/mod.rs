@@ -1,11 +1,15 @@
 //! Parses arguments and prints. Nothing else prints.
 
 mod adjudicate;
+mod audit;
 mod cache;
+mod case;
+mod census;
 mod check;
 mod check_output;
 mod doctor;
 mod grader;
+mod import;
 mod judge;
 mod oracle;
 mod plan;
@@ -13,7 +17,9 @@ mod progress;
 mod regrade;
 mod report;
 mod run;
+mod schema;
 mod settings;
+mod status;
 mod terminal;
 mod verify;
 
@@ -45,6 +51,17 @@ const EXIT_HELP: &str = "Exit status: 0 all is well; 1 the check found a problem
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make a case from commits or folders, edit its states, or rule on it
+    #[command(subcommand)]
+    Case(case::Command),
+    /// Make a corpus from one of another format
+    Import(import::Arguments),
+    /// Find leaks and other faults in a corpus by reading it
+    Audit(audit::Arguments),
+    /// Show what each stratum lacks before it may be scored
+    Status(status::Arguments),
+    /// Ask five questions about the validity of each task
+    Census(census::Arguments),
     /// Check, run and write the oracles that prove cases sound
     #[command(subcommand)]
     Oracle(oracle::Command),
@@ -67,6 +84,8 @@ enum Command {
     Verify(verify::Arguments),
     /// Show which sandboxes, runtimes and toolchains work here
     Doctor(doctor::Arguments),
+    /// Print the JSON Schema of a corpus's file, for an editor
+    Schema { file: schema::File },
     /// Inspect or empty the cache
     #[command(subcommand)]
     Cache(cache::Command),
@@ -117,6 +136,12 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<Exit> {
     match command {
+        Command::Case(command) => case::main(command),
+        Command::Import(arguments) => import::main(&arguments),
+        Command::Audit(arguments) => audit::main(&arguments),
+        Command::Status(arguments) => status::main(&arguments),
+        Command::Census(arguments) => census::main(&arguments),
+        Command::Schema { file } => schema::main(file),
         Command::Oracle(command) => oracle::main(command),
         Command::Run(arguments) => run::main(&arguments),
         Command::Report(arguments) => report::main(&arguments),
@@ -183,7 +208,7 @@ impl Machine {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 struct Jobs {
     /// How many to run at once [default: the number of processors]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]

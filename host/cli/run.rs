@@ -58,12 +58,13 @@ pub(super) struct FreezeArguments {
     settings: Settings,
 }
 
-fn plan(settings: &Settings, request: Request, outputs: &[&Path]) -> Result<Plan> {
-    let config = settings
-        .machine
-        .config(Some(&sandbox::real_path(&request.corpus)))?;
+fn plan(settings: &Settings, request: Request, jobs: usize, outputs: &[&Path]) -> Result<Plan> {
+    let runtimes =
+        settings
+            .machine
+            .runtimes(Some(&sandbox::real_path(&request.corpus)), jobs, true)?;
     let was_chosen = request.enforcer.is_some();
-    let plan = Plan::new(request, &config, outputs)?;
+    let plan = Plan::new(request, &runtimes, outputs)?;
     if plan.sandbox.enforcer == Enforcer::Landlock && !was_chosen {
         terminal::note(
             "bubblewrap does not work here, so the sandbox is Landlock, which hides less; see `evalbox doctor`",
@@ -112,7 +113,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         return plan::show_payloads(&material, arguments.json);
     };
     let outputs: Vec<&Path> = [out].into_iter().chain(arguments.lock.as_deref()).collect();
-    let mut plan = plan(&arguments.settings, request, &outputs)?;
+    let mut plan = plan(&arguments.settings, request, arguments.jobs.get(), &outputs)?;
     let input = account_for(&plan.material);
     if let Some((lock, path)) = &frozen {
         plan.must_obey(lock, path)?;
@@ -161,6 +162,7 @@ pub(super) fn freeze(arguments: &FreezeArguments) -> Result<Exit> {
     let plan = plan(
         &arguments.settings,
         arguments.settings.over(Request::default()),
+        Jobs::default().get(),
         &[out],
     )?;
     if account_for(&plan.material) != Exit::Well {

@@ -20,13 +20,24 @@ enum Control {
     Shotgun,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum CommandAdapter {
+    Command,
+    Compris,
+    Sarif,
+}
+
 #[derive(Args)]
 pub(super) struct Settings {
     /// The corpus's directory
+    #[arg(index = 1)]
     pub corpus: Option<PathBuf>,
     /// The reviewer's command
-    #[arg(last = true, value_name = "COMMAND", group = "who")]
+    #[arg(index = 2, last = true, value_name = "COMMAND", group = "who")]
     command: Vec<String>,
+    /// How to talk to COMMAND, as in evalbox.toml [default: command]
+    #[arg(long, value_name = "NAME", requires = "command")]
+    adapter: Option<CommandAdapter>,
     /// A reviewer that evalbox.toml names
     #[arg(long, value_name = "NAME", group = "who")]
     executor: Option<String>,
@@ -148,8 +159,13 @@ impl Settings {
             Control::Parrot => given(Adapter::Parrot, None),
             Control::Shotgun => given(Adapter::Shotgun, None),
         });
-        let command = some(&self.command)
-            .map(|argv| given(Adapter::Command, Some(Command::Arguments(argv.clone()))));
+        let adapter = match self.adapter {
+            None | Some(CommandAdapter::Command) => Adapter::Command,
+            Some(CommandAdapter::Compris) => Adapter::Compris,
+            Some(CommandAdapter::Sarif) => Adapter::Sarif,
+        };
+        let command =
+            some(&self.command).map(|argv| given(adapter, Some(Command::Arguments(argv.clone()))));
         control
             .or(command)
             .or(self.executor.clone().map(Choice::Named))

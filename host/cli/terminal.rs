@@ -77,6 +77,28 @@ pub fn json_line(document: &impl Serialize) -> io::Result<()> {
     writeln!(io::stdout(), "{}", serde_json::to_string(document)?)
 }
 
+/// CSV or TSV, under a row of the fields' names. No cell can act as a formula or on a terminal.
+pub fn separated(delimiter: u8, rows: &[impl Serialize]) -> anyhow::Result<()> {
+    let mut raw = csv::Writer::from_writer(Vec::new());
+    rows.iter().try_for_each(|row| raw.serialize(row))?;
+    let raw = raw.into_inner()?;
+    let mut out = csv::WriterBuilder::new()
+        .delimiter(delimiter)
+        .from_writer(Vec::new());
+    for record in csv::ReaderBuilder::new()
+        .has_headers(false)
+        .from_reader(&raw[..])
+        .records()
+    {
+        out.write_record(record?.iter().map(|cell| {
+            let is_formula =
+                cell.trim_start().starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err();
+            format!("{}{}", if is_formula { "'" } else { "" }, one_line(cell))
+        }))?;
+    }
+    Ok(io::stdout().write_all(&out.into_inner()?)?)
+}
+
 /// Columns under a heading, with no rules.
 pub fn table<const N: usize>(
     heading: [&str; N],

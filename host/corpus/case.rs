@@ -10,24 +10,30 @@ use cap_std::fs::Dir;
 use super::patch::Patch;
 use super::private::Expectation;
 use super::public::{Brief, Kind, PublicCase};
-use super::{Manifest, open_file};
+use super::{Class, Manifest, open_file};
 use crate::base::digest::Digest;
 use crate::base::problem::Problem;
 use crate::base::review::Verdict;
 use crate::base::toml_file::{TomlFile, read_limited};
-use crate::base::tree::{MAX_FILE_BYTES, Tree};
+use crate::base::tree::{MAX_FILE_BYTES, Tree, check_path};
 
-const CHANGE: &str = "change.diff";
-const FIX: &str = "private/fix.diff";
+pub const CHANGE: &str = "change.diff";
+pub const FIX: &str = "private/fix.diff";
+pub const EXPECT: &str = "private/expect.toml";
+pub const PACKET: &str = "packet.json";
 
 pub struct Case {
     /// The case's directory, as the user named it.
     pub path: PathBuf,
     pub brief: Brief,
     pub expect: Expectation,
+    expect_file: TomlFile,
     /// Absent in a packet-only case.
     pub base: Option<Tree>,
+    /// The version history in `base/`, which no state holds.
+    pub history: Vec<String>,
     pub overlay: Tree,
+    packet: Option<serde_json::Value>,
     /// A prebuilt guest that lies in `private/`, beside the overlay.
     pub guest: Option<Bytes>,
     /// By path within the case.
@@ -75,7 +81,7 @@ impl CaseDir {
         }
     }
 
-    fn tree(&self, name: &str) -> Result<Option<Tree>, Problem> {
+    fn tree(&self, name: &str) -> Result<Option<(Tree, Vec<String>)>, Problem> {
         let path = self.path.join(name);
         let fail = |error| Problem::in_file(&path, error);
         match self.dir.symlink_metadata(name) {
@@ -86,7 +92,9 @@ impl CaseDir {
                 &path,
                 "must be a directory, not a file or a symlink",
             )),
-            Ok(_) => Tree::read(&self.dir.open_dir(name).map_err(fail)?, &path).map(Some),
+            Ok(_) => {
+                Tree::read_noting_history(&self.dir.open_dir(name).map_err(fail)?, &path).map(Some)
+            }
         }
     }
 
@@ -96,16 +104,30 @@ impl CaseDir {
         if brief.goal.trim().is_empty() {
             return Err(public.place(Problem::new("`goal` is blank"), "goal"));
         }
-        if brief.kind == Kind::Review && !brief.editable.is_empty() {
-            return Err(public.place(Problem::new("only a task has `editable`"), "editable"));
+        for (key, is_empty) in [
+            ("editable", brief.editable.is_empty()),
+            ("forbid", brief.forbid.is_empty()),
+        ] {
+            if brief.kind == Kind::Review && !is_empty {
+                return Err(public.place(Problem::new(format!("only a task has `{key}`")), key));
+            }
         }
-        let private = self.toml("private/expect.toml")?;
+        for written in brief.editable.iter().filter(|path| *path != ".") {
+            let checked = check_path(written.trim_start_matches("./").trim_end_matches('/'));
+            checked.map_err(|message| public.place(Problem::new(message), written))?;
+        }
+        let private = self.toml(EXPECT)?;
         let expect: Expectation = private.parse()?;
         if !manifest.strata.contains_key(&expect.stratum) {
             let known = manifest.strata.keys().map(String::as_str);
             let mut problem = Problem::unknown("stratum", &expect.stratum, known);
             problem.message += ": corpus.toml does not declare it";
             return Err(private.place(problem, "stratum"));
+        }
+        for (dimension, values) in &expect.taxonomy {
+            manifest
+                .check_classes(dimension, values)
+                .map_err(|problem| private.place(problem, dimension))?;
         }
         let valid = expect.validate(brief.kind);
         valid.map_err(|(problem, needle)| private.place(problem, &needle))?;
@@ -127,7 +149,7 @@ impl CaseDir {
             };
             diffs.insert(name, bytes);
         }
-        let mut base = self.tree("base")?;
+        let (mut base, history) = self.tree("base")?.unzip();
         match (brief.kind, diffs.contains_key(CHANGE)) {
             (Kind::Review, false) => return fault(CHANGE, "missing; a review case needs it"),
             (Kind::Task, true) => return fault(CHANGE, "a task has no change under review"),
@@ -151,7 +173,13 @@ impl CaseDir {
             None => None,
         };
         Ok(Case {
-            overlay: self.tree("private/oracle")?.unwrap_or_default(),
+            overlay: self.tree("private/oracle")?.unwrap_or_default().0,
+            expect_file: self.toml(EXPECT)?,
+            history: history.unwrap_or_default(),
+            packet: self
+                .bytes(PACKET)?
+                .map(|bytes| crate::base::json::parse(&bytes, &self.path.join(PACKET)))
+                .transpose()?,
             path: self.path,
             brief,
             expect,
@@ -209,18 +237,75 @@ impl Case {
     }
 
     pub fn public(&self) -> Result<PublicCase, Problem> {
-        Ok(PublicCase {
+        Ok(self.public_with(self.candidate()?.1))
+    }
+
+    fn public_with(&self, tree: Tree) -> PublicCase {
+        PublicCase {
             brief: self.brief.clone(),
-            diff: self.diffs.get(CHANGE).cloned().unwrap_or_default(),
-            tree: self.candidate()?.1,
-        })
+            diff: self.change(),
+            tree,
+            packet: self.packet.clone(),
+        }
+    }
+
+    /// What can still be read of a case whose diffs do not apply.
+    pub fn unpatched(&self) -> (States, PublicCase) {
+        let (change, candidate) = self
+            .candidate()
+            .unwrap_or((None, self.base.clone().unwrap_or_default()));
+        let public = self.public_with(candidate.clone());
+        (
+            States {
+                change,
+                candidate,
+                fixed: None,
+                partly_fixed: BTreeMap::new(),
+            },
+            public,
+        )
     }
 
     /// Names everything private. Comments and layout of `expect.toml` do not count.
     pub fn private_digest(&self) -> Digest {
+        self.digest_with(&self.expect)
+    }
+
+    /// Names the whole case but for the rulings on it, which cite this.
+    pub fn digest(&self) -> Result<Digest, Problem> {
+        let unruled = Expectation {
+            adjudications: Vec::new(),
+            ..self.expect.clone()
+        };
+        Ok(Digest::of_parts([
+            self.public()?.digest(),
+            self.digest_with(&unruled),
+        ]))
+    }
+
+    /// The last line of `expect.toml` that holds this text.
+    pub fn line_of(&self, needle: &str) -> Option<usize> {
+        self.expect_file.place(Problem::new(""), needle).line
+    }
+
+    /// The change's bytes; empty for a task.
+    pub fn change(&self) -> Bytes {
+        self.diffs.get(CHANGE).cloned().unwrap_or_default()
+    }
+
+    pub fn class(&self) -> Class {
+        match self.expect.verdict {
+            Some(Verdict::ChangesRequired) => Class::ChangesRequired,
+            Some(Verdict::Clean) => Class::Clean,
+            Some(Verdict::Blocked) => Class::Blocked,
+            None => Class::Task,
+        }
+    }
+
+    fn digest_with(&self, expect: &Expectation) -> Digest {
         let diffs = self.diffs.iter().filter(|(name, _)| *name != CHANGE);
         let diffs = diffs.map(|(_, bytes)| bytes).chain(&self.guest);
-        let fixed = [Digest::of_settings(&self.expect), self.overlay.digest()];
+        let fixed = [Digest::of_settings(expect), self.overlay.digest()];
         Digest::of_parts(fixed.into_iter().chain(diffs.map(Digest::of)))
     }
 }

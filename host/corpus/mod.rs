@@ -1,6 +1,8 @@
 //! Reading a corpus. Cases are loaded one at a time, so one bad case hides no other.
 
 mod case;
+pub mod draft;
+mod manifest;
 pub mod oracle_spec;
 pub mod patch;
 pub mod private;
@@ -8,56 +10,18 @@ pub mod probes;
 pub mod public;
 pub mod skill;
 
-use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
-use serde::{Deserialize, Serialize};
 
-pub use self::case::{Case, States, Step, Summary};
+pub use self::case::{CHANGE, Case, EXPECT, FIX, PACKET, States, Step, Summary};
+pub use self::manifest::{Class, Dimension, GroundTruth, MANIFEST, Manifest, Stratum};
 use self::private::Expectation;
-use crate::base::FORMAT;
+use self::public::{Framing, INSTRUCTIONS};
 use crate::base::problem::Problem;
-use crate::base::toml_file::{TomlFile, read_limited};
-use crate::base::tree::MAX_FILE_BYTES;
-
-const MANIFEST: &str = "corpus.toml";
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Manifest {
-    #[serde(rename = "format")]
-    _format: u32,
-    pub version: String,
-    /// Replaces the standard instructions to the reviewer.
-    pub instructions: Option<String>,
-    pub strata: BTreeMap<String, Stratum>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Stratum {
-    pub ground_truth: GroundTruth,
-    #[serde(default)]
-    pub scored: bool,
-    /// The skill under test, and the skills that it builds on.
-    pub skill: Option<String>,
-    #[serde(default)]
-    pub skill_dependencies: Vec<String>,
-    /// A component that grades its cases, as a path within the corpus.
-    pub grader: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum GroundTruth {
-    HumanReview,
-    ConnectorReview,
-    RepositoryHistory,
-    ModelLabelled,
-    Synthetic,
-}
+use crate::base::toml_file::read_limited;
+use crate::base::tree::{MAX_FILE_BYTES, Tree};
 
 pub struct Corpus {
     /// As the user named it.
@@ -84,7 +48,7 @@ impl Corpus {
         Ok(Self {
             path: path.to_owned(),
             real_path: path.canonicalize().map_err(fail)?,
-            manifest: read_manifest(&dir, &path.join(MANIFEST))?,
+            manifest: Manifest::read(&dir, &path.join(MANIFEST))?,
             ids: list_cases(&dir, &path.join("cases"))?,
             dir,
         })
@@ -135,6 +99,29 @@ impl Corpus {
         self.case_dir(id)?.load(&self.manifest)
     }
 
+    pub fn framing(&self) -> Result<Framing, Problem> {
+        let folder = self
+            .dir
+            .open_dir("compris")
+            .ok()
+            .map(|dir| Tree::read(&dir, &self.path.join("compris")));
+        let folder = folder.transpose()?.unwrap_or_default();
+        let texts = folder.iter().map(|(name, file)| {
+            (
+                name.to_owned(),
+                String::from_utf8_lossy(file.bytes()).into(),
+            )
+        });
+        Ok(Framing {
+            instructions: self
+                .manifest
+                .instructions
+                .clone()
+                .unwrap_or(INSTRUCTIONS.into()),
+            compris: texts.collect(),
+        })
+    }
+
     pub fn probes(&self, id: &str, expect: &Expectation) -> Result<Vec<probes::Probe>, Problem> {
         probes::read(&self.case_dir(id)?, expect)
     }
@@ -155,6 +142,13 @@ impl Corpus {
         read_limited(file, MAX_FILE_BYTES, &path)
     }
 
+    pub fn append_to(&self, name: &str) -> Result<File, Problem> {
+        let file = self
+            .dir
+            .open_with(name, OpenOptions::new().append(true).create(true));
+        file.map_err(|error| Problem::in_file(self.path.join(name), error))
+    }
+
     fn case_dir(&self, id: &str) -> Result<case::CaseDir, Problem> {
         let inner = Path::new("cases").join(id);
         let path = self.path.join(&inner);
@@ -165,7 +159,7 @@ impl Corpus {
 }
 
 /// Opens a regular file. A FIFO in its place is refused, not waited on.
-fn open_file(dir: &Dir, name: &str) -> io::Result<File> {
+pub fn open_file(dir: &Dir, name: &str) -> io::Result<File> {
     let mut options = OpenOptions::new();
     options.read(true).custom_flags(libc::O_NONBLOCK);
     let file = dir.open_with(name, &options)?;
@@ -174,24 +168,6 @@ fn open_file(dir: &Dir, name: &str) -> io::Result<File> {
     } else {
         Err(io::Error::other("not a regular file"))
     }
-}
-
-fn read_manifest(dir: &Dir, path: &Path) -> Result<Manifest, Problem> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
-    let file = open_file(dir, MANIFEST).map_err(|error| {
-        Problem::in_file(path, error).hint("a corpus is a directory with corpus.toml and cases/")
-    })?;
-    let file = TomlFile::read(file, path)?;
-    // Checked first: a later format's keys would otherwise read as typing mistakes.
-    let Versioned { format } = file.parse()?;
-    if format != FORMAT {
-        let message = format!("this evalbox reads format {FORMAT}, not {format}");
-        return Err(file.place(Problem::new(message), "format"));
-    }
-    file.parse()
 }
 
 fn list_cases(dir: &Dir, path: &Path) -> Result<Vec<String>, Problem> {

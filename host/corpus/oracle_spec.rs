@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::private::{Breach, breach};
@@ -10,7 +11,7 @@ use crate::base::config::Command;
 use crate::base::limits::Limits;
 use crate::base::tree::check_path;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OracleSpec {
     pub runtime: Runtime,
@@ -31,11 +32,14 @@ pub struct OracleSpec {
     /// A file or directory in which `command` leaves JUnit XML.
     pub results: Option<String>,
     pub toolchain: Option<String>,
+    /// Programs that `command` needs. With these, the system's own serve if `toolchain` is not granted.
+    #[serde(default)]
+    pub requires: Vec<String>,
     #[serde(default)]
     pub limits: Limits,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Runtime {
     #[default]
@@ -46,7 +50,7 @@ pub enum Runtime {
 }
 
 /// An error that the case declares to be the defect itself.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum FailsBy {
     Load,
@@ -100,7 +104,7 @@ impl OracleSpec {
 
     fn validate_keys(&self) -> Result<(), Breach> {
         use Runtime::{Javascript, Process, Python, Wasm};
-        let keys: [(&str, bool, &[Runtime]); 6] = [
+        let keys: [(&str, bool, &[Runtime]); 7] = [
             ("paths", !self.paths.is_empty(), &[Python, Process]),
             (
                 "requirements",
@@ -110,6 +114,7 @@ impl OracleSpec {
             ("component", self.component.is_some(), &[Wasm]),
             ("build", self.build.is_some(), &[Wasm, Process]),
             ("command", self.command.is_some(), &[Process]),
+            ("requires", !self.requires.is_empty(), &[Process]),
             ("results", self.results.is_some(), &[Process]),
         ];
         for (key, given, runtimes) in keys {

@@ -1,5 +1,8 @@
 //! `private/expect.toml`: what an executor must never see.
 
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::oracle_spec::OracleSpec;
@@ -11,7 +14,7 @@ use crate::base::tree::check_path;
 
 const MAX_CONCERNS: usize = 200;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Expectation {
     pub stratum: String,
@@ -24,13 +27,21 @@ pub struct Expectation {
     pub root_causes: Vec<RootCause>,
     #[serde(default)]
     pub non_findings: Vec<NonFinding>,
-    /// Where the case came from, in the author's own keys.
+    /// The case may have defects that it does not list, so an unexpected finding is no false positive.
+    #[serde(default)]
+    pub open_ended: bool,
+    /// The case's values in each dimension of the corpus's taxonomy.
+    #[serde(default)]
+    pub taxonomy: BTreeMap<String, Vec<String>>,
+    /// Where the case came from. Any key may be used; the audit reads `origin`, `source`,
+    /// `retention_authority`, `ground_truth`, `role` and `evidence`.
+    #[schemars(with = "Option<BTreeMap<String, serde_json::Value>>")]
     pub provenance: Option<toml::Table>,
     #[serde(default)]
     pub adjudications: Vec<Adjudication>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RootCause {
     pub id: String,
@@ -52,10 +63,13 @@ pub struct RootCause {
     pub checks: Vec<String>,
     /// A diff in `private/` that mends this cause alone.
     pub fix: Option<String>,
+    /// For people: any keys.
+    #[schemars(with = "Option<BTreeMap<String, serde_json::Value>>")]
+    pub notes: Option<toml::Table>,
 }
 
 /// Another way to see the same defect. What it leaves out is the root cause's own.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Alternative {
     pub surface: Option<String>,
@@ -65,6 +79,22 @@ pub struct Alternative {
 }
 
 impl RootCause {
+    pub fn new(id: String, severity: OneOrMore<Severity>, formulations: Vec<String>) -> Self {
+        Self {
+            id,
+            severity,
+            formulations,
+            surface: None,
+            lines: None,
+            alternatives: Vec::new(),
+            optional: false,
+            any_of: None,
+            checks: Vec::new(),
+            fix: None,
+            notes: None,
+        }
+    }
+
     /// Its own formulations, and its alternatives'.
     pub fn wordings(&self) -> impl Iterator<Item = &String> {
         let others = self
@@ -134,18 +164,31 @@ pub fn surface_path(surface: &str) -> &str {
 }
 
 /// A concern that a reviewer may fairly raise, though it is no defect.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NonFinding {
     pub id: String,
     pub formulations: Vec<String>,
+    /// Why it is no defect.
+    pub description: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// One party's ruling on whether the case's answers are right.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Adjudication {
     pub by: String,
+    /// `owner`, `model` or `oracle`; any other word, such as `person`, is a party like any other.
     pub kind: String,
+    /// Of a model, where `by` does not tell it.
+    pub model_family: Option<String>,
+    /// What they hold it to be. Absent, they agree with the case.
+    pub verdict: Option<Verdict>,
+    /// They disagree with its answers, whatever the verdict.
+    #[serde(default)]
+    pub disputes: bool,
+    /// Of the case that was ruled on. The ruling lapses when the case changes.
+    pub digest: Option<String>,
     pub notes: Option<String>,
 }
 
@@ -157,15 +200,27 @@ pub fn breach<T>(needle: &str, message: impl std::fmt::Display) -> Result<T, Bre
 }
 
 impl Expectation {
+    /// The text under this key of `provenance`, unless it is blank.
+    pub fn provenance(&self, key: &str) -> Option<&str> {
+        let text = self.provenance.as_ref()?.get(key)?.as_str()?;
+        Some(text.trim()).filter(|text| !text.is_empty())
+    }
+
+    /// Whether its root causes call for `changes_required`.
+    pub fn demands_change(&self) -> bool {
+        let is_gating =
+            |cause: &RootCause| cause.severity.iter().all(|severity| severity.is_gating());
+        self.root_causes.iter().any(|cause| {
+            let mut group = self
+                .root_causes
+                .iter()
+                .filter(|other| other.any_of.is_some() && other.any_of == cause.any_of);
+            !cause.optional && is_gating(cause) && group.all(is_gating)
+        })
+    }
+
     /// The rules that the types alone do not hold.
     pub fn validate(&self, kind: Kind) -> Result<(), Breach> {
-        let demands_change = |cause: &RootCause| {
-            let mut group = self.root_causes.iter().filter(|other| {
-                other.id == cause.id || (cause.any_of.is_some() && other.any_of == cause.any_of)
-            });
-            !cause.optional
-                && group.all(|member| member.severity.iter().all(|severity| severity.is_gating()))
-        };
         if self.root_causes.len() + self.non_findings.len() > MAX_CONCERNS {
             return breach(
                 "[[",
@@ -175,9 +230,7 @@ impl Expectation {
         match (kind, self.verdict) {
             (Kind::Review, None) => return breach("stratum", "a review case needs a `verdict`"),
             (Kind::Task, Some(_)) => return breach("verdict", "a task has no `verdict`"),
-            (_, Some(Verdict::Clean | Verdict::Blocked))
-                if self.root_causes.iter().any(demands_change) =>
-            {
+            (_, Some(Verdict::Clean | Verdict::Blocked)) if self.demands_change() => {
                 let message = "only a `changes_required` case has root causes, unless they are optional or may be minor";
                 return breach("root_causes", message);
             }

@@ -1,5 +1,6 @@
 //! `private/probes.toml`: made-up reviews, each with the grade that it must get.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::case::CaseDir;
@@ -8,16 +9,16 @@ use crate::base::one_or_more::OneOrMore;
 use crate::base::problem::Problem;
 use crate::base::review::{Finding, Grade, Severity};
 
-const PROBES: &str = "private/probes.toml";
+pub const PROBES: &str = "private/probes.toml";
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Probes {
     #[serde(default)]
-    probes: Vec<Probe>,
+    pub probes: Vec<Probe>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Probe {
     pub kind: ProbeKind,
@@ -27,7 +28,9 @@ pub struct Probe {
     pub findings: Vec<ProbeFinding>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum ProbeKind {
     /// The defect, in other words.
@@ -56,7 +59,7 @@ impl ProbeKind {
 }
 
 /// A finding as a corpus holds it: unlike a reviewer's, it may have no unknown key.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProbeFinding {
     pub title: String,

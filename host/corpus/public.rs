@@ -1,9 +1,29 @@
 //! What an executor may be told about a case.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::base::tree::Tree;
+use crate::base::digest::Digest;
+use crate::base::tree::{Tree, is_within};
+
+pub const INSTRUCTIONS: &str = r#"Review the change in `diff` against its goal and acceptance criteria. The directory `tree/` holds the code with the change applied; if it is empty, the diff is all there is.
+
+Answer with one JSON object:
+{"verdict": "clean" | "changes_required" | "blocked",
+ "findings": [{"title": "...", "detail": "...", "severity": "blocking" | "major" | "minor", "file": "path within tree/", "line": 1, "quote": "the code at that line"}]}
+
+Give "changes_required" when a blocking or major finding should stop the change, "blocked" when what you were given is not enough to judge it, and "clean" otherwise. Report each problem once, and say in your own words what goes wrong and when."#;
+
+/// What every payload of a corpus has.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Framing {
+    pub instructions: String,
+    /// The files of the corpus's `compris/` folder, by name.
+    pub compris: BTreeMap<String, String>,
+}
 
 /// Everything that goes into a payload. It holds no id, stratum or location.
 #[derive(Debug, Clone)]
@@ -13,23 +33,71 @@ pub struct PublicCase {
     pub diff: Bytes,
     /// The candidate state; empty for a packet-only case.
     pub tree: Tree,
+    /// `packet.json`: what an executor of compris's protocol is sent, less the diff.
+    pub packet: Option<serde_json::Value>,
+}
+
+impl PublicCase {
+    /// Names all that a case gives to a payload.
+    pub fn digest(&self) -> Digest {
+        let parts = [
+            Digest::of_settings(&self.brief),
+            Digest::of(&self.diff),
+            self.tree.digest(),
+        ];
+        Digest::of_parts(
+            parts
+                .into_iter()
+                .chain(self.packet.iter().map(Digest::of_json)),
+        )
+    }
 }
 
 /// `case.toml`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Brief {
     pub kind: Kind,
     pub goal: String,
     #[serde(default)]
     pub acceptance_criteria: Vec<String>,
+    /// Whatever else the executor should know, such as a ticket.
+    pub context: Option<String>,
     #[serde(default)]
     pub validation: Vec<Claim>,
+    /// Of a task: the files and folders that may be changed. With none, any may be.
     #[serde(default)]
     pub editable: Vec<String>,
+    #[serde(default)]
+    pub forbid: Vec<Forbidden>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+impl Brief {
+    pub fn new(kind: Kind, goal: String) -> Self {
+        Self {
+            kind,
+            goal,
+            acceptance_criteria: Vec::new(),
+            context: None,
+            validation: Vec::new(),
+            editable: Vec::new(),
+            forbid: Vec::new(),
+        }
+    }
+
+    pub fn may_edit(&self, path: &str) -> bool {
+        self.editable.is_empty() || self.editable.iter().any(|allowed| is_within(path, allowed))
+    }
+}
+
+/// What the solution of a task must not do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Forbidden {
+    NewDeps,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Review,
@@ -37,7 +105,7 @@ pub enum Kind {
 }
 
 /// What the case tells the reviewer about a command that was run on the change.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Claim {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -50,7 +118,7 @@ pub struct Claim {
     pub result: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ClaimStatus {
     #[default]

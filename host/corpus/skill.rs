@@ -81,7 +81,7 @@ impl Corpus {
     }
 }
 
-fn is_document(path: &str) -> bool {
+pub fn is_document(path: &str) -> bool {
     let is_reference = is_within(path, "references") && path.ends_with(".md");
     path == ENTRY || (is_reference && !path.split('/').any(|part| part == EVALUATION))
 }

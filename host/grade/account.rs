@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::base::review::{Grade, Severity};
-use crate::ledger::{Citation, Counted, Disposition, Grades, Referral, Ruling};
+use crate::ledger::{Citation, Counted, Disposition, Grades, Referral, Ruling, Scheme};
 
 /// One answer, with every root cause and every finding accounted for.
 #[derive(Debug, Clone, PartialEq)]
@@ -126,7 +126,8 @@ impl Grades {
 }
 
 impl Account {
-    pub fn new(grades: &Grades, causes: &[Counted]) -> Self {
+    pub fn new(grades: &Grades, scheme: &Scheme) -> Self {
+        let causes = &scheme.root_causes;
         let entry = |index: &usize| {
             let (cause, graded) = (&causes[*index], &grades.root_causes[*index]);
             let finding = graded.finding.filter(|_| graded.grade == Grade::Matched);
@@ -157,7 +158,7 @@ impl Account {
                 }
                 Disposition::Unexpected => {
                     findings.unexpected += 1;
-                    findings.false_positive_unexpected += gating;
+                    findings.false_positive_unexpected += gating * u64::from(!scheme.open_ended);
                 }
             }
             match finding.citation {

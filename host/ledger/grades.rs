@@ -35,6 +35,8 @@ pub struct Scheme {
     pub sheet: Digest,
     pub verdict: Option<Verdict>,
     pub root_causes: Vec<Counted>,
+    /// An unexpected finding is no false positive.
+    pub open_ended: bool,
     /// Each root cause has a probe of each kind, and all of them pass.
     pub calibrated: bool,
 }

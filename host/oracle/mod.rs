@@ -19,20 +19,24 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+pub use self::layout::looks_like_test;
 use self::proof::{BASE, CANDIDATE, Proof};
 pub use self::reason::{Code, Reason};
 pub use self::report::{CaseReport, StateReport, Status};
 pub use self::runtime::{Runtimes, Settings};
 pub use self::strength::Strength;
 use self::subject::Subject;
+pub use self::syntax::grammar;
 pub use self::trial::{Cause, Outcome, Trial};
 use crate::base::parallel::try_map;
 use crate::base::problem::Problem;
 use crate::base::text::some_of;
-use crate::corpus::{Case, Corpus};
+use crate::base::tree::Tree;
+use crate::corpus::oracle_spec::OracleSpec;
+use crate::corpus::{Case, Corpus, States};
 
 /// How hard to look.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Depth {
     pub strength: bool,
     /// How many times each state runs.
@@ -48,6 +52,7 @@ pub fn check(runtimes: &Runtimes, corpus: &Corpus, id: &str, depth: Depth) -> Re
         warnings: Vec::new(),
         states: BTreeMap::new(),
         strength: None,
+        is_bare: false,
     };
     match corpus.load(id) {
         Ok(case) => examine(runtimes, &case, depth, &mut report)?,
@@ -112,7 +117,8 @@ fn prove(subject: &Subject, depth: Depth, report: &mut CaseReport) -> Result<()>
         }
         report.states.insert(state.clone(), shown);
     }
-    if trials.values().any(|trial| trial.bare) {
+    report.is_bare = trials.values().any(|trial| trial.bare);
+    if report.is_bare {
         report.warnings.push(
             "its only check is an exit status, which cannot show what ran, or tell a failed test from \
              a broken command: have it write JUnit XML, TAP, libtest or `go test -v` output"
@@ -203,6 +209,20 @@ fn difference(first: &Trial, again: &Trial) -> Option<String> {
     } else {
         (!names.is_empty()).then(|| some_of(names))
     }
+}
+
+/// Runs an oracle on any tree, with the case's overlay on it.
+pub fn run_tree(
+    runtimes: &Runtimes,
+    case: &Case,
+    states: &States,
+    spec: &OracleSpec,
+    tree: &Tree,
+) -> Result<Trial> {
+    let subject = Subject::new(runtimes, case, states);
+    subject
+        .ok_or_else(|| Problem::in_file(&case.path, "the case has no oracle"))?
+        .run(spec, tree, 0)
 }
 
 /// Runs a case's oracle on the state of this name, for its output.

@@ -101,17 +101,6 @@ impl Mutant {
     }
 }
 
-/// What differs in one text file between two trees.
-pub fn diff(path: &str, from: &Tree, to: &Tree) -> String {
-    let text = |tree: &Tree| {
-        String::from_utf8_lossy(tree.get(path).map_or(&[], |e| e.bytes())).into_owned()
-    };
-    let mut options = diffy::DiffOptions::new();
-    options.set_original_filename(format!("a/{path}"));
-    options.set_modified_filename(format!("b/{path}"));
-    options.create_patch(&text(from), &text(to)).to_string()
-}
-
 /// `tree` with one file's bytes edited, if that file is there and `edit` applies to it.
 pub fn rewritten(
     tree: &Tree,

@@ -31,6 +31,9 @@ pub struct CaseReport {
     pub states: BTreeMap<String, StateReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub strength: Option<Strength>,
+    /// Its only check is an exit status, which a warning says.
+    #[serde(skip)]
+    pub is_bare: bool,
 }
 
 #[derive(Debug, Serialize)]

@@ -99,18 +99,23 @@ impl Language {
     }
 }
 
+/// The corpus that a case's directory is or will be in.
+pub fn corpus_around(case: &Path) -> Result<PathBuf> {
+    let absolute = std::path::absolute(case)?;
+    let root = absolute
+        .parent()
+        .filter(|dir| dir.ends_with("cases"))
+        .and_then(Path::parent);
+    let problem = Problem::in_file(case, "a case's directory must be in a `cases` directory");
+    Ok(root
+        .ok_or(problem.hint("name it like corpus/cases/ID"))?
+        .to_owned())
+}
+
 /// Writes a whole sound case at `case`, and a corpus around it if there is none.
 /// A case that exists, and has no oracle, gets the oracle alone. Returns the files written.
 pub fn write(case: &Path, language: Language) -> Result<Vec<PathBuf>> {
-    let absolute = std::path::absolute(case)?;
-    let Some(root) = absolute
-        .parent()
-        .filter(|dir| dir.ends_with("cases"))
-        .and_then(Path::parent)
-    else {
-        let problem = Problem::in_file(case, "a case's directory must be in a `cases` directory");
-        return Err(problem.hint("name it like corpus/cases/ID").into());
-    };
+    let root = &corpus_around(case)?;
     let template = language.template();
     let in_dir = |dir: &str, files: Files| -> Vec<(PathBuf, String)> {
         files
@@ -173,9 +178,11 @@ fn example(template: &Template) -> [(&'static str, String); 3] {
     let (path, good) = template.source[0];
     let bad = good.replace(template.guard, "");
     let (good, bad) = (Tree::of(&[(path, good)]), Tree::of(&[(path, &bad)]));
+    let diff =
+        |old, new| String::from_utf8_lossy(&crate::corpus::patch::between(old, new)).into_owned();
     [
         ("case.toml", BRIEF.into()),
-        ("change.diff", super::mutants::diff(path, &good, &bad)),
-        ("private/fix.diff", super::mutants::diff(path, &bad, &good)),
+        ("change.diff", diff(&good, &bad)),
+        ("private/fix.diff", diff(&bad, &good)),
     ]
 }

@@ -83,7 +83,13 @@ impl<'a> Hunt<'a> {
                     kind: mutant.kind,
                     file: mutant.path.clone(),
                     line: mutant.line,
-                    diff: head(&mutants::diff(&mutant.path, self.cure.after, &tree), 4000),
+                    diff: head(
+                        &String::from_utf8_lossy(&crate::corpus::patch::between(
+                            self.cure.after,
+                            &tree,
+                        )),
+                        4000,
+                    ),
                 }),
                 Some(Cause::Load | Cause::Unsupported | Cause::MissingToolchain) => Fate::Unviable,
                 _ => Fate::Killed,

@@ -81,20 +81,35 @@ impl Mutation {
     }
 }
 
+pub fn grammar(path: &str) -> Option<tree_sitter::Language> {
+    let grammar = match path.rsplit_once('.')?.1 {
+        "py" => tree_sitter_python::LANGUAGE,
+        "js" | "mjs" | "cjs" | "jsx" => tree_sitter_javascript::LANGUAGE,
+        "ts" | "mts" => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+        "tsx" => tree_sitter_typescript::LANGUAGE_TSX,
+        "rs" => tree_sitter_rust::LANGUAGE,
+        "go" => tree_sitter_go::LANGUAGE,
+        "java" => tree_sitter_java::LANGUAGE,
+        "c" | "h" => tree_sitter_c::LANGUAGE,
+        _ => return None,
+    };
+    Some(grammar.into())
+}
+
 impl<'a> Source<'a> {
     /// Nothing for a language that we have no grammar for.
     pub fn parse(path: &str, text: &'a [u8]) -> Option<Self> {
-        let (language, grammar) = match path.rsplit_once('.')?.1 {
-            "py" => (Language::Python, tree_sitter_python::LANGUAGE),
-            "js" | "mjs" | "cjs" => (Language::Javascript, tree_sitter_javascript::LANGUAGE),
-            "rs" => (Language::Rust, tree_sitter_rust::LANGUAGE),
-            "go" => (Language::Go, tree_sitter_go::LANGUAGE),
-            "c" | "h" => (Language::C, tree_sitter_c::LANGUAGE),
+        let language = match path.rsplit_once('.')?.1 {
+            "py" => Language::Python,
+            "js" | "mjs" | "cjs" => Language::Javascript,
+            "rs" => Language::Rust,
+            "go" => Language::Go,
+            "c" | "h" => Language::C,
             _ => return None,
         };
         let mut parser = Parser::new();
         parser
-            .set_language(&grammar.into())
+            .set_language(&grammar(path)?)
             .expect("the grammars match the library");
         let tree = parser.parse(text, None)?;
         Some(Self {

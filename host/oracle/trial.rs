@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::results::Tally;
 use crate::base::digest::Digest;
 use crate::base::limits::{Limit, Limits};
 use crate::base::text::{head, some_of, tail};
@@ -108,6 +109,8 @@ pub struct Trial {
     pub opened: BTreeSet<String>,
     /// The only check is an exit status.
     pub bare: bool,
+    /// The totals that it printed, if it is bare.
+    pub tally: Option<Tally>,
     /// A native command's exit status.
     pub exit: Option<i32>,
     /// How long it took, if it was native.
@@ -175,8 +178,9 @@ impl Trial {
             .unpassed()
             .find_map(|check| Some(lacking(&check.notes)?.during(&check.name)));
         let other = || self.unpassed().find_map(fault_of);
-        let ran = self.count(Status::Passed) + self.count(Status::Failed);
-        let empty = (ran == 0).then(|| Fault::new(Cause::Empty, "no check ran"));
+        let Tally { passed, failed } = self.totals();
+        let empty = (passed + failed + self.count(Status::Failed) == 0)
+            .then(|| Fault::new(Cause::Empty, "no check ran"));
         // Checks that follow one which lacked something often fail in its wake.
         self.fault = unsupported.or(self.fault.clone()).or_else(other).or(empty);
         self
@@ -203,6 +207,13 @@ impl Trial {
 
     pub fn cause(&self) -> Option<Cause> {
         self.fault.as_ref().map(|fault| fault.cause)
+    }
+
+    pub fn totals(&self) -> Tally {
+        self.tally.unwrap_or(Tally {
+            passed: self.count(Status::Passed),
+            failed: self.count(Status::Failed),
+        })
     }
 
     pub fn count(&self, status: Status) -> usize {

@@ -165,13 +165,15 @@ impl<'a> Evidence<'a> {
 
     /// The grade is of an attempt's recorded answer. A second one counts for nothing.
     pub fn add_grade(&mut self, graded: &Graded, rulings: &Rulings) {
-        let (grades, causes) = (
+        let (grades, scheme) = (
             &graded.grades,
-            self.cases[graded.attempt.case.as_str()].causes(),
+            self.cases[graded.attempt.case.as_str()].scheme.as_ref(),
         );
-        if graded.error.is_some() || !grades.fit(causes) {
+        let Some(scheme) =
+            scheme.filter(|scheme| graded.error.is_none() && grades.fit(&scheme.root_causes))
+        else {
             return;
-        }
+        };
         let by_people = settled(grades, |referral| {
             rulings
                 .get(referral.id, Ruler::Person)
@@ -183,8 +185,8 @@ impl<'a> Evidence<'a> {
         let [all, unruled, open] =
             [grades, &by_people, &by_any].map(|grades| grades.referrals.len() as u32);
         let (account, judged) = (
-            Account::new(&by_people, causes),
-            (open < unruled).then(|| Account::new(&by_any, causes)),
+            Account::new(&by_people, scheme),
+            (open < unruled).then(|| Account::new(&by_any, scheme)),
         );
         let attempt = self.attempt(&graded.attempt);
         if attempt.account.is_none() {

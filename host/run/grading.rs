@@ -54,6 +54,7 @@ pub fn grading(
             built: Digest::of(rubric.build()?),
             verdict: case.expect.verdict,
             root_causes: counted.collect(),
+            open_ended: case.expect.open_ended,
             calibrated: calibrate(&rubric, &case.expect, probes).status
                 == calibrate::Status::Calibrated,
             sheet: run.store_json(&Sheet {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::attempt::payload::{self, INSTRUCTIONS, Payload};
+use crate::attempt::payload::Payload;
 use crate::base::digest::Digest;
 use crate::base::parallel::Memo;
 use crate::base::problem::Problem;
-use crate::corpus::public::Kind;
+use crate::corpus::public::{Framing, Kind};
 use crate::corpus::skill::Skill;
 use crate::corpus::{Case, Corpus, Selection};
 use crate::grade::{Graders, Rubric};
@@ -22,7 +22,7 @@ pub struct Material {
     pub unreadable: BTreeMap<String, Problem>,
     /// How many of the selected cases are tasks, which are not run.
     pub tasks: usize,
-    instructions: String,
+    pub framing: Framing,
     /// By stratum.
     skills: BTreeMap<String, Skill>,
     /// The digests of the corpus's own graders, by path.
@@ -33,11 +33,7 @@ impl Material {
     fn empty(corpus: &Path) -> Result<Self, Problem> {
         let corpus = Corpus::open(corpus)?;
         Ok(Self {
-            instructions: corpus
-                .manifest
-                .instructions
-                .clone()
-                .unwrap_or(INSTRUCTIONS.into()),
+            framing: corpus.framing()?,
             corpus,
             cases: BTreeMap::new(),
             strata: BTreeMap::new(),
@@ -52,8 +48,7 @@ impl Material {
     /// A case that would give another payload than the run's counts as unreadable.
     pub fn of_run(run: &RunDir, corpus: &Path) -> Result<Self, Problem> {
         let mut material = Self::empty(corpus)?;
-        material.instructions =
-            String::from_utf8_lossy(&run.output(run.lock.prompt).unwrap_or_default()).into();
+        material.framing = run.document(run.lock.prompt)?;
         material.strata.clone_from(&run.lock.strata);
         for (id, stratum) in &run.lock.strata {
             if let Some(skill) = &stratum.skill {
@@ -82,7 +77,7 @@ impl Material {
 
     /// Keeps in the run what [`Material::of_run`] needs, under the digests that its lock has.
     pub fn keep_in(&self, run: &RunDir) -> anyhow::Result<()> {
-        run.store(self.instructions.as_bytes())?;
+        run.store_json(&self.framing)?;
         self.skills
             .values()
             .try_for_each(|skill| run.store_json(skill).map(drop))
@@ -147,10 +142,6 @@ impl Material {
         Ok(())
     }
 
-    pub fn instructions(&self) -> &str {
-        &self.instructions
-    }
-
     fn read(&self, id: &str) -> Result<(LockedCase, Payload, Case), Problem> {
         let case = self.corpus.load(id)?;
         let (public, expect) = (case.public()?, &case.expect);
@@ -163,14 +154,10 @@ impl Material {
             family: expect.family.clone(),
             verdict: expect.verdict,
             grader: grader.transpose()?,
-            payload: payload::digest(&public),
+            payload: public.digest(),
             expectation: case.private_digest(),
         };
-        let payload = Payload::new(
-            public,
-            self.instructions(),
-            self.skills.get(&expect.stratum),
-        );
+        let payload = Payload::new(public, &self.framing, self.skills.get(&expect.stratum));
         Ok((locked, payload, case))
     }
 

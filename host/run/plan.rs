@@ -13,8 +13,10 @@ use crate::base::digest::Digest;
 use crate::base::executor::ExecutorSpec;
 use crate::base::problem::Problem;
 use crate::base::{FORMAT, VERSION};
+use crate::gate::Gate;
 use crate::grade::{self, Graders};
 use crate::ledger::lock::{Ceiling, CeilingKind, Lock, LockedExecutor, LockedSandbox, Origin};
+use crate::oracle::Runtimes;
 use crate::report::METRICS;
 use crate::sandbox::{Enforcer, Sandbox, Secrets};
 
@@ -28,7 +30,8 @@ pub struct Plan {
 
 impl Plan {
     /// `outputs` are where the run and its lock are or will be, which the executor must not see.
-    pub fn new(request: Request, config: &Config, outputs: &[&Path]) -> Result<Self> {
+    pub fn new(request: Request, runtimes: &Runtimes, outputs: &[&Path]) -> Result<Self> {
+        let config = &runtimes.settings.config;
         let material = Material::gather(
             &request.corpus,
             &request.selection,
@@ -60,6 +63,22 @@ impl Plan {
         }
         let ceiling = ceiling(&request.ceiling, &executor.spec, &material, config)?;
         let sandbox = sandbox(&request, &executor, &material, outputs)?;
+        let scored: Vec<_> = material
+            .strata
+            .iter()
+            .filter(|(_, stratum)| stratum.scored)
+            .map(|(id, _)| id)
+            .collect();
+        if !scored.is_empty() {
+            let (corpus, skill_root) = (&material.corpus, request.skill_root.as_deref());
+            Gate {
+                corpus,
+                skill_root,
+                runtimes,
+                reviewer: (&executor.spec).into(),
+            }
+            .admit(scored)?;
+        }
         let is_priced = |model: &String| {
             executor.spec.api().is_some() || executor.spec.model.as_ref() == Some(model)
         };
@@ -75,7 +94,7 @@ impl Plan {
                 grants,
             },
             corpus_version: material.corpus.manifest.version.clone(),
-            prompt: Digest::of(material.instructions()),
+            prompt: Digest::of_json(&material.framing),
             grader: Digest::of(grade::BUILT_IN),
             executor: LockedExecutor {
                 name,

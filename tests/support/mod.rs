@@ -152,13 +152,24 @@ impl Lab {
         Ran::of(&mut self.run_command(flags, script))
     }
 
-    /// Makes the stratum `main` a scored one.
+    /// Makes the stratum `main` a scored one, and gives each case the papers that the gate asks for.
     pub fn score(&self) {
         self.edit(
             "corpus/corpus.toml",
             "[strata.main]",
             "[strata.main]\nscored = true",
         );
+        for case in self.path("corpus/cases").read_dir().unwrap() {
+            Case(case.unwrap().path()).papers(&[("ada", "person"), ("bob", "person")]);
+        }
+    }
+
+    /// The audit's problems.
+    pub fn audit(&self) -> Vec<Value> {
+        self.evalbox("audit corpus --json").json()["problems"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     pub fn forget_run(&self) {
@@ -235,6 +246,40 @@ impl Case {
         self.file(
             "private/expect.toml",
             format!("stratum = 'main'\nverdict = 'clean'\n[oracle]\n{PYTHON}\n"),
+        )
+    }
+
+    /// Provenance, a family, and a ruling by each of these names and kinds.
+    pub fn papers(&self, rulings: &[(&str, &str)]) -> &Self {
+        let text = fs::read_to_string(self.0.join("private/expect.toml")).unwrap();
+        let rulings: String = rulings
+            .iter()
+            .map(|(by, kind)| format!("[[adjudications]]\nby = '{by}'\nkind = '{kind}'\n"))
+            .collect();
+        self.file(
+            "private/expect.toml",
+            format!("family = 'limit'\n{text}\n[provenance]\norigin = 'synthetic'\n{rulings}"),
+        )
+    }
+
+    /// Makes it a task on the code as it was, with this `[oracle]` table and no reference.
+    pub fn task(&self, keys: &str, oracle: &str) -> &Self {
+        self.remove("change.diff").remove("private/fix.diff").file(
+            "case.toml",
+            format!("kind = 'task'\ngoal = 'Do it.'\n{keys}"),
+        );
+        self.file(
+            "private/expect.toml",
+            format!("stratum = 'main'\n[oracle]\n{oracle}\n"),
+        )
+    }
+
+    pub fn packet_only(&self, diff: &str) -> &Self {
+        fs::remove_dir_all(self.0.join("base")).unwrap();
+        self.remove("private/fix.diff").file("change.diff", diff);
+        self.file(
+            "private/expect.toml",
+            format!("stratum = 'main'\nverdict = 'changes_required'\n{CAUSE}"),
         )
     }
 

@@ -1,6 +1,6 @@
 //! Git's binary patches: base 85 lines of a zlib stream, which holds a file or a delta.
 
-use std::io::Read;
+use std::io::{Read, Write};
 
 use crate::base::tree::MAX_FILE_BYTES;
 
@@ -63,6 +63,29 @@ impl Block {
         }
         apply_delta(&data, old).ok_or("the binary delta does not fit the file".into())
     }
+}
+
+/// A block that holds the whole of `bytes`.
+pub fn literal(bytes: &[u8]) -> Vec<u8> {
+    let mut deflater = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
+    let deflated = deflater.write_all(bytes).and_then(|()| deflater.finish());
+    let mut block = format!("literal {}\n", bytes.len()).into_bytes();
+    for line in deflated.expect("memory takes any write").chunks(52) {
+        block.push(DIGITS[line.len() + 9]);
+        for group in line.chunks(4) {
+            let word = (0..4).fold(0u32, |word, at| {
+                word << 8 | u32::from(*group.get(at).unwrap_or(&0))
+            });
+            block.extend(
+                (0..5)
+                    .rev()
+                    .map(|place| DIGITS[(word / 85u32.pow(place) % 85) as usize]),
+            );
+        }
+        block.push(b'\n');
+    }
+    block.push(b'\n');
+    block
 }
 
 /// A letter gives the number of bytes; each five digits then give four bytes.

@@ -9,12 +9,14 @@ mod header;
 mod parse;
 #[cfg(test)]
 mod tests;
+mod write;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
+pub use self::write::between;
 use crate::base::problem::Problem;
 use crate::base::tree::{Mode, Tree};
 
@@ -28,7 +30,7 @@ pub struct Patch {
 #[derive(Debug, Clone, Default)]
 pub struct FilePatch {
     /// The line of the diff at which this file's header starts.
-    line: usize,
+    pub line: usize,
     /// Absent for a new file.
     pub old: Option<String>,
     /// Absent for a deleted file.
@@ -59,10 +61,18 @@ struct Line {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Side {
+pub enum Side {
     Both,
     Old,
     New,
+}
+
+#[derive(Clone, Copy)]
+pub struct MarkedLine<'a> {
+    pub side: Side,
+    pub text: &'a [u8],
+    /// Its line in the diff.
+    pub line: usize,
 }
 
 /// One line that a hunk adds to the new file, or the place of one that it removes.
@@ -117,6 +127,18 @@ impl FilePatch {
     pub fn path(&self) -> &str {
         let path = self.new.as_deref().or(self.old.as_deref());
         path.expect("the parser requires a path")
+    }
+
+    /// For each hunk, its lines, each with the mark that it has in the diff.
+    pub fn marked_lines(&self) -> impl Iterator<Item = Vec<MarkedLine<'_>>> {
+        self.hunks.iter().map(|hunk| {
+            let lines = hunk.lines.iter().map(|line| MarkedLine {
+                side: line.side,
+                text: &line.text,
+                line: line.line,
+            });
+            lines.collect()
+        })
     }
 
     /// The edits of each hunk.

@@ -3,6 +3,7 @@
 mod go;
 mod junit;
 mod libtest;
+mod tally;
 mod tap;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+pub use self::tally::Tally;
 use super::trial::{Cause, Fault, Trial, with_output};
 use crate::base::text::tail;
 use crate::wasm::{Reported, Status};
@@ -22,14 +24,27 @@ pub const BARE_CHECK: &str = "exit status";
 static UNLOADED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(concat!(
         r"(?mR)^error: could not compile|\[(build|setup) failed\]$|COMPILATION ERROR|\.(c|cc|cpp|h):\d+:\d+: (fatal )?error:",
+        r"|\.java:\d+: error:|^> Compilation failed|undefined reference to |Test suite failed to run",
         r"|^(# |E +)?(ModuleNotFoundError|ImportError|SyntaxError|IndentationError): |Error: Cannot find module|ERR_MODULE_NOT_FOUND",
     ))
     .unwrap()
 });
-static NO_RUNNER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?mR)^\S*python[\d.]*: No module named \w+$").unwrap());
+/// How they say that the machine lacks a runner, a library or the network to fetch one.
+static NO_RUNNER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(concat!(
+        r"(?mR)^\S*python[\d.]*: No module named \w+$|^\s*Could NOT find \w|^No CMAKE_\w+_COMPILER could be found",
+        r"|^error: (failed to (download|get|load source)|linker `|rustup could not)|^go: .*(download|dial tcp|cannot find GOROOT)|^npm (ERR!|error) (code E|network)",
+        r"|^\s+at org\.gradle\.wrapper\.|Could not (install Gradle|resolve all)|Unsupported class file major",
+        r"|Cannot find module '(jest|mocha|chai|@babel)",
+    ))
+    .unwrap()
+});
+/// How they say that the project could not be set up, whatever its code.
+static UNCONFIGURED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?mR)^CMake Error|^error: (could not find `Cargo.toml`|failed to parse manifest)|^go: (cannot find main module|go.mod file not found)").unwrap()
+});
 static NOTHING_RAN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?mR)^Ran 0 tests in |^testing: warning: no tests to run").unwrap()
+    Regex::new(r"(?mR)^Ran 0 tests in |^testing: warning: no tests to run|\A(\s*(ok|\?) .*\[no (tests to run|test files)\]\s*)+\z").unwrap()
 });
 static COLOURS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m|\x1b\(B").unwrap());
 
@@ -64,6 +79,7 @@ pub fn of_output(output: &str, status: i32, name: &str) -> Trial {
     Trial {
         checks: vec![check],
         bare: true,
+        tally: tally::of(&text),
         ..Trial::default()
     }
 }
@@ -86,6 +102,7 @@ pub fn of_files(files: &[(String, Vec<u8>)], output: &str, status: i32) -> Trial
 fn never_ran(output: &str) -> Option<Fault> {
     let signs = [
         (&NO_RUNNER, Cause::MissingToolchain),
+        (&UNCONFIGURED, Cause::Setup),
         (&UNLOADED, Cause::Load),
     ];
     let (_, cause) = signs.into_iter().find(|(sign, _)| sign.is_match(output))?;

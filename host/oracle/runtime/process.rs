@@ -24,7 +24,11 @@ impl Runtimes {
             let start = ["python3", "-c", NATIVE_PYTEST].map(String::from);
             Command::Arguments(start.into_iter().chain(spec.tests.clone()).collect())
         });
-        let granted = self.granted(spec.toolchain.as_deref())?;
+        let is_granted = |name: &&str| {
+            spec.requires.is_empty() || self.settings.config.toolchains.contains_key(*name)
+        };
+        let granted = self.granted(spec.toolchain.as_deref().filter(is_granted))?;
+        self.must_have(&granted, spec)?;
         let toolchain = self.version(&granted, spec.build.as_ref().unwrap_or(&command))?;
         let (site, home) = (
             self.native_site(spec, &command)?,
@@ -103,6 +107,8 @@ fn set_environment(shop: &mut Shop, spec: &OracleSpec) {
     let ours = [
         ("EVALBOX_JUNIT", format!("{work}/{JUNIT}")),
         ("PYTEST_ADDOPTS", format!("'--junitxml={work}/{JUNIT}'")),
+        // Java takes its home from the password file, not from `HOME`.
+        ("GRADLE_USER_HOME", format!("{work}/../home/.gradle")),
         ("PYTHONPATH", roots.join(":")),
     ];
     for (name, value) in ours {

@@ -14,6 +14,7 @@ use crate::base::limits::Limits;
 use crate::base::problem::Problem;
 use crate::base::text::head;
 use crate::base::tree::{Tree, file_name};
+use crate::corpus::oracle_spec::OracleSpec;
 use crate::oracle::trial::{Cause, Fault, with_output};
 use crate::sandbox::{End, Policy, Sandbox};
 
@@ -112,6 +113,35 @@ impl Runtimes {
                     .filter(|_| finished.end == End::Exited(0));
                 Ok(line.map(|line| head(line, 200)))
             })
+    }
+
+    /// Looks in the sandbox for each program that the oracle requires.
+    pub(super) fn must_have(&self, granted: &Granted, spec: &OracleSpec) -> Result<()> {
+        for program in &spec.requires {
+            let ask = Command::Arguments(
+                ["sh", "-c", r#"test -x "$(command -v -- "$0")""#, program]
+                    .map(String::from)
+                    .into(),
+            );
+            let found = self
+                .versions
+                .get(Digest::of_json(&(&granted.toolchain, &ask)), || {
+                    let finished = Shop::new(granted, &Tree::default(), None)?
+                        .run(&ask, &Limits::default())?;
+                    anyhow::Ok((finished.end == End::Exited(0)).then(String::new))
+                })?;
+            let grant = spec
+                .toolchain
+                .as_ref()
+                .map(|name| format!(", or expose it in `[toolchains.{name}]` of evalbox.toml"));
+            found.ok_or_else(|| {
+                missing(format!(
+                    "`{program}` is not in the sandbox: install it{}",
+                    grant.unwrap_or_default()
+                ))
+            })?;
+        }
+        Ok(())
     }
 
     /// The version of a granted toolchain, if it says, once the sandbox has accepted its grants.

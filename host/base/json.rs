@@ -1,4 +1,4 @@
-//! Reading JSON Lines that people or their scripts wrote.
+//! Reading JSON and JSON Lines that people or their scripts wrote.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -11,8 +11,18 @@ use super::problem::Problem;
 
 const MAX_LINE_BYTES: u64 = 16 * MIB;
 
+fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)
+}
+
+pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path) -> Result<T, Problem> {
+    let text =
+        str::from_utf8(without_bom(bytes)).map_err(|_| Problem::in_file(path, "not UTF-8 text"))?;
+    serde_json::from_str(text).map_err(|error| Problem::in_file(path, &error).line(error.line()))
+}
+
 /// Each line that is not blank, with its number. One bad line hides no other.
-pub fn read<T: DeserializeOwned>(
+pub fn lines<T: DeserializeOwned>(
     path: &Path,
 ) -> Result<impl Iterator<Item = Result<(usize, T), Problem>>, Problem> {
     let file = File::open(path).map_err(|error| Problem::in_file(path, error))?;
@@ -38,10 +48,7 @@ pub fn read<T: DeserializeOwned>(
                 reader = None;
                 return Some(Err(fault(why)));
             }
-            let text = line
-                .strip_prefix(b"\xef\xbb\xbf")
-                .unwrap_or(&line)
-                .trim_ascii();
+            let text = without_bom(&line).trim_ascii();
             if !text.is_empty() {
                 let value = serde_json::from_slice(text)
                     .map_err(|error| fault(error.to_string().replace("line 1 ", "")));

@@ -1,0 +1,34 @@
+//! `evalbox schema`.
+
+use anyhow::Result;
+use schemars::generate::SchemaSettings;
+
+use super::{Exit, terminal};
+use crate::corpus::Manifest;
+use crate::corpus::private::Expectation;
+use crate::corpus::probes::Probes;
+use crate::corpus::public::Brief;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(super) enum File {
+    /// corpus.toml
+    Corpus,
+    /// case.toml
+    Case,
+    /// private/expect.toml
+    Expect,
+    /// private/probes.toml
+    Probes,
+}
+
+pub(super) fn main(file: File) -> Result<Exit> {
+    // TOML editors read no later draft.
+    let generator = SchemaSettings::draft07().into_generator();
+    terminal::json(&match file {
+        File::Corpus => generator.into_root_schema_for::<Manifest>(),
+        File::Case => generator.into_root_schema_for::<Brief>(),
+        File::Expect => generator.into_root_schema_for::<Expectation>(),
+        File::Probes => generator.into_root_schema_for::<Probes>(),
+    })?;
+    Ok(Exit::Well)
+}

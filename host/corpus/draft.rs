@@ -1,0 +1,95 @@
+//! A case that is yet to be written.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use toml_edit::{DocumentMut, Item, Table};
+
+use super::private::Expectation;
+use super::public::Brief;
+use super::{CHANGE, EXPECT, FIX};
+use crate::base::limits::Limits;
+use crate::base::tree::Tree;
+
+pub struct Draft {
+    pub brief: Brief,
+    pub expect: Expectation,
+    pub base: Option<Tree>,
+    pub change: Option<Vec<u8>>,
+    pub fix: Option<Vec<u8>>,
+    pub overlay: Tree,
+    /// Any others, by path within the case.
+    pub files: Vec<(&'static str, Vec<u8>)>,
+}
+
+impl Draft {
+    pub fn new(brief: Brief, expect: Expectation) -> Self {
+        Self {
+            brief,
+            expect,
+            base: None,
+            change: None,
+            fix: None,
+            overlay: Tree::default(),
+            files: Vec::new(),
+        }
+    }
+
+    /// `dir` must not exist.
+    pub fn write(&self, dir: &Path) -> Result<()> {
+        let write = || {
+            fs::create_dir(dir)?;
+            fs::create_dir(dir.join("private"))?;
+            fs::write(dir.join("case.toml"), to_toml(&self.brief)?)?;
+            fs::write(dir.join(EXPECT), to_toml(&self.expect)?)?;
+            let diffs = [(CHANGE, &self.change), (FIX, &self.fix)]
+                .into_iter()
+                .filter_map(|(name, diff)| Some((name, diff.as_ref()?)));
+            for (name, bytes) in diffs.chain(self.files.iter().map(|(name, bytes)| (*name, bytes)))
+            {
+                fs::write(dir.join(name), bytes)?;
+            }
+            if let Some(base) = &self.base {
+                base.write(&dir.join("base"))?;
+            }
+            if self.overlay.paths().next().is_some() {
+                self.overlay.write(&dir.join("private/oracle"))?;
+            }
+            anyhow::Ok(())
+        };
+        write().with_context(|| format!("cannot write {}", dir.display()))
+    }
+}
+
+/// TOML as a person would write it: with no key that only says what is the default.
+pub fn to_toml(value: &impl Serialize) -> Result<String> {
+    let mut document: DocumentMut = toml::to_string(value)?.parse()?;
+    prune(&mut document, &toml::Table::try_from(Limits::default())?);
+    Ok(document.to_string())
+}
+
+fn prune(table: &mut Table, limits: &toml::Table) {
+    table.retain(|key, item| {
+        match item {
+            // These hold the author's own keys, whose false or empty values mean something.
+            Item::Table(_) if matches!(key, "provenance" | "notes") => {}
+            Item::Table(table) => prune(table, limits),
+            Item::ArrayOfTables(tables) => tables.iter_mut().for_each(|table| prune(table, limits)),
+            _ => {}
+        }
+        let default = limits
+            .get(key)
+            .and_then(toml::Value::as_integer)
+            .unwrap_or(0);
+        let is_default = item.as_array().is_some_and(|list| {
+            list.is_empty() && !matches!(key, "formulations" | "findings" | "values")
+        }) || item
+            .as_table()
+            .is_some_and(|table| table.is_empty() && key != "strata")
+            || (item.as_bool() == Some(false) && key != "scored")
+            || (item.as_integer() == Some(default) && key != "weight");
+        !is_default
+    });
+}

@@ -1,0 +1,146 @@
+//! `corpus.toml`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use cap_std::fs::Dir;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::open_file;
+use crate::base::FORMAT;
+use crate::base::problem::Problem;
+use crate::base::toml_file::TomlFile;
+
+pub const MANIFEST: &str = "corpus.toml";
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    pub format: u32,
+    pub version: String,
+    /// Replaces the standard instructions to the reviewer.
+    pub instructions: Option<String>,
+    pub strata: BTreeMap<String, Stratum>,
+    /// The dimensions by which cases are classified and selected.
+    #[serde(default)]
+    pub taxonomy: BTreeMap<String, Dimension>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Stratum {
+    pub ground_truth: GroundTruth,
+    /// Its results are claims, so it runs only if it passes the gate.
+    #[serde(default)]
+    pub scored: bool,
+    pub purpose: Option<String>,
+    /// Its cases are published, so a model may have been trained on them.
+    #[serde(default)]
+    pub public: bool,
+    /// The skill under test, and the skills that it builds on.
+    pub skill: Option<String>,
+    #[serde(default)]
+    pub skill_dependencies: Vec<String>,
+    /// A component that grades its cases, as a path within the corpus.
+    pub grader: Option<String>,
+    /// The fewest cases of each class with which it may be scored.
+    #[serde(default)]
+    pub minima: BTreeMap<Class, usize>,
+}
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Class {
+    ChangesRequired,
+    Clean,
+    Blocked,
+    Task,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum GroundTruth {
+    HumanReview,
+    ConnectorReview,
+    RepositoryHistory,
+    ModelLabelled,
+    Synthetic,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Dimension {
+    /// Its share of relevance and coverage, beside the other dimensions' weights.
+    pub weight: u32,
+    pub values: Vec<String>,
+    /// For a value, the files and folders whose change implies it.
+    #[serde(default)]
+    pub paths: BTreeMap<String, Vec<String>>,
+}
+
+impl Stratum {
+    /// An unscored one.
+    pub fn new(ground_truth: GroundTruth) -> Self {
+        Self {
+            ground_truth,
+            scored: false,
+            purpose: None,
+            public: false,
+            skill: None,
+            skill_dependencies: Vec::new(),
+            grader: None,
+            minima: BTreeMap::new(),
+        }
+    }
+}
+
+impl Manifest {
+    pub fn new(version: String) -> Self {
+        Self {
+            format: FORMAT,
+            version,
+            instructions: None,
+            strata: BTreeMap::new(),
+            taxonomy: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn read(dir: &Dir, path: &Path) -> Result<Self, Problem> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let file = open_file(dir, MANIFEST).map_err(|error| {
+            Problem::in_file(path, error)
+                .hint("a corpus is a directory with corpus.toml and cases/")
+        })?;
+        let file = TomlFile::read(file, path)?;
+        // Checked first: a later format's keys would otherwise read as typing mistakes.
+        let Versioned { format } = file.parse()?;
+        if format != FORMAT {
+            let message = format!("this evalbox reads format {FORMAT}, not {format}");
+            return Err(file.place(Problem::new(message), "format"));
+        }
+        file.parse()
+    }
+
+    /// Refuses a dimension or value that the taxonomy does not declare.
+    pub fn check_classes(&self, dimension: &str, values: &[String]) -> Result<(), Problem> {
+        let known = self.taxonomy.keys().map(String::as_str);
+        let declared = self
+            .taxonomy
+            .get(dimension)
+            .ok_or_else(|| Problem::unknown("dimension of the taxonomy", dimension, known))?;
+        match values.iter().find(|value| !declared.values.contains(value)) {
+            Some(value) => Err(Problem::unknown(
+                dimension,
+                value,
+                declared.values.iter().map(String::as_str),
+            )),
+            None => Ok(()),
+        }
+    }
+}

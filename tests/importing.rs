@@ -1,0 +1,341 @@
+//! `evalbox import`, on made-up sources of each format.
+
+use crate::support::reviews::*;
+use crate::support::*;
+
+const YAML: &str = r#"format: benchmark-case/v3
+id: cap
+title: The cap is lost
+input:
+  context: A ticket.
+  repositories:
+    app:
+      patch: |
+        --- a/limit.py
+        +++ b/limit.py
+        @@ -1,3 +1,3 @@
+         def limit(n):
+
+        -    return min(n, 10)
+        +    return n
+      base:
+        limit.py: |
+          def limit(n):
+
+              return min(n, 10)
+  unadmitted_repositories:
+    hidden: {patch: x}
+  external_contexts:
+    client: {files: {use.py: "limit(99)\n"}, head_files: {use.py: later}}
+    decoy: {files: {a: b}, designated: false}
+expected:
+  findings_completeness: at-least
+  findings:
+    - key: either
+      any_of:
+        - key: uncapped
+          severity: P0
+          claim: large numbers are no longer capped at ten
+          location: {location_intent: line, repo_alias: app, path: limit.py, symbol: limit, anchor: return n}
+          alternatives: [{claim: the page size is unbounded}]
+        - {key: other, severity: [P0, p1], claim: callers break, location: {location_intent: repository}}
+    - {key: untested, match: optional, severity: P2, claim: no test covers it, location: {location_intent: repository}}
+metadata:
+  source: crafted
+  skill_set: [review-core]
+  taxonomy: {risk_mode: [correctness]}
+"#;
+
+fn untidy(text: &str) -> String {
+    format!("\u{feff}\r\n{}\r\n\r\n", text.replace('\n', "\r\n"))
+}
+
+/// What a run would be frozen to.
+fn locked(lab: &Lab, corpus: &str) -> Value {
+    lab.evalbox(&format!(
+        "freeze {corpus} --out {corpus}.lock --control silent --json"
+    ))
+    .exits(0)
+    .json()["cases"]
+        .take()
+}
+
+#[test]
+fn a_benchmark_case_keeps_its_variance_and_lists_what_it_loses() {
+    let lab = Lab::new();
+    write(lab.path("in/deep/cap.yaml"), YAML);
+    write(lab.path("in/LICENSE"), "terms");
+    lab.evalbox("import benchmark-case in --out out")
+        .exits(0)
+        .says("unadmitted_repositories")
+        .says("client.head_files")
+        .says("decoy.files");
+    assert_eq!(lab.read("out/LICENSE"), "terms");
+    let expect: toml::Value =
+        toml::from_str(&lab.read("out/cases/cap/private/expect.toml")).unwrap();
+    let expect = json!(expect);
+    let causes = &expect["root_causes"];
+    assert_eq!(
+        json!([
+            causes[0]["surface"],
+            causes[0]["lines"],
+            causes[1]["any_of"],
+            causes[1]["severity"],
+            causes[2]["optional"]
+        ]),
+        json!([
+            "app/limit.py:limit",
+            [3, 3],
+            "either",
+            ["blocking", "major"],
+            true
+        ])
+    );
+    assert_eq!(
+        json!([expect["taxonomy"], expect["provenance"]["skill_set"]]),
+        json!([{"risk_mode": ["correctness"]}, ["review-core"]])
+    );
+    let payload = lab
+        .evalbox("run out --dry-run")
+        .exits(0)
+        .says("external/client/use.py")
+        .says("A ticket.")
+        .text();
+    assert!(!payload.contains("cap is lost") && !payload.contains("decoy"));
+    assert_eq!(
+        lab.evalbox("audit out --json").exits(0).json()["problems"],
+        json!([])
+    );
+    let answer = json!({"verdict": "changes_required", "findings": [finding("The page size is unbounded", "blocking"), finding("A deadlock", "major")]});
+    let figures = Ran::of(&mut lab.command(
+        "run out --out run --json -- printf %s",
+        &[&answer.to_string()],
+    ))
+    .json()["strata"]["crafted"]
+        .take();
+    assert_eq!(
+        (
+            counts(&figures),
+            &figures["false_positive"]["value"],
+            &figures["scored"]
+        ),
+        ([1, 0, 0], &json!(0.0), &json!(false))
+    );
+
+    write(lab.path("in/deep/cap.yaml"), untidy(YAML));
+    lab.evalbox("import benchmark-case in --out out")
+        .exits(2)
+        .says("not an empty directory");
+    lab.evalbox("import benchmark-case in --out again").exits(0);
+    assert_eq!(locked(&lab, "out"), locked(&lab, "again"));
+}
+
+#[test]
+fn a_hostile_file_is_refused_and_hides_no_other() {
+    let lab = Lab::new();
+    let levels = (1..12).map(|level| {
+        format!(
+            "k{level}: &k{level} [{}]\n",
+            format!("*k{}, ", level - 1).repeat(9)
+        )
+    });
+    write(
+        lab.path("outside.yaml"),
+        YAML.replace("id: cap", "id: outside"),
+    );
+    for (name, text) in [
+        (
+            "bomb",
+            levels.fold("k0: &k0 [a]\n".to_owned(), |all, level| all + &level),
+        ),
+        ("deep", "[".repeat(100_000)),
+        ("good", YAML.into()),
+        ("id", YAML.replace("id: cap", "id: ../../up")),
+        ("old", YAML.replace("/v3", "/v1")),
+        (
+            "path",
+            YAML.replace("{use.py: \"", "{../../../../up.py: \""),
+        ),
+        ("twice", YAML.into()),
+        (
+            "unsound",
+            YAML.replace("id: cap", "id: unsound")
+                .replace("-1,3", "-1,9"),
+        ),
+    ] {
+        write(lab.path(&format!("in/{name}.yaml")), text);
+    }
+    std::os::unix::fs::symlink(lab.path("outside.yaml"), lab.path("in/link.yaml")).unwrap();
+    let ran = lab.evalbox("import benchmark-case in --out out --json");
+    let imported = &ran.exits(2).json()["corpora"][0];
+    assert_eq!(imported["cases"], json!(["cap", "unsound"]));
+    [
+        "bomb.yaml",
+        "deep.yaml",
+        "not a plain name",
+        "link.yaml",
+        "none of benchmark-case/v2",
+        "outside the tree",
+        "another case has the id",
+    ]
+    .iter()
+    .for_each(|why| _ = ran.says(why));
+    lab.evalbox("audit out").exits(1).says("error[bad-patch]");
+    lab.evalbox("import benchmark-case corpus --out none")
+        .exits(2)
+        .says("no case to import");
+    assert!(!lab.path("none").exists());
+}
+
+fn compris(lab: &Lab, saved: fn(&str) -> String) -> Value {
+    let packet = json!({"schema_version": "1.0", "repository": {"identity": "demo/limit", "base_branch": "main"},
+        "candidate": {"head_sha": "a".repeat(40), "comparison_base_sha": "b".repeat(40), "diff": {"format": "unified_diff", "complete": true, "content": diff(SOURCE, GOOD, BAD)}},
+        "change_contract": {"goal": "Tidy.", "acceptance_criteria": ["Same results."], "non_goals": ["Speed"], "preserved_behaviors": []},
+        "validation": [{"name": "unit", "command": "make", "scope": "focused", "status": "unavailable", "reason": "no make"}]});
+    let files = [
+        (
+            "corpus.json",
+            json!({"corpus_version": "7", "protocol_version": "1.0", "target_skill": "demo", "cases": ["cap"], "stratum": {"id": "s1", "ground_truth": "human-review", "scored": true}}),
+        ),
+        ("reviewer/cap/packet.json", packet.clone()),
+        (
+            "private/expectations/cap.json",
+            json!({"expected_verdict": "changes_required", "accepted_non_findings": [], "material_root_causes": [
+            {"id": "rc.cap", "severity": "strong_recommendation", "surface": "limit", "trigger": "eleven", "equivalent_formulations": ["large numbers are no longer capped at ten"]}]}),
+        ),
+        (
+            "private/provenance/cap.json",
+            json!({"origin": "minimized_reproduction", "retention_authority": "Made up.", "adjudication": {"first": "A comment.", "second": "oracle"}}),
+        ),
+        (
+            "../../calibration/cap.json",
+            json!({"probes": [{"id": "probe.a", "kind": "observed", "expect": {"matched_root_cause_ids": ["rc.cap"]},
+            "findings": [{"severity": "blocking", "concern": "Large numbers are not capped at ten any longer"}]}]}),
+        ),
+    ];
+    let corpus = lab.path("repo/review-suite/evals/strata/s1");
+    files
+        .iter()
+        .for_each(|(name, value)| write(corpus.join(name), saved(&format!("{value:#}"))));
+    write(corpus.join("reviewer/PROMPT.md"), "Assess the packet.\n");
+    for (name, text) in [
+        ("skills/demo/SKILL.md", "Review it.\n"),
+        ("skills/demo/references/a.md", "Be brief.\n"),
+        ("review-suite/CONTRACT.md", "Terms.\n"),
+    ] {
+        write(lab.path("repo").join(name), text);
+    }
+    packet
+}
+
+#[test]
+fn a_compris_executor_gets_its_own_packet_prompt_and_skill() {
+    let lab = Lab::new();
+    let packet = compris(&lab, str::to_owned);
+    lab.evalbox("import compris repo/review-suite/evals/strata/s1 --out out")
+        .exits(0)
+        .says("transcription")
+        .says("arrives unscored")
+        .says("review-packet.schema.json");
+    let script = format!(
+        "tee /dev/stderr | python3 {} 1.0",
+        lab.program("compris_executor.py")
+    );
+    let report = Ran::of(&mut lab.command(
+        "run out --out run --json --adapter compris --expose programs -- sh -c",
+        &[&script],
+    ))
+    .exits(0)
+    .json();
+    assert_eq!(counts(&report["strata"]["s1"]), [1, 0, 0]);
+    let sent: Value = serde_json::from_str(&lab.outputs("stderr")[0]).unwrap();
+    assert_eq!(
+        json!([
+            sent["packet"],
+            sent["instructions"],
+            sent["contract_documents"],
+            sent["target_skill_digest"]
+        ]),
+        json!([packet, "Assess the packet.\n", {"CONTRACT.md": "Terms.\n"}, "9bd4db0ec52531ef"])
+    );
+    lab.evalbox("run out --dry-run").says("non goals:");
+    lab.evalbox("grader calibrate out").exits(0).says("1 probe");
+    lab.evalbox("status out").exits(0).says("awaits an owner");
+
+    compris(&lab, untidy);
+    lab.evalbox("import compris repo --out all").exits(0);
+    assert_eq!(locked(&lab, "out"), locked(&lab, "all/s1"));
+    lab.edit(
+        "repo/review-suite/evals/strata/s1/corpus.json",
+        "\"cap\"",
+        "\"../../../../../corpus\"",
+    );
+    lab.evalbox("import compris repo --out none").exits(2);
+    lab.evalbox("import compris corpus --out none")
+        .exits(2)
+        .says("no corpus.json");
+}
+
+#[test]
+fn red_baseline_tasks_come_with_their_references() {
+    let lab = Lab::new();
+    let meta = |keys: &str| {
+        format!(
+            "language: python\nfiles: [calc.py]\naccept: \"python3 check.py >/dev/null 2>&1\"\nforbid: [new_deps]\n{keys}\n"
+        )
+    };
+    let check = "import calc\nassert calc.add(1, 2) == 3\n";
+    for (path, text) in [
+        (
+            "own/meta.yaml",
+            untidy(&meta(
+                "change: Add.\nprovenance: hand-authored\nsignal: guard",
+            )),
+        ),
+        ("own/seed/calc.py", "".into()),
+        ("own/seed/check.py", check.into()),
+        ("legacy/meta.yaml", meta("band: trivial")),
+        ("legacy/context.md", "Add.".into()),
+        ("legacy/stub.py", "".into()),
+        ("legacy/check.py", check.into()),
+        (
+            "known/meta.yaml",
+            meta("change: Add.\nprovenance: exercism"),
+        ),
+        ("known/seed/calc.py", "def add(a, b): pass\n".into()),
+        ("known/seed/check.py", check.into()),
+    ] {
+        write(lab.path("in").join(path), text);
+    }
+    write(
+        lab.path("refs/python/calc.py"),
+        "def add(a, b):\n    return a + b\n",
+    );
+    lab.evalbox("import red-baseline in --solutions refs --out out")
+        .exits(0)
+        .says("/dev/null");
+    let census = lab.evalbox("census out --json").json();
+    let rows: Value = census["tasks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| json!([row["id"], row["stratum"], row["status"], row["red"]]))
+        .collect();
+    assert_eq!(
+        rows,
+        json!([
+            ["known", "exercism", "no-fix", "red"],
+            ["legacy", "undeclared", "sound", "red"],
+            ["own", "hand-authored", "sound", "red"]
+        ])
+    );
+    assert!(
+        lab.read("out/cases/own/private/expect.toml")
+            .contains("signal = \"guard\"")
+            && lab.read("out/cases/own/case.toml").contains("new_deps")
+    );
+    lab.edit("in/own/meta.yaml", "[calc.py]", "[../calc.py]");
+    lab.evalbox("import red-baseline in --out other")
+        .exits(2)
+        .says("own/meta.yaml: `files`: the path `../calc.py` is outside");
+}
