@@ -1,19 +1,15 @@
-"""Fits the built-in grader's weights and thresholds, and measures them on unseen projects."""
+"""Fits the overlap model's weights and the thresholds, and measures them on unseen projects."""
 
 import argparse
-import json
-import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from inputs import Question, ask
 from numpy.typing import NDArray
+from regression import FITTED, Flags, Floats, logistic, source
 from reviews import DRAWS, Review, f1, load, summary, truths, with_examples
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-
-GUESTS = Path(__file__).resolve().parents[2] / "guests" / "rust"
 RIDGE = 0.1
 # How much F1 may fall when referred matches count as misses.
 F1_COST = 0.005
@@ -44,37 +40,26 @@ class Model:
 
 
 def extract(reviews: list[Review]) -> Data:
-    """Asks the grader's own code for the features, so that the two cannot drift apart."""
-    questions = [
-        [
+    names, answers = ask(
+        Question(
             [[cause["text"], *cause.get("examples", [])] for cause in review["root_causes"]],
-            [finding["text"] for finding in review["findings"]],
-        ]
+            [(finding["text"], "") for finding in review["findings"]],
+            [],
+        )
         for review in reviews
-    ]
-    output = subprocess.check_output(
-        ["cargo", "run", "--quiet", "--locked", "--package", "grader", "--example", "features"],
-        cwd=GUESTS,
-        input="".join(json.dumps(question) + "\n" for question in questions),
-        text=True,
     )
-    names, *answers = map(json.loads, output.splitlines())
     rows = [
-        [sample for sample in answer if sample[0] == cause]
+        [sample for sample in answer["samples"] if sample[0] == cause]
         for review, answer in zip(reviews, answers, strict=True)
         for cause in range(len(review["root_causes"]))
     ]
-    features = np.zeros((len(rows), max(map(len, rows)), len(names)))
+    features = np.zeros((len(rows), max(map(len, rows)), len(names["overlap"])))
     gravity = np.full(features.shape[:2], 3, dtype=np.int64)
     for row, samples in enumerate(rows):
         for column, sample in enumerate(samples):
-            gravity[row, column], features[row, column] = sample[2:]
+            gravity[row, column], features[row, column] = sample[2:4]
     projects = [review["project"] for review in reviews for _ in review["root_causes"]]
-    return Data(names, features, gravity, np.array(truths(reviews)), np.array(projects))
-
-
-def logistic(log_odds: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-log_odds)))
+    return Data(names["overlap"], features, gravity, np.array(truths(reviews)), np.array(projects))
 
 
 def fit_weights(sets: list[tuple[Data, float]]) -> Floats:
@@ -145,22 +130,10 @@ def held_out(data: Data, models: dict[str, Model]) -> str:
     return summary(truth, score, grades)
 
 
-def source(names: list[str], model: Model) -> str:
-    pairs = zip(names, model.weights, strict=True)
-    return (
-        "//! Written by `scripts/grader/fit.py`. Do not edit.\n\n"
-        "use crate::features::Features;\n\n"
-        "#[rustfmt::skip]\npub const WEIGHTS: Features = [\n"
-        + "".join(f"    {weight:.3f}, // {name}\n" for name, weight in pairs)
-        + f"];\npub const REFERRED_FROM: f64 = {model.referred_from};\n"
-        f"pub const MATCHED_FROM: f64 = {model.matched_from};\n"
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reviews", type=Path, help="labelled reviews of two projects or more")
-    parser.add_argument("--write", action="store_true", help="replace the grader's fitted.rs")
+    parser.add_argument("--write", action="store_true", help="replace fitted/overlap.rs")
     arguments = parser.parse_args()
     reviews = load(arguments.reviews)
     plain = extract(reviews)
@@ -176,10 +149,14 @@ def main() -> None:
     print("  no examples:", held_out(plain, models))
     for project, model in models.items():
         print(f"    {project}:", held_out(plain, {project: model}))
+    uncaveated = replace(plain, gravity=np.where(plain.gravity == 3, 3, 0))
+    print("  no examples and no caveats:", held_out(uncaveated, models))
     print("  up to 3 examples:", held_out(helped, models))
-    fitted = source(plain.names, fit(plain, helped))
+    model = fit(plain, helped)
+    thresholds = {"REFERRED_FROM": model.referred_from, "MATCHED_FROM": model.matched_from}
+    fitted = source("fit.py", plain.names, model.weights, thresholds)
     if arguments.write:
-        (GUESTS / "grader" / "src" / "fitted.rs").write_text(fitted, encoding="utf-8")
+        (FITTED / "overlap.rs").write_text(fitted, encoding="utf-8")
     print(f"\n{fitted}", end="")
 
 

@@ -1,4 +1,4 @@
-"""Measures a grader through `evalbox grader try`: agreement, denials and paraphrases."""
+"""Measures a grader through `evalbox grader try`: agreement and wrapped denials."""
 
 import argparse
 import json
@@ -9,12 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from cases import probed
-from denials import HELD_OUT, LATER, TUNING
+from denials import HELD_OUT, TUNING
 from reviews import DRAWS, Review, is_match, load, summary, truths, with_examples
 
 Grade = dict[str, Any]
-CORPUS = Path(__file__).resolve().parents[2] / "corpus"
 
 
 def grade(command: list[str], reviews: list[Review]) -> list[Grade]:
@@ -67,10 +65,8 @@ def main() -> None:
         print(f"{name}:", summary(truths(some), scores, rulings))
     print("True findings:", shares(command, reworded(reviews, ["{}"])))
     print("Denied, tuning wordings:", shares(command, reworded(reviews, TUNING)))
-    print("Denied, held-out wordings:", shares(command, reworded(reviews, HELD_OUT)))
-    print("Denied, later wordings:", shares(command, reworded(reviews, LATER)))
-    print("Paraphrases:", shares(command, probed(CORPUS, "same")))
-    print("Other remarks on the same code:", shares(command, probed(CORPUS, "other")))
+    for wordings in HELD_OUT:
+        print("Denied, ten held-out wordings:", shares(command, reworded(reviews, wordings)))
 
 
 if __name__ == "__main__":

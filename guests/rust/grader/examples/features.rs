@@ -1,15 +1,20 @@
-//! Prints the model's inputs for `scripts/grader/fit.py`.
+//! Prints the models' inputs for `scripts/grader`.
 //!
-//! Each line read is `[[[formulation, ...], ...], [finding, ...]]`. The first line written names
-//! the features. Each later one answers a line read: `[[cause, finding, gravity, features], ...]`.
+//! Each line read is `[[[formulation, ...], ...], [[title, detail], ...], [payload, ...]]`. The
+//! first line written names the features. Each later one answers a line read, with `samples` of
+//! `[cause, finding, gravity, features, raw features]`, and the `stances` of the findings.
 
 use std::error::Error;
 
 use evalbox_sdk::grader::{Finding, Review, RootCause, Severity, Statement};
-use grader::fitting::{NAMES, samples};
+use grader::fitting::{NAMES, RAW_NAMES, samples, stance_names, stances};
 use serde_json::json;
 
-fn review(causes: Vec<Vec<String>>, findings: Vec<String>) -> Review {
+fn review(
+    causes: Vec<Vec<String>>,
+    findings: Vec<(String, String)>,
+    payload: Vec<String>,
+) -> Review {
     let cause = |formulations| RootCause {
         id: String::new(),
         severity: Severity::Major,
@@ -19,9 +24,9 @@ fn review(causes: Vec<Vec<String>>, findings: Vec<String>) -> Review {
             formulations,
         }],
     };
-    let finding = |title| Finding {
+    let finding = |(title, detail)| Finding {
         title,
-        detail: String::new(),
+        detail,
         severity: Severity::Major,
         file: None,
         line: None,
@@ -30,19 +35,32 @@ fn review(causes: Vec<Vec<String>>, findings: Vec<String>) -> Review {
         root_causes: causes.into_iter().map(cause).collect(),
         non_findings: Vec::new(),
         findings: findings.into_iter().map(finding).collect(),
-        payload: Vec::new(),
+        payload,
     }
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("{}", json!(NAMES));
+    println!(
+        "{}",
+        json!({"overlap": NAMES, "raw": RAW_NAMES, "stance": stance_names()})
+    );
     for line in std::io::stdin().lines() {
-        let (causes, findings) = serde_json::from_str(&line?)?;
-        let rows: Vec<_> = samples(&review(causes, findings))
+        let (causes, findings, payload) = serde_json::from_str(&line?)?;
+        let review = review(causes, findings, payload);
+        let rows: Vec<_> = samples(&review)
             .iter()
-            .map(|one| json!([one.root_cause, one.finding, one.gravity, one.features]))
+            .map(|one| {
+                json!([
+                    one.root_cause,
+                    one.finding,
+                    one.gravity,
+                    one.features,
+                    one.raw
+                ])
+            })
             .collect();
-        println!("{}", json!(rows));
+        let stances: Vec<_> = stances(&review).into_iter().map(Vec::from).collect();
+        println!("{}", json!({"samples": rows, "stances": stances}));
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Reasons to distrust an overlap, however large it is.
 
 use crate::overlap::Overlap;
-use crate::passage::Passage;
+use crate::passage::{Mention, Passage};
 use crate::stance::Force;
 use crate::text::key::Keys;
 
@@ -15,6 +15,10 @@ const MOST_TERMS: usize = 150;
 const MOST_KINDS: usize = 7;
 /// The least weight of shared words that the payload lacks, unless the formulation has few such.
 const LEAST_OWN: f64 = 0.45;
+/// A finding with less than this share of words that the payload lacks only rearranges it.
+const LEAST_NEW_SHARE: f64 = 0.08;
+/// A longer finding says what happens and what should, so it has words in both polarities.
+const MOST_FLIPPED_SENTENCES: u32 = 2;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Caveat<'a> {
@@ -30,7 +34,7 @@ pub enum Caveat<'a> {
     Crowded,
     /// The finding has only words that fit any code.
     Vague,
-    /// All that the texts share is in the payload.
+    /// The finding rearranges the payload, and all that the texts share is in it.
     Echoed,
 }
 
@@ -46,6 +50,8 @@ pub struct Shape {
     is_stuffed: bool,
     is_crowded: bool,
     is_vague: bool,
+    is_rearranged: bool,
+    is_brief: bool,
 }
 
 impl Shape {
@@ -59,7 +65,11 @@ impl Shape {
         let kinds: Keys = kinds
             .map(|term| term.entry.group().unwrap_or(term.key))
             .collect();
+        let new = text.mentions.iter().filter(|one| !one.is_in_payload);
+        let sentences = text.mentions.iter().fold(0, |all, one| all | one.sentences);
         Self {
+            is_rearranged: new.map(Mention::weight).sum::<f64>() < LEAST_NEW_SHARE * text.weight,
+            is_brief: sentences.count_ones() <= MOST_FLIPPED_SENTENCES,
             is_stuffed: is_list,
             is_crowded: text.mentions.len() > MOST_TERMS || kinds.len() > MOST_KINDS,
             is_vague: !entries().any(|entry| entry.is_specific()),
@@ -87,10 +97,15 @@ pub fn caveat<'a>(
     finding: &'a Passage,
     shape: &Shape,
     overlap: &Overlap,
-    has_payload: bool,
 ) -> Option<Caveat<'a>> {
-    let force = |text: &Passage| text.objection.as_ref().map(|objection| objection.force);
+    let force = |text: &Passage| {
+        text.stance
+            .objection
+            .as_ref()
+            .map(|objection| objection.force)
+    };
     let objection = finding
+        .stance
         .objection
         .as_ref()
         .filter(|_| force(finding) > force(formulation));
@@ -109,9 +124,11 @@ pub fn caveat<'a>(
         Some(Caveat::Crowded)
     } else if let Some(doubt) = objection {
         Some(Caveat::Doubted(&doubt.words))
-    } else if has_payload && overlap.own < LEAST_OWN.min(unseen / 4.0) {
+    } else if shape.is_rearranged && overlap.own < LEAST_OWN.min(unseen / 4.0) {
         Some(Caveat::Echoed)
-    } else {
+    } else if shape.is_brief {
         flipped(formulation, finding).map(Caveat::Flipped)
+    } else {
+        None
     }
 }

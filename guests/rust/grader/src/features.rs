@@ -18,6 +18,8 @@ pub const NAMES: [&str; COUNT] = [
     "choices",
 ];
 pub const COUNT: usize = 7;
+/// Where `rival` is among them.
+pub const RIVAL: usize = 4;
 pub type Features = [f64; COUNT];
 
 /// A finding that has this share of two targets states both, and neither is the other's rival.

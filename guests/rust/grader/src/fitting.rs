@@ -1,4 +1,4 @@
-//! The model's inputs, for the script that fits its weights.
+//! The models' inputs, for the script that fits its weights.
 
 use evalbox_sdk::grader::Review;
 
@@ -7,7 +7,12 @@ use crate::echo::Payload;
 use crate::features::{Features, compare, targets};
 use crate::passage::Passage;
 
+use crate::raw;
+use crate::stance::tone;
+
 pub use crate::features::NAMES;
+pub use crate::raw::NAMES as RAW_NAMES;
+pub use crate::stance::tone::names as stance_names;
 
 /// One finding beside one formulation that it shares something with.
 pub struct Sample {
@@ -16,6 +21,17 @@ pub struct Sample {
     /// 0 for no caveat, 1 for one that refers, 2 for one that makes a miss.
     pub gravity: u8,
     pub features: Features,
+    pub raw: raw::Features,
+}
+
+/// For each finding, what its stance is weighed from.
+pub fn stances(review: &Review) -> Vec<[f64; tone::COUNT]> {
+    let payload = Payload::of(&review.payload);
+    let passages = review
+        .findings
+        .iter()
+        .map(|one| Passage::finding(&one.title, &one.detail, &payload));
+    passages.map(|passage| passage.stance.features).collect()
 }
 
 pub fn samples(review: &Review) -> Vec<Sample> {
@@ -32,18 +48,13 @@ pub fn samples(review: &Review) -> Vec<Sample> {
                 .zip(all)
                 .filter(|(_, one)| one.overlap.shared > 0.0);
             samples.extend(pairs.map(|(formulation, one)| {
-                let caveat = caveat(
-                    &formulation.passage,
-                    &passage,
-                    &shape,
-                    &one.overlap,
-                    !payload.is_empty(),
-                );
+                let caveat = caveat(&formulation.passage, &passage, &shape, &one.overlap);
                 Sample {
                     root_cause,
                     finding,
                     gravity: caveat.map_or(0, |caveat| 1 + u8::from(caveat.is_decisive())),
                     features: one.features,
+                    raw: raw::features(&formulation.passage, &passage, &one.overlap),
                 }
             }));
         }

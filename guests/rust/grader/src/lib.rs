@@ -11,6 +11,7 @@ mod grades;
 mod location;
 mod overlap;
 mod passage;
+mod raw;
 mod reason;
 mod score;
 mod stance;

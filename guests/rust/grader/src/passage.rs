@@ -1,19 +1,16 @@
 //! A finding or a formulation, read once and ready to be compared.
 
 use crate::echo::Payload;
-use crate::stance::{Objection, objection};
+use crate::stance::Stance;
 use crate::text::key::{Key, Keys, sequence};
 use crate::text::roles::{FILLER, LACK, NOT, STOP};
 use crate::text::terms::Term;
 use crate::text::words::{Pause, Word, words};
 
-/// The share of its weight that a term keeps if the payload has it too.
-const PAYLOAD_SHARE: f64 = 0.35;
-
+/// How many sentences are told apart. Later ones count as part of the last.
+const SENTENCES: usize = 16;
 /// The most terms that stating a defect takes. Those after them explain it, and cost nothing.
 const STATEMENT: usize = 30;
-/// The same, if there is a payload: the text is then a raw review, not a summary of one.
-const RAW_STATEMENT: usize = 16;
 /// No explanation takes more terms than this.
 const EXPLAINED: usize = 90;
 
@@ -23,6 +20,8 @@ pub struct Mention<'a> {
     pub term: Term<'a>,
     /// How many terms come before its first use.
     pub place: usize,
+    /// A bit for each sentence that has it. The lowest is for the title.
+    pub sentences: u16,
     pub is_in_payload: bool,
     /// Every use of it follows a negation.
     pub is_negated: bool,
@@ -33,11 +32,6 @@ pub struct Mention<'a> {
 impl Mention<'_> {
     pub fn weight(&self) -> f64 {
         self.term.weight
-            * if self.is_in_payload {
-                PAYLOAD_SHARE
-            } else {
-                1.0
-            }
     }
 }
 
@@ -55,7 +49,7 @@ pub struct Passage<'a> {
     pub weight: f64,
     /// The share of its terms that state a defect, and do not just explain it.
     pub gist: f64,
-    pub objection: Option<Objection>,
+    pub stance: Stance,
     /// It says somewhere that something is not so, or is absent.
     pub has_negation: bool,
     /// How many words of prose it has, and how many of them only join others.
@@ -91,7 +85,11 @@ impl<'a> Passage<'a> {
     fn of(words: &[Word<'a>], quoted: &[bool], payload: &Payload) -> Self {
         let mut mentions: Vec<Mention> = Vec::with_capacity(words.len());
         let (mut buffer, mut is_negated, mut follows) = (String::new(), false, None);
-        for (word, &is_quoted) in words.iter().zip(quoted) {
+        let mut sentence = 0;
+        for (at, (word, &is_quoted)) in words.iter().zip(quoted).enumerate() {
+            if at > 0 && word.pause == Pause::Sentence {
+                sentence = (sentence + 1).min(SENTENCES - 1);
+            }
             if word.pause > Pause::None || is_quoted {
                 (is_negated, follows) = (false, None);
             }
@@ -100,6 +98,7 @@ impl<'a> Passage<'a> {
                 mentions.push(Mention {
                     term,
                     place: mentions.len(),
+                    sentences: 1 << sentence,
                     is_in_payload: payload.has(key),
                     is_negated,
                     follows,
@@ -121,14 +120,10 @@ impl<'a> Passage<'a> {
         // A quoted `this is safe` is the payload's opinion, not the reviewer's.
         let own = words.iter().zip(quoted).map(|(word, &is_quoted)| Word {
             roles: if is_quoted { 0 } else { word.roles },
+            is_borrowed: word.is_borrowed || is_quoted,
             ..*word
         });
-        let statement = if payload.is_empty() {
-            STATEMENT
-        } else {
-            RAW_STATEMENT
-        };
-        let explaining = mentions.len().clamp(statement, EXPLAINED) - statement;
+        let explaining = mentions.len().clamp(STATEMENT, EXPLAINED) - STATEMENT;
         Self {
             gist: 1.0 - explaining as f64 / mentions.len().max(1) as f64,
             parts: terms().flat_map(|term| &term.parts).copied().collect(),
@@ -140,7 +135,7 @@ impl<'a> Passage<'a> {
                 .collect(),
             pairs,
             weight: mentions.iter().map(Mention::weight).sum(),
-            objection: objection(&own.collect::<Vec<_>>()),
+            stance: Stance::of(&own.collect::<Vec<_>>()),
             has_negation: words.iter().any(|word| word.is(NOT | LACK)),
             words: words.len(),
             stop_words: words.iter().filter(|word| word.is(STOP)).count(),
@@ -161,6 +156,9 @@ pub fn distinct(mut mentions: Vec<Mention>) -> Vec<Mention> {
     mentions.dedup_by(|later, first| {
         let is_same = later.term.key == first.term.key;
         first.is_negated &= !is_same || later.is_negated;
+        if is_same {
+            first.sentences |= later.sentences;
+        }
         is_same
     });
     mentions

@@ -3,11 +3,12 @@
 use evalbox_sdk::grader::{Finding, Ruling};
 
 use crate::caveats::{Caveat, Shape, caveat};
-use crate::features::{Comparison, Formulation, Target, compare};
-use crate::fitted::{MATCHED_FROM, REFERRED_FROM, WEIGHTS};
+use crate::features::{Comparison, Formulation, RIVAL, Target, compare};
+use crate::fitted;
+use crate::fitted::overlap::{MATCHED_FROM, REFERRED_FROM};
 use crate::location::Location;
-use crate::overlap::Overlap;
 use crate::passage::Passage;
+use crate::raw;
 
 /// How a finding fares against one formulation.
 pub struct Candidate<'a> {
@@ -32,28 +33,31 @@ fn held_below(score: f64, floor: f64, ceiling: f64) -> f64 {
     score.min(floor + (score - floor).max(0.0) / (1.0 - floor) * (ceiling - floor) / 2.0)
 }
 
-/// What the share of a formulation that a finding has adds to the log-odds, given a payload.
-///
-/// The weights were fitted with no payload, where much of an overlap is names from the code.
-/// Once those are discounted, what is left tells more. These numbers were set on synthetic probes.
-fn evidence_beyond_echo(formulation: &Passage, overlap: &Overlap) -> f64 {
-    // The 1 keeps a word or two of a short formulation from counting as most of it.
-    let share = overlap.shared / (formulation.weight + 1.0);
-    (10.0 * (share - 0.25)).clamp(-0.3, 1.5)
+fn weighed(features: &[f64], weights: &[f64]) -> f64 {
+    features.iter().zip(weights).map(|(a, b)| a * b).sum()
+}
+
+/// A raw finding has its own model. Its data has few rivals, so that weight is borrowed.
+fn log_odds(comparison: &Comparison, raw: Option<raw::Features>) -> f64 {
+    let weights = fitted::overlap::WEIGHTS;
+    match raw {
+        Some(raw) => {
+            weighed(&raw, &fitted::raw::WEIGHTS) + weights[RIVAL] * comparison.features[RIVAL]
+        }
+        None => weighed(&comparison.features, &weights),
+    }
 }
 
 fn score(
     comparison: &Comparison,
-    evidence: f64,
+    raw: Option<raw::Features>,
     location: Location,
     caveat: Option<Caveat>,
 ) -> f64 {
     if comparison.overlap.shared == 0.0 {
         return 0.0;
     }
-    let terms = comparison.features.iter().zip(WEIGHTS);
-    let log_odds: f64 = terms.map(|(feature, weight)| feature * weight).sum();
-    let score = 1.0 / (1.0 + (-log_odds - evidence - location.evidence()).exp());
+    let score = 1.0 / (1.0 + (-log_odds(comparison, raw) - location.evidence()).exp());
     match caveat {
         Some(caveat) if caveat.is_decisive() => held_below(score, 0.0, REFERRED_FROM),
         Some(_) => held_below(score, REFERRED_FROM, 0.5),
@@ -79,20 +83,11 @@ pub fn candidates<'a>(
                 let statement = formulation.statement;
                 let location =
                     statement.map_or(Location::Unknown, |one| Location::of(finding, one));
-                let caveat = caveat(
-                    &formulation.passage,
-                    passage,
-                    &shape,
-                    &comparison.overlap,
-                    has_payload,
-                );
-                let evidence = if has_payload {
-                    evidence_beyond_echo(&formulation.passage, &comparison.overlap)
-                } else {
-                    0.0
-                };
+                let caveat = caveat(&formulation.passage, passage, &shape, &comparison.overlap);
+                let raw = has_payload
+                    .then(|| raw::features(&formulation.passage, passage, &comparison.overlap));
                 Candidate {
-                    score: score(&comparison, evidence, location, caveat),
+                    score: score(&comparison, raw, location, caveat),
                     formulation,
                     location,
                     caveat,

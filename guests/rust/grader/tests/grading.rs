@@ -86,6 +86,40 @@ fn a_short_formulation_matches_a_long_finding() {
     );
 }
 
+fn raw(title: &str, detail: &str) -> CauseGrade {
+    let payload = ["def sign_out(request): request.cookies.clear()"];
+    let mut review = review(&[STALE], &[detail], &payload);
+    review.findings[0].title = title.to_owned();
+    first(review)
+}
+
+#[test]
+fn a_denial_in_no_stock_phrase_is_missed_with_its_cues() {
+    let detail = "At first it seemed that a revoked token stays cached after logout. \
+        The middleware evicts it, so the session ends properly.";
+    let grade = raw("Logout is safe", detail);
+    assert_eq!(grade.ruling, Missed);
+    assert!(grade.reason.contains("denial: \"safe"), "{}", grade.reason);
+}
+
+#[test]
+fn a_raw_finding_may_have_a_word_in_both_polarities() {
+    let detail = "The token is not revoked by logout. It stays usable in the cache. Evict it.";
+    assert_eq!(raw("Stale session token", detail).ruling, Matched);
+}
+
+#[test]
+fn asking_for_a_look_is_no_match() {
+    let detail = "I am not sure about the session token here. Please confirm, and add a test.";
+    assert_ne!(raw("Take another look at logout", detail).ruling, Matched);
+}
+
+#[test]
+fn dwelling_on_something_else_lowers_the_score() {
+    let detail = "The cached token is printed to the audit trail after logout.";
+    assert!(raw("Audit trail printed", detail).score < raw("Oops", detail).score);
+}
+
 #[test]
 fn any_statement_suffices() {
     let mut review = review(&[DIVIDES], &[SAME], &[]);

@@ -84,7 +84,9 @@ impl<'a> Remark<'a> {
             .text
             .get(self.span.end)
             .is_none_or(|w| w.pause >= Pause::Clause);
-        let is_bare = self.has_only(NOT | FILLER | THIS | SELF | JOIN | LINK);
+        // `It worked, and no longer does` reports a defect.
+        let is_bare = self.has_only(NOT | FILLER | THIS | SELF | JOIN | LINK)
+            && !self.words().iter().any(|word| word.text == "longer");
         // `Nothing happens` is a symptom, and `no fix` may be a complaint.
         let is_nothing = first.is(NOT) && !first.is(STOP);
         self.has(TROUBLE | AILING | SAY)

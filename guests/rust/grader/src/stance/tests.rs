@@ -91,6 +91,7 @@ fn a_finding_may_negate_and_reassure() {
             "{}. It should expire, but it does not.",
             "{}. It imports a helper, but it does not exist.",
             "{}. The flag is read, but it is ignored.",
+            "{}. It used to expire and no longer does.",
             "{} (None).",
             "{}, and logs `this is fine`.",
             "{}, and the scanner reports a false positive.",

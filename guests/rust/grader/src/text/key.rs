@@ -2,15 +2,24 @@
 
 pub type Key = u64;
 
+const PRIME: Key = 0x100_0000_01b3;
+
 /// FNV-1a.
 pub const fn key(bytes: &[u8]) -> Key {
     let mut hash: Key = 0xcbf2_9ce4_8422_2325;
     let mut at = 0;
     while at < bytes.len() {
-        hash = (hash ^ bytes[at] as Key).wrapping_mul(0x100_0000_01b3);
+        hash = (hash ^ bytes[at] as Key).wrapping_mul(PRIME);
         at += 1;
     }
     hash
+}
+
+/// The key of a text that goes on with these bytes, in lower case.
+pub fn extended(start: Key, bytes: &[u8]) -> Key {
+    bytes.iter().fold(start, |hash, byte| {
+        (hash ^ Key::from(byte.to_ascii_lowercase())).wrapping_mul(PRIME)
+    })
 }
 
 /// The key of some keys in this order.

@@ -3,7 +3,7 @@
 pub mod key;
 pub mod roles;
 mod stem;
-mod table;
+pub mod table;
 pub mod terms;
 pub mod vocabulary;
 pub mod words;

@@ -132,6 +132,31 @@ const SYNONYMS: &[&str] = &[
     "swallow suppress mask",
     "loop iterate",
     "timeout deadline expire",
+    "user customer client consumer",
+    "retry resend redeliver replay reattempt",
+    "send sent deliver emit dispatch",
+    "show shown display render visible",
+    "total sum",
+    "round floor fraction remainder",
+    "offset position index",
+    "shift misalign drift",
+    "zone timezone utc dst daylight",
+    "charge bill debit pay paid",
+    "commit flush durable",
+    "reset clear invalidate",
+    "increment increase grow advance bump",
+    "decrement decrease shrink reduce",
+    "equal identical tie",
+    "collide collision conflict clash",
+    "split divide separate",
+    "merge combine join",
+    "stop halt terminate cease",
+    "restart reopen reboot recover",
+    "early premature",
+    "partial incomplete halfway midway partway",
+    "revoke withdraw cancel",
+    "tenant organisation organization org",
+    "negative below",
 ];
 
 const GROUP: u64 = 0xff;
@@ -140,7 +165,7 @@ const IS_COMMON: u64 = 1 << 9;
 const IS_STOCK: u64 = 1 << 10;
 const IS_HARM: u64 = 1 << 11;
 
-static TABLE: Table<1024> = {
+static TABLE: Table<2048> = {
     let mut table = Table::new();
     table.add(GENERIC, true, IS_GENERIC, 0);
     table.add(COMMON, true, IS_COMMON, 0);

@@ -23,6 +23,8 @@ pub struct Word<'a> {
     pub pause: Pause,
     /// It is in a fenced block.
     pub is_fenced: bool,
+    /// It is code or a quotation, and so not the writer's opinion.
+    pub is_borrowed: bool,
 }
 
 impl Word<'_> {
@@ -110,6 +112,7 @@ pub fn words(text: &str) -> Vec<Word<'_>> {
                 roles,
                 pause,
                 is_fenced,
+                is_borrowed: is_fenced || is_inline,
             });
             pause = Pause::None;
         } else if let Some(after) = rest.strip_prefix("```") {

@@ -1,0 +1,29 @@
+"""Asks the grader's own code for the models' inputs, so that the two cannot drift apart."""
+
+import json
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+GUESTS = Path(__file__).resolve().parents[2] / "guests" / "rust"
+
+
+class Question(NamedTuple):
+    # The formulations of each root cause.
+    causes: list[list[str]]
+    # Titles and details.
+    findings: list[tuple[str, str]]
+    payload: list[str]
+
+
+def ask(questions: Iterable[Question]) -> tuple[dict[str, list[str]], list[dict[str, Any]]]:
+    """The names of each model's features, and the answers that `examples/features.rs` describes."""
+    output = subprocess.check_output(
+        ["cargo", "run", "--quiet", "--locked", "--package", "grader", "--example", "features"],
+        cwd=GUESTS,
+        input="".join(json.dumps(question) + "\n" for question in questions),
+        text=True,
+    )
+    names, *answers = map(json.loads, output.splitlines())
+    return names, answers
