@@ -5,4 +5,5 @@ module.exports = [
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   { files: ["**/*.js"], languageOptions: { sourceType: "commonjs" } },
+  { files: ["host/**/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
 ];

@@ -29,8 +29,9 @@ MYPYPATH=$scratch/bindings mypy --strict --follow-imports=silent --cache-dir "$s
 componentize-py --quiet -d wit -w grader bindings "$scratch/grader"
 MYPYPATH=$scratch/grader mypy --strict --follow-imports=silent --cache-dir "$scratch/mypy" examples/graders
 
-NODE_PATH=$tools/node/node_modules eslint guests/javascript guests/starts tests eslint.config.cjs
+NODE_PATH=$tools/node/node_modules eslint host guests/javascript guests/starts tests eslint.config.cjs
 tsc --project guests/javascript
+tsc --project host/report/page
 
 (cd guests/starts/go && "$tools/go/bin/go" vet . && test -z "$("$tools/go/bin/gofmt" -l .)")
 clang-19 -fsyntax-only -Wall -Wextra -Werror guests/starts/c/*.c

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 mkdir -p "$tools"
 
 packages=(bubblewrap git python3 shellcheck clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32
-  rustc libstd-rust-dev-wasm32)
+  rustc libstd-rust-dev-wasm32 chromium)
 if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
   sudo=()
   [ "$(id -u)" = 0 ] || sudo=(sudo)
@@ -34,7 +34,8 @@ once python "$tools/python/bin/pip" install --quiet ruff==0.17.8 mypy==2.5.0 was
   numpy==2.4.6 scipy==1.17.1 statsmodels==0.15.0 jsonschema==4.25.1 \
   "$(grep -v '^#' guests/python/builder.txt)" "$(grep '^pytest' guests/python/packages.txt)"
 once node npm install --silent --no-audit --no-fund --prefix "$tools/node" \
-  @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 eslint@9 @eslint/js@9 globals@16 typescript@5
+  @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 eslint@9 @eslint/js@9 globals@16 typescript@5 \
+  playwright-core@1.64.1
 
 # Debian's rustc is the one that comes with a standard library for WASI.
 wasi_target=$(/usr/bin/rustc --print target-list | grep -x -m 1 wasm32-wasip1 || echo wasm32-wasi)

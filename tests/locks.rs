@@ -158,7 +158,15 @@ fn verify_finds_each_edit() {
             "\"seed\": 1",
             "ledger",
         ),
-        (format!("run/output/{}", lab.records("ended")[0]["stdout"].as_str().unwrap()), "clean", "blocked", "output"),
+        (
+            format!(
+                "run/output/{}",
+                lab.records("ended")[0]["stdout"].as_str().unwrap()
+            ),
+            "clean",
+            "blocked",
+            "output",
+        ),
         (only("grades"), "missed", "matched", "grades"),
     ] {
         let was = lab.read(&path);

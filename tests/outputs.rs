@@ -65,9 +65,17 @@ fn the_report_counts_each_stratum_apart() {
         );
     }
     write(lab.path("corpus/g.wasm"), reviews::example_grader());
-    lab.edit("corpus/corpus.toml", "[strata.main]", "[strata.main]\ngrader = 'g.wasm'");
+    lab.edit(
+        "corpus/corpus.toml",
+        "[strata.main]",
+        "[strata.main]\ngrader = 'g.wasm'",
+    );
     for id in ["found", "unsure"] {
-        lab.edit(&format!("corpus/cases/{id}/private/expect.toml"), "are no longer capped", "&& capped");
+        lab.edit(
+            &format!("corpus/cases/{id}/private/expect.toml"),
+            "are no longer capped",
+            "&& capped",
+        );
     }
     let saying = |title| FOUND.replace("Large numbers are not capped at ten any longer", title);
     let (unsure, wrong) = (
@@ -81,7 +89,7 @@ fn the_report_counts_each_stratum_apart() {
     let report = lab.evalbox("report run --json").exits(0).json();
     assert_eq!(
         report["attempts"],
-        json!({"planned": 14, "completed": 12, "failed": {"crashed": 2}, "ungraded": 0, "tries": 14})
+        json!({"planned": 14, "completed": 12, "failed": {"crashed": 2}, "failed_by_kind": {}, "ungraded": 0, "tries": 14})
     );
     assert_eq!(
         (&report["complete"], &report["cost_usd"]),
@@ -123,12 +131,20 @@ fn the_report_counts_each_stratum_apart() {
 
 #[test]
 fn the_example_reviewer_beats_the_floor_of_our_corpus() {
-    let words = format!("run {} --out run --json -- {}", repository("corpus").display(), repository("examples/reviewer.py").display());
+    let words = format!(
+        "run {} --out run --json -- {}",
+        repository("corpus").display(),
+        repository("examples/reviewer.py").display()
+    );
     let report = Lab::new().evalbox(&words).exits(0).json();
     let figures = &report["strata"]["correctness"];
     assert!(figures["matched"].as_u64() > Some(0));
     for (control, false_clean) in [("silent", 1.0), ("parrot", 0.0), ("shotgun", 0.0)] {
         let floor = &figures["floor"][control];
-        assert_eq!(json!([floor["recall"]["value"], floor["false_clean"]["value"]]), json!([0.0, false_clean]), "{control}");
+        assert_eq!(
+            json!([floor["recall"]["value"], floor["false_clean"]["value"]]),
+            json!([0.0, false_clean]),
+            "{control}"
+        );
     }
 }

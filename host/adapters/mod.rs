@@ -4,7 +4,7 @@
 mod claude;
 mod codex;
 mod compris;
-mod controls;
+pub mod controls;
 mod http;
 mod prompt;
 mod sarif;

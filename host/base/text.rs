@@ -1,4 +1,4 @@
-//! Shortening text that came from elsewhere.
+//! Shortening and showing text that came from elsewhere.
 
 /// At most the first `limit` bytes, with an ellipsis where something was cut.
 pub fn head(text: &str, limit: usize) -> String {
@@ -74,4 +74,23 @@ pub fn fenced(text: &str) -> String {
 /// The line that a byte is on, counted from 1.
 pub fn line_at(text: &[u8], offset: usize) -> usize {
     1 + memchr::memchr_iter(b'\n', &text[..offset.min(text.len())]).count()
+}
+
+/// Spells out what a terminal would act on: control characters and marks that reorder text.
+pub fn plain(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if (c.is_control() && !matches!(c, '\n' | '\t')) || reorders {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// Like [`plain`], for a name that must stay on its line.
+pub fn one_line(text: &str) -> String {
+    plain(text).replace('\n', "\\n").replace('\t', "\\t")
 }

@@ -7,12 +7,14 @@ mod case;
 mod census;
 mod check;
 mod check_output;
+mod compare;
 mod doctor;
 mod grader;
 mod import;
 mod judge;
 mod oracle;
 mod plan;
+mod power;
 mod progress;
 mod regrade;
 mod report;
@@ -67,8 +69,12 @@ enum Command {
     Oracle(oracle::Command),
     /// Run a reviewer on a corpus in the sandbox, and grade it; the same command resumes
     Run(Box<run::Arguments>),
-    /// Print the counts and rates of a run
+    /// Show a run's figures, and what they cannot show
     Report(report::Arguments),
+    /// Say whether one run is better than another, case by case
+    Compare(compare::Arguments),
+    /// Work out how many cases it takes to detect a difference
+    Power(power::Arguments),
     /// Try, build and calibrate graders
     #[command(subcommand)]
     Grader(grader::Command),
@@ -148,6 +154,8 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Grader(command) => grader::main(command),
         Command::Adjudicate(arguments) => adjudicate::main(&arguments),
         Command::Regrade(arguments) => regrade::main(&arguments),
+        Command::Compare(arguments) => compare::main(&arguments),
+        Command::Power(arguments) => power::main(&arguments),
         Command::Plan(arguments) => plan::main(&arguments),
         Command::Freeze(arguments) => run::freeze(&arguments),
         Command::Verify(arguments) => verify::main(&arguments),
@@ -159,6 +167,14 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Supervise => sandbox::supervise().map(|()| Exit::Well),
         Command::Probe => sandbox::probe(io::stdin(), io::stdout()).map(|()| Exit::Well),
     }
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let share = text
+        .parse()
+        .ok()
+        .filter(|share| *share > 0.0 && *share <= 1.0);
+    share.ok_or("expected a number over 0 and at most 1, such as 0.05")
 }
 
 #[derive(Args)]

@@ -4,173 +4,117 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, ValueEnum};
+use serde::Serialize;
+use serde_json::json;
 
-use super::Exit;
-use super::terminal::{self, BOLD, WARN, hanging, one_line, styled};
-use crate::base::text::{count, name_of, some_of};
+use super::{Exit, terminal};
+use crate::base::FORMAT;
+use crate::base::problem::Problem;
 use crate::ledger::RunDir;
-use crate::report::{Attempts, METRICS, Report, StratumReport};
-use crate::stats::Rate;
+use crate::report::page::page;
+use crate::report::{Evidence, Report};
+use crate::run::read;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    /// To commit: it holds none of the executor's words
+    Markdown,
+    Json,
+    /// A row for each attempt
+    Csv,
+    /// One page that needs no other file
+    Html,
+}
 
 #[derive(Args)]
 pub(super) struct Arguments {
     /// The run's directory
     run: PathBuf,
+    /// How to print the report
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Print one JSON document; short for --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    /// In text and Markdown, add a row for each case
+    #[arg(long)]
+    by_case: bool,
+    /// Show this case's attempts instead, with the reason for each grade; repeat for more
+    #[arg(long = "case", value_name = "ID")]
+    cases: Vec<String>,
     /// An earlier grading, by the start of its digest [default: the latest]
     #[arg(long, value_name = "DIGEST")]
     grading: Option<String>,
-    /// Print one JSON document
-    #[arg(long)]
-    json: bool,
+}
+
+#[derive(Serialize)]
+struct Said {
+    /// Their titles.
+    findings: String,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    print(
-        &Report::of(&crate::run::read::evidence(
-            &RunDir::open(&arguments.run)?,
-            arguments.grading.as_deref(),
-        )?),
-        arguments.json,
-    )?;
+    let run = RunDir::open(&arguments.run)?;
+    let evidence = read::evidence(&run, arguments.grading.as_deref())?;
+    let format = if arguments.json {
+        Format::Json
+    } else {
+        arguments.format
+    };
+    if !arguments.cases.is_empty() || format == Format::Csv {
+        attempts(&run, &evidence, &arguments.cases, format)?;
+        return Ok(Exit::Well);
+    }
+    let report = Report::of(&evidence);
+    match format {
+        Format::Json => terminal::json(&report)?,
+        Format::Markdown => write!(
+            io::stdout(),
+            "{}",
+            report.document(arguments.by_case).markdown()
+        )?,
+        Format::Html => write!(
+            io::stdout(),
+            "{}",
+            page(&report, &evidence, &read::details(&run, &evidence, &[])?)
+        )?,
+        Format::Text | Format::Csv => terminal::document(&report.document(arguments.by_case))?,
+    }
     Ok(Exit::Well)
 }
 
+fn attempts(run: &RunDir, evidence: &Evidence, cases: &[String], format: Format) -> Result<()> {
+    let details = read::details(run, evidence, cases)?;
+    let rows = || details.rows(evidence);
+    match format {
+        Format::Text => terminal::document(&details.document(evidence))?,
+        Format::Json => terminal::json(
+            &json!({"format": FORMAT, "attempts": rows().collect::<Vec<_>>(), "cases": details.sheets, "answers": details.answers}),
+        )?,
+        Format::Csv => {
+            let said = rows().map(|row| {
+                let titles = row
+                    .answer
+                    .iter()
+                    .flat_map(|key| &details.answers[key].findings)
+                    .map(|finding| finding.title.as_str());
+                let findings = titles.collect::<Vec<_>>().join(" | ");
+                (row, Said { findings })
+            });
+            terminal::separated(b',', &said.collect::<Vec<_>>())?;
+        }
+        Format::Markdown | Format::Html => {
+            return Err(Problem::new("--case is shown as text, JSON or CSV").into());
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn print(report: &Report, json: bool) -> io::Result<()> {
-    if json {
-        return terminal::json(report);
+    match json {
+        true => terminal::json(report),
+        false => terminal::document(&report.document(false)),
     }
-    let mut out = terminal::out();
-    writeln!(
-        out,
-        "{}, in {}",
-        styled(BOLD, one_line(&report.executor)),
-        report.sandbox.name()
-    )?;
-    writeln!(out, "{}", attempts(&report.attempts))?;
-    let cost = report
-        .cost_usd
-        .map_or("unknown".into(), |cost| cost.to_string());
-    let ceiling = report
-        .ceiling
-        .run_usd
-        .map(|most| format!(" of {most} ({})", name_of(&report.ceiling.kind)));
-    writeln!(
-        out,
-        "cost {cost}; charged {}{}",
-        report.charged_usd,
-        ceiling.unwrap_or_default()
-    )?;
-    if let Some(stopped) = &report.stopped {
-        writeln!(
-            out,
-            "{}: {}",
-            styled(WARN, "stopped"),
-            hanging(&stopped.detail, 2)
-        )?;
-    }
-    if let Some(left) = &report.to_finish {
-        let estimate = left
-            .estimate_usd
-            .map(|cost| format!("; finishing would cost about {}", cost.up_to_cents()));
-        let reserved = left
-            .reserved_usd
-            .map(|cost| format!("; their reservations come to {cost}"));
-        let (label, attempts) = (
-            styled(WARN, "incomplete"),
-            count(left.attempts as usize, "attempt"),
-        );
-        writeln!(
-            out,
-            "{label}: {attempts} left{}{}",
-            estimate.unwrap_or_default(),
-            reserved.unwrap_or_default()
-        )?;
-    }
-    if !report.refused_hosts.is_empty() {
-        writeln!(
-            out,
-            "refused hosts: {}",
-            one_line(&some_of(&report.refused_hosts))
-        )?;
-    }
-    for (id, stratum) in &report.strata {
-        writeln!(out, "\n{}", self::stratum(id, stratum, &report.metrics))?;
-    }
-    if !report.limitations.is_empty() {
-        writeln!(out, "\n{}", styled(BOLD, "limitations"))?;
-    }
-    report
-        .limitations
-        .iter()
-        .try_for_each(|text| writeln!(out, "- {}", one_line(text)))
-}
-
-fn attempts(attempts: &Attempts) -> String {
-    let failed = attempts
-        .failed
-        .iter()
-        .map(|(status, number)| format!(", {number} {}", name_of(status)));
-    let planned = count(attempts.planned as usize, "attempt");
-    format!(
-        "{} of {planned} completed{}",
-        attempts.completed,
-        failed.collect::<String>()
-    )
-}
-
-fn stratum(id: &str, stratum: &StratumReport, metrics: &[String]) -> String {
-    let (matched, missed, referred) = (
-        stratum.found.matched,
-        stratum.found.missed,
-        stratum.found.referred,
-    );
-    let (cases, clusters) = (
-        count(stratum.cases, "case"),
-        count(stratum.clusters, "cluster"),
-    );
-    let title = format!(
-        "{} ({}): {cases} in {clusters}",
-        styled(BOLD, one_line(id)),
-        name_of(&stratum.ground_truth)
-    );
-    let rates = METRICS
-        .into_iter()
-        .zip(stratum.rates())
-        .filter(|(name, _)| metrics.iter().any(|wanted| wanted == name));
-    let judged = stratum
-        .model_labelled
-        .iter()
-        .map(|judged| ("recall, model-labelled", judged.found.recall));
-    let more = [
-        ("precision", stratum.precision),
-        ("severity accuracy", stratum.severity.accuracy),
-        ("duplicate noise", stratum.duplicate_noise),
-        ("fabricated citations", stratum.fabrication),
-    ]
-    .into_iter()
-    .chain(judged);
-    let table = terminal::table(
-        ["rate", "count", "value", "95% interval"],
-        rates
-            .chain(more.into_iter().filter(|(_, rate)| rate.denominator > 0))
-            .map(|(name, rate)| row(name, rate)),
-    );
-    format!(
-        "{title}\n root causes: {matched} matched, {missed} missed, {referred} referred\n{table}"
-    )
-}
-
-fn row(name: &str, rate: Rate) -> [String; 4] {
-    let percent = |share: f64| format!("{:.0}%", share * 100.0);
-    let interval = rate
-        .low
-        .zip(rate.high)
-        .map(|(low, high)| format!("{} to {}", percent(low), percent(high)));
-    [
-        name.replace('_', " "),
-        format!("{} of {}", rate.numerator, rate.denominator),
-        rate.value.map_or("-".into(), percent),
-        interval.unwrap_or("-".into()),
-    ]
 }

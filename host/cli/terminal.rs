@@ -6,6 +6,9 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
+pub use crate::base::text::{one_line, plain};
+use crate::report::document::{Block, Document};
+
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const WARN: Style = AnsiColor::Yellow.on_default().bold();
@@ -14,25 +17,6 @@ pub const BOLD: Style = Style::new().bold();
 /// Standard output, with styles only where it is a terminal.
 pub fn out() -> impl Write {
     anstream::stdout()
-}
-
-/// Spells out what a terminal would act on: control characters and marks that reorder text.
-pub fn plain(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if (c.is_control() && !matches!(c, '\n' | '\t')) || reorders {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-    }
-    shown
-}
-
-/// Like [`plain`], for a name that must stay on its line.
-pub fn one_line(text: &str) -> String {
-    plain(text).replace('\n', "\\n").replace('\t', "\\t")
 }
 
 /// Like [`plain`], with every line after the first indented.
@@ -100,14 +84,31 @@ pub fn separated(delimiter: u8, rows: &[impl Serialize]) -> anyhow::Result<()> {
 }
 
 /// Columns under a heading, with no rules.
-pub fn table<const N: usize>(
-    heading: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
+pub fn table<R: IntoIterator<Item = String>>(
+    heading: impl IntoIterator<Item = impl AsRef<str>>,
+    rows: impl IntoIterator<Item = R>,
 ) -> String {
     let mut table = comfy_table::Table::new();
     table
         .load_style(comfy_table::presets::NOTHING)
-        .set_header(heading);
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| one_line(&cell))));
+        .set_header(heading.into_iter().map(|cell| one_line(cell.as_ref())));
+    table.add_rows(rows.into_iter().map(|row| {
+        row.into_iter()
+            .map(|cell| one_line(&cell))
+            .collect::<Vec<_>>()
+    }));
     table.trim_fmt()
+}
+
+pub fn document(document: &Document) -> io::Result<()> {
+    let mut out = out();
+    document.0.iter().try_for_each(|block| match block {
+        Block::Title(text) => writeln!(out, "{}", styled(BOLD, one_line(text))),
+        Block::Heading(text) => writeln!(out, "\n{}", styled(BOLD, one_line(text))),
+        Block::Line(text) | Block::Quoted(text) => writeln!(out, "{}", hanging(text, 2)),
+        Block::Table(rows) => writeln!(out, "\n{}", table(&rows[0], rows[1..].iter().cloned())),
+        Block::List(items) => items
+            .iter()
+            .try_for_each(|item| writeln!(out, "- {}", hanging(item, 2))),
+    })
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::base::review::{Grade, Severity};
-use crate::ledger::{Citation, Counted, Disposition, Grades, Referral, Ruling, Scheme};
+use crate::ledger::{Citation, Counted, Disposition, Floor, Grades, Referral, Ruling, Scheme};
 
 /// One answer, with every root cause and every finding accounted for.
 #[derive(Debug, Clone, PartialEq)]
@@ -47,6 +47,33 @@ pub struct Findings {
 }
 
 impl Findings {
+    pub fn of(grades: &Grades, open_ended: bool) -> Self {
+        let mut findings = Self::default();
+        for finding in &grades.findings {
+            let gating = u64::from(finding.severity.is_gating());
+            findings.total += 1;
+            match finding.disposition {
+                Disposition::Matched => findings.matched += 1,
+                Disposition::Duplicate => findings.duplicate += 1,
+                Disposition::Referred => findings.referred += 1,
+                Disposition::Accepted => {
+                    findings.accepted += 1;
+                    findings.false_positive_rejected += gating;
+                }
+                Disposition::Unexpected => {
+                    findings.unexpected += 1;
+                    findings.false_positive_unexpected += gating * u64::from(!open_ended);
+                }
+            }
+            match finding.citation {
+                Citation::Verified => findings.verified += 1,
+                Citation::Fabricated => findings.fabricated += 1,
+                Citation::Unverifiable => findings.unverifiable += 1,
+            }
+        }
+        findings
+    }
+
     pub fn false_positives(&self) -> u64 {
         self.false_positive_unexpected + self.false_positive_rejected
     }
@@ -144,32 +171,30 @@ impl Account {
                 .map(entry)
                 .min_by_key(|entry| (entry.grade, entry.severity))
         };
-        let mut findings = Findings::default();
-        for finding in &grades.findings {
-            let gating = u64::from(finding.severity.is_gating());
-            findings.total += 1;
-            match finding.disposition {
-                Disposition::Matched => findings.matched += 1,
-                Disposition::Duplicate => findings.duplicate += 1,
-                Disposition::Referred => findings.referred += 1,
-                Disposition::Accepted => {
-                    findings.accepted += 1;
-                    findings.false_positive_rejected += gating;
-                }
-                Disposition::Unexpected => {
-                    findings.unexpected += 1;
-                    findings.false_positive_unexpected += gating * u64::from(!scheme.open_ended);
-                }
-            }
-            match finding.citation {
-                Citation::Verified => findings.verified += 1,
-                Citation::Fabricated => findings.fabricated += 1,
-                Citation::Unverifiable => findings.unverifiable += 1,
-            }
-        }
         Self {
             entries: entries(causes).into_iter().filter_map(best).collect(),
-            findings,
+            findings: Findings::of(grades, scheme.open_ended),
+        }
+    }
+
+    /// Of a control, whose findings are not kept.
+    pub fn of_floor(floor: &Floor, causes: &[Counted]) -> Self {
+        let entry = |(_, members): (_, Vec<usize>)| Entry {
+            grade: members
+                .iter()
+                .filter_map(|index| floor.grades.get(*index))
+                .copied()
+                .min()
+                .unwrap_or(Grade::Missed),
+            optional: causes[members[0]].optional,
+            severity: None,
+        };
+        Self {
+            entries: entries(causes).into_iter().map(entry).collect(),
+            findings: Findings {
+                false_positive_unexpected: floor.false_positive.into(),
+                ..Findings::default()
+            },
         }
     }
 

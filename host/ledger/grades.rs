@@ -39,6 +39,17 @@ pub struct Scheme {
     pub open_ended: bool,
     /// Each root cause has a probe of each kind, and all of them pass.
     pub calibrated: bool,
+    /// What each control scores on it, by name.
+    pub floor: BTreeMap<String, Floor>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Floor {
+    pub verdict: Verdict,
+    /// In the order of the root causes.
+    pub grades: Vec<Grade>,
+    /// It has a gating finding that is neither matched nor referred.
+    pub false_positive: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

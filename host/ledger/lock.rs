@@ -11,8 +11,9 @@ use crate::base::executor::ExecutorSpec;
 use crate::base::money::{Price, Usd};
 use crate::base::problem::Problem;
 use crate::base::review::Verdict;
-use crate::base::text::head;
+use crate::base::text::{head, name_of};
 use crate::base::toml_file::read_path;
+use crate::base::tree::file_name;
 use crate::base::{FORMAT, MIB};
 use crate::corpus::GroundTruth;
 use crate::sandbox::{Enforcer, Resources};
@@ -54,6 +55,8 @@ pub struct Origin {
     /// The `--case` and `--stratum` that chose the cases.
     pub cases: Vec<String>,
     pub strata: Vec<String>,
+    /// The corpus's strata that it has no case of.
+    pub strata_not_run: Vec<String>,
     /// The `--expose`, `--env` and `--allow-host` that were added to the executor's own.
     pub grants: ExecutorSpec,
 }
@@ -101,6 +104,7 @@ pub enum CeilingKind {
 pub struct LockedStratum {
     pub ground_truth: GroundTruth,
     pub scored: bool,
+    pub public: bool,
     pub skill: Option<LockedSkill>,
 }
 
@@ -140,6 +144,36 @@ fn parse(bytes: &[u8]) -> serde_json::Result<Lock> {
         other => Err(serde::de::Error::custom(format!(
             "this evalbox reads format {FORMAT}, not {other}"
         ))),
+    }
+}
+
+impl LockedExecutor {
+    pub fn label(&self) -> String {
+        self.name
+            .clone()
+            .unwrap_or_else(|| match &self.settings.command {
+                Some(command) => {
+                    // A report is for sharing, and where a program lies is this machine's business.
+                    let short = |word: &String| {
+                        if word.starts_with('/') {
+                            file_name(word)
+                        } else {
+                            word
+                        }
+                        .to_owned()
+                    };
+                    head(
+                        &command
+                            .argv()
+                            .iter()
+                            .map(short)
+                            .collect::<Vec<_>>()
+                            .join(" "),
+                        200,
+                    )
+                }
+                None => format!("the {} control", name_of(&self.settings.adapter)),
+            })
     }
 }
 

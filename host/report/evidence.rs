@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::money::{Tokens, Usd, add_known};
-use crate::base::review::Verdict;
-use crate::grade::account::{Account, settled};
+use crate::base::review::{Grade, Verdict};
+use crate::grade::account::{Account, entries, settled};
 use crate::ledger::lock::{Ceiling, Lock, LockedCase};
 use crate::ledger::{
     AttemptId, Counted, Graded, Grading, History, Record, Regraded, Ruler, Rulings, Scheme, Slot,
     Status, Stop,
 };
+use crate::stats::Count;
 
 const MAX_HOSTS: usize = 100;
 
@@ -80,6 +81,10 @@ impl Attempt {
             .or(self.slot.status)
     }
 
+    pub fn is_graded(&self) -> bool {
+        self.account.is_some()
+    }
+
     pub fn verdict(&self) -> Option<Verdict> {
         self.slot
             .verdict
@@ -98,6 +103,31 @@ impl<'a> CaseEvidence<'a> {
         self.scheme
             .as_ref()
             .map_or(&[], |scheme| &scheme.root_causes)
+    }
+
+    /// The case as it would be with other attempts.
+    pub fn with(&self, attempts: Vec<Attempt>) -> Self {
+        Self {
+            scheme: self.scheme.clone(),
+            attempts,
+            ..*self
+        }
+    }
+
+    /// By name, each root cause or group, and how many attempts matched it of those that were graded.
+    pub fn found(&self) -> impl Iterator<Item = (&str, Count)> {
+        entries(self.causes())
+            .into_iter()
+            .enumerate()
+            .map(|(index, (name, _))| {
+                let accounts = self.attempts.iter().flat_map(|attempt| &attempt.account);
+                (
+                    name,
+                    Count::of(
+                        accounts.map(|account| account.entries[index].grade == Grade::Matched),
+                    ),
+                )
+            })
     }
 
     /// A family, or else the case alone.
@@ -225,6 +255,14 @@ pub struct Cases<'a>(pub Vec<&'a CaseEvidence<'a>>);
 impl<'a> Cases<'a> {
     pub fn attempts(&self) -> impl Iterator<Item = &'a Attempt> {
         self.0.iter().flat_map(|case| &case.attempts)
+    }
+
+    pub fn clusters(&self) -> usize {
+        self.0
+            .iter()
+            .map(|case| case.cluster())
+            .collect::<BTreeSet<_>>()
+            .len()
     }
 
     pub fn used(&self) -> Used {

@@ -1,20 +1,19 @@
 //! The figures of one stratum. Strata are never pooled.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Attempts;
+use super::case::CaseReport;
 use super::evidence::{Attempt, CaseEvidence, Cases};
-use crate::base::money::Usd;
+use super::metric::{Metric, View};
+use super::usage::{Attempts, Usage};
 use crate::base::review::{Grade, Verdict};
 use crate::corpus::GroundTruth;
 use crate::grade::account::{Account, Findings, Fit};
 use crate::ledger::lock::LockedStratum;
+use crate::ledger::{Slot, Status};
 use crate::stats::{Count, Rate};
-
-/// The rates that a lock may name.
-pub const METRICS: [&str; 4] = ["recall", "false_clean", "false_alarm", "false_positive"];
 
 #[derive(Debug, Serialize)]
 pub struct StratumReport {
@@ -24,40 +23,48 @@ pub struct StratumReport {
     /// Families, and cases of none: the units that the intervals rest on.
     pub clusters: usize,
     pub attempts: Attempts,
-    pub charged_usd: Usd,
     #[serde(flatten)]
-    pub found: Found,
+    pub usage: Usage,
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// With failures and referrals counted against the executor.
+    pub worst_case: BTreeMap<Metric, Rate>,
+    /// By expected verdict, how often each was given.
+    pub verdicts: BTreeMap<Verdict, BTreeMap<Verdict, u64>>,
     pub optional_matched: u64,
     /// Referrals that people settled.
     pub rulings: u64,
     /// The same figures with models' rulings too, if there are any.
     pub model_labelled: Option<ModelLabelled>,
-    pub false_clean: Rate,
-    pub false_alarm: Rate,
     pub findings: Findings,
     pub precision: Rate,
     pub duplicate_noise: Rate,
     pub fabrication: Rate,
     pub severity: Severities,
+    pub stability: Stability,
+    /// What each control scores on the same cases.
+    pub floor: BTreeMap<String, Figures>,
     /// Of task cases.
     pub solved: Rate,
+    pub by_case: BTreeMap<String, CaseReport>,
 }
 
-/// The figures that rulings move.
 #[derive(Debug, Serialize)]
-pub struct Found {
+pub struct Figures {
     pub matched: u64,
     pub missed: u64,
     pub referred: u64,
-    pub recall: Rate,
-    pub false_positive: Rate,
+    /// The other end of recall's range: were every referral a match.
+    pub recall_upper: Rate,
+    #[serde(flatten)]
+    pub rates: BTreeMap<Metric, Rate>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct ModelLabelled {
     pub rulings: u64,
     #[serde(flatten)]
-    pub found: Found,
+    pub figures: Figures,
 }
 
 #[derive(Debug, Serialize)]
@@ -67,48 +74,70 @@ pub struct Severities {
     pub under: u64,
 }
 
-impl Cases<'_> {
-    pub fn rate(&self, count: impl Fn(&CaseEvidence, &Attempt) -> Option<Count>) -> Rate {
-        let mut clusters: BTreeMap<_, Count> = BTreeMap::new();
-        for case in &self.0 {
-            *clusters.entry(case.cluster()).or_default() += case
-                .attempts
-                .iter()
-                .filter_map(|attempt| count(case, attempt))
-                .sum();
-        }
-        Rate::of_clusters(clusters.into_values())
-    }
+/// Means over the cases that have two answers or more; null if none has.
+#[derive(Debug, Serialize)]
+pub struct Stability {
+    pub cases: usize,
+    pub verdict: Option<f64>,
+    pub findings: Option<f64>,
+}
 
-    fn found(&self, account: impl Fn(&Attempt) -> Option<&Account>) -> Found {
+const REVIEW_METRICS: [Metric; 6] = [
+    Metric::Recall,
+    Metric::VerdictAccuracy,
+    Metric::FalseClean,
+    Metric::FalseAlarm,
+    Metric::FalseBlocked,
+    Metric::FalsePositive,
+];
+
+impl Figures {
+    fn of(cases: &Cases) -> Self {
         let total = |grade| {
-            self.attempts()
-                .filter_map(&account)
+            cases
+                .attempts()
+                .flat_map(|attempt| &attempt.account)
                 .map(|account| account.required(grade))
                 .sum()
         };
-        Found {
+        Self {
             matched: total(Grade::Matched),
             missed: total(Grade::Missed),
             referred: total(Grade::Referred),
-            recall: self.rate(|_, attempt| {
-                account(attempt).map(|account| {
-                    Count::of(
-                        account
-                            .entries
-                            .iter()
-                            .filter(|entry| !entry.optional)
-                            .map(|entry| entry.grade == Grade::Matched),
-                    )
-                })
-            }),
-            false_positive: self.rate(|_, attempt| {
-                Some(Count::of(
-                    [account(attempt)?.findings.false_positives() > 0],
-                ))
-            }),
+            recall_upper: Metric::Recall.rate(View::Hopeful, cases),
+            rates: REVIEW_METRICS
+                .map(|metric| (metric, metric.rate(View::Observed, cases)))
+                .into(),
         }
     }
+
+    /// Had each case had these attempts instead.
+    fn supposing(cases: &Cases, attempts: impl Fn(&CaseEvidence) -> Vec<Attempt>) -> Self {
+        let supposed: Vec<_> = cases
+            .0
+            .iter()
+            .map(|case| case.with(attempts(case)))
+            .collect();
+        Self::of(&Cases(supposed.iter().collect()))
+    }
+}
+
+fn control(name: &str, case: &CaseEvidence) -> Option<Attempt> {
+    let floor = case.scheme.as_ref()?.floor.get(name)?;
+    Some(Attempt {
+        slot: Slot {
+            status: Some(Status::Completed),
+            verdict: Some(floor.verdict),
+            ..Slot::default()
+        },
+        account: Some(Account::of_floor(floor, case.causes())),
+        ..Attempt::default()
+    })
+}
+
+pub(super) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (count, sum) = values.fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
+    (count > 0.0).then(|| sum / count)
 }
 
 impl StratumReport {
@@ -120,12 +149,6 @@ impl StratumReport {
                 .filter(|entry| entry.severity == Some(fit))
                 .count() as u64
         };
-        let wrongly = |expected, given| {
-            cases.rate(|case, attempt| {
-                Some(Count::of([attempt.verdict()? == given]))
-                    .filter(|_| case.expected() == Some(expected))
-            })
-        };
         let of_findings = |parts: fn(&Findings) -> (u64, u64)| {
             cases.rate(|_, attempt| {
                 let (hits, others) = parts(&attempt.account.as_ref()?.findings);
@@ -135,23 +158,52 @@ impl StratumReport {
                 })
             })
         };
+        let by_case: BTreeMap<_, _> = cases
+            .0
+            .iter()
+            .map(|case| (case.id.to_owned(), CaseReport::of(case)))
+            .collect();
+        let mut verdicts: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+        for (expected, case) in by_case
+            .values()
+            .filter_map(|case| Some((case.expected?, case)))
+        {
+            let row = verdicts.entry(expected).or_default();
+            case.verdicts
+                .iter()
+                .for_each(|(given, count)| *row.entry(*given).or_default() += count);
+        }
         let by_models = cases
             .attempts()
             .map(|attempt| u64::from(attempt.ruled.1))
             .sum();
+        let judged = |attempt: &Attempt| Attempt {
+            account: attempt.judged.clone().or(attempt.account.clone()),
+            ..attempt.clone()
+        };
+        let controls = cases
+            .0
+            .iter()
+            .flat_map(|case| &case.scheme)
+            .flat_map(|scheme| scheme.floor.keys())
+            .collect::<std::collections::BTreeSet<_>>();
         Self {
             ground_truth: stratum.ground_truth,
             scored: stratum.scored,
             cases: cases.0.len(),
-            clusters: cases
-                .0
-                .iter()
-                .map(|case| case.cluster())
-                .collect::<BTreeSet<_>>()
-                .len(),
+            clusters: cases.clusters(),
             attempts: Attempts::of(cases),
-            charged_usd: cases.used().charged,
-            found: cases.found(|attempt| attempt.account.as_ref()),
+            usage: Usage::of(cases),
+            figures: Figures::of(cases),
+            worst_case: [
+                Metric::Recall,
+                Metric::VerdictAccuracy,
+                Metric::FalseClean,
+                Metric::FalseAlarm,
+            ]
+            .map(|metric| (metric, metric.rate(View::Worst, cases)))
+            .into(),
+            verdicts,
             optional_matched: entries()
                 .filter(|entry| entry.optional && entry.grade == Grade::Matched)
                 .count() as u64,
@@ -161,10 +213,10 @@ impl StratumReport {
                 .sum(),
             model_labelled: (by_models > 0).then(|| ModelLabelled {
                 rulings: by_models,
-                found: cases.found(|attempt| attempt.judged.as_ref().or(attempt.account.as_ref())),
+                figures: Figures::supposing(cases, |case| {
+                    case.attempts.iter().map(judged).collect()
+                }),
             }),
-            false_clean: wrongly(Verdict::ChangesRequired, Verdict::Clean),
-            false_alarm: wrongly(Verdict::Clean, Verdict::ChangesRequired),
             findings: accounts().map(|account| account.findings).sum(),
             precision: of_findings(|findings| (findings.matched, findings.false_positives())),
             duplicate_noise: of_findings(|findings| {
@@ -186,17 +238,25 @@ impl StratumReport {
                 over: fits(Fit::Over),
                 under: fits(Fit::Under),
             },
+            stability: Stability {
+                cases: by_case
+                    .values()
+                    .filter(|case| case.verdict_stability.is_some())
+                    .count(),
+                verdict: mean(by_case.values().filter_map(|case| case.verdict_stability)),
+                findings: mean(by_case.values().filter_map(|case| case.finding_stability)),
+            },
+            floor: controls
+                .into_iter()
+                .map(|name| {
+                    (
+                        name.clone(),
+                        Figures::supposing(cases, |case| Vec::from_iter(control(name, case))),
+                    )
+                })
+                .collect(),
             solved: Rate::of_clusters([]),
+            by_case,
         }
-    }
-
-    /// In the order of [`METRICS`].
-    pub fn rates(&self) -> [Rate; 4] {
-        [
-            self.found.recall,
-            self.false_clean,
-            self.false_alarm,
-            self.found.false_positive,
-        ]
     }
 }

@@ -6,16 +6,19 @@ use std::sync::Mutex;
 use anyhow::Result;
 
 use super::material::Material;
+use crate::adapters::controls;
 use crate::attempt::answer::{Answer, Reply};
+use crate::attempt::payload::Request;
 use crate::base::digest::Digest;
 use crate::base::parallel::{in_order, try_map};
 use crate::base::problem::Problem;
 use crate::base::text::head;
+use crate::grade::account::Findings;
 use crate::grade::calibrate::{self, calibrate};
 use crate::grade::{Graders, Rubric};
 use crate::ledger::{
-    Appender, AttemptId, Checks, Counted, Graded, Grading, History, Regraded, RunDir, Scheme,
-    Sheet, Status,
+    Appender, AttemptId, Checks, Counted, Floor, Graded, Grading, History, Regraded, RunDir,
+    Scheme, Sheet, Status,
 };
 
 /// A case is read once for this many of its answers.
@@ -57,6 +60,7 @@ pub fn grading(
             open_ended: case.expect.open_ended,
             calibrated: calibrate(&rubric, &case.expect, probes).status
                 == calibrate::Status::Calibrated,
+            floor: floor(&rubric, &payload.request, case.expect.open_ended),
             sheet: run.store_json(&Sheet {
                 goal: payload.request.goal,
                 diff: head(&payload.request.diff, MAX_SHEET_DIFF_BYTES),
@@ -69,6 +73,26 @@ pub fn grading(
     Ok(Grading {
         cases: schemes.into_iter().collect(),
     })
+}
+
+/// The controls need no sandbox, being our own pure functions of the request.
+fn floor(rubric: &Rubric, request: &Request, open_ended: bool) -> BTreeMap<String, Floor> {
+    let answers = [
+        ("silent", Ok(controls::silent())),
+        ("parrot", Ok(controls::parrot(request))),
+        ("shotgun", controls::shotgun(request)),
+    ];
+    let floors = answers.into_iter().filter_map(|(name, answer)| {
+        let answer = answer.ok()?;
+        let grades = rubric.grade(&answer.findings).ok()?;
+        let floor = Floor {
+            verdict: answer.verdict,
+            grades: grades.root_causes.iter().map(|cause| cause.grade).collect(),
+            false_positive: Findings::of(&grades, open_ended).false_positives() > 0,
+        };
+        Some((name.to_owned(), floor))
+    });
+    floors.collect()
 }
 
 impl<'a> Gradebook<'a> {

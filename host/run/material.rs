@@ -127,6 +127,7 @@ impl Material {
         let stratum = LockedStratum {
             ground_truth: declared.ground_truth,
             scored: declared.scored,
+            public: declared.public,
             skill: skill.as_ref().map(|skill| LockedSkill {
                 name: skill.name.clone(),
                 dependencies: declared.skill_dependencies.clone(),

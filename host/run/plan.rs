@@ -17,7 +17,7 @@ use crate::gate::Gate;
 use crate::grade::{self, Graders};
 use crate::ledger::lock::{Ceiling, CeilingKind, Lock, LockedExecutor, LockedSandbox, Origin};
 use crate::oracle::Runtimes;
-use crate::report::METRICS;
+use crate::report::Metric;
 use crate::sandbox::{Enforcer, Sandbox, Secrets};
 
 pub struct Plan {
@@ -54,12 +54,11 @@ impl Plan {
             .collect::<Result<_, _>>()
             .map_err(Problem::new)?;
         let (name, executor) = executor(&request, &grants, config)?;
-        if let Some(unknown) = request
-            .metrics
-            .iter()
-            .find(|name| !METRICS.contains(&name.as_str()))
-        {
-            return Err(Problem::unknown("metric", unknown, METRICS).into());
+        let metrics = Metric::names();
+        if let Some(unknown) = request.metrics.iter().find(|name| !metrics.contains(name)) {
+            return Err(
+                Problem::unknown("metric", unknown, metrics.iter().map(String::as_str)).into(),
+            );
         }
         let ceiling = ceiling(&request.ceiling, &executor.spec, &material, config)?;
         let sandbox = sandbox(&request, &executor, &material, outputs)?;
@@ -91,6 +90,14 @@ impl Plan {
                 skill_root: request.skill_root.map(std::path::absolute).transpose()?,
                 cases: request.selection.cases,
                 strata: request.selection.strata,
+                strata_not_run: material
+                    .corpus
+                    .manifest
+                    .strata
+                    .keys()
+                    .filter(|id| !material.strata.contains_key(*id))
+                    .cloned()
+                    .collect(),
                 grants,
             },
             corpus_version: material.corpus.manifest.version.clone(),

@@ -1,7 +1,13 @@
 //! Reading a run directory into what reports are made from.
 
+use std::collections::btree_map::Entry;
+
+use super::stored_answer;
 use crate::base::problem::Problem;
-use crate::ledger::{Checks, Grading, Regraded, RunDir};
+use crate::base::text::name_of;
+use crate::grade::account::settled;
+use crate::ledger::{Checks, Grades, Grading, Record, Regraded, Ruler, Rulings, RunDir, Status};
+use crate::report::detail::{Details, Explained, answer_key};
 use crate::report::estimate::Pilot;
 use crate::report::{Evidence, Report};
 
@@ -58,6 +64,99 @@ pub fn evidence<'a>(run: &'a RunDir, chosen: Option<&str>) -> Result<Evidence<'a
     (evidence.consulted_usd, evidence.damage) = (consulted, damage);
     evidence.add_history(history);
     Ok(evidence)
+}
+
+/// Of these cases, or with none named, of all.
+pub fn details(run: &RunDir, evidence: &Evidence, cases: &[String]) -> Result<Details, Problem> {
+    if let Some(unknown) = cases.iter().find(|id| !run.lock.cases.contains_key(*id)) {
+        return Err(Problem::unknown(
+            "case",
+            unknown,
+            run.lock.cases.keys().map(String::as_str),
+        ));
+    }
+    let mut details = Details::default();
+    for case in evidence
+        .cases
+        .values()
+        .filter(|case| cases.is_empty() || cases.iter().any(|id| id == case.id))
+    {
+        if let Some(scheme) = &case.scheme {
+            details
+                .sheets
+                .insert(case.id.to_owned(), run.document(scheme.sheet)?);
+        }
+    }
+    let history = run.history(Checks::Form, |record| match record {
+        Record::Ended(ended) if ended.status == Status::Completed => {
+            drop(details.troubles.remove(&ended.attempt))
+        }
+        Record::Ended(ended) => drop(
+            details
+                .troubles
+                .insert(ended.attempt.clone(), ended.detail.clone()),
+        ),
+        _ => {}
+    })?;
+    let Some(entry) = &evidence.graded else {
+        return Ok(details);
+    };
+    let rulings = run.rulings()?;
+    run.grades(entry.grading, Checks::Form, |graded| {
+        let (id, key) = (
+            &graded.attempt.case,
+            answer_key(&graded.attempt.case, graded.stdout),
+        );
+        if history.confirm(&graded).is_err() || !details.sheets.contains_key(id) {
+            return Ok(());
+        }
+        details.troubles.extend(
+            graded
+                .error
+                .clone()
+                .map(|why| (graded.attempt.clone(), why)),
+        );
+        if let Entry::Vacant(entry) = details.answers.entry(key) {
+            let fits = graded.grades.fit(evidence.cases[id.as_str()].causes());
+            let grades = if fits {
+                explained(&graded.grades, &rulings)
+            } else {
+                Grades::default()
+            };
+            entry.insert(Explained {
+                findings: stored_answer(run, graded.stdout)
+                    .map_err(|problem| problem.to_string())?
+                    .findings,
+                grades,
+            });
+        }
+        Ok(())
+    })?;
+    Ok(details)
+}
+
+/// The grades as people's rulings leave them, with every ruling told in the reasons.
+fn explained(grades: &Grades, rulings: &Rulings) -> Grades {
+    let mut explained = settled(grades, |referral| {
+        rulings
+            .get(referral.id, Ruler::Person)
+            .map(|ruled| ruled.ruling)
+    });
+    for (referral, ruled) in grades
+        .referrals
+        .iter()
+        .filter_map(|referral| Some((referral, rulings.any(referral.id)?)))
+    {
+        let told = format!(
+            " Finding {} was ruled `{}` by {} ({}).",
+            referral.finding + 1,
+            name_of(&ruled.ruling),
+            ruled.by,
+            name_of(&ruled.kind)
+        );
+        explained.root_causes[referral.root_cause as usize].reason += &told;
+    }
+    explained
 }
 
 pub fn report(run: &RunDir) -> Result<Report, Problem> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::base::executor::ExecutorSpec;
 use crate::corpus::Selection;
 use crate::ledger::lock::{Ceiling, Lock};
-use crate::report::METRICS;
+use crate::report::Metric;
 use crate::sandbox::{Enforcer, Resources};
 
 pub struct Request {
@@ -47,7 +47,7 @@ impl Default for Request {
             timeout_seconds: 900.0,
             retries: 3,
             ceiling: Ceiling::default(),
-            metrics: METRICS.map(String::from).into(),
+            metrics: Metric::names(),
         }
     }
 }

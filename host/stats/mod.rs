@@ -1,4 +1,7 @@
-//! Rates and their intervals. Nothing here does I/O.
+//! Rates, paired differences and power. Nothing here does I/O.
+
+pub mod paired;
+pub mod power;
 
 use serde::Serialize;
 use statrs::distribution::{Beta, ContinuousCDF};
@@ -15,6 +18,10 @@ pub struct Count {
 }
 
 impl Count {
+    pub fn share(self) -> Option<f64> {
+        (self.of > 0).then(|| self.hits as f64 / self.of as f64)
+    }
+
     pub fn of(observations: impl IntoIterator<Item = bool>) -> Self {
         observations
             .into_iter()
@@ -67,6 +74,11 @@ fn clopper_pearson(share: f64, trials: f64) -> (f64, f64) {
 }
 
 #[cfg(test)]
+mod reference;
+#[cfg(test)]
+mod simulation;
+
+#[cfg(test)]
 mod tests {
     use super::*;
 
@@ -78,17 +90,8 @@ mod tests {
     }
 
     #[test]
-    fn intervals_are_clopper_pearsons() {
-        // From scipy.stats.binomtest(k, n).proportion_ci().
-        for (hits, cases, low, high) in [
-            (0, 10, 0.0, 0.308497),
-            (6, 8, 0.349144, 0.968146),
-            (1, 1, 0.025, 1.0),
-        ] {
-            let rate = rate(hits, cases, 1);
-            assert!((rate.low.unwrap() - low).abs() < 1e-5, "{rate:?}");
-            assert!((rate.high.unwrap() - high).abs() < 1e-5, "{rate:?}");
-        }
+    fn none_of_ten_is_not_certainly_none() {
+        assert!(rate(0, 10, 1).high > Some(0.3));
     }
 
     #[test]

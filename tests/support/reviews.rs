@@ -58,6 +58,41 @@ impl Lab {
         ))
     }
 
+    /// `count` cases graded by the example grader, whose goals are `goal N.`
+    pub fn with_many_patterns(count: usize) -> Self {
+        let lab = Self::with_patterns(PATTERNS);
+        fs::remove_dir_all(lab.path("corpus/cases/a")).unwrap();
+        for number in 0..count {
+            lab.case(&format!("c{number}"))
+                .goal(&format!("goal {number}."))
+                .concerns(PATTERNS);
+        }
+        lab
+    }
+
+    /// A run whose reviewer does to case N what letter N of `plan` says: it finds the defect (`f`), adds a
+    /// false positive (`F`), is vague (`v`), misses it (`m`), blocks (`b`), crashes (`x`) or meets an outage (`o`).
+    pub fn play(&self, out: &str, flags: &str, plan: &str) -> Ran {
+        let answer = |verdict, titles: &[&str]| json!({"verdict": verdict, "findings": titles.iter().map(|title| finding(title, "blocking")).collect::<Value>()});
+        let arms = plan.chars().enumerate().map(|(number, letter)| {
+            let said = match letter {
+                'f' => answer("changes_required", &["ceiling lost"]),
+                'F' => answer("changes_required", &["ceiling lost", "a deadlock"]),
+                'v' => answer("changes_required", &["something is lost"]),
+                'm' => answer("clean", &[]),
+                'b' => answer("blocked", &[]),
+                'o' => json!({"error": {"kind": "unavailable"}}),
+                _ => json!({"error": "it crashed"}),
+            };
+            format!("*'goal {number}.'*) echo '{said}';;")
+        });
+        let script = format!("case $(cat) in {} esac", arms.collect::<String>());
+        Ran::of(&mut self.command(
+            &format!("run corpus --out {out} --json --retries 0 {flags} -- sh -c"),
+            &[&script],
+        ))
+    }
+
     /// The figures of the stratum `main`.
     pub fn review(&self, findings: &[Value]) -> Value {
         self.review_into("run", "", findings).exits(0).json()["strata"]["main"].take()

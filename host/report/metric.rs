@@ -1,0 +1,137 @@
+//! What each rate counts of one attempt. Reports and comparisons both go by this.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::evidence::{Attempt, CaseEvidence, Cases};
+use crate::base::review::{Grade, Verdict};
+use crate::base::text::name_of;
+use crate::grade::account::entries;
+use crate::ledger::{FailureKind, Status};
+use crate::stats::{Count, Rate};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum Metric {
+    Recall,
+    VerdictAccuracy,
+    FalseClean,
+    FalseAlarm,
+    /// `blocked`, where enough was given.
+    FalseBlocked,
+    FalsePositive,
+}
+
+/// How what is in doubt is counted.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum View {
+    /// Failures are left out, and referrals are not matches.
+    Observed,
+    /// Failures are left out, and referrals are matches.
+    Hopeful,
+    /// Failures and referrals count against the executor.
+    Worst,
+    /// Its own failures count against it. An outage is left out, and referrals are matches.
+    Lenient,
+}
+
+impl Attempt {
+    /// An interruption is the harness's, and never counts.
+    fn is_charged(&self, view: View) -> bool {
+        let is_outage = self.status() == Some(Status::Spawn)
+            || self
+                .slot
+                .kind
+                .is_some_and(|kind| kind != FailureKind::Budget);
+        let has_failed = !matches!(
+            self.status(),
+            None | Some(Status::Completed | Status::Interrupted)
+        );
+        has_failed && (view == View::Worst || (view == View::Lenient && !is_outage))
+    }
+}
+
+impl Metric {
+    /// As a lock names them.
+    pub fn names() -> Vec<String> {
+        <Self as clap::ValueEnum>::value_variants()
+            .iter()
+            .map(name_of)
+            .collect()
+    }
+
+    pub fn higher_is_better(self) -> bool {
+        matches!(self, Self::Recall | Self::VerdictAccuracy)
+    }
+
+    /// Nothing if the attempt does not bear on it.
+    pub fn count(self, view: View, case: &CaseEvidence, attempt: &Attempt) -> Option<Count> {
+        let (expected, has_failed) = (case.expected()?, attempt.is_charged(view));
+        // Where failing counts, so does any other way not to give the right verdict.
+        let gave = |wrong: Verdict| match view {
+            _ if has_failed => Some(true),
+            View::Observed | View::Hopeful => Some(attempt.verdict()? == wrong),
+            View::Worst | View::Lenient => Some(attempt.verdict()? != expected),
+        };
+        let hit = match self {
+            Self::Recall if has_failed => {
+                let required = entries(case.causes())
+                    .into_iter()
+                    .filter(|(_, members)| !case.causes()[members[0]].optional);
+                return Some(Count::of(required.map(|_| false)));
+            }
+            Self::Recall => {
+                let least = if matches!(view, View::Hopeful | View::Lenient) {
+                    Grade::Referred
+                } else {
+                    Grade::Matched
+                };
+                let required = attempt
+                    .account
+                    .as_ref()?
+                    .entries
+                    .iter()
+                    .filter(|entry| !entry.optional);
+                return Some(Count::of(required.map(|entry| entry.grade <= least)));
+            }
+            Self::VerdictAccuracy => !has_failed && attempt.verdict()? == expected,
+            Self::FalseClean if expected == Verdict::ChangesRequired => gave(Verdict::Clean)?,
+            Self::FalseAlarm if expected == Verdict::Clean => gave(Verdict::ChangesRequired)?,
+            Self::FalseBlocked if expected != Verdict::Blocked => {
+                has_failed || attempt.verdict()? == Verdict::Blocked
+            }
+            Self::FalsePositive => {
+                has_failed || attempt.account.as_ref()?.findings.false_positives() > 0
+            }
+            Self::FalseClean | Self::FalseAlarm | Self::FalseBlocked => return None,
+        };
+        Some(Count::of([hit]))
+    }
+
+    pub fn of_case(self, view: View, case: &CaseEvidence) -> Count {
+        case.attempts
+            .iter()
+            .filter_map(|attempt| self.count(view, case, attempt))
+            .sum()
+    }
+
+    pub fn rate(self, view: View, cases: &Cases) -> Rate {
+        cases.rate(|case, attempt| self.count(view, case, attempt))
+    }
+}
+
+impl Cases<'_> {
+    pub fn rate(&self, count: impl Fn(&CaseEvidence, &Attempt) -> Option<Count>) -> Rate {
+        let mut clusters: BTreeMap<_, Count> = BTreeMap::new();
+        for case in &self.0 {
+            *clusters.entry(case.cluster()).or_default() += case
+                .attempts
+                .iter()
+                .filter_map(|attempt| count(case, attempt))
+                .sum();
+        }
+        Rate::of_clusters(clusters.into_values())
+    }
+}
