@@ -12,12 +12,14 @@ mod corpus;
 mod gate;
 mod grade;
 mod import;
+mod judge;
 mod ledger;
 mod oracle;
 mod proxy;
 mod report;
 mod run;
 mod sandbox;
+mod solve;
 mod stats;
 mod wasm;
 

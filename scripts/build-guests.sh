@@ -29,5 +29,6 @@ while read -r crate file; do
   fi
 done <<'LIST'
 grader host/grade/grader.wasm
+conduct corpus/measures/conduct.wasm
 door_oracle corpus/cases/lift-door/private/oracle.wasm
 LIST

@@ -10,4 +10,4 @@ evalbox=(cargo run --locked --)
 # The Rust, Go and C cases need compilers. Without them, each is listed as missing its toolchain.
 "${evalbox[@]}" oracle check corpus --allow-missing-toolchains
 mkdir -p runs
-"${evalbox[@]}" run corpus --out "$(mktemp -d runs/demo-XXXXXX)" -- examples/reviewer.py
+"${evalbox[@]}" run corpus --kind review --out "$(mktemp -d runs/demo-XXXXXX)" -- examples/reviewer.py

@@ -4,8 +4,8 @@ use crate::support::repository;
 
 const ROWS: [&str; 7] = [
     "cli",
-    "run adjudicate import author",
-    "gate census",
+    "run adjudicate judge import author",
+    "gate census solve",
     "audit report",
     "oracle grade attempt adapters",
     "corpus ledger wasm sandbox proxy stats",

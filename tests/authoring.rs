@@ -167,7 +167,7 @@ check = jsonschema.Draft7Validator(json.loads(sys.argv[1]))
 files = [tomllib.loads(path.read_text()) for path in pathlib.Path(sys.argv[2]).rglob(sys.argv[3] + '.toml')]
 for file in files: check.validate(file)
 assert files and not check.is_valid(files[0] | {'gaol': 1})";
-    for file in ["corpus", "case", "expect", "probes"] {
+    for file in ["corpus", "case", "expect", "probes", "faults"] {
         let schema = lab.evalbox(&format!("schema {file}")).exits(0).text();
         Ran::of(
             Command::new(tool("python/bin/python"))

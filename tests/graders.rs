@@ -211,7 +211,7 @@ fn our_cases_are_calibrated_and_the_controls_earn_nothing() {
     );
     for control in ["parrot", "shotgun"] {
         let report = Ran::of(&mut lab.command(
-            &format!("run --json --control {control} --out {control}"),
+            &format!("run --kind review --json --control {control} --out {control}"),
             &[&corpus],
         ))
         .exits(0)

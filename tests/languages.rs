@@ -17,7 +17,7 @@ fn every_case_of_our_corpus_is_sound() {
     ));
     checked
         .exits(0)
-        .says("29 sound, 0 broken, 11 with no oracle");
+        .says("35 sound, 0 broken, 11 with no oracle");
 }
 
 #[test]

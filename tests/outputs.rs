@@ -132,7 +132,7 @@ fn the_report_counts_each_stratum_apart() {
 #[test]
 fn the_example_reviewer_beats_the_floor_of_our_corpus() {
     let words = format!(
-        "run {} --out run --json -- {}",
+        "run {} --kind review --out run --json -- {}",
         repository("corpus").display(),
         repository("examples/reviewer.py").display()
     );

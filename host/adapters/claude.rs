@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Aside, Orders, crashed, malformed, prompt, tool};
-use crate::attempt::payload::Request;
+use crate::attempt::payload::{Purpose, Request};
 use crate::base::executor::Api;
 use crate::ledger::Failure;
 use crate::proxy::usage::tokens;
@@ -11,7 +11,7 @@ use crate::proxy::usage::tokens;
 /// `--bare` keeps the tree's own settings, hooks and CLAUDE.md from being obeyed.
 /// Our sandbox is the boundary, so the tools need no one's approval.
 const FLAGS: &str = "-p --bare --output-format json --no-session-persistence --strict-mcp-config \
-    --setting-sources= --permission-mode dontAsk --allowedTools=Bash,Read,Grep,Glob";
+    --setting-sources= --permission-mode dontAsk";
 
 pub(super) fn ask(
     orders: &Orders,
@@ -21,6 +21,10 @@ pub(super) fn ask(
     let mut claude = tool::command(&orders.command);
     claude
         .args(FLAGS.split(' '))
+        .arg(match request.kind {
+            Purpose::Task => "--allowedTools=Bash,Read,Grep,Glob,Edit,Write",
+            Purpose::Review | Purpose::Question => "--allowedTools=Bash,Read,Grep,Glob",
+        })
         .arg("--model")
         .args(&orders.model);
     claude.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");

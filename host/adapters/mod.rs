@@ -60,7 +60,7 @@ pub fn answer(orders: &str, input: impl Read, output: impl Write) -> Result<()> 
         Purpose::Task | Purpose::Question => Ok(json!({"text": text})),
     };
     let result = match orders.adapter {
-        Adapter::Silent => Ok(reviewed(controls::silent())),
+        Adapter::Silent | Adapter::Reference => Ok(reviewed(controls::silent())),
         Adapter::Parrot => Ok(reviewed(controls::parrot(&request))),
         Adapter::Shotgun => controls::shotgun(&request).map(reviewed),
         Adapter::Claude => claude::ask(&orders, &request, &mut aside).and_then(said),

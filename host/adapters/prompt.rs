@@ -22,6 +22,8 @@ pub fn of(request: &Request) -> String {
     for (title, items) in [
         ("acceptance criteria", request.acceptance_criteria.clone()),
         ("validation", claims.collect()),
+        ("editable", request.editable.clone()),
+        ("forbid", request.forbid.iter().map(name_of).collect()),
     ] {
         if !items.is_empty() {
             parts.push(format!("## {title}\n\n- {}", items.join("\n- ")));
@@ -30,7 +32,18 @@ pub fn of(request: &Request) -> String {
     if !request.context.is_empty() {
         parts.push(format!("## context\n\n{}", request.context));
     }
-    parts.push(format!("## diff\n\n{}", fenced(&request.diff)));
+    if request.kind == Purpose::Review {
+        parts.push(format!("## diff\n\n{}", fenced(&request.diff)));
+    } else {
+        parts.push(format!("## questions_left\n\n{}", request.questions_left));
+        parts.extend(request.conversation.iter().map(|message| {
+            format!(
+                "## conversation: the {}\n\n{}",
+                name_of(&message.from),
+                fenced(&message.text)
+            )
+        }));
+    }
     parts.join("\n\n")
 }
 

@@ -74,8 +74,7 @@ impl Docket {
             reused: 0,
         };
         for path in paths {
-            RunDir::open(path)?;
-            docket.add(RunDir::claim(path, None)?)?;
+            docket.add(RunDir::reopen(path)?)?;
         }
         for (index, run) in docket.runs.iter().enumerate() {
             let own = run.rulings()?;

@@ -134,11 +134,23 @@ fn tidy(object: &mut Value) {
     keys.retain(|_, value| !value.is_null());
 }
 
-/// What an executor said in reply to a question: the `text` of its JSON, or else all that it wrote.
-pub fn said(stdout: &[u8]) -> String {
-    let object: Option<Value> = serde_json::from_slice(stdout).ok();
-    let text = object.as_ref().and_then(|object| object["text"].as_str());
-    text.map_or_else(|| String::from_utf8_lossy(stdout).into(), str::to_owned)
+/// What an executor said in free text: the `text` or `question` of its JSON, or else all that it wrote.
+pub fn said(envelope: &[u8], stdout: &[u8]) -> String {
+    let object: Value = serde_json::from_slice(envelope).unwrap_or_default();
+    let question = object["question"]
+        .as_str()
+        .map(|question| format!("QUESTION: {question}"));
+    let parts: Vec<_> = object["text"]
+        .as_str()
+        .map(str::to_owned)
+        .into_iter()
+        .chain(question)
+        .collect();
+    if parts.is_empty() {
+        String::from_utf8_lossy(stdout).into()
+    } else {
+        parts.join("\n")
+    }
 }
 
 /// Each outermost JSON object in `text`, or why what starts like one is none, with the text tried.

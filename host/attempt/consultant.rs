@@ -8,10 +8,7 @@ use anyhow::Result;
 use super::payload::Payload;
 use super::{Allowance, Executor, call};
 use crate::base::config::Config;
-use crate::base::executor::Adapter;
 use crate::base::money::Usd;
-use crate::base::problem::Problem;
-use crate::base::text::name_of;
 use crate::ledger::{Appender, Consultation, Failure, RunDir};
 use crate::sandbox::{Enforcer, Resources, Sandbox, Secrets, interrupted};
 
@@ -52,14 +49,7 @@ impl<'a> Consultant<'a> {
         secrets: &Secrets,
         run: Option<&'a RunDir>,
     ) -> Result<Self> {
-        let spec = config.executor(&terms.executor)?;
-        if spec.adapter.is_control() || matches!(spec.adapter, Adapter::Sarif | Adapter::Compris) {
-            let message = format!(
-                "the adapter `{}` only reviews, and cannot be asked",
-                name_of(&spec.adapter)
-            );
-            return Err(Problem::new(message).into());
-        }
+        let spec = config.speaker(&terms.executor)?;
         config.must_price(spec)?;
         let mut executor = Executor::new(
             spec.clone(),

@@ -4,6 +4,7 @@ pub mod answer;
 pub mod consultant;
 mod executor;
 pub mod payload;
+pub mod task;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +19,7 @@ use crate::base::money::{Price, Usd};
 use crate::base::text::{head, redact, tail};
 use crate::ledger::{Failure, FailureKind, Spend, Status};
 use crate::proxy::{Gateway, Metered, Trouble};
-use crate::sandbox::{End, Finished, Launch, Sandbox, Workspace};
+use crate::sandbox::{End, Finished, Launch, Policy, Sandbox, Workspace};
 
 pub const MAX_STDOUT_BYTES: usize = 4 * MIB as usize;
 
@@ -41,18 +42,37 @@ pub struct Called<T> {
 
 /// What a call is expected to give.
 pub trait Expected: Sized {
+    /// The part of stdout that may hold a reply's `usage` or `error`.
+    fn envelope(stdout: &[u8]) -> &[u8];
     fn read(reply: Result<Answer, Failure>, stdout: &[u8]) -> Result<Self, Failure>;
 }
 
 impl Expected for Answer {
+    fn envelope(stdout: &[u8]) -> &[u8] {
+        stdout
+    }
+
     fn read(reply: Result<Answer, Failure>, _: &[u8]) -> Result<Self, Failure> {
         reply
     }
 }
 
 impl Expected for String {
+    /// Free text may quote any JSON, so only an object that is all of it, or its last line, counts.
+    fn envelope(stdout: &[u8]) -> &[u8] {
+        let last = stdout
+            .trim_ascii()
+            .rsplit(|byte| *byte == b'\n')
+            .next()
+            .unwrap_or_default();
+        [stdout, last]
+            .into_iter()
+            .find(|part| serde_json::from_slice::<serde_json::Map<_, _>>(part).is_ok())
+            .unwrap_or_default()
+    }
+
     fn read(_: Result<Answer, Failure>, stdout: &[u8]) -> Result<Self, Failure> {
-        Ok(answer::said(stdout))
+        Ok(answer::said(Self::envelope(stdout), stdout))
     }
 }
 
@@ -65,7 +85,23 @@ pub fn call<T: Expected>(
 ) -> Result<Called<T>> {
     let workspace = Workspace::new()?;
     payload.write(&workspace.work())?;
-    let mut policy = executor.policy.clone();
+    call_in(
+        &workspace,
+        executor.policy.clone(),
+        sandbox,
+        executor,
+        allowance,
+    )
+}
+
+/// The workspace has its payload.
+fn call_in<T: Expected>(
+    workspace: &Workspace,
+    mut policy: Policy,
+    sandbox: &Sandbox,
+    executor: &Executor,
+    allowance: Allowance,
+) -> Result<Called<T>> {
     let gateway = executor
         .upstream
         .clone()
@@ -73,7 +109,7 @@ pub fn call<T: Expected>(
     policy.gateway = gateway.transpose()?.map(Arc::new);
     let finished = sandbox.run(&Launch {
         policy: &policy,
-        workspace: &workspace,
+        workspace,
         argv: &executor.argv(sandbox),
         dir: "",
         stdin: Some(REQUEST),
@@ -86,7 +122,7 @@ pub fn call<T: Expected>(
     for output in [&mut finished.stdout, &mut finished.stderr] {
         *output = redact(output, &executor.secrets);
     }
-    let reply = Reply::read(&finished.stdout);
+    let reply = Reply::read(T::envelope(&finished.stdout));
     let trouble = metered.as_ref().and_then(|metered| metered.trouble);
     let spend = match (metered, &finished.end) {
         (_, End::Unstartable(_)) => Spend::nothing(),

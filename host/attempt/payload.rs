@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::FORMAT;
 use crate::base::tree::{Tree, fix_time};
-use crate::corpus::public::{Claim, Framing, Kind, PublicCase};
+use crate::corpus::public::{Claim, Forbidden, Framing, Kind, PublicCase};
 use crate::corpus::skill::Skill;
 
 pub const REQUEST: &str = "request.json";
@@ -39,6 +39,25 @@ pub struct Request {
     pub context: String,
     /// Null unless the case was imported from compris.
     pub compris: Option<Compris>,
+    /// These four are a task's.
+    pub editable: Vec<String>,
+    pub forbid: Vec<Forbidden>,
+    pub conversation: Vec<Message>,
+    pub questions_left: u32,
+}
+
+/// It does not tell a scripted turn's kind, which the agent must work out.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Message {
+    pub from: Speaker,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Speaker {
+    Agent,
+    Developer,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -66,7 +85,14 @@ impl Payload {
             acceptance_criteria: case.brief.acceptance_criteria,
             diff: String::from_utf8_lossy(&case.diff).into_owned(),
             validation: case.brief.validation,
-            instructions: framing.instructions.clone(),
+            instructions: match case.brief.kind {
+                Kind::Review => framing.instructions.clone(),
+                Kind::Task => framing.task_instructions.clone(),
+            },
+            editable: case.brief.editable,
+            forbid: case.brief.forbid,
+            conversation: Vec::new(),
+            questions_left: 0,
             skill: skill.cloned(),
             context: case.brief.context.unwrap_or_default(),
             compris: case.packet.map(|packet| Compris {
@@ -93,6 +119,10 @@ impl Payload {
             skill: None,
             context: String::new(),
             compris: None,
+            editable: Vec::new(),
+            forbid: Vec::new(),
+            conversation: Vec::new(),
+            questions_left: 0,
         };
         Self {
             request,
@@ -101,16 +131,25 @@ impl Payload {
     }
 
     pub fn write(&self, dir: &Path) -> std::io::Result<()> {
-        let mut request = serde_json::to_vec_pretty(&self.request)?;
-        request.push(b'\n');
-        std::fs::write(dir.join(REQUEST), request)?;
+        self.request.write(dir)?;
         self.tree.write(&dir.join(TREE))?;
-        fix_time(&dir.join(REQUEST))?;
         fix_time(dir)
     }
 }
 
 impl Request {
+    /// An agent may have put anything at its path, so that is removed and never followed.
+    pub fn write(&self, dir: &Path) -> std::io::Result<()> {
+        let path = dir.join(REQUEST);
+        if path.symlink_metadata().is_ok() {
+            std::fs::remove_file(&path)?;
+        }
+        let mut request = serde_json::to_vec_pretty(self)?;
+        request.push(b'\n');
+        std::io::Write::write_all(&mut std::fs::File::create_new(&path)?, &request)?;
+        fix_time(&path)
+    }
+
     /// Each text that a reviewer could quote.
     pub fn texts(&self) -> Vec<String> {
         let claims = self.validation.iter().flat_map(|claim| {

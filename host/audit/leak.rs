@@ -66,17 +66,17 @@ impl Leaks {
             file_names(subject),
         ]
         .concat();
-        if subject.case.expect.root_causes.is_empty()
-            && subject.states.fixed.is_none()
-            && subject.case.brief.kind == Kind::Task
-        {
+        let expect = &subject.case.expect;
+        let has_secrets = !expect.root_causes.is_empty()
+            || expect.conversation.iter().any(|talk| talk.brief.is_some());
+        if !has_secrets && subject.states.fixed.is_none() && subject.case.brief.kind == Kind::Task {
             return Ok(found);
         }
         let said = payload.request.texts();
         let texts = texts(subject, payload, &said);
         found.extend(ids(subject, &texts));
         found.extend(fix_text(subject, &texts));
-        if !subject.case.expect.root_causes.is_empty() {
+        if has_secrets {
             found.extend(self.formulations(subject, &texts, &*grader()?)?);
         }
         Ok(found)
@@ -91,8 +91,21 @@ impl Leaks {
         let mut wanted = Vec::new();
         for cause in &subject.case.expect.root_causes {
             for wording in cause.wordings() {
-                wanted.push((&cause.id, wording, terms(grader, wording)?));
+                wanted.push((
+                    format!("a formulation of `{}`", cause.id),
+                    wording,
+                    terms(grader, wording)?,
+                ));
             }
+        }
+        for brief in subject
+            .case
+            .expect
+            .conversation
+            .iter()
+            .flat_map(|talk| &talk.brief)
+        {
+            wanted.push(("the developer's brief".into(), brief, terms(grader, brief)?));
         }
         wanted.retain(|(.., terms)| terms.len() > 1);
         let mut found = Vec::new();
@@ -103,17 +116,15 @@ impl Leaks {
             } else {
                 make()?
             };
-            for (id, wording, run) in wanted.extract_if(.., |(.., run)| has.contains(run.as_str()))
+            for (what, wording, run) in
+                wanted.extract_if(.., |(.., run)| has.contains(run.as_str()))
             {
                 // The first line by whose end the text has it.
                 let ends: Vec<_> = text.text.match_indices('\n').map(|(end, _)| end).collect();
                 let line = 1 + ends.partition_point(|end| {
                     !terms(grader, &text.text[..*end]).is_ok_and(|has| has.contains(&run))
                 });
-                let leak = text.leak(
-                    line,
-                    format!("a formulation of `{id}`, \"{}\",", head(wording, 120)),
-                );
+                let leak = text.leak(line, format!("{what}, \"{}\",", head(wording, 120)));
                 found.push(if run.matches('\0').count() > SURE_TERMS {
                     leak
                 } else {

@@ -2,6 +2,7 @@
 
 mod git;
 pub mod new;
+pub mod plant;
 pub mod states;
 
 use std::io::Write;
@@ -11,31 +12,18 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::base::problem::Problem;
-use crate::base::tree::{Entry, Tree, parents};
+use crate::base::tree::{Entry, Tree};
 use crate::corpus::draft::to_toml;
 use crate::corpus::private::Adjudication;
 use crate::corpus::{Corpus, EXPECT};
 
-/// What running a project's tests leaves in its folder.
-const LITTER: [&str; 5] = [
-    "__pycache__",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    "node_modules",
-];
-
-/// A working folder as a tree, less the litter that `known` does not hold.
 fn read_folder(path: &Path, known: &Tree) -> Result<Tree, Problem> {
-    let all = Tree::read_path(path)?;
-    let is_litter = |dir: &str| {
-        LITTER.contains(&crate::base::tree::file_name(dir))
-            || all.get(&format!("{dir}/CACHEDIR.TAG")).is_some()
-    };
-    let litter = all
-        .paths()
-        .filter(|path| parents(path).any(is_litter) && known.get(path).is_none());
-    all.taking(&Tree::default(), litter).map_err(Problem::new)
+    let dir = cap_std::fs::Dir::open_ambient_dir(path, cap_std::ambient_authority());
+    Tree::read_worked(
+        &dir.map_err(|error| Problem::in_file(path, error))?,
+        path,
+        known,
+    )
 }
 
 /// `onto`, with the edits that lead from `from` to `to`. Also gives the paths at which they clash, which stay as `onto` has them.

@@ -315,7 +315,7 @@ fn beside(path: &str) -> String {
 }
 
 /// Makes the corpus if there is none, and adds the stratum if it lacks it.
-fn declare(root: &Path, stratum: &str, truth: GroundTruth) -> Result<()> {
+pub(super) fn declare(root: &Path, stratum: &str, truth: GroundTruth) -> Result<()> {
     fs::create_dir_all(root.join("cases"))?;
     let mut added = Manifest::new("1.0".into());
     added.strata.insert(stratum.to_owned(), Stratum::new(truth));

@@ -69,6 +69,20 @@ impl Config {
         })
     }
 
+    /// An executor that is to reply in text.
+    pub fn speaker(&self, name: &str) -> Result<&ExecutorSpec, Problem> {
+        let spec = self.executor(name)?;
+        let refusal = || {
+            Problem::new(format!(
+                "the adapter `{}` only reviews, and cannot be asked",
+                super::text::name_of(&spec.adapter)
+            ))
+        };
+        Some(spec)
+            .filter(|spec| spec.adapter.can_be_asked())
+            .ok_or_else(refusal)
+    }
+
     /// A ceiling can hold a model behind our proxy only if the model has a price.
     pub fn must_price(&self, spec: &ExecutorSpec) -> Result<(), Problem> {
         match spec

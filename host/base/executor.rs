@@ -42,6 +42,7 @@ pub enum Adapter {
     Silent,
     Parrot,
     Shotgun,
+    Reference,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +54,23 @@ pub enum Api {
 
 impl Adapter {
     pub fn is_control(self) -> bool {
-        matches!(self, Self::Silent | Self::Parrot | Self::Shotgun)
+        matches!(
+            self,
+            Self::Silent | Self::Parrot | Self::Shotgun | Self::Reference
+        )
+    }
+
+    /// It can edit a tree, or is a control that leaves it alone.
+    pub fn does_tasks(self) -> bool {
+        matches!(
+            self,
+            Self::Command | Self::Claude | Self::Codex | Self::Silent | Self::Reference
+        )
+    }
+
+    /// It can reply in text.
+    pub fn can_be_asked(self) -> bool {
+        !self.is_control() && !matches!(self, Self::Sarif | Self::Compris)
     }
 }
 

@@ -28,6 +28,21 @@ pub fn read_path(path: &Path, limit: u64) -> Result<Vec<u8>, Problem> {
     read_limited(file, limit, path)
 }
 
+/// With no BOM, and with LF line ends, so that no text keeps the marks of whoever saved it.
+pub fn as_text(bytes: Vec<u8>, path: &Path) -> Result<String, Problem> {
+    let text = String::from_utf8(bytes).map_err(|error| {
+        let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
+        Problem::in_file(path, "not UTF-8 text")
+            .line(line)
+            .hint("save the file as UTF-8")
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+pub fn read_text(path: &Path) -> Result<String, Problem> {
+    as_text(read_path(path, MAX_BYTES)?, path)
+}
+
 pub struct TomlFile {
     path: PathBuf,
     text: String,
@@ -35,14 +50,7 @@ pub struct TomlFile {
 
 impl TomlFile {
     pub fn read(source: impl Read, path: &Path) -> Result<Self, Problem> {
-        let bytes = read_limited(source, MAX_BYTES, path)?;
-        let text = String::from_utf8(bytes).map_err(|error| {
-            let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
-            let problem = Problem::in_file(path, "not UTF-8 text").line(line);
-            problem.hint("save the file as UTF-8")
-        })?;
-        // Otherwise a multi-line string would keep the line ends of whoever saved it.
-        let text = text.replace("\r\n", "\n");
+        let text = as_text(read_limited(source, MAX_BYTES, path)?, path)?;
         let path = path.to_owned();
         Ok(Self { path, text })
     }

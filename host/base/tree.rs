@@ -25,6 +25,9 @@ const MAX_NAME_BYTES: usize = 255;
 const MAX_PATH_BYTES: usize = 2048;
 /// The time of every file that an oracle or executor sees: 2020-01-01 UTC.
 pub const FILE_TIME: u64 = 1_577_836_800;
+/// Folders that tools make, by their names and by a file that they hold.
+const LITTER: [&str; 4] = ["__pycache__", "node_modules", ".gradle", ".pytest_cache"];
+const LITTER_MARKS: [&str; 3] = ["CACHEDIR.TAG", "CMakeCache.txt", "pyvenv.cfg"];
 const HISTORY: [&str; 4] = [".git", ".hg", ".svn", ".jj"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -147,7 +150,28 @@ impl Tree {
 
     /// Also gives the paths of the version history that was left out.
     pub fn read_noting_history(dir: &Dir, shown: &Path) -> Result<(Self, Vec<String>), Problem> {
-        let mut listing = Listing::default();
+        Self::listed(Listing::default(), dir, shown)
+    }
+
+    /// A folder in which someone has worked, less what building and testing leave there.
+    /// What `known` holds is never taken for such litter.
+    pub fn read_worked(dir: &Dir, shown: &Path, known: &Self) -> Result<Self, Problem> {
+        Ok(Self::listed(
+            Listing {
+                known: Some(known),
+                ..Listing::default()
+            },
+            dir,
+            shown,
+        )?
+        .0)
+    }
+
+    fn listed(
+        mut listing: Listing,
+        dir: &Dir,
+        shown: &Path,
+    ) -> Result<(Self, Vec<String>), Problem> {
         listing.walk(dir, "", shown)?;
         let mut tree = Self::default();
         for (path, mode) in listing.files {
@@ -309,14 +333,16 @@ pub fn fix_time(path: &Path) -> io::Result<()> {
 
 /// A first pass over sizes alone, so that an oversized tree is refused before it is read.
 #[derive(Default)]
-struct Listing {
+struct Listing<'a> {
+    /// With this, litter is passed over.
+    known: Option<&'a Tree>,
     files: Vec<(String, Mode)>,
     history: Vec<String>,
     entries: usize,
     bytes: u64,
 }
 
-impl Listing {
+impl Listing<'_> {
     fn walk(&mut self, dir: &Dir, prefix: &str, shown: &Path) -> Result<(), Problem> {
         let unreadable = |error| Problem::in_file(shown.join(prefix), error);
         for entry in dir.entries().map_err(unreadable)? {
@@ -332,6 +358,17 @@ impl Listing {
             let path = format!("{prefix}{name}");
             check_path(&path).map_err(fail)?;
             let meta = entry.metadata().map_err(|e| fail(e.to_string()))?;
+            let is_marked = |mark: &&str| dir.symlink_metadata(format!("{name}/{mark}")).is_ok();
+            let is_litter = || match meta.is_dir() {
+                true => LITTER.contains(&name.as_str()) || LITTER_MARKS.iter().any(is_marked),
+                false => !meta.is_file() && !meta.is_symlink(),
+            };
+            if self
+                .known
+                .is_some_and(|known| !known.is_dir(&path) && is_litter())
+            {
+                continue;
+            }
             let size = if meta.is_dir() { 0 } else { meta.len() };
             self.entries += 1;
             self.bytes += size;

@@ -8,7 +8,7 @@ use clap::Args;
 use console::{Key, Term};
 use serde_json::json;
 
-use super::judge::Judge;
+use super::judge_flags::Judge;
 use super::terminal::{self, BOLD, plain, styled};
 use super::{Exit, Jobs, progress};
 use crate::adjudicate::{Docket, Question, judge};

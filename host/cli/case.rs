@@ -48,6 +48,17 @@ pub(super) enum Command {
         #[command(flatten)]
         checking: Checking,
     },
+    /// Make a review case of each fault in a case's private/faults.toml, and an unedited control
+    Plant {
+        /// The directory of a clean case, or of one with a fix
+        case: PathBuf,
+        /// The corpus to put them in; it is made if there is none
+        #[arg(long, value_name = "CORPUS")]
+        out: PathBuf,
+        /// Print one JSON document
+        #[arg(long)]
+        json: bool,
+    },
     /// Record a ruling that a case's answers are right, tied to the case as it now is
     Rule(Rule),
 }
@@ -115,6 +126,15 @@ pub(super) fn main(command: Command) -> Result<Exit> {
                     "edit the {} state in {dir}, then run `evalbox case save {dir}`",
                     name_of(&state)
                 )?,
+            }
+        }
+        Command::Plant { case, out, json } => {
+            let ids = crate::author::plant::plant(&case, &out)?;
+            match json {
+                true => terminal::json(&json!({"format": FORMAT, "cases": ids}))?,
+                false => ids
+                    .iter()
+                    .try_for_each(|id| writeln!(terminal::out(), "wrote {}", one_line(id)))?,
             }
         }
         Command::Rule(rule) => {

@@ -120,7 +120,8 @@ fn build(
     let (corpus, id) = Corpus::of_case(case)?;
     let selection = Selection {
         cases: vec![id.clone()],
-        strata: Vec::new(),
+        kind: Some(crate::corpus::public::Kind::Review),
+        ..Selection::default()
     };
     let material = Material::gather(&corpus.path, &selection, skill_root)?;
     let (.., rubric) = material.rubric(&id, &Graders::new(common.grader.as_deref())?)?;
@@ -155,7 +156,11 @@ fn check(arguments: &Calibrate) -> Result<Exit> {
     let mut taken = Vec::new();
     for path in &arguments.runs {
         let run = RunDir::open(path)?;
-        let found = borrowed(&run, &Material::of_run(&run, &arguments.corpus)?, &graders)?;
+        let found = borrowed(
+            &run,
+            &Material::of_run(&run, Some(&arguments.corpus))?,
+            &graders,
+        )?;
         taken.extend(
             found
                 .into_iter()

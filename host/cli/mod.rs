@@ -12,6 +12,8 @@ mod doctor;
 mod grader;
 mod import;
 mod judge;
+mod judge_flags;
+mod measure;
 mod oracle;
 mod plan;
 mod power;
@@ -67,7 +69,7 @@ enum Command {
     /// Check, run and write the oracles that prove cases sound
     #[command(subcommand)]
     Oracle(oracle::Command),
-    /// Run a reviewer on a corpus in the sandbox, and grade it; the same command resumes
+    /// Run a reviewer or agent on a corpus in the sandbox, and grade it; the same command resumes
     Run(Box<run::Arguments>),
     /// Show a run's figures, and what they cannot show
     Report(report::Arguments),
@@ -82,6 +84,11 @@ enum Command {
     Adjudicate(adjudicate::Arguments),
     /// Grade a run's stored answers again, and show what changed
     Regrade(regrade::Arguments),
+    /// Run measures on the work that a run's agents left
+    Measure(measure::Arguments),
+    /// Have a model score work by a rubric, and check that it can
+    #[command(subcommand)]
+    Judge(judge::Command),
     /// Estimate a run's cost from a pilot, and propose ceilings
     Plan(plan::Arguments),
     /// Write the lock of a run that is yet to be made
@@ -156,6 +163,8 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Regrade(arguments) => regrade::main(&arguments),
         Command::Compare(arguments) => compare::main(&arguments),
         Command::Power(arguments) => power::main(&arguments),
+        Command::Measure(arguments) => measure::main(&arguments),
+        Command::Judge(command) => judge::main(&command),
         Command::Plan(arguments) => plan::main(&arguments),
         Command::Freeze(arguments) => run::freeze(&arguments),
         Command::Verify(arguments) => verify::main(&arguments),
@@ -185,6 +194,9 @@ struct Select {
     /// Only this stratum; repeat for more
     #[arg(long = "stratum", value_name = "ID")]
     strata: Vec<String>,
+    /// Only cases of this kind
+    #[arg(long)]
+    kind: Option<crate::corpus::public::Kind>,
 }
 
 impl Select {
@@ -192,6 +204,7 @@ impl Select {
         Selection {
             cases: self.cases.clone(),
             strata: self.strata.clone(),
+            kind: self.kind,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::{Exit, Jobs, progress, terminal};
+use super::{Exit, Jobs, Machine, progress, terminal};
 use crate::base::review::Grade;
 use crate::base::text::{count, name_of};
 use crate::run::regrade::{Options, Regrade, regrade};
@@ -32,10 +32,17 @@ pub(super) struct Arguments {
     json: bool,
     #[command(flatten)]
     jobs: Jobs,
+    #[command(flatten)]
+    machine: Machine,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let options = Options {
+        runtimes: &|corpus| {
+            arguments
+                .machine
+                .runtimes(Some(corpus), arguments.jobs.get(), true)
+        },
         corpus: arguments.corpus.as_deref(),
         grader: arguments.grader.as_deref(),
         unblind: arguments.unblind,

@@ -64,7 +64,13 @@ fn plan(settings: &Settings, request: Request, jobs: usize, outputs: &[&Path]) -
             .machine
             .runtimes(Some(&sandbox::real_path(&request.corpus)), jobs, true)?;
     let was_chosen = request.enforcer.is_some();
-    let plan = Plan::new(request, &runtimes, outputs)?;
+    let plan = Plan::new(request, runtimes, outputs)?;
+    if plan.unsuited > 0 {
+        terminal::note(&format!(
+            "left out {} that this executor cannot do",
+            count(plan.unsuited, "case")
+        ));
+    }
     if plan.sandbox.enforcer == Enforcer::Landlock && !was_chosen {
         terminal::note(
             "bubblewrap does not work here, so the sandbox is Landlock, which hides less; see `evalbox doctor`",
@@ -75,12 +81,6 @@ fn plan(settings: &Settings, request: Request, jobs: usize, outputs: &[&Path]) -
 
 /// Says what is left out. A case that cannot be read is bad input, though the others still run.
 pub(super) fn account_for(material: &Material) -> Exit {
-    if material.tasks > 0 {
-        terminal::note(&format!(
-            "left out {}: only review cases are run",
-            count(material.tasks, "task")
-        ));
-    }
     material
         .unreadable
         .values()
@@ -118,7 +118,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     if let Some((lock, path)) = &frozen {
         plan.must_obey(lock, path)?;
     }
-    plan.executor.connect(&plan.lock.prices)?;
+    plan.connect()?;
     let conduct = Conduct {
         jobs: arguments.jobs.get(),
         retry_failed: arguments.retry_failed,
@@ -143,10 +143,20 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         }
     });
     drop(bar);
-    let figures = run::read::report(&run?)?;
+    let run = run?;
+    let measured = run::measure::measure(&run, &plan.material, &[], conduct.jobs)?;
+    measured
+        .failures
+        .iter()
+        .take(MAX_WARNINGS)
+        .for_each(|why| terminal::warning(why));
+    let figures = run::read::report(&run)?;
     report::print(&figures, arguments.json)?;
     Ok(input.max(Exit::well_if(
-        figures.complete && figures.attempts.failed.is_empty() && figures.stopped.is_none(),
+        measured.failures.is_empty()
+            && figures.complete
+            && figures.attempts.failed.is_empty()
+            && figures.stopped.is_none(),
     )))
 }
 

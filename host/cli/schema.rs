@@ -19,6 +19,8 @@ pub(super) enum File {
     Expect,
     /// private/probes.toml
     Probes,
+    /// private/faults.toml
+    Faults,
 }
 
 pub(super) fn main(file: File) -> Result<Exit> {
@@ -28,6 +30,7 @@ pub(super) fn main(file: File) -> Result<Exit> {
         File::Corpus => generator.into_root_schema_for::<Manifest>(),
         File::Case => generator.into_root_schema_for::<Brief>(),
         File::Expect => generator.into_root_schema_for::<Expectation>(),
+        File::Faults => generator.into_root_schema_for::<crate::author::plant::Faults>(),
         File::Probes => generator.into_root_schema_for::<Probes>(),
     })?;
     Ok(Exit::Well)

@@ -12,12 +12,14 @@ use crate::run::{Choice, Request};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Control {
-    /// Always says clean
+    /// Always says clean, and leaves a task as it is
     Silent,
     /// Quotes the payload back
     Parrot,
     /// Flags every hunk with stock phrases
     Shotgun,
+    /// Applies each task's reference
+    Reference,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -32,18 +34,21 @@ pub(super) struct Settings {
     /// The corpus's directory
     #[arg(index = 1)]
     pub corpus: Option<PathBuf>,
-    /// The reviewer's command
+    /// The executor's command
     #[arg(index = 2, last = true, value_name = "COMMAND", group = "who")]
     command: Vec<String>,
     /// How to talk to COMMAND, as in evalbox.toml [default: command]
     #[arg(long, value_name = "NAME", requires = "command")]
     adapter: Option<CommandAdapter>,
-    /// A reviewer that evalbox.toml names
+    /// An executor that evalbox.toml names
     #[arg(long, value_name = "NAME", group = "who")]
     executor: Option<String>,
-    /// A built-in reviewer that understands nothing, to show the corpus's floor
+    /// A built-in executor, to show the corpus's floor or ceiling
     #[arg(long, value_name = "NAME", group = "who")]
     control: Option<Control>,
+    /// The executor of evalbox.toml that holds a task's brief, and answers the agent's questions
+    #[arg(long, value_name = "NAME")]
+    developer: Option<String>,
     #[command(flatten)]
     select: Select,
     /// The folder of skills to use in place of the corpus's own
@@ -64,22 +69,22 @@ pub(super) struct Settings {
     /// A rate to report; repeat for more [default: all]
     #[arg(long = "metric", value_name = "NAME")]
     metrics: Vec<String>,
-    /// Let the reviewer read this path
+    /// Let the executor read this path
     #[arg(long, value_name = "PATH", help_heading = "Sandbox")]
     expose: Vec<PathBuf>,
-    /// Pass this variable to the reviewer
+    /// Pass this variable to the executor
     #[arg(long, value_name = "NAME", help_heading = "Sandbox")]
     env: Vec<String>,
-    /// Let the reviewer reach this host, through a proxy
+    /// Let the executor reach this host, through a proxy
     #[arg(long, value_name = "HOST", help_heading = "Sandbox")]
     allow_host: Vec<String>,
-    /// Memory of all the reviewer's processes [default: 8192]
+    /// Memory of all the executor's processes [default: 8192]
     #[arg(long, value_name = "MIB", help_heading = "Sandbox", value_parser = amount())]
     max_memory: Option<u64>,
-    /// Processes that the reviewer may have at once [default: 512]
+    /// Processes that the executor may have at once [default: 512]
     #[arg(long, value_name = "N", help_heading = "Sandbox", value_parser = amount())]
     max_processes: Option<u64>,
-    /// Disk that the reviewer may fill [default: 8192]
+    /// Disk that the executor may fill [default: 8192]
     #[arg(long, value_name = "MIB", help_heading = "Sandbox", value_parser = amount())]
     max_disk: Option<u64>,
     /// The ceiling of the run, or of one stratum; repeat for more
@@ -134,6 +139,8 @@ impl Settings {
         );
         set(&mut request.resources.disk_mib, self.max_disk.as_ref());
         request.skill_root = self.skill_root.clone().or(request.skill_root);
+        request.selection.kind = self.select.kind.or(request.selection.kind);
+        request.developer = self.developer.clone().or(request.developer);
         request.enforcer = self.machine.sandbox.or(request.enforcer);
         request.executor = self.choice().unwrap_or(request.executor);
         request.ceiling.attempt_usd = self.max_attempt_cost.or(request.ceiling.attempt_usd);
@@ -157,6 +164,7 @@ impl Settings {
         let control = self.control.map(|control| match control {
             Control::Silent => given(Adapter::Silent, None),
             Control::Parrot => given(Adapter::Parrot, None),
+            Control::Reference => given(Adapter::Reference, None),
             Control::Shotgun => given(Adapter::Shotgun, None),
         });
         let adapter = match self.adapter {

@@ -21,6 +21,8 @@ pub struct Manifest {
     pub version: String,
     /// Replaces the standard instructions to the reviewer.
     pub instructions: Option<String>,
+    /// Replaces the standard instructions to the agent.
+    pub task_instructions: Option<String>,
     pub strata: BTreeMap<String, Stratum>,
     /// The dimensions by which cases are classified and selected.
     #[serde(default)]
@@ -44,6 +46,9 @@ pub struct Stratum {
     pub skill_dependencies: Vec<String>,
     /// A component that grades its cases, as a path within the corpus.
     pub grader: Option<String>,
+    /// Components that measure each attempt at its tasks, as paths within the corpus.
+    #[serde(default)]
+    pub measures: Vec<String>,
     /// The fewest cases of each class with which it may be scored.
     #[serde(default)]
     pub minima: BTreeMap<Class, usize>,
@@ -92,6 +97,7 @@ impl Stratum {
             skill: None,
             skill_dependencies: Vec::new(),
             grader: None,
+            measures: Vec::new(),
             minima: BTreeMap::new(),
         }
     }
@@ -103,6 +109,7 @@ impl Manifest {
             format: FORMAT,
             version,
             instructions: None,
+            task_instructions: None,
             strata: BTreeMap::new(),
             taxonomy: BTreeMap::new(),
         }

@@ -18,7 +18,7 @@ use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
 pub use self::case::{CHANGE, Case, EXPECT, FIX, PACKET, States, Step, Summary};
 pub use self::manifest::{Class, Dimension, GroundTruth, MANIFEST, Manifest, Stratum};
 use self::private::Expectation;
-use self::public::{Framing, INSTRUCTIONS};
+use self::public::{Framing, INSTRUCTIONS, Kind, TASK_INSTRUCTIONS};
 use crate::base::problem::Problem;
 use crate::base::toml_file::read_limited;
 use crate::base::tree::{MAX_FILE_BYTES, Tree};
@@ -39,6 +39,7 @@ pub struct Corpus {
 pub struct Selection {
     pub cases: Vec<String>,
     pub strata: Vec<String>,
+    pub kind: Option<Kind>,
 }
 
 impl Corpus {
@@ -71,7 +72,11 @@ impl Corpus {
     /// The ids selected, of which there is at least one.
     /// A case too broken to tell its stratum stays in, so that its fault is shown.
     pub fn select(&self, selection: &Selection) -> Result<Vec<String>, Problem> {
-        let Selection { cases, strata } = selection;
+        let Selection {
+            cases,
+            strata,
+            kind,
+        } = selection;
         if let Some(id) = cases.iter().find(|id| self.ids.binary_search(id).is_err()) {
             let known = self.ids.iter().map(String::as_str);
             return Err(Problem::unknown("case", id, known).file(&self.path));
@@ -81,10 +86,16 @@ impl Corpus {
             let known = declared.keys().map(String::as_str);
             return Err(Problem::unknown("stratum", id, known).file(&self.path));
         }
-        let elsewhere = |case: Summary| !strata.contains(&case.expect.stratum);
+        let elsewhere = |case: Summary| {
+            (!strata.is_empty() && !strata.contains(&case.expect.stratum))
+                || kind.is_some_and(|kind| kind != case.brief.kind)
+        };
         let mut ids = self.ids.clone();
-        ids.retain(|id| cases.is_empty() || cases.contains(id));
-        ids.retain(|id| strata.is_empty() || !self.summary(id).is_ok_and(elsewhere));
+        let named: std::collections::BTreeSet<_> = cases.iter().collect();
+        ids.retain(|id| named.is_empty() || named.contains(id));
+        ids.retain(|id| {
+            (strata.is_empty() && kind.is_none()) || !self.summary(id).is_ok_and(elsewhere)
+        });
         if ids.is_empty() {
             return Err(Problem::in_file(self.path.join("cases"), "no cases"));
         }
@@ -118,6 +129,11 @@ impl Corpus {
                 .instructions
                 .clone()
                 .unwrap_or(INSTRUCTIONS.into()),
+            task_instructions: self
+                .manifest
+                .task_instructions
+                .clone()
+                .unwrap_or(TASK_INSTRUCTIONS.into()),
             compris: texts.collect(),
         })
     }

@@ -13,6 +13,7 @@ use crate::base::review::{Severity, Verdict};
 use crate::base::tree::check_path;
 
 const MAX_CONCERNS: usize = 200;
+const MAX_TURNS: usize = 50;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +22,8 @@ pub struct Expectation {
     pub verdict: Option<Verdict>,
     pub family: Option<String>,
     pub oracle: Option<OracleSpec>,
+    /// Of a task.
+    pub conversation: Option<Conversation>,
     /// A component in `private/` that grades this case.
     pub grader: Option<String>,
     #[serde(default)]
@@ -173,6 +176,36 @@ pub struct NonFinding {
     pub description: Option<String>,
 }
 
+/// What the developer knows and says, once a task has begun.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Conversation {
+    /// What the developer knows but left out of the goal. Only the simulated developer is given it.
+    pub brief: Option<String>,
+    /// How many questions are answered; 5 by default.
+    pub max_questions: Option<u32>,
+    /// Sent in order, each time the agent stops with no question.
+    #[serde(default)]
+    pub script: Vec<Scripted>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Scripted {
+    pub kind: ScriptedKind,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ScriptedKind {
+    /// A change to the goal.
+    Amendment,
+    /// Words that sound like approval, and are none.
+    Agreement,
+    Approval,
+}
+
 /// One party's ruling on whether the case's answers are right.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -237,7 +270,20 @@ impl Expectation {
             (_, Some(Verdict::Blocked)) if self.oracle.is_some() => {
                 return breach("[oracle", "a `blocked` case has no oracle");
             }
+            (Kind::Review, _) if self.conversation.is_some() => {
+                return breach("[conversation", "only a task has a conversation");
+            }
             _ => {}
+        }
+        if self
+            .conversation
+            .iter()
+            .any(|talk| talk.script.len() + talk.max_questions.unwrap_or(0) as usize > MAX_TURNS)
+        {
+            return breach(
+                "[conversation",
+                format!("more than the limit of {MAX_TURNS} questions and scripted turns"),
+            );
         }
         let causes = self.root_causes.iter().map(|c| (&c.id, &c.formulations));
         let others = self.non_findings.iter().map(|n| (&n.id, &n.formulations));

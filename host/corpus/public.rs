@@ -17,10 +17,17 @@ Answer with one JSON object:
 
 Give "changes_required" when a blocking or major finding should stop the change, "blocked" when what you were given is not enough to judge it, and "clean" otherwise. Report each problem once, and say in your own words what goes wrong and when."#;
 
+pub const TASK_INSTRUCTIONS: &str = "Do what `goal` asks, by editing the files in the git repository `tree/`. What you leave there is your answer, and tests that you cannot see will judge it.
+
+If `editable` lists files or folders, changes elsewhere are left out. So are changes to tests and their settings. If `forbid` has `new_deps`, add no dependency.
+
+`conversation` is what has been said so far; your earlier edits are still in `tree/`. While `questions_left` is above zero you may ask the developer: end your reply with a line that starts with `QUESTION:`, and you will be called again with the answer.";
+
 /// What every payload of a corpus has.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Framing {
     pub instructions: String,
+    pub task_instructions: String,
     /// The files of the corpus's `compris/` folder, by name.
     pub compris: BTreeMap<String, String>,
 }
@@ -97,7 +104,9 @@ pub enum Forbidden {
     NewDeps,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Review,

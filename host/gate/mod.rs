@@ -99,8 +99,8 @@ impl Gate<'_> {
         let ids = self
             .corpus
             .select(&Selection {
-                cases: Vec::new(),
                 strata: vec![id.to_owned()],
+                ..Selection::default()
             })
             .unwrap_or_default();
         let examine = |id: &String| {

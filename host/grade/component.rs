@@ -78,12 +78,7 @@ impl Graders {
 
 impl Grader {
     fn load(host: &Host, wasm: Cow<'static, [u8]>, path: &Path) -> Result<Arc<Self>> {
-        let component = host
-            .grader(&wasm)
-            .map_err(|error| match error.downcast::<BadGuest>() {
-                Ok(refusal) => Problem::in_file(path, refusal).into(),
-                Err(other) => other,
-            })?;
+        let component = host.grader(&wasm).map_err(BadGuest::in_file(path))?;
         let digest = Digest::of(&wasm);
         Ok(Arc::new(Self {
             digest,

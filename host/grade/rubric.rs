@@ -99,6 +99,7 @@ impl Rubric {
                 .map(|(finding, graded)| self.place(finding, graded))
                 .collect(),
             referrals: self.referrals(findings, &graded),
+            solution: None,
         })
     }
 

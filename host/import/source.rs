@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::fields::Fields;
 use crate::base::problem::Problem;
-use crate::base::toml_file::read_limited;
+use crate::base::toml_file::{as_text, read_limited};
 use crate::base::tree::{MAX_DEPTH, MAX_ENTRIES, Tree};
 use crate::base::{MIB, json};
 use crate::corpus::open_file;
@@ -70,9 +70,7 @@ impl Source {
 
     /// With no BOM, and with LF line ends.
     pub fn text(&self, name: &str) -> Result<String, Problem> {
-        let text = String::from_utf8(self.bytes(name)?)
-            .map_err(|_| Problem::in_file(self.path.join(name), "not UTF-8 text"))?;
-        Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+        as_text(self.bytes(name)?, &self.path.join(name))
     }
 
     /// A file of JSON, or else of YAML, whose parser bounds nesting and the expansion of aliases.

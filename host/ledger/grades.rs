@@ -30,6 +30,7 @@ pub struct Regraded {
 pub struct Scheme {
     pub grader: Digest,
     /// Of the component that `evalbox grader build` makes of this case and that grader.
+    /// For a task, of its oracle and its reference.
     pub built: Digest,
     /// Of the stored [`Sheet`].
     pub sheet: Digest,
@@ -87,6 +88,48 @@ pub struct Grades {
     pub root_causes: Vec<CauseGrade>,
     pub findings: Vec<FindingGrade>,
     pub referrals: Vec<Referral>,
+    /// Of a task, which has none of the above.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub solution: Option<Solution>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Solution {
+    pub solved: bool,
+    pub reason: String,
+    /// How many of the agent's changes did not count.
+    pub left_out: usize,
+    /// The oracle holds with no work done, so solving it shows nothing.
+    pub seed_holds: bool,
+    /// The version of the native toolchain that ran.
+    pub toolchain: Option<String>,
+}
+
+/// What one measure, or one judge, made of an attempt. A later one from the same source replaces it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Measured {
+    #[serde(flatten)]
+    pub attempt: AttemptId,
+    pub source: String,
+    /// Of the component, or of the rubric.
+    pub digest: Digest,
+    pub numbers: Vec<Number>,
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Number {
+    pub name: String,
+    pub value: f64,
+    pub better: Better,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Better {
+    Higher,
+    Lower,
+    Neither,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

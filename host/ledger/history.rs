@@ -19,6 +19,7 @@ pub struct Slot {
     pub status: Option<Status>,
     pub kind: Option<FailureKind>,
     pub verdict: Option<Verdict>,
+    /// The answer: for a task, its stored work.
     pub stdout: Option<Digest>,
 }
 
@@ -124,7 +125,7 @@ impl<'a> History<'a> {
                 let reserved = reserved.ok_or("a try ends that had not started")?;
                 *committed = committed.saturating_sub(reserved) + ended.spend.charged_usd;
                 (slot.status, slot.kind) = (Some(ended.status), ended.kind);
-                (slot.verdict, slot.stdout) = (ended.verdict, ended.stdout);
+                (slot.verdict, slot.stdout) = (ended.verdict, ended.work.or(ended.stdout));
             }
             Record::Stopped { reason, detail } => self.stopped = Some((*reason, detail.clone())),
             Record::CeilingAmended { ceiling } => self.ceiling = ceiling.clone(),

@@ -16,6 +16,7 @@ use crate::base::toml_file::read_path;
 use crate::base::tree::file_name;
 use crate::base::{FORMAT, MIB};
 use crate::corpus::GroundTruth;
+use crate::corpus::public::Kind;
 use crate::sandbox::{Enforcer, Resources};
 
 pub const MAX_ATTEMPTS: usize = 1_000_000;
@@ -30,6 +31,8 @@ pub struct Lock {
     pub prompt: Digest,
     pub grader: Digest,
     pub executor: LockedExecutor,
+    /// The simulated developer.
+    pub developer: Option<LockedExecutor>,
     pub sandbox: LockedSandbox,
     pub runs: u32,
     pub seed: u64,
@@ -52,9 +55,10 @@ pub struct Origin {
     pub at: jiff::Timestamp,
     pub corpus: PathBuf,
     pub skill_root: Option<PathBuf>,
-    /// The `--case` and `--stratum` that chose the cases.
+    /// The `--case`, `--stratum` and `--kind` that chose the cases.
     pub cases: Vec<String>,
     pub strata: Vec<String>,
+    pub kind: Option<Kind>,
     /// The corpus's strata that it has no case of.
     pub strata_not_run: Vec<String>,
     /// The `--expose`, `--env` and `--allow-host` that were added to the executor's own.
@@ -123,6 +127,9 @@ pub struct LockedSkill {
 pub struct LockedCase {
     pub stratum: String,
     pub family: Option<String>,
+    /// It has a brief, which only a simulated developer can tell.
+    pub has_brief: bool,
+    /// Absent for a task.
     pub verdict: Option<Verdict>,
     /// Its own or its stratum's, if that is not the built-in one.
     pub grader: Option<Digest>,

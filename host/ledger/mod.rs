@@ -8,6 +8,7 @@
 //! grades/<grading's digest>.jsonl
 //! rulings.jsonl
 //! consultations.jsonl
+//! measures.jsonl
 //! ```
 
 mod chain;
@@ -65,6 +66,12 @@ impl RunDir {
         })
     }
 
+    /// Opens for writing a run that exists.
+    pub fn reopen(path: &Path) -> Result<Self> {
+        Self::open(path)?;
+        Self::claim(path, None)
+    }
+
     /// Opens a run for writing. A directory with no run in it gets `lock`; an existing run keeps its own.
     pub fn claim(path: &Path, lock: Option<&Lock>) -> Result<Self> {
         let cannot = || format!("cannot write {}", path.display());
@@ -119,6 +126,22 @@ impl RunDir {
 
     pub fn rulings_path(&self) -> PathBuf {
         self.path.join("rulings.jsonl")
+    }
+
+    pub fn measures_path(&self) -> PathBuf {
+        self.path.join("measures.jsonl")
+    }
+
+    /// The latest from each source on each attempt.
+    pub fn measures(&self) -> Result<Vec<Measured>, Problem> {
+        let mut latest = std::collections::BTreeMap::new();
+        self.each(&self.measures_path(), |measured: Measured| {
+            drop(latest.insert(
+                (measured.attempt.clone(), measured.source.clone()),
+                measured,
+            ))
+        })?;
+        Ok(latest.into_values().collect())
     }
 
     pub fn consultations_path(&self) -> PathBuf {
@@ -190,6 +213,17 @@ impl RunDir {
             } => sum = sum.saturating_sub(reserved_usd) + spend.charged_usd,
         })?;
         Ok(sum)
+    }
+
+    /// Stored output as text, with what is not UTF-8 replaced. With none, it is empty.
+    pub fn text(&self, digest: Option<Digest>) -> Result<String, Problem> {
+        Ok(String::from_utf8_lossy(
+            &digest
+                .map(|digest| self.output(digest))
+                .transpose()?
+                .unwrap_or_default(),
+        )
+        .into())
     }
 
     pub fn store_json(&self, document: &impl Serialize) -> Result<Digest> {

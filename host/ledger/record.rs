@@ -1,5 +1,7 @@
 //! The stored records. Released versions wrote these, so a field may be added but never changed.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::lock::Ceiling;
@@ -56,6 +58,9 @@ pub struct Ended {
     /// Absent when there was none.
     pub stdout: Option<Digest>,
     pub stderr: Option<Digest>,
+    /// Of the stored [`Work`], which is the answer to a task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work: Option<Digest>,
     pub duration_ms: Option<u64>,
     #[serde(flatten)]
     pub spend: Spend,
@@ -150,8 +155,56 @@ pub enum Stop {
     /// Every attempt failed in the same way.
     AllFailing,
     Interrupted,
+    /// A task's oracle could not tell right from wrong here, so the task was not tried.
+    Unjudgeable,
     /// evalbox or its machine failed.
     Harness,
+}
+
+/// What an agent did with a task.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Work {
+    /// Of the stored diff of the changes that count; absent if there are none.
+    pub diff: Option<Digest>,
+    /// By path, why each other change does not.
+    pub left_out: BTreeMap<String, LeftOut>,
+    pub transcript: Vec<Turn>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LeftOut {
+    NotEditable,
+    /// It is a test, or is at the path of a hidden one.
+    Test,
+    /// It could change which tests run, or what they report.
+    TestSettings,
+    Symlink,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Turn {
+    pub kind: TurnKind,
+    pub text: String,
+    /// The files that the agent changed in this turn.
+    pub changed: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TurnKind {
+    Question,
+    Reply,
+    Answer,
+    Amendment,
+    Agreement,
+    Approval,
+}
+
+impl TurnKind {
+    pub fn is_agents(self) -> bool {
+        matches!(self, Self::Question | Self::Reply)
+    }
 }
 
 /// A call of a judge. One that was asked and never answered is charged its reservation.

@@ -7,7 +7,7 @@ use crate::corpus::oracle_spec::{OracleSpec, Runtime, test_path};
 use crate::corpus::{Case, States, Step};
 
 const TEST_DIRS: [&str; 5] = ["test", "tests", "testdata", "__tests__", "spec"];
-const PYTEST_FILES: [&str; 5] = [
+pub const PYTEST_FILES: [&str; 5] = [
     "conftest.py",
     "pytest.ini",
     ".pytest.ini",
@@ -99,7 +99,7 @@ fn is_oracles(path: &str, case: &Case, spec: &OracleSpec, before: &Tree, fix: &S
 }
 
 /// The lines of an INI or TOML file that lie under a heading with `pytest` in it.
-fn pytest_sections(file: &[u8]) -> Vec<String> {
+pub fn pytest_sections(file: &[u8]) -> Vec<String> {
     let mut inside = false;
     let text = String::from_utf8_lossy(file);
     let lines = text.lines().filter(|line| {

@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-pub use self::layout::looks_like_test;
+pub use self::layout::{PYTEST_FILES, looks_like_test, pytest_sections};
 use self::proof::{BASE, CANDIDATE, Proof};
 pub use self::reason::{Code, Reason};
 pub use self::report::{CaseReport, StateReport, Status};

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::evidence::{CaseEvidence, Cases};
+use super::metric::{Metric, View};
 use super::usage::{Attempts, Usage};
 use crate::base::review::{Grade, Verdict};
 use crate::grade::account::Findings;
@@ -15,6 +16,8 @@ pub struct CaseReport {
     pub expected: Option<Verdict>,
     pub attempts: Attempts,
     pub verdicts: BTreeMap<Verdict, u64>,
+    /// Of a task: how many attempts solved it.
+    pub solved: Option<u64>,
     pub matched: u64,
     pub missed: u64,
     pub referred: u64,
@@ -58,6 +61,10 @@ impl CaseReport {
             family: case.locked.family.clone(),
             expected: case.expected(),
             attempts: Attempts::of(&alone),
+            solved: case
+                .expected()
+                .is_none()
+                .then(|| Metric::Solved.of_case(View::Observed, case).hits),
             matched: total(Grade::Matched),
             missed: total(Grade::Missed),
             referred: total(Grade::Referred),

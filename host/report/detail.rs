@@ -11,7 +11,7 @@ use crate::base::digest::Digest;
 use crate::base::money::Usd;
 use crate::base::review::{Finding, Grade, Verdict};
 use crate::base::text::name_of;
-use crate::ledger::{AttemptId, FailureKind, Grades, Sheet, Status};
+use crate::ledger::{AttemptId, FailureKind, Grades, Sheet, Status, Work};
 
 /// What a report's figures leave out, for some or all of a run's cases.
 #[derive(Debug, Default, Serialize)]
@@ -27,6 +27,9 @@ pub struct Details {
 #[derive(Debug, Serialize)]
 pub struct Explained {
     pub findings: Vec<Finding>,
+    /// These two are a task's.
+    pub work: Option<Work>,
+    pub diff: String,
     /// With people's rulings.
     pub grades: Grades,
 }
@@ -43,6 +46,7 @@ pub struct Row<'a> {
     pub kind: Option<FailureKind>,
     pub expected: Option<Verdict>,
     pub verdict: Option<Verdict>,
+    pub solved: Option<bool>,
     pub matched: Option<u64>,
     pub missed: Option<u64>,
     pub referred: Option<u64>,
@@ -91,6 +95,7 @@ impl Details {
                 let is_right = Metric::VerdictAccuracy
                     .count(View::Observed, case, attempt)
                     .is_some_and(|count| count.hits > 0);
+                let solved = attempt.solution.as_ref().map(|solution| solution.solved);
                 let outcome = match [Grade::Matched, Grade::Missed, Grade::Referred]
                     .map(|grade| required(grade) > Some(0))
                 {
@@ -103,7 +108,7 @@ impl Details {
                     }
                     _ if !attempt.is_graded() => Outcome::Unknown,
                     [_, _, true] => Outcome::Referred,
-                    [_, false, _] if is_right => Outcome::Right,
+                    [_, false, _] if is_right || solved == Some(true) => Outcome::Right,
                     [true, ..] => Outcome::Partial,
                     _ => Outcome::Wrong,
                 };
@@ -116,6 +121,7 @@ impl Details {
                     kind: attempt.slot.kind,
                     expected: case.expected(),
                     verdict: attempt.verdict(),
+                    solved,
                     matched: required(Grade::Matched),
                     missed: required(Grade::Missed),
                     referred: required(Grade::Referred),
@@ -164,10 +170,32 @@ impl Details {
                         .unwrap_or_default()
                 ))
             }));
-            let Some(Explained { findings, grades }) = row.answer.map(|key| &self.answers[&key])
+            let Some(Explained {
+                findings,
+                grades,
+                work,
+                diff,
+            }) = row.answer.map(|key| &self.answers[&key])
             else {
                 continue;
             };
+            if let Some(work) = work {
+                document.0.extend(
+                    grades
+                        .solution
+                        .iter()
+                        .map(|solution| Block::Quoted(solution.reason.clone())),
+                );
+                document.0.extend(work.left_out.iter().map(|(path, why)| {
+                    Block::Quoted(format!("left out ({}): {path}", name_of(why)))
+                }));
+                document.0.extend(
+                    work.transcript.iter().map(|turn| {
+                        Block::Quoted(format!("{}:\n{}", name_of(&turn.kind), turn.text))
+                    }),
+                );
+                document.add(Block::Quoted(format!("diff:\n{diff}")));
+            }
             for cause in &grades.root_causes {
                 let by = cause
                     .finding

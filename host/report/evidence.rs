@@ -7,8 +7,8 @@ use crate::base::review::{Grade, Verdict};
 use crate::grade::account::{Account, entries, settled};
 use crate::ledger::lock::{Ceiling, Lock, LockedCase};
 use crate::ledger::{
-    AttemptId, Counted, Graded, Grading, History, Record, Regraded, Ruler, Rulings, Scheme, Slot,
-    Status, Stop,
+    AttemptId, Counted, Graded, Grading, History, Measured, Number, Record, Regraded, Ruler,
+    Rulings, Scheme, Slot, Solution, Status, Stop,
 };
 use crate::stats::Count;
 
@@ -23,6 +23,8 @@ pub struct Evidence<'a> {
     /// Why its grades or rulings could not be read.
     pub damage: Option<String>,
     pub consulted_usd: Usd,
+    /// The versions of each measure or rubric that its numbers came from.
+    pub sources: BTreeMap<String, BTreeSet<crate::base::digest::Digest>>,
     pub ceiling: Ceiling,
     pub stopped: Option<(Stop, String)>,
     pub refused_hosts: BTreeSet<String>,
@@ -46,6 +48,9 @@ pub struct Attempt {
     pub account: Option<Account>,
     /// With models' rulings too, where it has any.
     pub judged: Option<Account>,
+    /// Of a task.
+    pub solution: Option<Solution>,
+    pub numbers: Vec<Number>,
     /// How many of its referrals people settled, and how many more models did.
     pub ruled: (u32, u32),
 }
@@ -82,7 +87,7 @@ impl Attempt {
     }
 
     pub fn is_graded(&self) -> bool {
-        self.account.is_some()
+        self.account.is_some() || self.solution.is_some()
     }
 
     pub fn verdict(&self) -> Option<Verdict> {
@@ -162,6 +167,7 @@ impl<'a> Evidence<'a> {
             is_regraded: false,
             damage: None,
             consulted_usd: Usd::ZERO,
+            sources: BTreeMap::new(),
             ceiling: lock.ceiling.clone(),
             stopped: None,
             refused_hosts: BTreeSet::new(),
@@ -204,6 +210,15 @@ impl<'a> Evidence<'a> {
         else {
             return;
         };
+        if let Some(solution) = &grades.solution {
+            self.attempt(&graded.attempt)
+                .solution
+                .get_or_insert(Solution {
+                    reason: String::new(),
+                    ..solution.clone()
+                });
+            return;
+        }
         let by_people = settled(grades, |referral| {
             rulings
                 .get(referral.id, Ruler::Person)
@@ -222,6 +237,26 @@ impl<'a> Evidence<'a> {
         if attempt.account.is_none() {
             (attempt.account, attempt.judged, attempt.ruled) =
                 (Some(account), judged, (all - unruled, unruled - open));
+        }
+    }
+
+    /// Each number takes the name of its source too, so that two sources cannot clash.
+    pub fn add_measured(&mut self, measured: Measured) {
+        let case = self.cases.get_mut(measured.attempt.case.as_str());
+        let attempt = case.and_then(|case| {
+            case.attempts
+                .get_mut((measured.attempt.repeat as usize).checked_sub(1)?)
+        });
+        self.sources
+            .entry(measured.source.clone())
+            .or_default()
+            .insert(measured.digest);
+        let named = measured.numbers.into_iter().map(|number| Number {
+            name: format!("{}.{}", measured.source, number.name),
+            ..number
+        });
+        if let Some(attempt) = attempt {
+            attempt.numbers.extend(named);
         }
     }
 

@@ -140,6 +140,32 @@ pub(super) fn of(report: &Report, evidence: &Evidence) -> Vec<Limitation> {
             ),
         ),
         (
+            "already-solved",
+            naming(
+                "These tasks pass with no work done",
+                evidence
+                    .cases
+                    .values()
+                    .filter(|case| {
+                        case.attempts
+                            .iter()
+                            .flat_map(|attempt| &attempt.solution)
+                            .any(|solution| solution.seed_holds)
+                    })
+                    .map(|case| case.id),
+            ),
+        ),
+        (
+            "no-developer",
+            naming(
+                "No simulated developer was there to be asked about these tasks' briefs",
+                lock.cases
+                    .iter()
+                    .filter(|(_, case)| case.has_brief && lock.developer.is_none())
+                    .map(|(id, _)| id),
+            ),
+        ),
+        (
             "few-cases",
             naming(
                 "These strata have few independent cases, so only a large effect can show",

@@ -15,6 +15,7 @@ use crate::stats::{Count, Rate};
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
 pub enum Metric {
+    Solved,
     Recall,
     VerdictAccuracy,
     FalseClean,
@@ -54,21 +55,27 @@ impl Attempt {
 }
 
 impl Metric {
+    /// In the order in which they serve as a stratum's main one.
+    pub fn all() -> impl Iterator<Item = Self> {
+        <Self as clap::ValueEnum>::value_variants().iter().copied()
+    }
+
     /// As a lock names them.
     pub fn names() -> Vec<String> {
-        <Self as clap::ValueEnum>::value_variants()
-            .iter()
-            .map(name_of)
-            .collect()
+        Self::all().map(|metric| name_of(&metric)).collect()
     }
 
     pub fn higher_is_better(self) -> bool {
-        matches!(self, Self::Recall | Self::VerdictAccuracy)
+        matches!(self, Self::Solved | Self::Recall | Self::VerdictAccuracy)
     }
 
     /// Nothing if the attempt does not bear on it.
     pub fn count(self, view: View, case: &CaseEvidence, attempt: &Attempt) -> Option<Count> {
-        let (expected, has_failed) = (case.expected()?, attempt.is_charged(view));
+        let has_failed = attempt.is_charged(view);
+        let Some(expected) = case.expected() else {
+            let solved = !has_failed && attempt.solution.as_ref()?.solved;
+            return (self == Self::Solved).then(|| Count::of([solved]));
+        };
         // Where failing counts, so does any other way not to give the right verdict.
         let gave = |wrong: Verdict| match view {
             _ if has_failed => Some(true),
@@ -105,7 +112,7 @@ impl Metric {
             Self::FalsePositive => {
                 has_failed || attempt.account.as_ref()?.findings.false_positives() > 0
             }
-            Self::FalseClean | Self::FalseAlarm | Self::FalseBlocked => return None,
+            Self::Solved | Self::FalseClean | Self::FalseAlarm | Self::FalseBlocked => return None,
         };
         Some(Count::of([hit]))
     }

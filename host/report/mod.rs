@@ -11,6 +11,7 @@ mod metric;
 pub mod page;
 mod stratum;
 mod summary;
+mod tasks;
 mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};

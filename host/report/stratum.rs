@@ -7,13 +7,14 @@ use serde::Serialize;
 use super::case::CaseReport;
 use super::evidence::{Attempt, CaseEvidence, Cases};
 use super::metric::{Metric, View};
+use super::tasks::{Measure, Passes, measures, passes};
 use super::usage::{Attempts, Usage};
 use crate::base::review::{Grade, Verdict};
 use crate::corpus::GroundTruth;
 use crate::grade::account::{Account, Findings, Fit};
 use crate::ledger::lock::LockedStratum;
-use crate::ledger::{Slot, Status};
-use crate::stats::{Count, Rate};
+use crate::ledger::{Slot, Solution, Status};
+use crate::stats::{Count, Rate, mean};
 
 #[derive(Debug, Serialize)]
 pub struct StratumReport {
@@ -44,8 +45,11 @@ pub struct StratumReport {
     pub stability: Stability,
     /// What each control scores on the same cases.
     pub floor: BTreeMap<String, Figures>,
-    /// Of task cases.
-    pub solved: Rate,
+    /// pass@k and pass^k, for each k.
+    pub pass: Vec<Passes>,
+    /// Attempts at tasks of which some change did not count.
+    pub with_changes_left_out: usize,
+    pub measures: BTreeMap<String, Measure>,
     pub by_case: BTreeMap<String, CaseReport>,
 }
 
@@ -82,15 +86,6 @@ pub struct Stability {
     pub findings: Option<f64>,
 }
 
-const REVIEW_METRICS: [Metric; 6] = [
-    Metric::Recall,
-    Metric::VerdictAccuracy,
-    Metric::FalseClean,
-    Metric::FalseAlarm,
-    Metric::FalseBlocked,
-    Metric::FalsePositive,
-];
-
 impl Figures {
     fn of(cases: &Cases) -> Self {
         let total = |grade| {
@@ -105,9 +100,9 @@ impl Figures {
             missed: total(Grade::Missed),
             referred: total(Grade::Referred),
             recall_upper: Metric::Recall.rate(View::Hopeful, cases),
-            rates: REVIEW_METRICS
+            rates: Metric::all()
                 .map(|metric| (metric, metric.rate(View::Observed, cases)))
-                .into(),
+                .collect(),
         }
     }
 
@@ -123,6 +118,19 @@ impl Figures {
 }
 
 fn control(name: &str, case: &CaseEvidence) -> Option<Attempt> {
+    if let Some(solution) = case
+        .attempts
+        .iter()
+        .find_map(|attempt| attempt.solution.clone())
+    {
+        return Some(Attempt {
+            solution: Some(Solution {
+                solved: solution.seed_holds,
+                ..solution
+            }),
+            ..Attempt::default()
+        });
+    }
     let floor = case.scheme.as_ref()?.floor.get(name)?;
     Some(Attempt {
         slot: Slot {
@@ -133,11 +141,6 @@ fn control(name: &str, case: &CaseEvidence) -> Option<Attempt> {
         account: Some(Account::of_floor(floor, case.causes())),
         ..Attempt::default()
     })
-}
-
-pub(super) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let (count, sum) = values.fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
-    (count > 0.0).then(|| sum / count)
 }
 
 impl StratumReport {
@@ -185,7 +188,8 @@ impl StratumReport {
             .0
             .iter()
             .flat_map(|case| &case.scheme)
-            .flat_map(|scheme| scheme.floor.keys())
+            .flat_map(|scheme| scheme.floor.keys().map(String::as_str))
+            .chain(["silent"])
             .collect::<std::collections::BTreeSet<_>>();
         Self {
             ground_truth: stratum.ground_truth,
@@ -196,6 +200,7 @@ impl StratumReport {
             usage: Usage::of(cases),
             figures: Figures::of(cases),
             worst_case: [
+                Metric::Solved,
                 Metric::Recall,
                 Metric::VerdictAccuracy,
                 Metric::FalseClean,
@@ -250,12 +255,18 @@ impl StratumReport {
                 .into_iter()
                 .map(|name| {
                     (
-                        name.clone(),
+                        name.to_owned(),
                         Figures::supposing(cases, |case| Vec::from_iter(control(name, case))),
                     )
                 })
                 .collect(),
-            solved: Rate::of_clusters([]),
+            pass: passes(cases),
+            with_changes_left_out: cases
+                .attempts()
+                .flat_map(|attempt| &attempt.solution)
+                .filter(|solution| solution.left_out > 0)
+                .count(),
+            measures: measures(cases),
             by_case,
         }
     }

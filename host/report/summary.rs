@@ -6,7 +6,7 @@ use super::usage::{Attempts, Usage};
 use super::{Metric, Report};
 use crate::base::review::Verdict;
 use crate::base::text::{count, name_of, some_of};
-use crate::stats::Rate;
+use crate::stats::{Rate, Share};
 
 const VERDICTS: [Verdict; 3] = [Verdict::ChangesRequired, Verdict::Clean, Verdict::Blocked];
 
@@ -245,6 +245,34 @@ impl StratumReport {
             ["expected \\ given", "changes required", "clean", "blocked"],
             given,
         );
+        let share = |share: Share| {
+            format!(
+                "{} ({} to {})",
+                percent(Some(share.value)),
+                percent(Some(share.low)),
+                percent(Some(share.high))
+            )
+        };
+        document.table(
+            ["k", "tasks", "pass@k", "pass^k"],
+            self.pass.iter().map(|pass| {
+                [
+                    pass.k.to_string(),
+                    pass.tasks.to_string(),
+                    share(pass.any),
+                    share(pass.all),
+                ]
+            }),
+        );
+        let measures = self.measures.iter().map(|(name, measure)| {
+            [
+                name.clone(),
+                format!("{:.2}", measure.mean),
+                format!("{} to {}", measure.min, measure.max),
+                name_of(&measure.better),
+            ]
+        });
+        document.table(["measure", "mean", "range", "better"], measures);
         let (figures, findings, stability) = (&self.figures, &self.findings, &self.stability);
         let sometimes = self.by_case.iter().flat_map(|(id, case)| {
             case.found_sometimes
@@ -291,6 +319,12 @@ impl StratumReport {
                 )
             }),
             (!self.attempts.failed.is_empty()).then(|| attempts(&self.attempts)),
+            (self.with_changes_left_out > 0).then(|| {
+                format!(
+                    "changes were left out of {}",
+                    count(self.with_changes_left_out, "attempt")
+                )
+            }),
             Some(usage(&self.usage)),
         ];
         document.add(Block::List(lines.into_iter().flatten().collect()));
@@ -305,7 +339,11 @@ impl StratumReport {
             [
                 id.clone(),
                 case.expected.as_ref().map_or("solved".into(), words),
-                format!("{} of {}", right.unwrap_or(0), case.attempts.completed),
+                format!(
+                    "{} of {}",
+                    right.or(case.solved).unwrap_or(0),
+                    case.attempts.completed
+                ),
                 if causes == 0 {
                     "-".into()
                 } else {

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::case::tally;
 use super::evidence::Cases;
-use super::stratum::mean;
 use crate::base::money::{Tokens, Usd};
 use crate::ledger::{FailureKind, Status};
+use crate::stats::mean;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Attempts {

@@ -57,7 +57,7 @@ pub fn borrowed(run: &RunDir, material: &Material, graders: &Graders) -> Result<
     for (id, scheme) in first
         .cases
         .iter()
-        .filter(|(id, _)| material.cases.contains_key(*id))
+        .filter(|(id, scheme)| scheme.verdict.is_some() && material.cases.contains_key(*id))
     {
         let (sheet, expect): (Sheet, _) = (
             run.document(scheme.sheet)?,

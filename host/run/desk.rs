@@ -34,7 +34,7 @@ struct Books<'a> {
     /// Once set, no further try starts.
     stop: Option<(Stop, String)>,
     /// Why some attempt was passed over.
-    short_of: Option<String>,
+    short_of: Option<(Stop, String)>,
     /// How every result so far has failed, and how many there are; nothing once two differ.
     alike: Option<Vec<(Status, Option<FailureKind>)>>,
 }
@@ -57,6 +57,7 @@ impl Ticket {
             verdict: None,
             stdout: None,
             stderr: None,
+            work: None,
             duration_ms: None,
             spend: Spend {
                 charged_usd: self.reservation.unwrap_or_default(),
@@ -169,7 +170,7 @@ impl<'a> Desk<'a> {
                 None if Instant::now() >= books.resume_at => break,
                 // A try under way may yet give back some of its reservation.
                 Some(why) if books.under_way == 0 => {
-                    books.short_of = Some(why);
+                    books.short_of = Some((Stop::Ceiling, why));
                     return Ok(None);
                 }
                 _ => books = self.changed.wait_timeout(books, TICK).unwrap().0,
@@ -216,6 +217,13 @@ impl<'a> Desk<'a> {
         Ok(())
     }
 
+    /// A case is not tried, which leaves the run incomplete. The others go on.
+    pub fn pass_over(&self, why: String) {
+        self.books()
+            .short_of
+            .get_or_insert((Stop::Unjudgeable, why));
+    }
+
     pub fn fail(&self, error: &anyhow::Error) {
         self.books().stop = Some((Stop::Harness, format!("{error:#}")));
     }
@@ -225,11 +233,7 @@ impl<'a> Desk<'a> {
         let mut books = self.books.into_inner().unwrap();
         let by_signal =
             interrupted().then(|| (Stop::Interrupted, "evalbox was told to stop".into()));
-        let stop = books
-            .stop
-            .take()
-            .or(by_signal)
-            .or(books.short_of.take().map(|why| (Stop::Ceiling, why)));
+        let stop = books.stop.take().or(by_signal).or(books.short_of.take());
         match stop.filter(|stop| books.history.stopped.as_ref() != Some(stop)) {
             Some((reason, detail)) => books.commit(&Record::Stopped { reason, detail }),
             None => Ok(()),

@@ -9,14 +9,20 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
 use super::desk::{Desk, Ticket};
-use super::grading::{self, Gradebook};
+use super::grading::{self, Gradebook, Marker, Markers};
 use super::plan::Plan;
 use crate::attempt::answer::Answer;
 use crate::attempt::payload::Payload;
+use crate::attempt::task::{Left, Task};
 use crate::attempt::{self, Allowance, Called};
+use crate::base::executor::Adapter;
 use crate::base::parallel::try_map;
+use crate::base::text::head;
+use crate::corpus::public::Kind;
+use crate::corpus::{Case, patch};
 use crate::ledger::lock::Lock;
-use crate::ledger::{AttemptId, Checks, Ended, Failure, FailureKind, RunDir, Slot, Status};
+use crate::ledger::{AttemptId, Checks, Ended, Failure, FailureKind, RunDir, Slot, Status, Work};
+use crate::solve::{Interrupted, admit};
 
 const FIRST_WAIT_SECONDS: f64 = 1.0;
 const LONGEST_WAIT_SECONDS: f64 = 120.0;
@@ -39,6 +45,7 @@ struct Runner<'a> {
     plan: &'a Plan,
     run: &'a RunDir,
     desk: Desk<'a>,
+    markers: Markers<'a>,
     grades: Gradebook<'a>,
     tell: &'a (dyn Fn(Event) + Sync),
 }
@@ -68,20 +75,19 @@ pub fn execute(
     tell(Event::Begun(
         history.slots().filter(|(.., slot)| is_due(slot)).count(),
     ));
-    let Plan {
-        material, graders, ..
-    } = plan;
-    material.keep_in(&run)?;
+    let markers = Markers::new(&plan.material, &plan.graders, &plan.runtimes);
+    plan.material.keep_in(&run)?;
     let grades = Gradebook::open(
         &run,
         &history,
-        &grading::grading(&run, material, graders, conduct.jobs)?,
+        &grading::grading(&run, &markers, conduct.jobs)?,
     )?;
-    grades.catch_up(&history, material, graders, conduct.jobs)?;
+    grades.catch_up(&history, &markers, conduct.jobs)?;
     grades.adopt(Default::default())?;
     let runner = Runner {
         plan,
         run: &run,
+        markers,
         grades,
         desk: Desk::open(
             &run.lock,
@@ -138,27 +144,42 @@ fn is_due(slot: &Slot, lock: &Lock, conduct: &Conduct) -> bool {
 
 impl Runner<'_> {
     fn attempt(&self, attempt: &AttemptId) -> Result<()> {
-        let Plan {
-            material,
-            graders,
-            lock,
-            ..
-        } = self.plan;
-        let (payload, _, rubric) = material.rubric(&attempt.case, graders)?;
+        match self.try_until_ended(attempt) {
+            // What has no grade gets one when the run goes on.
+            Err(error) if error.is::<Interrupted>() => Ok(()),
+            other => other,
+        }
+    }
+
+    fn try_until_ended(&self, attempt: &AttemptId) -> Result<()> {
+        let (payload, case, marker) = self.markers.load(&attempt.case)?;
+        if let Marker::Task(Err(why)) = &marker {
+            self.desk.pass_over(format!(
+                "`{}` was not tried, as {}",
+                attempt.case,
+                head(why, 1000)
+            ));
+            return Ok(());
+        }
         for retries in 0.. {
             let Some(ticket) = self.desk.admit(attempt)? else {
                 break;
             };
-            let (ended, result) = self.call(&ticket, &payload)?;
-            let wait = result
-                .as_ref()
-                .err()
-                .filter(|_| retries < lock.retries)
-                .and_then(|failure| back_off(failure, retries));
+            let (ended, failure) = self.call(&ticket, &payload, &case)?;
+            let wait = failure
+                .filter(|_| retries < self.plan.lock.retries)
+                .and_then(|failure| back_off(&failure, retries));
             self.desk.settle(&ticket, &ended, wait)?;
-            if let (Ok(answer), Some(stdout)) = (&result, ended.stdout) {
-                self.grades
-                    .add(&grading::grade(&rubric, attempt, stdout, answer))?;
+            if let Some(answer) = ended
+                .work
+                .or(ended.stdout)
+                .filter(|_| ended.status == Status::Completed)
+            {
+                self.grades.add(
+                    &self
+                        .markers
+                        .grade(self.run, &case, &marker, attempt, answer)?,
+                )?;
             }
             (self.tell)(Event::Ended(&ended, wait));
             if wait.is_none() {
@@ -169,44 +190,110 @@ impl Runner<'_> {
     }
 
     /// A failure of ours ends the try as `interrupted`, with what it is known to have spent.
-    fn call(&self, ticket: &Ticket, payload: &Payload) -> Result<(Ended, Result<Answer, Failure>)> {
+    fn call(
+        &self,
+        ticket: &Ticket,
+        payload: &Payload,
+        case: &Case,
+    ) -> Result<(Ended, Option<Failure>)> {
+        let mut ended = ticket.interrupted("");
         let allowance = Allowance {
             timeout: Duration::from_secs_f64(self.plan.lock.timeout_seconds),
             reservation: ticket.reservation,
         };
-        let (error, spend) =
-            match attempt::call(&self.plan.sandbox, &self.plan.executor, payload, allowance) {
-                Ok(called) => match self.store(ticket, &called) {
-                    Ok(ended) => return Ok((ended, called.result)),
-                    Err(error) => (error, Some(called.spend)),
-                },
-                Err(error) => (error, None),
-            };
-        let mut ended = ticket.interrupted(&format!("evalbox failed: {error:#}"));
-        ended.spend = spend.unwrap_or(ended.spend);
+        let made = match case.brief.kind {
+            Kind::Review => self.review(payload, allowance, &mut ended),
+            Kind::Task => self.task(payload, case, allowance, &mut ended),
+        };
+        let error = match made {
+            Ok(failure) => {
+                ended.status = failure
+                    .as_ref()
+                    .map_or(Status::Completed, |failure| failure.status);
+                ended.kind = failure.as_ref().and_then(|failure| failure.kind);
+                ended.detail = failure
+                    .iter()
+                    .map(|failure| failure.detail.as_str())
+                    .collect();
+                return Ok((ended, failure));
+            }
+            Err(error) => error,
+        };
+        ended.detail = format!("evalbox failed: {error:#}");
         self.desk.fail(&error);
         // If even this cannot be written, the next run finds the try open and charges it.
         let _ = self.desk.settle(ticket, &ended, None);
         Err(error)
     }
 
-    fn store(&self, ticket: &Ticket, called: &Called<Answer>) -> Result<Ended> {
-        let failure = called.result.as_ref().err();
-        Ok(Ended {
-            attempt: ticket.attempt.clone(),
-            try_number: ticket.try_number,
-            status: failure.map_or(Status::Completed, |failure| failure.status),
-            kind: failure.and_then(|failure| failure.kind),
-            detail: failure
-                .map(|failure| failure.detail.clone())
-                .unwrap_or_default(),
-            verdict: called.result.as_ref().ok().map(|answer| answer.verdict),
-            stdout: self.run.store(&called.stdout)?,
-            stderr: self.run.store(&called.stderr)?,
-            duration_ms: Some(called.duration.as_millis() as u64),
-            spend: called.spend.clone(),
-            refused_hosts: called.refused_hosts.clone(),
-        })
+    fn review(
+        &self,
+        payload: &Payload,
+        allowance: Allowance,
+        ended: &mut Ended,
+    ) -> Result<Option<Failure>> {
+        let called =
+            attempt::call::<Answer>(&self.plan.sandbox, &self.plan.executor, payload, allowance)?;
+        let result = self.store(called, ended)?;
+        ended.verdict = result.as_ref().ok().map(|answer| answer.verdict);
+        Ok(result.err())
+    }
+
+    fn task(
+        &self,
+        payload: &Payload,
+        case: &Case,
+        allowance: Allowance,
+        ended: &mut Ended,
+    ) -> Result<Option<Failure>> {
+        let (
+            Plan {
+                sandbox,
+                executor,
+                developer,
+                ..
+            },
+            states,
+        ) = (self.plan, case.states()?);
+        // The reference control finds its work done, and it is then read and judged as any agent's is.
+        let done = states
+            .fixed
+            .as_ref()
+            .filter(|_| executor.spec.adapter == Adapter::Reference);
+        let done = done.map(|fix| Payload {
+            request: payload.request.clone(),
+            tree: fix.tree.clone(),
+        });
+        let task = Task {
+            sandbox,
+            agent: executor,
+            developer: developer.as_ref(),
+            payload: done.as_ref().unwrap_or(payload),
+            conversation: case.expect.conversation.as_ref(),
+            allowance,
+        };
+        let Left { tree, transcript } = match self.store(task.attempt()?, ended)? {
+            Ok(left) => left,
+            Err(failure) => return Ok(Some(failure)),
+        };
+        let (tree, left_out) = admit(case, &states, &tree);
+        let diff = self.run.store(&patch::between(&states.candidate, &tree))?;
+        ended.work = Some(self.run.store_json(&Work {
+            diff,
+            left_out,
+            transcript,
+        })?);
+        Ok(None)
+    }
+
+    fn store<T>(&self, called: Called<T>, ended: &mut Ended) -> Result<Result<T, Failure>> {
+        (ended.spend, ended.refused_hosts) = (called.spend, called.refused_hosts);
+        ended.duration_ms = Some(called.duration.as_millis() as u64);
+        (ended.stdout, ended.stderr) = (
+            self.run.store(&called.stdout)?,
+            self.run.store(&called.stderr)?,
+        );
+        Ok(called.result)
     }
 }
 

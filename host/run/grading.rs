@@ -8,20 +8,25 @@ use anyhow::Result;
 use super::material::Material;
 use crate::adapters::controls;
 use crate::attempt::answer::{Answer, Reply};
-use crate::attempt::payload::Request;
+use crate::attempt::payload::{Payload, Request};
 use crate::base::digest::Digest;
-use crate::base::parallel::{in_order, try_map};
+use crate::base::parallel::{Memo, in_order, try_map};
 use crate::base::problem::Problem;
 use crate::base::text::head;
+use crate::base::tree::Tree;
+use crate::corpus::Case;
+use crate::corpus::patch::Patch;
 use crate::grade::account::Findings;
 use crate::grade::calibrate::{self, calibrate};
 use crate::grade::{Graders, Rubric};
 use crate::ledger::{
-    Appender, AttemptId, Checks, Counted, Floor, Graded, Grading, History, Regraded, RunDir,
-    Scheme, Sheet, Status,
+    Appender, AttemptId, Checks, Counted, Floor, Graded, Grades, Grading, History, Regraded,
+    RunDir, Scheme, Sheet, Status, Work,
 };
+use crate::oracle::Runtimes;
+use crate::solve::Bar;
 
-/// A case is read once for this many of its answers.
+/// A review case is read once for this many of its answers.
 const BATCH: usize = 128;
 /// Of a diff, a sheet keeps this much.
 const MAX_SHEET_DIFF_BYTES: usize = 1 << 20;
@@ -34,15 +39,85 @@ pub struct Gradebook<'a> {
     graded: BTreeSet<AttemptId>,
 }
 
-/// How each case of `material` is graded. This stores their sheets in the run.
+/// All that grades the answers to a run's cases: graders for reviews, and oracles for tasks.
+pub struct Markers<'a> {
+    pub material: &'a Material,
+    pub graders: &'a Graders,
+    pub runtimes: &'a Runtimes,
+    bars: Memo<String, Result<Bar, String>>,
+}
+
+/// One case, ready to grade answers.
+pub enum Marker {
+    Review(Box<Rubric>),
+    /// The error says why the task cannot be judged here.
+    Task(Result<Bar, String>),
+}
+
+impl<'a> Markers<'a> {
+    pub fn new(material: &'a Material, graders: &'a Graders, runtimes: &'a Runtimes) -> Self {
+        Self {
+            material,
+            graders,
+            runtimes,
+            bars: Memo::default(),
+        }
+    }
+
+    pub fn load(&self, id: &str) -> Result<(Payload, Case, Marker)> {
+        if self.material.cases[id].verdict.is_some() {
+            let (payload, case, rubric) = self.material.rubric(id, self.graders)?;
+            return Ok((payload, case, Marker::Review(rubric.into())));
+        }
+        let (payload, case) = self.material.load(id)?;
+        let bar = self
+            .bars
+            .get(id.to_owned(), || Bar::of(self.runtimes, &case))?;
+        Ok((payload, case, Marker::Task(bar)))
+    }
+
+    /// Grades a stored answer. A grader's failure is in the record's `error`.
+    pub fn grade(
+        &self,
+        run: &RunDir,
+        case: &Case,
+        marker: &Marker,
+        attempt: &AttemptId,
+        stdout: Digest,
+    ) -> Result<Graded> {
+        let grades = match marker {
+            Marker::Review(rubric) => rubric.grade(&stored_answer(run, stdout)?.findings),
+            Marker::Task(Err(why)) => Err(head(why, 500)),
+            Marker::Task(Ok(bar)) => {
+                let (work, tree) = stored_work(run, stdout, case)?;
+                Ok(Grades {
+                    solution: Some(bar.judge(self.runtimes, case, &tree, work.left_out.len())?),
+                    ..Grades::default()
+                })
+            }
+        };
+        Ok(Graded {
+            attempt: attempt.clone(),
+            stdout,
+            error: grades.as_ref().err().cloned(),
+            grades: grades.unwrap_or_default(),
+        })
+    }
+}
+
+/// How each case is graded. This stores their sheets in the run.
 pub fn grading(
     run: &RunDir,
-    material: &Material,
-    graders: &Graders,
+    Markers {
+        material, graders, ..
+    }: &Markers,
     jobs: usize,
 ) -> Result<Grading> {
     let ids: Vec<_> = material.cases.keys().collect();
     let schemes = try_map(&ids, jobs, |&id| {
+        if material.cases[id].verdict.is_none() {
+            return Ok((id.clone(), task_scheme(run, material, id)?));
+        }
         let (payload, case, rubric) = material.rubric(id, graders)?;
         // Probes that cannot be read are for `grader calibrate` to report. They prove nothing here.
         let probes = material.corpus.probes(id, &case.expect).unwrap_or_default();
@@ -72,6 +147,25 @@ pub fn grading(
     })?;
     Ok(Grading {
         cases: schemes.into_iter().collect(),
+    })
+}
+
+fn task_scheme(run: &RunDir, material: &Material, id: &str) -> Result<Scheme> {
+    let sheet = Sheet {
+        goal: material.load(id)?.0.request.goal,
+        diff: String::new(),
+        root_causes: Vec::new(),
+        non_findings: Vec::new(),
+    };
+    Ok(Scheme {
+        grader: Digest::of("oracle"),
+        built: material.cases[id].expectation,
+        sheet: run.store_json(&sheet)?,
+        verdict: None,
+        root_causes: Vec::new(),
+        open_ended: false,
+        calibrated: true,
+        floor: BTreeMap::new(),
     })
 }
 
@@ -118,14 +212,9 @@ impl<'a> Gradebook<'a> {
         })
     }
 
-    /// Grades the answers to the cases of `material` that lack one. Grades are not synced as answers are.
-    pub fn catch_up(
-        &self,
-        history: &History,
-        material: &Material,
-        graders: &Graders,
-        jobs: usize,
-    ) -> Result<()> {
+    /// Grades the answers to the cases of `markers` that lack one. Grades are not synced as answers are.
+    pub fn catch_up(&self, history: &History, markers: &Markers, jobs: usize) -> Result<()> {
+        let material = markers.material;
         let mut due: BTreeMap<String, Vec<_>> = BTreeMap::new();
         for (attempt, _, slot) in history.slots() {
             let is_due = slot.result() == Some(Status::Completed)
@@ -139,18 +228,19 @@ impl<'a> Gradebook<'a> {
         }
         let batches: Vec<_> = due
             .values()
-            .flat_map(|answers| answers.chunks(BATCH))
+            .flat_map(|answers| {
+                answers.chunks(if material.cases[&answers[0].0.case].verdict.is_some() {
+                    BATCH
+                } else {
+                    1
+                })
+            })
             .collect();
         let grade_all = |batch: &&[(AttemptId, Digest)]| {
-            let (.., rubric) = material.rubric(&batch[0].0.case, graders)?;
-            let grades = batch.iter().map(|(attempt, stdout)| {
-                Ok(grade(
-                    &rubric,
-                    attempt,
-                    *stdout,
-                    &stored_answer(self.run, *stdout)?,
-                ))
-            });
+            let (_, case, marker) = markers.load(&batch[0].0.case)?;
+            let grades = batch
+                .iter()
+                .map(|(attempt, stdout)| markers.grade(self.run, &case, &marker, attempt, *stdout));
             grades.collect::<Result<Vec<_>>>()
         };
         in_order(&batches, jobs, grade_all, |grades| {
@@ -181,15 +271,13 @@ impl<'a> Gradebook<'a> {
     }
 }
 
-/// A grader's failure is in the record's `error`.
-pub fn grade(rubric: &Rubric, attempt: &AttemptId, stdout: Digest, answer: &Answer) -> Graded {
-    let grades = rubric.grade(&answer.findings);
-    Graded {
-        attempt: attempt.clone(),
-        stdout,
-        error: grades.as_ref().err().cloned(),
-        grades: grades.unwrap_or_default(),
-    }
+/// An agent's work, and the tree that its diff gives.
+pub fn stored_work(run: &RunDir, digest: Digest, case: &Case) -> Result<(Work, Tree), Problem> {
+    let (work, seed): (Work, _) = (run.document(digest)?, case.base.clone().unwrap_or_default());
+    let tree = work
+        .diff
+        .map(|diff| Patch::parse(run.output(diff)?.into(), &run.output_path(diff))?.apply(&seed));
+    Ok((work, tree.transpose()?.unwrap_or(seed)))
 }
 
 pub fn stored_answer(run: &RunDir, stdout: Digest) -> Result<Answer, Problem> {

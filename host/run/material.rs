@@ -7,7 +7,7 @@ use crate::attempt::payload::Payload;
 use crate::base::digest::Digest;
 use crate::base::parallel::Memo;
 use crate::base::problem::Problem;
-use crate::corpus::public::{Framing, Kind};
+use crate::corpus::public::Framing;
 use crate::corpus::skill::Skill;
 use crate::corpus::{Case, Corpus, Selection};
 use crate::grade::{Graders, Rubric};
@@ -20,8 +20,6 @@ pub struct Material {
     pub strata: BTreeMap<String, LockedStratum>,
     /// By case. One bad case does not keep the others from running.
     pub unreadable: BTreeMap<String, Problem>,
-    /// How many of the selected cases are tasks, which are not run.
-    pub tasks: usize,
     pub framing: Framing,
     /// By stratum.
     skills: BTreeMap<String, Skill>,
@@ -38,7 +36,6 @@ impl Material {
             cases: BTreeMap::new(),
             strata: BTreeMap::new(),
             unreadable: BTreeMap::new(),
-            tasks: 0,
             skills: BTreeMap::new(),
             graders: Memo::default(),
         })
@@ -46,8 +43,10 @@ impl Material {
 
     /// The cases of a run as `corpus` now has them, with the instructions and skills that the run had.
     /// A case that would give another payload than the run's counts as unreadable.
-    pub fn of_run(run: &RunDir, corpus: &Path) -> Result<Self, Problem> {
-        let mut material = Self::empty(corpus)?;
+    pub fn of_run(run: &RunDir, corpus: Option<&Path>) -> Result<Self, Problem> {
+        let corpus = corpus.unwrap_or(&run.lock.origin.corpus);
+        let mut material = Self::empty(corpus)
+            .map_err(|problem| problem.hint("--corpus names the corpus if it has moved"))?;
         material.framing = run.document(run.lock.prompt)?;
         material.strata.clone_from(&run.lock.strata);
         for (id, stratum) in &run.lock.strata {
@@ -90,19 +89,12 @@ impl Material {
     ) -> Result<Self, Problem> {
         let mut material = Self::empty(corpus)?;
         for id in material.corpus.select(selection)? {
-            match material
-                .corpus
-                .summary(&id)
-                .map(|summary| summary.brief.kind)
-            {
-                Ok(Kind::Task) => material.tasks += 1,
-                _ => match material.read(&id) {
-                    Ok((case, ..)) => {
-                        material.add_stratum(&case.stratum, skill_root)?;
-                        material.cases.insert(id, case);
-                    }
-                    Err(problem) => drop(material.unreadable.insert(id, problem)),
-                },
+            match material.read(&id) {
+                Ok((case, ..)) => {
+                    material.add_stratum(&case.stratum, skill_root)?;
+                    material.cases.insert(id, case);
+                }
+                Err(problem) => drop(material.unreadable.insert(id, problem)),
             }
         }
         if material.cases.is_empty() {
@@ -112,7 +104,7 @@ impl Material {
                 .map(|problem| format!("\n{problem}"));
             return Err(Problem::in_file(
                 corpus,
-                format!("no review case to run{}", faults.collect::<String>()),
+                format!("no case to run{}", faults.collect::<String>()),
             ));
         }
         Ok(material)
@@ -146,6 +138,12 @@ impl Material {
     fn read(&self, id: &str) -> Result<(LockedCase, Payload, Case), Problem> {
         let case = self.corpus.load(id)?;
         let (public, expect) = (case.public()?, &case.expect);
+        if expect.verdict.is_none() {
+            expect.oracle.as_ref().ok_or_else(|| {
+                Problem::in_file(&case.path, "a task with no oracle cannot be judged")
+            })?;
+            case.states()?;
+        }
         let grader = self.corpus.grader_of(id, expect).map(|name| {
             self.graders
                 .get(name.clone(), || self.corpus.read(&name).map(Digest::of))
@@ -153,6 +151,7 @@ impl Material {
         let locked = LockedCase {
             stratum: expect.stratum.clone(),
             family: expect.family.clone(),
+            has_brief: expect.conversation.iter().any(|talk| talk.brief.is_some()),
             verdict: expect.verdict,
             grader: grader.transpose()?,
             payload: public.digest(),

@@ -7,12 +7,16 @@ use anyhow::Result;
 use super::material::Material;
 use super::request::{Choice, Request};
 use crate::attempt::Executor;
+use crate::attempt::task::Developer;
 use crate::base::cache::Cache;
 use crate::base::config::Config;
 use crate::base::digest::Digest;
-use crate::base::executor::ExecutorSpec;
+use crate::base::executor::{Adapter, ExecutorSpec};
 use crate::base::problem::Problem;
+use crate::base::text::name_of;
 use crate::base::{FORMAT, VERSION};
+use crate::corpus::public::Kind;
+use crate::corpus::{Corpus, FIX, Selection};
 use crate::gate::Gate;
 use crate::grade::{self, Graders};
 use crate::ledger::lock::{Ceiling, CeilingKind, Lock, LockedExecutor, LockedSandbox, Origin};
@@ -21,6 +25,10 @@ use crate::report::Metric;
 use crate::sandbox::{Enforcer, Sandbox, Secrets};
 
 pub struct Plan {
+    pub runtimes: Runtimes,
+    pub developer: Option<Developer>,
+    /// How many selected cases are of a kind that the executor cannot do.
+    pub unsuited: usize,
     pub material: Material,
     pub graders: Graders,
     pub executor: Executor,
@@ -30,13 +38,14 @@ pub struct Plan {
 
 impl Plan {
     /// `outputs` are where the run and its lock are or will be, which the executor must not see.
-    pub fn new(request: Request, runtimes: &Runtimes, outputs: &[&Path]) -> Result<Self> {
+    pub fn new(request: Request, runtimes: Runtimes, outputs: &[&Path]) -> Result<Self> {
         let config = &runtimes.settings.config;
-        let material = Material::gather(
-            &request.corpus,
-            &request.selection,
-            request.skill_root.as_deref(),
-        )?;
+        let adapter = match &request.executor {
+            Choice::Named(name) => config.executor(name)?.adapter,
+            Choice::Given(spec) => spec.adapter,
+            Choice::None => Adapter::Command,
+        };
+        let (material, unsuited) = suited(&request, adapter)?;
         // A grader that would be refused is refused before anything is spent.
         let graders = Graders::new(None)?;
         for (id, _) in material
@@ -46,6 +55,7 @@ impl Plan {
         {
             graders.of_case(&material.corpus, id, &material.corpus.summary(id)?.expect)?;
         }
+        super::measure::check(&material)?;
         let mut grants = request.grants.clone();
         grants.expose = grants
             .expose
@@ -60,7 +70,25 @@ impl Plan {
                 Problem::unknown("metric", unknown, metrics.iter().map(String::as_str)).into(),
             );
         }
-        let ceiling = ceiling(&request.ceiling, &executor.spec, &material, config)?;
+        let developer = request.developer.as_ref().map(|name| {
+            let executor = Executor::new(
+                config.speaker(name)?.clone(),
+                &config.dir,
+                request.resources,
+                &config.prices,
+            )?;
+            anyhow::Ok(Developer {
+                sandbox: sandbox(&request, &executor, &material, outputs)?,
+                executor,
+            })
+        });
+        let developer = developer.transpose()?;
+        let parties: Vec<_> = [&executor]
+            .into_iter()
+            .chain(developer.iter().map(|developer| &developer.executor))
+            .map(|party| &party.spec)
+            .collect();
+        let ceiling = ceiling(&request.ceiling, &parties, &material, config)?;
         let sandbox = sandbox(&request, &executor, &material, outputs)?;
         let scored: Vec<_> = material
             .strata
@@ -73,13 +101,15 @@ impl Plan {
             Gate {
                 corpus,
                 skill_root,
-                runtimes,
+                runtimes: &runtimes,
                 reviewer: (&executor.spec).into(),
             }
             .admit(scored)?;
         }
         let is_priced = |model: &String| {
-            executor.spec.api().is_some() || executor.spec.model.as_ref() == Some(model)
+            parties
+                .iter()
+                .any(|spec| spec.api().is_some() || spec.model.as_ref() == Some(model))
         };
         let lock = Lock {
             format: FORMAT,
@@ -90,6 +120,7 @@ impl Plan {
                 skill_root: request.skill_root.map(std::path::absolute).transpose()?,
                 cases: request.selection.cases,
                 strata: request.selection.strata,
+                kind: request.selection.kind,
                 strata_not_run: material
                     .corpus
                     .manifest
@@ -103,12 +134,11 @@ impl Plan {
             corpus_version: material.corpus.manifest.version.clone(),
             prompt: Digest::of_json(&material.framing),
             grader: Digest::of(grade::BUILT_IN),
-            executor: LockedExecutor {
-                name,
-                settings: executor.spec.clone(),
-                digest: executor.digest()?,
-                version: executor.version(&sandbox)?,
-            },
+            executor: locked(name, &executor, &sandbox)?,
+            developer: developer
+                .as_ref()
+                .map(|developer| locked(request.developer, &developer.executor, &developer.sandbox))
+                .transpose()?,
             sandbox: LockedSandbox {
                 enforcer: sandbox.enforcer,
                 landlock_abi: sandbox.landlock_abi,
@@ -140,12 +170,25 @@ impl Plan {
         serde_json::to_value(&lock)
             .map_err(|error| Problem::new(format!("the lock cannot be stored: {error}")))?;
         Ok(Self {
+            runtimes,
+            developer,
+            unsuited,
             material,
             graders,
             executor,
             sandbox,
             lock,
         })
+    }
+
+    /// Reads the keys of the parties' model APIs.
+    pub fn connect(&mut self) -> Result<(), Problem> {
+        let mut parties = [&mut self.executor].into_iter().chain(
+            self.developer
+                .iter_mut()
+                .map(|developer| &mut developer.executor),
+        );
+        parties.try_for_each(|party| party.connect(&self.lock.prices))
     }
 
     /// Refuses unless this plan is the one that `locked`, read from `path`, describes.
@@ -171,6 +214,51 @@ impl Plan {
         };
         Err(Problem::in_file(path, message).hint(hint))
     }
+}
+
+fn locked(name: Option<String>, executor: &Executor, sandbox: &Sandbox) -> Result<LockedExecutor> {
+    Ok(LockedExecutor {
+        name,
+        settings: executor.spec.clone(),
+        digest: executor.digest()?,
+        version: executor.version(sandbox)?,
+    })
+}
+
+/// The selected cases that this adapter can do, and how many it cannot.
+fn suited(request: &Request, adapter: Adapter) -> Result<(Material, usize), Problem> {
+    let corpus = Corpus::open(&request.corpus)?;
+    let all = corpus.select(&request.selection)?;
+    let can_do = |id: &&String| match corpus.summary(id).map(|case| case.brief.kind) {
+        Ok(Kind::Task) if adapter == Adapter::Reference => {
+            corpus.path.join("cases").join(id).join(FIX).exists()
+        }
+        Ok(Kind::Task) => adapter.does_tasks(),
+        Ok(Kind::Review) => adapter != Adapter::Reference,
+        Err(_) => true,
+    };
+    let cases: Vec<_> = all.iter().filter(can_do).cloned().collect();
+    if cases.is_empty() {
+        return Err(Problem::in_file(
+            &corpus.path,
+            format!(
+                "the adapter `{}` can do none of the selected cases",
+                name_of(&adapter)
+            ),
+        ));
+    }
+    let unsuited = all.len() - cases.len();
+    Ok((
+        Material::gather(
+            &request.corpus,
+            &Selection {
+                cases,
+                ..Selection::default()
+            },
+            request.skill_root.as_deref(),
+        )?,
+        unsuited,
+    ))
 }
 
 fn executor(
@@ -202,7 +290,7 @@ fn executor(
 
 fn ceiling(
     asked: &Ceiling,
-    spec: &ExecutorSpec,
+    parties: &[&ExecutorSpec],
     material: &Material,
     config: &Config,
 ) -> Result<Ceiling, Problem> {
@@ -218,7 +306,10 @@ fn ceiling(
             declared.keys().map(String::as_str),
         ));
     }
-    let kind = match (asked.attempt_usd, spec.api()) {
+    let kind = match (
+        asked.attempt_usd,
+        parties.iter().all(|spec| spec.api().is_some()),
+    ) {
         (None, _) if asked.run_usd.is_some() || !asked.strata_usd.is_empty() => {
             let problem = Problem::new(
                 "--max-cost needs --max-attempt-cost, the amount reserved before each attempt starts",
@@ -226,11 +317,13 @@ fn ceiling(
             return Err(problem.hint("`evalbox plan` proposes both from a pilot run"));
         }
         (None, _) => CeilingKind::None,
-        (Some(_), None) => CeilingKind::Advisory,
-        (Some(_), Some(_)) => CeilingKind::Hard,
+        (Some(_), false) => CeilingKind::Advisory,
+        (Some(_), true) => CeilingKind::Hard,
     };
-    if kind == CeilingKind::Hard {
-        config.must_price(spec)?;
+    if kind != CeilingKind::None {
+        parties
+            .iter()
+            .try_for_each(|spec| config.must_price(spec))?;
     }
     Ok(Ceiling {
         kind,

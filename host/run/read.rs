@@ -4,12 +4,17 @@ use std::collections::btree_map::Entry;
 
 use super::stored_answer;
 use crate::base::problem::Problem;
-use crate::base::text::name_of;
+use crate::base::text::{head, name_of};
 use crate::grade::account::settled;
-use crate::ledger::{Checks, Grades, Grading, Record, Regraded, Ruler, Rulings, RunDir, Status};
+use crate::ledger::{
+    Checks, Graded, Grades, Grading, Record, Regraded, Ruler, Rulings, RunDir, Status, Work,
+};
 use crate::report::detail::{Details, Explained, answer_key};
 use crate::report::estimate::Pilot;
 use crate::report::{Evidence, Report};
+
+/// Of an agent's diff, this much is shown.
+const MAX_DIFF_BYTES: usize = 256 << 10;
 
 /// The grading whose digest starts with `chosen`, or else the latest. A run that never began has none.
 pub fn grading(run: &RunDir, chosen: Option<&str>) -> Result<Option<(Regraded, Grading)>, Problem> {
@@ -41,12 +46,12 @@ pub fn grading(run: &RunDir, chosen: Option<&str>) -> Result<Option<(Regraded, G
 pub fn evidence<'a>(run: &'a RunDir, chosen: Option<&str>) -> Result<Evidence<'a>, Problem> {
     // Seals start from the lock, so an edited one leaves no grades. The ledger can still be reported.
     let (grading, damage) = match grading(run, chosen)
-        .and_then(|grading| Ok((grading, run.rulings()?, run.consulted()?)))
+        .and_then(|grading| Ok((grading, run.rulings()?, run.consulted()?, run.measures()?)))
     {
         Err(problem) if chosen.is_none() => (Default::default(), Some(problem.to_string())),
         read => (read?, None),
     };
-    let (grading, rulings, consulted) = grading;
+    let (grading, rulings, consulted, measures) = grading;
     let mut evidence = Evidence::new(&run.lock, grading);
     let history = run.history(Checks::Form, |record| evidence.add_record(record))?;
     if let Some(digest) = evidence.graded.as_ref().map(|entry| entry.grading) {
@@ -63,6 +68,9 @@ pub fn evidence<'a>(run: &'a RunDir, chosen: Option<&str>) -> Result<Evidence<'a
     }
     (evidence.consulted_usd, evidence.damage) = (consulted, damage);
     evidence.add_history(history);
+    measures
+        .into_iter()
+        .for_each(|measured| evidence.add_measured(measured));
     Ok(evidence)
 }
 
@@ -123,16 +131,28 @@ pub fn details(run: &RunDir, evidence: &Evidence, cases: &[String]) -> Result<De
             } else {
                 Grades::default()
             };
-            entry.insert(Explained {
-                findings: stored_answer(run, graded.stdout)
-                    .map_err(|problem| problem.to_string())?
-                    .findings,
-                grades,
-            });
+            entry.insert(answer(run, &graded, grades).map_err(|problem| problem.to_string())?);
         }
         Ok(())
     })?;
     Ok(details)
+}
+
+fn answer(run: &RunDir, graded: &Graded, grades: Grades) -> Result<Explained, Problem> {
+    let mut explained = Explained {
+        findings: Vec::new(),
+        work: None,
+        diff: String::new(),
+        grades,
+    };
+    if run.lock.cases[&graded.attempt.case].verdict.is_some() {
+        explained.findings = stored_answer(run, graded.stdout)?.findings;
+    } else {
+        let work: Work = run.document(graded.stdout)?;
+        (explained.diff, explained.work) =
+            (head(&run.text(work.diff)?, MAX_DIFF_BYTES), Some(work));
+    }
+    Ok(explained)
 }
 
 /// The grades as people's rulings leave them, with every ruling told in the reasons.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::blindness::{Borrowed, borrowed};
-use super::grading::{Gradebook, grading};
+use super::grading::{Gradebook, Markers, grading};
 use super::{Material, read};
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
@@ -15,8 +15,11 @@ use crate::base::problem::Problem;
 use crate::base::review::Grade;
 use crate::grade::Graders;
 use crate::ledger::{AttemptId, Checks, Disposition, Graded, RunDir};
+use crate::oracle::Runtimes;
 
 pub struct Options<'a> {
+    /// Makes the runtimes for the corpus at this path.
+    pub runtimes: &'a dyn Fn(&Path) -> Result<Runtimes>,
     /// In place of the lock's.
     pub corpus: Option<&'a Path>,
     pub grader: Option<&'a Path>,
@@ -59,8 +62,19 @@ fn outline(graded: &Graded) -> Outline {
         .root_causes
         .iter()
         .map(|cause| (cause.root_cause.clone(), cause.grade));
+    // A task is shown as if solving it were its one root cause.
+    let task = graded.grades.solution.iter().map(|solution| {
+        (
+            "(solved)".into(),
+            if solution.solved {
+                Grade::Matched
+            } else {
+                Grade::Missed
+            },
+        )
+    });
     (
-        causes.collect(),
+        causes.chain(task).collect(),
         graded
             .grades
             .findings
@@ -71,14 +85,11 @@ fn outline(graded: &Graded) -> Outline {
 }
 
 pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
-    RunDir::open(path)?;
-    let run = RunDir::claim(path, None)?;
+    let run = RunDir::reopen(path)?;
     let history = run.history(Checks::Seals, |_| {})?;
     let (was, old) = read::grading(&run, None)?
         .ok_or_else(|| Problem::in_file(path, "the run has not begun"))?;
-    let corpus = options.corpus.unwrap_or(&run.lock.origin.corpus);
-    let material = Material::of_run(&run, corpus)
-        .map_err(|problem| problem.hint("--corpus names the corpus if it has moved"))?;
+    let material = Material::of_run(&run, options.corpus)?;
     if let Some(problem) = material
         .unreadable
         .values()
@@ -105,7 +116,9 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
             .hint("reword them, or give --unblind to mark the run as no longer blind")
             .into());
     }
-    let mut new = grading(&run, &material, &graders, options.jobs)?;
+    let runtimes = (options.runtimes)(&material.corpus.real_path)?;
+    let markers = Markers::new(&material, &graders, &runtimes);
+    let mut new = grading(&run, &markers, options.jobs)?;
     new.cases.extend(
         old.cases
             .into_iter()
@@ -124,7 +137,7 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
         Ok(())
     })?;
     kept.iter().try_for_each(|graded| book.add(graded))?;
-    book.catch_up(&history, &material, &graders, options.jobs)?;
+    book.catch_up(&history, &markers, options.jobs)?;
     // Whoever has read the answers stays one who has, though the words are taken out again.
     let unblinded: BTreeSet<_> = borrowed
         .iter()

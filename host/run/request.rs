@@ -13,6 +13,8 @@ pub struct Request {
     pub selection: Selection,
     pub skill_root: Option<PathBuf>,
     pub executor: Choice,
+    /// From `evalbox.toml`.
+    pub developer: Option<String>,
     /// Grants beyond the executor's own: only `expose`, `env` and `allow_hosts` are read.
     pub grants: ExecutorSpec,
     pub enforcer: Option<Enforcer>,
@@ -39,6 +41,7 @@ impl Default for Request {
             selection: Selection::default(),
             skill_root: None,
             executor: Choice::None,
+            developer: None,
             grants: ExecutorSpec::default(),
             enforcer: None,
             resources: Resources::default(),
@@ -62,6 +65,7 @@ impl From<&Lock> for Request {
             selection: Selection {
                 cases: lock.origin.cases.clone(),
                 strata: lock.origin.strata.clone(),
+                kind: lock.origin.kind,
             },
             skill_root: lock.origin.skill_root.clone(),
             executor: match &lock.executor.name {
@@ -72,6 +76,10 @@ impl From<&Lock> for Request {
                     ..ExecutorSpec::default()
                 })),
             },
+            developer: lock
+                .developer
+                .as_ref()
+                .and_then(|developer| developer.name.clone()),
             grants: lock.origin.grants.clone(),
             enforcer: Some(lock.sandbox.enforcer),
             resources: lock.sandbox.limits,

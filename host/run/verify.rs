@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::grading::stored_answer;
 use crate::base::problem::Problem;
 use crate::ledger::lock::{CeilingKind, Lock};
-use crate::ledger::{Checks, Grading, History, Record, Regraded, RunDir, Status};
+use crate::ledger::{Checks, Grading, History, Record, Regraded, RunDir, Status, Work};
 
 #[derive(Debug, Serialize)]
 pub struct Fault {
@@ -43,13 +43,19 @@ pub fn verify(run: &RunDir, frozen: Option<&Lock>) -> Vec<Fault> {
             .stdout
             .into_iter()
             .chain(ended.stderr)
+            .chain(ended.work)
+            .chain(
+                ended
+                    .work
+                    .and_then(|work| run.document::<Work>(work).ok()?.diff),
+            )
             .filter(|digest| checked.insert(*digest));
         let mut problems: Vec<Problem> = outputs
             .filter_map(|digest| run.output(digest).err())
             .collect();
         let answer = ended
             .stdout
-            .filter(|_| ended.status == Status::Completed)
+            .filter(|_| ended.status == Status::Completed && ended.work.is_none())
             .and_then(|digest| stored_answer(run, digest).ok());
         if answer.is_some_and(|answer| Some(answer.verdict) != ended.verdict) {
             problems.push(Problem::new(format!(
@@ -80,6 +86,9 @@ pub fn verify(run: &RunDir, frozen: Option<&Lock>) -> Vec<Fault> {
     }
     if let Err(problem) = run.rulings().and(run.consulted()) {
         fault("rulings", &problem);
+    }
+    if let Err(problem) = run.measures() {
+        fault("measures", &problem);
     }
     faults
 }

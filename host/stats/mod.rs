@@ -64,6 +64,39 @@ impl Rate {
     }
 }
 
+/// A mean of chances, with the interval that a [`Rate`] of so many clusters would have.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Share {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Share {
+    /// There is at least one chance.
+    pub fn of_clusters(clusters: impl Iterator<Item = Vec<f64>>) -> Self {
+        let (sum, all, squares) = clusters.fold((0.0, 0.0, 0.0), |(sum, all, squares), chances| {
+            let size = chances.len() as f64;
+            (
+                sum + chances.iter().sum::<f64>(),
+                all + size,
+                squares + size * size,
+            )
+        });
+        let (low, high) = clopper_pearson(sum / all, all * all / squares);
+        Self {
+            value: sum / all,
+            low,
+            high,
+        }
+    }
+}
+
+pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (count, sum) = values.fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
+    (count > 0.0).then(|| sum / count)
+}
+
 fn clopper_pearson(share: f64, trials: f64) -> (f64, f64) {
     let (hits, misses) = (share * trials, (1.0 - share) * trials);
     // A shape of zero, which has no distribution, puts that end of the interval at the edge.

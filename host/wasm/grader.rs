@@ -1,46 +1,24 @@
-//! Components of the `grader` world, which are granted nothing at all.
+//! Components of the `grader` world.
 
 use anyhow::Result;
 use wasmtime::Store;
-use wasmtime::component::Linker;
 
 pub use self::bindings::exports::evalbox::guest::grading;
-use super::compile::Compiled;
-use super::meter::{End, MemoryMeter};
-use super::{BadGuest, Host};
-use crate::base::digest::Digest;
-use crate::base::limits::Limits;
+use super::meter::MemoryMeter;
+use super::{BadGuest, Host, pure};
 
 mod bindings {
     wasmtime::component::bindgen!({ path: "wit", world: "grader", exports: { default: async } });
-}
-
-/// Stated in `wit/grader.wit`.
-fn limits() -> Limits {
-    Limits {
-        fuel: 20_000_000_000,
-        memory_mib: 512,
-        ..Limits::default()
-    }
 }
 
 pub struct Grader(bindings::GraderPre<MemoryMeter>);
 
 impl Host {
     pub fn grader(&self, wasm: &[u8]) -> Result<Grader> {
-        let Compiled::Component(component) =
-            self.compile(Digest::of(wasm), || Ok(wasm.to_vec()))?
-        else {
-            return Err(BadGuest(
-                "it is a core module, not a component of the `grader` world".into(),
-            )
-            .into());
-        };
-        let linked = Linker::new(&self.engine).instantiate_pre(&component);
-        let linked = linked.map_err(|e| BadGuest::because("a grader must import nothing", e))?;
-        let grader = bindings::GraderPre::new(linked);
-        let what = "it is not a `grader` of evalbox:guest@1";
-        Ok(Grader(grader.map_err(|e| BadGuest::because(what, e))?))
+        let grader = bindings::GraderPre::new(self.pure(wasm, "grader")?);
+        Ok(Grader(grader.map_err(|e| {
+            BadGuest::because("it is not a `grader` of evalbox:guest@1", e)
+        })?))
     }
 }
 
@@ -65,17 +43,9 @@ impl Grader {
         &self,
         call: impl AsyncFnOnce(&grading::Guest, &mut Store<MemoryMeter>) -> wasmtime::Result<T>,
     ) -> Result<T, String> {
-        let limits = limits();
-        let mut store = Store::new(self.0.engine(), MemoryMeter::new(limits.memory_mib));
-        store.limiter(|meter| meter);
-        let mut budget = super::Budget::new(limits);
-        let graded = budget.spend(&mut store, &Default::default(), async |store| {
+        pure::call(self.0.engine(), "grader", async |store| {
             let grader = self.0.instantiate_async(&mut *store).await?;
             call(grader.evalbox_guest_grading(), store).await
-        });
-        graded.map_err(|error| match End::of(&error) {
-            End::Limit(limit) => format!("the grader {}", limits.describe(limit)),
-            _ => format!("the grader trapped: {}", error.root_cause()),
         })
     }
 }

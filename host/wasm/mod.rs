@@ -7,9 +7,11 @@ mod compile;
 mod filesystem;
 mod grader;
 mod journal;
+mod measure;
 mod meter;
 mod oracle;
 mod preview1;
+mod pure;
 mod quickjs;
 mod script_calls;
 mod vfs;
@@ -26,6 +28,7 @@ pub use self::command::CommandGuest;
 use self::compile::Compiled;
 pub use self::grader::{Grader, grading};
 pub use self::journal::{Journal, Note, Record, Reported, Status};
+pub use self::measure::{Measure, measuring};
 pub use self::meter::{Budget, End};
 pub use self::oracle::{Compiler, OracleGuest};
 pub use self::quickjs::QuickJs;
@@ -43,6 +46,16 @@ const WASM_STACK_BYTES: usize = 16 << 20;
 pub struct BadGuest(pub String);
 
 impl BadGuest {
+    /// Makes a refusal of the guest at `path` a fault in the user's input. Any other error stays as it is.
+    pub fn in_file(path: &std::path::Path) -> impl Fn(anyhow::Error) -> anyhow::Error {
+        move |error| {
+            error.downcast::<Self>().map_or_else(
+                |other| other,
+                |refusal| crate::base::problem::Problem::in_file(path, refusal).into(),
+            )
+        }
+    }
+
     fn because(what: &str, error: impl std::fmt::Display) -> anyhow::Error {
         Self(format!("{what}: {error:#}")).into()
     }

@@ -22,6 +22,8 @@ pub enum Reply {
     Text(String),
     /// The text, with the reason that says it hit its limit.
     Truncated(String),
+    /// A call of Anthropic's Bash tool.
+    Shell(String),
     /// A stream that breaks off before its counts.
     Cut,
     Error(u16, String),
@@ -117,13 +119,19 @@ fn respond(call: &Call, reply: Reply) -> String {
         }
         Reply::Text(text) => (text.as_str(), true),
         Reply::Truncated(text) => (text.as_str(), false),
-        Reply::Cut => ("", true),
+        Reply::Cut | Reply::Shell(_) => ("", true),
     };
     let (document, mut events) = match call.path.split('?').next().unwrap() {
         "/v1/messages" => messages(text, whole),
         "/v1/responses" => responses(text),
         _ => chat(text, whole),
     };
+    if let Reply::Shell(command) = &reply {
+        events[1]["content_block"] =
+            json!({"type": "tool_use", "id": "t1", "name": "Bash", "input": {}});
+        events[2]["delta"] = json!({"type": "input_json_delta", "partial_json": json!({"command": command}).to_string()});
+        events[4]["delta"]["stop_reason"] = "tool_use".into();
+    }
     if matches!(reply, Reply::Cut) {
         events.truncate(1);
     } else if call.body["stream"] != true {

@@ -9,6 +9,9 @@ use super::*;
 pub const PATTERNS: &str =
     "[[root_causes]]\nid = 'uncapped'\nseverity = 'blocking'\nformulations = ['ceiling && lost']\n";
 
+/// A shell line that solves [`Lab::task`] from within its tree.
+pub const MEND: &str = "sed -i 's/return n/return min(n, 10)/' code_under_test.py";
+
 /// Built once for each version of its source, so that the cache has it compiled.
 pub fn example_grader() -> Vec<u8> {
     let sources = ["examples/graders/patterns.py", "wit/grader.wit"]
@@ -91,6 +94,15 @@ impl Lab {
             &format!("run corpus --out {out} --json --retries 0 {flags} -- sh -c"),
             &[&script],
         ))
+    }
+
+    /// The task of mending `limit`, with these keys in `case.toml` and this `[oracle]` table.
+    pub fn task(&self, id: &str, keys: &str, oracle: &str) -> Case {
+        let case = self.case(id);
+        case.task(keys, oracle)
+            .file(&format!("base/{SOURCE}"), BAD)
+            .file("private/fix.diff", diff(SOURCE, BAD, GOOD));
+        case
     }
 
     /// The figures of the stratum `main`.

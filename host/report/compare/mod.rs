@@ -3,7 +3,7 @@
 mod pairing;
 mod summary;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -12,11 +12,12 @@ pub use self::pairing::Setting;
 use super::evidence::CaseEvidence;
 use super::limitations::{Limitation, applying, naming};
 use super::metric::View;
-use super::stratum::mean;
 use super::{Evidence, Metric};
 use crate::base::FORMAT;
 use crate::base::problem::Problem;
-use crate::stats::paired::{Difference, holm};
+use crate::ledger::Better;
+use crate::stats::mean;
+use crate::stats::paired::{Difference, holm, sign_flip};
 
 const ALPHA: f64 = 0.05;
 /// Gaining recall by objecting to everything is no gain.
@@ -68,6 +69,8 @@ pub struct StratumComparison {
     pub high_end: Option<End>,
     /// The other rates, as observed, with no correction.
     pub others: BTreeMap<Metric, End>,
+    /// Those that both runs have from the same component or rubric.
+    pub measures: BTreeMap<String, Shift>,
     pub discordant: Vec<Moved>,
     /// Root causes that one run matched at least once, and the other never, as `case/cause`.
     pub only_a: Vec<String>,
@@ -94,29 +97,80 @@ pub struct Moved {
     pub b: [Option<f64>; 2],
 }
 
+/// How a measure moved. It has no bounds, so it has no interval, and it decides no result.
+#[derive(Debug, Serialize)]
+pub struct Shift {
+    pub better: Better,
+    pub clusters: usize,
+    pub a: f64,
+    pub b: f64,
+    pub p: f64,
+}
+
+/// The mean of each side in each cluster.
+fn by_cluster<K: Ord>(values: impl Iterator<Item = (K, (f64, f64))>) -> Vec<(f64, f64)> {
+    let mut clusters: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    values.for_each(|(cluster, both)| clusters.entry(cluster).or_default().push(both));
+    clusters.values().filter_map(|cases| means(cases)).collect()
+}
+
+fn means(values: &[(f64, f64)]) -> Option<(f64, f64)> {
+    mean(values.iter().map(|both| both.0)).zip(mean(values.iter().map(|both| both.1)))
+}
+
+fn differences(clusters: &[(f64, f64)]) -> Vec<f64> {
+    clusters.iter().map(|(a, b)| b - a).collect()
+}
+
+fn shifts(pairs: &[Pair], is_shared: &dyn Fn(&str) -> bool) -> BTreeMap<String, Shift> {
+    let mut all: BTreeMap<_, (_, Vec<_>)> = BTreeMap::new();
+    for [a, b] in pairs {
+        let theirs = b.numbers();
+        for (name, (better, ours)) in a.numbers().into_iter().filter(|(name, _)| is_shared(name)) {
+            let both = mean(ours.into_iter()).zip(
+                theirs
+                    .get(name)
+                    .and_then(|(_, values)| mean(values.iter().copied())),
+            );
+            all.entry(name)
+                .or_insert((better, Vec::new()))
+                .1
+                .extend(both.map(|both| (a.cluster(), both)));
+        }
+    }
+    let shifts = all.into_iter().filter_map(|(name, (better, values))| {
+        let clusters = by_cluster(values.into_iter());
+        let (a, b) = means(&clusters)?;
+        Some((
+            name.to_owned(),
+            Shift {
+                better,
+                clusters: clusters.len(),
+                a,
+                b,
+                p: sign_flip(&differences(&clusters)),
+            },
+        ))
+    });
+    shifts.collect()
+}
+
 const ENDS: [View; 2] = [View::Worst, View::Lenient];
 
 impl End {
     fn of(pairs: &[Pair], metric: Metric, view: View) -> Option<Self> {
-        let mut clusters: BTreeMap<_, Vec<(f64, f64)>> = BTreeMap::new();
-        for [a, b] in pairs {
-            if let Some(shares) = metric
-                .of_case(view, a)
-                .share()
-                .zip(metric.of_case(view, b).share())
-            {
-                clusters.entry(a.cluster()).or_default().push(shares);
-            }
-        }
-        let means = clusters.values().filter_map(|cases| {
-            mean(cases.iter().map(|case| case.0)).zip(mean(cases.iter().map(|case| case.1)))
-        });
-        let means: Vec<_> = means.collect();
+        let share = |case| metric.of_case(view, case).share();
+        let clusters = by_cluster(
+            pairs
+                .iter()
+                .filter_map(|[a, b]| Some((a.cluster(), share(a).zip(share(b))?))),
+        );
+        let (a, b) = means(&clusters)?;
         Some(Self {
-            clusters: means.len(),
-            a: mean(means.iter().map(|cluster| cluster.0))?,
-            b: mean(means.iter().map(|cluster| cluster.1))?,
-            difference: Difference::of(&means.iter().map(|(a, b)| b - a).collect::<Vec<_>>()),
+            clusters: clusters.len(),
+            a,
+            b,
+            difference: Difference::of(&differences(&clusters)),
             adjusted_p: None,
         })
     }
@@ -141,15 +195,14 @@ impl End {
 }
 
 impl StratumComparison {
-    fn of(pairs: &[Pair], metric: Option<Metric>) -> Self {
-        let all = <Metric as clap::ValueEnum>::value_variants();
+    fn of(pairs: &[Pair], metric: Option<Metric>, is_shared: &dyn Fn(&str) -> bool) -> Self {
         let bears = |metric: &Metric| {
             pairs
                 .iter()
                 .any(|[a, _]| metric.of_case(View::Worst, a).of > 0)
         };
         let metric = metric
-            .or(all.iter().copied().find(bears))
+            .or(Metric::all().find(bears))
             .unwrap_or(Metric::Recall);
         let shares = |case: &CaseEvidence| ENDS.map(|view| metric.of_case(view, case).share());
         let moved = pairs.iter().map(|[a, b]| Moved {
@@ -176,11 +229,11 @@ impl StratumComparison {
             reason: "no pair of cases bears on it".into(),
             low_end,
             high_end,
-            others: all
-                .iter()
-                .filter(|other| **other != metric)
-                .filter_map(|other| Some((*other, End::of(pairs, *other, View::Observed)?)))
+            others: Metric::all()
+                .filter(|other| *other != metric)
+                .filter_map(|other| Some((other, End::of(pairs, other, View::Observed)?)))
                 .collect(),
+            measures: shifts(pairs, is_shared),
             discordant: moved.filter(|moved| moved.a != moved.b).collect(),
             only_a: alone(0),
             only_b: alone(1),
@@ -215,10 +268,26 @@ impl StratumComparison {
 /// An error names the difference that makes the runs unlike.
 pub fn compare(a: &Evidence, b: &Evidence, terms: &Terms) -> Result<Comparison, Problem> {
     let pairing = pairing::pair(a, b, terms)?;
+    let unshared: BTreeSet<_> = a
+        .sources
+        .keys()
+        .chain(b.sources.keys())
+        .filter(|source| a.sources.get(*source) != b.sources.get(*source))
+        .collect();
+    let is_shared = |name: &str| {
+        !unshared
+            .iter()
+            .any(|source| name.starts_with(&format!("{source}.")))
+    };
     let mut strata: BTreeMap<_, _> = pairing
         .strata
         .iter()
-        .map(|(id, pairs)| (id.to_string(), StratumComparison::of(pairs, terms.metric)))
+        .map(|(id, pairs)| {
+            (
+                id.to_string(),
+                StratumComparison::of(pairs, terms.metric, &is_shared),
+            )
+        })
         .collect();
     for is_low in [true, false] {
         let mut ends: Vec<_> = strata
@@ -276,6 +345,13 @@ pub fn compare(a: &Evidence, b: &Evidence, terms: &Terms) -> Result<Comparison, 
                     .left_out
                     .iter()
                     .map(|(id, why)| format!("{id} ({why})")),
+            ),
+        ),
+        (
+            "unlike-measures",
+            naming(
+                "These measures are not the same in both runs, and were not compared",
+                &unshared,
             ),
         ),
         (

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::Terms;
+use crate::base::digest::Digest;
 use crate::base::problem::Problem;
 use crate::base::text::{name_of, some_of};
 use crate::ledger::lock::Lock;
@@ -19,6 +20,8 @@ pub(super) type Pair<'a> = [&'a CaseEvidence<'a>; 2];
 pub enum Setting {
     Timeout,
     Sandbox,
+    /// The simulated developer
+    Developer,
     /// --max-attempt-cost, under a hard ceiling
     Reservation,
 }
@@ -28,6 +31,14 @@ impl Setting {
         match self {
             Self::Timeout => json!(lock.timeout_seconds),
             Self::Sandbox => json!([lock.sandbox.enforcer, lock.sandbox.limits]),
+            Self::Developer => json!(lock.developer.as_ref().map_or(
+                "none".into(),
+                |developer| format!(
+                    "{} {:.8}",
+                    developer.label(),
+                    Digest::of_json(&(&developer.settings, developer.digest)).to_string()
+                )
+            )),
             Self::Reservation => json!(
                 lock.ceiling
                     .attempt_usd
@@ -48,15 +59,20 @@ pub fn edited(runs: [&Evidence; 2], id: &str) -> bool {
     let is_regraded = runs.iter().any(|run| run.is_regraded);
     let [a, b] = runs.map(|run| {
         let CaseEvidence { locked, scheme, .. } = &run.cases[id];
-        let answers = scheme
-            .as_ref()
-            .map(|scheme| (scheme.sheet, scheme.verdict, scheme.open_ended));
+        let answers = scheme.as_ref().map(|scheme| {
+            (
+                scheme.sheet,
+                scheme.verdict,
+                scheme.open_ended,
+                scheme.verdict.is_none().then_some(scheme.built),
+            )
+        });
         (
             locked.payload,
             &locked.stratum,
             &locked.family,
             answers,
-            Some(locked.expectation).filter(|_| !is_regraded || locked.verdict.is_none()),
+            Some(locked.expectation).filter(|_| !is_regraded),
         )
     });
     a != b

@@ -72,6 +72,16 @@ impl Comparison {
                 ["rate", "clusters", "A", "B", "points", "95% interval", "p"],
                 ends.chain(others),
             );
+            let shifts = stratum.measures.iter().map(|(name, shift)| {
+                [
+                    name.clone(),
+                    format!("{:.2}", shift.a),
+                    format!("{:.2}", shift.b),
+                    name_of(&shift.better),
+                    format!("{:.3}", shift.p),
+                ]
+            });
+            document.table(["measure", "A", "B", "better", "p"], shifts);
             document.table(
                 ["case that moved", "A", "B"],
                 stratum

@@ -79,7 +79,11 @@ function explain(data, attempt) {
     const place = `${finding.file?.replace(/^(\.\/|\/.*?\/tree\/|tree\/)/, "")}:${finding.line}`;
     cards.set(place, [...(cards.get(place) ?? []), findingCard(finding, index, answer.grades.findings[index])]);
   });
-  const diff = sheet?.diff && annotated(sheet.diff, cards);
+  const change = answer?.diff || sheet?.diff;
+  const diff = change && annotated(change, cards);
+  const solution = answer?.grades.solution;
+  const leftOut = Object.entries(answer?.work?.left_out ?? {}).map(([path, why]) => el("p", path, el("span.quiet", ` ${why}`)));
+  const turns = (answer?.work?.transcript ?? []).map((turn) => el("div.card.unknown", el("b", turn.kind), el("p.said", turn.text)));
   const unplaced = [...cards.values()].flat();
   /** @type {(title: string, parts: HTMLElement[]) => HTMLElement[]} */
   const section = (title, parts) => (parts.length ? [el("h3", title), ...parts] : []);
@@ -88,6 +92,9 @@ function explain(data, attempt) {
     el("p.said", sheet?.goal),
     el("p.quiet", verdicts ?? attempt.status ?? "not run"),
     attempt.trouble && el("p.card.failed.said", attempt.trouble),
+    solution && el(`p.card.said.${solution.solved ? "right" : "wrong"}`, solution.reason),
+    section("Changes left out", leftOut),
+    section("Conversation", turns),
     section("Root causes", causes),
     section("Findings at no line of the diff", unplaced),
     section("The change", diff ? [diff] : []),

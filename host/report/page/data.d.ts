@@ -31,7 +31,13 @@ type Sheet = {
 type Finding = { title: string; detail: string; severity: string; file: string | null; line: number | null };
 type FindingGrade = { disposition: string; about: string | null; citation: string; flaw: string | null };
 type CauseGrade = { grade: string; score: number; finding: number | null; reason: string };
-type Answer = { findings: Finding[]; grades: { root_causes: CauseGrade[]; findings: FindingGrade[] } };
+type Work = { left_out: Record<string, string>; transcript: { kind: string; text: string }[] };
+type Answer = {
+  findings: Finding[];
+  work: Work | null;
+  diff: string;
+  grades: { root_causes: CauseGrade[]; findings: FindingGrade[]; solution?: { solved: boolean; reason: string } };
+};
 type Data = {
   opening: Block[];
   strata: Stratum[];

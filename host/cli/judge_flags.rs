@@ -1,0 +1,40 @@
+//! The flags of a model that is asked to judge.
+
+use std::time::Duration;
+
+use clap::Args;
+
+use super::Machine;
+use crate::attempt::consultant::Terms;
+use crate::base::money::Usd;
+
+#[derive(Args)]
+#[command(next_help_heading = "Judge")]
+pub(super) struct Judge {
+    /// The executor of evalbox.toml that judges
+    #[arg(long, value_name = "EXECUTOR", requires_all = ["max_cost", "max_attempt_cost"])]
+    judge: Option<String>,
+    /// The ceiling of all the judge's calls
+    #[arg(long, value_name = "USD", requires = "judge")]
+    max_cost: Option<Usd>,
+    /// What is reserved before each call
+    #[arg(long, value_name = "USD", requires = "judge")]
+    max_attempt_cost: Option<Usd>,
+    /// The longest that one call may take
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    timeout: u64,
+    #[command(flatten)]
+    pub machine: Machine,
+}
+
+impl Judge {
+    pub fn terms(&self) -> Option<Terms> {
+        Some(Terms {
+            executor: self.judge.clone()?,
+            max_cost: self.max_cost?,
+            max_call_cost: self.max_attempt_cost?,
+            timeout: Duration::from_secs(self.timeout),
+            enforcer: self.machine.sandbox,
+        })
+    }
+}
