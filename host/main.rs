@@ -8,6 +8,7 @@ mod author;
 mod base;
 mod census;
 mod cli;
+mod cluster;
 mod corpus;
 mod gate;
 mod grade;
@@ -19,9 +20,11 @@ mod proxy;
 mod report;
 mod run;
 mod sandbox;
+mod select;
 mod solve;
 mod stats;
 mod wasm;
+mod watch;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 mkdir -p "$tools"
 
 packages=(bubblewrap git python3 shellcheck clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32
-  rustc libstd-rust-dev-wasm32 chromium)
+  rustc libstd-rust-dev-wasm32 chromium slurmctld slurmd slurm-client munge procps)
 if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
   sudo=()
   [ "$(id -u)" = 0 ] || sudo=(sudo)

@@ -2,9 +2,10 @@
 
 use crate::support::repository;
 
-const ROWS: [&str; 7] = [
+const ROWS: [&str; 8] = [
     "cli",
-    "run adjudicate judge import author",
+    "select watch cluster adjudicate judge",
+    "run import author",
     "gate census solve",
     "audit report",
     "oracle grade attempt adapters",

@@ -217,3 +217,17 @@ fn retrying_failures_never_asks_again_for_an_answer() {
         json!([{"malformed": 1}, 3, 3.0])
     );
 }
+
+#[test]
+fn a_scheduler_that_signals_the_executor_first_leaves_no_failure() {
+    let (lab, mark) = (Lab::with_cases(1), mark());
+    let mut run = lab
+        .run_command("", &format!("exec sleep {mark}"))
+        .spawn()
+        .unwrap();
+    wait_until(|| sleepers(&mark) == 1);
+    let script = format!("pkill -fx 'sleep {mark}'; sleep 0.1; kill {}", run.id());
+    Ran::of(std::process::Command::new("sh").args(["-c", &script])).exits(0);
+    run.wait().unwrap();
+    assert_eq!(lab.records("ended")[0]["status"], "interrupted");
+}

@@ -33,7 +33,7 @@ pub(super) fn review(
     let sent = translate(request, orders.contracts.as_deref())?;
     let status = tool::run(
         &mut tool::command(&orders.command),
-        &ascii(&sent),
+        &crate::base::json::canonical(&sent),
         &mut aside.raw,
     )?;
     if !status.success() {
@@ -43,19 +43,6 @@ pub(super) fn review(
         .map_err(|error| malformed(format!("not JSON: {error}")))?;
     aside.usage = serde_json::from_value(reply["usage"].clone()).unwrap_or_default();
     read(&reply, &sent["packet"]["candidate"])
-}
-
-/// The protocol escapes all that is not ASCII.
-fn ascii(value: &Value) -> String {
-    let text = value.to_string();
-    let escape = |unit: u16| {
-        if unit < 0x80 {
-            char::from(unit as u8).into()
-        } else {
-            format!("\\u{unit:04x}")
-        }
-    };
-    text.encode_utf16().map(escape).collect()
 }
 
 /// Commits and the case's reference are made from the request, so that they tell nothing of the case's id.

@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use sha2::{Digest as _, Sha256};
 
 use super::{Code, Finding, Subject};
 use crate::base::config::Command;
+use crate::base::digest::sha256;
 use crate::base::text::{count, line_at, some_of};
 use crate::base::tree::{Entry, Mode, Tree, file_name, is_within};
 use crate::corpus::oracle_spec::{OracleSpec, Runtime, test_path};
@@ -395,12 +395,6 @@ pub fn unpinned<'a>(spec: &OracleSpec, tree: &'a Tree) -> Option<(&'a str, Strin
     let known = GRADLE
         .iter()
         .find(|(name, ..)| setting("distributionUrl").is_some_and(|url| url.ends_with(name)));
-    let digest = |entry: &Entry| {
-        Sha256::digest(entry.bytes())
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect::<String>()
-    };
     let (why, is_sure) = match (jar, setting("distributionSha256Sum"), known) {
         _ if words.iter().any(|word| word == "gradle") => (
             "the command runs whichever `gradle` is on PATH, not the version that the tree pins",
@@ -423,7 +417,7 @@ pub fn unpinned<'a>(spec: &OracleSpec, tree: &'a Tree) -> Option<(&'a str, Strin
             false,
         ),
         (Some(jar), Some(sum), Some((_, wrapper, zip)))
-            if digest(jar) != *wrapper || sum != *zip =>
+            if sha256(jar.bytes()) != *wrapper || sum != *zip =>
         {
             (
                 "the wrapper or its checksum is not the one that Gradle published",

@@ -89,3 +89,11 @@ impl<'de> Deserialize<'de> for Digest {
         Ok(Self(hash.into()))
     }
 }
+
+/// SHA-256 in hex, for digests that other tools must be able to make too.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    <sha2::Sha256 as sha2::Digest>::digest(bytes)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
+}

@@ -57,3 +57,16 @@ pub fn lines<T: DeserializeOwned>(
         }
     }))
 }
+
+/// With sorted keys and no spaces, and all that is not ASCII escaped: as Python can write it too.
+pub fn canonical(value: &serde_json::Value) -> String {
+    let text = value.to_string();
+    let escape = |unit: u16| {
+        if unit < 0x7f {
+            char::from(unit as u8).into()
+        } else {
+            format!("\\u{unit:04x}")
+        }
+    };
+    text.encode_utf16().map(escape).collect()
+}

@@ -11,6 +11,7 @@ pub mod one_or_more;
 pub mod parallel;
 pub mod problem;
 pub mod review;
+pub mod shard;
 pub mod text;
 pub mod toml_file;
 pub mod tree;

@@ -9,12 +9,14 @@ use clap::{Args, ValueEnum};
 use serde::Serialize;
 use serde_json::json;
 
+use super::spread::Spread;
 use super::{Exit, Jobs, Machine, Select, progress, terminal};
 use crate::base::FORMAT;
 use crate::base::parallel::try_map;
 use crate::base::problem::Problem;
 use crate::base::text::{count, head, name_of};
 use crate::census::{Row, Status, survey};
+use crate::cluster::listing::Parts;
 use crate::corpus::Corpus;
 use crate::corpus::public::Kind;
 
@@ -41,6 +43,8 @@ pub(super) struct Arguments {
     jobs: Jobs,
     #[command(flatten)]
     machine: Machine,
+    #[command(flatten)]
+    spread: Spread,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
@@ -56,7 +60,18 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
             .hint("`evalbox oracle check` checks review cases")
             .into());
     }
-    let jobs = arguments.jobs.get();
+    let (spread, jobs) = (&arguments.spread, arguments.jobs.get());
+    let format = if arguments.json || spread.task().is_some() {
+        Format::Json
+    } else {
+        arguments.format
+    };
+    if let Some(shards) = spread.to_submit() {
+        return print(&spread.gather(shards)?.rows()?, None, format);
+    }
+    let parts = spread
+        .shard()
+        .map(|shard| Parts::take(shard, &corpus, &mut ids));
     let runtimes = arguments
         .machine
         .runtimes(Some(&corpus.real_path), jobs, true)?;
@@ -65,19 +80,12 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         survey(&runtimes, &corpus, id).inspect(|_| bar.inc(1))
     })?;
     drop(bar);
-    print(
-        &rows,
-        if arguments.json {
-            Format::Json
-        } else {
-            arguments.format
-        },
-    )
+    print(&rows, parts, format)
 }
 
-pub(super) fn print(rows: &[Row], format: Format) -> Result<Exit> {
+pub(super) fn print(rows: &[Row], parts: Option<Parts>, format: Format) -> Result<Exit> {
     match format {
-        Format::Json => terminal::json(&json!({"format": FORMAT, "tasks": rows}))?,
+        Format::Json => terminal::json(&json!({"format": FORMAT, "parts": parts, "tasks": rows}))?,
         Format::Tsv => terminal::separated(b'\t', rows)?,
         Format::Text => writeln!(terminal::out(), "{}", text(rows))?,
     }

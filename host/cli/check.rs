@@ -1,15 +1,17 @@
 //! `evalbox oracle check`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 
 use super::check_output::{Format, Printer};
+use super::spread::Spread;
 use super::{Exit, Jobs, Machine, Select, progress, terminal};
 use crate::base::parallel::in_order;
+use crate::cluster::listing::Parts;
 use crate::corpus::Corpus;
-use crate::oracle::{self, Code, Depth};
+use crate::oracle::{self, CaseReport, Code, Depth};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -39,12 +41,34 @@ pub(super) struct Arguments {
     jobs: Jobs,
     #[command(flatten)]
     machine: Machine,
+    #[command(flatten)]
+    spread: Spread,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let corpus = Corpus::open(&arguments.corpus)?;
-    let ids = corpus.select(&arguments.select.selection())?;
-    let jobs = arguments.jobs.get();
+    let mut ids = corpus.select(&arguments.select.selection())?;
+    let (spread, jobs, is_lenient) = (
+        &arguments.spread,
+        arguments.jobs.get(),
+        arguments.allow_missing_toolchains,
+    );
+    let format = if arguments.json || spread.task().is_some() {
+        Format::Json
+    } else {
+        arguments.format
+    };
+    if let Some(shards) = spread.to_submit() {
+        return print(
+            &spread.gather(shards)?.rows()?,
+            format,
+            &corpus.path,
+            is_lenient,
+        );
+    }
+    let parts = spread
+        .shard()
+        .map(|shard| Parts::take(shard, &corpus, &mut ids));
     let runtimes =
         arguments
             .machine
@@ -53,26 +77,12 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         strength: arguments.strength,
         repeat: arguments.repeat,
     };
-    let format = if arguments.json {
-        Format::Json
-    } else {
-        arguments.format
-    };
-    let mut printer = Printer::start(format, &corpus.path)?;
+    let mut printer = Printer::start(format, &corpus.path, parts)?;
     let (bar, mut exit) = (progress::bar(ids.len(), "cases"), Exit::Well);
     let check = |id: &String| oracle::check(&runtimes, &corpus, id, depth);
     let checked = in_order(&ids, jobs, check, |report| {
         let report = report?;
-        for reason in &report.reasons {
-            exit = exit.max(match reason.code {
-                Code::InvalidCase => Exit::BadInput,
-                Code::MissingToolchain if arguments.allow_missing_toolchains => Exit::Well,
-                _ => Exit::FoundProblem,
-            });
-            if reason.code == Code::InvalidCase && format != Format::Text {
-                terminal::error(&format!("{}\nhint: {}", reason.message, reason.hint));
-            }
-        }
+        exit = exit.max(exit_of(&report, format, is_lenient));
         bar.inc(1);
         anyhow::Ok(progress::suspend(|| printer.case(&report))?)
     });
@@ -82,4 +92,36 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     checked?;
     finished?;
     Ok(exit)
+}
+
+/// Of cases that were checked elsewhere.
+pub(super) fn print(
+    reports: &[CaseReport],
+    format: Format,
+    corpus: &Path,
+    is_lenient: bool,
+) -> Result<Exit> {
+    let mut printer = Printer::start(format, corpus, None)?;
+    reports.iter().try_for_each(|report| printer.case(report))?;
+    printer.finish()?;
+    Ok(reports
+        .iter()
+        .map(|report| exit_of(report, format, is_lenient))
+        .max()
+        .unwrap_or(Exit::Well))
+}
+
+/// Bad input is also told on stderr, where stdout is not for people.
+fn exit_of(report: &CaseReport, format: Format, is_lenient: bool) -> Exit {
+    let exits = report.reasons.iter().map(|reason| match reason.code {
+        Code::InvalidCase => {
+            if format != Format::Text {
+                terminal::error(&format!("{}\nhint: {}", reason.message, reason.hint));
+            }
+            Exit::BadInput
+        }
+        Code::MissingToolchain if is_lenient => Exit::Well,
+        _ => Exit::FoundProblem,
+    });
+    exits.max().unwrap_or(Exit::Well)
 }

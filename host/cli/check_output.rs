@@ -9,6 +9,7 @@ use quick_xml::escape::escape;
 use super::terminal::{self, BAD, BOLD, GOOD, WARN, hanging, one_line, plain, styled};
 use crate::base::FORMAT;
 use crate::base::text::{count, name_of};
+use crate::cluster::listing::Parts;
 use crate::oracle::{CaseReport, Outcome, Reason, StateReport, Status, Strength};
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -29,9 +30,12 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn start(format: Format, corpus: &Path) -> io::Result<Self> {
+    pub fn start(format: Format, corpus: &Path, parts: Option<Parts>) -> io::Result<Self> {
+        let parts = parts
+            .map(|parts| format!(" \"parts\": {},", serde_json::json!(parts)))
+            .unwrap_or_default();
         match format {
-            Format::Json => write!(io::stdout(), "{{\"format\": {FORMAT}, \"cases\": [")?,
+            Format::Json => write!(io::stdout(), "{{\"format\": {FORMAT},{parts} \"cases\": [")?,
             Format::Junit => writeln!(
                 io::stdout(),
                 "{XML}\n<testsuites>\n<testsuite name=\"evalbox oracle check\">"

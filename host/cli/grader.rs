@@ -51,7 +51,7 @@ pub(super) struct Common {
     /// Use this component in place of any other grader
     #[arg(long, value_name = "FILE")]
     grader: Option<PathBuf>,
-    /// Print JSON
+    /// Print one JSON document; `try` always prints JSON Lines
     #[arg(long)]
     json: bool,
 }

@@ -48,8 +48,8 @@ pub(super) struct Common {
     #[arg(long, value_name = "FILE", requires = "judge")]
     rubric: PathBuf,
     /// A document that the rubric reads; repeat for more
-    #[arg(long = "document", value_name = "NAME=FILE", value_parser = named)]
-    documents: Vec<(String, PathBuf)>,
+    #[arg(long = "document", value_name = "NAME=FILE", value_parser = super::pair)]
+    documents: Vec<(String, String)>,
     /// How often each dimension is asked
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100))]
     repeat: u32,
@@ -60,17 +60,11 @@ pub(super) struct Common {
     judge: judge_flags::Judge,
 }
 
-fn named(text: &str) -> Result<(String, PathBuf), &'static str> {
-    text.split_once('=')
-        .map(|(name, file)| (name.into(), file.into()))
-        .ok_or("expected NAME=FILE")
-}
-
 impl Common {
     fn documents(&self) -> Result<Documents, Problem> {
         self.documents
             .iter()
-            .map(|(name, path)| Ok((name.clone(), read_text(path)?)))
+            .map(|(name, path)| Ok((name.clone(), read_text(path.as_ref())?)))
             .collect()
     }
 

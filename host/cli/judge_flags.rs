@@ -9,12 +9,12 @@ use crate::attempt::consultant::Terms;
 use crate::base::money::Usd;
 
 #[derive(Args)]
-#[command(next_help_heading = "Judge")]
+#[command(next_help_heading = "Model")]
 pub(super) struct Judge {
     /// The executor of evalbox.toml that judges
     #[arg(long, value_name = "EXECUTOR", requires_all = ["max_cost", "max_attempt_cost"])]
     judge: Option<String>,
-    /// The ceiling of all the judge's calls
+    /// The ceiling of all its calls
     #[arg(long, value_name = "USD", requires = "judge")]
     max_cost: Option<Usd>,
     /// What is reserved before each call

@@ -14,6 +14,7 @@ mod import;
 mod judge;
 mod judge_flags;
 mod measure;
+mod merge;
 mod oracle;
 mod plan;
 mod power;
@@ -22,10 +23,13 @@ mod regrade;
 mod report;
 mod run;
 mod schema;
+mod select;
 mod settings;
+mod spread;
 mod status;
 mod terminal;
 mod verify;
+mod watch;
 
 use std::io;
 use std::num::NonZeroUsize;
@@ -33,7 +37,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::adapters;
 use crate::base::config::Config;
@@ -95,10 +99,27 @@ enum Command {
     Freeze(Box<run::FreezeArguments>),
     /// Check a run's records against their digests and its lock
     Verify(verify::Arguments),
+    /// Join the shards of a run, a check or a census
+    Merge(merge::Arguments),
+    /// Pick the few cases that cover a change
+    Select(Box<select::Arguments>),
+    /// Hold past selections against what full runs found
+    Shadow(select::ShadowArguments),
+    /// Run on a schedule, and raise an issue when something gets worse
+    #[command(subcommand)]
+    Watch(watch::Command),
     /// Show which sandboxes, runtimes and toolchains work here
     Doctor(doctor::Arguments),
     /// Print the JSON Schema of a corpus's file, for an editor
-    Schema { file: schema::File },
+    Schema {
+        /// The kind of file
+        file: schema::File,
+    },
+    /// Print a script that completes evalbox's commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Inspect or empty the cache
     #[command(subcommand)]
     Cache(cache::Command),
@@ -165,6 +186,11 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Power(arguments) => power::main(&arguments),
         Command::Measure(arguments) => measure::main(&arguments),
         Command::Judge(command) => judge::main(&command),
+        Command::Merge(arguments) => merge::main(&arguments),
+        Command::Select(arguments) => select::main(&arguments),
+        Command::Shadow(arguments) => select::shadow(&arguments),
+        Command::Watch(command) => watch::main(&command),
+        Command::Completions { shell } => completions(shell),
         Command::Plan(arguments) => plan::main(&arguments),
         Command::Freeze(arguments) => run::freeze(&arguments),
         Command::Verify(arguments) => verify::main(&arguments),
@@ -176,6 +202,26 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Supervise => sandbox::supervise().map(|()| Exit::Well),
         Command::Probe => sandbox::probe(io::stdin(), io::stdout()).map(|()| Exit::Well),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Exit> {
+    // The generators would offer hidden commands too.
+    let all = Cli::command();
+    let mut shown = clap::Command::new("evalbox").subcommands(
+        all.get_subcommands()
+            .filter(|command| !command.is_hide_set())
+            .cloned(),
+    );
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut shown, "evalbox", &mut script);
+    io::Write::write_all(&mut io::stdout(), &script)?;
+    Ok(Exit::Well)
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or("expected two parts with `=` between them")
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
@@ -248,5 +294,40 @@ impl Jobs {
     fn get(&self) -> usize {
         let processors = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         self.jobs.map_or_else(processors, usize::from)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(command: &clap::Command) {
+        let (name, is_leaf) = (command.get_name(), !command.has_subcommands());
+        let helps = command
+            .get_arguments()
+            .map(|argument| argument.get_help())
+            .chain([command.get_about()]);
+        for help in helps.map(|help| help.map(ToString::to_string).unwrap_or_default()) {
+            assert!(
+                help.starts_with(|c: char| !c.is_lowercase()) && !help.ends_with('.'),
+                "{name}: `{help}`"
+            );
+        }
+        let has_json = command
+            .get_arguments()
+            .any(|argument| argument.get_long() == Some("json"));
+        assert!(
+            has_json || !is_leaf || ["schema", "completions"].contains(&name),
+            "{name} lacks --json"
+        );
+        command
+            .get_subcommands()
+            .filter(|inner| !inner.is_hide_set())
+            .for_each(check);
+    }
+
+    #[test]
+    fn every_command_and_flag_has_help_in_one_style() {
+        check(&Cli::command());
     }
 }

@@ -112,9 +112,14 @@ fn attempts(run: &RunDir, evidence: &Evidence, cases: &[String], format: Format)
     Ok(())
 }
 
-pub(super) fn print(report: &Report, json: bool) -> io::Result<()> {
+/// Prints the report of a run that has just been worked on. All is well if it is whole, and had no failure.
+pub(super) fn conclude(run: &RunDir, json: bool) -> Result<Exit> {
+    let report = read::report(run)?;
     match json {
-        true => terminal::json(report),
-        false => terminal::document(&report.document(false)),
+        true => terminal::json(&report)?,
+        false => terminal::document(&report.document(false))?,
     }
+    Ok(Exit::well_if(
+        report.complete && report.attempts.failed.is_empty() && report.stopped.is_none(),
+    ))
 }

@@ -8,11 +8,13 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::settings::Settings;
+use super::spread::Spread;
 use super::{Exit, Jobs, plan, progress, report, terminal};
 use crate::base::problem::Problem;
 use crate::base::text::{count, name_of};
+use crate::cluster::merge::merge;
 use crate::ledger::lock::Lock;
-use crate::ledger::{Status, write_durably};
+use crate::ledger::{RunDir, Status, write_durably};
 use crate::run::{self, Conduct, Event, Material, Plan, Request};
 use crate::sandbox::{self, Enforcer};
 
@@ -43,6 +45,8 @@ pub(super) struct Arguments {
     jobs: Jobs,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    spread: Spread,
 }
 
 #[derive(Args)]
@@ -58,7 +62,12 @@ pub(super) struct FreezeArguments {
     settings: Settings,
 }
 
-fn plan(settings: &Settings, request: Request, jobs: usize, outputs: &[&Path]) -> Result<Plan> {
+pub(super) fn plan(
+    settings: &Settings,
+    request: Request,
+    jobs: usize,
+    outputs: &[&Path],
+) -> Result<Plan> {
     let runtimes =
         settings
             .machine
@@ -112,21 +121,79 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         )?;
         return plan::show_payloads(&material, arguments.json);
     };
-    let outputs: Vec<&Path> = [out].into_iter().chain(arguments.lock.as_deref()).collect();
+    // A run on Slurm keeps its shards beside it, and they must obey the lock that was made when they were submitted.
+    let (spread, shards) = (
+        &arguments.spread,
+        out.components().as_path().with_added_extension("shards"),
+    );
+    let submitted = shards.join("submitted.lock");
+    let outputs: Vec<&Path> = [out, &shards]
+        .into_iter()
+        .chain(arguments.lock.as_deref())
+        .collect();
     let mut plan = plan(&arguments.settings, request, arguments.jobs.get(), &outputs)?;
     let input = account_for(&plan.material);
     if let Some((lock, path)) = &frozen {
         plan.must_obey(lock, path)?;
     }
     plan.connect()?;
+    if let Some(count) = spread.to_submit() {
+        if let Ok(earlier) = RunDir::open(out).map(|run| run.lock) {
+            plan.must_obey(
+                &Lock {
+                    ceiling: if arguments.amend_ceiling {
+                        plan.lock.ceiling.clone()
+                    } else {
+                        earlier.ceiling.clone()
+                    },
+                    ..earlier
+                },
+                out,
+            )?;
+        }
+        std::fs::create_dir_all(&shards)
+            .and_then(|()| write_durably(&submitted, &plan.lock.to_bytes()))
+            .with_context(|| format!("cannot write {}", submitted.display()))?;
+        let (_, is_well) = spread.submit(&shards, count)?;
+        let begun: Vec<_> = (1..=count)
+            .map(|index| shards.join(index.to_string()))
+            .filter(|path| RunDir::open(path).is_ok())
+            .collect();
+        anyhow::ensure!(!begun.is_empty(), "no shard began");
+        return Ok(input
+            .max(Exit::well_if(is_well))
+            .max(report::conclude(&merge(&begun, out)?, arguments.json)?));
+    }
+    let out = match spread.task() {
+        Some(shard) => {
+            plan.must_obey(&Lock::read(&submitted)?.0, &submitted)?;
+            shards.join(shard.index.to_string())
+        }
+        None => out.to_owned(),
+    };
     let conduct = Conduct {
         jobs: arguments.jobs.get(),
         retry_failed: arguments.retry_failed,
         amend_ceiling: arguments.amend_ceiling,
+        shard: spread.shard(),
     };
+    let run = carry_out(&plan, &out, &conduct)?;
+    let measured = run::measure::measure(&run, &plan.material, &[], conduct.jobs)?;
+    measured
+        .failures
+        .iter()
+        .take(MAX_WARNINGS)
+        .for_each(|why| terminal::warning(why));
+    Ok(input
+        .max(Exit::well_if(measured.failures.is_empty()))
+        .max(report::conclude(&run, arguments.json)?))
+}
+
+/// Shows progress, and warns of failures as they come.
+pub(super) fn carry_out(plan: &Plan, out: &Path, conduct: &Conduct) -> Result<RunDir> {
     sandbox::interrupt_on_signals()?;
     let (bar, warnings) = (progress::bar(0, "attempts"), AtomicUsize::new(0));
-    let run = run::execute(&plan, out, &conduct, &|event| match event {
+    run::execute(plan, out, conduct, &|event| match event {
         Event::Begun(left) => bar.set_length(left as u64),
         Event::Ended(ended, wait) => {
             bar.inc(wait.is_none().into());
@@ -141,23 +208,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
                 ));
             }
         }
-    });
-    drop(bar);
-    let run = run?;
-    let measured = run::measure::measure(&run, &plan.material, &[], conduct.jobs)?;
-    measured
-        .failures
-        .iter()
-        .take(MAX_WARNINGS)
-        .for_each(|why| terminal::warning(why));
-    let figures = run::read::report(&run)?;
-    report::print(&figures, arguments.json)?;
-    Ok(input.max(Exit::well_if(
-        measured.failures.is_empty()
-            && figures.complete
-            && figures.attempts.failed.is_empty()
-            && figures.stopped.is_none(),
-    )))
+    })
 }
 
 pub(super) fn freeze(arguments: &FreezeArguments) -> Result<Exit> {

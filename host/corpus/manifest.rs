@@ -131,7 +131,14 @@ impl Manifest {
             let message = format!("this evalbox reads format {FORMAT}, not {format}");
             return Err(file.place(Problem::new(message), "format"));
         }
-        file.parse()
+        let manifest: Self = file.parse()?;
+        for (name, dimension) in &manifest.taxonomy {
+            let ruled = Vec::from_iter(dimension.paths.keys().cloned());
+            manifest
+                .check_classes(name, &ruled)
+                .map_err(|problem| file.place(problem, "paths"))?;
+        }
+        Ok(manifest)
     }
 
     /// Refuses a dimension or value that the taxonomy does not declare.

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
 
 pub use self::case::{CHANGE, Case, EXPECT, FIX, PACKET, States, Step, Summary};
-pub use self::manifest::{Class, Dimension, GroundTruth, MANIFEST, Manifest, Stratum};
+pub use self::manifest::{Class, GroundTruth, MANIFEST, Manifest, Stratum};
 use self::private::Expectation;
 use self::public::{Framing, INSTRUCTIONS, Kind, TASK_INSTRUCTIONS};
 use crate::base::problem::Problem;

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use cap_std::fs::Dir;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 
 use super::{Corpus, Stratum};
+use crate::base::digest::sha256;
 use crate::base::problem::Problem;
 use crate::base::tree::{Mode, Tree, check_path, is_within};
 
@@ -103,11 +103,6 @@ impl Skill {
 
     /// compris's digest of that text, so that results can be matched with its own.
     pub fn short_digest(&self) -> String {
-        let digest = Sha256::digest(self.prompt());
-        digest
-            .iter()
-            .take(8)
-            .map(|byte| format!("{byte:02x}"))
-            .collect()
+        sha256(self.prompt())[..16].to_owned()
     }
 }

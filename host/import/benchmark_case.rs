@@ -19,16 +19,10 @@ use crate::corpus::draft::Draft;
 use crate::corpus::patch::Patch;
 use crate::corpus::private::{Alternative, Expectation, RootCause};
 use crate::corpus::public::{Brief, Kind};
-use crate::corpus::{Dimension, GroundTruth, Stratum};
+use crate::corpus::{GroundTruth, Stratum};
 
 /// A case's title tells its answer, so every case has this goal.
 const GOAL: &str = "Review this change.";
-const WEIGHTS: [(&str, u32); 4] = [
-    ("capability", 40),
-    ("policy_contract", 25),
-    ("risk_mode", 20),
-    ("affected_surface", 15),
-];
 const SEVERITIES: [(&str, Severity); 3] = [
     ("P0", Severity::Blocking),
     ("P1", Severity::Major),
@@ -39,6 +33,7 @@ static SIDE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"( "?[ab]/|^(?:rename|copy) (?:from|to) "?)"#).unwrap());
 
 pub(super) fn import(source: &Source, sink: &mut Sink) -> Result<()> {
+    sink.manifest.taxonomy = toml::from_str(include_str!("benchmark_taxonomy.toml"))?;
     for path in source.files()? {
         let extension = path.rsplit('.').next().unwrap_or_default().to_lowercase();
         if !["yaml", "yml", "json"].contains(&extension.as_str()) {
@@ -82,18 +77,7 @@ fn declare(expect: &Expectation, sink: &mut Sink) {
         .strata
         .insert(expect.stratum.clone(), Stratum::new(truth));
     for (name, values) in &expect.taxonomy {
-        let weight = WEIGHTS
-            .iter()
-            .find(|(known, _)| known == name)
-            .map_or(0, |(_, weight)| *weight);
-        let dimension = sink
-            .manifest
-            .taxonomy
-            .entry(name.clone())
-            .or_insert(Dimension {
-                weight,
-                ..Dimension::default()
-            });
+        let dimension = sink.manifest.taxonomy.entry(name.clone()).or_default();
         dimension.values.extend(values.iter().cloned());
         dimension.values.sort();
         dimension.values.dedup();

@@ -150,6 +150,13 @@ impl Appender {
         self.write(record, true)
     }
 
+    /// Returns once all that was appended is on disk.
+    pub fn sync(&self) -> Result<()> {
+        self.file
+            .sync_data()
+            .with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
     fn write<T: Serialize>(&mut self, record: &T, sync: bool) -> Result<()> {
         let cannot = || format!("cannot write {}", self.path.display());
         anyhow::ensure!(!self.is_torn, cannot());

@@ -29,7 +29,8 @@ pub struct Lock {
     pub origin: Origin,
     pub corpus_version: String,
     pub prompt: Digest,
-    pub grader: Digest,
+    /// The built-in one, if any case is graded by it.
+    pub grader: Option<Digest>,
     pub executor: LockedExecutor,
     /// The simulated developer.
     pub developer: Option<LockedExecutor>,

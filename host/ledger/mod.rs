@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! lock.json
-//! ledger/1.jsonl
+//! shards.json
+//! ledger/<shard>.jsonl
 //! output/<digest>
 //! gradings.jsonl
 //! grades/<grading's digest>.jsonl
@@ -16,6 +17,7 @@ mod grades;
 mod history;
 pub mod lock;
 mod record;
+mod split;
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -30,12 +32,17 @@ pub use self::grades::*;
 pub use self::history::{History, Slot};
 use self::lock::Lock;
 pub use self::record::*;
+pub use self::split::Split;
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
 use crate::base::problem::Problem;
+use crate::base::shard::Shard;
+use crate::base::toml_file::read_path;
+use crate::base::{MIB, json};
 
 const LOCK: &str = "lock.json";
-const LEDGER: &str = "ledger/1.jsonl";
+const SPLIT: &str = "shards.json";
+const LEDGER: &str = "ledger";
 const OUTPUT: &str = "output";
 const GRADES: &str = "grades";
 const UNFINISHED: &str = ".tmp";
@@ -43,6 +50,7 @@ const UNFINISHED: &str = ".tmp";
 pub struct RunDir {
     pub path: PathBuf,
     pub lock: Lock,
+    pub split: Option<Split>,
     /// Of the lock's bytes. Every chain of records starts from it.
     lock_digest: Digest,
     /// The directory, locked against other writers for as long as this lives.
@@ -58,7 +66,12 @@ impl RunDir {
             ));
         }
         let (lock, lock_digest) = Lock::read(&path.join(LOCK))?;
+        let split = path.join(SPLIT);
         Ok(Self {
+            split: split
+                .exists()
+                .then(|| json::parse(&read_path(&split, MIB)?, &split))
+                .transpose()?,
             path: path.to_owned(),
             lock,
             lock_digest,
@@ -102,7 +115,7 @@ impl RunDir {
             write_durably(&path.join(LOCK), &lock.to_bytes()).with_context(cannot)?;
         }
         let run = Self::open(path)?;
-        for dir in ["ledger", OUTPUT, GRADES] {
+        for dir in [LEDGER, OUTPUT, GRADES] {
             fs::create_dir_all(path.join(dir)).with_context(cannot)?;
         }
         claim.sync_all().with_context(cannot)?;
@@ -112,8 +125,68 @@ impl RunDir {
         })
     }
 
-    pub fn ledger_path(&self) -> PathBuf {
-        self.path.join(LEDGER)
+    pub fn shard(&self) -> Option<Shard> {
+        self.split?.shard
+    }
+
+    /// Makes a run that has not begun a shard, or a merger of shards. One that has begun must be just that already.
+    pub fn split_as(&mut self, split: Split) -> Result<()> {
+        if self.split.is_none() && self.ledgers()?.is_empty() {
+            write_durably(&self.path.join(SPLIT), &serde_json::to_vec(&split)?)?;
+            self.split = Some(split);
+        }
+        let name = |split: Option<Split>| {
+            split.map_or("a whole run".into(), |split| {
+                split
+                    .shard
+                    .map_or(format!("a merger of {} shards", split.of), |shard| {
+                        format!("shard {shard}")
+                    })
+            })
+        };
+        match self.split == Some(split) {
+            true => Ok(()),
+            false => Err(Problem::in_file(
+                &self.path,
+                format!("holds {}, not {}", name(self.split), name(Some(split))),
+            )
+            .into()),
+        }
+    }
+
+    /// The numbers of the ledger's files, in order.
+    pub fn ledgers(&self) -> Result<Vec<u32>, Problem> {
+        let dir = self.path.join(LEDGER);
+        let entries = match dir.read_dir() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries
+                .and_then(Iterator::collect::<io::Result<Vec<_>>>)
+                .map_err(|error| Problem::in_file(&dir, error))?,
+        };
+        let mut numbers: Vec<u32> = entries
+            .iter()
+            .filter_map(|entry| {
+                entry
+                    .file_name()
+                    .to_str()?
+                    .strip_suffix(".jsonl")?
+                    .parse()
+                    .ok()
+            })
+            .collect();
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
+    pub fn ledger_path(&self, number: u32) -> PathBuf {
+        self.path.join(LEDGER).join(format!("{number}.jsonl"))
+    }
+
+    /// Where new records go. A merged run goes on after all its shards, so that the files can be replayed in order.
+    pub fn own_ledger(&self) -> PathBuf {
+        self.ledger_path(self.split.map_or(1, |split| {
+            split.shard.map_or(split.of + 1, |shard| shard.index)
+        }))
     }
 
     pub fn grades_path(&self, grading: Digest) -> PathBuf {
@@ -159,11 +232,18 @@ impl RunDir {
         mut each: impl FnMut(&Record),
     ) -> Result<History<'_>, Problem> {
         let mut history = History::new(&self.lock);
-        chain::read(&self.ledger_path(), self.lock_digest, checks, |record| {
-            history.apply(&record)?;
-            each(&record);
-            Ok(())
-        })?;
+        for number in self.ledgers()? {
+            chain::read(
+                &self.ledger_path(number),
+                self.lock_digest,
+                checks,
+                |record| {
+                    history.apply(&record)?;
+                    each(&record);
+                    Ok(())
+                },
+            )?;
+        }
         Ok(history)
     }
 
@@ -176,7 +256,8 @@ impl RunDir {
         chain::read(&self.grades_path(grading), self.lock_digest, checks, each).map(drop)
     }
 
-    fn each<T: DeserializeOwned>(
+    /// Reads one of the run's files of records, checking its seals.
+    pub fn each<T: DeserializeOwned>(
         &self,
         path: &Path,
         mut each: impl FnMut(T),
@@ -213,6 +294,19 @@ impl RunDir {
             } => sum = sum.saturating_sub(reserved_usd) + spend.charged_usd,
         })?;
         Ok(sum)
+    }
+
+    /// Stores all the output that `other` has.
+    pub fn copy_outputs(&self, other: &Self) -> Result<()> {
+        for entry in other.path.join(OUTPUT).read_dir()? {
+            let name = entry?.file_name();
+            if !name.to_string_lossy().starts_with(UNFINISHED)
+                && !self.path.join(OUTPUT).join(&name).exists()
+            {
+                self.store(&fs::read(other.path.join(OUTPUT).join(name))?)?;
+            }
+        }
+        Ok(())
     }
 
     /// Stored output as text, with what is not UTF-8 replaced. With none, it is empty.

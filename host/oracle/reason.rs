@@ -1,9 +1,9 @@
 //! The ways in which a case can be broken, and what to do about each.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// In the order in which reasons are given.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
     InvalidCase,
@@ -26,7 +26,7 @@ pub enum Code {
     ReadsText,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Reason {
     pub code: Code,
     pub message: String,

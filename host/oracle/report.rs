@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::reason::Reason;
 use super::strength::Strength;
@@ -13,7 +13,7 @@ use crate::wasm::Status as Check;
 
 const MAX_FAILURES: usize = 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     Sound,
@@ -21,7 +21,7 @@ pub enum Status {
     NoOracle,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct CaseReport {
     pub id: String,
     pub status: Status,
@@ -36,7 +36,7 @@ pub struct CaseReport {
     pub is_bare: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct StateReport {
     pub outcome: Outcome,
     pub passed: usize,
@@ -55,7 +55,7 @@ pub struct StateReport {
     pub cached: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub check: String,
     pub message: String,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::mutants::{self, Mutant, rewritten};
 use super::proof::CANDIDATE;
@@ -21,7 +21,7 @@ const FUEL_FACTOR: u64 = 10;
 const LEAST_FUEL: u64 = 1_000_000_000;
 const NATIVE_SECONDS: u64 = 60;
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Strength {
     pub killed: usize,
     /// They did not load or build, or needed what WASI lacks, so they show nothing.
@@ -29,9 +29,9 @@ pub struct Strength {
     pub survivors: Vec<Survivor>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Survivor {
-    pub kind: &'static str,
+    pub kind: String,
     pub file: String,
     pub line: usize,
     pub diff: String,
@@ -80,7 +80,7 @@ impl<'a> Hunt<'a> {
             let trial = self.subject.run(&self.spec, &tree, 0)?;
             Ok(match trial.cause() {
                 _ if trial.holds() => Fate::Survived(Survivor {
-                    kind: mutant.kind,
+                    kind: mutant.kind.into(),
                     file: mutant.path.clone(),
                     line: mutant.line,
                     diff: head(

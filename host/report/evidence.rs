@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::base::digest::Digest;
 use crate::base::money::{Tokens, Usd, add_known};
 use crate::base::review::{Grade, Verdict};
+use crate::base::shard::Shard;
 use crate::grade::account::{Account, entries, settled};
 use crate::ledger::lock::{Ceiling, Lock, LockedCase};
 use crate::ledger::{
@@ -17,6 +19,8 @@ const MAX_HOSTS: usize = 100;
 pub struct Evidence<'a> {
     pub lock: &'a Lock,
     pub cases: BTreeMap<&'a str, CaseEvidence<'a>>,
+    /// If it is one, `cases` are only its own, and `ceiling` is its share.
+    pub shard: Option<Shard>,
     pub graded: Option<Regraded>,
     /// By another grading than the one that it was run with.
     pub is_regraded: bool,
@@ -24,7 +28,7 @@ pub struct Evidence<'a> {
     pub damage: Option<String>,
     pub consulted_usd: Usd,
     /// The versions of each measure or rubric that its numbers came from.
-    pub sources: BTreeMap<String, BTreeSet<crate::base::digest::Digest>>,
+    pub sources: BTreeMap<String, BTreeSet<Digest>>,
     pub ceiling: Ceiling,
     pub stopped: Option<(Stop, String)>,
     pub refused_hosts: BTreeSet<String>,
@@ -135,6 +139,26 @@ impl<'a> CaseEvidence<'a> {
             })
     }
 
+    /// Two runs' cases are the same case if this is. After a regrade, the lock no longer says what the answers are.
+    pub fn identity(&self, by_lock: bool) -> Digest {
+        let locked = self.locked;
+        let answers = self.scheme.as_ref().map(|scheme| {
+            (
+                scheme.sheet,
+                scheme.verdict,
+                scheme.open_ended,
+                scheme.verdict.is_none().then_some(scheme.built),
+            )
+        });
+        Digest::of_json(&(
+            locked.payload,
+            &locked.stratum,
+            &locked.family,
+            answers,
+            by_lock.then_some(locked.expectation),
+        ))
+    }
+
     /// A family, or else the case alone.
     pub fn cluster(&self) -> (bool, &'a str) {
         let family = self.locked.family.as_deref();
@@ -143,7 +167,7 @@ impl<'a> CaseEvidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(lock: &'a Lock, grading: Option<(Regraded, Grading)>) -> Self {
+    pub fn new(lock: &'a Lock, shard: Option<Shard>, grading: Option<(Regraded, Grading)>) -> Self {
         let (graded, mut grading) = grading.unzip();
         let case = |(id, locked): (&'a String, _)| {
             let scheme = grading
@@ -163,6 +187,7 @@ impl<'a> Evidence<'a> {
         Self {
             lock,
             cases: lock.cases.iter().map(case).collect(),
+            shard,
             graded,
             is_regraded: false,
             damage: None,
@@ -260,6 +285,7 @@ impl<'a> Evidence<'a> {
         }
     }
 
+    /// This comes last.
     pub fn add_history(&mut self, history: History) {
         for (id, case) in &mut self.cases {
             for (attempt, slot) in case.attempts.iter_mut().zip(history.of_case(id)) {
@@ -267,7 +293,12 @@ impl<'a> Evidence<'a> {
                 attempt.used.charged += slot.open.unwrap_or_default();
             }
         }
-        (self.ceiling, self.stopped) = (history.ceiling, history.stopped);
+        let own = self.lock.cases_of(self.shard);
+        self.cases.retain(|id, _| own.contains(id));
+        (self.ceiling, self.stopped) = (
+            self.lock.share_of(&history.ceiling, self.shard),
+            history.stopped,
+        );
     }
 
     pub fn stratum(&self, id: &str) -> Cases<'_> {

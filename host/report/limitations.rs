@@ -90,6 +90,12 @@ pub(super) fn of(report: &Report, evidence: &Evidence) -> Vec<Limitation> {
                 .map(|_| "The run is incomplete, so its figures are not those of its lock.".into()),
         ),
         (
+            "shard",
+            evidence.shard.map(|shard| {
+                format!("This is only shard {shard} of the run; `evalbox merge` joins them.")
+            }),
+        ),
+        (
             "unreadable-cases",
             naming(
                 "Cases that could not be read were left out",

@@ -18,7 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-pub use self::evidence::Evidence;
+pub use self::evidence::{CaseEvidence, Evidence};
 use self::limitations::Limitation;
 pub use self::metric::Metric;
 use self::stratum::StratumReport;
@@ -26,6 +26,7 @@ use self::usage::{Attempts, Usage};
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
+use crate::base::shard::Shard;
 use crate::ledger::Stop;
 use crate::ledger::lock::Ceiling;
 use crate::sandbox::Enforcer;
@@ -35,6 +36,8 @@ pub struct Report {
     pub format: u32,
     /// Every planned attempt has a result, and no selected case was unreadable.
     pub complete: bool,
+    /// If the run is one shard, all else is about that shard alone.
+    pub shard: Option<Shard>,
     pub stopped: Option<Stopped>,
     pub executor: String,
     pub sandbox: Enforcer,
@@ -93,6 +96,7 @@ impl Report {
         let mut report = Self {
             format: FORMAT,
             complete: left == 0 && lock.unreadable_cases.is_empty(),
+            shard: evidence.shard,
             stopped: stopped.map(|(reason, detail)| Stopped { reason, detail }),
             executor: lock.executor.label(),
             sandbox: lock.sandbox.enforcer,

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::base::money::Usd;
+use crate::base::shard::Shard;
 use crate::base::text::name_of;
 use crate::ledger::lock::{Ceiling, Lock};
 use crate::ledger::{
@@ -28,6 +29,8 @@ pub struct Desk<'a> {
 struct Books<'a> {
     ledger: Appender,
     history: History<'a>,
+    /// The ceiling, or this shard's share of it.
+    share: Ceiling,
     under_way: usize,
     /// No try starts before this, after a rate limit.
     resume_at: Instant,
@@ -81,7 +84,7 @@ impl Books<'_> {
             strata_usd,
             attempt_usd,
             ..
-        } = &self.history.ceiling;
+        } = &self.share;
         let ceilings = [
             (None, *run_usd),
             (Some(stratum), strata_usd.get(stratum).copied()),
@@ -103,6 +106,7 @@ impl<'a> Desk<'a> {
         ledger: Appender,
         history: History<'a>,
         ceiling: &Ceiling,
+        shard: Option<Shard>,
     ) -> Result<Self> {
         let orphans = history.slots().filter(|(.., slot)| slot.open.is_some());
         let orphans: Vec<_> = orphans
@@ -118,6 +122,7 @@ impl<'a> Desk<'a> {
         let mut books = Books {
             ledger,
             history,
+            share: lock.share_of(ceiling, shard),
             under_way: 0,
             resume_at: Instant::now(),
             stop: None,

@@ -15,23 +15,30 @@ use crate::attempt::answer::Answer;
 use crate::attempt::payload::Payload;
 use crate::attempt::task::{Left, Task};
 use crate::attempt::{self, Allowance, Called};
+use crate::base::FORMAT;
 use crate::base::executor::Adapter;
 use crate::base::parallel::try_map;
+use crate::base::problem::Problem;
+use crate::base::shard::Shard;
 use crate::base::text::head;
 use crate::corpus::public::Kind;
 use crate::corpus::{Case, patch};
 use crate::ledger::lock::Lock;
-use crate::ledger::{AttemptId, Checks, Ended, Failure, FailureKind, RunDir, Slot, Status, Work};
+use crate::ledger::{
+    AttemptId, Checks, Ended, Failure, FailureKind, RunDir, Slot, Split, Status, Work,
+};
 use crate::solve::{Interrupted, admit};
 
 const FIRST_WAIT_SECONDS: f64 = 1.0;
 const LONGEST_WAIT_SECONDS: f64 = 120.0;
 
 /// How this process goes about the run. None of it is in the lock.
+#[derive(Default)]
 pub struct Conduct {
     pub jobs: usize,
     pub retry_failed: bool,
     pub amend_ceiling: bool,
+    pub shard: Option<Shard>,
 }
 
 pub enum Event<'a> {
@@ -57,7 +64,20 @@ pub fn execute(
     conduct: &Conduct,
     tell: &(dyn Fn(Event) + Sync),
 ) -> Result<RunDir> {
-    let run = RunDir::claim(out, Some(&plan.lock))?;
+    let mut run = RunDir::claim(out, Some(&plan.lock))?;
+    match (conduct.shard, run.shard()) {
+        (Some(shard), _) => run.split_as(Split {
+            format: FORMAT,
+            of: shard.of,
+            shard: Some(shard),
+        })?,
+        (None, Some(shard)) => {
+            return Err(Problem::in_file(out, format!("holds shard {shard}"))
+                .hint("give --shard to go on with it")
+                .into());
+        }
+        (None, None) => {}
+    }
     let history = run.history(Checks::Seals, |_| {})?;
     let ceiling = if conduct.amend_ceiling {
         &plan.lock.ceiling
@@ -71,9 +91,15 @@ pub fn execute(
         },
         out,
     )?;
-    let is_due = |slot: &Slot| is_due(slot, &run.lock, conduct);
+    let own = run.lock.cases_of(conduct.shard);
+    let is_due = |attempt: &AttemptId, slot: &Slot| {
+        own.contains(attempt.case.as_str()) && is_due(slot, &run.lock, conduct)
+    };
     tell(Event::Begun(
-        history.slots().filter(|(.., slot)| is_due(slot)).count(),
+        history
+            .slots()
+            .filter(|(attempt, _, slot)| is_due(attempt, slot))
+            .count(),
     ));
     let markers = Markers::new(&plan.material, &plan.graders, &plan.runtimes);
     plan.material.keep_in(&run)?;
@@ -91,9 +117,10 @@ pub fn execute(
         grades,
         desk: Desk::open(
             &run.lock,
-            run.append_to(run.ledger_path())?,
+            run.append_to(run.own_ledger())?,
             history,
             &plan.lock.ceiling,
+            conduct.shard,
         )?,
         tell,
     };
@@ -103,7 +130,7 @@ pub fn execute(
             let Some(attempt) = queue.lock().unwrap().next() else {
                 break;
             };
-            if is_due(&runner.desk.slot(&attempt)) {
+            if is_due(&attempt, &runner.desk.slot(&attempt)) {
                 runner
                     .attempt(&attempt)
                     .inspect_err(|error| runner.desk.fail(error))?;
@@ -113,7 +140,7 @@ pub fn execute(
     });
     let closed = runner.desk.close();
     worked.and(closed)?;
-    drop(queue);
+    drop((queue, own));
     Ok(run)
 }
 

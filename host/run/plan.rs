@@ -133,7 +133,11 @@ impl Plan {
             },
             corpus_version: material.corpus.manifest.version.clone(),
             prompt: Digest::of_json(&material.framing),
-            grader: Digest::of(grade::BUILT_IN),
+            grader: material
+                .cases
+                .values()
+                .any(|case| case.verdict.is_some() && case.grader.is_none())
+                .then(|| Digest::of(grade::BUILT_IN)),
             executor: locked(name, &executor, &sandbox)?,
             developer: developer
                 .as_ref()

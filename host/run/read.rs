@@ -52,7 +52,7 @@ pub fn evidence<'a>(run: &'a RunDir, chosen: Option<&str>) -> Result<Evidence<'a
         read => (read?, None),
     };
     let (grading, rulings, consulted, measures) = grading;
-    let mut evidence = Evidence::new(&run.lock, grading);
+    let mut evidence = Evidence::new(&run.lock, run.shard(), grading);
     let history = run.history(Checks::Form, |record| evidence.add_record(record))?;
     if let Some(digest) = evidence.graded.as_ref().map(|entry| entry.grading) {
         run.grades(digest, Checks::Form, |graded| {

@@ -8,6 +8,7 @@ use crate::ledger::lock::{Ceiling, Lock};
 use crate::report::Metric;
 use crate::sandbox::{Enforcer, Resources};
 
+#[derive(Clone)]
 pub struct Request {
     pub corpus: PathBuf,
     pub selection: Selection,
@@ -27,6 +28,7 @@ pub struct Request {
     pub metrics: Vec<String>,
 }
 
+#[derive(Clone)]
 pub enum Choice {
     None,
     /// From `evalbox.toml`.

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 
 use super::Sandbox;
 use super::control::{Order, Report, receive};
@@ -27,6 +27,9 @@ const STDERR_BYTES: usize = 64 << 10;
 const CHUNK_BYTES: usize = 64 << 10;
 /// How long the supervisor has to end a program before it is killed itself.
 const GRACE: Duration = Duration::from_secs(30);
+/// A scheduler ends a job by signalling each of its processes in turn. When a program dies of such a signal,
+/// we wait so long for ours, and if that comes the death is not the program's fault.
+const OUR_TURN: Duration = Duration::from_millis(500);
 const TICK: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 50_000_000,
@@ -36,6 +39,11 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// From now on Ctrl-C ends every sandboxed program, and a second one ends evalbox.
 pub fn interrupt_on_signals() -> Result<()> {
+    // Were the handlers there twice, the first Ctrl-C would count as the second.
+    static IS_SET: AtomicBool = AtomicBool::new(false);
+    if IS_SET.swap(true, Relaxed) {
+        return Ok(());
+    }
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register_conditional_default(signal, INTERRUPTED.clone())?;
         signal_hook::flag::register(signal, INTERRUPTED.clone())?;
@@ -229,7 +237,18 @@ impl Watch<'_> {
 
     fn finish(self, duration: Duration) -> Result<Finished> {
         let [(_, stdout), (_, stderr)] = self.pipes;
-        let end = match (serde_json::from_slice(&self.report), self.stopped) {
+        let report = serde_json::from_slice(&self.report);
+        let signal = match report {
+            Ok(Report::Signalled(signal)) => signal,
+            Ok(Report::Exited(status)) => status - 128,
+            Ok(_) => 0,
+            Err(_) => SIGKILL,
+        };
+        if [SIGINT, SIGTERM, SIGHUP, SIGKILL].contains(&signal) && !interrupted() {
+            std::thread::sleep(OUR_TURN);
+        }
+        let end = match (report, self.stopped) {
+            _ if interrupted() => End::Interrupted,
             (Ok(Report::Failed(message)), _) => bail!("the sandbox failed: {message}"),
             (Ok(Report::Stopped), Some((why, _))) | (Ok(_), Some((why @ End::OutputLimit, _))) => {
                 why
@@ -238,7 +257,6 @@ impl Watch<'_> {
             (Ok(Report::Signalled(signal)), _) => End::Signalled(signal),
             (Ok(Report::Exceeded(what)), _) => End::Exceeded(what),
             (Ok(Report::Unstartable(message)), _) => End::Unstartable(message),
-            _ if interrupted() => End::Interrupted,
             _ => {
                 let said = if self.launch.stderr_to_stdout {
                     &stdout

@@ -37,6 +37,11 @@ pub struct Model {
 impl Model {
     /// `script` is given the number of earlier calls.
     pub fn start(script: impl Fn(usize) -> Reply + Send + Sync + 'static) -> Self {
+        Self::answering(move |earlier, _| script(earlier))
+    }
+
+    /// `script` is given the call as well.
+    pub fn answering(script: impl Fn(usize, &Call) -> Reply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let model = Self {
             port: listener.local_addr().unwrap().port(),
@@ -47,7 +52,7 @@ impl Model {
             for mut stream in listener.incoming().flatten() {
                 let call = read(&stream);
                 let mut calls = calls.lock().unwrap();
-                let response = respond(&call, script(calls.len()));
+                let response = respond(&call, script(calls.len(), &call));
                 calls.push(call);
                 let _ = stream.write_all(response.as_bytes());
             }

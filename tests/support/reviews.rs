@@ -117,10 +117,25 @@ impl Lab {
             .take()
     }
 
-    /// Of the latest grading.
     pub fn grades(&self) -> Vec<Value> {
-        let grading = self.evalbox("report run --json").json()["grading"].take();
-        json_lines(&self.read(&format!("run/grades/{}.jsonl", grading.as_str().unwrap())))
+        self.grades_of("run")
+    }
+
+    /// Of the latest grading.
+    fn grades_of(&self, run: &str) -> Vec<Value> {
+        let grading = self.evalbox(&format!("report {run} --json")).json()["grading"].take();
+        json_lines(&self.read(&format!("{run}/grades/{}.jsonl", grading.as_str().unwrap())))
+    }
+
+    /// The grades in a form that two runs can share: in order, and with no seals.
+    pub fn graded(&self, run: &str) -> Vec<String> {
+        let mut grades = self.grades_of(run);
+        grades
+            .iter_mut()
+            .for_each(|grade| grade["seal"] = Value::Null);
+        let mut lines = Vec::from_iter(grades.iter().map(Value::to_string));
+        lines.sort();
+        lines
     }
 }
 

@@ -23,6 +23,7 @@ const ALPHA: f64 = 0.05;
 /// Gaining recall by objecting to everything is no gain.
 const GUARDS: [Metric; 2] = [Metric::FalseAlarm, Metric::FalsePositive];
 
+#[derive(Default)]
 pub struct Terms {
     /// With none, each stratum's own main one.
     pub metric: Option<Metric>,

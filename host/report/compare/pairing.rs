@@ -54,30 +54,6 @@ pub(super) struct Pairing<'a> {
     pub under_test: Vec<String>,
 }
 
-/// Whether a case of two runs is not the same case. After a regrade, the lock no longer says what it was graded by.
-pub fn edited(runs: [&Evidence; 2], id: &str) -> bool {
-    let is_regraded = runs.iter().any(|run| run.is_regraded);
-    let [a, b] = runs.map(|run| {
-        let CaseEvidence { locked, scheme, .. } = &run.cases[id];
-        let answers = scheme.as_ref().map(|scheme| {
-            (
-                scheme.sheet,
-                scheme.verdict,
-                scheme.open_ended,
-                scheme.verdict.is_none().then_some(scheme.built),
-            )
-        });
-        (
-            locked.payload,
-            &locked.stratum,
-            &locked.family,
-            answers,
-            Some(locked.expectation).filter(|_| !is_regraded),
-        )
-    });
-    a != b
-}
-
 pub(super) fn pair<'a>(
     a: &'a Evidence,
     b: &'a Evidence,
@@ -160,7 +136,7 @@ pub(super) fn pair<'a>(
             pairing.under_test.push(name);
         }
     }
-    let mut regraded = BTreeSet::new();
+    let (mut regraded, by_lock) = (BTreeSet::new(), !a.is_regraded && !b.is_regraded);
     for case in a.cases.values().chain(
         b.cases
             .values()
@@ -189,7 +165,9 @@ pub(super) fn pair<'a>(
                 regraded.insert(case.id);
                 continue;
             }
-            _ if edited([a, b], case.id) => "it was edited",
+            (Some(one), Some(other)) if one.identity(by_lock) != other.identity(by_lock) => {
+                "it was edited"
+            }
             (Some(one), Some(other)) => {
                 pairs.push([one, other]);
                 continue;

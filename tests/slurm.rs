@@ -1,0 +1,165 @@
+//! `--engine slurm`, on a real Slurm of two nodes that the test starts on loopback.
+
+use std::fs;
+use std::net::TcpListener;
+use std::process::{Child, Command, Stdio};
+
+use crate::support::reviews::finding;
+use crate::support::*;
+
+struct Cluster {
+    lab: Lab,
+    daemons: Vec<Child>,
+}
+
+fn said(command: &mut Command) -> String {
+    String::from_utf8_lossy(&command.output().unwrap().stdout)
+        .trim()
+        .to_owned()
+}
+
+impl Cluster {
+    fn start(lab: Lab) -> Self {
+        let dir = lab.path("slurm").display().to_string();
+        let [host, user] = [("hostname", "-s"), ("id", "-un")]
+            .map(|(program, flag)| said(Command::new(program).arg(flag)));
+        let [control, one, two] = [(); 3]
+            .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
+            .map(|free| free.local_addr().unwrap().port());
+        let settings = format!(
+            "ClusterName=test SlurmctldHost={host}(127.0.0.1) SlurmctldPort={control} SlurmUser={user} SlurmdUser={user} \
+             CommunicationParameters=NoCtldInAddrAny,NoInAddrAny AuthType=auth/munge AuthInfo=socket={dir}/munge.sock,cred_expire=5 \
+             ProctrackType=proctrack/linuxproc TaskPlugin=task/none JobAcctGatherType=jobacct_gather/none MpiDefault=none \
+             SelectType=select/cons_tres SlurmdParameters=config_overrides SchedulerParameters=sched_interval=1,batch_sched_delay=0 \
+             StateSaveLocation={dir}/state SlurmdSpoolDir={dir}/%n SlurmctldPidFile={dir}/control.pid SlurmdPidFile={dir}/%n.pid"
+        );
+        let nodes = [("n1", one), ("n2", two)].map(|(name, port)| {
+            format!("NodeName={name} NodeHostname={host} NodeAddr=127.0.0.1 Port={port} CPUs=2\n")
+        });
+        write(
+            lab.path("slurm/slurm.conf"),
+            format!(
+                "{}\n{}PartitionName=all Nodes=ALL Default=YES State=UP\n",
+                settings.replace(' ', "\n"),
+                nodes.concat()
+            ),
+        );
+        for name in ["state", "n1", "n2"] {
+            fs::create_dir(lab.path("slurm").join(name)).unwrap();
+        }
+        let mut cluster = Self {
+            lab,
+            daemons: Vec::new(),
+        };
+        Ran::of(&mut cluster.program(&format!("/usr/sbin/mungekey -c -k {dir}/key"))).exits(0);
+        cluster.spawn(&format!(
+            "/usr/sbin/munged -F --force --key-file={dir}/key --socket={dir}/munge.sock --pid-file={dir}/munge.pid --seed-file={dir}/seed"
+        ));
+        wait_until(|| cluster.lab.path("slurm/munge.sock").exists());
+        for words in ["slurmctld -D -c", "slurmd -D -N n1", "slurmd -D -N n2"] {
+            cluster.spawn(&format!("/usr/sbin/{words}"));
+        }
+        wait_until(|| said(&mut cluster.program("sinfo --noheader --format=%D%T")) == "2idle");
+        cluster
+    }
+
+    fn within(&self, mut command: Command) -> Command {
+        command.env("SLURM_CONF", self.lab.path("slurm/slurm.conf"));
+        command
+    }
+
+    fn program(&self, words: &str) -> Command {
+        let mut words = words.split(' ');
+        let mut command = self.within(Command::new(words.next().unwrap()));
+        command.args(words);
+        command
+    }
+
+    fn spawn(&mut self, words: &str) {
+        let daemon = self
+            .program(words)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+        self.daemons
+            .push(daemon.expect("scripts/setup.sh installs Slurm"));
+    }
+
+    fn evalbox(&self, words: &str) -> Ran {
+        Ran::of(&mut self.within(self.lab.command(words, &[])))
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        let _ = self.program("scancel --name=evalbox").output();
+        for daemon in self.daemons.iter_mut().rev() {
+            let _ = daemon.kill().and_then(|()| daemon.wait());
+        }
+    }
+}
+
+#[test]
+fn a_run_in_four_shards_outlives_their_deaths_and_grades_as_a_local_one() {
+    let cluster = Cluster::start(Lab::with_many_patterns(8));
+    let (lab, mark) = (&cluster.lab, mark());
+    let answer = |title| json!({"verdict": "changes_required", "findings": [finding(title, "blocking")], "usage": {"cost_usd": 0.05}});
+    // While the file is there, shards 2 and 3 hang in their second cases.
+    let hold = lab.path("signals/hold");
+    write(&hold, "");
+    let script = format!(
+        "p=$(cat); case $p in *'goal '[56].*) [ ! -e {} ] || exec sleep {mark};; esac\n\
+         case $p in *'goal '[0-5].*) echo '{}';; *) echo '{}';; esac",
+        hold.display(),
+        answer("ceiling lost"),
+        answer("a deadlock"),
+    );
+    let flags = "--jobs 1 --max-cost 1.2 --max-attempt-cost 0.1 --expose signals";
+    let mut command = cluster.within(lab.run_command(
+        &format!("{flags} --engine slurm --shards 4 --sbatch=--time=5"),
+        &script,
+    ));
+    let running = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    wait_until(|| sleepers(&mark) == 2);
+    fs::remove_file(hold).unwrap();
+    let job = lab.read("run.shards/job.id");
+    Ran::of(&mut cluster.program(&format!("scontrol requeue {job}_2"))).exits(0);
+    Ran::of(&mut cluster.program(&format!("scancel --full --signal=KILL {job}_3"))).exits(0);
+    let report = Ran(running.wait_with_output().unwrap()).exits(0).json();
+    assert!(lab.read("run.shards/2.log").contains("REQUEUE"));
+    // Each try that was cut short is charged its bound.
+    assert_eq!(
+        json!([report["complete"], report["charged_usd"]]),
+        json!([true, 0.6])
+    );
+    Ran::of(&mut lab.command(
+        &format!("run corpus --out local {flags} -- sh -c"),
+        &[&script],
+    ))
+    .exits(0);
+    assert_eq!(lab.graded("run"), lab.graded("local"));
+    assert_eq!(reviews::counts(&lab.figures("run")), [6, 2, 0]);
+    assert_eq!(sleepers(&mark), 0);
+    lab.evalbox("verify run").exits(0);
+}
+
+#[test]
+fn checks_go_to_slurm_too_and_its_refusal_is_passed_on() {
+    let cluster = Cluster::start(Lab::with_cases(3));
+    let words = "oracle check corpus --json --engine slurm --shards 2";
+    assert_eq!(
+        cluster.evalbox(words).exits(0).json()["cases"]
+            .as_array()
+            .unwrap()
+            .len(),
+        3
+    );
+    cluster
+        .evalbox(&format!("{words} --sbatch=--partition=none"))
+        .exits(2)
+        .says("sbatch refused");
+}
