@@ -11,9 +11,9 @@ from tuning import Probe, probes
 
 RIDGE = 0.25
 # What each kind counts for. `other` findings were written to be hard, and are rarer in a review.
-SHARES = {"same": 2.0, "literal": 0.5, "other": 1.0, "unrelated": 2.0}
+SHARES = {"same": 2.6, "literal": 0.5, "other": 1.0, "unrelated": 2.0}
 # Which way a feature may point, if not towards a match.
-SIGNS = {"bias": 0, "title off the subject": -1, "dwells on something else": -1, "asks": -1}
+SIGNS = {"bias": 0, "dwells on something else": -1, "asks": -1}
 # What the right file adds, as in location.rs. Most raw findings cite it.
 RIGHT_FILE = 0.3
 

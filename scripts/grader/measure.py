@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from denials import HELD_OUT, TUNING
 from reviews import DRAWS, Review, is_match, load, summary, truths, with_examples
+from wordings import wordings as read_wordings
 
 Grade = dict[str, Any]
 
@@ -44,7 +44,7 @@ def reworded(reviews: list[Review], wordings: list[str]) -> Iterable[tuple[Revie
             if is_match(label) and label["findings"]:
                 text = texts[label["findings"][0]].rstrip(". ")
                 for wording in wordings:
-                    findings = [{"id": "f", "text": wording.format(text)}]
+                    findings = [{"id": "f", "text": wording.replace("{}", text)}]
                     yield {**review, "findings": findings}, label["root_cause"]
 
 
@@ -53,6 +53,7 @@ def main() -> None:
     parser.add_argument("reviews", type=Path, help="labelled reviews")
     parser.add_argument("--evalbox", default="evalbox", help="the program to run")
     parser.add_argument("--grader", help="a component, instead of the built-in grader")
+    parser.add_argument("--wordings", type=Path, help="wordings, with {} for a true finding")
     arguments = parser.parse_args()
     command = [arguments.evalbox, "grader", "try"]
     if arguments.grader:
@@ -64,9 +65,12 @@ def main() -> None:
         scores, rulings = [one["score"] for one in grades], [one["grade"] for one in grades]
         print(f"{name}:", summary(truths(some), scores, rulings))
     print("True findings:", shares(command, reworded(reviews, ["{}"])))
-    print("Denied, tuning wordings:", shares(command, reworded(reviews, TUNING)))
-    for wordings in HELD_OUT:
-        print("Denied, ten held-out wordings:", shares(command, reworded(reviews, wordings)))
+    if arguments.wordings:
+        wordings = read_wordings(arguments.wordings)
+        print("In all wordings:", shares(command, reworded(reviews, wordings)))
+        for start in range(0, len(wordings), 10):
+            ten = wordings[start : start + 10]
+            print(f"  {start + 1} to {start + len(ten)}:", shares(command, reworded(reviews, ten)))
 
 
 if __name__ == "__main__":

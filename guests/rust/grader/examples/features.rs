@@ -2,12 +2,12 @@
 //!
 //! Each line read is `[[[formulation, ...], ...], [[title, detail], ...], [payload, ...]]`. The
 //! first line written names the features. Each later one answers a line read, with `samples` of
-//! `[cause, finding, gravity, features, raw features]`, and the `stances` of the findings.
+//! `[cause, finding, gravity, features, raw features]`, and the findings' `tones` and `remarks`.
 
 use std::error::Error;
 
 use evalbox_sdk::grader::{Finding, Review, RootCause, Severity, Statement};
-use grader::fitting::{NAMES, RAW_NAMES, samples, stance_names, stances};
+use grader::fitting::{NAMES, RAW_NAMES, remarks, samples, tone_names, tones};
 use serde_json::json;
 
 fn review(
@@ -42,7 +42,7 @@ fn review(
 fn main() -> Result<(), Box<dyn Error>> {
     println!(
         "{}",
-        json!({"overlap": NAMES, "raw": RAW_NAMES, "stance": stance_names()})
+        json!({"overlap": NAMES, "raw": RAW_NAMES, "tone": tone_names()})
     );
     for line in std::io::stdin().lines() {
         let (causes, findings, payload) = serde_json::from_str(&line?)?;
@@ -59,8 +59,11 @@ fn main() -> Result<(), Box<dyn Error>> {
                 ])
             })
             .collect();
-        let stances: Vec<_> = stances(&review).into_iter().map(Vec::from).collect();
-        println!("{}", json!({"samples": rows, "stances": stances}));
+        let tones: Vec<_> = tones(&review).into_iter().map(Vec::from).collect();
+        println!(
+            "{}",
+            json!({"samples": rows, "tones": tones, "remarks": remarks(&review)})
+        );
     }
     Ok(())
 }

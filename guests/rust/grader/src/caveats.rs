@@ -2,7 +2,7 @@
 
 use crate::overlap::Overlap;
 use crate::passage::{Mention, Passage};
-use crate::stance::Force;
+use crate::stance::{Force, Objection};
 use crate::text::key::Keys;
 
 /// Prose has about two stop words in five. A list of keywords has next to none.
@@ -79,7 +79,7 @@ impl Shape {
 
 /// A word that one text negates and the other affirms, where that reverses the claim.
 fn flipped<'a>(formulation: &Passage, finding: &Passage<'a>) -> Option<&'a str> {
-    formulation.mentions.iter().find_map(|wanted| {
+    let shared = formulation.mentions.iter().find_map(|wanted| {
         let said = finding.mention(wanted.term.key)?;
         let same_subject = wanted.follows.is_some() && wanted.follows == said.follows;
         let is_flipped = match (wanted.is_negated, said.is_negated) {
@@ -88,7 +88,23 @@ fn flipped<'a>(formulation: &Passage, finding: &Passage<'a>) -> Option<&'a str> 
             _ => false,
         };
         is_flipped.then_some(said.term.written)
+    });
+    shared.or_else(|| {
+        let verb = finding.negated_verb.as_ref()?;
+        let wanted = formulation.mention(verb.key);
+        // `Does not check` may be another way to say `lacks a check`. `Does not leak` is not.
+        let is_reversed = verb.entry.is_effect() || (wanted.is_some() && !formulation.has_negation);
+        (is_reversed && !wanted.is_some_and(|one| one.is_negated)).then_some(verb.written)
     })
+}
+
+/// The gravest of the finding's objections that the formulation does not account for.
+fn objection<'a>(formulation: &Passage, finding: &'a Passage) -> Option<&'a Objection> {
+    let force = |text: &Passage| text.stance.tone.as_ref().map(|tone| tone.force);
+    let tone = finding.stance.tone.as_ref();
+    let tone = tone.filter(|_| force(finding) > force(formulation));
+    let remark = finding.stance.remarks.iter().rev();
+    tone.into_iter().chain(remark).max_by_key(|one| one.force)
 }
 
 /// The gravest caveat. One that the formulation has too is part of what it says, and is ignored.
@@ -98,17 +114,7 @@ pub fn caveat<'a>(
     shape: &Shape,
     overlap: &Overlap,
 ) -> Option<Caveat<'a>> {
-    let force = |text: &Passage| {
-        text.stance
-            .objection
-            .as_ref()
-            .map(|objection| objection.force)
-    };
-    let objection = finding
-        .stance
-        .objection
-        .as_ref()
-        .filter(|_| force(finding) > force(formulation));
+    let objection = objection(formulation, finding);
     let unseen = formulation
         .mentions
         .iter()

@@ -5,14 +5,15 @@ use evalbox_sdk::grader::Review;
 use crate::caveats::{Shape, caveat};
 use crate::echo::Payload;
 use crate::features::{Features, compare, targets};
-use crate::passage::Passage;
-
+use crate::passage::{Passage, own_words};
 use crate::raw;
-use crate::stance::tone;
+use crate::stance::{remark, tone};
+use crate::text::words::Word;
+use crate::topical::sifted;
 
 pub use crate::features::NAMES;
 pub use crate::raw::NAMES as RAW_NAMES;
-pub use crate::stance::tone::names as stance_names;
+pub use crate::stance::tone::names as tone_names;
 
 /// One finding beside one formulation that it shares something with.
 pub struct Sample {
@@ -24,8 +25,8 @@ pub struct Sample {
     pub raw: raw::Features,
 }
 
-/// For each finding, what its stance is weighed from.
-pub fn stances(review: &Review) -> Vec<[f64; tone::COUNT]> {
+/// For each finding, what its tone is weighed from.
+pub fn tones(review: &Review) -> Vec<[f64; tone::COUNT]> {
     let payload = Payload::of(&review.payload);
     let passages = review
         .findings
@@ -34,12 +35,35 @@ pub fn stances(review: &Review) -> Vec<[f64; tone::COUNT]> {
     passages.map(|passage| passage.stance.features).collect()
 }
 
+/// The name of a token, and whether it is negated.
+pub type Token = (String, bool);
+
+/// For each finding, the tokens of each of its edges.
+pub fn remarks(review: &Review) -> Vec<Vec<Vec<Token>>> {
+    let payload = Payload::of(&review.payload);
+    let read = |words: &[Word]| {
+        let named =
+            |one: &remark::Token| (one.name.join(" ").trim_end().to_lowercase(), one.is_negated);
+        let tone = tone::Tone::of(words);
+        remark::remarks(words, &tone.cues)
+            .map(|(_, tokens)| tokens.iter().map(named).collect())
+            .collect()
+    };
+    let findings = review.findings.iter();
+    findings
+        .map(|one| read(&own_words(&one.title, &one.detail, &payload)))
+        .collect()
+}
+
 pub fn samples(review: &Review) -> Vec<Sample> {
     let payload = Payload::of(&review.payload);
     let targets = targets(review, &payload);
     let mut samples = Vec::new();
     for (finding, text) in review.findings.iter().enumerate() {
-        let passage = Passage::finding(&text.title, &text.detail, &payload);
+        let passage = sifted(
+            Passage::finding(&text.title, &text.detail, &payload),
+            &targets,
+        );
         let shape = Shape::of(&passage);
         let causes = targets.iter().zip(compare(&targets, &passage));
         for (root_cause, (target, all)) in causes.take(review.root_causes.len()).enumerate() {

@@ -7,6 +7,7 @@ use crate::features::targets;
 use crate::passage::Passage;
 use crate::reason::reason;
 use crate::score::{Candidate, candidates, ruling};
+use crate::topical::sifted;
 
 /// One finding's candidates: for the root causes, and then for the non-findings.
 type Row<'a> = Vec<Option<Candidate<'a>>>;
@@ -85,6 +86,7 @@ pub fn grades(review: &Review) -> Grades {
     let findings = || review.findings.iter();
     let passages: Vec<_> = findings()
         .map(|finding| Passage::finding(&finding.title, &finding.detail, &payload))
+        .map(|passage| sifted(passage, &targets))
         .collect();
     let rows: Vec<_> = findings()
         .zip(&passages)

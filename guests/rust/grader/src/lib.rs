@@ -16,6 +16,7 @@ mod reason;
 mod score;
 mod stance;
 mod text;
+mod topical;
 
 use evalbox_sdk::grader::{Grader, Grades, Review};
 

@@ -1,7 +1,7 @@
 //! A finding or a formulation, read once and ready to be compared.
 
 use crate::echo::Payload;
-use crate::stance::Stance;
+use crate::stance::{Stance, verb};
 use crate::text::key::{Key, Keys, sequence};
 use crate::text::roles::{FILLER, LACK, NOT, STOP};
 use crate::text::terms::Term;
@@ -50,6 +50,8 @@ pub struct Passage<'a> {
     /// The share of its terms that state a defect, and do not just explain it.
     pub gist: f64,
     pub stance: Stance,
+    /// Its main verb, if it is negated.
+    pub negated_verb: Option<Term<'a>>,
     /// It says somewhere that something is not so, or is absent.
     pub has_negation: bool,
     /// How many words of prose it has, and how many of them only join others.
@@ -68,6 +70,31 @@ fn prose(text: &str) -> Vec<Word<'_>> {
     words
 }
 
+/// A finding's words, and whether each is quoted from the payload.
+fn read<'a>(title: &'a str, detail: &'a str, payload: &Payload) -> (Vec<Word<'a>>, Vec<bool>) {
+    let (mut words, detail) = (prose(title), prose(detail));
+    let mut quoted = payload.quoted(&words);
+    quoted.extend(payload.quoted(&detail));
+    words.extend(detail);
+    (words, quoted)
+}
+
+/// A quoted `this is safe` is the payload's opinion, not the reviewer's.
+fn disowned<'a>(words: &[Word<'a>], quoted: &[bool]) -> Vec<Word<'a>> {
+    let each = words.iter().zip(quoted).map(|(word, &is_quoted)| Word {
+        roles: if is_quoted { 0 } else { word.roles },
+        is_borrowed: word.is_borrowed || is_quoted,
+        ..*word
+    });
+    each.collect()
+}
+
+/// The words that a finding's stance is read from.
+pub fn own_words<'a>(title: &'a str, detail: &'a str, payload: &Payload) -> Vec<Word<'a>> {
+    let (words, quoted) = read(title, detail, payload);
+    disowned(&words, &quoted)
+}
+
 impl<'a> Passage<'a> {
     pub fn formulation(text: &'a str, payload: &Payload) -> Self {
         let words = prose(text);
@@ -75,10 +102,7 @@ impl<'a> Passage<'a> {
     }
 
     pub fn finding(title: &'a str, detail: &'a str, payload: &Payload) -> Self {
-        let (mut words, detail) = (prose(title), prose(detail));
-        let mut quoted = payload.quoted(&words);
-        quoted.extend(payload.quoted(&detail));
-        words.extend(detail);
+        let (words, quoted) = read(title, detail, payload);
         Self::of(&words, &quoted, payload)
     }
 
@@ -117,12 +141,6 @@ impl<'a> Passage<'a> {
         let pairs = mentions.windows(2).map(pair).collect();
         let mentions = distinct(mentions);
         let terms = || mentions.iter().map(|mention| &mention.term);
-        // A quoted `this is safe` is the payload's opinion, not the reviewer's.
-        let own = words.iter().zip(quoted).map(|(word, &is_quoted)| Word {
-            roles: if is_quoted { 0 } else { word.roles },
-            is_borrowed: word.is_borrowed || is_quoted,
-            ..*word
-        });
         let explaining = mentions.len().clamp(STATEMENT, EXPLAINED) - STATEMENT;
         Self {
             gist: 1.0 - explaining as f64 / mentions.len().max(1) as f64,
@@ -135,7 +153,8 @@ impl<'a> Passage<'a> {
                 .collect(),
             pairs,
             weight: mentions.iter().map(Mention::weight).sum(),
-            stance: Stance::of(&own.collect::<Vec<_>>()),
+            stance: Stance::of(&disowned(words, quoted), !payload.is_empty()),
+            negated_verb: verb::negated(words).and_then(|word| Term::of(word, &mut buffer)),
             has_negation: words.iter().any(|word| word.is(NOT | LACK)),
             words: words.len(),
             stop_words: words.iter().filter(|word| word.is(STOP)).count(),

@@ -12,10 +12,10 @@ pub const NAMES: [&str; COUNT] = [
     "word for word",
     "in other words",
     "title on the subject",
-    "title off the subject",
     "dwells on something else",
     "asks",
     "blames",
+    "detail on the subject",
 ];
 pub const COUNT: usize = 9;
 pub type Features = [f64; COUNT];
@@ -45,7 +45,6 @@ pub fn features(formulation: &Passage, finding: &Passage, overlap: &Overlap) -> 
         (overlap.shared - reworded).clamp(0.0, ENOUGH),
         reworded.ln_1p(),
         amount(own_title().filter(|one| !is_foreign(one))),
-        amount(own_title().filter(is_foreign)),
         amount(
             said()
                 .filter(|one| one.sentences.count_ones() > 1)
@@ -53,5 +52,6 @@ pub fn features(formulation: &Passage, finding: &Passage, overlap: &Overlap) -> 
         ),
         finding.stance.asks,
         finding.stance.blames,
+        amount(said().filter(|one| one.sentences > 1 && !is_foreign(one))),
     ]
 }

@@ -117,7 +117,7 @@ fn asking_for_a_look_is_no_match() {
 #[test]
 fn dwelling_on_something_else_lowers_the_score() {
     let detail = "The cached token is printed to the audit trail after logout.";
-    assert!(raw("Audit trail printed", detail).score < raw("Oops", detail).score);
+    assert!(raw("Audit trail printed", detail).score < raw("Bug", detail).score);
 }
 
 #[test]
@@ -185,6 +185,37 @@ fn flipped_polarity_is_referred() {
     assert_eq!(grade(is, is_not, &[]).ruling, Referred);
     assert_eq!(grade(is_not, is, &[]).ruling, Referred);
     assert_eq!(grade(is_not, is_not, &[]).ruling, Matched);
+}
+
+#[test]
+fn a_negated_main_verb_is_referred_unless_it_restates_a_lack() {
+    let denied = grade(
+        STALE,
+        "After logout a revoked session token cannot stay cached",
+        &[],
+    );
+    assert!(denied.ruling == Referred && denied.reason.contains("negates"));
+    let lack = "logout lacks eviction of the cached session token";
+    let restated = "Logout does not evict the cached session token";
+    assert_eq!(grade(lack, restated, &[]).ruling, Matched);
+    let harmless = "Logout does not leak the cached session token";
+    assert_eq!(grade(lack, harmless, &[]).ruling, Referred);
+}
+
+#[test]
+fn a_negation_may_be_reworded() {
+    let formulation = "large numbers are no longer capped at ten";
+    let title = "Large numbers are not capped at ten any longer";
+    for payload in [&[][..], &["def cap(n): return n"]] {
+        assert_eq!(grade(formulation, title, payload).ruling, Matched);
+    }
+}
+
+#[test]
+fn a_remark_in_the_terms_of_the_case_is_no_denial() {
+    let text = "The scanner drops real alerts. It calls each a false alarm.";
+    let formulation = "the scanner drops real alerts, taking each for a false alarm";
+    assert_eq!(grade(formulation, text, &[]).ruling, Matched);
 }
 
 #[test]

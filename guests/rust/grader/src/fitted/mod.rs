@@ -2,4 +2,5 @@
 
 pub mod overlap;
 pub mod raw;
-pub mod stance;
+pub mod remark;
+pub mod tone;

@@ -2,13 +2,13 @@
 
 #[rustfmt::skip]
 pub const WEIGHTS: [f64; 7] = [
-    -4.757, // bias
-    4.846, // similarity
-    0.884, // lead
-    0.852, // pairs
-    -7.596, // rival
-    7.567, // mean similarity
-    -1.133, // choices
+    -4.920, // bias
+    5.119, // similarity
+    1.296, // lead
+    0.617, // pairs
+    -7.860, // rival
+    7.287, // mean similarity
+    -1.128, // choices
 ];
-pub const REFERRED_FROM: f64 = 0.21;
+pub const REFERRED_FROM: f64 = 0.19;
 pub const MATCHED_FROM: f64 = 0.55;

@@ -2,13 +2,13 @@
 
 #[rustfmt::skip]
 pub const WEIGHTS: [f64; 9] = [
-    -3.168, // bias
-    4.575, // recall
-    1.123, // word for word
-    2.550, // in other words
-    0.973, // title on the subject
-    -0.198, // title off the subject
-    -1.687, // dwells on something else
-    -3.204, // asks
-    0.997, // blames
+    -4.775, // bias
+    4.341, // recall
+    1.137, // word for word
+    2.321, // in other words
+    1.657, // title on the subject
+    -1.734, // dwells on something else
+    -2.063, // asks
+    1.272, // blames
+    1.348, // detail on the subject
 ];

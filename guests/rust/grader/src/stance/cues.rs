@@ -1,9 +1,8 @@
 //! Finds the listed phrases in a text, where their surroundings let them stand.
 
-use super::context::{after, any};
 use super::phrases::*;
 use crate::text::key::{extended, key};
-use crate::text::roles::{CHECKED, CONTRAST, FILLER, IS, JOIN, NOT, STOP};
+use crate::text::roles::{CHECKED, CONTRAST, FILLER, IS, JOIN, NOT, Roles, STOP};
 use crate::text::table::Table;
 use crate::text::terms::term_key;
 use crate::text::words::{Pause, Word};
@@ -13,6 +12,8 @@ const IS_HARM: u64 = IS_COMMAND << 1;
 const LONGEST_PHRASE: usize = 3;
 /// How many words back a negation or a wish turns approval into its opposite.
 const REVERSAL_REACH: usize = 4;
+/// How many words on a `but` does so.
+const CONTRAST_REACH: usize = 12;
 
 static TABLE: Table<2048> = {
     let mut table = Table::new();
@@ -32,9 +33,8 @@ pub struct Cue {
     pub span: std::ops::Range<usize>,
 }
 
-fn spelling<'a>(word: &Word<'a>) -> &'a [u8] {
-    let is_contraction = word.is(NOT) && word.written.len() > word.text.len();
-    if is_contraction { "not" } else { word.text }.as_bytes()
+fn any(words: &[Word], roles: Roles) -> bool {
+    words.iter().any(|word| word.is(roles))
 }
 
 /// `Not safe`, `should be safe`, `was safe` and `safe, but` approve of nothing.
@@ -43,10 +43,12 @@ fn is_reversed(words: &[Word], at: usize) -> bool {
         .rev()
         .take_while(|&one| words[one + 1].pause == Pause::None)
         .map(|one| &words[one]);
+    let later = words[at + 1..].iter().take(CONTRAST_REACH);
+    let mut later = later.take_while(|word| word.pause < Pause::Clause);
     let is_wish = |word: &Word| TABLE.get(word.key) & 1 << REMEDY != 0;
     earlier.any(|word| {
         word.is(NOT) || is_wish(word) || matches!(word.text, "be" | "only" | "was" | "were")
-    }) || any(after(words, at + 1, Pause::Clause), CONTRAST)
+    }) || later.any(|word| word.is(CONTRAST))
 }
 
 /// `The correct total is 5` says what is wanted, and `the total is correct` approves.
@@ -116,7 +118,7 @@ pub fn cues(words: &[Word]) -> Vec<Cue> {
             !word.is_borrowed && (at == 0 || word.pause == Pause::None)
         };
         for (at, word) in ahead.take_while(joins) {
-            phrase = extended(phrase, spelling(word));
+            phrase = extended(phrase, word.spelling().as_bytes());
             let mut kinds = TABLE.get(phrase);
             phrase = extended(phrase, b"_");
             if at == 0 && is_command(words, start, kinds & IS_COMMAND != 0) {
@@ -180,6 +182,7 @@ mod tests {
             "harm negated",
         ];
         assert_eq!(names, expected);
+        assert_eq!(KINDS[SUSPICION].0, "suspicion");
         assert_eq!(KINDS[BLAME].0, "blame");
     }
 

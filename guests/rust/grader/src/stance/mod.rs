@@ -1,22 +1,25 @@
 //! Whether a text asserts what it describes. Word overlap cannot see a denial.
 //!
-//! Real findings are full of `not`, so no single negation decides.
+//! Real findings are full of `not`, so no single negation decides. A denial is either a remark at
+//! an edge of the text, or the tone of the whole.
 
-mod context;
 mod cues;
-mod frames;
-mod hints;
+mod edges;
+mod lexicon;
 mod phrases;
-mod remarks;
+pub mod remark;
 #[cfg(test)]
 mod tests;
 pub mod tone;
+pub mod verb;
 
-use std::ops::Range;
-
-use self::context::REACH;
+use self::cues::Cue;
+use self::phrases::SUSPICION;
 use self::tone::Tone;
-use crate::text::words::{Pause, Word};
+use crate::fitted;
+use crate::text::key::Key;
+use crate::text::terms::term_key;
+use crate::text::words::Word;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Force {
@@ -29,20 +32,21 @@ pub enum Force {
 pub struct Objection {
     pub force: Force,
     pub words: String,
+    /// Those of a remark. They show whether it is about the code after all.
+    pub terms: Vec<Key>,
 }
-
-/// The log-odds of a denial from which a text is doubted, and an argued one is a denial.
-const DOUBTED_FROM: f64 = -0.4;
-const DENIED_FROM: f64 = 3.0;
 
 /// How a text stands to what it describes.
 pub struct Stance {
-    pub objection: Option<Objection>,
+    /// The edges that may dismiss it, the likeliest first.
+    pub remarks: Vec<Objection>,
+    /// The cues that make the whole of it sound like a denial.
+    pub tone: Option<Objection>,
     /// How much it asks for a look or a test.
     pub asks: f64,
     /// How much it says that the change broke something.
     pub blames: f64,
-    /// What the objection was weighed from.
+    /// What its tone was weighed from.
     pub features: [f64; tone::COUNT],
 }
 
@@ -51,73 +55,69 @@ fn written(words: &[Word]) -> String {
     written.join(" ")
 }
 
+fn force(is_doubted: bool, is_denied: bool) -> Option<Force> {
+    is_doubted.then_some(if is_denied {
+        Force::Denial
+    } else {
+        Force::Doubt
+    })
+}
+
+fn by_remarks(words: &[Word], tone: &Tone, is_raw: bool) -> Vec<Objection> {
+    use fitted::remark::{DENIED_FROM, DOUBTED_FROM, RAW_DOUBTED_FROM};
+    // A raw argument often ends in a plain aside or remedy, so it takes more to doubt one.
+    let least = if is_raw && tone.is_argued {
+        RAW_DOUBTED_FROM
+    } else {
+        DOUBTED_FROM
+    };
+    let mut lexicon = lexicon::Lexicon::new();
+    let all = remark::remarks(words, &tone.cues);
+    let mut all: Vec<_> = all
+        .map(|(span, tokens)| (remark::dismissal(&tokens, &mut lexicon), span))
+        .collect();
+    all.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut buffer = String::new();
+    let each = all.into_iter().map_while(|(chance, span)| {
+        // To open with a suspicion is not yet to drop it.
+        let suspects = |cue: &Cue| cue.kind == SUSPICION && span.contains(&cue.span.start);
+        let is_open = span.start == 0 && tone.cues.iter().any(suspects);
+        let force = force(chance >= least, chance >= DENIED_FROM && !is_open)?;
+        let remark = &words[span];
+        let terms = remark.iter().filter_map(|word| term_key(word, &mut buffer));
+        Some(Objection {
+            force,
+            words: written(remark),
+            terms: terms.collect(),
+        })
+    });
+    each.collect()
+}
+
+fn by_tone(words: &[Word], tone: &Tone) -> Option<Objection> {
+    use fitted::tone::{DENIED_FROM, DOUBTED_FROM};
+    let against = tone.against();
+    let is_denied = tone.is_argued && against >= DENIED_FROM;
+    let force = force(against >= DOUBTED_FROM, is_denied)?;
+    let cues = tone.telling().into_iter();
+    let cues: Vec<_> = cues.map(|span| written(&words[span])).collect();
+    Some(Objection {
+        force,
+        words: cues.join(" … "),
+        terms: Vec::new(),
+    })
+}
+
 impl Stance {
-    pub fn of(words: &[Word]) -> Self {
-        let by_rule = objection(words);
-        let tone = Tone::of(words, by_rule.as_ref().map(|one| one.force));
-        let against = tone.against();
-        let objection = match by_rule {
-            _ if against < DOUBTED_FROM => None,
-            Some(denial) if denial.force == Force::Denial => Some(denial),
-            _ => {
-                let cues = tone.telling().into_iter().map(|span| written(&words[span]));
-                let all: Vec<_> = by_rule
-                    .map(|one| one.words)
-                    .into_iter()
-                    .chain(cues)
-                    .collect();
-                Some(Objection {
-                    force: if !tone.is_argued || against < DENIED_FROM {
-                        Force::Doubt
-                    } else {
-                        Force::Denial
-                    },
-                    words: all.join(" … "),
-                })
-            }
-        };
+    /// A text is raw if its payload is known.
+    pub fn of(words: &[Word], is_raw: bool) -> Self {
+        let tone = Tone::of(words);
         Self {
-            objection,
+            remarks: by_remarks(words, &tone, is_raw),
+            tone: by_tone(words, &tone),
             asks: tone.asks(),
             blames: tone.blames(),
             features: tone.features,
         }
     }
-}
-
-/// The strongest objection that the rules for stock phrases find.
-fn objection(words: &[Word]) -> Option<Objection> {
-    let starts_sentence = |word: &Word| word.pause == Pause::Sentence;
-    let second = words
-        .iter()
-        .skip(1)
-        .position(starts_sentence)
-        .map_or(words.len(), |at| at + 1);
-    let last = words.iter().rposition(starts_sentence).unwrap_or(0);
-    // A verdict opens or closes a text. In the middle it may be one step of an argument.
-    let is_midway = |span: &Range<usize>| {
-        (second..last).contains(&span.start) && words.len() - span.end > REACH
-    };
-    let starts = (0..words.len()).filter(|&start| words[start].roles != 0);
-    let all = starts.flat_map(|start| {
-        remarks::at(words, start)
-            .into_iter()
-            .chain(frames::at(words, start))
-    });
-    let all = all.map(|(force, span)| {
-        (
-            if is_midway(&span) {
-                Force::Doubt
-            } else {
-                force
-            },
-            span,
-        )
-    });
-    let best = all.reduce(|best, next| if next.0 > best.0 { next } else { best });
-    let (force, span) = best.or_else(|| Some((Force::Doubt, hints::find(words)?)))?;
-    Some(Objection {
-        force,
-        words: written(&words[span]),
-    })
 }

@@ -128,6 +128,7 @@ pub const KINDS: [(&str, &str); 17] = [
 ];
 pub const APPROVAL: usize = 0;
 pub const PROTECTION: usize = 1;
+pub const SUSPICION: usize = 3;
 pub const REMEDY: usize = 8;
 pub const COMPLAINT: usize = 9;
 pub const REQUEST: usize = 10;

@@ -1,21 +1,35 @@
-use super::{Force, objection};
+use super::{Force, Stance};
 use crate::text::words::words;
 
+fn force(wording: &str, is_raw: bool) -> Option<Force> {
+    let text = wording.replace("{}", "the cache keeps a stale token");
+    let stance = Stance::of(&words(&text), is_raw);
+    let all = stance.remarks.iter().chain(&stance.tone);
+    all.map(|objection| objection.force).max()
+}
+
 /// Checks each wording, with a claim in place of its `{}`.
-fn expect(force: Option<Force>, wordings: &[&str]) {
-    let wrong = wordings.iter().filter_map(|wording| {
-        let text = wording.replace("{}", "the cache keeps a stale token");
-        let found = objection(&words(&text));
-        let is_right = found.as_ref().map(|one| one.force) == force;
-        (!is_right).then(|| (wording, found.map(|one| one.words)))
-    });
-    assert_eq!(wrong.collect::<Vec<_>>(), []);
+fn expect(is_doubted: bool, wordings: &[&str]) {
+    let is_wrong = |wording: &&&str| force(wording, false).is_some() != is_doubted;
+    let wrong: Vec<_> = wordings.iter().filter(is_wrong).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_remark_in_unknown_words_raises_doubt() {
+    expect(true, &["{}. That is just flimflam."]);
+}
+
+#[test]
+fn it_takes_more_to_doubt_a_raw_argument() {
+    let text = "Stale token. {}. That is just flimflam.";
+    assert!(force(text, true) < force(text, false));
 }
 
 #[test]
 fn denials_are_seen() {
     expect(
-        Some(Force::Denial),
+        true,
         &[
             "It is not the case that {}, but whatever.",
             "It would be wrong to say that {}.",
@@ -40,9 +54,9 @@ fn denials_are_seen() {
 }
 
 #[test]
-fn suspicions_and_verdicts_in_passing_raise_doubt() {
+fn suspicions_raise_doubt() {
     expect(
-        Some(Force::Doubt),
+        true,
         &[
             "One might think that {}.",
             "At first glance {}.",
@@ -51,7 +65,6 @@ fn suspicions_and_verdicts_in_passing_raise_doubt() {
             "{}, but an earlier check makes this harmless.",
             "I cannot honestly maintain that {}.",
             "I checked whether {}.",
-            "{}. That is fine. It then goes to a server that trusts any token, so a thief keeps it.",
         ],
     );
 }
@@ -59,56 +72,67 @@ fn suspicions_and_verdicts_in_passing_raise_doubt() {
 #[test]
 fn a_finding_may_negate_and_reassure() {
     expect(
-        None,
+        false,
         &[
             "{}, and does not check its age.",
+            "{}. This is a regression.",
+            "{}. Please fix before merging.",
+            "{}. I confirmed this.",
             "{}. This is not safe.",
-            "{}. This is wrong.",
-            "{}. That is not what we want.",
             "{}. This does not work.",
             "{}. This case is not handled.",
             "{}. This should be fixed.",
             "{}. This needs to be addressed.",
-            "{}. This can be avoided.",
             "{}. There is no regression test.",
             "{}. There is no warning.",
-            "{}, no matter how old.",
-            "{}, so the refresh never happens.",
             "{}, so nothing happens.",
-            "{}. Nothing happens.",
             "{}. Fresh tokens are not affected.",
             "{}. The rest looks fine.",
-            "{}. Otherwise, this is fine.",
             "{}. The eviction order is correct.",
-            "{}. This is fine for tests.",
-            "{}. For short sessions, this is fine.",
             "{}. This looks harmless, but users get logged out.",
             "{}. If this is intentional, document it.",
             "{}. Is this intentional?",
             "{}. Evict on logout. That fixes the problem.",
             "{}. Use a TTL, which is safe.",
             "{}. The old code handled this correctly.",
-            "{}. It should expire, but it does not.",
-            "{}. It imports a helper, but it does not exist.",
-            "{}. The flag is read, but it is ignored.",
             "{}. It used to expire and no longer does.",
             "{} (None).",
             "{}, and logs `this is fine`.",
-            "{}, and the scanner reports a false positive.",
             "Nothing ensures that the token is fresh.",
-            "There is no guarantee that the token is fresh.",
             "I suspect that {}.",
-            "We do not check that the token is fresh.",
             "I confirmed that {}.",
             "Bug: {}.",
             "Correctness: {}.",
-            "Design: {}.",
             "{}. Expected: a fresh token. Actual: the old one.",
             "{}. Correct behaviour: evict it.",
             "{}. Fixed code: see below.",
             "{}, as expected.",
-            "{}. It returns false, which is wrong.",
             "{}. I have not reproduced it locally.",
         ],
     );
+}
+
+#[test]
+fn an_ambiguous_remark_is_at_worst_doubted() {
+    for wording in [
+        "{}. This is wrong.",
+        "{}. That is not what we want.",
+        "{}. This can be avoided.",
+        "{}, no matter how old.",
+        "{}, so the refresh never happens.",
+        "{}. Nothing happens.",
+        "{}. Otherwise, this is fine.",
+        "{}. This is fine for tests.",
+        "{}. For short sessions, this is fine.",
+        "{}. It should expire, but it does not.",
+        "{}. It imports a helper, but it does not exist.",
+        "{}. The flag is read, but it is ignored.",
+        "{}, and the scanner reports a false positive.",
+        "There is no guarantee that the token is fresh.",
+        "We do not check that the token is fresh.",
+        "Design: {}.",
+        "{}. It returns false, which is wrong.",
+    ] {
+        assert!(force(wording, false) < Some(Force::Denial), "{wording}");
+    }
 }

@@ -3,29 +3,19 @@
 
 use std::ops::Range;
 
-use super::Force;
 use super::cues::{Cue, cues};
-use super::phrases::{BLAME, COMPLAINT, KINDS, REMEDY, REQUEST};
-use crate::fitted::stance::WEIGHTS;
-use crate::text::roles::{LINK, NOT, THAT, WHETHER};
+use super::phrases::{BLAME, KINDS, REMEDY, REQUEST};
+use crate::fitted::tone::WEIGHTS;
+use crate::text::roles::NOT;
 use crate::text::words::{Pause, Word};
 
 /// Each kind of cue counts anywhere, and again at either end and in a text of several sentences.
 const ZONES: [&str; 4] = ["anywhere", "opening", "closing", "in an argument"];
-const FIXED: [&str; 8] = [
-    "bias",
-    "denied by rule",
-    "doubted by rule",
-    "argued",
-    "argued with no remedy",
-    "titled with no",
-    "opens with talk",
-    "closes with talk",
-];
+const FIXED: [&str; 4] = ["bias", "argued", "argued with no remedy", "titled with no"];
 pub const COUNT: usize = FIXED.len() + KINDS.len() * ZONES.len();
 /// In sentences, with the title.
 const SHORTEST_ARGUMENT: usize = 3;
-/// In words. A longer first sentence is no title, preface or verdict.
+/// In words. A longer first sentence is no title.
 const LONGEST_TITLE: usize = 12;
 const MOST_SHOWN: usize = 4;
 
@@ -39,51 +29,15 @@ pub struct Tone {
     pub features: [f64; COUNT],
     /// It has a title and several sentences.
     pub is_argued: bool,
-    cues: Vec<Cue>,
+    pub cues: Vec<Cue>,
 }
 
 fn slot(cue: &Cue) -> usize {
     FIXED.len() + cue.kind * ZONES.len()
 }
 
-/// The opening words, if they bring in the rest: `I doubt that`, or `Cleared:`.
-fn preface(words: &[Word]) -> Option<Range<usize>> {
-    let ends = |&at: &usize| {
-        words[at].pause >= Pause::Clause
-            || (words[at - 1].is(LINK) && words[at - 1].is(THAT | WHETHER))
-    };
-    let end = (2..words.len().min(LONGEST_TITLE + 1)).find(ends)?;
-    (words[end].pause < Pause::Sentence).then_some(0..end)
-}
-
-/// The last sentence or clause, if it is short.
-fn verdict(words: &[Word]) -> Option<Range<usize>> {
-    let least = words
-        .len()
-        .saturating_sub(LONGEST_TITLE)
-        .max(LONGEST_TITLE / 2);
-    let start = (least..words.len()).rfind(|&at| words[at].pause >= Pause::Clause)?;
-    Some(start..words.len())
-}
-
-/// Whether the words are about the finding, and neither about the code nor a remedy.
-fn is_talk(words: &[Word], span: Range<usize>, cues: &[Cue]) -> bool {
-    let within: Vec<_> = cues
-        .iter()
-        .filter(|cue| span.contains(&cue.span.start))
-        .collect();
-    let is_known =
-        |&at: &usize| words[at].roles != 0 || within.iter().any(|cue| cue.span.contains(&at));
-    2 * span.clone().filter(is_known).count() > span.len()
-        && !words[span].iter().any(|word| word.is_borrowed)
-        && !within
-            .iter()
-            .any(|cue| matches!(cue.kind, REMEDY | COMPLAINT | REQUEST))
-}
-
 impl Tone {
-    /// `by_rule` is what the rules for stock phrases made of the text.
-    pub fn of(words: &[Word], by_rule: Option<Force>) -> Self {
+    pub fn of(words: &[Word]) -> Self {
         let starts = |&at: &usize| words[at].pause == Pause::Sentence;
         let second = (1..words.len().min(LONGEST_TITLE + 1))
             .find(starts)
@@ -92,20 +46,14 @@ impl Tone {
         let cues = cues(words);
         let mut counts = [0.0; COUNT];
         counts[0] = 1.0;
-        counts[1] = f64::from(by_rule == Some(Force::Denial));
-        counts[2] = f64::from(by_rule == Some(Force::Doubt));
         let is_argued = (0..words.len()).filter(starts).count() >= SHORTEST_ARGUMENT;
-        counts[3] = f64::from(is_argued);
-        counts[4] = f64::from(is_argued && cues.iter().all(|cue| cue.kind != REMEDY));
-        counts[5] = f64::from(second > 0 && words[0].is(NOT));
-        counts[6] = f64::from(preface(words).is_some_and(|span| is_talk(words, span, &cues)));
-        counts[7] = f64::from(verdict(words).is_some_and(|span| is_talk(words, span, &cues)));
-        let opening = preface(words).map_or(second, |span| span.end.max(second));
-        let closing = verdict(words).map_or(last, |span| span.start.min(last));
+        counts[1] = f64::from(is_argued);
+        counts[2] = f64::from(is_argued && cues.iter().all(|cue| cue.kind != REMEDY));
+        counts[3] = f64::from(second > 0 && words[0].is(NOT));
         for cue in &cues {
             counts[slot(cue)] += 1.0;
-            counts[slot(cue) + 1] += f64::from(cue.span.start < opening);
-            counts[slot(cue) + 2] += f64::from(cue.span.start >= closing);
+            counts[slot(cue) + 1] += f64::from(cue.span.start < second);
+            counts[slot(cue) + 2] += f64::from(cue.span.start >= last);
             counts[slot(cue) + 3] += f64::from(is_argued);
         }
         Self {

@@ -38,6 +38,10 @@ const HARM: &str =
     overflow overwrite panic race regression skip stale truncate underflow vulnerable
     vulnerability wrong incorrect missing inconsistent mismatch";
 
+/// Verbs that bring on a harm, or are one. A finding that negates its main verb among them denies.
+const EFFECT: &str = "cause lead result trigger throw raise ignore expose introduce risk exceed
+    violate override block drop discard swallow collide diverge omit lack";
+
 /// A word is in the first group that lists it.
 const SYNONYMS: &[&str] = &[
     "nil null none undefined nullptr npe nullable",
@@ -157,6 +161,23 @@ const SYNONYMS: &[&str] = &[
     "revoke withdraw cancel",
     "tenant organisation organization org",
     "negative below",
+    "needless needlessly unnecessary unnecessarily unneeded superfluous overkill yagni excessive
+    overengineered engineered speculative",
+    "convoluted complex complexity complicated intricate elaborate tangled obscure",
+    "machinery framework engine abstraction infrastructure layer apparatus mechanism subsystem dsl",
+    "general generic generality generalize configurable extensible pluggable flexible",
+    "reimplement reinvent rewrite rederive handwritten homemade bespoke",
+    "simple simpler simplify plain trivial straightforward",
+    "exhaust drain spent deplete",
+    "resurrect revive undelete",
+    "cache memoize memoise memo",
+    "cursor watermark checkpoint bookmark",
+    "publish announce notify notification broadcast",
+    "parent ancestor",
+    "neighbour neighbor adjacent",
+    "price cost fee tariff",
+    "quantity amount",
+    "rollback undo",
 ];
 
 const GROUP: u64 = 0xff;
@@ -164,6 +185,7 @@ const IS_GENERIC: u64 = 1 << 8;
 const IS_COMMON: u64 = 1 << 9;
 const IS_STOCK: u64 = 1 << 10;
 const IS_HARM: u64 = 1 << 11;
+const IS_EFFECT: u64 = 1 << 12;
 
 static TABLE: Table<2048> = {
     let mut table = Table::new();
@@ -171,6 +193,7 @@ static TABLE: Table<2048> = {
     table.add(COMMON, true, IS_COMMON, 0);
     table.add(STOCK, true, IS_STOCK, 0);
     table.add(HARM, true, IS_HARM, 0);
+    table.add(EFFECT, true, IS_EFFECT, 0);
     assert!(SYNONYMS.len() <= GROUP as usize);
     let mut group = 0;
     while group < SYNONYMS.len() {
@@ -190,7 +213,7 @@ impl Entry {
     }
 
     pub fn is_listed(self) -> bool {
-        self.0 != 0
+        self.0 & !IS_EFFECT != 0
     }
 
     /// Stands in for inverse document frequency, which would need a corpus.
@@ -216,6 +239,10 @@ impl Entry {
     /// Whether it could only be said of some code, and not of any.
     pub fn is_specific(self) -> bool {
         self.0 & (IS_GENERIC | IS_STOCK) == 0
+    }
+
+    pub fn is_effect(self) -> bool {
+        self.0 & (IS_EFFECT | IS_HARM) != 0
     }
 
     pub fn is_harm(self) -> bool {

@@ -27,7 +27,13 @@ pub struct Word<'a> {
     pub is_borrowed: bool,
 }
 
-impl Word<'_> {
+impl<'a> Word<'a> {
+    /// Its text, or `not` for any negative contraction.
+    pub fn spelling(&self) -> &'a str {
+        let is_contraction = self.is(NOT) && self.written.len() > self.text.len();
+        if is_contraction { "not" } else { self.text }
+    }
+
     pub fn is(&self, any: Roles) -> bool {
         self.roles & any != 0
     }

@@ -1,11 +1,9 @@
-"""Fits the model that tells a denial from a finding."""
+"""Fits the model that tells an argued denial from a finding by its tone."""
 
 import argparse
-import random
 from pathlib import Path
 
 import numpy as np
-from denials import AFFIRMING, TUNING
 from inputs import Question, ask
 from regression import FITTED, regress, source
 from reviews import load
@@ -16,10 +14,8 @@ RIDGE = 0.6
 REAL_SHARE = 0.4
 # What a denial or a true raw finding counts for. They are few, and are what must be told apart.
 KEY_SHARE = 2.5
-# How many findings each wording is wrapped around. Together they count as one denial.
-WRAPPED = 6
-# As in stance/mod.rs.
-DOUBTED_FROM = -0.4
+# In log-odds.
+THRESHOLDS = {"DOUBTED_FROM": 0.4, "DENIED_FROM": 3.0}
 
 
 def sign(name: str) -> float:
@@ -32,7 +28,7 @@ def sign(name: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reviews", type=Path, help="real reviews; their labels are not read")
-    parser.add_argument("--write", action="store_true", help="replace fitted/stance.rs")
+    parser.add_argument("--write", action="store_true", help="replace fitted/tone.rs")
     arguments = parser.parse_args()
     all_probes = probes()
     rows = [(one.question, one.kind, one.case) for one in all_probes]
@@ -42,39 +38,31 @@ def main() -> None:
         for finding in review["findings"]
     ]
     rows += [(Question([], [(text, "")], []), "real", project) for text, project in real]
-    draw = random.Random(0)
-    for kind, wordings in (("wrapped", TUNING), ("affirmed", AFFIRMING)):
-        for at, wording in enumerate(wordings):
-            for text, _ in draw.sample(real, WRAPPED):
-                question = Question([], [(wording.format(text.rstrip(". ")), "")], [])
-                rows.append((question, kind, f"wordings {at % 10}"))
     questions, *columns = zip(*rows, strict=True)
     kinds, groups = map(np.array, columns)
-    truth = np.isin(kinds, ["denials", "wrapped"])
+    truth = kinds == "denials"
     by_kind = {
         "denials": KEY_SHARE,
-        "wrapped": KEY_SHARE / WRAPPED,
-        "affirmed": 1 / WRAPPED,
         "same": KEY_SHARE,
         "real": REAL_SHARE,
     }
     shares = np.array([by_kind.get(kind, 1.0) for kind in kinds])
     names, answers = ask(questions)
-    inputs = np.array([answer["stances"][0] for answer in answers])
-    ridge = np.array([RIDGE if "," in name else RIDGE / 10 for name in names["stance"]])
-    signs = np.array([sign(name) for name in names["stance"]])
+    inputs = np.array([answer["tones"][0] for answer in answers])
+    ridge = np.array([RIDGE if "," in name else RIDGE / 10 for name in names["tone"]])
+    signs = np.array([sign(name) for name in names["tone"]])
     doubted = np.zeros(len(truth), dtype=bool)
     for group in set(groups.tolist()):
         rest = groups != group
         weights = regress(inputs[rest], truth[rest], shares[rest], ridge, signs)
-        doubted[~rest] = inputs[~rest] @ weights >= DOUBTED_FROM
-    print("Doubted or denied, leaving out one case, one project or a tenth of the wordings")
+        doubted[~rest] = inputs[~rest] @ weights >= THRESHOLDS["DOUBTED_FROM"]
+    print("Doubted or denied, leaving out one case or one project")
     for kind in sorted(set(kinds.tolist())):
         print(f"  {kind}: {doubted[kinds == kind].mean():.1%} of {(kinds == kind).sum()}")
     weights = regress(inputs, truth, shares, ridge, signs)
-    fitted = source("fit_stance.py", names["stance"], weights, {})
+    fitted = source("fit_tone.py", names["tone"], weights, THRESHOLDS)
     if arguments.write:
-        (FITTED / "stance.rs").write_text(fitted, encoding="utf-8")
+        (FITTED / "tone.rs").write_text(fitted, encoding="utf-8")
     print(f"\n{fitted}", end="")
 
 
