@@ -12,6 +12,7 @@ mod comparing;
 mod conversations;
 mod corpus_files;
 mod executors;
+mod formats;
 mod gate;
 mod grader_properties;
 mod graders;

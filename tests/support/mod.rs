@@ -60,9 +60,13 @@ pub struct Case(pub PathBuf);
 pub struct Ran(pub Output);
 
 impl Lab {
+    pub fn empty() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
     /// The corpus has the strata `main` and `other`, and no case yet.
     pub fn new() -> Self {
-        let lab = Self(tempfile::tempdir().unwrap());
+        let lab = Self::empty();
         let strata =
             ["main", "other"].map(|id| format!("[strata.{id}]\nground_truth = 'synthetic'\n"));
         write(

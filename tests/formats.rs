@@ -1,0 +1,87 @@
+//! What each format's first release stored, which every later one must open. Never make the fixtures again.
+
+use std::process::Command;
+
+use crate::support::*;
+
+fn stored(format: u32) -> Lab {
+    let (lab, fixture) = (
+        Lab::empty(),
+        repository(&format!("tests/fixtures/format-{format}/.")),
+    );
+    Ran::of(Command::new("cp").arg("-r").arg(fixture).arg(lab.path(""))).exits(0);
+    lab
+}
+
+/// Keys may have been added, and the sentences for people reworded.
+#[track_caller]
+fn assert_kept(old: &Value, new: &Value, place: &str) {
+    match old.as_object() {
+        Some(keys) => {
+            for (key, value) in keys.iter().filter(|(key, _)| *key != "limitations") {
+                let now = new
+                    .get(key)
+                    .unwrap_or_else(|| panic!("{place}.{key} is gone"));
+                assert_kept(value, now, &format!("{place}.{key}"));
+            }
+        }
+        None => assert_eq!(old, new, "{place}"),
+    }
+}
+
+#[test]
+fn a_run_of_format_1_is_whole_and_its_grader_and_measure_still_run() {
+    let lab = stored(1);
+    let old: Value = serde_json::from_str(&lab.read("report.json")).unwrap();
+    lab.evalbox("verify run").exits(0);
+    assert_kept(
+        &old,
+        &lab.evalbox("report run --json").exits(0).json(),
+        "report",
+    );
+    std::fs::remove_dir_all(lab.path("run/grades")).unwrap();
+    std::fs::remove_file(lab.path("run/measures.jsonl")).unwrap();
+    lab.evalbox("regrade run --corpus corpus").exits(0);
+    lab.evalbox("measure run --corpus corpus").exits(0);
+    assert_kept(
+        &old["strata"],
+        &lab.evalbox("report run --json").json()["strata"],
+        "strata",
+    );
+}
+
+#[test]
+fn a_corpus_of_format_1_and_its_compiled_oracle_are_sound() {
+    let cases = stored(1).check("");
+    for id in ["cap", "lift-door"] {
+        assert_reason(&cases[id], "sound", "");
+    }
+}
+
+#[test]
+fn a_lock_of_format_1_still_runs_and_its_shard_merges_with_a_new_one() {
+    let lab = stored(1);
+    lab.evalbox("run corpus --lock evalbox.lock --out whole")
+        .exits(0);
+    lab.evalbox("run corpus --lock evalbox.lock --shard 2/2 --out new")
+        .exits(0);
+    lab.evalbox("merge shard new --out merged").exits(0);
+    lab.evalbox("verify merged --lock evalbox.lock").exits(0);
+    assert_eq!(lab.graded("merged"), lab.graded("whole"));
+}
+
+#[test]
+fn a_watch_of_format_1_is_intact_and_goes_on_from_its_baseline() {
+    let lab = stored(1);
+    let lane = &lab
+        .evalbox("watch status --store store --json")
+        .exits(0)
+        .json()["lanes"]["nightly"];
+    assert_eq!(
+        json!([lane["confirmed_drifts"], lane["unpublished"]]),
+        json!([2, 0])
+    );
+    lab.evalbox("watch run corpus --kind review --store store --lane nightly --control silent")
+        .exits(1)
+        .says("2 confirmed");
+}
