@@ -1,8 +1,8 @@
 # A nightly watch for GitHub Actions; see docs/watch.md. Copy it to .github/workflows/.
 #
-# It needs a branch `watch` that holds watch.toml, the secret ANTHROPIC_API_KEY, and an evalbox.toml
-# that names the executor `reviewer`. The job that has the model's key cannot write to the
-# repository, and the job that can has no key.
+# It needs the secret ANTHROPIC_API_KEY, an evalbox.toml that names the executor `reviewer`, and a
+# branch `watch` whose watch.toml has `publisher = "github-actions[bot]"`. The job that has the
+# model's key cannot write to the repository, and the job that can has no key.
 name: watch
 
 on:

@@ -27,7 +27,7 @@ pub struct Row {
     /// Is the verdict the runner's own exit status?
     pub verdict: Option<Verdict>,
     /// Does the seed fail, and because of its stub?
-    pub red: Option<Red>,
+    pub red: Option<Seed>,
     /// Can it be made to pass?
     pub green: Option<Green>,
     /// Does the whole suite run? These count markers in the source.
@@ -63,7 +63,7 @@ pub enum Verdict {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Red {
+pub enum Seed {
     Red,
     NotRed,
     WrongReason,
@@ -204,7 +204,7 @@ fn answer(
         Some(trial) if trial.holds() => (Green::Proven, None),
         Some(trial) if trial.cause() == Some(Cause::MissingToolchain) => (
             Green::MissingToolchain,
-            (red != Red::MissingToolchain).then(|| (Status::MissingToolchain, trial.complaint())),
+            (red != Seed::MissingToolchain).then(|| (Status::MissingToolchain, trial.complaint())),
         ),
         Some(trial) => (
             Green::DoesNotHold,
@@ -219,7 +219,7 @@ fn answer(
     Ok(faults)
 }
 
-fn red(seed: &Trial, can_pass: bool) -> (Red, Option<(Status, String)>) {
+fn red(seed: &Trial, can_pass: bool) -> (Seed, Option<(Status, String)>) {
     let broken = |red, why| (red, Some((Status::Broken, why)));
     match (seed.outcome(), seed.cause()) {
         (Outcome::Fails, _)
@@ -229,22 +229,22 @@ fn red(seed: &Trial, can_pass: bool) -> (Red, Option<(Status, String)>) {
                 && !TEST_FAILED.is_match(&seed.output) =>
         {
             broken(
-                Red::Unknown,
+                Seed::Unknown,
                 format!("nothing shows that a test failed: {}", seed.complaint()),
             )
         }
         // Tests that cannot be built against the stub fail because of it.
-        (Outcome::Fails, _) | (_, Some(Cause::Load)) => (Red::Red, None),
-        (_, None) => broken(Red::NotRed, "the seed passes".into()),
+        (Outcome::Fails, _) | (_, Some(Cause::Load)) => (Seed::Red, None),
+        (_, None) => broken(Seed::NotRed, "the seed passes".into()),
         (_, Some(Cause::Empty)) if seed.exit == Some(0) => {
-            broken(Red::NotRed, "the seed passes, as no test runs".into())
+            broken(Seed::NotRed, "the seed passes, as no test runs".into())
         }
         (_, Some(Cause::MissingToolchain)) => (
-            Red::MissingToolchain,
+            Seed::MissingToolchain,
             Some((Status::MissingToolchain, seed.complaint())),
         ),
         (_, Some(cause)) => broken(
-            Red::WrongReason,
+            Seed::WrongReason,
             format!("{}: {}", name_of(&cause), seed.complaint()),
         ),
     }
