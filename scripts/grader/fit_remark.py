@@ -16,7 +16,9 @@ from reviews import load
 from tuning import probes
 from wordings import FOLDER, wordings
 
-THRESHOLDS = {"DOUBTED_FROM": 0.08, "RAW_DOUBTED_FROM": 0.45, "DENIED_FROM": 0.92}
+# Real findings are far commoner than wrapped denials. To doubt from 0.08 would catch more denials,
+# but costs about 0.02 of F1 on unseen projects.
+THRESHOLDS = {"DOUBTED_FROM": 0.2, "RAW_DOUBTED_FROM": 0.45, "DENIED_FROM": 0.92}
 FOLDS = 5
 # Stands for the finding in a wording.
 BLANK = "zzz"
@@ -31,8 +33,9 @@ ESTRANGED = 0.6
 LONGEST_KEPT = 4
 # What a dismissive wording counts for, beside a benign one. It makes dismissal the default.
 CAUTION = 2.5
-# What a benign edge counts for if a first fit doubts it.
+# What a benign edge counts for if a first fit gives it this chance of dismissal, or more.
 INSISTENCE = 3
+INSISTED_FROM = 0.08
 WORDINGS = ("dismissive", "benign")
 # A word is left out of the lexicon if it is less like talk than this, and no text has it.
 LEAST_TALK = 0.0
@@ -169,7 +172,7 @@ class Data:
         shares *= np.where(self.kind == "dismissive", CAUTION, 1)
         first = fit(self.bags, self.vectors, self.kind == "dismissive", shares)
         # A remark that is known to be benign must clear a threshold that is well below a half.
-        is_doubted = self.chances(talk, first) >= THRESHOLDS["DOUBTED_FROM"]
+        is_doubted = self.chances(talk, first) >= INSISTED_FROM
         shares *= np.where(is_doubted & (self.kind != "dismissive"), INSISTENCE, 1)
         return talk, fit(self.bags, self.vectors, self.kind == "dismissive", shares)
 
