@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs evalbox outside the checkout, from its package and from git, and has each do both jobs.
-# It uses the dev profile, so as to share the compiled dependencies.
+# It uses the dev profile, so as to share the compiled dependencies, and does not optimise evalbox itself.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
@@ -10,7 +10,8 @@ target=${CARGO_TARGET_DIR:-$PWD/target}
 cargo package --locked --no-verify --allow-dirty --quiet
 # With the package's old file times, cargo could take the checkout's build for this one.
 tar --touch -xzf "$target"/package/evalbox-*.crate -C "$scratch"
-install=(cargo install --locked --debug --quiet --target-dir "$target")
+install=(cargo install --locked --debug --quiet --target-dir "$target"
+  --config profile.dev.package.evalbox.opt-level=0)
 "${install[@]}" --root "$scratch/from-package" --path "$scratch"/evalbox-*
 "${install[@]}" --root "$scratch/from-git" --git "file://$PWD"
 rm -r "$scratch"/evalbox-*
@@ -20,5 +21,5 @@ cd "$scratch"
 export EVALBOX_CACHE=$target/tmp/cache
 for source in from-package from-git; do
   "$source/bin/evalbox" oracle check corpus --stratum correctness --no-cache | tail -n 1
-  "$source/bin/evalbox" run corpus --out "run-$source" -- examples/reviewer.py | grep matched
+  "$source/bin/evalbox" run corpus --kind review --out "run-$source" -- examples/reviewer.py | grep matched
 done

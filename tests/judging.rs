@@ -45,7 +45,8 @@ fn an_invented_quotation_is_marked_and_an_ill_formed_reply_refused() {
         ("Just prose.", "no dimension"),
         ("## a b", "rubric.md:1"),
         ("## a: A\n- **b**: c", "needs a line"),
-        ("## a\n- b", "a criterion is"),
+        ("## a\n-\u{a0}b", "a criterion is"),
+        ("## a\n- **b**: c\n2. **d**: e", "rubric.md:3"),
         ("## a\n- **b**\n- **b**", "twice"),
     ] {
         write(lab.path("rubric.md"), rubric);

@@ -22,7 +22,7 @@ pub(super) enum Command {
     Run {
         /// The case's directory, such as corpus/cases/ID
         case: PathBuf,
-        /// candidate, fixed, base, or fixed:ID for one root cause's own fix
+        /// The state: candidate, fixed, base, or fixed:ID for one root cause's own fix
         #[arg(long, default_value = "candidate")]
         state: String,
         /// The seed; run N of `check --repeat` uses N - 1

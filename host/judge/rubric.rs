@@ -11,6 +11,9 @@ use crate::base::toml_file::read_text;
 
 static HEADING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^## +([\w-]+) *(?:: *(.*))?$").unwrap());
+/// An item that was meant for a criterion, and must not pass for prose.
+static STRAY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^[-*] |^ *([-*+]|\d+[.)]) +\*\*").unwrap());
 static CRITERION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^[-*] +\*\*([\w-]+):?\*\*:? *(.*)$").unwrap());
 
@@ -49,7 +52,7 @@ impl Rubric {
             .filter(|(_, line)| !line.is_empty())
         {
             rubric
-                .add(number, line)
+                .add(number, &line.replace(char::is_whitespace, " "))
                 .map_err(|message| Problem::in_file(path, message).line(number))?;
         }
         if let Some(bare) = rubric
@@ -103,7 +106,7 @@ impl Rubric {
                 return Err(format!("the criterion `{}` is there twice", &found[1]));
             }
             dimension.criteria.push((found[1].into(), found[2].into()));
-        } else if line.starts_with("- ") || line.starts_with("* ") {
+        } else if STRAY.is_match(line) {
             return Err("a criterion is `- **id**: what it asks`".into());
         } else {
             *dimension
