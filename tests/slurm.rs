@@ -1,7 +1,7 @@
-//! `--engine slurm`, on a real Slurm of two nodes that the test starts on loopback.
+//! `--engine slurm`, on a real Slurm of two nodes that the test starts on this host.
 
 use std::fs;
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::process::{Child, Command, Stdio};
 
 use crate::support::reviews::finding;
@@ -23,18 +23,21 @@ impl Cluster {
         let dir = lab.path("slurm").display().to_string();
         let [host, user] = [("hostname", "-s"), ("id", "-un")]
             .map(|(program, flag)| said(Command::new(program).arg(flag)));
+        // Told not to listen on every address, Slurm takes that of the host's name.
+        let mut addresses = (host.as_str(), 0).to_socket_addrs().unwrap();
+        let address = addresses.find(SocketAddr::is_ipv4).unwrap().ip();
         let [control, one, two] = [(); 3]
-            .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
+            .map(|()| TcpListener::bind((address, 0)).unwrap())
             .map(|free| free.local_addr().unwrap().port());
         let settings = format!(
-            "ClusterName=test SlurmctldHost={host}(127.0.0.1) SlurmctldPort={control} SlurmUser={user} SlurmdUser={user} \
+            "ClusterName=test SlurmctldHost={host}({address}) SlurmctldPort={control} SlurmUser={user} SlurmdUser={user} \
              CommunicationParameters=NoCtldInAddrAny,NoInAddrAny AuthType=auth/munge AuthInfo=socket={dir}/munge.sock,cred_expire=5 \
              ProctrackType=proctrack/linuxproc TaskPlugin=task/none JobAcctGatherType=jobacct_gather/none MpiDefault=none \
              SelectType=select/cons_tres SlurmdParameters=config_overrides SchedulerParameters=sched_interval=1,batch_sched_delay=0 \
              StateSaveLocation={dir}/state SlurmdSpoolDir={dir}/%n SlurmctldPidFile={dir}/control.pid SlurmdPidFile={dir}/%n.pid"
         );
         let nodes = [("n1", one), ("n2", two)].map(|(name, port)| {
-            format!("NodeName={name} NodeHostname={host} NodeAddr=127.0.0.1 Port={port} CPUs=2\n")
+            format!("NodeName={name} NodeHostname={host} NodeAddr={address} Port={port} CPUs=2\n")
         });
         write(
             lab.path("slurm/slurm.conf"),
