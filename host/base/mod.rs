@@ -20,3 +20,8 @@ pub mod tree;
 pub const FORMAT: u32 = 1;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const MIB: u64 = 1 << 20;
+
+/// What to say of a document whose `format` is another.
+pub fn unknown_format(found: impl std::fmt::Display) -> String {
+    format!("this evalbox reads format {FORMAT}, not {found}")
+}

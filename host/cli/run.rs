@@ -138,18 +138,8 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     }
     plan.connect()?;
     if let Some(count) = spread.to_submit() {
-        if let Ok(earlier) = RunDir::open(out).map(|run| run.lock) {
-            plan.must_obey(
-                &Lock {
-                    ceiling: if arguments.amend_ceiling {
-                        plan.lock.ceiling.clone()
-                    } else {
-                        earlier.ceiling.clone()
-                    },
-                    ..earlier
-                },
-                out,
-            )?;
+        if let Ok(earlier) = RunDir::open(out) {
+            plan.must_resume(earlier.lock, arguments.amend_ceiling, out)?;
         }
         std::fs::create_dir_all(&shards)
             .and_then(|()| write_durably(&submitted, &plan.lock.to_bytes()))

@@ -11,7 +11,7 @@ use crate::base::digest::Digest;
 use crate::base::problem::Problem;
 use crate::base::shard::Shard;
 use crate::base::toml_file::read_path;
-use crate::base::{FORMAT, MIB, json};
+use crate::base::{FORMAT, MIB, json, unknown_format};
 use crate::corpus::Corpus;
 
 const MAX_BYTES: u64 = 512 * MIB;
@@ -96,10 +96,7 @@ impl Listing {
             };
             match &mut joined {
                 _ if part.format != FORMAT => {
-                    return Err(Problem::in_file(
-                        path,
-                        format!("this evalbox reads format {FORMAT}, not {}", part.format),
-                    ));
+                    return Err(Problem::in_file(path, unknown_format(part.format)));
                 }
                 Some(joined) if job(joined) == job(&part) => {
                     joined.parts.shards.extend(part.parts.shards)

@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::open_file;
-use crate::base::FORMAT;
 use crate::base::problem::Problem;
 use crate::base::toml_file::TomlFile;
+use crate::base::{FORMAT, unknown_format};
 
 pub const MANIFEST: &str = "corpus.toml";
 
@@ -128,8 +128,7 @@ impl Manifest {
         // Checked first: a later format's keys would otherwise read as typing mistakes.
         let Versioned { format } = file.parse()?;
         if format != FORMAT {
-            let message = format!("this evalbox reads format {FORMAT}, not {format}");
-            return Err(file.place(Problem::new(message), "format"));
+            return Err(file.place(Problem::new(unknown_format(format)), "format"));
         }
         let manifest: Self = file.parse()?;
         for (name, dimension) in &manifest.taxonomy {

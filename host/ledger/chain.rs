@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::digest::Digest;
 use crate::base::problem::Problem;
-use crate::base::{FORMAT, MIB};
+use crate::base::{FORMAT, MIB, unknown_format};
 
 const MAX_LINE_BYTES: u64 = 16 * MIB;
 const SEAL_KEY: &str = ",\"seal\":\"";
@@ -82,10 +82,7 @@ pub fn read<T: DeserializeOwned>(
         let damaged = |error: serde_json::Error| fault(format!("the record is damaged: {error}"));
         let envelope: Envelope = serde_json::from_slice(text).map_err(damaged)?;
         if envelope.format != FORMAT {
-            return Err(fault(format!(
-                "this evalbox reads format {FORMAT}, not {}",
-                envelope.format
-            )));
+            return Err(fault(unknown_format(envelope.format)));
         }
         let body = &text[..memchr::memmem::rfind(text, SEAL_KEY.as_bytes()).unwrap_or(0)];
         let whole = text.len() == body.len() + SEAL_KEY.len() + 66;

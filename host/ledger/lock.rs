@@ -14,7 +14,7 @@ use crate::base::review::Verdict;
 use crate::base::text::{head, name_of};
 use crate::base::toml_file::read_path;
 use crate::base::tree::file_name;
-use crate::base::{FORMAT, MIB};
+use crate::base::{FORMAT, MIB, unknown_format};
 use crate::corpus::GroundTruth;
 use crate::corpus::public::Kind;
 use crate::sandbox::{Enforcer, Resources};
@@ -149,9 +149,7 @@ fn parse(bytes: &[u8]) -> serde_json::Result<Lock> {
     let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
     match serde_json::from_slice::<Versioned>(bytes)?.format {
         FORMAT => serde_json::from_slice(bytes),
-        other => Err(serde::de::Error::custom(format!(
-            "this evalbox reads format {FORMAT}, not {other}"
-        ))),
+        other => Err(serde::de::Error::custom(unknown_format(other))),
     }
 }
 

@@ -79,18 +79,11 @@ pub fn execute(
         (None, None) => {}
     }
     let history = run.history(Checks::Seals, |_| {})?;
-    let ceiling = if conduct.amend_ceiling {
-        &plan.lock.ceiling
-    } else {
-        &history.ceiling
+    let begun = Lock {
+        ceiling: history.ceiling.clone(),
+        ..run.lock.clone()
     };
-    plan.must_obey(
-        &Lock {
-            ceiling: ceiling.clone(),
-            ..run.lock.clone()
-        },
-        out,
-    )?;
+    plan.must_resume(begun, conduct.amend_ceiling, out)?;
     let own = run.lock.cases_of(conduct.shard);
     let is_due = |attempt: &AttemptId, slot: &Slot| {
         own.contains(attempt.case.as_str()) && is_due(slot, &run.lock, conduct)

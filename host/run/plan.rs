@@ -195,6 +195,19 @@ impl Plan {
         parties.try_for_each(|party| party.connect(&self.lock.prices))
     }
 
+    /// Like [`Self::must_obey`], for a run that has begun, whose ceiling may be amended.
+    pub fn must_resume(
+        &self,
+        mut begun: Lock,
+        amend_ceiling: bool,
+        path: &Path,
+    ) -> Result<(), Problem> {
+        if amend_ceiling {
+            begun.ceiling = self.lock.ceiling.clone();
+        }
+        self.must_obey(&begun, path)
+    }
+
     /// Refuses unless this plan is the one that `locked`, read from `path`, describes.
     pub fn must_obey(&self, locked: &Lock, path: &Path) -> Result<(), Problem> {
         const SHOWN: usize = 20;

@@ -22,7 +22,7 @@ use super::record::{Pointer, Record};
 use crate::base::digest::sha256;
 use crate::base::problem::Problem;
 use crate::base::toml_file::{TomlFile, read_path};
-use crate::base::{FORMAT, MIB, json};
+use crate::base::{FORMAT, MIB, json, unknown_format};
 use crate::ledger::write_durably;
 
 const SETTINGS: &str = "watch.toml";
@@ -234,10 +234,7 @@ impl Store {
             read::<Value>(&path)?,
         );
         if value["format"] != FORMAT {
-            return Err(fault(format!(
-                "this evalbox reads format {FORMAT}, not {}",
-                value["format"]
-            )));
+            return Err(fault(unknown_format(&value["format"])));
         }
         let record = Record::deserialize(&value)
             .map_err(|error| fault(format!("the record is damaged: {error}")))?;
