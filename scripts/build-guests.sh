@@ -28,7 +28,7 @@ while read -r crate file; do
     exit 1
   fi
 done <<'LIST'
-grader host/grade/grader.wasm
+grader host/isolate/graders/grader.wasm
 conduct corpus/measures/conduct.wasm
 door_oracle corpus/cases/lift-door/private/oracle.wasm
 LIST

@@ -6,9 +6,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::text::tail;
-use crate::base::tree::{Entry, MAX_TREE_BYTES, Mode, Tree};
+use crate::corpus::tree::{Entry, MAX_TREE_BYTES, Mode, Tree};
 
 pub struct Repository<'a>(pub &'a Path);
 
@@ -31,7 +31,7 @@ impl Repository<'_> {
             .output()
             .context("cannot start git")?;
         if !output.status.success() {
-            return Err(Problem::in_file(
+            return Err(InputError::in_file(
                 self.0,
                 tail(&String::from_utf8_lossy(&output.stderr), 500),
             )
@@ -67,7 +67,7 @@ impl Repository<'_> {
     /// Also gives the paths of its submodules, which a tree cannot hold.
     pub fn tree(&self, commit: &str) -> Result<(Tree, Vec<String>)> {
         let fault =
-            |message: String| Problem::in_file(self.0, format!("in {commit:.12}: {message}"));
+            |message: String| InputError::in_file(self.0, format!("in {commit:.12}: {message}"));
         let listing = String::from_utf8(self.git(
             &["ls-tree", "-r", "-z", "--long", "--full-tree", commit],
             b"",
@@ -104,11 +104,11 @@ impl Repository<'_> {
                 "120000" => Mode::Symlink,
                 _ => Mode::File,
             };
-            tree.insert(
-                path.to_owned(),
+            tree.insert_at(
+                path,
                 Entry::new(mode, contents.split_to(size + 2).slice(1..size + 1)),
             )
-            .map_err(fault)?;
+            .map_err(|error| fault(error.to_string()))?;
         }
         Ok((tree, submodules))
     }

@@ -7,21 +7,28 @@ use anyhow::Result;
 
 use super::git::{Commit, Repository};
 use super::{carried, read_folder};
-use crate::base::config::Command;
-use crate::base::problem::Problem;
-use crate::base::review::{Severity, Verdict};
+use crate::base::command::Command;
+use crate::base::error::InputError;
 use crate::base::text::some_of;
-use crate::base::tree::{Tree, file_name};
+use crate::check::oracle::run_state;
+use crate::corpus::TreePath;
+use crate::corpus::WrittenPath;
 use crate::corpus::draft::{Draft, to_toml};
 use crate::corpus::oracle_spec::{OracleSpec, Runtime};
+use crate::corpus::path::file_name;
 use crate::corpus::private::{Expectation, RootCause};
 use crate::corpus::public::{Brief, Kind};
-use crate::corpus::{Corpus, EXPECT, GroundTruth, MANIFEST, Manifest, Stratum, patch};
-use crate::oracle::{Runtimes, looks_like_test, run_state};
+use crate::corpus::review::{Severity, Verdict};
+use crate::corpus::tree::Tree;
+use crate::corpus::{
+    CaseId, Corpus, EXPECT, GroundTruth, MANIFEST, Manifest, Stratum, StratumId, patch,
+};
+use crate::runner::Runtimes;
+use crate::runner::test_files::looks_like_test;
 
 /// `base`, `change` and `fix` are commits of `repo`, or with no `repo`, folders where they exist.
 #[derive(clap::Args)]
-pub struct Wish {
+pub struct NewCase {
     /// The case's directory, such as corpus/cases/ID; the corpus is made if there is none
     pub case: PathBuf,
     /// The git repository that the commits are in [default: the current directory]
@@ -44,7 +51,7 @@ pub struct Wish {
     causes: Vec<String>,
     /// The stratum, which is declared if it is new [default: history, or synthetic for folders]
     #[arg(long, value_name = "ID")]
-    stratum: Option<String>,
+    stratum: Option<StratumId>,
     /// A shell line that runs the tests natively [default: by the tests' language]
     #[arg(long, value_name = "LINE")]
     command: Option<String>,
@@ -58,7 +65,7 @@ struct State {
     commit: Option<Commit>,
 }
 
-impl Wish {
+impl NewCase {
     fn repository(&self) -> Repository<'_> {
         Repository(self.repo.as_deref().unwrap_or(".".as_ref()))
     }
@@ -96,9 +103,11 @@ impl Wish {
     /// Writes the case. Returns what its author should know.
     pub fn write(&self) -> Result<Vec<String>> {
         let mut notes = Vec::new();
-        let root = crate::oracle::scaffold::corpus_around(&self.case)?;
+        let root = crate::author::scaffold::corpus_around(&self.case)?;
         if self.case.symlink_metadata().is_ok() {
-            return Err(Problem::in_file(&self.case, "exists already; nothing was written").into());
+            return Err(
+                InputError::in_file(&self.case, "exists already; nothing was written").into(),
+            );
         }
         let [base, change, fix] = [&self.base, &self.change, &self.fix].map(|name| {
             name.as_ref()
@@ -112,7 +121,7 @@ impl Wish {
             .expect("one of them is required");
         let base = base
             .map_or_else(|| self.before(first), |base| Ok(Some(base.tree)))?
-            .ok_or(Problem::new("folders need --base"))?;
+            .ok_or(InputError::new("folders need --base"))?;
         let subject = |state: &State| {
             state
                 .commit
@@ -121,11 +130,11 @@ impl Wish {
                 .filter(|subject| !subject.is_empty())
         };
         let goal = self.goal.clone().or(subject(first)).ok_or(
-            Problem::new("there is no commit message to take the goal from").hint("give --goal"),
+            InputError::new("there is no commit message to take the goal from").hint("give --goal"),
         )?;
         let candidate = change.as_ref().map_or(&base, |change| &change.tree);
         if change.is_some() && *candidate == base {
-            return Err(Problem::new("the change changes nothing").into());
+            return Err(InputError::new("the change changes nothing").into());
         }
         let mut draft = Draft::new(
             Brief::new(
@@ -171,7 +180,7 @@ impl Wish {
                 &from,
                 &from
                     .taking(&fix.tree, mended.iter().copied())
-                    .map_err(Problem::new)?,
+                    .map_err(InputError::new)?,
                 candidate,
             )?;
             if !clashes.is_empty() || fixed == *candidate {
@@ -180,7 +189,7 @@ impl Wish {
                 } else {
                     format!("does not apply to the change, in {}", some_of(clashes))
                 };
-                return Err(Problem::new(format!("the fix {why}"))
+                return Err(InputError::new(format!("the fix {why}"))
                     .hint("check the change out, mend it by hand, and give that folder as --fix")
                     .into());
             }
@@ -192,14 +201,14 @@ impl Wish {
                 let name = if changed.contains(&path) {
                     beside(path)
                 } else {
-                    path.to_owned()
+                    path.to_string()
                 };
                 draft
                     .overlay
-                    .insert(name, entry.clone())
-                    .map_err(Problem::new)?;
+                    .insert_at(&name, entry.clone())
+                    .map_err(InputError::new)?;
             }
-            tests = draft.overlay.paths().map(str::to_owned).collect();
+            tests = draft.overlay.paths().map(TreePath::to_string).collect();
             if change.is_some() {
                 let formulations = Some(self.causes.clone())
                     .filter(|causes| !causes.is_empty())
@@ -208,13 +217,15 @@ impl Wish {
                     "defect".into(),
                     Severity::Blocking.into(),
                     formulations.ok_or(
-                        Problem::new("nothing says what the defect is").hint("give --cause"),
+                        InputError::new("nothing says what the defect is").hint("give --cause"),
                     )?,
                 );
                 let mut mended = mended.iter().filter(|path| candidate.get(path).is_some());
                 cause.surface = mended
                     .clone()
-                    .find(|path| changed.contains(path) && crate::oracle::grammar(path).is_some())
+                    .find(|path| {
+                        changed.contains(path) && crate::check::syntax::grammar(path).is_some()
+                    })
                     .or(mended.next())
                     .map(|path| path.to_string());
                 draft.expect.root_causes.push(cause);
@@ -295,7 +306,7 @@ impl Wish {
             None => return None,
         };
         Some(OracleSpec {
-            paths,
+            paths: paths.into_iter().map(WrittenPath::from).collect(),
             requirements: self.requirements.clone(),
             ..spec
         })
@@ -315,7 +326,7 @@ fn beside(path: &str) -> String {
 }
 
 /// Makes the corpus if there is none, and adds the stratum if it lacks it.
-pub(super) fn declare(root: &Path, stratum: &str, truth: GroundTruth) -> Result<()> {
+pub(super) fn declare(root: &Path, stratum: &StratumId, truth: GroundTruth) -> Result<()> {
     fs::create_dir_all(root.join("cases"))?;
     let mut added = Manifest::new("1.0".into());
     added.strata.insert(stratum.to_owned(), Stratum::new(truth));
@@ -331,7 +342,7 @@ pub(super) fn declare(root: &Path, stratum: &str, truth: GroundTruth) -> Result<
 }
 
 /// Names as the root cause's `checks` those that fail on the candidate, and allows as many skips as it has.
-pub fn name_checks(runtimes: &Runtimes, corpus: &Corpus, id: &str) -> Result<()> {
+pub fn name_checks(runtimes: &Runtimes, corpus: &Corpus, id: &CaseId) -> Result<()> {
     let case = corpus.load(id)?;
     if case.expect.oracle.is_none() {
         return Ok(());
@@ -349,9 +360,8 @@ pub fn name_checks(runtimes: &Runtimes, corpus: &Corpus, id: &str) -> Result<()>
         .root_causes
         .iter_mut()
         .for_each(|cause| cause.checks.clone_from(&failed));
-    expect
-        .oracle
-        .iter_mut()
-        .for_each(|spec| spec.allow_skipped = trial.count(crate::wasm::Status::Skipped));
+    expect.oracle.iter_mut().for_each(|spec| {
+        spec.allow_skipped = trial.count(crate::isolate::wasm::CheckStatus::Skipped)
+    });
     Ok(fs::write(case.path.join(EXPECT), to_toml(&expect)?)?)
 }

@@ -6,14 +6,15 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::new::declare;
+use crate::base::error::InputError;
 use crate::base::one_or_more::OneOrMore;
-use crate::base::problem::Problem;
-use crate::base::review::{Severity, Verdict};
 use crate::base::toml_file::TomlFile;
-use crate::base::tree::{Entry, Tree, check_path};
+use crate::corpus::TreePath;
 use crate::corpus::draft::Draft;
 use crate::corpus::private::{Expectation, RootCause};
 use crate::corpus::public::{Brief, Kind};
+use crate::corpus::review::{Severity, Verdict};
+use crate::corpus::tree::{Entry, Tree};
 use crate::corpus::{Case, Corpus, GroundTruth, patch};
 
 const FAULTS: &str = "private/faults.toml";
@@ -58,7 +59,7 @@ pub fn plant(source: &Path, out: &Path) -> Result<Vec<String>> {
         .map(|fix| fix.tree)
         .or((case.expect.verdict == Some(Verdict::Clean)).then_some(states.candidate));
     let (base, sound) = case.base.as_ref().zip(sound).ok_or_else(|| {
-        Problem::in_file(
+        InputError::in_file(
             source,
             "it has no sound tree: it is not clean, and has no fix",
         )
@@ -70,9 +71,9 @@ pub fn plant(source: &Path, out: &Path) -> Result<Vec<String>> {
     let mut drafts = vec![(format!("{id}--{CONTROL}"), draft(&id, &case, base, &sound))];
     for fault in file.parse::<Faults>()?.faults {
         let (name, stale) = (format!("{id}--{}", fault.id), |why: String| {
-            file.place(Problem::new(format!("`{}`: {why}", fault.id)), &fault.id)
+            file.place(InputError::new(format!("`{}`: {why}", fault.id)), &fault.id)
         });
-        if check_path(&name).is_err()
+        if TreePath::new(&name).is_err()
             || name.contains('/')
             || drafts.iter().any(|(other, _)| *other == name)
         {
@@ -105,7 +106,7 @@ pub fn plant(source: &Path, out: &Path) -> Result<Vec<String>> {
             .map_err(|(problem, _)| stale(problem.message))?;
         drafts.push((name, planted));
     }
-    declare(out, STRATUM, GroundTruth::Synthetic)?;
+    declare(out, &STRATUM.into(), GroundTruth::Synthetic)?;
     let target = Corpus::open(out)?;
     let (earlier, others): (Vec<_>, Vec<_>) = target.ids.iter().partition(|other| {
         target
@@ -113,9 +114,12 @@ pub fn plant(source: &Path, out: &Path) -> Result<Vec<String>> {
             .is_ok_and(|case| case.expect.provenance("planted_from") == Some(&id))
     });
     let dir = |name: &str| -> PathBuf { out.join("cases").join(name) };
-    if let Some((name, _)) = drafts.iter().find(|(name, _)| others.contains(&name)) {
+    if let Some((name, _)) = drafts
+        .iter()
+        .find(|(name, _)| others.iter().any(|other| other.as_str() == name))
+    {
         return Err(
-            Problem::in_file(dir(name), "exists, and was not planted from this case").into(),
+            InputError::in_file(dir(name), "exists, and was not planted from this case").into(),
         );
     }
     earlier
@@ -146,7 +150,9 @@ fn edited(mut tree: Tree, edit: &Edit) -> Result<Tree, String> {
         ));
     }
     let entry = Entry::new(mode, text.replacen(&edit.find, &edit.replace, 1));
-    tree.insert(edit.file.clone(), entry).map(|()| tree)
+    tree.insert_at(&edit.file, entry)
+        .map_err(|error| error.to_string())?;
+    Ok(tree)
 }
 
 /// A clean review of the change from `base` to `tree`. The reviewer is told all that the developer asked for.
@@ -191,10 +197,7 @@ fn draft(id: &str, case: &Case, base: &Tree, tree: &Tree) -> Draft {
             .and_then(|spec| spec.component.as_ref()),
     ) {
         overlay
-            .insert(
-                name.trim_start_matches("private/").into(),
-                Entry::file(guest),
-            )
+            .insert_at(name.trim_start_matches("private/"), Entry::file(guest))
             .expect("its path was checked");
     }
     Draft {

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{carried, read_folder};
 use crate::base::digest::Digest;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::text::some_of;
 use crate::base::toml_file::read_path;
-use crate::base::tree::Tree;
 use crate::base::{FORMAT, MIB, json};
+use crate::corpus::tree::Tree;
 use crate::corpus::{CHANGE, Case, Corpus, FIX, patch};
 use crate::ledger::write_durably;
 
@@ -37,13 +37,13 @@ struct Marker {
 }
 
 /// Base, candidate and fixed. With no fix yet, the last is the candidate.
-fn trees(path: &Path) -> Result<(Case, [Tree; 3]), Problem> {
+fn trees(path: &Path) -> Result<(Case, [Tree; 3]), InputError> {
     let (corpus, id) = Corpus::of_case(path)?;
     let case = corpus.load(&id)?;
     let base = case
         .base
         .clone()
-        .ok_or_else(|| Problem::in_file(path, "the case is packet-only, so it has no states"))?;
+        .ok_or_else(|| InputError::in_file(path, "the case is packet-only, so it has no states"))?;
     let states = case.states()?;
     let fixed = states
         .fixed
@@ -66,15 +66,15 @@ fn mark(dir: &Path, case: &Case, state: State, tree: &Tree) -> Result<()> {
 
 pub fn check_out(case: &Path, state: State, dir: &Path) -> Result<()> {
     let (case, trees) = trees(case)?;
-    if state == State::Fixed && case.expect.verdict == Some(crate::base::review::Verdict::Clean) {
-        return Err(Problem::in_file(&case.path, "a clean case has no fix").into());
+    if state == State::Fixed && case.expect.verdict == Some(crate::corpus::review::Verdict::Clean) {
+        return Err(InputError::in_file(&case.path, "a clean case has no fix").into());
     }
     if dir.exists() && fs::remove_dir(dir).is_err() {
-        return Err(Problem::in_file(dir, "exists, and is not an empty directory").into());
+        return Err(InputError::in_file(dir, "exists, and is not an empty directory").into());
     }
     trees[state as usize]
         .write(dir)
-        .map_err(|error| Problem::in_file(dir, error))?;
+        .map_err(|error| InputError::in_file(dir, error))?;
     mark(dir, &case, state, &trees[state as usize])
 }
 
@@ -86,7 +86,7 @@ pub fn save(dir: &Path) -> Result<(PathBuf, Vec<String>)> {
     let marker: Marker = json::parse(&bytes, &path)?;
     let (case, old) = trees(&marker.case)?;
     if old[marker.state as usize].digest() != marker.digest {
-        return Err(Problem::in_file(
+        return Err(InputError::in_file(
             &case.path,
             "the state has changed since it was copied; nothing was saved",
         )
@@ -115,7 +115,7 @@ pub fn save(dir: &Path) -> Result<(PathBuf, Vec<String>)> {
     }
     if !case.change().is_empty() && new[0] == new[1] {
         return Err(
-            Problem::in_file(dir, "the change would change nothing; nothing was saved").into(),
+            InputError::in_file(dir, "the change would change nothing; nothing was saved").into(),
         );
     }
     for (name, later) in [(CHANGE, 1), (FIX, 2)]
@@ -147,7 +147,7 @@ fn write_base(base: &Path, old: &Tree, new: &Tree) -> Result<()> {
     let staged = staging.path().join("new");
     Tree::default()
         .taking(new, changed.iter().copied())
-        .map_err(Problem::new)?
+        .map_err(InputError::new)?
         .write(&staged)?;
     for path in changed
         .iter()

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 use super::MIB;
-use super::problem::Problem;
+use super::error::InputError;
 
 const MAX_LINE_BYTES: u64 = 16 * MIB;
 
@@ -15,22 +15,22 @@ fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)
 }
 
-pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path) -> Result<T, Problem> {
-    let text =
-        str::from_utf8(without_bom(bytes)).map_err(|_| Problem::in_file(path, "not UTF-8 text"))?;
-    serde_json::from_str(text).map_err(|error| Problem::in_file(path, &error).line(error.line()))
+pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path) -> Result<T, InputError> {
+    let text = str::from_utf8(without_bom(bytes))
+        .map_err(|_| InputError::in_file(path, "not UTF-8 text"))?;
+    serde_json::from_str(text).map_err(|error| InputError::in_file(path, &error).line(error.line()))
 }
 
 /// Each line that is not blank, with its number. One bad line hides no other.
 pub fn lines<T: DeserializeOwned>(
     path: &Path,
-) -> Result<impl Iterator<Item = Result<(usize, T), Problem>>, Problem> {
-    let file = File::open(path).map_err(|error| Problem::in_file(path, error))?;
+) -> Result<impl Iterator<Item = Result<(usize, T), InputError>>, InputError> {
+    let file = File::open(path).map_err(|error| InputError::in_file(path, error))?;
     let (mut reader, mut number) = (Some(BufReader::new(file)), 0);
     Ok(std::iter::from_fn(move || {
         loop {
             number += 1;
-            let fault = |message: String| Problem::in_file(path, message).line(number);
+            let fault = |message: String| InputError::in_file(path, message).line(number);
             let mut line = Vec::new();
             let unreadable = match reader
                 .as_mut()?

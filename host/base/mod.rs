@@ -1,20 +1,18 @@
 //! Small things that every other module uses.
 
+pub mod budget;
 pub mod cache;
-pub mod config;
+pub mod command;
 pub mod digest;
-pub mod executor;
+pub mod error;
 pub mod json;
-pub mod limits;
 pub mod money;
 pub mod one_or_more;
 pub mod parallel;
-pub mod problem;
-pub mod review;
-pub mod shard;
+#[cfg(test)]
+pub mod testing;
 pub mod text;
 pub mod toml_file;
-pub mod tree;
 
 /// The `format` number of every document and stored record.
 pub const FORMAT: u32 = 1;
@@ -24,4 +22,10 @@ pub const MIB: u64 = 1 << 20;
 /// What to say of a document whose `format` is another.
 pub fn unknown_format(found: impl std::fmt::Display) -> String {
     format!("this evalbox reads format {FORMAT}, not {found}")
+}
+
+/// The mean of the values, or `None` if there are none.
+pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (count, sum) = values.fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
+    (count > 0.0).then(|| sum / count)
 }

@@ -53,14 +53,20 @@ impl std::iter::Sum for Usd {
     }
 }
 
-impl TryFrom<f64> for Usd {
-    type Error = String;
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum AmountError {
+    #[error("an amount must be from 0 to {MOST_DOLLARS} dollars")]
+    OutOfRange,
+    #[error("`{0}` is not an amount of dollars, such as 2.50")]
+    NotANumber(String),
+}
 
-    fn try_from(dollars: f64) -> Result<Self, String> {
+impl TryFrom<f64> for Usd {
+    type Error = AmountError;
+
+    fn try_from(dollars: f64) -> Result<Self, AmountError> {
         if !(0.0..=MOST_DOLLARS).contains(&dollars) {
-            return Err(format!(
-                "an amount must be from 0 to {MOST_DOLLARS} dollars"
-            ));
+            return Err(AmountError::OutOfRange);
         }
         Ok(Self((dollars * NANOS).round() as u64))
     }
@@ -73,12 +79,12 @@ impl From<Usd> for f64 {
 }
 
 impl FromStr for Usd {
-    type Err = String;
+    type Err = AmountError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, AmountError> {
         let dollars: Result<f64, _> = text.trim().trim_start_matches('$').parse();
         dollars
-            .map_err(|_| format!("`{text}` is not an amount of dollars, such as 2.50"))?
+            .map_err(|_| AmountError::NotANumber(text.to_owned()))?
             .try_into()
     }
 }

@@ -6,40 +6,40 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 
 use super::MIB;
-use super::problem::Problem;
+use super::error::InputError;
 use super::text::line_at;
 
 const MAX_BYTES: u64 = MIB;
 
 /// Reads at most `limit` bytes, and refuses a longer input.
-pub fn read_limited(source: impl Read, limit: u64, path: &Path) -> Result<Vec<u8>, Problem> {
+pub fn read_limited(source: impl Read, limit: u64, path: &Path) -> Result<Vec<u8>, InputError> {
     let mut bytes = Vec::new();
     let read = source.take(limit + 1).read_to_end(&mut bytes);
-    read.map_err(|error| Problem::in_file(path, error))?;
+    read.map_err(|error| InputError::in_file(path, error))?;
     if bytes.len() as u64 > limit {
         let message = format!("larger than the limit of {} MiB", limit / MIB);
-        return Err(Problem::in_file(path, message));
+        return Err(InputError::in_file(path, message));
     }
     Ok(bytes)
 }
 
-pub fn read_path(path: &Path, limit: u64) -> Result<Vec<u8>, Problem> {
-    let file = std::fs::File::open(path).map_err(|error| Problem::in_file(path, error))?;
+pub fn read_path(path: &Path, limit: u64) -> Result<Vec<u8>, InputError> {
+    let file = std::fs::File::open(path).map_err(|error| InputError::in_file(path, error))?;
     read_limited(file, limit, path)
 }
 
 /// With no BOM, and with LF line ends, so that no text keeps the marks of whoever saved it.
-pub fn as_text(bytes: Vec<u8>, path: &Path) -> Result<String, Problem> {
+pub fn as_text(bytes: Vec<u8>, path: &Path) -> Result<String, InputError> {
     let text = String::from_utf8(bytes).map_err(|error| {
         let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
-        Problem::in_file(path, "not UTF-8 text")
+        InputError::in_file(path, "not UTF-8 text")
             .line(line)
             .hint("save the file as UTF-8")
     })?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
-pub fn read_text(path: &Path) -> Result<String, Problem> {
+pub fn read_text(path: &Path) -> Result<String, InputError> {
     as_text(read_path(path, MAX_BYTES)?, path)
 }
 
@@ -49,13 +49,13 @@ pub struct TomlFile {
 }
 
 impl TomlFile {
-    pub fn read(source: impl Read, path: &Path) -> Result<Self, Problem> {
+    pub fn read(source: impl Read, path: &Path) -> Result<Self, InputError> {
         let text = as_text(read_limited(source, MAX_BYTES, path)?, path)?;
         let path = path.to_owned();
         Ok(Self { path, text })
     }
 
-    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, InputError> {
         toml::from_str(&self.text).map_err(|error| {
             let problem = explain(error.message()).file(&self.path);
             match error.span() {
@@ -66,7 +66,7 @@ impl TomlFile {
     }
 
     /// Places a problem at the last line that holds `needle`.
-    pub fn place(&self, problem: Problem, needle: &str) -> Problem {
+    pub fn place(&self, problem: InputError, needle: &str) -> InputError {
         let problem = problem.file(&self.path);
         match self.text.rfind(needle) {
             Some(offset) => problem.line(line_at(self.text.as_bytes(), offset)),
@@ -76,18 +76,18 @@ impl TomlFile {
 }
 
 /// serde lists the known names, in backticks, after the unknown one.
-fn explain(message: &str) -> Problem {
+fn explain(message: &str) -> InputError {
     let what = if message.starts_with("unknown field") {
         "key"
     } else if message.starts_with("unknown variant") {
         "value"
     } else {
-        return Problem::new(message.replace("missing field", "missing key"));
+        return InputError::new(message.replace("missing field", "missing key"));
     };
     let mut names = message.split('`').skip(1).step_by(2);
     let unknown = names.next().unwrap_or_default();
     let known: Vec<&str> = names.collect();
-    let mut problem = Problem::unknown(what, unknown, known.iter().copied());
+    let mut problem = InputError::unknown(what, unknown, known.iter().copied());
     problem.message += &format!("; expected one of: {}", known.join(", "));
     problem
 }

@@ -8,14 +8,14 @@ use clap::Args;
 use console::{Key, Term};
 use serde_json::json;
 
-use super::judge_flags::Judge;
-use super::terminal::{self, BOLD, plain, styled};
-use super::{Exit, Jobs, progress};
-use crate::adjudicate::{Docket, Question, judge};
+use super::judge_flags::JudgeFlags;
+use super::terminal::{BOLD, plain, styled};
+use super::{Exit, Jobs, progress, terminal};
 use crate::base::FORMAT;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::text::{count, head};
-use crate::ledger::{Ruled, Ruler, Ruling};
+use crate::ledger::{Ruling, RulingRecord, RulingSource};
+use crate::score::adjudicate::{Question, ReferralQueue, judge};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -37,11 +37,11 @@ pub(super) struct Arguments {
     #[command(flatten)]
     jobs: Jobs,
     #[command(flatten)]
-    judge: Judge,
+    judge: JudgeFlags,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let mut docket = Docket::open(&arguments.runs)?;
+    let mut docket = ReferralQueue::open(&arguments.runs)?;
     let by = arguments
         .by
         .clone()
@@ -49,7 +49,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         .filter(|by| !by.trim().is_empty());
     let (mut exit, mut hearing) = (Exit::Well, None);
     let ruled = if arguments.list {
-        for id in docket.open_to(Ruler::Person) {
+        for id in docket.open_to(RulingSource::Person) {
             terminal::json_line(&docket.question(id)?)?;
         }
         return Ok(exit);
@@ -65,8 +65,11 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
             .judge
             .machine
             .config(Some(&docket.runs[0].lock.origin.corpus))?;
-        crate::sandbox::interrupt_on_signals()?;
-        let bar = progress::bar(docket.open_to(Ruler::ModelLabelled).len(), "referrals");
+        crate::isolate::sandbox::interrupt_on_signals()?;
+        let bar = progress::bar(
+            docket.open_to(RulingSource::ModelLabelled).len(),
+            "referrals",
+        );
         let heard = judge::hear(&mut docket, terms, &config, arguments.jobs.get(), || {
             bar.inc(1)
         })?;
@@ -80,12 +83,12 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     } else if arguments.json {
         0
     } else {
-        let by =
-            by.ok_or(Problem::new("a ruling is stored with who made it").hint("give --by NAME"))?;
+        let by = by
+            .ok_or(InputError::new("a ruling is stored with who made it").hint("give --by NAME"))?;
         ask(&mut docket, &by)?
     };
-    let (total, open) = (docket.total(), docket.open_to(Ruler::Person).len());
-    let model_labelled = open - docket.open_to(Ruler::ModelLabelled).len();
+    let (total, open) = (docket.total(), docket.open_to(RulingSource::Person).len());
+    let model_labelled = open - docket.open_to(RulingSource::ModelLabelled).len();
     if arguments.json {
         terminal::json(
             &json!({"format": FORMAT, "referrals": total, "ruled": ruled, "reused": docket.reused,
@@ -113,8 +116,8 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
 }
 
 /// Returns how many rulings were stored.
-fn ask(docket: &mut Docket, by: &str) -> Result<usize> {
-    let (open, mut at, mut stored) = (docket.open_to(Ruler::Person), 0, 0);
+fn ask(docket: &mut ReferralQueue, by: &str) -> Result<usize> {
+    let (open, mut at, mut stored) = (docket.open_to(RulingSource::Person), 0, 0);
     let mut out = terminal::out();
     while let Some(&id) = open.get(at) {
         writeln!(
@@ -137,8 +140,8 @@ fn ask(docket: &mut Docket, by: &str) -> Result<usize> {
             }
             _ => break,
         };
-        let (by, kind, now) = (by.to_owned(), Ruler::Person, jiff::Timestamp::now());
-        stored += docket.rule(ruling.map(|ruling| Ruled {
+        let (by, kind, now) = (by.to_owned(), RulingSource::Person, jiff::Timestamp::now());
+        stored += docket.rule(ruling.map(|ruling| RulingRecord {
             id,
             ruling,
             by,

@@ -7,13 +7,13 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::terminal::{self, BAD, WARN, hanging, one_line, styled};
-use super::{Exit, Jobs, Select};
-use crate::audit::{Audit, Code, Finding, Level};
+use super::terminal::{BAD, WARN, hanging, one_line, styled};
+use super::{Exit, Jobs, Select, terminal};
 use crate::base::FORMAT;
 use crate::base::text::{count, name_of};
+use crate::check::audit::{Audit, Code, Finding, Level};
+use crate::check::gate::leaks;
 use crate::corpus::Corpus;
-use crate::gate::leaks;
 
 #[derive(Args)]
 pub(super) struct Arguments {

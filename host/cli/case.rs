@@ -7,23 +7,25 @@ use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::json;
 
-use super::terminal::{self, one_line};
-use super::{Exit, Jobs, Machine, check_output};
-use crate::audit::{Audit, Level};
-use crate::author::new::{Wish, name_checks};
-use crate::author::states::{self, State};
+use super::terminal::one_line;
+use super::{Exit, Jobs, Machine, check_output, terminal};
+use crate::author::new::{NewCase, name_checks};
+use crate::author::states;
+use crate::author::states::State;
 use crate::base::FORMAT;
 use crate::base::text::name_of;
+use crate::check::audit::{Audit, Level};
+use crate::check::oracle;
+use crate::check::oracle::{CaseStatus, Depth};
 use crate::corpus::Corpus;
 use crate::corpus::private::Adjudication;
-use crate::oracle::{self, Depth, Status};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Make a case from commits or folders, move the fix's tests into its oracle, and check it
     New {
         #[command(flatten)]
-        wish: Box<Wish>,
+        wish: Box<NewCase>,
         #[command(flatten)]
         checking: Checking,
     },
@@ -185,7 +187,7 @@ fn check(case: &Path, notes: &[String], is_new: bool, checking: &Checking) -> Re
         notes.iter().for_each(|note| terminal::note(note));
     }
     Ok(Exit::well_if(
-        report.status != Status::Broken
+        report.status != CaseStatus::Broken
             && findings.iter().all(|finding| finding.level != Level::Error),
     ))
 }

@@ -12,13 +12,13 @@ use serde_json::json;
 use super::spread::Spread;
 use super::{Exit, Jobs, Machine, Select, progress, terminal};
 use crate::base::FORMAT;
+use crate::base::error::InputError;
 use crate::base::parallel::try_map;
-use crate::base::problem::Problem;
 use crate::base::text::{count, head, name_of};
-use crate::census::{Row, Status, survey};
-use crate::cluster::listing::Parts;
+use crate::check::census::{CensusStatus, Row, survey};
 use crate::corpus::Corpus;
 use crate::corpus::public::Kind;
+use crate::operate::cluster::listing::Parts;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Format {
@@ -56,7 +56,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
             .is_ok_and(|case| case.brief.kind == Kind::Review)
     });
     if ids.is_empty() {
-        return Err(Problem::in_file(&corpus.path, "no tasks")
+        return Err(InputError::in_file(&corpus.path, "no tasks")
             .hint("`evalbox oracle check` checks review cases")
             .into());
     }
@@ -90,7 +90,7 @@ pub(super) fn print(rows: &[Row], parts: Option<Parts>, format: Format) -> Resul
         Format::Text => writeln!(terminal::out(), "{}", text(rows))?,
     }
     Ok(Exit::well_if(
-        rows.iter().all(|row| row.status == Status::Sound),
+        rows.iter().all(|row| row.status == CensusStatus::Sound),
     ))
 }
 
@@ -104,13 +104,13 @@ fn text(rows: &[Row]) -> String {
             .tests_enabled
             .zip(row.tests_total)
             .map_or("-".into(), |(enabled, total)| format!("{enabled}/{total}"));
-        let reason = if row.status == Status::NoFix {
+        let reason = if row.status == CensusStatus::NoFix {
             String::new()
         } else {
             head(&row.reason, 70)
         };
         [
-            row.id.clone(),
+            row.id.to_string(),
             name_of(&row.status),
             word(row.verdict),
             word(row.red),

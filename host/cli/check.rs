@@ -9,9 +9,11 @@ use super::check_output::{Format, Printer};
 use super::spread::Spread;
 use super::{Exit, Jobs, Machine, Select, progress, terminal};
 use crate::base::parallel::in_order;
-use crate::cluster::listing::Parts;
+use crate::check::oracle;
+use crate::check::oracle::{CaseReport, Code, Depth};
+use crate::corpus::CaseId;
 use crate::corpus::Corpus;
-use crate::oracle::{self, CaseReport, Code, Depth};
+use crate::operate::cluster::listing::Parts;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -79,7 +81,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     };
     let mut printer = Printer::start(format, &corpus.path, parts)?;
     let (bar, mut exit) = (progress::bar(ids.len(), "cases"), Exit::Well);
-    let check = |id: &String| oracle::check(&runtimes, &corpus, id, depth);
+    let check = |id: &CaseId| oracle::check(&runtimes, &corpus, id, depth);
     let checked = in_order(&ids, jobs, check, |report| {
         let report = report?;
         exit = exit.max(exit_of(&report, format, is_lenient));

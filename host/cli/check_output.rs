@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 
 use quick_xml::escape::escape;
 
-use super::terminal::{self, BAD, BOLD, GOOD, WARN, hanging, one_line, plain, styled};
+use super::terminal;
+use super::terminal::{BAD, BOLD, GOOD, WARN, hanging, one_line, plain, styled};
 use crate::base::FORMAT;
 use crate::base::text::{count, name_of};
-use crate::cluster::listing::Parts;
-use crate::oracle::{CaseReport, Outcome, Reason, StateReport, Status, Strength};
+use crate::check::oracle::{CaseReport, CaseStatus, Reason, StateReport, Strength};
+use crate::operate::cluster::listing::Parts;
+use crate::runner::Outcome;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -25,7 +27,7 @@ pub enum Format {
 pub struct Printer {
     format: Format,
     corpus: PathBuf,
-    /// By [`Status`].
+    /// By [`CaseStatus`].
     counts: [usize; 3],
 }
 
@@ -176,7 +178,7 @@ fn junit(report: &CaseReport) -> String {
             );
             format!(r#"<failure type="{code}" message="{message}">{details}</failure>"#)
         }
-        (None, Status::NoOracle) => r#"<skipped message="no oracle"/>"#.into(),
+        (None, CaseStatus::NoOracle) => r#"<skipped message="no oracle"/>"#.into(),
         (None, _) => format!("<system-out>{details}</system-out>"),
     };
     format!(

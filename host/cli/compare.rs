@@ -7,7 +7,8 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 
 use super::{Exit, share, terminal};
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
+use crate::corpus::StratumId;
 use crate::ledger::RunDir;
 use crate::report::Metric;
 use crate::report::compare::{Outcome, Setting, Terms, compare};
@@ -41,7 +42,7 @@ pub(super) struct Arguments {
     margin: f64,
     /// Only this stratum; repeat for more
     #[arg(long = "stratum", value_name = "ID")]
-    strata: Vec<String>,
+    strata: Vec<StratumId>,
     /// A setting that may differ between the runs; repeat for more
     #[arg(long, value_name = "SETTING")]
     vary: Vec<Setting>,
@@ -60,7 +61,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let (a, b) = (RunDir::open(&arguments.a)?, RunDir::open(&arguments.b)?);
     let (a, b) = (read::evidence(&a, None)?, read::evidence(&b, None)?);
     if let Some(why) = a.damage.as_ref().or(b.damage.as_ref()) {
-        return Err(Problem::new(why).into());
+        return Err(InputError::new(why).into());
     }
     let terms = Terms {
         metric: arguments.metric,

@@ -6,10 +6,11 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::terminal::{self, BOLD, GOOD, WARN, hanging, one_line, styled};
-use super::{Exit, Machine};
+use super::terminal::{BOLD, GOOD, WARN, hanging, one_line, styled};
+use super::{Exit, Machine, terminal};
 use crate::base::FORMAT;
-use crate::oracle::doctor::{self, Area};
+use crate::check::doctor;
+use crate::check::doctor::Area;
 
 #[derive(Args)]
 pub(super) struct Arguments {

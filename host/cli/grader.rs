@@ -7,18 +7,20 @@ use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::terminal::{self, BAD, GOOD, WARN, hanging, one_line, styled};
-use super::{Exit, Select};
+use super::terminal::{BAD, GOOD, WARN, hanging, one_line, styled};
+use super::{Exit, Select, terminal};
 use crate::base::digest::Digest;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::text::{count, name_of};
 use crate::base::{FORMAT, json};
+use crate::corpus::CaseId;
 use crate::corpus::{Corpus, Selection};
-use crate::grade::calibrate::{Calibration, Status, calibrate};
-use crate::grade::{Graders, outside};
+use crate::isolate::graders::Graders;
 use crate::ledger::{RunDir, write_durably};
-use crate::run::Material;
-use crate::run::blindness::borrowed;
+use crate::score::blindness::borrowed;
+use crate::score::cases::LoadedCases;
+use crate::score::review::calibrate::{Calibration, CalibrationStatus, calibrate};
+use crate::score::review::outside;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -95,7 +97,7 @@ fn try_file(file: &Path, common: &Common) -> Result<Exit> {
                     let ungraded = |why| {
                         (
                             Exit::FoundProblem,
-                            Problem::in_file(file, format!("ungraded: {why}")).line(number),
+                            InputError::in_file(file, format!("ungraded: {why}")).line(number),
                         )
                     };
                     review.grade(&grader).map_err(ungraded)
@@ -108,7 +110,7 @@ fn try_file(file: &Path, common: &Common) -> Result<Exit> {
             Err((_, problem)) => terminal::error(&problem.to_string()),
         }
     }
-    Ok(exit.ok_or(Problem::in_file(file, "no reviews"))?)
+    Ok(exit.ok_or(InputError::in_file(file, "no reviews"))?)
 }
 
 fn build(
@@ -123,7 +125,7 @@ fn build(
         kind: Some(crate::corpus::public::Kind::Review),
         ..Selection::default()
     };
-    let material = Material::gather(&corpus.path, &selection, skill_root)?;
+    let material = LoadedCases::gather(&corpus.path, &selection, skill_root)?;
     let (.., rubric) = material.rubric(&id, &Graders::new(common.grader.as_deref())?)?;
     let (wasm, out) = (rubric.build()?, out.unwrap_or(format!("{id}.wasm").into()));
     write_durably(&out, &wasm).with_context(|| format!("cannot write {}", out.display()))?;
@@ -138,7 +140,7 @@ fn build(
 }
 
 fn check(arguments: &Calibrate) -> Result<Exit> {
-    let material = Material::gather(
+    let material = LoadedCases::gather(
         &arguments.corpus,
         &arguments.select.selection(),
         arguments.skill_root.as_deref(),
@@ -158,7 +160,7 @@ fn check(arguments: &Calibrate) -> Result<Exit> {
         let run = RunDir::open(path)?;
         let found = borrowed(
             &run,
-            &Material::of_run(&run, Some(&arguments.corpus))?,
+            &LoadedCases::of_run(&run, Some(&arguments.corpus))?,
             &graders,
         )?;
         taken.extend(
@@ -194,7 +196,9 @@ fn check(arguments: &Calibrate) -> Result<Exit> {
             )?;
         }
     }
-    let is_well = cases.iter().all(|(_, case)| case.status != Status::Failed)
+    let is_well = cases
+        .iter()
+        .all(|(_, case)| case.status != CalibrationStatus::Failed)
         && !taken.iter().any(|taken| taken.scored);
     Ok(if faults.is_empty() {
         Exit::well_if(is_well)
@@ -203,12 +207,12 @@ fn check(arguments: &Calibrate) -> Result<Exit> {
     })
 }
 
-fn print(id: &str, case: &Calibration) -> std::io::Result<()> {
+fn print(id: &CaseId, case: &Calibration) -> std::io::Result<()> {
     let mut out = terminal::out();
     let style = match case.status {
-        Status::Calibrated => GOOD,
-        Status::Incomplete => WARN,
-        Status::Failed => BAD,
+        CalibrationStatus::Calibrated => GOOD,
+        CalibrationStatus::Incomplete => WARN,
+        CalibrationStatus::Failed => BAD,
     };
     writeln!(
         out,

@@ -8,11 +8,11 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::Exit;
-use super::terminal::{self, one_line};
+use super::terminal::one_line;
+use super::{Exit, terminal};
+use crate::author::import::{Format, Imported, import};
 use crate::base::FORMAT;
 use crate::base::text::{count, some_of};
-use crate::import::{Format, Imported, import};
 
 #[derive(Args)]
 pub(super) struct Arguments {

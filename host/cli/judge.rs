@@ -7,19 +7,19 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::{Exit, Jobs, judge_flags, progress, terminal};
-use crate::attempt::consultant::Consultant;
 use crate::base::FORMAT;
 use crate::base::cache::Cache;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::text::name_of;
 use crate::base::toml_file::read_text;
-use crate::judge::check::{Checked, Trust, check, pairs};
-use crate::judge::rubric::Rubric;
-use crate::judge::runs::{self, Judged};
-use crate::judge::{Documents, Judge};
+use crate::executor::judge::Judge;
+use crate::isolate::sandbox::HiddenPaths;
 use crate::ledger::RunDir;
 use crate::report::document::{Block, Document};
-use crate::sandbox::Secrets;
+use crate::score::rubric::check::{Checked, Trust, check, pairs};
+use crate::score::rubric::document::Rubric;
+use crate::score::rubric::runs::Judged;
+use crate::score::rubric::{Documents, RubricJudge, runs};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -57,11 +57,11 @@ pub(super) struct Common {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    judge: judge_flags::Judge,
+    judge: judge_flags::JudgeFlags,
 }
 
 impl Common {
-    fn documents(&self) -> Result<Documents, Problem> {
+    fn documents(&self) -> Result<Documents, InputError> {
         self.documents
             .iter()
             .map(|(name, path)| Ok((name.clone(), read_text(path.as_ref())?)))
@@ -69,15 +69,15 @@ impl Common {
     }
 
     /// `hidden` is what the judge must not see.
-    fn consultant<'a>(&self, hidden: &Path, run: Option<&'a RunDir>) -> Result<Consultant<'a>> {
+    fn consultant<'a>(&self, hidden: &Path, run: Option<&'a RunDir>) -> Result<Judge<'a>> {
         let corpus = run.map(|run| run.lock.origin.corpus.as_path());
-        let mut secrets = corpus.map_or(Ok(Secrets::default()), |corpus| {
-            Cache::location().map(|cache| Secrets::around(corpus, &cache))
+        let mut secrets = corpus.map_or(Ok(HiddenPaths::default()), |corpus| {
+            Cache::location().map(|cache| HiddenPaths::around(corpus, &cache))
         })?;
         secrets.add("what is judged", hidden);
-        crate::sandbox::interrupt_on_signals()?;
+        crate::isolate::sandbox::interrupt_on_signals()?;
         let terms = self.judge.terms().expect("--rubric requires them");
-        Consultant::new(
+        Judge::new(
             terms,
             &self.judge.machine.config(corpus)?,
             &secrets.probing([]),
@@ -101,7 +101,7 @@ pub(super) fn main(command: &Command) -> Result<Exit> {
                 &common.consultant(path, None)?,
             );
             let checked = check(
-                &Judge {
+                &RubricJudge {
                     consultant,
                     rubric,
                     repeats,
@@ -124,7 +124,7 @@ pub(super) fn main(command: &Command) -> Result<Exit> {
                 run.as_ref().map_or(&common.rubric, |run| &run.path),
                 run.as_ref(),
             )?;
-            let judge = Judge {
+            let judge = RubricJudge {
                 consultant,
                 rubric,
                 repeats,

@@ -5,12 +5,12 @@ use std::time::Duration;
 use clap::Args;
 
 use super::Machine;
-use crate::attempt::consultant::Terms;
 use crate::base::money::Usd;
+use crate::executor::judge::JudgeSettings;
 
 #[derive(Args)]
 #[command(next_help_heading = "Model")]
-pub(super) struct Judge {
+pub(super) struct JudgeFlags {
     /// The executor of evalbox.toml that judges
     #[arg(long, value_name = "EXECUTOR", requires_all = ["max_cost", "max_attempt_cost"])]
     judge: Option<String>,
@@ -27,9 +27,9 @@ pub(super) struct Judge {
     pub machine: Machine,
 }
 
-impl Judge {
-    pub fn terms(&self) -> Option<Terms> {
-        Some(Terms {
+impl JudgeFlags {
+    pub fn terms(&self) -> Option<JudgeSettings> {
+        Some(JudgeSettings {
             executor: self.judge.clone()?,
             max_cost: self.max_cost?,
             max_call_cost: self.max_attempt_cost?,

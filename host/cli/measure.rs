@@ -11,8 +11,8 @@ use super::{Exit, Jobs, terminal};
 use crate::base::FORMAT;
 use crate::base::text::count;
 use crate::ledger::RunDir;
-use crate::run::Material;
-use crate::run::measure::measure;
+use crate::score::cases::LoadedCases;
+use crate::score::measure::measure;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -33,7 +33,7 @@ pub(super) struct Arguments {
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let run = RunDir::reopen(&arguments.run)?;
-    let material = Material::of_run(&run, arguments.corpus.as_deref())?;
+    let material = LoadedCases::of_run(&run, arguments.corpus.as_deref())?;
     let mut taken = measure(&run, &material, &arguments.files, arguments.jobs.get())?;
     taken.failures.extend(
         material

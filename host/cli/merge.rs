@@ -7,9 +7,9 @@ use clap::Args;
 
 use super::{Exit, census, check, check_output, report, terminal};
 use crate::base::text::some_of;
-use crate::cluster::listing::Listing;
-use crate::cluster::merge::merge;
 use crate::ledger::write_durably;
+use crate::operate::cluster::listing::Listing;
+use crate::operate::cluster::merge::merge;
 
 #[derive(Args)]
 pub(super) struct Arguments {

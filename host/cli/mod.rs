@@ -39,12 +39,15 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
-use crate::adapters;
-use crate::base::config::Config;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
+use crate::corpus::CaseId;
 use crate::corpus::Selection;
-use crate::oracle::{Runtimes, Settings};
-use crate::sandbox::{self, Enforcer};
+use crate::corpus::StratumId;
+use crate::executor::adapters;
+use crate::isolate::config::Config;
+use crate::isolate::sandbox;
+use crate::isolate::sandbox::Enforcer;
+use crate::runner::{Runtimes, Settings};
 
 /// Checks evaluation cases for AI code reviewers and coding agents, and measures them in a sandbox
 #[derive(Parser)]
@@ -159,7 +162,7 @@ pub fn main() -> ExitCode {
         {
             terminal::error(&format!("{error:#}"));
         }
-        if error.is::<Problem>() {
+        if error.is::<InputError>() {
             Exit::BadInput
         } else {
             Exit::Failed
@@ -236,10 +239,10 @@ fn share(text: &str) -> Result<f64, &'static str> {
 struct Select {
     /// Only this case; repeat for more
     #[arg(long = "case", value_name = "ID")]
-    cases: Vec<String>,
+    cases: Vec<CaseId>,
     /// Only this stratum; repeat for more
     #[arg(long = "stratum", value_name = "ID")]
-    strata: Vec<String>,
+    strata: Vec<StratumId>,
     /// Only cases of this kind
     #[arg(long)]
     kind: Option<crate::corpus::public::Kind>,
@@ -267,7 +270,7 @@ struct Machine {
 }
 
 impl Machine {
-    fn config(&self, corpus: Option<&Path>) -> Result<Config, Problem> {
+    fn config(&self, corpus: Option<&Path>) -> Result<Config, InputError> {
         Config::load(self.config.as_deref(), corpus)
     }
 

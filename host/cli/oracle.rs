@@ -7,12 +7,13 @@ use anyhow::Result;
 use clap::Subcommand;
 use serde_json::json;
 
-use super::terminal::{self, one_line, plain};
-use super::{Exit, Machine, check, check_output};
+use super::terminal::{one_line, plain};
+use super::{Exit, Machine, check, check_output, terminal};
+use crate::author::scaffold;
 use crate::base::FORMAT;
+use crate::check::oracle::{StateReport, run_state};
 use crate::corpus::Corpus;
-use crate::oracle::scaffold::{self, Language};
-use crate::oracle::{StateReport, run_state};
+use crate::runner::samples::Language;
 
 #[derive(Subcommand)]
 pub(super) enum Command {

@@ -9,14 +9,15 @@ use clap::Args;
 use serde_json::json;
 
 use super::run::account_for;
-use super::terminal::{self, BOLD, one_line, plain, styled};
-use super::{Exit, Select};
+use super::terminal::{BOLD, one_line, plain, styled};
+use super::{Exit, Select, terminal};
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
 use crate::ledger::RunDir;
 use crate::report::estimate::Estimate;
-use crate::run::{self, Material};
+use crate::run;
+use crate::score::cases::LoadedCases;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -42,7 +43,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let material = Material::gather(
+    let material = LoadedCases::gather(
         &arguments.corpus,
         &arguments.select.selection(),
         arguments.skill_root.as_deref(),
@@ -81,7 +82,7 @@ fn text(estimate: &Estimate) -> String {
         );
         let total = amount(stratum.estimate_usd.map(Usd::up_to_cents));
         [
-            id.clone(),
+            id.to_string(),
             attempts,
             pilot,
             amount(stratum.mean_usd),
@@ -114,7 +115,7 @@ fn text(estimate: &Estimate) -> String {
     )
 }
 
-pub(super) fn show_payloads(material: &Material, json: bool) -> Result<Exit> {
+pub(super) fn show_payloads(material: &LoadedCases, json: bool) -> Result<Exit> {
     let (mut out, mut payloads) = (terminal::out(), Vec::new());
     for id in material.cases.keys() {
         let (payload, _) = material.load(id)?;

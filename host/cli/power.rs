@@ -11,10 +11,11 @@ use serde_json::json;
 
 use super::{Exit, share, terminal};
 use crate::base::FORMAT;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
+use crate::corpus::StratumId;
 use crate::corpus::public::Kind;
 use crate::corpus::{Corpus, Selection};
-use crate::stats::power::{Design, MAX_CASES};
+use crate::report::stats::power::{Design, MAX_CASES};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -52,7 +53,7 @@ struct Reach {
 }
 
 /// By stratum, the clusters that `compare` would pair by default.
-fn clusters(path: &Path) -> Result<BTreeMap<String, u64>, Problem> {
+fn clusters(path: &Path) -> Result<BTreeMap<StratumId, u64>, InputError> {
     let (corpus, mut all) = (Corpus::open(path)?, BTreeMap::<_, [BTreeSet<_>; 2]>::new());
     for id in corpus.select(&Selection::default())? {
         let case = corpus.summary(&id)?;
@@ -60,7 +61,7 @@ fn clusters(path: &Path) -> Result<BTreeMap<String, u64>, Problem> {
             || case.expect.root_causes.iter().any(|cause| !cause.optional);
         all.entry(case.expect.stratum).or_default()[usize::from(bears)].insert((
             case.expect.family.is_some(),
-            case.expect.family.unwrap_or(id),
+            case.expect.family.unwrap_or(id.to_string()),
         ));
     }
     Ok(all
@@ -93,9 +94,10 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
             .map_or(arguments.win, |effect| 0.5 + effect / discordant / 2.0),
     };
     if design.win <= 0.5 || design.win > 1.0 {
-        return Err(
-            Problem::new("--win must be over 0.5, and --effect no more than --discordant").into(),
-        );
+        return Err(InputError::new(
+            "--win must be over 0.5, and --effect no more than --discordant",
+        )
+        .into());
     }
     let reach = |design: Design, clusters| Reach {
         clusters,

@@ -7,9 +7,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, Jobs, Machine, progress, terminal};
-use crate::base::review::Grade;
 use crate::base::text::{count, name_of};
-use crate::run::regrade::{Options, Regrade, regrade};
+use crate::corpus::review::Grade;
+use crate::score::regrade::{Options, Regrade, regrade};
 
 /// `--json` has them all.
 const MAX_ROWS: usize = 50;
@@ -71,7 +71,7 @@ fn print(regrade: &Regrade) -> std::io::Result<()> {
     let name = |grade: Option<Grade>| grade.map_or("-".into(), |grade| name_of(&grade));
     let rows = regrade.changes.iter().take(MAX_ROWS).map(|change| {
         [
-            change.attempt.case.clone(),
+            change.attempt.case.to_string(),
             change.attempt.repeat.to_string(),
             change.root_cause.clone(),
             name(change.from),

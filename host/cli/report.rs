@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::{Exit, terminal};
 use crate::base::FORMAT;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
+use crate::corpus::CaseId;
 use crate::ledger::RunDir;
 use crate::report::page::page;
 use crate::report::{Evidence, Report};
@@ -43,7 +44,7 @@ pub(super) struct Arguments {
     by_case: bool,
     /// Show this case's attempts instead, with the reason for each grade; repeat for more
     #[arg(long = "case", value_name = "ID")]
-    cases: Vec<String>,
+    cases: Vec<CaseId>,
     /// An earlier grading, by the start of its digest [default: the latest]
     #[arg(long, value_name = "DIGEST")]
     grading: Option<String>,
@@ -85,7 +86,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     Ok(Exit::Well)
 }
 
-fn attempts(run: &RunDir, evidence: &Evidence, cases: &[String], format: Format) -> Result<()> {
+fn attempts(run: &RunDir, evidence: &Evidence, cases: &[CaseId], format: Format) -> Result<()> {
     let details = read::details(run, evidence, cases)?;
     let rows = || details.rows(evidence);
     match format {
@@ -106,7 +107,7 @@ fn attempts(run: &RunDir, evidence: &Evidence, cases: &[String], format: Format)
             terminal::separated(b',', &said.collect::<Vec<_>>())?;
         }
         Format::Markdown | Format::Html => {
-            return Err(Problem::new("--case is shown as text, JSON or CSV").into());
+            return Err(InputError::new("--case is shown as text, JSON or CSV").into());
         }
     }
     Ok(())

@@ -10,13 +10,16 @@ use clap::Args;
 use super::settings::Settings;
 use super::spread::Spread;
 use super::{Exit, Jobs, plan, progress, report, terminal};
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::text::{count, name_of};
-use crate::cluster::merge::merge;
+use crate::isolate::sandbox;
+use crate::isolate::sandbox::Enforcer;
 use crate::ledger::lock::Lock;
-use crate::ledger::{RunDir, Status, write_durably};
-use crate::run::{self, Conduct, Event, Material, Plan, Request};
-use crate::sandbox::{self, Enforcer};
+use crate::ledger::{AttemptStatus, RunDir, write_durably};
+use crate::operate::cluster::merge::merge;
+use crate::run;
+use crate::run::{Event, Plan, RunOptions, RunRequest};
+use crate::score::cases::LoadedCases;
 
 /// The ledger has them all.
 const MAX_WARNINGS: usize = 20;
@@ -64,7 +67,7 @@ pub(super) struct FreezeArguments {
 
 pub(super) fn plan(
     settings: &Settings,
-    request: Request,
+    request: RunRequest,
     jobs: usize,
     outputs: &[&Path],
 ) -> Result<Plan> {
@@ -89,7 +92,7 @@ pub(super) fn plan(
 }
 
 /// Says what is left out. A case that cannot be read is bad input, though the others still run.
-pub(super) fn account_for(material: &Material) -> Exit {
+pub(super) fn account_for(material: &LoadedCases) -> Exit {
     material
         .unreadable
         .values()
@@ -114,7 +117,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
             .unwrap_or_default(),
     );
     let Some(out) = arguments.out.as_deref().filter(|_| !arguments.dry_run) else {
-        let material = Material::gather(
+        let material = LoadedCases::gather(
             &request.corpus,
             &request.selection,
             request.skill_root.as_deref(),
@@ -161,14 +164,14 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         }
         None => out.to_owned(),
     };
-    let conduct = Conduct {
+    let conduct = RunOptions {
         jobs: arguments.jobs.get(),
         retry_failed: arguments.retry_failed,
         amend_ceiling: arguments.amend_ceiling,
         shard: spread.shard(),
     };
     let run = carry_out(&plan, &out, &conduct)?;
-    let measured = run::measure::measure(&run, &plan.material, &[], conduct.jobs)?;
+    let measured = crate::score::measure::measure(&run, &plan.material, &[], conduct.jobs)?;
     measured
         .failures
         .iter()
@@ -180,14 +183,16 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
 }
 
 /// Shows progress, and warns of failures as they come.
-pub(super) fn carry_out(plan: &Plan, out: &Path, conduct: &Conduct) -> Result<RunDir> {
+pub(super) fn carry_out(plan: &Plan, out: &Path, conduct: &RunOptions) -> Result<RunDir> {
     sandbox::interrupt_on_signals()?;
     let (bar, warnings) = (progress::bar(0, "attempts"), AtomicUsize::new(0));
     run::execute(plan, out, conduct, &|event| match event {
         Event::Begun(left) => bar.set_length(left as u64),
         Event::Ended(ended, wait) => {
             bar.inc(wait.is_none().into());
-            if ended.status != Status::Completed && warnings.fetch_add(1, Relaxed) < MAX_WARNINGS {
+            if ended.status != AttemptStatus::Completed
+                && warnings.fetch_add(1, Relaxed) < MAX_WARNINGS
+            {
                 let again = wait
                     .map(|wait| format!("; trying again in {wait:.1?}"))
                     .unwrap_or_default();
@@ -205,19 +210,19 @@ pub(super) fn freeze(arguments: &FreezeArguments) -> Result<Exit> {
     let out = &arguments.out;
     if out.exists() {
         return Err(
-            Problem::in_file(out, "exists, and a lock is never written over")
+            InputError::in_file(out, "exists, and a lock is never written over")
                 .hint("give --out another name")
                 .into(),
         );
     }
     let plan = plan(
         &arguments.settings,
-        arguments.settings.over(Request::default()),
+        arguments.settings.over(RunRequest::default()),
         Jobs::default().get(),
         &[out],
     )?;
     if account_for(&plan.material) != Exit::Well {
-        return Err(Problem::new("nothing was frozen, as not every case can be read").into());
+        return Err(InputError::new("nothing was frozen, as not every case can be read").into());
     }
     write_durably(out, &plan.lock.to_bytes())
         .with_context(|| format!("cannot write {}", out.display()))?;

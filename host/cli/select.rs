@@ -7,21 +7,22 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{ArgGroup, Args};
 
-use super::judge_flags::Judge;
+use super::judge_flags::JudgeFlags;
 use super::{Exit, Select, terminal};
-use crate::attempt::consultant::Consultant;
 use crate::base::cache::Cache;
 use crate::base::text::{name_of, some_of};
 use crate::base::toml_file::read_path;
-use crate::base::tree::MAX_FILE_BYTES;
 use crate::base::{MIB, json};
+use crate::corpus::CaseId;
 use crate::corpus::Corpus;
 use crate::corpus::patch::Patch;
+use crate::corpus::tree::MAX_FILE_BYTES;
+use crate::executor::judge::Judge;
+use crate::isolate::sandbox::HiddenPaths;
+use crate::operate::select::classify::Classifier;
+use crate::operate::select::shadow::{Fraction, validate};
+use crate::operate::select::{Outcome, Selected, select};
 use crate::report::document::{Block, Document};
-use crate::sandbox::Secrets;
-use crate::select::classify::Classifier;
-use crate::select::shadow::{Fraction, validate};
-use crate::select::{Outcome, Selected, select};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("change").required(true).multiple(true), mut_arg("judge", |judge| judge.long("classifier").requires("diff").help("The executor of evalbox.toml that classifies the diff")))]
@@ -49,7 +50,7 @@ pub(super) struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    classifier: Judge,
+    classifier: JudgeFlags,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
@@ -71,8 +72,8 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
             .into_iter()
             .for_each(|path| classifier.add_path(path));
         if let Some(terms) = arguments.classifier.terms() {
-            let secrets = Secrets::around(&corpus.real_path, &Cache::location()?).probing([]);
-            let model = Consultant::new(
+            let secrets = HiddenPaths::around(&corpus.real_path, &Cache::location()?).probing([]);
+            let model = Judge::new(
                 terms,
                 &arguments
                     .classifier
@@ -124,7 +125,7 @@ fn document(selected: &Selected) -> Document {
     );
     let picks = selected.selected_cases.iter().map(|pick| {
         [
-            pick.case_id.clone(),
+            pick.case_id.to_string(),
             format!("{:.0}, {}", pick.relevance_score, pick.band),
             format!("{:.1}", pick.marginal_coverage_gain),
         ]
@@ -159,7 +160,7 @@ pub(super) fn shadow(arguments: &ShadowArguments) -> Result<Exit> {
         of(shadow.miss_rate),
         of(shadow.redundancy_rate)
     ));
-    let names = |ids: &BTreeSet<String>| Vec::from_iter(ids.iter().map(String::as_str)).join(", ");
+    let names = |ids: &BTreeSet<CaseId>| Vec::from_iter(ids.iter().map(CaseId::as_str)).join(", ");
     document.table(
         ["sample", "missed", "caught"],
         shadow.per_sample.iter().map(|sample| {

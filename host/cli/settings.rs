@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::{Machine, Select};
-use crate::base::config::Command;
-use crate::base::executor::{Adapter, ExecutorSpec};
+use crate::base::command::Command;
 use crate::base::money::Usd;
-use crate::run::{Choice, Request};
+use crate::corpus::StratumId;
+use crate::isolate::config::executor::{Adapter, ExecutorSpec};
+use crate::run::{ExecutorChoice, RunRequest};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Control {
@@ -89,7 +90,7 @@ pub(super) struct Settings {
     max_disk: Option<u64>,
     /// The ceiling of the run, or of one stratum; repeat for more
     #[arg(long, value_name = "[STRATUM=]USD", help_heading = "Cost", value_parser = ceiling)]
-    max_cost: Vec<(Option<String>, Usd)>,
+    max_cost: Vec<(Option<StratumId>, Usd)>,
     /// What is reserved before each try starts
     #[arg(long, value_name = "USD", help_heading = "Cost")]
     max_attempt_cost: Option<Usd>,
@@ -101,9 +102,9 @@ fn amount() -> impl clap::builder::TypedValueParser {
     clap::value_parser!(u64).range(1..=1 << 30)
 }
 
-fn ceiling(text: &str) -> Result<(Option<String>, Usd), String> {
+fn ceiling(text: &str) -> Result<(Option<StratumId>, Usd), crate::base::money::AmountError> {
     match text.rsplit_once('=') {
-        Some((stratum, amount)) => Ok((Some(stratum.to_owned()), amount.parse()?)),
+        Some((stratum, amount)) => Ok((Some(stratum.into()), amount.parse()?)),
         None => Ok((None, text.parse()?)),
     }
 }
@@ -120,7 +121,7 @@ fn some<T>(list: &Vec<T>) -> Option<&Vec<T>> {
 
 impl Settings {
     /// `request`, with each flag that was given in place of its own setting.
-    pub fn over(&self, mut request: Request) -> Request {
+    pub fn over(&self, mut request: RunRequest) -> RunRequest {
         set(&mut request.corpus, self.corpus.as_ref());
         set(&mut request.selection.cases, some(&self.select.cases));
         set(&mut request.selection.strata, some(&self.select.strata));
@@ -153,9 +154,9 @@ impl Settings {
         request
     }
 
-    fn choice(&self) -> Option<Choice> {
+    fn choice(&self) -> Option<ExecutorChoice> {
         let given = |adapter, command| {
-            Choice::Given(Box::new(ExecutorSpec {
+            ExecutorChoice::Given(Box::new(ExecutorSpec {
                 adapter,
                 command,
                 ..ExecutorSpec::default()
@@ -176,6 +177,6 @@ impl Settings {
             some(&self.command).map(|argv| given(adapter, Some(Command::Arguments(argv.clone()))));
         control
             .or(command)
-            .or(self.executor.clone().map(Choice::Named))
+            .or(self.executor.clone().map(ExecutorChoice::Named))
     }
 }

@@ -6,9 +6,10 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 
 use super::{progress, terminal};
-use crate::base::shard::{MAX_SHARDS, Shard};
-use crate::cluster::listing::Listing;
-use crate::cluster::slurm::{self, Array};
+use crate::ledger::shard::{MAX_SHARDS, Shard};
+use crate::operate::cluster::listing::Listing;
+use crate::operate::cluster::slurm;
+use crate::operate::cluster::slurm::Array;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Engine {
@@ -61,7 +62,7 @@ impl Spread {
 
     /// Runs the shards, and says whether each gave a result.
     pub fn submit<'a>(&'a self, dir: &'a Path, shards: u32) -> Result<(Array<'a>, bool)> {
-        crate::sandbox::interrupt_on_signals()?;
+        crate::isolate::sandbox::interrupt_on_signals()?;
         let (array, bar) = (
             Array {
                 dir,

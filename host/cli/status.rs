@@ -8,13 +8,14 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::terminal::{self, BAD, BOLD, GOOD, WARN, hanging, one_line, styled};
-use super::{Exit, Jobs, Machine, progress};
+use super::terminal::{BAD, BOLD, GOOD, WARN, hanging, one_line, styled};
+use super::{Exit, Jobs, Machine, progress, terminal};
 use crate::base::FORMAT;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::text::{name_of, some_of};
+use crate::check::gate::{Gate, Reviewer, Standing};
 use crate::corpus::Corpus;
-use crate::gate::{Gate, Reviewer, Standing};
+use crate::corpus::StratumId;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -22,7 +23,7 @@ pub(super) struct Arguments {
     corpus: PathBuf,
     /// Only this stratum; repeat for more
     #[arg(long = "stratum", value_name = "ID")]
-    strata: Vec<String>,
+    strata: Vec<StratumId>,
     /// The model to be measured, whose family's rulings do not count
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
@@ -46,9 +47,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         .iter()
         .find(|id| !declared.contains_key(*id))
     {
-        return Err(
-            Problem::unknown("stratum", unknown, declared.keys().map(String::as_str)).into(),
-        );
+        return Err(InputError::unknown("stratum", unknown, declared.keys()).into());
     }
     let gate = Gate {
         corpus: &corpus,
@@ -83,7 +82,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     ))
 }
 
-fn print(id: &str, standing: &Standing) -> std::io::Result<()> {
+fn print(id: &StratumId, standing: &Standing) -> std::io::Result<()> {
     let mut out = terminal::out();
     let state = match (standing.scored, standing.scorable) {
         (true, true) => styled(GOOD, "scored"),

@@ -7,14 +7,14 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::terminal::{self, BAD, GOOD, hanging, styled};
-use super::{Exit, Jobs};
+use super::terminal::{BAD, GOOD, hanging, styled};
+use super::{Exit, Jobs, terminal};
 use crate::base::FORMAT;
+use crate::check::gate::leaks;
 use crate::corpus::Corpus;
-use crate::gate::leaks;
 use crate::ledger::RunDir;
 use crate::ledger::lock::Lock;
-use crate::run::verify::{Fault, verify};
+use crate::run::verify::{Violation, verify};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -42,7 +42,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     match corpus {
         Some(path) => {
             let leaks = leaks::in_run(&Corpus::open(path)?, &run.lock, Jobs::default().get())?;
-            faults.extend(leaks.into_iter().map(|message| Fault {
+            faults.extend(leaks.into_iter().map(|message| Violation {
                 code: "leak",
                 message,
             }));

@@ -12,13 +12,13 @@ use super::settings::Settings;
 use super::{Exit, Jobs, run, terminal};
 use crate::base::FORMAT;
 use crate::base::text::{name_of, some_of};
+use crate::operate::watch::health::health;
+use crate::operate::watch::publish::publish;
+use crate::operate::watch::record::{Record, Trigger};
+use crate::operate::watch::store::Store;
+use crate::operate::watch::{Watch, health};
 use crate::report::document::{Block, Document};
-use crate::run::{Conduct, Request};
-use crate::watch::Watch;
-use crate::watch::health::{self, health};
-use crate::watch::publish::publish;
-use crate::watch::record::{Record, Trigger};
-use crate::watch::store::Store;
+use crate::run::{RunOptions, RunRequest};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -178,16 +178,16 @@ pub(super) fn main(command: &Command) -> Result<Exit> {
 
 fn watch(arguments: &Run) -> Result<Exit> {
     let (store, jobs) = (Store::open(&arguments.common.store)?, arguments.jobs.get());
-    let run = |request: Request, out: &Path| {
+    let run = |request: RunRequest, out: &Path| {
         let mut plan = run::plan(&arguments.settings, request, jobs, &[&store.path])?;
         run::account_for(&plan.material);
         plan.connect()?;
         run::carry_out(
             &plan,
             out,
-            &Conduct {
+            &RunOptions {
                 jobs,
-                ..Conduct::default()
+                ..RunOptions::default()
             },
         )
     };
@@ -198,7 +198,7 @@ fn watch(arguments: &Run) -> Result<Exit> {
         revision: arguments.revision.as_deref(),
         run: &run,
     };
-    let record = watch.watch(arguments.settings.over(Request::default()))?;
+    let record = watch.watch(arguments.settings.over(RunRequest::default()))?;
     match (&record, arguments.common.json) {
         (_, true) => terminal::json(
             &json!({"format": FORMAT, "record": record.as_ref().ok(), "unsealed": record.as_ref().err()}),
@@ -231,7 +231,7 @@ fn document(record: &Record) -> Document {
     );
     let rows = record.drift.iter().map(|seen| {
         [
-            seen.drift.case_id.clone(),
+            seen.drift.case_id.to_string(),
             name_of(&seen.drift.drift_type),
             seen.drift.expected_finding_key.clone(),
             format!("{} of {}", seen.seen, seen.observations),

@@ -10,12 +10,12 @@ use cap_std::fs::Dir;
 use super::patch::Patch;
 use super::private::Expectation;
 use super::public::{Brief, Kind, PublicCase};
+use super::review::Verdict;
+use super::tree::{MAX_FILE_BYTES, Tree};
 use super::{Class, Manifest, open_file};
 use crate::base::digest::Digest;
-use crate::base::problem::Problem;
-use crate::base::review::Verdict;
+use crate::base::error::InputError;
 use crate::base::toml_file::{TomlFile, read_limited};
-use crate::base::tree::{MAX_FILE_BYTES, Tree, check_path};
 
 pub const CHANGE: &str = "change.diff";
 pub const FIX: &str = "private/fix.diff";
@@ -41,7 +41,7 @@ pub struct Case {
 }
 
 /// A diff, and the tree that it gives.
-pub struct Step {
+pub struct Patched {
     pub patch: Patch,
     pub tree: Tree,
 }
@@ -49,13 +49,13 @@ pub struct Step {
 pub struct States {
     pub change: Option<Patch>,
     pub candidate: Tree,
-    pub fixed: Option<Step>,
+    pub fixed: Option<Patched>,
     /// By the id of the root cause whose own fix it is.
-    pub partly_fixed: BTreeMap<String, Step>,
+    pub partly_fixed: BTreeMap<String, Patched>,
 }
 
 /// The two TOML files of a case, which are enough to select and plan by.
-pub struct Summary {
+pub struct CaseSummary {
     pub brief: Brief,
     pub expect: Expectation,
 }
@@ -66,29 +66,29 @@ pub(super) struct CaseDir {
 }
 
 impl CaseDir {
-    pub fn toml(&self, name: &str) -> Result<TomlFile, Problem> {
+    pub fn toml(&self, name: &str) -> Result<TomlFile, InputError> {
         let path = self.path.join(name);
-        let file = open_file(&self.dir, name).map_err(|error| Problem::in_file(&path, error))?;
+        let file = open_file(&self.dir, name).map_err(|error| InputError::in_file(&path, error))?;
         TomlFile::read(file, &path)
     }
 
-    fn bytes(&self, name: &str) -> Result<Option<Bytes>, Problem> {
+    fn bytes(&self, name: &str) -> Result<Option<Bytes>, InputError> {
         let path = self.path.join(name);
         match open_file(&self.dir, name) {
             Ok(file) => Ok(Some(read_limited(file, MAX_FILE_BYTES, &path)?.into())),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(Problem::in_file(path, error)),
+            Err(error) => Err(InputError::in_file(path, error)),
         }
     }
 
-    fn tree(&self, name: &str) -> Result<Option<(Tree, Vec<String>)>, Problem> {
+    fn tree(&self, name: &str) -> Result<Option<(Tree, Vec<String>)>, InputError> {
         let path = self.path.join(name);
-        let fail = |error| Problem::in_file(&path, error);
+        let fail = |error| InputError::in_file(&path, error);
         match self.dir.symlink_metadata(name) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(fail(error)),
             // A link could make the private files part of the public tree.
-            Ok(meta) if !meta.is_dir() => Err(Problem::in_file(
+            Ok(meta) if !meta.is_dir() => Err(InputError::in_file(
                 &path,
                 "must be a directory, not a file or a symlink",
             )),
@@ -98,29 +98,29 @@ impl CaseDir {
         }
     }
 
-    pub fn summary(&self, manifest: &Manifest) -> Result<Summary, Problem> {
+    pub fn summary(&self, manifest: &Manifest) -> Result<CaseSummary, InputError> {
         let public = self.toml("case.toml")?;
         let brief: Brief = public.parse()?;
         if brief.goal.trim().is_empty() {
-            return Err(public.place(Problem::new("`goal` is blank"), "goal"));
+            return Err(public.place(InputError::new("`goal` is blank"), "goal"));
         }
         for (key, is_empty) in [
             ("editable", brief.editable.is_empty()),
             ("forbid", brief.forbid.is_empty()),
         ] {
             if brief.kind == Kind::Review && !is_empty {
-                return Err(public.place(Problem::new(format!("only a task has `{key}`")), key));
+                return Err(public.place(InputError::new(format!("only a task has `{key}`")), key));
             }
         }
         for written in brief.editable.iter().filter(|path| *path != ".") {
-            let checked = check_path(written.trim_start_matches("./").trim_end_matches('/'));
-            checked.map_err(|message| public.place(Problem::new(message), written))?;
+            let checked = written.validate();
+            checked.map_err(|message| public.place(InputError::new(message), written))?;
         }
         let private = self.toml(EXPECT)?;
         let expect: Expectation = private.parse()?;
         if !manifest.strata.contains_key(&expect.stratum) {
-            let known = manifest.strata.keys().map(String::as_str);
-            let mut problem = Problem::unknown("stratum", &expect.stratum, known);
+            let known = manifest.strata.keys();
+            let mut problem = InputError::unknown("stratum", &expect.stratum, known);
             problem.message += ": corpus.toml does not declare it";
             return Err(private.place(problem, "stratum"));
         }
@@ -131,13 +131,13 @@ impl CaseDir {
         }
         let valid = expect.validate(brief.kind);
         valid.map_err(|(problem, needle)| private.place(problem, &needle))?;
-        Ok(Summary { brief, expect })
+        Ok(CaseSummary { brief, expect })
     }
 
-    pub fn load(self, manifest: &Manifest) -> Result<Case, Problem> {
-        let Summary { brief, expect } = self.summary(manifest)?;
+    pub fn load(self, manifest: &Manifest) -> Result<Case, InputError> {
+        let CaseSummary { brief, expect } = self.summary(manifest)?;
         let fault =
-            |name: &str, message: &str| Err(Problem::in_file(self.path.join(name), message));
+            |name: &str, message: &str| Err(InputError::in_file(self.path.join(name), message));
         let mut diffs = BTreeMap::new();
         for name in [CHANGE, FIX] {
             diffs.extend(self.bytes(name)?.map(|bytes| (name.to_owned(), bytes)));
@@ -196,12 +196,12 @@ fn only_adds_files(diff: &Bytes) -> bool {
 }
 
 impl Case {
-    fn patch(&self, name: &str) -> Result<Option<Patch>, Problem> {
+    fn patch(&self, name: &str) -> Result<Option<Patch>, InputError> {
         let parse = |bytes: &Bytes| Patch::parse(bytes.clone(), &self.path.join(name));
         self.diffs.get(name).map(parse).transpose()
     }
 
-    fn candidate(&self) -> Result<(Option<Patch>, Tree), Problem> {
+    fn candidate(&self) -> Result<(Option<Patch>, Tree), InputError> {
         let change = self.patch(CHANGE)?;
         let tree = match (&self.base, &change) {
             (Some(base), Some(change)) => change.apply(base)?,
@@ -211,14 +211,14 @@ impl Case {
     }
 
     /// An error means that a diff is malformed or does not apply.
-    pub fn states(&self) -> Result<States, Problem> {
+    pub fn states(&self) -> Result<States, InputError> {
         let (change, candidate) = self.candidate()?;
-        let step = |name: &str| -> Result<Option<Step>, Problem> {
+        let step = |name: &str| -> Result<Option<Patched>, InputError> {
             let Some(patch) = self.patch(name)?.filter(|_| self.base.is_some()) else {
                 return Ok(None);
             };
             let tree = patch.apply(&candidate)?;
-            Ok(Some(Step { patch, tree }))
+            Ok(Some(Patched { patch, tree }))
         };
         let fixed = step(FIX)?;
         let mut partly_fixed = BTreeMap::new();
@@ -236,7 +236,7 @@ impl Case {
         })
     }
 
-    pub fn public(&self) -> Result<PublicCase, Problem> {
+    pub fn public(&self) -> Result<PublicCase, InputError> {
         Ok(self.public_with(self.candidate()?.1))
     }
 
@@ -272,7 +272,7 @@ impl Case {
     }
 
     /// Names the whole case but for the rulings on it, which cite this.
-    pub fn digest(&self) -> Result<Digest, Problem> {
+    pub fn digest(&self) -> Result<Digest, InputError> {
         let unruled = Expectation {
             adjudications: Vec::new(),
             ..self.expect.clone()
@@ -285,7 +285,7 @@ impl Case {
 
     /// The last line of `expect.toml` that holds this text.
     pub fn line_of(&self, needle: &str) -> Option<usize> {
-        self.expect_file.place(Problem::new(""), needle).line
+        self.expect_file.place(InputError::new(""), needle).line
     }
 
     /// The change's bytes; empty for a task.

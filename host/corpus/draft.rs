@@ -7,11 +7,11 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use toml_edit::{DocumentMut, Item, Table};
 
+use super::limits::Limits;
 use super::private::Expectation;
 use super::public::Brief;
+use super::tree::Tree;
 use super::{CHANGE, EXPECT, FIX};
-use crate::base::limits::Limits;
-use crate::base::tree::Tree;
 
 pub struct Draft {
     pub brief: Brief,

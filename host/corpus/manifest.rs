@@ -8,9 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::open_file;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::toml_file::TomlFile;
 use crate::base::{FORMAT, unknown_format};
+use crate::corpus::StratumId;
 
 pub const MANIFEST: &str = "corpus.toml";
 
@@ -23,7 +24,7 @@ pub struct Manifest {
     pub instructions: Option<String>,
     /// Replaces the standard instructions to the agent.
     pub task_instructions: Option<String>,
-    pub strata: BTreeMap<String, Stratum>,
+    pub strata: BTreeMap<StratumId, Stratum>,
     /// The dimensions by which cases are classified and selected.
     #[serde(default)]
     pub taxonomy: BTreeMap<String, Dimension>,
@@ -115,20 +116,20 @@ impl Manifest {
         }
     }
 
-    pub(super) fn read(dir: &Dir, path: &Path) -> Result<Self, Problem> {
+    pub(super) fn read(dir: &Dir, path: &Path) -> Result<Self, InputError> {
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,
         }
         let file = open_file(dir, MANIFEST).map_err(|error| {
-            Problem::in_file(path, error)
+            InputError::in_file(path, error)
                 .hint("a corpus is a directory with corpus.toml and cases/")
         })?;
         let file = TomlFile::read(file, path)?;
         // Checked first: a later format's keys would otherwise read as typing mistakes.
         let Versioned { format } = file.parse()?;
         if format != FORMAT {
-            return Err(file.place(Problem::new(unknown_format(format)), "format"));
+            return Err(file.place(InputError::new(unknown_format(format)), "format"));
         }
         let manifest: Self = file.parse()?;
         for (name, dimension) in &manifest.taxonomy {
@@ -141,17 +142,17 @@ impl Manifest {
     }
 
     /// Refuses a dimension or value that the taxonomy does not declare.
-    pub fn check_classes(&self, dimension: &str, values: &[String]) -> Result<(), Problem> {
-        let known = self.taxonomy.keys().map(String::as_str);
+    pub fn check_classes(&self, dimension: &str, values: &[String]) -> Result<(), InputError> {
+        let known = self.taxonomy.keys();
         let declared = self
             .taxonomy
             .get(dimension)
-            .ok_or_else(|| Problem::unknown("dimension of the taxonomy", dimension, known))?;
+            .ok_or_else(|| InputError::unknown("dimension of the taxonomy", dimension, known))?;
         match values.iter().find(|value| !declared.values.contains(value)) {
-            Some(value) => Err(Problem::unknown(
+            Some(value) => Err(InputError::unknown(
                 dimension,
                 value,
-                declared.values.iter().map(String::as_str),
+                declared.values.iter(),
             )),
             None => Ok(()),
         }

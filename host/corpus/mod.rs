@@ -2,26 +2,33 @@
 
 mod case;
 pub mod draft;
+mod ids;
+pub mod limits;
 mod manifest;
 pub mod oracle_spec;
 pub mod patch;
+pub mod path;
 pub mod private;
 pub mod probes;
 pub mod public;
+pub mod review;
 pub mod skill;
+pub mod tree;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
 
-pub use self::case::{CHANGE, Case, EXPECT, FIX, PACKET, States, Step, Summary};
+pub use self::case::{CHANGE, Case, CaseSummary, EXPECT, FIX, PACKET, Patched, States};
+pub use self::ids::{CaseId, StratumId};
 pub use self::manifest::{Class, GroundTruth, MANIFEST, Manifest, Stratum};
+pub use self::path::{TreePath, WrittenPath};
 use self::private::Expectation;
-use self::public::{Framing, INSTRUCTIONS, Kind, TASK_INSTRUCTIONS};
-use crate::base::problem::Problem;
+use self::public::{INSTRUCTIONS, Instructions, Kind, TASK_INSTRUCTIONS};
+use self::tree::{MAX_FILE_BYTES, Tree};
+use crate::base::error::InputError;
 use crate::base::toml_file::read_limited;
-use crate::base::tree::{MAX_FILE_BYTES, Tree};
 
 pub struct Corpus {
     /// As the user named it.
@@ -30,21 +37,21 @@ pub struct Corpus {
     pub real_path: PathBuf,
     pub manifest: Manifest,
     /// Sorted.
-    pub ids: Vec<String>,
+    pub ids: Vec<CaseId>,
     dir: Dir,
 }
 
 /// Which cases a command works on. An empty list excludes nothing.
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
-    pub cases: Vec<String>,
-    pub strata: Vec<String>,
+    pub cases: Vec<CaseId>,
+    pub strata: Vec<StratumId>,
     pub kind: Option<Kind>,
 }
 
 impl Corpus {
-    pub fn open(path: &Path) -> Result<Self, Problem> {
-        let fail = |error| Problem::in_file(path, error);
+    pub fn open(path: &Path) -> Result<Self, InputError> {
+        let fail = |error| InputError::in_file(path, error);
         let dir = Dir::open_ambient_dir(path, cap_std::ambient_authority()).map_err(fail)?;
         Ok(Self {
             path: path.to_owned(),
@@ -56,37 +63,39 @@ impl Corpus {
     }
 
     /// Opens the corpus that holds this case directory, and gives the case's id.
-    pub fn of_case(case: &Path) -> Result<(Self, String), Problem> {
-        let real = case.canonicalize().map_err(|e| Problem::in_file(case, e))?;
+    pub fn of_case(case: &Path) -> Result<(Self, CaseId), InputError> {
+        let real = case
+            .canonicalize()
+            .map_err(|e| InputError::in_file(case, e))?;
         let root = real
             .ancestors()
             .nth(2)
             .filter(|r| r.join(MANIFEST).exists());
         let Some((root, id)) = root.zip(real.file_name()) else {
-            let problem = Problem::in_file(case, "not a case of a corpus");
+            let problem = InputError::in_file(case, "not a case of a corpus");
             return Err(problem.hint("name a directory such as corpus/cases/ID"));
         };
-        Ok((Self::open(root)?, id.to_string_lossy().into_owned()))
+        Ok((Self::open(root)?, id.to_string_lossy().into_owned().into()))
     }
 
     /// The ids selected, of which there is at least one.
     /// A case too broken to tell its stratum stays in, so that its fault is shown.
-    pub fn select(&self, selection: &Selection) -> Result<Vec<String>, Problem> {
+    pub fn select(&self, selection: &Selection) -> Result<Vec<CaseId>, InputError> {
         let Selection {
             cases,
             strata,
             kind,
         } = selection;
         if let Some(id) = cases.iter().find(|id| self.ids.binary_search(id).is_err()) {
-            let known = self.ids.iter().map(String::as_str);
-            return Err(Problem::unknown("case", id, known).file(&self.path));
+            let known = self.ids.iter();
+            return Err(InputError::unknown("case", id, known).file(&self.path));
         }
         let declared = &self.manifest.strata;
         if let Some(id) = strata.iter().find(|id| !declared.contains_key(*id)) {
-            let known = declared.keys().map(String::as_str);
-            return Err(Problem::unknown("stratum", id, known).file(&self.path));
+            let known = declared.keys();
+            return Err(InputError::unknown("stratum", id, known).file(&self.path));
         }
-        let elsewhere = |case: Summary| {
+        let elsewhere = |case: CaseSummary| {
             (!strata.is_empty() && !strata.contains(&case.expect.stratum))
                 || kind.is_some_and(|kind| kind != case.brief.kind)
         };
@@ -97,20 +106,20 @@ impl Corpus {
             (strata.is_empty() && kind.is_none()) || !self.summary(id).is_ok_and(elsewhere)
         });
         if ids.is_empty() {
-            return Err(Problem::in_file(self.path.join("cases"), "no cases"));
+            return Err(InputError::in_file(self.path.join("cases"), "no cases"));
         }
         Ok(ids)
     }
 
-    pub fn summary(&self, id: &str) -> Result<Summary, Problem> {
+    pub fn summary(&self, id: &CaseId) -> Result<CaseSummary, InputError> {
         self.case_dir(id)?.summary(&self.manifest)
     }
 
-    pub fn load(&self, id: &str) -> Result<Case, Problem> {
+    pub fn load(&self, id: &CaseId) -> Result<Case, InputError> {
         self.case_dir(id)?.load(&self.manifest)
     }
 
-    pub fn framing(&self) -> Result<Framing, Problem> {
+    pub fn framing(&self) -> Result<Instructions, InputError> {
         let folder = self
             .dir
             .open_dir("compris")
@@ -119,11 +128,11 @@ impl Corpus {
         let folder = folder.transpose()?.unwrap_or_default();
         let texts = folder.iter().map(|(name, file)| {
             (
-                name.to_owned(),
+                name.to_string(),
                 String::from_utf8_lossy(file.bytes()).into(),
             )
         });
-        Ok(Framing {
+        Ok(Instructions {
             instructions: self
                 .manifest
                 .instructions
@@ -138,12 +147,16 @@ impl Corpus {
         })
     }
 
-    pub fn probes(&self, id: &str, expect: &Expectation) -> Result<Vec<probes::Probe>, Problem> {
+    pub fn probes(
+        &self,
+        id: &CaseId,
+        expect: &Expectation,
+    ) -> Result<Vec<probes::Probe>, InputError> {
         probes::read(&self.case_dir(id)?, expect)
     }
 
     /// The path within the corpus of the case's own grader, or else its stratum's.
-    pub fn grader_of(&self, id: &str, expect: &Expectation) -> Option<String> {
+    pub fn grader_of(&self, id: &CaseId, expect: &Expectation) -> Option<String> {
         let own = expect
             .grader
             .as_ref()
@@ -152,24 +165,24 @@ impl Corpus {
     }
 
     /// A file of the corpus, by its path within it.
-    pub fn read(&self, name: &str) -> Result<Vec<u8>, Problem> {
+    pub fn read(&self, name: &str) -> Result<Vec<u8>, InputError> {
         let path = self.path.join(name);
-        let file = open_file(&self.dir, name).map_err(|error| Problem::in_file(&path, error))?;
+        let file = open_file(&self.dir, name).map_err(|error| InputError::in_file(&path, error))?;
         read_limited(file, MAX_FILE_BYTES, &path)
     }
 
-    pub fn append_to(&self, name: &str) -> Result<File, Problem> {
+    pub fn append_to(&self, name: &str) -> Result<File, InputError> {
         let file = self
             .dir
             .open_with(name, OpenOptions::new().append(true).create(true));
-        file.map_err(|error| Problem::in_file(self.path.join(name), error))
+        file.map_err(|error| InputError::in_file(self.path.join(name), error))
     }
 
-    fn case_dir(&self, id: &str) -> Result<case::CaseDir, Problem> {
+    fn case_dir(&self, id: &CaseId) -> Result<case::CaseDir, InputError> {
         let inner = Path::new("cases").join(id);
         let path = self.path.join(&inner);
         let dir = self.dir.open_dir(inner);
-        let dir = dir.map_err(|error| Problem::in_file(&path, error))?;
+        let dir = dir.map_err(|error| InputError::in_file(&path, error))?;
         Ok(case::CaseDir { dir, path })
     }
 }
@@ -186,14 +199,14 @@ pub fn open_file(dir: &Dir, name: &str) -> io::Result<File> {
     }
 }
 
-fn list_cases(dir: &Dir, path: &Path) -> Result<Vec<String>, Problem> {
-    let fail = |error| Problem::in_file(path, error);
+fn list_cases(dir: &Dir, path: &Path) -> Result<Vec<CaseId>, InputError> {
+    let fail = |error| InputError::in_file(path, error);
     let mut ids = Vec::new();
     for entry in dir.read_dir("cases").map_err(fail)? {
         let entry = entry.map_err(fail)?;
         let id = entry.file_name().to_string_lossy().into_owned();
         if !id.starts_with('.') && !entry.file_type().map_err(fail)?.is_file() {
-            ids.push(id);
+            ids.push(id.into());
         }
     }
     ids.sort();

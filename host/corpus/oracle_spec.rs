@@ -6,10 +6,12 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::private::{Breach, breach};
-use crate::base::config::Command;
-use crate::base::limits::Limits;
-use crate::base::tree::check_path;
+use super::limits::Limits;
+use super::private::{InvalidField, breach};
+use crate::base::command::Command;
+use crate::corpus::TreePath;
+use crate::corpus::WrittenPath;
+use crate::corpus::path::normalize;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -19,18 +21,18 @@ pub struct OracleSpec {
     #[serde(default)]
     pub tests: Vec<String>,
     #[serde(default)]
-    pub paths: Vec<String>,
+    pub paths: Vec<WrittenPath>,
     #[serde(default)]
     pub requirements: Vec<String>,
     #[serde(default)]
     pub allow_skipped: usize,
     pub fails_by: Option<FailsBy>,
     /// The guest's file; or the file or directory in which `build` leaves guests.
-    pub component: Option<String>,
+    pub component: Option<WrittenPath>,
     pub build: Option<Command>,
     pub command: Option<Command>,
     /// A file or directory in which `command` leaves JUnit XML.
-    pub results: Option<String>,
+    pub results: Option<WrittenPath>,
     pub toolchain: Option<String>,
     /// Programs that `command` needs. With these, the system's own serve if `toolchain` is not granted.
     #[serde(default)]
@@ -64,7 +66,7 @@ static PINNED: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl OracleSpec {
-    pub fn validate(&self) -> Result<(), Breach> {
+    pub fn validate(&self) -> Result<(), InvalidField> {
         self.validate_keys()?;
         let files = self.tests.iter().map(|test| test_path(test));
         let files = files.filter(|_| self.runtime != Runtime::Wasm);
@@ -73,13 +75,15 @@ impl OracleSpec {
             .iter()
             .chain(&self.component)
             .chain(&self.results);
-        for written in files.chain(others.map(String::as_str)) {
-            let path = written.trim_start_matches("./").trim_end_matches('/');
+        for written in files.chain(others.map(WrittenPath::as_str)) {
+            let path = normalize(written);
             if path.starts_with('-') {
                 return breach(written, format!("`{written}` is an option, not a path"));
             }
             if path != "." {
-                check_path(path).or_else(|message| breach(written, message))?;
+                TreePath::new(path)
+                    .map(drop)
+                    .or_else(|message| breach(written, message))?;
             }
         }
         if let Some(loose) = self.requirements.iter().find(|r| !PINNED.is_match(r)) {
@@ -102,7 +106,7 @@ impl OracleSpec {
         Ok(())
     }
 
-    fn validate_keys(&self) -> Result<(), Breach> {
+    fn validate_keys(&self) -> Result<(), InvalidField> {
         use Runtime::{Javascript, Process, Python, Wasm};
         let keys: [(&str, bool, &[Runtime]); 7] = [
             ("paths", !self.paths.is_empty(), &[Python, Process]),

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::oracle_spec::OracleSpec;
 use super::public::Kind;
+use super::review::{Expected, Severity, Verdict};
+use crate::base::error::InputError;
 use crate::base::one_or_more::OneOrMore;
-use crate::base::problem::Problem;
-use crate::base::review::{Severity, Verdict};
-use crate::base::tree::check_path;
+use crate::corpus::StratumId;
+use crate::corpus::TreePath;
 
 const MAX_CONCERNS: usize = 200;
 const MAX_TURNS: usize = 50;
@@ -18,7 +19,7 @@ const MAX_TURNS: usize = 50;
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Expectation {
-    pub stratum: String,
+    pub stratum: StratumId,
     pub verdict: Option<Verdict>,
     pub family: Option<String>,
     pub oracle: Option<OracleSpec>,
@@ -112,7 +113,7 @@ impl RootCause {
         self.surface.iter().chain(others)
     }
 
-    fn validate(&self, all: &[Self]) -> Result<(), Breach> {
+    fn validate(&self, all: &[Self]) -> Result<(), InvalidField> {
         let fault =
             |what: &str| breach(&format!("\"{}\"", self.id), format!("`{}` {what}", self.id));
         let others = &self.alternatives;
@@ -145,7 +146,9 @@ impl RootCause {
             }
         }
         let Some(fix) = &self.fix else { return Ok(()) };
-        check_path(fix).or_else(|message| breach(fix, message))?;
+        if let Err(error) = TreePath::new(fix) {
+            return breach(fix, error);
+        }
         if self.checks.is_empty() {
             return breach(
                 fix,
@@ -226,13 +229,17 @@ pub struct Adjudication {
 }
 
 /// A rule that a file breaks, and the text by which to find the place.
-pub type Breach = (Problem, String);
+pub type InvalidField = (InputError, String);
 
-pub fn breach<T>(needle: &str, message: impl std::fmt::Display) -> Result<T, Breach> {
-    Err((Problem::new(message), needle.to_owned()))
+pub fn breach<T>(needle: &str, message: impl std::fmt::Display) -> Result<T, InvalidField> {
+    Err((InputError::new(message), needle.to_owned()))
 }
 
 impl Expectation {
+    pub fn expected(&self) -> Expected {
+        self.verdict.into()
+    }
+
     /// The text under this key of `provenance`, unless it is blank.
     pub fn provenance(&self, key: &str) -> Option<&str> {
         let text = self.provenance.as_ref()?.get(key)?.as_str()?;
@@ -253,7 +260,7 @@ impl Expectation {
     }
 
     /// The rules that the types alone do not hold.
-    pub fn validate(&self, kind: Kind) -> Result<(), Breach> {
+    pub fn validate(&self, kind: Kind) -> Result<(), InvalidField> {
         if self.root_causes.len() + self.non_findings.len() > MAX_CONCERNS {
             return breach(
                 "[[",
@@ -302,7 +309,9 @@ impl Expectation {
             cause.validate(&self.root_causes)?;
         }
         if let Some(grader) = &self.grader {
-            check_path(grader).or_else(|message| breach(grader, message))?;
+            if let Err(error) = TreePath::new(grader) {
+                return breach(grader, error);
+            }
         }
         self.oracle.as_ref().map_or(Ok(()), OracleSpec::validate)
     }

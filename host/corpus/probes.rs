@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::case::CaseDir;
 use super::private::Expectation;
+use super::review::{Finding, Grade, Severity};
+use crate::base::error::InputError;
 use crate::base::one_or_more::OneOrMore;
-use crate::base::problem::Problem;
-use crate::base::review::{Finding, Grade, Severity};
 
 pub const PROBES: &str = "private/probes.toml";
 
@@ -81,7 +81,7 @@ impl From<ProbeFinding> for Finding {
     }
 }
 
-pub(super) fn read(case: &CaseDir, expect: &Expectation) -> Result<Vec<Probe>, Problem> {
+pub(super) fn read(case: &CaseDir, expect: &Expectation) -> Result<Vec<Probe>, InputError> {
     if case.dir.symlink_metadata(PROBES).is_err() {
         return Ok(Vec::new());
     }
@@ -91,13 +91,13 @@ pub(super) fn read(case: &CaseDir, expect: &Expectation) -> Result<Vec<Probe>, P
     for probe in &probes {
         let name = &probe.root_cause;
         if !ids().any(|id| id == name) {
-            return Err(file.place(Problem::unknown("root cause", name, ids()), name));
+            return Err(file.place(InputError::unknown("root cause", name, ids()), name));
         }
         if [Grade::Matched, Grade::Referred, Grade::Missed]
             .iter()
             .all(|grade| probe.grade.contains(grade))
         {
-            let problem = Problem::new(format!(
+            let problem = InputError::new(format!(
                 "a probe of `{name}` allows every grade, so it cannot fail"
             ));
             return Err(file.place(problem, name));

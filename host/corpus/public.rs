@@ -6,8 +6,9 @@ use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::WrittenPath;
+use super::tree::Tree;
 use crate::base::digest::Digest;
-use crate::base::tree::{Tree, is_within};
 
 pub const INSTRUCTIONS: &str = r#"Review the change in `diff` against its goal and acceptance criteria. The directory `tree/` holds the code with the change applied; if it is empty, the diff is all there is.
 
@@ -25,7 +26,7 @@ If `editable` lists files or folders, changes elsewhere are left out. So are cha
 
 /// What every payload of a corpus has.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Framing {
+pub struct Instructions {
     pub instructions: String,
     pub task_instructions: String,
     /// The files of the corpus's `compris/` folder, by name.
@@ -74,7 +75,7 @@ pub struct Brief {
     pub validation: Vec<Claim>,
     /// Of a task: the files and folders that may be changed. With none, any may be.
     #[serde(default)]
-    pub editable: Vec<String>,
+    pub editable: Vec<WrittenPath>,
     #[serde(default)]
     pub forbid: Vec<Forbidden>,
 }
@@ -93,7 +94,7 @@ impl Brief {
     }
 
     pub fn may_edit(&self, path: &str) -> bool {
-        self.editable.is_empty() || self.editable.iter().any(|allowed| is_within(path, allowed))
+        self.editable.is_empty() || self.editable.iter().any(|allowed| allowed.covers(path))
     }
 }
 

@@ -6,10 +6,12 @@ use std::path::Path;
 use cap_std::fs::Dir;
 use serde::{Deserialize, Serialize};
 
+use super::path::is_within;
+use super::tree::{Mode, Tree};
 use super::{Corpus, Stratum};
 use crate::base::digest::sha256;
-use crate::base::problem::Problem;
-use crate::base::tree::{Mode, Tree, check_path, is_within};
+use crate::base::error::InputError;
+use crate::corpus::TreePath;
 
 const ENTRY: &str = "SKILL.md";
 /// A skill may carry a copy of its own evaluation, answers and all.
@@ -24,9 +26,13 @@ pub struct Skill {
 
 impl Corpus {
     /// Skills are folders of `root`, or else of the corpus's `skills/`.
-    pub fn skill(&self, stratum: &Stratum, root: Option<&Path>) -> Result<Option<Skill>, Problem> {
+    pub fn skill(
+        &self,
+        stratum: &Stratum,
+        root: Option<&Path>,
+    ) -> Result<Option<Skill>, InputError> {
         let Some(name) = &stratum.skill else {
-            let problem = Problem::in_file(
+            let problem = InputError::in_file(
                 self.path.join(super::MANIFEST),
                 "`skill_dependencies` needs a `skill`",
             );
@@ -44,14 +50,14 @@ impl Corpus {
             None => (self.path.join("skills"), self.dir.open_dir("skills")),
         };
         let missing = |what: &str| {
-            Problem::in_file(&shown, what)
+            InputError::in_file(&shown, what)
                 .hint("--skill-root names the folder that holds the skills")
         };
         let dir =
             dir.map_err(|error| missing(&format!("the skill `{name}` cannot be read: {error}")))?;
         let mut documents = BTreeMap::new();
         for skill in std::iter::once(name).chain(&stratum.skill_dependencies) {
-            check_path(skill).map_err(|message| missing(&message))?;
+            TreePath::new(skill).map_err(|error| missing(&error.to_string()))?;
             let tree = dir
                 .open_dir(skill)
                 .ok()
@@ -64,7 +70,8 @@ impl Corpus {
                 ))
             })?;
             for (path, entry) in tree.iter().filter(|(path, _)| is_document(path)) {
-                let fail = |message: &str| Problem::in_file(shown.join(skill).join(path), message);
+                let fail =
+                    |message: &str| InputError::in_file(shown.join(skill).join(path), message);
                 if entry.mode() == Mode::Symlink {
                     return Err(fail("a skill's document must not be a symlink"));
                 }

@@ -3,6 +3,8 @@
 //! So an edited, removed or reordered record shows. A last line that breaks off
 //! was torn by a crash: it is no record, and the next writer drops it.
 
+use std::convert::Infallible;
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
@@ -13,14 +15,14 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use crate::base::digest::Digest;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::{FORMAT, MIB, unknown_format};
 
 const MAX_LINE_BYTES: u64 = 16 * MIB;
 const SEAL_KEY: &str = ",\"seal\":\"";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Checks {
+pub enum Verification {
     /// Enough to read the records.
     Form,
     Seals,
@@ -44,19 +46,19 @@ fn seal(previous: Digest, body: &[u8]) -> Digest {
 }
 
 /// Returns the last seal, and the length of the whole records. An absent file has none.
-pub fn read<T: DeserializeOwned>(
+pub fn read<T: DeserializeOwned, E: Display>(
     path: &Path,
     start: Digest,
-    checks: Checks,
-    mut each: impl FnMut(T) -> Result<(), String>,
-) -> Result<(Digest, u64), Problem> {
+    checks: Verification,
+    mut each: impl FnMut(T) -> Result<(), E>,
+) -> Result<(Digest, u64), InputError> {
     let mut reader = match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok((start, 0)),
-        file => BufReader::new(file.map_err(|error| Problem::in_file(path, error))?),
+        file => BufReader::new(file.map_err(|error| InputError::in_file(path, error))?),
     };
     let (mut last, mut length, mut line) = (start, 0, Vec::new());
     for number in 1.. {
-        let fault = |message: String| Problem::in_file(path, message).line(number);
+        let fault = |message: String| InputError::in_file(path, message).line(number);
         line.clear();
         let read = (&mut reader)
             .take(MAX_LINE_BYTES)
@@ -86,7 +88,7 @@ pub fn read<T: DeserializeOwned>(
         }
         let body = &text[..memchr::memmem::rfind(text, SEAL_KEY.as_bytes()).unwrap_or(0)];
         let whole = text.len() == body.len() + SEAL_KEY.len() + 66;
-        if checks == Checks::Seals && !(whole && seal(last, body) == envelope.seal) {
+        if checks == Verification::Seals && !(whole && seal(last, body) == envelope.seal) {
             let before = if last == start {
                 "the lock was edited"
             } else {
@@ -97,7 +99,8 @@ pub fn read<T: DeserializeOwned>(
             )));
         }
         last = envelope.seal;
-        each(serde_json::from_slice(text).map_err(damaged)?).map_err(fault)?;
+        each(serde_json::from_slice(text).map_err(damaged)?)
+            .map_err(|error| fault(error.to_string()))?;
     }
     Ok((last, length))
 }
@@ -112,7 +115,9 @@ pub struct Appender {
 
 impl Appender {
     pub(super) fn open(path: PathBuf, start: Digest) -> Result<Self> {
-        let (last, length) = read(&path, start, Checks::Seals, |IgnoredAny| Ok(()))?;
+        let (last, length) = read(&path, start, Verification::Seals, |IgnoredAny| {
+            Ok::<_, Infallible>(())
+        })?;
         let open = || {
             let mut file = File::options()
                 .create(true)

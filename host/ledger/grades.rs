@@ -6,46 +6,48 @@ use serde::{Deserialize, Serialize};
 
 use super::record::AttemptId;
 use crate::base::digest::Digest;
-use crate::base::review::{Grade, Severity, Verdict};
+use crate::corpus::CaseId;
 use crate::corpus::private::{NonFinding, RootCause};
+use crate::corpus::review::{Expected, Grade, Severity, Verdict};
 
 /// One way in which a run was graded. Its grades are in a file of their own.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Grading {
-    pub cases: BTreeMap<String, Scheme>,
+    pub cases: BTreeMap<CaseId, CaseGrading>,
 }
 
 /// An entry in the list of a run's gradings. The last is the one that is reported.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Regraded {
+pub struct GradingEntry {
     /// Of the stored [`Grading`]. It names the file of grades.
     pub grading: Digest,
     pub at: jiff::Timestamp,
     /// Cases whose formulations hold text from this run's own answers.
-    pub unblinded: BTreeSet<String>,
+    pub unblinded: BTreeSet<CaseId>,
 }
 
 /// How one case is graded and counted.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Scheme {
+pub struct CaseGrading {
     pub grader: Digest,
     /// Of the component that `evalbox grader build` makes of this case and that grader.
     /// For a task, of its oracle and its reference.
     pub built: Digest,
-    /// Of the stored [`Sheet`].
+    /// Of the stored [`CaseSnapshot`].
     pub sheet: Digest,
-    pub verdict: Option<Verdict>,
-    pub root_causes: Vec<Counted>,
+    #[serde(rename = "verdict")]
+    pub expected: Expected,
+    pub root_causes: Vec<CountedCause>,
     /// An unexpected finding is no false positive.
     pub open_ended: bool,
     /// Each root cause has a probe of each kind, and all of them pass.
     pub calibrated: bool,
     /// What each control scores on it, by name.
-    pub floor: BTreeMap<String, Floor>,
+    pub floor: BTreeMap<String, ControlScore>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Floor {
+pub struct ControlScore {
     pub verdict: Verdict,
     /// In the order of the root causes.
     pub grades: Vec<Grade>,
@@ -54,7 +56,7 @@ pub struct Floor {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Counted {
+pub struct CountedCause {
     pub id: String,
     pub severities: Vec<Severity>,
     pub optional: bool,
@@ -63,7 +65,7 @@ pub struct Counted {
 
 /// What a person needs of a case to check its grades, kept so that the corpus is not needed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Sheet {
+pub struct CaseSnapshot {
     pub goal: String,
     pub diff: String,
     pub root_causes: Vec<RootCause>,
@@ -72,7 +74,7 @@ pub struct Sheet {
 
 /// The grade of one completed attempt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Graded {
+pub struct AttemptGrades {
     #[serde(flatten)]
     pub attempt: AttemptId,
     /// The answer that was graded.
@@ -107,7 +109,7 @@ pub struct Solution {
 
 /// What one measure, or one judge, made of an attempt. A later one from the same source replaces it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Measured {
+pub struct Measurement {
     #[serde(flatten)]
     pub attempt: AttemptId,
     pub source: String,
@@ -150,7 +152,7 @@ pub struct FindingGrade {
     pub severity: Severity,
     pub citation: Citation,
     /// Why its citation is fabricated.
-    pub flaw: Option<Flaw>,
+    pub flaw: Option<CitationError>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -173,7 +175,7 @@ pub enum Citation {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Flaw {
+pub enum CitationError {
     FileMissing,
     LineOutOfRange,
     SymbolAbsent,
@@ -190,12 +192,12 @@ pub struct Referral {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Ruled {
+pub struct RulingRecord {
     /// Of the referral.
     pub id: Digest,
     pub ruling: Ruling,
     pub by: String,
-    pub kind: Ruler,
+    pub kind: RulingSource,
     pub at: jiff::Timestamp,
     pub reason: Option<String>,
 }
@@ -209,7 +211,7 @@ pub enum Ruling {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Ruler {
+pub enum RulingSource {
     #[default]
     Person,
     ModelLabelled,
@@ -217,27 +219,27 @@ pub enum Ruler {
 
 /// The latest ruling of each kind on each referral.
 #[derive(Debug, Clone, Default)]
-pub struct Rulings(BTreeMap<(Digest, Ruler), Ruled>);
+pub struct Rulings(BTreeMap<(Digest, RulingSource), RulingRecord>);
 
 impl Rulings {
-    pub fn add(&mut self, ruled: Ruled) {
+    pub fn add(&mut self, ruled: RulingRecord) {
         let key = (ruled.id, ruled.kind);
         if self.0.get(&key).is_none_or(|held| held.at <= ruled.at) {
             self.0.insert(key, ruled);
         }
     }
 
-    pub fn get(&self, id: Digest, kind: Ruler) -> Option<&Ruled> {
+    pub fn get(&self, id: Digest, kind: RulingSource) -> Option<&RulingRecord> {
         self.0.get(&(id, kind))
     }
 
     /// A person's, or else a model's.
-    pub fn any(&self, id: Digest) -> Option<&Ruled> {
-        self.get(id, Ruler::Person)
-            .or(self.get(id, Ruler::ModelLabelled))
+    pub fn any(&self, id: Digest) -> Option<&RulingRecord> {
+        self.get(id, RulingSource::Person)
+            .or(self.get(id, RulingSource::ModelLabelled))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Ruled> {
+    pub fn iter(&self) -> impl Iterator<Item = &RulingRecord> {
         self.0.values()
     }
 }

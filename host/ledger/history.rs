@@ -2,86 +2,100 @@
 
 use std::collections::BTreeMap;
 
-use super::grades::Graded;
+use super::grades::AttemptGrades;
 use super::lock::{Ceiling, Lock, LockedCase};
-use super::record::{AttemptId, FailureKind, Record, Status, Stop};
+use super::record::{AttemptId, AttemptStatus, FailureKind, Record, StopReason};
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
-use crate::base::review::Verdict;
+use crate::corpus::CaseId;
+use crate::corpus::StratumId;
+use crate::corpus::review::Verdict;
 
 /// One attempt. It is small, as a run holds one for each.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Slot {
+pub struct AttemptState {
     pub tries: u32,
     /// The reservation of a try that has started and not ended.
     pub open: Option<Usd>,
     /// These describe the last try that ended.
-    pub status: Option<Status>,
+    pub status: Option<AttemptStatus>,
     pub kind: Option<FailureKind>,
     pub verdict: Option<Verdict>,
     /// The answer: for a task, its stored work.
     pub stdout: Option<Digest>,
 }
 
-impl Slot {
+impl AttemptState {
     /// A failure is a result too. An interruption is not.
-    pub fn result(&self) -> Option<Status> {
+    pub fn result(&self) -> Option<AttemptStatus> {
         self.status
-            .filter(|&status| self.open.is_none() && status != Status::Interrupted)
+            .filter(|&status| self.open.is_none() && status != AttemptStatus::Interrupted)
     }
+}
+
+/// Why a run that obeyed its lock could not have written a record.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum HistoryError {
+    #[error("a try starts out of order")]
+    OutOfOrder,
+    #[error("an attempt that has its answer is tried again")]
+    AlreadyAnswered,
+    #[error("a try ends that had not started")]
+    NotStarted,
+    #[error("the lock plans no repeat {} of `{}`", .0.repeat, .0.case)]
+    NotPlanned(AttemptId),
+    #[error("it grades an answer that the ledger lacks: the ledger may have lost its end")]
+    UnknownAnswer,
 }
 
 pub struct History<'a> {
     lock: &'a Lock,
-    slots: BTreeMap<&'a str, Vec<Slot>>,
+    slots: BTreeMap<&'a CaseId, Vec<AttemptState>>,
     /// By stratum: what was charged, and what is reserved for open tries.
-    committed: BTreeMap<&'a str, Usd>,
+    committed: BTreeMap<&'a StratumId, Usd>,
     pub ceiling: Ceiling,
     /// Why the run stopped, unless it has gone on since.
-    pub stopped: Option<(Stop, String)>,
+    pub stopped: Option<(StopReason, String)>,
 }
 
 impl<'a> History<'a> {
     pub fn new(lock: &'a Lock) -> Self {
-        let empty = || vec![Slot::default(); lock.runs as usize];
+        let empty = || vec![AttemptState::default(); lock.runs as usize];
         Self {
             lock,
-            slots: lock.cases.keys().map(|id| (id.as_str(), empty())).collect(),
+            slots: lock.cases.keys().map(|id| (id, empty())).collect(),
             committed: BTreeMap::new(),
             ceiling: lock.ceiling.clone(),
             stopped: None,
         }
     }
 
-    pub fn slot(&self, attempt: &AttemptId) -> Option<&Slot> {
+    pub fn slot(&self, attempt: &AttemptId) -> Option<&AttemptState> {
         self.slots
-            .get(attempt.case.as_str())?
+            .get(&attempt.case)?
             .get((attempt.repeat as usize).checked_sub(1)?)
     }
 
     /// Fails unless what was graded is the attempt's recorded answer.
-    pub fn confirm(&self, graded: &Graded) -> Result<(), String> {
+    pub fn confirm(&self, graded: &AttemptGrades) -> Result<(), HistoryError> {
         match self.slot(&graded.attempt) {
             Some(slot)
-                if slot.result() == Some(Status::Completed)
+                if slot.result() == Some(AttemptStatus::Completed)
                     && slot.stdout == Some(graded.stdout) =>
             {
                 Ok(())
             }
-            _ => Err(
-                "it grades an answer that the ledger lacks: the ledger may have lost its end"
-                    .into(),
-            ),
+            _ => Err(HistoryError::UnknownAnswer),
         }
     }
 
-    pub fn of_case(&self, id: &str) -> &[Slot] {
+    pub fn of_case(&self, id: &CaseId) -> &[AttemptState] {
         &self.slots[id]
     }
 
-    pub fn slots(&self) -> impl Iterator<Item = (AttemptId, &'a LockedCase, &Slot)> {
+    pub fn slots(&self) -> impl Iterator<Item = (AttemptId, &'a LockedCase, &AttemptState)> {
         self.lock.cases.iter().flat_map(|(id, case)| {
-            let slots = (1..).zip(&self.slots[id.as_str()]);
+            let slots = (1..).zip(&self.slots[id]);
             slots.map(move |(repeat, slot)| {
                 (
                     AttemptId {
@@ -96,7 +110,7 @@ impl<'a> History<'a> {
     }
 
     /// Of one stratum, or of the whole run.
-    pub fn committed(&self, stratum: Option<&str>) -> Usd {
+    pub fn committed(&self, stratum: Option<&StratumId>) -> Usd {
         let amounts = self
             .committed
             .iter()
@@ -104,16 +118,16 @@ impl<'a> History<'a> {
         amounts.map(|(_, amount)| *amount).sum()
     }
 
-    /// The error says why a run that obeyed its lock could not have written this record.
-    pub fn apply(&mut self, record: &Record) -> Result<(), String> {
+    /// Adds the next record of the ledger.
+    pub fn apply(&mut self, record: &Record) -> Result<(), HistoryError> {
         match record {
             Record::Started(started) => {
                 let (slot, committed) = self.entry(&started.attempt)?;
                 if slot.open.is_some() || started.try_number != slot.tries + 1 {
-                    return Err("a try starts out of order".into());
+                    return Err(HistoryError::OutOfOrder);
                 }
-                if slot.status == Some(Status::Completed) {
-                    return Err("an attempt that has its answer is tried again".into());
+                if slot.status == Some(AttemptStatus::Completed) {
+                    return Err(HistoryError::AlreadyAnswered);
                 }
                 (slot.tries, slot.open) = (started.try_number, Some(started.reserved_usd));
                 *committed += started.reserved_usd;
@@ -122,7 +136,7 @@ impl<'a> History<'a> {
             Record::Ended(ended) => {
                 let (slot, committed) = self.entry(&ended.attempt)?;
                 let reserved = slot.open.take().filter(|_| ended.try_number == slot.tries);
-                let reserved = reserved.ok_or("a try ends that had not started")?;
+                let reserved = reserved.ok_or(HistoryError::NotStarted)?;
                 *committed = committed.saturating_sub(reserved) + ended.spend.charged_usd;
                 (slot.status, slot.kind) = (Some(ended.status), ended.kind);
                 (slot.verdict, slot.stdout) = (ended.verdict, ended.work.or(ended.stdout));
@@ -133,13 +147,16 @@ impl<'a> History<'a> {
         Ok(())
     }
 
-    fn entry(&mut self, attempt: &AttemptId) -> Result<(&mut Slot, &mut Usd), String> {
+    fn entry(
+        &mut self,
+        attempt: &AttemptId,
+    ) -> Result<(&mut AttemptState, &mut Usd), HistoryError> {
         let AttemptId { case, repeat } = attempt;
         let slot = self
             .slots
-            .get_mut(case.as_str())
+            .get_mut(case)
             .and_then(|slots| slots.get_mut((*repeat as usize).checked_sub(1)?));
-        let slot = slot.ok_or_else(|| format!("the lock plans no repeat {repeat} of `{case}`"))?;
+        let slot = slot.ok_or_else(|| HistoryError::NotPlanned(attempt.clone()))?;
         Ok((
             slot,
             self.committed

@@ -7,17 +7,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::digest::Digest;
-use crate::base::executor::ExecutorSpec;
+use crate::base::error::InputError;
 use crate::base::money::{Price, Usd};
-use crate::base::problem::Problem;
-use crate::base::review::Verdict;
 use crate::base::text::{head, name_of};
 use crate::base::toml_file::read_path;
-use crate::base::tree::file_name;
 use crate::base::{FORMAT, MIB, unknown_format};
-use crate::corpus::GroundTruth;
+use crate::corpus::path::file_name;
 use crate::corpus::public::Kind;
-use crate::sandbox::{Enforcer, Resources};
+use crate::corpus::review::Expected;
+use crate::corpus::{CaseId, GroundTruth, StratumId};
+use crate::isolate::config::executor::ExecutorSpec;
+use crate::isolate::sandbox::{Enforcer, Resources};
 
 pub const MAX_ATTEMPTS: usize = 1_000_000;
 const MAX_BYTES: u64 = 256 * MIB;
@@ -44,10 +44,10 @@ pub struct Lock {
     pub prices: BTreeMap<String, Price>,
     /// The rates to report, named before any of them is known.
     pub metrics: Vec<String>,
-    pub strata: BTreeMap<String, LockedStratum>,
-    pub cases: BTreeMap<String, LockedCase>,
+    pub strata: BTreeMap<StratumId, LockedStratum>,
+    pub cases: BTreeMap<CaseId, LockedCase>,
     /// Selected cases that could not be read, and so are not run.
-    pub unreadable_cases: Vec<String>,
+    pub unreadable_cases: Vec<CaseId>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -57,11 +57,11 @@ pub struct Origin {
     pub corpus: PathBuf,
     pub skill_root: Option<PathBuf>,
     /// The `--case`, `--stratum` and `--kind` that chose the cases.
-    pub cases: Vec<String>,
-    pub strata: Vec<String>,
+    pub cases: Vec<CaseId>,
+    pub strata: Vec<StratumId>,
     pub kind: Option<Kind>,
     /// The corpus's strata that it has no case of.
-    pub strata_not_run: Vec<String>,
+    pub strata_not_run: Vec<StratumId>,
     /// The `--expose`, `--env` and `--allow-host` that were added to the executor's own.
     pub grants: ExecutorSpec,
 }
@@ -89,7 +89,7 @@ pub struct LockedSandbox {
 pub struct Ceiling {
     pub kind: CeilingKind,
     pub run_usd: Option<Usd>,
-    pub strata_usd: BTreeMap<String, Usd>,
+    pub strata_usd: BTreeMap<StratumId, Usd>,
     /// Reserved for each try.
     pub attempt_usd: Option<Usd>,
 }
@@ -126,12 +126,12 @@ pub struct LockedSkill {
 /// Enough of a case to report on it without its corpus.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LockedCase {
-    pub stratum: String,
+    pub stratum: StratumId,
     pub family: Option<String>,
     /// It has a brief, which only a simulated developer can tell.
     pub has_brief: bool,
-    /// Absent for a task.
-    pub verdict: Option<Verdict>,
+    #[serde(rename = "verdict")]
+    pub expected: Expected,
     /// Its own or its stratum's, if that is not the built-in one.
     pub grader: Option<Digest>,
     /// Of what the executor is given.
@@ -185,12 +185,11 @@ impl LockedExecutor {
 
 impl Lock {
     /// Also gives a digest of its content, which a change of layout or line ends does not alter.
-    pub fn read(path: &Path) -> Result<(Self, Digest), Problem> {
+    pub fn read(path: &Path) -> Result<(Self, Digest), InputError> {
         let bytes = read_path(path, MAX_BYTES)?;
         let lock = parse(&bytes)
-            .map_err(|error| Problem::in_file(path, format!("not a lock: {error}")))?;
-        lock.validate()
-            .map_err(|message| Problem::in_file(path, message))?;
+            .map_err(|error| InputError::in_file(path, format!("not a lock: {error}")))?;
+        lock.validate().map_err(|error| error.file(path))?;
         let content = bytes
             .iter()
             .skip_while(|byte| **byte != b'{')
@@ -198,22 +197,26 @@ impl Lock {
         Ok((lock, Digest::of(content.copied().collect::<Vec<_>>())))
     }
 
-    pub fn validate(&self) -> Result<(), String> {
+    pub fn validate(&self) -> Result<(), InputError> {
         if !(1..=MAX_ATTEMPTS).contains(&self.planned()) {
-            return Err(format!(
+            return Err(InputError::new(format!(
                 "a run has from 1 to {MAX_ATTEMPTS} attempts, not {}",
                 self.planned()
-            ));
+            )));
         }
         if !(0.001..=604_800.0).contains(&self.timeout_seconds) {
-            return Err("the timeout must be from 0.001 seconds to a week".into());
+            return Err(InputError::new(
+                "the timeout must be from 0.001 seconds to a week",
+            ));
         }
         match self
             .cases
             .iter()
             .find(|(_, case)| !self.strata.contains_key(&case.stratum))
         {
-            Some((id, _)) => Err(format!("the stratum of `{id}` is not in the lock")),
+            Some((id, _)) => Err(InputError::new(format!(
+                "the stratum of `{id}` is not in the lock"
+            ))),
             None => Ok(()),
         }
     }

@@ -17,6 +17,7 @@ mod grades;
 mod history;
 pub mod lock;
 mod record;
+pub mod shard;
 mod split;
 
 use std::fs::{self, File, TryLockError};
@@ -27,16 +28,16 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::chain::{Appender, Checks};
+pub use self::chain::{Appender, Verification};
 pub use self::grades::*;
-pub use self::history::{History, Slot};
+pub use self::history::{AttemptState, History, HistoryError};
 use self::lock::Lock;
 pub use self::record::*;
+use self::shard::Shard;
 pub use self::split::Split;
 use crate::base::digest::Digest;
+use crate::base::error::InputError;
 use crate::base::money::Usd;
-use crate::base::problem::Problem;
-use crate::base::shard::Shard;
 use crate::base::toml_file::read_path;
 use crate::base::{MIB, json};
 
@@ -58,9 +59,9 @@ pub struct RunDir {
 }
 
 impl RunDir {
-    pub fn open(path: &Path) -> Result<Self, Problem> {
+    pub fn open(path: &Path) -> Result<Self, InputError> {
         if !path.join(LOCK).exists() {
-            return Err(Problem::in_file(
+            return Err(InputError::in_file(
                 path,
                 format!("not a run directory: it has no {LOCK}"),
             ));
@@ -89,15 +90,17 @@ impl RunDir {
     pub fn claim(path: &Path, lock: Option<&Lock>) -> Result<Self> {
         let cannot = || format!("cannot write {}", path.display());
         if path.exists() && !path.is_dir() {
-            return Err(Problem::in_file(path, "is a file, not a run directory").into());
+            return Err(InputError::in_file(path, "is a file, not a run directory").into());
         }
         if lock.is_some() {
             fs::create_dir_all(path).with_context(cannot)?;
         }
-        let claim = File::open(path).map_err(|error| Problem::in_file(path, error))?;
+        let claim = File::open(path).map_err(|error| InputError::in_file(path, error))?;
         match claim.try_lock() {
             Err(TryLockError::WouldBlock) => {
-                return Err(Problem::in_file(path, "another evalbox is writing this run").into());
+                return Err(
+                    InputError::in_file(path, "another evalbox is writing this run").into(),
+                );
             }
             locked => locked.with_context(cannot)?,
         }
@@ -108,7 +111,7 @@ impl RunDir {
                 .flatten()
                 .any(|entry| is_foreign(&entry.file_name().to_string_lossy()))
             {
-                return Err(Problem::in_file(path, "is not empty, and holds no run")
+                return Err(InputError::in_file(path, "is not empty, and holds no run")
                     .hint("give --out a new directory")
                     .into());
             }
@@ -146,7 +149,7 @@ impl RunDir {
         };
         match self.split == Some(split) {
             true => Ok(()),
-            false => Err(Problem::in_file(
+            false => Err(InputError::in_file(
                 &self.path,
                 format!("holds {}, not {}", name(self.split), name(Some(split))),
             )
@@ -155,13 +158,13 @@ impl RunDir {
     }
 
     /// The numbers of the ledger's files, in order.
-    pub fn ledgers(&self) -> Result<Vec<u32>, Problem> {
+    pub fn ledgers(&self) -> Result<Vec<u32>, InputError> {
         let dir = self.path.join(LEDGER);
         let entries = match dir.read_dir() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries
                 .and_then(Iterator::collect::<io::Result<Vec<_>>>)
-                .map_err(|error| Problem::in_file(&dir, error))?,
+                .map_err(|error| InputError::in_file(&dir, error))?,
         };
         let mut numbers: Vec<u32> = entries
             .iter()
@@ -206,9 +209,9 @@ impl RunDir {
     }
 
     /// The latest from each source on each attempt.
-    pub fn measures(&self) -> Result<Vec<Measured>, Problem> {
+    pub fn measures(&self) -> Result<Vec<Measurement>, InputError> {
         let mut latest = std::collections::BTreeMap::new();
-        self.each(&self.measures_path(), |measured: Measured| {
+        self.each(&self.measures_path(), |measured: Measurement| {
             drop(latest.insert(
                 (measured.attempt.clone(), measured.source.clone()),
                 measured,
@@ -228,9 +231,9 @@ impl RunDir {
     /// Replays the ledger, showing each record to `each` once it is known to fit the lock.
     pub fn history(
         &self,
-        checks: Checks,
+        checks: Verification,
         mut each: impl FnMut(&Record),
-    ) -> Result<History<'_>, Problem> {
+    ) -> Result<History<'_>, InputError> {
         let mut history = History::new(&self.lock);
         for number in self.ledgers()? {
             chain::read(
@@ -240,20 +243,34 @@ impl RunDir {
                 |record| {
                     history.apply(&record)?;
                     each(&record);
-                    Ok(())
+                    Ok::<_, HistoryError>(())
                 },
             )?;
         }
         Ok(history)
     }
 
-    pub fn grades(
+    /// Reads the grades of one grading. An error from `each` is reported at the record's line.
+    pub fn grades<E: std::fmt::Display>(
         &self,
         grading: Digest,
-        checks: Checks,
-        each: impl FnMut(Graded) -> Result<(), String>,
-    ) -> Result<(), Problem> {
+        checks: Verification,
+        each: impl FnMut(AttemptGrades) -> Result<(), E>,
+    ) -> Result<(), InputError> {
         chain::read(&self.grades_path(grading), self.lock_digest, checks, each).map(drop)
+    }
+
+    /// [`RunDir::grades`], for a reader that accepts every record.
+    pub fn each_grade(
+        &self,
+        grading: Digest,
+        verification: Verification,
+        mut each: impl FnMut(AttemptGrades),
+    ) -> Result<(), InputError> {
+        self.grades(grading, verification, |grades| {
+            each(grades);
+            Ok::<_, std::convert::Infallible>(())
+        })
     }
 
     /// Reads one of the run's files of records, checking its seals.
@@ -261,33 +278,33 @@ impl RunDir {
         &self,
         path: &Path,
         mut each: impl FnMut(T),
-    ) -> Result<(), Problem> {
+    ) -> Result<(), InputError> {
         let take = |record| {
             each(record);
-            Ok(())
+            Ok::<_, std::convert::Infallible>(())
         };
-        chain::read(path, self.lock_digest, Checks::Seals, take).map(drop)
+        chain::read(path, self.lock_digest, Verification::Seals, take).map(drop)
     }
 
     /// Oldest first.
-    pub fn gradings(&self) -> Result<Vec<Regraded>, Problem> {
+    pub fn gradings(&self) -> Result<Vec<GradingEntry>, InputError> {
         let mut all = Vec::new();
         self.each(&self.gradings_path(), |entry| all.push(entry))?;
         Ok(all)
     }
 
-    pub fn rulings(&self) -> Result<Rulings, Problem> {
+    pub fn rulings(&self) -> Result<Rulings, InputError> {
         let mut rulings = Rulings::default();
         self.each(&self.rulings_path(), |ruled| rulings.add(ruled))?;
         Ok(rulings)
     }
 
     /// What judges have been charged on this run.
-    pub fn consulted(&self) -> Result<Usd, Problem> {
+    pub fn consulted(&self) -> Result<Usd, InputError> {
         let mut sum = Usd::ZERO;
         self.each(&self.consultations_path(), |record| match record {
-            Consultation::Asked { reserved_usd, .. } => sum += reserved_usd,
-            Consultation::Answered {
+            JudgeCall::Asked { reserved_usd, .. } => sum += reserved_usd,
+            JudgeCall::Answered {
                 reserved_usd,
                 spend,
                 ..
@@ -310,7 +327,7 @@ impl RunDir {
     }
 
     /// Stored output as text, with what is not UTF-8 replaced. With none, it is empty.
-    pub fn text(&self, digest: Option<Digest>) -> Result<String, Problem> {
+    pub fn text(&self, digest: Option<Digest>) -> Result<String, InputError> {
         Ok(String::from_utf8_lossy(
             &digest
                 .map(|digest| self.output(digest))
@@ -326,9 +343,9 @@ impl RunDir {
             .expect("JSON is never empty"))
     }
 
-    pub fn document<T: DeserializeOwned>(&self, digest: Digest) -> Result<T, Problem> {
+    pub fn document<T: DeserializeOwned>(&self, digest: Digest) -> Result<T, InputError> {
         serde_json::from_slice(&self.output(digest)?)
-            .map_err(|error| Problem::in_file(self.output_path(digest), error))
+            .map_err(|error| InputError::in_file(self.output_path(digest), error))
     }
 
     pub fn append_to(&self, path: PathBuf) -> Result<Appender> {
@@ -346,11 +363,11 @@ impl RunDir {
         Ok(Some(digest).filter(|_| !bytes.is_empty()))
     }
 
-    pub fn output(&self, digest: Digest) -> Result<Vec<u8>, Problem> {
+    pub fn output(&self, digest: Digest) -> Result<Vec<u8>, InputError> {
         let path = self.output_path(digest);
-        let bytes = fs::read(&path).map_err(|error| Problem::in_file(&path, error))?;
+        let bytes = fs::read(&path).map_err(|error| InputError::in_file(&path, error))?;
         if Digest::of(&bytes) != digest {
-            return Err(Problem::in_file(
+            return Err(InputError::in_file(
                 path,
                 "its content is not what the ledger recorded",
             ));

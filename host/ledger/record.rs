@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::lock::Ceiling;
 use crate::base::digest::Digest;
 use crate::base::money::{Tokens, Usd};
-use crate::base::review::Verdict;
+use crate::corpus::CaseId;
+use crate::corpus::TreePath;
+use crate::corpus::review::Verdict;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
@@ -17,7 +19,7 @@ pub enum Record {
     Ended(Box<Ended>),
     /// The run stopped before every attempt had a result.
     Stopped {
-        reason: Stop,
+        reason: StopReason,
         detail: String,
     },
     /// The user replaced the lock's ceiling.
@@ -29,7 +31,7 @@ pub enum Record {
 /// One planned call of the executor. It may take several tries.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AttemptId {
-    pub case: String,
+    pub case: CaseId,
     /// From 1.
     pub repeat: u32,
 }
@@ -51,7 +53,7 @@ pub struct Ended {
     pub attempt: AttemptId,
     #[serde(rename = "try")]
     pub try_number: u32,
-    pub status: Status,
+    pub status: AttemptStatus,
     pub kind: Option<FailureKind>,
     pub detail: String,
     pub verdict: Option<Verdict>,
@@ -69,7 +71,7 @@ pub struct Ended {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Status {
+pub enum AttemptStatus {
     Completed,
     Spawn,
     Crashed,
@@ -101,15 +103,15 @@ impl FailureKind {
 }
 
 #[derive(Debug, Clone)]
-pub struct Failure {
-    pub status: Status,
+pub struct ExecutorFailure {
+    pub status: AttemptStatus,
     pub kind: Option<FailureKind>,
     pub detail: String,
     pub retry_after_seconds: Option<f64>,
 }
 
-impl Failure {
-    pub fn new(status: Status, detail: impl Into<String>) -> Self {
+impl ExecutorFailure {
+    pub fn new(status: AttemptStatus, detail: impl Into<String>) -> Self {
         Self {
             status,
             kind: None,
@@ -147,7 +149,7 @@ impl Spend {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Stop {
+pub enum StopReason {
     /// No further reservation fitted.
     Ceiling,
     /// An attempt cost more than was reserved for it.
@@ -167,7 +169,7 @@ pub struct Work {
     /// Of the stored diff of the changes that count; absent if there are none.
     pub diff: Option<Digest>,
     /// By path, why each other change does not.
-    pub left_out: BTreeMap<String, LeftOut>,
+    pub left_out: BTreeMap<TreePath, LeftOut>,
     pub transcript: Vec<Turn>,
 }
 
@@ -187,7 +189,7 @@ pub struct Turn {
     pub kind: TurnKind,
     pub text: String,
     /// The files that the agent changed in this turn.
-    pub changed: Vec<String>,
+    pub changed: Vec<TreePath>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -210,7 +212,7 @@ impl TurnKind {
 /// A call of a judge. One that was asked and never answered is charged its reservation.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
-pub enum Consultation {
+pub enum JudgeCall {
     Asked {
         by: String,
         reserved_usd: Usd,

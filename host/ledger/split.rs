@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::lock::{Ceiling, Lock};
+use super::shard::Shard;
 use crate::base::money::Usd;
-use crate::base::shard::Shard;
+use crate::corpus::CaseId;
+use crate::corpus::StratumId;
 
 /// `shards.json`, which a run that was never split lacks.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -19,18 +21,18 @@ pub struct Split {
 
 impl Lock {
     /// Each case with its stratum, in the order in which they are dealt, which spreads each stratum evenly.
-    fn deck(&self) -> Vec<(&str, &str)> {
+    fn deck(&self) -> Vec<(&StratumId, &CaseId)> {
         let mut deck: Vec<_> = self
             .cases
             .iter()
-            .map(|(id, case)| (case.stratum.as_str(), id.as_str()))
+            .map(|(id, case)| (&case.stratum, id))
             .collect();
         deck.sort_unstable();
         deck
     }
 
     /// With no shard, all of them.
-    pub fn cases_of(&self, shard: Option<Shard>) -> BTreeSet<&str> {
+    pub fn cases_of(&self, shard: Option<Shard>) -> BTreeSet<&CaseId> {
         shard
             .unwrap_or(Shard { index: 1, of: 1 })
             .part(self.deck())
@@ -44,7 +46,7 @@ impl Lock {
             return ceiling.clone();
         };
         let deck = self.deck();
-        let share = |amount: Usd, stratum: Option<&str>| {
+        let share = |amount: Usd, stratum: Option<&StratumId>| {
             let holders = deck
                 .iter()
                 .enumerate()

@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::evidence::{CaseEvidence, Cases};
 use super::metric::{Metric, View};
 use super::usage::{Attempts, Usage};
-use crate::base::review::{Grade, Verdict};
-use crate::grade::account::Findings;
+use crate::corpus::review::{Grade, Verdict};
+use crate::score::review::account::Findings;
 
 #[derive(Debug, Serialize)]
 pub struct CaseReport {

@@ -9,14 +9,16 @@ use super::evidence::Evidence;
 use super::metric::{Metric, View};
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
-use crate::base::review::{Finding, Grade, Verdict};
 use crate::base::text::name_of;
-use crate::ledger::{AttemptId, FailureKind, Grades, Sheet, Status, Work};
+use crate::corpus::CaseId;
+use crate::corpus::StratumId;
+use crate::corpus::review::{Finding, Grade, Verdict};
+use crate::ledger::{AttemptId, AttemptStatus, CaseSnapshot, FailureKind, Grades, Work};
 
 /// What a report's figures leave out, for some or all of a run's cases.
 #[derive(Debug, Default, Serialize)]
 pub struct Details {
-    pub sheets: BTreeMap<String, Sheet>,
+    pub sheets: BTreeMap<CaseId, CaseSnapshot>,
     /// By the digest of the output, so that an answer given many times is held once.
     pub answers: BTreeMap<Digest, Explained>,
     /// Why a try failed, or was not graded.
@@ -37,12 +39,12 @@ pub struct Explained {
 /// One attempt, as a row of the CSV and a cell of the page's grid.
 #[derive(Debug, Serialize)]
 pub struct Row<'a> {
-    pub stratum: &'a str,
-    pub case: &'a str,
+    pub stratum: &'a StratumId,
+    pub case: &'a CaseId,
     pub repeat: u32,
     pub outcome: Outcome,
     /// Null if it was never tried.
-    pub status: Option<Status>,
+    pub status: Option<AttemptStatus>,
     pub kind: Option<FailureKind>,
     pub expected: Option<Verdict>,
     pub verdict: Option<Verdict>,
@@ -74,7 +76,7 @@ pub enum Outcome {
 }
 
 /// Two cases may get the same output, and other grades for it.
-pub fn answer_key(case: &str, stdout: Digest) -> Digest {
+pub fn answer_key(case: &CaseId, stdout: Digest) -> Digest {
     Digest::of_parts([case.as_bytes(), stdout.as_ref()])
 }
 
@@ -102,7 +104,7 @@ impl Details {
                     _ if attempt
                         .slot
                         .result()
-                        .is_some_and(|status| status != Status::Completed) =>
+                        .is_some_and(|status| status != AttemptStatus::Completed) =>
                     {
                         Outcome::Failed
                     }
@@ -141,7 +143,7 @@ impl Details {
                     trouble: self
                         .troubles
                         .get(&AttemptId {
-                            case: case.id.into(),
+                            case: case.id.clone(),
                             repeat,
                         })
                         .map(String::as_str),

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::limitations::Limitation;
-use crate::stats::Rate;
+use super::stats::Rate;
 
 /// Every string is plain text, which each layout must escape.
 #[derive(Debug, Serialize)]

@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use crate::base::FORMAT;
 use crate::base::money::Usd;
+use crate::corpus::StratumId;
 use crate::ledger::lock::Lock;
-use crate::ledger::{Record, Status};
+use crate::ledger::{AttemptStatus, Record};
 
 /// Half as much again as the estimate, for cases that cost more than the pilot's did.
 const MARGIN: (u64, u64) = (3, 2);
@@ -20,7 +21,7 @@ pub struct Estimate {
     pub estimate_usd: Option<Usd>,
     pub max_cost_usd: Option<Usd>,
     pub max_attempt_cost_usd: Option<Usd>,
-    pub strata: BTreeMap<String, StratumEstimate>,
+    pub strata: BTreeMap<StratumId, StratumEstimate>,
 }
 
 #[derive(Debug, Serialize)]
@@ -37,7 +38,7 @@ pub struct StratumEstimate {
 #[derive(Default)]
 pub struct Pilot {
     /// By stratum: how many tries, and their cost.
-    strata: BTreeMap<String, (u64, Usd)>,
+    strata: BTreeMap<StratumId, (u64, Usd)>,
     dearest: Option<Usd>,
 }
 
@@ -48,7 +49,7 @@ impl Pilot {
         if let Some(cost) = ended
             .spend
             .cold_cost_usd
-            .filter(|_| ended.status == Status::Completed)
+            .filter(|_| ended.status == AttemptStatus::Completed)
         {
             let (tries, sum) = self
                 .strata
@@ -63,10 +64,10 @@ impl Pilot {
     }
 
     /// `cases` is how many each stratum has.
-    pub fn estimate(&self, cases: &BTreeMap<String, u64>, runs: u32) -> Estimate {
+    pub fn estimate(&self, cases: &BTreeMap<StratumId, u64>, runs: u32) -> Estimate {
         let padded = |amount: Usd| amount.scaled(MARGIN.0, MARGIN.1).up_to_cents();
         let reservation = self.dearest.map(padded);
-        let stratum = |(id, cases): (&String, &u64)| {
+        let stratum = |(id, cases): (&StratumId, &u64)| {
             let (attempts, pilot) = (cases * u64::from(runs), self.strata.get(id));
             let estimate = pilot.map(|(tries, sum)| sum.scaled(attempts, *tries));
             let stratum = StratumEstimate {

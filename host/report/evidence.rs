@@ -2,26 +2,29 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::stats::Count;
 use crate::base::digest::Digest;
 use crate::base::money::{Tokens, Usd, add_known};
-use crate::base::review::{Grade, Verdict};
-use crate::base::shard::Shard;
-use crate::grade::account::{Account, entries, settled};
+use crate::corpus::CaseId;
+use crate::corpus::StratumId;
+use crate::corpus::review::{Grade, Verdict};
 use crate::ledger::lock::{Ceiling, Lock, LockedCase};
+use crate::ledger::shard::Shard;
 use crate::ledger::{
-    AttemptId, Counted, Graded, Grading, History, Measured, Number, Record, Regraded, Ruler,
-    Rulings, Scheme, Slot, Solution, Status, Stop,
+    AttemptGrades, AttemptId, AttemptState, AttemptStatus, CaseGrading, CountedCause, Grading,
+    GradingEntry, History, Measurement, Number, Record, RulingSource, Rulings, Solution,
+    StopReason,
 };
-use crate::stats::Count;
+use crate::score::review::account::{Account, entries, settled};
 
 const MAX_HOSTS: usize = 100;
 
 pub struct Evidence<'a> {
     pub lock: &'a Lock,
-    pub cases: BTreeMap<&'a str, CaseEvidence<'a>>,
+    pub cases: BTreeMap<&'a CaseId, CaseEvidence<'a>>,
     /// If it is one, `cases` are only its own, and `ceiling` is its share.
     pub shard: Option<Shard>,
-    pub graded: Option<Regraded>,
+    pub graded: Option<GradingEntry>,
     /// By another grading than the one that it was run with.
     pub is_regraded: bool,
     /// Why its grades or rulings could not be read.
@@ -30,21 +33,21 @@ pub struct Evidence<'a> {
     /// The versions of each measure or rubric that its numbers came from.
     pub sources: BTreeMap<String, BTreeSet<Digest>>,
     pub ceiling: Ceiling,
-    pub stopped: Option<(Stop, String)>,
+    pub stopped: Option<(StopReason, String)>,
     pub refused_hosts: BTreeSet<String>,
 }
 
 pub struct CaseEvidence<'a> {
-    pub id: &'a str,
+    pub id: &'a CaseId,
     pub locked: &'a LockedCase,
-    pub scheme: Option<Scheme>,
+    pub scheme: Option<CaseGrading>,
     /// One for each planned repeat.
     pub attempts: Vec<Attempt>,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Attempt {
-    pub slot: Slot,
+    pub slot: AttemptState,
     pub used: Used,
     /// Of its last try.
     pub duration_ms: Option<u64>,
@@ -83,10 +86,10 @@ impl Used {
 
 impl Attempt {
     /// Nothing if it was never tried.
-    pub fn status(&self) -> Option<Status> {
+    pub fn status(&self) -> Option<AttemptStatus> {
         self.slot
             .open
-            .map(|_| Status::Interrupted)
+            .map(|_| AttemptStatus::Interrupted)
             .or(self.slot.status)
     }
 
@@ -97,7 +100,7 @@ impl Attempt {
     pub fn verdict(&self) -> Option<Verdict> {
         self.slot
             .verdict
-            .filter(|_| self.status() == Some(Status::Completed))
+            .filter(|_| self.status() == Some(AttemptStatus::Completed))
     }
 }
 
@@ -105,10 +108,11 @@ impl<'a> CaseEvidence<'a> {
     pub fn expected(&self) -> Option<Verdict> {
         self.scheme
             .as_ref()
-            .map_or(self.locked.verdict, |scheme| scheme.verdict)
+            .map_or(self.locked.expected, |scheme| scheme.expected)
+            .verdict()
     }
 
-    pub fn causes(&self) -> &[Counted] {
+    pub fn causes(&self) -> &[CountedCause] {
         self.scheme
             .as_ref()
             .map_or(&[], |scheme| &scheme.root_causes)
@@ -145,9 +149,9 @@ impl<'a> CaseEvidence<'a> {
         let answers = self.scheme.as_ref().map(|scheme| {
             (
                 scheme.sheet,
-                scheme.verdict,
+                scheme.expected,
                 scheme.open_ended,
-                scheme.verdict.is_none().then_some(scheme.built),
+                scheme.expected.is_task().then_some(scheme.built),
             )
         });
         Digest::of_json(&(
@@ -167,15 +171,19 @@ impl<'a> CaseEvidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(lock: &'a Lock, shard: Option<Shard>, grading: Option<(Regraded, Grading)>) -> Self {
+    pub fn new(
+        lock: &'a Lock,
+        shard: Option<Shard>,
+        grading: Option<(GradingEntry, Grading)>,
+    ) -> Self {
         let (graded, mut grading) = grading.unzip();
-        let case = |(id, locked): (&'a String, _)| {
+        let case = |(id, locked): (&'a CaseId, _)| {
             let scheme = grading
                 .as_mut()
                 .and_then(|grading| grading.cases.remove(id));
             let attempts = vec![Attempt::default(); lock.runs as usize];
             (
-                id.as_str(),
+                id,
                 CaseEvidence {
                     id,
                     locked,
@@ -202,7 +210,7 @@ impl<'a> Evidence<'a> {
     fn attempt(&mut self, id: &AttemptId) -> &mut Attempt {
         let case = self
             .cases
-            .get_mut(id.case.as_str())
+            .get_mut(&id.case)
             .expect("the history has accepted it");
         &mut case.attempts[id.repeat as usize - 1]
     }
@@ -225,10 +233,10 @@ impl<'a> Evidence<'a> {
     }
 
     /// The grade is of an attempt's recorded answer. A second one counts for nothing.
-    pub fn add_grade(&mut self, graded: &Graded, rulings: &Rulings) {
+    pub fn add_grade(&mut self, graded: &AttemptGrades, rulings: &Rulings) {
         let (grades, scheme) = (
             &graded.grades,
-            self.cases[graded.attempt.case.as_str()].scheme.as_ref(),
+            self.cases[&graded.attempt.case].scheme.as_ref(),
         );
         let Some(scheme) =
             scheme.filter(|scheme| graded.error.is_none() && grades.fit(&scheme.root_causes))
@@ -246,7 +254,7 @@ impl<'a> Evidence<'a> {
         }
         let by_people = settled(grades, |referral| {
             rulings
-                .get(referral.id, Ruler::Person)
+                .get(referral.id, RulingSource::Person)
                 .map(|ruled| ruled.ruling)
         });
         let by_any = settled(grades, |referral| {
@@ -266,8 +274,8 @@ impl<'a> Evidence<'a> {
     }
 
     /// Each number takes the name of its source too, so that two sources cannot clash.
-    pub fn add_measured(&mut self, measured: Measured) {
-        let case = self.cases.get_mut(measured.attempt.case.as_str());
+    pub fn add_measured(&mut self, measured: Measurement) {
+        let case = self.cases.get_mut(&measured.attempt.case);
         let attempt = case.and_then(|case| {
             case.attempts
                 .get_mut((measured.attempt.repeat as usize).checked_sub(1)?)
@@ -301,11 +309,11 @@ impl<'a> Evidence<'a> {
         );
     }
 
-    pub fn stratum(&self, id: &str) -> Cases<'_> {
+    pub fn stratum(&self, id: &StratumId) -> Cases<'_> {
         Cases(
             self.cases
                 .values()
-                .filter(|case| case.locked.stratum == id)
+                .filter(|case| case.locked.stratum == *id)
                 .collect(),
         )
     }

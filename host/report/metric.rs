@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::evidence::{Attempt, CaseEvidence, Cases};
-use crate::base::review::{Grade, Verdict};
+use super::stats::{Count, Rate};
 use crate::base::text::name_of;
-use crate::grade::account::entries;
-use crate::ledger::{FailureKind, Status};
-use crate::stats::{Count, Rate};
+use crate::corpus::review::{Grade, Verdict};
+use crate::ledger::{AttemptStatus, FailureKind};
+use crate::score::review::account::entries;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -41,14 +41,14 @@ pub enum View {
 impl Attempt {
     /// An interruption is the harness's, and never counts.
     fn is_charged(&self, view: View) -> bool {
-        let is_outage = self.status() == Some(Status::Spawn)
+        let is_outage = self.status() == Some(AttemptStatus::Spawn)
             || self
                 .slot
                 .kind
                 .is_some_and(|kind| kind != FailureKind::Budget);
         let has_failed = !matches!(
             self.status(),
-            None | Some(Status::Completed | Status::Interrupted)
+            None | Some(AttemptStatus::Completed | AttemptStatus::Interrupted)
         );
         has_failed && (view == View::Worst || (view == View::Lenient && !is_outage))
     }

@@ -9,6 +9,7 @@ mod evidence;
 mod limitations;
 mod metric;
 pub mod page;
+pub mod stats;
 mod stratum;
 mod summary;
 mod tasks;
@@ -26,10 +27,11 @@ use self::usage::{Attempts, Usage};
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
-use crate::base::shard::Shard;
-use crate::ledger::Stop;
+use crate::corpus::StratumId;
+use crate::isolate::sandbox::Enforcer;
+use crate::ledger::StopReason;
 use crate::ledger::lock::Ceiling;
-use crate::sandbox::Enforcer;
+use crate::ledger::shard::Shard;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -54,7 +56,7 @@ pub struct Report {
     /// Absent when no attempt is left.
     pub to_finish: Option<ToFinish>,
     pub metrics: Vec<String>,
-    pub strata: BTreeMap<String, StratumReport>,
+    pub strata: BTreeMap<StratumId, StratumReport>,
     pub refused_hosts: BTreeSet<String>,
     /// What this evidence cannot show.
     pub limitations: Vec<Limitation>,
@@ -62,7 +64,7 @@ pub struct Report {
 
 #[derive(Debug, Serialize)]
 pub struct Stopped {
-    pub reason: Stop,
+    pub reason: StopReason,
     pub detail: String,
 }
 
@@ -86,7 +88,7 @@ impl Report {
         let stopped = evidence
             .stopped
             .clone()
-            .filter(|(reason, _)| left > 0 || *reason == Stop::Overrun);
+            .filter(|(reason, _)| left > 0 || *reason == StopReason::Overrun);
         let strata = lock.strata.iter().map(|(id, stratum)| {
             (
                 id.clone(),

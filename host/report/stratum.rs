@@ -7,14 +7,16 @@ use serde::Serialize;
 use super::case::CaseReport;
 use super::evidence::{Attempt, CaseEvidence, Cases};
 use super::metric::{Metric, View};
+use super::stats::{Count, Rate};
 use super::tasks::{Measure, Passes, measures, passes};
 use super::usage::{Attempts, Usage};
-use crate::base::review::{Grade, Verdict};
+use crate::base::mean;
+use crate::corpus::CaseId;
 use crate::corpus::GroundTruth;
-use crate::grade::account::{Account, Findings, Fit};
+use crate::corpus::review::{Grade, Verdict};
 use crate::ledger::lock::LockedStratum;
-use crate::ledger::{Slot, Solution, Status};
-use crate::stats::{Count, Rate, mean};
+use crate::ledger::{AttemptState, AttemptStatus, Solution};
+use crate::score::review::account::{Account, Findings, Fit};
 
 #[derive(Debug, Serialize)]
 pub struct StratumReport {
@@ -50,7 +52,7 @@ pub struct StratumReport {
     /// Attempts at tasks of which some change did not count.
     pub with_changes_left_out: usize,
     pub measures: BTreeMap<String, Measure>,
-    pub by_case: BTreeMap<String, CaseReport>,
+    pub by_case: BTreeMap<CaseId, CaseReport>,
 }
 
 #[derive(Debug, Serialize)]
@@ -133,10 +135,10 @@ fn control(name: &str, case: &CaseEvidence) -> Option<Attempt> {
     }
     let floor = case.scheme.as_ref()?.floor.get(name)?;
     Some(Attempt {
-        slot: Slot {
-            status: Some(Status::Completed),
+        slot: AttemptState {
+            status: Some(AttemptStatus::Completed),
             verdict: Some(floor.verdict),
-            ..Slot::default()
+            ..AttemptState::default()
         },
         account: Some(Account::of_floor(floor, case.causes())),
         ..Attempt::default()

@@ -1,12 +1,13 @@
 //! A report as a document for people.
 
 use super::document::{Block, Document, interval, percent, words};
+use super::stats::{Rate, Share};
 use super::stratum::StratumReport;
 use super::usage::{Attempts, Usage};
 use super::{Metric, Report};
-use crate::base::review::Verdict;
 use crate::base::text::{count, name_of, some_of};
-use crate::stats::{Rate, Share};
+use crate::corpus::StratumId;
+use crate::corpus::review::Verdict;
 
 const VERDICTS: [Verdict; 3] = [Verdict::ChangesRequired, Verdict::Clean, Verdict::Blocked];
 
@@ -138,7 +139,7 @@ pub(super) struct Row {
 }
 
 impl StratumReport {
-    pub(super) fn title(&self, id: &str) -> String {
+    pub(super) fn title(&self, id: &StratumId) -> String {
         format!(
             "{id} ({}): {} in {}",
             name_of(&self.ground_truth),
@@ -337,7 +338,7 @@ impl StratumReport {
                 .map(|expected| case.verdicts.get(&expected).copied().unwrap_or(0));
             let causes = case.matched + case.missed + case.referred;
             [
-                id.clone(),
+                id.to_string(),
                 case.expected.as_ref().map_or("solved".into(), words),
                 format!(
                     "{} of {}",

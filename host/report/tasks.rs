@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::evidence::{CaseEvidence, Cases};
 use super::metric::{Metric, View};
+use super::stats::{Count, Share};
+use crate::base::mean;
 use crate::ledger::Better;
-use crate::stats::mean;
-use crate::stats::{Count, Share};
 
 /// Up to here every k is given, and then only the largest.
 const MOST_K: u64 = 10;

@@ -6,16 +6,16 @@ use serde::Serialize;
 
 use super::case::tally;
 use super::evidence::Cases;
+use crate::base::mean;
 use crate::base::money::{Tokens, Usd};
-use crate::ledger::{FailureKind, Status};
-use crate::stats::mean;
+use crate::ledger::{AttemptStatus, FailureKind};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Attempts {
     pub planned: u64,
     pub completed: u64,
     /// By the status of each attempt's last try.
-    pub failed: BTreeMap<Status, u64>,
+    pub failed: BTreeMap<AttemptStatus, u64>,
     /// What lay behind those failures, where that is known.
     pub failed_by_kind: BTreeMap<FailureKind, u64>,
     /// Completed, with no grade. They are in no rate that needs one.
@@ -48,7 +48,7 @@ pub struct Latency {
 impl Attempts {
     pub fn of(cases: &Cases) -> Self {
         let mut failed = tally(cases.attempts().filter_map(|attempt| attempt.status()));
-        let completed = failed.remove(&Status::Completed).unwrap_or(0);
+        let completed = failed.remove(&AttemptStatus::Completed).unwrap_or(0);
         Self {
             planned: cases.attempts().count() as u64,
             completed,
@@ -71,7 +71,7 @@ impl Usage {
     pub fn of(cases: &Cases) -> Self {
         let completed = cases
             .attempts()
-            .filter(|attempt| attempt.status() == Some(Status::Completed));
+            .filter(|attempt| attempt.status() == Some(AttemptStatus::Completed));
         let (used, mut times) = (
             cases.used(),
             completed

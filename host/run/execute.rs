@@ -8,33 +8,36 @@ use anyhow::Result;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 
-use super::desk::{Desk, Ticket};
-use super::grading::{self, Gradebook, Marker, Markers};
 use super::plan::Plan;
-use crate::attempt::answer::Answer;
-use crate::attempt::payload::Payload;
-use crate::attempt::task::{Left, Task};
-use crate::attempt::{self, Allowance, Called};
+use super::scheduler::{AdmittedTry, Scheduler};
 use crate::base::FORMAT;
-use crate::base::executor::Adapter;
+use crate::base::error::InputError;
 use crate::base::parallel::try_map;
-use crate::base::problem::Problem;
-use crate::base::shard::Shard;
 use crate::base::text::head;
 use crate::corpus::public::Kind;
 use crate::corpus::{Case, patch};
+use crate::executor;
+use crate::executor::protocol::answer::Answer;
+use crate::executor::protocol::payload::Payload;
+use crate::executor::task::{AgentOutput, Task};
+use crate::executor::{CallLimits, CallResult};
+use crate::isolate::config::executor::Adapter;
 use crate::ledger::lock::Lock;
+use crate::ledger::shard::Shard;
 use crate::ledger::{
-    AttemptId, Checks, Ended, Failure, FailureKind, RunDir, Slot, Split, Status, Work,
+    AttemptId, AttemptState, AttemptStatus, Ended, ExecutorFailure, FailureKind, RunDir, Split,
+    Verification, Work,
 };
-use crate::solve::{Interrupted, admit};
+use crate::score::grading;
+use crate::score::grading::{CaseScorer, Gradebook, Scorers};
+use crate::score::task::{Interrupted, admit};
 
 const FIRST_WAIT_SECONDS: f64 = 1.0;
 const LONGEST_WAIT_SECONDS: f64 = 120.0;
 
 /// How this process goes about the run. None of it is in the lock.
 #[derive(Default)]
-pub struct Conduct {
+pub struct RunOptions {
     pub jobs: usize,
     pub retry_failed: bool,
     pub amend_ceiling: bool,
@@ -51,8 +54,8 @@ pub enum Event<'a> {
 struct Runner<'a> {
     plan: &'a Plan,
     run: &'a RunDir,
-    desk: Desk<'a>,
-    markers: Markers<'a>,
+    scheduler: Scheduler<'a>,
+    markers: Scorers<'a>,
     grades: Gradebook<'a>,
     tell: &'a (dyn Fn(Event) + Sync),
 }
@@ -61,7 +64,7 @@ struct Runner<'a> {
 pub fn execute(
     plan: &Plan,
     out: &Path,
-    conduct: &Conduct,
+    conduct: &RunOptions,
     tell: &(dyn Fn(Event) + Sync),
 ) -> Result<RunDir> {
     let mut run = RunDir::claim(out, Some(&plan.lock))?;
@@ -72,21 +75,21 @@ pub fn execute(
             shard: Some(shard),
         })?,
         (None, Some(shard)) => {
-            return Err(Problem::in_file(out, format!("holds shard {shard}"))
+            return Err(InputError::in_file(out, format!("holds shard {shard}"))
                 .hint("give --shard to go on with it")
                 .into());
         }
         (None, None) => {}
     }
-    let history = run.history(Checks::Seals, |_| {})?;
+    let history = run.history(Verification::Seals, |_| {})?;
     let begun = Lock {
         ceiling: history.ceiling.clone(),
         ..run.lock.clone()
     };
     plan.must_resume(begun, conduct.amend_ceiling, out)?;
     let own = run.lock.cases_of(conduct.shard);
-    let is_due = |attempt: &AttemptId, slot: &Slot| {
-        own.contains(attempt.case.as_str()) && is_due(slot, &run.lock, conduct)
+    let is_due = |attempt: &AttemptId, slot: &AttemptState| {
+        own.contains(&attempt.case) && is_due(slot, &run.lock, conduct)
     };
     tell(Event::Begun(
         history
@@ -94,7 +97,7 @@ pub fn execute(
             .filter(|(attempt, _, slot)| is_due(attempt, slot))
             .count(),
     ));
-    let markers = Markers::new(&plan.material, &plan.graders, &plan.runtimes);
+    let markers = Scorers::new(&plan.material, &plan.graders, &plan.runtimes);
     plan.material.keep_in(&run)?;
     let grades = Gradebook::open(
         &run,
@@ -108,7 +111,7 @@ pub fn execute(
         run: &run,
         markers,
         grades,
-        desk: Desk::open(
+        scheduler: Scheduler::open(
             &run.lock,
             run.append_to(run.own_ledger())?,
             history,
@@ -119,19 +122,19 @@ pub fn execute(
     };
     let queue = Mutex::new(schedule(&run.lock));
     let worked = try_map(&vec![(); conduct.jobs], conduct.jobs, |()| {
-        while !runner.desk.is_stopped() {
+        while !runner.scheduler.is_stopped() {
             let Some(attempt) = queue.lock().unwrap().next() else {
                 break;
             };
-            if is_due(&attempt, &runner.desk.slot(&attempt)) {
+            if is_due(&attempt, &runner.scheduler.slot(&attempt)) {
                 runner
                     .attempt(&attempt)
-                    .inspect_err(|error| runner.desk.fail(error))?;
+                    .inspect_err(|error| runner.scheduler.fail(error))?;
             }
         }
         anyhow::Ok(())
     });
-    let closed = runner.desk.close();
+    let closed = runner.scheduler.close();
     worked.and(closed)?;
     drop((queue, own));
     Ok(run)
@@ -151,10 +154,10 @@ fn schedule(lock: &Lock) -> impl Iterator<Item = AttemptId> + Send {
 }
 
 /// What the executor wrote is its answer, however bad, and is never asked for again.
-fn is_due(slot: &Slot, lock: &Lock, conduct: &Conduct) -> bool {
+fn is_due(slot: &AttemptState, lock: &Lock, conduct: &RunOptions) -> bool {
     match slot.result() {
         None => true,
-        Some(Status::Spawn | Status::Crashed | Status::Timeout) => {
+        Some(AttemptStatus::Spawn | AttemptStatus::Crashed | AttemptStatus::Timeout) => {
             conduct.retry_failed
                 || (slot.kind.is_some_and(FailureKind::is_transient) && slot.tries <= lock.retries)
         }
@@ -173,8 +176,8 @@ impl Runner<'_> {
 
     fn try_until_ended(&self, attempt: &AttemptId) -> Result<()> {
         let (payload, case, marker) = self.markers.load(&attempt.case)?;
-        if let Marker::Task(Err(why)) = &marker {
-            self.desk.pass_over(format!(
+        if let CaseScorer::Task(Err(why)) = &marker {
+            self.scheduler.skip_unjudgeable(format!(
                 "`{}` was not tried, as {}",
                 attempt.case,
                 head(why, 1000)
@@ -182,18 +185,28 @@ impl Runner<'_> {
             return Ok(());
         }
         for retries in 0.. {
-            let Some(ticket) = self.desk.admit(attempt)? else {
+            let Some(admitted) = self.scheduler.admit(attempt)? else {
                 break;
             };
-            let (ended, failure) = self.call(&ticket, &payload, &case)?;
+            let mut ended = admitted.interrupted();
+            let failure = match self.call(&admitted, &payload, &case, &mut ended) {
+                Ok(failure) => failure,
+                Err(error) => {
+                    ended.detail = format!("evalbox failed: {error:#}");
+                    self.scheduler.fail(&error);
+                    // If even this cannot be written, the next run finds the try open and charges it.
+                    let _ = self.scheduler.settle(admitted, &ended, None);
+                    return Err(error);
+                }
+            };
             let wait = failure
                 .filter(|_| retries < self.plan.lock.retries)
                 .and_then(|failure| back_off(&failure, retries));
-            self.desk.settle(&ticket, &ended, wait)?;
+            self.scheduler.settle(admitted, &ended, wait)?;
             if let Some(answer) = ended
                 .work
                 .or(ended.stdout)
-                .filter(|_| ended.status == Status::Completed)
+                .filter(|_| ended.status == AttemptStatus::Completed)
             {
                 self.grades.add(
                     &self
@@ -209,51 +222,41 @@ impl Runner<'_> {
         Ok(())
     }
 
-    /// A failure of ours ends the try as `interrupted`, with what it is known to have spent.
+    /// Calls the executor, and fills in `ended` with as much as becomes known.
     fn call(
         &self,
-        ticket: &Ticket,
+        admitted: &AdmittedTry,
         payload: &Payload,
         case: &Case,
-    ) -> Result<(Ended, Option<Failure>)> {
-        let mut ended = ticket.interrupted("");
-        let allowance = Allowance {
+        ended: &mut Ended,
+    ) -> Result<Option<ExecutorFailure>> {
+        let limits = CallLimits {
             timeout: Duration::from_secs_f64(self.plan.lock.timeout_seconds),
-            reservation: ticket.reservation,
+            reservation: admitted.allowance,
         };
-        let made = match case.brief.kind {
-            Kind::Review => self.review(payload, allowance, &mut ended),
-            Kind::Task => self.task(payload, case, allowance, &mut ended),
+        let failure = match case.brief.kind {
+            Kind::Review => self.review(payload, limits, ended)?,
+            Kind::Task => self.task(payload, case, limits, ended)?,
         };
-        let error = match made {
-            Ok(failure) => {
-                ended.status = failure
-                    .as_ref()
-                    .map_or(Status::Completed, |failure| failure.status);
-                ended.kind = failure.as_ref().and_then(|failure| failure.kind);
-                ended.detail = failure
-                    .iter()
-                    .map(|failure| failure.detail.as_str())
-                    .collect();
-                return Ok((ended, failure));
+        match &failure {
+            None => ended.status = AttemptStatus::Completed,
+            Some(failure) => {
+                ended.status = failure.status;
+                ended.kind = failure.kind;
+                ended.detail.clone_from(&failure.detail);
             }
-            Err(error) => error,
-        };
-        ended.detail = format!("evalbox failed: {error:#}");
-        self.desk.fail(&error);
-        // If even this cannot be written, the next run finds the try open and charges it.
-        let _ = self.desk.settle(ticket, &ended, None);
-        Err(error)
+        }
+        Ok(failure)
     }
 
     fn review(
         &self,
         payload: &Payload,
-        allowance: Allowance,
+        allowance: CallLimits,
         ended: &mut Ended,
-    ) -> Result<Option<Failure>> {
+    ) -> Result<Option<ExecutorFailure>> {
         let called =
-            attempt::call::<Answer>(&self.plan.sandbox, &self.plan.executor, payload, allowance)?;
+            executor::call::<Answer>(&self.plan.sandbox, &self.plan.executor, payload, allowance)?;
         let result = self.store(called, ended)?;
         ended.verdict = result.as_ref().ok().map(|answer| answer.verdict);
         Ok(result.err())
@@ -263,9 +266,9 @@ impl Runner<'_> {
         &self,
         payload: &Payload,
         case: &Case,
-        allowance: Allowance,
+        allowance: CallLimits,
         ended: &mut Ended,
-    ) -> Result<Option<Failure>> {
+    ) -> Result<Option<ExecutorFailure>> {
         let (
             Plan {
                 sandbox,
@@ -292,7 +295,7 @@ impl Runner<'_> {
             conversation: case.expect.conversation.as_ref(),
             allowance,
         };
-        let Left { tree, transcript } = match self.store(task.attempt()?, ended)? {
+        let AgentOutput { tree, transcript } = match self.store(task.attempt()?, ended)? {
             Ok(left) => left,
             Err(failure) => return Ok(Some(failure)),
         };
@@ -306,7 +309,11 @@ impl Runner<'_> {
         Ok(None)
     }
 
-    fn store<T>(&self, called: Called<T>, ended: &mut Ended) -> Result<Result<T, Failure>> {
+    fn store<T>(
+        &self,
+        called: CallResult<T>,
+        ended: &mut Ended,
+    ) -> Result<Result<T, ExecutorFailure>> {
         (ended.spend, ended.refused_hosts) = (called.spend, called.refused_hosts);
         ended.duration_ms = Some(called.duration.as_millis() as u64);
         (ended.stdout, ended.stderr) = (
@@ -318,7 +325,7 @@ impl Runner<'_> {
 }
 
 /// How long to wait before trying again; nothing if the failure will not pass by itself.
-fn back_off(failure: &Failure, retries: u32) -> Option<Duration> {
+fn back_off(failure: &ExecutorFailure, retries: u32) -> Option<Duration> {
     failure.kind.filter(|kind| kind.is_transient())?;
     let seconds = failure
         .retry_after_seconds

@@ -1,19 +1,12 @@
 //! Whole jobs on a run: planning it, carrying it out, and reading it back.
 
-pub mod blindness;
-mod desk;
 mod execute;
-mod grading;
-mod material;
-pub mod measure;
 mod plan;
 pub mod read;
-pub mod regrade;
 mod request;
+mod scheduler;
 pub mod verify;
 
-pub use self::execute::{Conduct, Event, execute};
-pub use self::grading::{stored_answer, stored_work};
-pub use self::material::Material;
+pub use self::execute::{Event, RunOptions, execute};
 pub use self::plan::Plan;
-pub use self::request::{Choice, Request};
+pub use self::request::{ExecutorChoice, RunRequest};

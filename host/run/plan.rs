@@ -4,32 +4,33 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::material::Material;
-use super::request::{Choice, Request};
-use crate::attempt::Executor;
-use crate::attempt::task::Developer;
+use super::request::{ExecutorChoice, RunRequest};
 use crate::base::cache::Cache;
-use crate::base::config::Config;
 use crate::base::digest::Digest;
-use crate::base::executor::{Adapter, ExecutorSpec};
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::text::name_of;
 use crate::base::{FORMAT, VERSION};
+use crate::check::gate::Gate;
+use crate::corpus::CaseId;
 use crate::corpus::public::Kind;
 use crate::corpus::{Corpus, FIX, Selection};
-use crate::gate::Gate;
-use crate::grade::{self, Graders};
+use crate::executor::Executor;
+use crate::executor::task::Developer;
+use crate::isolate::config::Config;
+use crate::isolate::config::executor::{Adapter, ExecutorSpec};
+use crate::isolate::graders::Graders;
+use crate::isolate::sandbox::{Enforcer, HiddenPaths, Sandbox};
 use crate::ledger::lock::{Ceiling, CeilingKind, Lock, LockedExecutor, LockedSandbox, Origin};
-use crate::oracle::Runtimes;
 use crate::report::Metric;
-use crate::sandbox::{Enforcer, Sandbox, Secrets};
+use crate::runner::Runtimes;
+use crate::score::cases::LoadedCases;
 
 pub struct Plan {
     pub runtimes: Runtimes,
     pub developer: Option<Developer>,
     /// How many selected cases are of a kind that the executor cannot do.
     pub unsuited: usize,
-    pub material: Material,
+    pub material: LoadedCases,
     pub graders: Graders,
     pub executor: Executor,
     pub sandbox: Sandbox,
@@ -38,12 +39,12 @@ pub struct Plan {
 
 impl Plan {
     /// `outputs` are where the run and its lock are or will be, which the executor must not see.
-    pub fn new(request: Request, runtimes: Runtimes, outputs: &[&Path]) -> Result<Self> {
+    pub fn new(request: RunRequest, runtimes: Runtimes, outputs: &[&Path]) -> Result<Self> {
         let config = &runtimes.settings.config;
         let adapter = match &request.executor {
-            Choice::Named(name) => config.executor(name)?.adapter,
-            Choice::Given(spec) => spec.adapter,
-            Choice::None => Adapter::Command,
+            ExecutorChoice::Named(name) => config.executor(name)?.adapter,
+            ExecutorChoice::Given(spec) => spec.adapter,
+            ExecutorChoice::None => Adapter::Command,
         };
         let (material, unsuited) = suited(&request, adapter)?;
         // A grader that would be refused is refused before anything is spent.
@@ -55,20 +56,18 @@ impl Plan {
         {
             graders.of_case(&material.corpus, id, &material.corpus.summary(id)?.expect)?;
         }
-        super::measure::check(&material)?;
+        crate::score::measure::check(&material)?;
         let mut grants = request.grants.clone();
         grants.expose = grants
             .expose
             .iter()
             .map(std::path::absolute)
             .collect::<Result<_, _>>()
-            .map_err(Problem::new)?;
+            .map_err(InputError::new)?;
         let (name, executor) = executor(&request, &grants, config)?;
         let metrics = Metric::names();
         if let Some(unknown) = request.metrics.iter().find(|name| !metrics.contains(name)) {
-            return Err(
-                Problem::unknown("metric", unknown, metrics.iter().map(String::as_str)).into(),
-            );
+            return Err(InputError::unknown("metric", unknown, metrics.iter()).into());
         }
         let developer = request.developer.as_ref().map(|name| {
             let executor = Executor::new(
@@ -136,8 +135,8 @@ impl Plan {
             grader: material
                 .cases
                 .values()
-                .any(|case| case.verdict.is_some() && case.grader.is_none())
-                .then(|| Digest::of(grade::BUILT_IN)),
+                .any(|case| case.expected.is_review() && case.grader.is_none())
+                .then(|| Digest::of(crate::isolate::graders::BUILT_IN)),
             executor: locked(name, &executor, &sandbox)?,
             developer: developer
                 .as_ref()
@@ -170,9 +169,9 @@ impl Plan {
             cases: material.cases.clone(),
             unreadable_cases: material.unreadable.keys().cloned().collect(),
         };
-        lock.validate().map_err(Problem::new)?;
+        lock.validate()?;
         serde_json::to_value(&lock)
-            .map_err(|error| Problem::new(format!("the lock cannot be stored: {error}")))?;
+            .map_err(|error| InputError::new(format!("the lock cannot be stored: {error}")))?;
         Ok(Self {
             runtimes,
             developer,
@@ -186,7 +185,7 @@ impl Plan {
     }
 
     /// Reads the keys of the parties' model APIs.
-    pub fn connect(&mut self) -> Result<(), Problem> {
+    pub fn connect(&mut self) -> Result<(), InputError> {
         let mut parties = [&mut self.executor].into_iter().chain(
             self.developer
                 .iter_mut()
@@ -201,7 +200,7 @@ impl Plan {
         mut begun: Lock,
         amend_ceiling: bool,
         path: &Path,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), InputError> {
         if amend_ceiling {
             begun.ceiling = self.lock.ceiling.clone();
         }
@@ -209,7 +208,7 @@ impl Plan {
     }
 
     /// Refuses unless this plan is the one that `locked`, read from `path`, describes.
-    pub fn must_obey(&self, locked: &Lock, path: &Path) -> Result<(), Problem> {
+    pub fn must_obey(&self, locked: &Lock, path: &Path) -> Result<(), InputError> {
         const SHOWN: usize = 20;
         let differences = locked.differences(&self.lock);
         if differences.is_empty() {
@@ -229,7 +228,7 @@ impl Plan {
             true => "--amend-ceiling changes the ceiling of a run that has begun, and records that",
             false => "undo the change, or start a new run",
         };
-        Err(Problem::in_file(path, message).hint(hint))
+        Err(InputError::in_file(path, message).hint(hint))
     }
 }
 
@@ -243,10 +242,10 @@ fn locked(name: Option<String>, executor: &Executor, sandbox: &Sandbox) -> Resul
 }
 
 /// The selected cases that this adapter can do, and how many it cannot.
-fn suited(request: &Request, adapter: Adapter) -> Result<(Material, usize), Problem> {
+fn suited(request: &RunRequest, adapter: Adapter) -> Result<(LoadedCases, usize), InputError> {
     let corpus = Corpus::open(&request.corpus)?;
     let all = corpus.select(&request.selection)?;
-    let can_do = |id: &&String| match corpus.summary(id).map(|case| case.brief.kind) {
+    let can_do = |id: &&CaseId| match corpus.summary(id).map(|case| case.brief.kind) {
         Ok(Kind::Task) if adapter == Adapter::Reference => {
             corpus.path.join("cases").join(id).join(FIX).exists()
         }
@@ -256,7 +255,7 @@ fn suited(request: &Request, adapter: Adapter) -> Result<(Material, usize), Prob
     };
     let cases: Vec<_> = all.iter().filter(can_do).cloned().collect();
     if cases.is_empty() {
-        return Err(Problem::in_file(
+        return Err(InputError::in_file(
             &corpus.path,
             format!(
                 "the adapter `{}` can do none of the selected cases",
@@ -266,7 +265,7 @@ fn suited(request: &Request, adapter: Adapter) -> Result<(Material, usize), Prob
     }
     let unsuited = all.len() - cases.len();
     Ok((
-        Material::gather(
+        LoadedCases::gather(
             &request.corpus,
             &Selection {
                 cases,
@@ -279,19 +278,19 @@ fn suited(request: &Request, adapter: Adapter) -> Result<(Material, usize), Prob
 }
 
 fn executor(
-    request: &Request,
+    request: &RunRequest,
     grants: &ExecutorSpec,
     config: &Config,
 ) -> Result<(Option<String>, Executor)> {
     let (name, mut spec, dir) = match &request.executor {
-        Choice::Named(name) => (
+        ExecutorChoice::Named(name) => (
             Some(name.clone()),
             config.executor(name)?.clone(),
             config.dir.clone(),
         ),
-        Choice::Given(spec) => (None, (**spec).clone(), std::env::current_dir()?),
-        Choice::None => {
-            return Err(Problem::new("no executor")
+        ExecutorChoice::Given(spec) => (None, (**spec).clone(), std::env::current_dir()?),
+        ExecutorChoice::None => {
+            return Err(InputError::new("no executor")
                 .hint("give `-- COMMAND...`, --executor NAME or --control NAME")
                 .into());
         }
@@ -308,27 +307,23 @@ fn executor(
 fn ceiling(
     asked: &Ceiling,
     parties: &[&ExecutorSpec],
-    material: &Material,
+    material: &LoadedCases,
     config: &Config,
-) -> Result<Ceiling, Problem> {
+) -> Result<Ceiling, InputError> {
     let declared = &material.corpus.manifest.strata;
     if let Some(unknown) = asked
         .strata_usd
         .keys()
         .find(|id| !declared.contains_key(*id))
     {
-        return Err(Problem::unknown(
-            "stratum",
-            unknown,
-            declared.keys().map(String::as_str),
-        ));
+        return Err(InputError::unknown("stratum", unknown, declared.keys()));
     }
     let kind = match (
         asked.attempt_usd,
         parties.iter().all(|spec| spec.api().is_some()),
     ) {
         (None, _) if asked.run_usd.is_some() || !asked.strata_usd.is_empty() => {
-            let problem = Problem::new(
+            let problem = InputError::new(
                 "--max-cost needs --max-attempt-cost, the amount reserved before each attempt starts",
             );
             return Err(problem.hint("`evalbox plan` proposes both from a pilot run"));
@@ -349,15 +344,17 @@ fn ceiling(
 }
 
 fn sandbox(
-    request: &Request,
+    request: &RunRequest,
     executor: &Executor,
-    material: &Material,
+    material: &LoadedCases,
     outputs: &[&Path],
 ) -> Result<Sandbox> {
-    let mut secrets = Secrets::around(&material.corpus.real_path, &Cache::location()?);
+    let mut secrets = HiddenPaths::around(&material.corpus.real_path, &Cache::location()?);
     for output in outputs {
-        if crate::sandbox::real_path(output).starts_with(material.corpus.real_path.join("cases")) {
-            return Err(Problem::in_file(
+        if crate::isolate::sandbox::real_path(output)
+            .starts_with(material.corpus.real_path.join("cases"))
+        {
+            return Err(InputError::in_file(
                 output,
                 "is among the corpus's cases, where it could become part of a payload",
             )
@@ -371,7 +368,7 @@ fn sandbox(
     if let Some((id, _)) =
         scored.filter(|_| sandbox.enforcer == Enforcer::Landlock && request.enforcer.is_none())
     {
-        let problem = Problem::new(format!(
+        let problem = InputError::new(format!(
             "only Landlock works here, which hides less than the scored stratum `{id}` calls for"
         ));
         return Err(problem

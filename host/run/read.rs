@@ -2,50 +2,24 @@
 
 use std::collections::btree_map::Entry;
 
-use super::stored_answer;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::text::{head, name_of};
-use crate::grade::account::settled;
+use crate::corpus::CaseId;
 use crate::ledger::{
-    Checks, Graded, Grades, Grading, Record, Regraded, Ruler, Rulings, RunDir, Status, Work,
+    AttemptGrades, AttemptStatus, Grades, Record, RulingSource, Rulings, RunDir, Verification, Work,
 };
 use crate::report::detail::{Details, Explained, answer_key};
 use crate::report::estimate::Pilot;
 use crate::report::{Evidence, Report};
+use crate::score::review::account::settled;
+use crate::score::stored::{stored_answer, stored_grading};
 
 /// Of an agent's diff, this much is shown.
 const MAX_DIFF_BYTES: usize = 256 << 10;
 
-/// The grading whose digest starts with `chosen`, or else the latest. A run that never began has none.
-pub fn grading(run: &RunDir, chosen: Option<&str>) -> Result<Option<(Regraded, Grading)>, Problem> {
-    let all = run.gradings()?;
-    let names = || all.iter().map(|entry| entry.grading.to_string());
-    let found = names()
-        .zip(&all)
-        .rfind(|(name, _)| name.starts_with(chosen.unwrap_or_default()));
-    if let Some(chosen) = chosen.filter(|_| found.is_none()) {
-        let known: Vec<_> = names().map(|name| name[..12].to_owned()).collect();
-        return Err(
-            Problem::in_file(&run.path, format!("no grading `{chosen}`"))
-                .hint(format!("it has: {}", known.join(", "))),
-        );
-    }
-    let Some((_, entry)) = found else {
-        return Ok(None);
-    };
-    let grading: Grading = run.document(entry.grading)?;
-    if !grading.cases.keys().eq(run.lock.cases.keys()) {
-        return Err(Problem::in_file(
-            run.gradings_path(),
-            "the grading is of other cases than the lock's",
-        ));
-    }
-    Ok(Some((entry.clone(), grading)))
-}
-
-pub fn evidence<'a>(run: &'a RunDir, chosen: Option<&str>) -> Result<Evidence<'a>, Problem> {
+pub fn evidence<'a>(run: &'a RunDir, chosen: Option<&str>) -> Result<Evidence<'a>, InputError> {
     // Seals start from the lock, so an edited one leaves no grades. The ledger can still be reported.
-    let (grading, damage) = match grading(run, chosen)
+    let (grading, damage) = match stored_grading(run, chosen)
         .and_then(|grading| Ok((grading, run.rulings()?, run.consulted()?, run.measures()?)))
     {
         Err(problem) if chosen.is_none() => (Default::default(), Some(problem.to_string())),
@@ -53,13 +27,12 @@ pub fn evidence<'a>(run: &'a RunDir, chosen: Option<&str>) -> Result<Evidence<'a
     };
     let (grading, rulings, consulted, measures) = grading;
     let mut evidence = Evidence::new(&run.lock, run.shard(), grading);
-    let history = run.history(Checks::Form, |record| evidence.add_record(record))?;
+    let history = run.history(Verification::Form, |record| evidence.add_record(record))?;
     if let Some(digest) = evidence.graded.as_ref().map(|entry| entry.grading) {
-        run.grades(digest, Checks::Form, |graded| {
+        run.each_grade(digest, Verification::Form, |graded| {
             if history.confirm(&graded).is_ok() {
                 evidence.add_grade(&graded, &rulings);
             }
-            Ok(())
         })?;
         evidence.is_regraded = run
             .gradings()?
@@ -75,13 +48,9 @@ pub fn evidence<'a>(run: &'a RunDir, chosen: Option<&str>) -> Result<Evidence<'a
 }
 
 /// Of these cases, or with none named, of all.
-pub fn details(run: &RunDir, evidence: &Evidence, cases: &[String]) -> Result<Details, Problem> {
+pub fn details(run: &RunDir, evidence: &Evidence, cases: &[CaseId]) -> Result<Details, InputError> {
     if let Some(unknown) = cases.iter().find(|id| !run.lock.cases.contains_key(*id)) {
-        return Err(Problem::unknown(
-            "case",
-            unknown,
-            run.lock.cases.keys().map(String::as_str),
-        ));
+        return Err(InputError::unknown("case", unknown, run.lock.cases.keys()));
     }
     let mut details = Details::default();
     for case in evidence
@@ -95,8 +64,8 @@ pub fn details(run: &RunDir, evidence: &Evidence, cases: &[String]) -> Result<De
                 .insert(case.id.to_owned(), run.document(scheme.sheet)?);
         }
     }
-    let history = run.history(Checks::Form, |record| match record {
-        Record::Ended(ended) if ended.status == Status::Completed => {
+    let history = run.history(Verification::Form, |record| match record {
+        Record::Ended(ended) if ended.status == AttemptStatus::Completed => {
             drop(details.troubles.remove(&ended.attempt))
         }
         Record::Ended(ended) => drop(
@@ -110,13 +79,13 @@ pub fn details(run: &RunDir, evidence: &Evidence, cases: &[String]) -> Result<De
         return Ok(details);
     };
     let rulings = run.rulings()?;
-    run.grades(entry.grading, Checks::Form, |graded| {
+    run.grades(entry.grading, Verification::Form, |graded| {
         let (id, key) = (
             &graded.attempt.case,
             answer_key(&graded.attempt.case, graded.stdout),
         );
         if history.confirm(&graded).is_err() || !details.sheets.contains_key(id) {
-            return Ok(());
+            return Ok::<_, InputError>(());
         }
         details.troubles.extend(
             graded
@@ -125,27 +94,27 @@ pub fn details(run: &RunDir, evidence: &Evidence, cases: &[String]) -> Result<De
                 .map(|why| (graded.attempt.clone(), why)),
         );
         if let Entry::Vacant(entry) = details.answers.entry(key) {
-            let fits = graded.grades.fit(evidence.cases[id.as_str()].causes());
+            let fits = graded.grades.fit(evidence.cases[id].causes());
             let grades = if fits {
                 explained(&graded.grades, &rulings)
             } else {
                 Grades::default()
             };
-            entry.insert(answer(run, &graded, grades).map_err(|problem| problem.to_string())?);
+            entry.insert(answer(run, &graded, grades)?);
         }
         Ok(())
     })?;
     Ok(details)
 }
 
-fn answer(run: &RunDir, graded: &Graded, grades: Grades) -> Result<Explained, Problem> {
+fn answer(run: &RunDir, graded: &AttemptGrades, grades: Grades) -> Result<Explained, InputError> {
     let mut explained = Explained {
         findings: Vec::new(),
         work: None,
         diff: String::new(),
         grades,
     };
-    if run.lock.cases[&graded.attempt.case].verdict.is_some() {
+    if run.lock.cases[&graded.attempt.case].expected.is_review() {
         explained.findings = stored_answer(run, graded.stdout)?.findings;
     } else {
         let work: Work = run.document(graded.stdout)?;
@@ -159,7 +128,7 @@ fn answer(run: &RunDir, graded: &Graded, grades: Grades) -> Result<Explained, Pr
 fn explained(grades: &Grades, rulings: &Rulings) -> Grades {
     let mut explained = settled(grades, |referral| {
         rulings
-            .get(referral.id, Ruler::Person)
+            .get(referral.id, RulingSource::Person)
             .map(|ruled| ruled.ruling)
     });
     for (referral, ruled) in grades
@@ -179,12 +148,12 @@ fn explained(grades: &Grades, rulings: &Rulings) -> Grades {
     explained
 }
 
-pub fn report(run: &RunDir) -> Result<Report, Problem> {
+pub fn report(run: &RunDir) -> Result<Report, InputError> {
     Ok(Report::of(&evidence(run, None)?))
 }
 
-pub fn pilot(run: &RunDir) -> Result<Pilot, Problem> {
+pub fn pilot(run: &RunDir) -> Result<Pilot, InputError> {
     let mut pilot = Pilot::default();
-    run.history(Checks::Form, |record| pilot.add(&run.lock, record))?;
+    run.history(Verification::Form, |record| pilot.add(&run.lock, record))?;
     Ok(pilot)
 }

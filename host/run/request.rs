@@ -2,18 +2,18 @@
 
 use std::path::PathBuf;
 
-use crate::base::executor::ExecutorSpec;
 use crate::corpus::Selection;
+use crate::isolate::config::executor::ExecutorSpec;
+use crate::isolate::sandbox::{Enforcer, Resources};
 use crate::ledger::lock::{Ceiling, Lock};
 use crate::report::Metric;
-use crate::sandbox::{Enforcer, Resources};
 
 #[derive(Clone)]
-pub struct Request {
+pub struct RunRequest {
     pub corpus: PathBuf,
     pub selection: Selection,
     pub skill_root: Option<PathBuf>,
-    pub executor: Choice,
+    pub executor: ExecutorChoice,
     /// From `evalbox.toml`.
     pub developer: Option<String>,
     /// Grants beyond the executor's own: only `expose`, `env` and `allow_hosts` are read.
@@ -29,20 +29,20 @@ pub struct Request {
 }
 
 #[derive(Clone)]
-pub enum Choice {
+pub enum ExecutorChoice {
     None,
     /// From `evalbox.toml`.
     Named(String),
     Given(Box<ExecutorSpec>),
 }
 
-impl Default for Request {
+impl Default for RunRequest {
     fn default() -> Self {
         Self {
             corpus: PathBuf::new(),
             selection: Selection::default(),
             skill_root: None,
-            executor: Choice::None,
+            executor: ExecutorChoice::None,
             developer: None,
             grants: ExecutorSpec::default(),
             enforcer: None,
@@ -57,7 +57,7 @@ impl Default for Request {
     }
 }
 
-impl From<&Lock> for Request {
+impl From<&Lock> for RunRequest {
     /// The request that gives this lock again, if nothing has changed.
     /// A named executor is looked up anew, as only the user's own file may say where a key goes.
     fn from(lock: &Lock) -> Self {
@@ -71,8 +71,8 @@ impl From<&Lock> for Request {
             },
             skill_root: lock.origin.skill_root.clone(),
             executor: match &lock.executor.name {
-                Some(name) => Choice::Named(name.clone()),
-                None => Choice::Given(Box::new(ExecutorSpec {
+                Some(name) => ExecutorChoice::Named(name.clone()),
+                None => ExecutorChoice::Given(Box::new(ExecutorSpec {
                     adapter: settings.adapter,
                     command: settings.command.clone(),
                     ..ExecutorSpec::default()

@@ -4,22 +4,24 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::grading::stored_answer;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::ledger::lock::{CeilingKind, Lock};
-use crate::ledger::{Checks, Grading, History, Record, Regraded, RunDir, Status, Work};
+use crate::ledger::{
+    AttemptStatus, Grading, GradingEntry, History, Record, RunDir, Verification, Work,
+};
+use crate::score::stored::stored_answer;
 
 #[derive(Debug, Serialize)]
-pub struct Fault {
+pub struct Violation {
     pub code: &'static str,
     pub message: String,
 }
 
 /// `frozen` is the lock that the run should have obeyed, if the user has one.
-pub fn verify(run: &RunDir, frozen: Option<&Lock>) -> Vec<Fault> {
+pub fn verify(run: &RunDir, frozen: Option<&Lock>) -> Vec<Violation> {
     let mut faults = Vec::new();
     let mut fault = |code, message: &dyn ToString| {
-        faults.push(Fault {
+        faults.push(Violation {
             code,
             message: message.to_string(),
         })
@@ -31,7 +33,7 @@ pub fn verify(run: &RunDir, frozen: Option<&Lock>) -> Vec<Fault> {
         fault("lock", &field);
     }
     let (mut replay, mut checked) = (History::new(&run.lock), BTreeSet::new());
-    let history = run.history(Checks::Seals, |record| {
+    let history = run.history(Verification::Seals, |record| {
         replay
             .apply(record)
             .expect("it has just been applied to the same history");
@@ -50,15 +52,15 @@ pub fn verify(run: &RunDir, frozen: Option<&Lock>) -> Vec<Fault> {
                     .and_then(|work| run.document::<Work>(work).ok()?.diff),
             )
             .filter(|digest| checked.insert(*digest));
-        let mut problems: Vec<Problem> = outputs
+        let mut problems: Vec<InputError> = outputs
             .filter_map(|digest| run.output(digest).err())
             .collect();
         let answer = ended
             .stdout
-            .filter(|_| ended.status == Status::Completed && ended.work.is_none())
+            .filter(|_| ended.status == AttemptStatus::Completed && ended.work.is_none())
             .and_then(|digest| stored_answer(run, digest).ok());
         if answer.is_some_and(|answer| Some(answer.verdict) != ended.verdict) {
-            problems.push(Problem::new(format!(
+            problems.push(InputError::new(format!(
                 "the verdict recorded for `{}` is not its answer's",
                 ended.attempt.case
             )));
@@ -73,13 +75,17 @@ pub fn verify(run: &RunDir, frozen: Option<&Lock>) -> Vec<Fault> {
         }
     };
     let graded = run.gradings().and_then(|gradings| {
-        gradings.iter().try_for_each(|Regraded { grading, .. }| {
-            let Grading { cases } = run.document(*grading)?;
-            cases
-                .values()
-                .try_for_each(|scheme| run.output(scheme.sheet).map(drop))?;
-            run.grades(*grading, Checks::Seals, |graded| history.confirm(&graded))
-        })
+        gradings
+            .iter()
+            .try_for_each(|GradingEntry { grading, .. }| {
+                let Grading { cases } = run.document(*grading)?;
+                cases
+                    .values()
+                    .try_for_each(|scheme| run.output(scheme.sheet).map(drop))?;
+                run.grades(*grading, Verification::Seals, |graded| {
+                    history.confirm(&graded)
+                })
+            })
     });
     if let Err(problem) = graded {
         fault("grades", &problem);

@@ -3,25 +3,25 @@
 use std::collections::BTreeMap;
 
 use super::{FilePatch, Hunk, Line, Side};
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::text::head;
-use crate::base::tree::{Entry, Mode, Tree};
+use crate::corpus::tree::{Entry, Mode, Tree};
 
 /// As in git, the files of one diff change at once: each is read from the tree
 /// before, and removals come before additions. So two files can swap names.
-pub fn apply(files: &[FilePatch], before: &Tree) -> Result<Tree, Problem> {
+pub fn apply(files: &[FilePatch], before: &Tree) -> Result<Tree, InputError> {
     let mut after = before.clone();
     let mut removed = BTreeMap::new();
     for file in files.iter().filter(|file| !file.copy) {
         let Some(old) = &file.old else { continue };
         if let Some(first) = removed.insert(old, file.line) {
             let message = format!("`{old}` was already changed at line {first}");
-            return Err(Problem::new(message).line(file.line));
+            return Err(InputError::new(message).line(file.line));
         }
         after.remove(old);
     }
     for file in files {
-        let fault = |message: String| Problem::new(message).line(file.line);
+        let fault = |message: String| InputError::new(message).line(file.line);
         let old = file.old.as_ref().map(|path| {
             let missing = || fault(format!("`{path}` is not in the tree"));
             before.get(path).ok_or_else(missing)
@@ -29,7 +29,9 @@ pub fn apply(files: &[FilePatch], before: &Tree) -> Result<Tree, Problem> {
         let old = old.transpose()?;
         let content = old.map_or(&[][..], |entry| entry.bytes());
         let content = match &file.binary {
-            Some(binary) => binary.apply(content).map_err(fault)?,
+            Some(binary) => binary
+                .apply(content)
+                .map_err(|error| fault(error.to_string()))?,
             None => apply_hunks(&file.hunks, content, file.path())?,
         };
         let Some(path) = &file.new else {
@@ -46,19 +48,21 @@ pub fn apply(files: &[FilePatch], before: &Tree) -> Result<Tree, Problem> {
         }
         let mode = file.mode.or(old.map(Entry::mode)).unwrap_or(Mode::File);
         let entry = Entry::new(mode, content);
-        after.insert(path.clone(), entry).map_err(fault)?;
+        after
+            .insert(path.clone(), entry)
+            .map_err(|error| fault(error.to_string()))?;
     }
     Ok(after)
 }
 
-fn apply_hunks(hunks: &[Hunk], old: &[u8], path: &str) -> Result<Vec<u8>, Problem> {
+fn apply_hunks(hunks: &[Hunk], old: &[u8], path: &str) -> Result<Vec<u8>, InputError> {
     let mut lines = old.split_inclusive(|&byte| byte == b'\n');
     let mut taken = 0;
     let mut new = Vec::with_capacity(old.len());
     let mut push = |text: &[u8], line: usize| {
         if new.last().is_some_and(|&last| last != b'\n') {
             let message = format!("a line of `{path}` would follow one that has no newline");
-            return Err(Problem::new(message).line(line));
+            return Err(InputError::new(message).line(line));
         }
         new.extend_from_slice(text);
         Ok(())
@@ -67,7 +71,7 @@ fn apply_hunks(hunks: &[Hunk], old: &[u8], path: &str) -> Result<Vec<u8>, Proble
         while taken < hunk.old_offset {
             let past_end = || {
                 let message = format!("the hunk starts past the end of `{path}` (line {taken})");
-                Problem::new(message).line(hunk.line)
+                InputError::new(message).line(hunk.line)
             };
             push(lines.next().ok_or_else(past_end)?, hunk.line)?;
             taken += 1;
@@ -90,7 +94,7 @@ fn apply_hunks(hunks: &[Hunk], old: &[u8], path: &str) -> Result<Vec<u8>, Proble
     Ok(new)
 }
 
-fn mismatch(expected: &Line, found: Option<&[u8]>, path: &str, number: usize) -> Problem {
+fn mismatch(expected: &Line, found: Option<&[u8]>, path: &str, number: usize) -> InputError {
     let show = |text: &[u8]| format!("{:?}", head(&String::from_utf8_lossy(text), 120));
     let message = format!(
         "does not apply to `{path}`: line {number} is {}, but the diff expects {}",
@@ -105,5 +109,5 @@ fn mismatch(expected: &Line, found: Option<&[u8]>, path: &str, number: usize) ->
     } else {
         "diffs apply at their stated lines, with no fuzz: make it again from this tree"
     };
-    Problem::new(message).line(expected.line).hint(hint)
+    InputError::new(message).line(expected.line).hint(hint)
 }

@@ -2,7 +2,8 @@
 
 use std::io::{Read, Write};
 
-use crate::base::tree::MAX_FILE_BYTES;
+use super::error::PatchError;
+use crate::corpus::tree::MAX_FILE_BYTES;
 
 const DIGITS: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
@@ -15,12 +16,10 @@ pub struct BinaryPatch {
 
 impl BinaryPatch {
     /// There are no context lines, so the reverse block is what shows that `old` is the right file.
-    pub fn apply(&self, old: &[u8]) -> Result<Vec<u8>, String> {
+    pub fn apply(&self, old: &[u8]) -> Result<Vec<u8>, PatchError> {
         let new = self.forward.apply(old)?;
         match &self.reverse {
-            Some(reverse) if reverse.apply(&new)? != old => {
-                Err("the binary patch was made from other content".into())
-            }
+            Some(reverse) if reverse.apply(&new)? != old => Err(PatchError::OtherContent),
             _ => Ok(new),
         }
     }
@@ -42,26 +41,26 @@ impl Block {
         }
     }
 
-    pub fn push_line(&mut self, line: &[u8]) -> Result<(), String> {
-        let bytes = decode_line(line).ok_or("the binary patch has a damaged line")?;
+    pub fn push_line(&mut self, line: &[u8]) -> Result<(), PatchError> {
+        let bytes = decode_line(line).ok_or(PatchError::DamagedLine)?;
         self.deflated.extend(bytes);
         Ok(())
     }
 
-    fn apply(&self, old: &[u8]) -> Result<Vec<u8>, String> {
+    fn apply(&self, old: &[u8]) -> Result<Vec<u8>, PatchError> {
         if self.size as u64 > MAX_FILE_BYTES {
-            return Err("the binary patch is larger than the limit on a file".into());
+            return Err(PatchError::TooLarge);
         }
         let mut data = Vec::new();
         let inflater = flate2::read::ZlibDecoder::new(self.deflated.as_slice());
         let read = inflater.take(self.size as u64 + 1).read_to_end(&mut data);
         if read.ok() != Some(self.size) {
-            return Err("the binary patch is damaged, or not of its stated size".into());
+            return Err(PatchError::WrongSize);
         }
         if !self.is_delta {
             return Ok(data);
         }
-        apply_delta(&data, old).ok_or("the binary delta does not fit the file".into())
+        apply_delta(&data, old).ok_or(PatchError::DeltaMismatch)
     }
 }
 

@@ -1,32 +1,31 @@
 //! The file names and modes in a diff's headers.
 
-use crate::base::tree::{Mode, check_path};
+use super::error::PatchError;
+use crate::corpus::TreePath;
+use crate::corpus::tree::Mode;
 
 /// A path with no prefix, as after `rename from`.
-pub fn bare_path(text: &[u8]) -> Result<String, String> {
-    let path = name(text)?;
-    check_path(&path)?;
-    Ok(path)
+pub fn bare_path(text: &[u8]) -> Result<TreePath, PatchError> {
+    Ok(TreePath::new(name(text)?)?)
 }
 
 /// The path after `---` or `+++`, or nothing for `/dev/null`.
-pub fn side_path(text: &[u8], prefix: &str) -> Result<Option<String>, String> {
+pub fn side_path(text: &[u8], prefix: &'static str) -> Result<Option<TreePath>, PatchError> {
     let before_tab = text.split(|&byte| byte == b'\t').next().unwrap_or(text);
     let name = name(before_tab)?;
     if name == "/dev/null" {
         return Ok(None);
     }
     let Some(path) = name.strip_prefix(prefix) else {
-        check_path(&name)?;
-        return Err(format!("the path `{name}` lacks the prefix `{prefix}`"));
+        TreePath::new(&name)?;
+        return Err(PatchError::MissingPrefix { path: name, prefix });
     };
-    check_path(path)?;
-    Ok(Some(path.to_owned()))
+    Ok(Some(TreePath::new(path)?))
 }
 
 /// The path after `diff --git`, when it is the same on both sides.
 /// Names may hold spaces, so only that case is unambiguous; the others have further headers.
-pub fn shared_path(text: &[u8]) -> Result<Option<String>, String> {
+pub fn shared_path(text: &[u8]) -> Result<Option<TreePath>, PatchError> {
     let (old, new) = text.split_at(text.len() / 2);
     let Some(new) = new.strip_prefix(b" ") else {
         return Ok(None);
@@ -37,22 +36,22 @@ pub fn shared_path(text: &[u8]) -> Result<Option<String>, String> {
     }
 }
 
-pub fn mode(text: &[u8]) -> Result<Mode, String> {
+pub fn mode(text: &[u8]) -> Result<Mode, PatchError> {
     match text {
         b"100644" | b"100664" => Ok(Mode::File),
         b"100755" => Ok(Mode::Executable),
         b"120000" => Ok(Mode::Symlink),
-        b"160000" => Err("a tree cannot hold a submodule".into()),
-        _ => Err(format!("unknown file mode `{}`", text.escape_ascii())),
+        b"160000" => Err(PatchError::Submodule),
+        _ => Err(PatchError::UnknownMode(text.escape_ascii().to_string())),
     }
 }
 
-fn name(text: &[u8]) -> Result<String, String> {
+fn name(text: &[u8]) -> Result<String, PatchError> {
     let bytes = match text {
-        [b'"', quoted @ .., b'"'] => unquote(quoted).ok_or("the path has a bad escape")?,
+        [b'"', quoted @ .., b'"'] => unquote(quoted).ok_or(PatchError::BadEscape)?,
         _ => text.to_vec(),
     };
-    String::from_utf8(bytes).map_err(|_| "the path is not UTF-8".into())
+    String::from_utf8(bytes).map_err(|_| PatchError::PathNotUtf8)
 }
 
 /// Undoes git's C-style quoting.

@@ -5,6 +5,7 @@
 
 mod apply;
 mod binary;
+mod error;
 mod header;
 mod parse;
 #[cfg(test)]
@@ -17,8 +18,9 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 
 pub use self::write::between;
-use crate::base::problem::Problem;
-use crate::base::tree::{Mode, Tree};
+use super::tree::{Mode, Tree};
+use crate::base::error::InputError;
+use crate::corpus::TreePath;
 
 #[derive(Debug, Clone)]
 pub struct Patch {
@@ -32,9 +34,9 @@ pub struct FilePatch {
     /// The line of the diff at which this file's header starts.
     pub line: usize,
     /// Absent for a new file.
-    pub old: Option<String>,
+    pub old: Option<TreePath>,
     /// Absent for a deleted file.
-    pub new: Option<String>,
+    pub new: Option<TreePath>,
     /// The old file stays.
     copy: bool,
     mode: Option<Mode>,
@@ -83,31 +85,27 @@ pub struct Edit<'a> {
 }
 
 impl Patch {
-    pub fn parse(bytes: Bytes, source: &Path) -> Result<Self, Problem> {
+    pub fn parse(bytes: Bytes, source: &Path) -> Result<Self, InputError> {
         let files = parse::parse(bytes).map_err(|problem| problem.file(source))?;
         let source = source.to_owned();
         Ok(Self { source, files })
     }
 
-    pub fn apply(&self, tree: &Tree) -> Result<Tree, Problem> {
+    pub fn apply(&self, tree: &Tree) -> Result<Tree, InputError> {
         apply::apply(&self.files, tree).map_err(|problem| problem.file(&self.source))
     }
 
     /// Every path that the diff creates, changes or removes.
-    pub fn touched(&self) -> BTreeSet<&str> {
+    pub fn touched(&self) -> BTreeSet<&TreePath> {
         let files = self.files.iter();
-        let paths = files.flat_map(|file| {
-            [
-                file.old.as_deref().filter(|_| !file.copy),
-                file.new.as_deref(),
-            ]
-        });
+        let paths =
+            files.flat_map(|file| [file.old.as_ref().filter(|_| !file.copy), file.new.as_ref()]);
         paths.flatten().collect()
     }
 
     /// The paths that exist, changed, once the diff is applied.
-    pub fn written(&self) -> impl Iterator<Item = &str> {
-        self.files.iter().filter_map(|file| file.new.as_deref())
+    pub fn written(&self) -> impl Iterator<Item = &TreePath> {
+        self.files.iter().filter_map(|file| file.new.as_ref())
     }
 
     /// This diff less one hunk. A file that is made or removed whole is left out whole.
@@ -124,8 +122,8 @@ impl Patch {
 }
 
 impl FilePatch {
-    pub fn path(&self) -> &str {
-        let path = self.new.as_deref().or(self.old.as_deref());
+    pub fn path(&self) -> &TreePath {
+        let path = self.new.as_ref().or(self.old.as_ref());
         path.expect("the parser requires a path")
     }
 

@@ -3,13 +3,15 @@
 use bytes::Bytes;
 
 use super::binary::{BinaryPatch, Block};
+use super::error::PatchError;
 use super::{FilePatch, Hunk, Line, Side, header};
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::text::head;
+use crate::corpus::TreePath;
 
 const REMAKE: &str = "make the diff again with `git diff --binary`";
 
-pub fn parse(bytes: Bytes) -> Result<Vec<FilePatch>, Problem> {
+pub fn parse(bytes: Bytes) -> Result<Vec<FilePatch>, InputError> {
     let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
     let mut parser = Parser {
         rest: bytes.slice_ref(text),
@@ -33,7 +35,7 @@ pub fn parse(bytes: Bytes) -> Result<Vec<FilePatch>, Problem> {
         }
     }
     if files.is_empty() {
-        let problem = Problem::new("holds no git-style diff").line(1);
+        let problem = InputError::new("holds no git-style diff").line(1);
         return Err(problem.hint(format!("{REMAKE}, and save it unconverted (not as UTF-16)")));
     }
     Ok(files)
@@ -61,8 +63,8 @@ impl Parser {
     fn header<T>(
         &mut self,
         prefix: &str,
-        parse: impl FnOnce(&[u8]) -> Result<T, String>,
-    ) -> Result<Option<T>, Problem> {
+        parse: impl FnOnce(&[u8]) -> Result<T, PatchError>,
+    ) -> Result<Option<T>, InputError> {
         let Some(value) = self.peek().strip_prefix(prefix.as_bytes()) else {
             return Ok(None);
         };
@@ -73,8 +75,8 @@ impl Parser {
         Ok(Some(value))
     }
 
-    fn fault(&self, message: impl std::fmt::Display) -> Problem {
-        Problem::new(message).line(self.line)
+    fn fault(&self, message: impl std::fmt::Display) -> InputError {
+        InputError::new(message).line(self.line)
     }
 
     fn at_file(&self) -> bool {
@@ -89,7 +91,7 @@ impl Parser {
         version.is_some_and(|v| v.first().is_some_and(u8::is_ascii_digit) && !v.contains(&b'\n'))
     }
 
-    fn stray_line(&self, file: Option<&FilePatch>) -> Problem {
+    fn stray_line(&self, file: Option<&FilePatch>) -> InputError {
         let text = head(String::from_utf8_lossy(self.peek()).trim_end(), 80);
         let hunk = file.and_then(|file| file.hunks.last());
         let message = match (hunk, self.rest[0]) {
@@ -102,7 +104,7 @@ impl Parser {
         self.fault(message).hint(REMAKE)
     }
 
-    fn file(&mut self) -> Result<FilePatch, Problem> {
+    fn file(&mut self) -> Result<FilePatch, InputError> {
         let mut file = FilePatch {
             line: self.line,
             ..FilePatch::default()
@@ -129,16 +131,16 @@ impl Parser {
             let problem = self.fault("the diff names a binary file but lacks its content");
             return Err(problem.hint(REMAKE));
         } else if file.old == file.new && file.mode.is_none() {
-            return Err(Problem::new("this header changes nothing").line(file.line));
+            return Err(InputError::new("this header changes nothing").line(file.line));
         }
         if file.old.is_none() && file.new.is_none() {
-            return Err(Problem::new("this header names no file").line(file.line));
+            return Err(InputError::new("this header names no file").line(file.line));
         }
         Ok(file)
     }
 
     /// Takes one of git's extended header lines, if one is next.
-    fn extended_header(&mut self, file: &mut FilePatch) -> Result<bool, Problem> {
+    fn extended_header(&mut self, file: &mut FilePatch) -> Result<bool, InputError> {
         let before = self.line;
         for ignored in ["index ", "similarity index ", "dissimilarity index "] {
             self.header(ignored, |_| Ok(()))?;
@@ -162,25 +164,25 @@ impl Parser {
     }
 
     /// Takes the `---` and `+++` lines, which must agree with the headers before them.
-    fn sides(&mut self, file: &mut FilePatch) -> Result<(), Problem> {
+    fn sides(&mut self, file: &mut FilePatch) -> Result<(), InputError> {
         let line = self.line;
         let old = self.header("--- ", |text| header::side_path(text, "a/"))?;
         let new = self.header("+++ ", |text| header::side_path(text, "b/"))?;
         let (old, new) = old.zip(new).ok_or_else(|| self.fault("expected `+++`"))?;
-        let differs = |named: &Option<String>, side: &Option<String>| {
+        let differs = |named: &Option<TreePath>, side: &Option<TreePath>| {
             named.is_some() && side.is_some() && named != side
         };
         if differs(&file.old, &old) || differs(&file.new, &new) {
             let message = "`---` and `+++` name other files than the header above them";
-            return Err(Problem::new(message).line(line));
+            return Err(InputError::new(message).line(line));
         }
         (file.old, file.new) = (old, new);
         Ok(())
     }
 
-    fn hunk(&mut self, previous: Option<&Hunk>) -> Result<Hunk, Problem> {
+    fn hunk(&mut self, previous: Option<&Hunk>) -> Result<Hunk, InputError> {
         let line = self.line;
-        let fault = |message: String| Problem::new(message).line(line).hint(REMAKE);
+        let fault = |message: String| InputError::new(message).line(line).hint(REMAKE);
         let ranges = self.header("@@", |text| Ok(ranges(text)))?.flatten();
         let [(start, old), (_, new)] =
             ranges.ok_or_else(|| fault("expected `@@ -START,COUNT +START,COUNT @@`".into()))?;
@@ -215,11 +217,11 @@ impl Parser {
         })
     }
 
-    fn hunk_line(&mut self, side: Side, marker: usize) -> Result<Line, Problem> {
+    fn hunk_line(&mut self, side: Side, marker: usize) -> Result<Line, InputError> {
         let line = self.line;
         let mut text = self.take_line().slice(marker..);
         if !text.ends_with(b"\n") {
-            let problem = Problem::new("the diff ends in the middle of a line").line(line);
+            let problem = InputError::new("the diff ends in the middle of a line").line(line);
             return Err(problem.hint("end the diff with a newline"));
         }
         if self.rest.starts_with(b"\\") {
@@ -230,8 +232,8 @@ impl Parser {
         Ok(Line { side, text, line })
     }
 
-    fn block(&mut self) -> Result<Option<Block>, Problem> {
-        let size = |text: &[u8]| number(text).ok_or_else(|| "expected a size".to_owned());
+    fn block(&mut self) -> Result<Option<Block>, InputError> {
+        let size = |text: &[u8]| number(text).ok_or(PatchError::MissingSize);
         let literal = self.header("literal ", size)?;
         let size = match literal {
             None => self.header("delta ", size)?,

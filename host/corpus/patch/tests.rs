@@ -2,7 +2,7 @@ use super::*;
 
 const HEADER: &str = "--- a/f\n+++ b/f\n";
 
-fn patched(diff: &str) -> Result<Tree, Problem> {
+fn patched(diff: &str) -> Result<Tree, InputError> {
     let tree = Tree::of(&[("f", "one\ntwo\nthree\n"), ("g", "other\n")]);
     Patch::parse(diff.to_owned().into(), Path::new("x.diff"))?.apply(&tree)
 }

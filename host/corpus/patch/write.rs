@@ -1,7 +1,7 @@
 //! The git-style diff between two trees.
 
 use super::binary::literal;
-use crate::base::tree::{Entry, Mode, Tree};
+use crate::corpus::tree::{Entry, Mode, Tree};
 
 /// Comparing takes the product of the lengths at worst, so past this many lines a file is replaced whole.
 const MAX_COMPARED_LINES: usize = 40_000;
@@ -124,6 +124,7 @@ mod tests {
     use proptest::sample::select;
 
     use super::*;
+    use crate::corpus::TreePath;
     use crate::corpus::patch::Patch;
 
     fn any_tree() -> impl Strategy<Value = Tree> {
@@ -150,7 +151,10 @@ mod tests {
                 let mut tree = Tree::default();
                 for (path, mode, parts) in files {
                     // What cannot be in one tree with the rest is left out.
-                    let _ = tree.insert(path.into(), Entry::new(mode, parts.concat()));
+                    let _ = tree.insert(
+                        TreePath::new(path).unwrap(),
+                        Entry::new(mode, parts.concat()),
+                    );
                 }
                 tree
             },
@@ -165,7 +169,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 3000, failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::base::testing::seeded(3000))]
 
         #[test]
         fn a_diff_gives_exactly_the_new_tree(old in any_tree(), new in any_tree()) {

@@ -12,12 +12,13 @@ pub use self::pairing::Setting;
 use super::evidence::CaseEvidence;
 use super::limitations::{Limitation, applying, naming};
 use super::metric::View;
+use super::stats::paired::{Difference, holm, sign_flip};
 use super::{Evidence, Metric};
-use crate::base::FORMAT;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
+use crate::base::{FORMAT, mean};
+use crate::corpus::CaseId;
+use crate::corpus::StratumId;
 use crate::ledger::Better;
-use crate::stats::mean;
-use crate::stats::paired::{Difference, holm, sign_flip};
 
 const ALPHA: f64 = 0.05;
 /// Gaining recall by objecting to everything is no gain.
@@ -28,7 +29,7 @@ pub struct Terms {
     /// With none, each stratum's own main one.
     pub metric: Option<Metric>,
     pub margin: f64,
-    pub strata: Vec<String>,
+    pub strata: Vec<StratumId>,
     /// Settings that may differ, being what is under test.
     pub vary: Vec<Setting>,
 }
@@ -44,9 +45,9 @@ pub struct Comparison {
     pub margin: f64,
     /// The gravest of the strata's.
     pub result: Outcome,
-    pub strata: BTreeMap<String, StratumComparison>,
+    pub strata: BTreeMap<StratumId, StratumComparison>,
     /// Why each of these cases is in no pair.
-    pub left_out: BTreeMap<String, &'static str>,
+    pub left_out: BTreeMap<CaseId, &'static str>,
     pub limitations: Vec<Limitation>,
 }
 
@@ -92,7 +93,7 @@ pub struct End {
 
 #[derive(Debug, Serialize)]
 pub struct Moved {
-    pub case: String,
+    pub case: CaseId,
     /// At the low end, and at the high end.
     pub a: [Option<f64>; 2],
     pub b: [Option<f64>; 2],
@@ -267,7 +268,7 @@ impl StratumComparison {
 }
 
 /// An error names the difference that makes the runs unlike.
-pub fn compare(a: &Evidence, b: &Evidence, terms: &Terms) -> Result<Comparison, Problem> {
+pub fn compare(a: &Evidence, b: &Evidence, terms: &Terms) -> Result<Comparison, InputError> {
     let pairing = pairing::pair(a, b, terms)?;
     let unshared: BTreeSet<_> = a
         .sources
@@ -285,7 +286,7 @@ pub fn compare(a: &Evidence, b: &Evidence, terms: &Terms) -> Result<Comparison, 
         .iter()
         .map(|(id, pairs)| {
             (
-                id.to_string(),
+                (*id).clone(),
                 StratumComparison::of(pairs, terms.metric, &is_shared),
             )
         })

@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 
 use super::Terms;
 use crate::base::digest::Digest;
-use crate::base::problem::Problem;
+use crate::base::error::InputError;
 use crate::base::text::{name_of, some_of};
+use crate::corpus::CaseId;
+use crate::corpus::StratumId;
 use crate::ledger::lock::Lock;
 use crate::report::Evidence;
 use crate::report::evidence::CaseEvidence;
@@ -49,8 +51,8 @@ impl Setting {
 }
 
 pub(super) struct Pairing<'a> {
-    pub strata: BTreeMap<&'a str, Vec<Pair<'a>>>,
-    pub left_out: BTreeMap<String, &'static str>,
+    pub strata: BTreeMap<&'a StratumId, Vec<Pair<'a>>>,
+    pub left_out: BTreeMap<CaseId, &'static str>,
     pub under_test: Vec<String>,
 }
 
@@ -58,13 +60,13 @@ pub(super) fn pair<'a>(
     a: &'a Evidence,
     b: &'a Evidence,
     terms: &Terms,
-) -> Result<Pairing<'a>, Problem> {
+) -> Result<Pairing<'a>, InputError> {
     let unlike = |what: String, hint: &str| {
-        Err(Problem::new(format!("the runs cannot be compared: {what}")).hint(hint))
+        Err(InputError::new(format!("the runs cannot be compared: {what}")).hint(hint))
     };
-    let ids: BTreeSet<&String> = a.lock.strata.keys().chain(b.lock.strata.keys()).collect();
+    let ids: BTreeSet<&StratumId> = a.lock.strata.keys().chain(b.lock.strata.keys()).collect();
     if let Some(unknown) = terms.strata.iter().find(|id| !ids.contains(id)) {
-        return Err(Problem::unknown(
+        return Err(InputError::unknown(
             "stratum",
             unknown,
             ids.iter().map(|id| id.as_str()),
@@ -142,7 +144,7 @@ pub(super) fn pair<'a>(
             .values()
             .filter(|case| !a.cases.contains_key(case.id)),
     ) {
-        let Some(pairs) = pairing.strata.get_mut(case.locked.stratum.as_str()) else {
+        let Some(pairs) = pairing.strata.get_mut(&case.locked.stratum) else {
             continue;
         };
         let has_result = |case: &CaseEvidence| {
@@ -151,7 +153,7 @@ pub(super) fn pair<'a>(
                     || attempt
                         .slot
                         .result()
-                        .is_some_and(|status| status != crate::ledger::Status::Completed)
+                        .is_some_and(|status| status != crate::ledger::AttemptStatus::Completed)
             })
         };
         let grader = |case: &CaseEvidence| case.scheme.as_ref().map(|scheme| scheme.grader);

@@ -87,7 +87,7 @@ impl Comparison {
                 stratum
                     .discordant
                     .iter()
-                    .map(|moved| [moved.case.clone(), range(moved.a), range(moved.b)]),
+                    .map(|moved| [moved.case.to_string(), range(moved.a), range(moved.b)]),
             );
             let alone = [("A", &stratum.only_a), ("B", &stratum.only_b)]
                 .into_iter()

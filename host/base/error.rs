@@ -1,0 +1,83 @@
+//! Faults in what the user gave us. Any other error is evalbox's or the machine's.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+/// Bad usage or input: where it is, what is wrong, and what to do.
+#[derive(Debug, Clone)]
+pub struct InputError {
+    pub file: Option<PathBuf>,
+    /// Counted from 1.
+    pub line: Option<usize>,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl InputError {
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self {
+            file: None,
+            line: None,
+            message: message.to_string(),
+            hint: None,
+        }
+    }
+
+    pub fn in_file(file: impl AsRef<Path>, message: impl fmt::Display) -> Self {
+        Self::new(message).file(file)
+    }
+
+    pub fn file(mut self, file: impl AsRef<Path>) -> Self {
+        self.file = Some(file.as_ref().to_owned());
+        self
+    }
+
+    pub fn line(mut self, line: usize) -> Self {
+        self.line = Some(line);
+        self
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    /// `name` is not a known `what`; the hint offers the nearest that is.
+    pub fn unknown(
+        what: &str,
+        name: &str,
+        known: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Self {
+        let problem = Self::new(format!("unknown {what} `{name}`"));
+        match suggestion(name, known) {
+            Some(hint) => problem.hint(hint),
+            None => problem,
+        }
+    }
+}
+
+fn suggestion(name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
+    let name: String = name.to_lowercase().chars().take(100).collect();
+    let likeness = |other: &str| strsim::jaro_winkler(&name, &other.to_lowercase());
+    let nearest = known
+        .into_iter()
+        .max_by(|a, b| likeness(a.as_ref()).total_cmp(&likeness(b.as_ref())))?;
+    Some(format!("did you mean `{}`?", nearest.as_ref()))
+}
+
+impl fmt::Display for InputError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(f, "{}:{line}: ", file.display())?,
+            (Some(file), None) => write!(f, "{}: ", file.display())?,
+            (None, _) => {}
+        }
+        f.write_str(&self.message)?;
+        match &self.hint {
+            Some(hint) => write!(f, "\nhint: {hint}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for InputError {}

@@ -1,0 +1,13 @@
+//! Helpers for unit tests.
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Settings for a property test that tries the same `cases` inputs on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}

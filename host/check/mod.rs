@@ -1,0 +1,8 @@
+//! Decides whether a case is valid, and whether a stratum may be scored.
+
+pub mod audit;
+pub mod census;
+pub mod doctor;
+pub mod gate;
+pub mod oracle;
+pub mod syntax;

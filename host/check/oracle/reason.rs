@@ -1,0 +1,86 @@
+//! The ways in which a case can be broken, and what to do about each.
+
+use serde::{Deserialize, Serialize};
+
+/// In the order in which reasons are given.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    InvalidCase,
+    BadPatch,
+    FixEditsOracle,
+    OverlayHidesChange,
+    MissingToolchain,
+    Unsupported,
+    NoFix,
+    DoesNotHold,
+    WrongReason,
+    NoChecks,
+    SkippedChecks,
+    ChecksDiffer,
+    AlreadyHolds,
+    NotExercised,
+    CannotFail,
+    FalseClaim,
+    Unstable,
+    ReadsText,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Reason {
+    pub code: Code,
+    pub message: String,
+    pub hint: String,
+}
+
+impl Code {
+    pub fn because(self, message: impl Into<String>) -> Reason {
+        Reason {
+            code: self,
+            message: message.into(),
+            hint: self.hint().to_owned(),
+        }
+    }
+
+    pub fn of_problem(self, mut problem: crate::base::error::InputError) -> Reason {
+        let hint = problem.hint.take();
+        let mut reason = self.because(problem.to_string());
+        reason.hint = hint.unwrap_or(reason.hint);
+        reason
+    }
+
+    fn hint(self) -> &'static str {
+        match self {
+            Self::InvalidCase => "docs/cases.md describes the files of a case",
+            Self::BadPatch => "make the diff again with `git diff --binary`",
+            Self::FixEditsOracle => "move tests and their settings from the fix to private/oracle/",
+            Self::OverlayHidesChange => "remove that file from private/oracle/, or rename it",
+            Self::MissingToolchain => {
+                "`evalbox doctor` shows what works here, and how to get the rest"
+            }
+            Self::Unsupported => "use `runtime = \"process\"`, or leave that check out of `tests`",
+            Self::NoFix => "add private/fix.diff: the change that makes the oracle hold",
+            Self::DoesNotHold => {
+                "mend the fix or the check; `evalbox oracle run` shows the whole output"
+            }
+            Self::WrongReason => {
+                "make a check fail on the defect itself; if the error is the defect, set `fails_by`"
+            }
+            Self::NoChecks => "point `tests` or `command` at checks that run",
+            Self::SkippedChecks => {
+                "make them run, or raise `allow_skipped` if they do not bear on the case"
+            }
+            Self::ChecksDiffer => {
+                "name and select the checks without regard to the code under test"
+            }
+            Self::AlreadyHolds => "add a check that fails on the defect",
+            Self::NotExercised => {
+                "make the checks import the tree's own files; `paths` adds import roots"
+            }
+            Self::CannotFail => "add a check of what the change does",
+            Self::FalseClaim => "correct `validation` in case.toml",
+            Self::Unstable => "remove the checks' dependence on chance, order or timing",
+            Self::ReadsText => "make the checks run the code, not search its source",
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! What an executor is sent, and what it sends back.
+
+pub mod answer;
+pub mod payload;

@@ -1,0 +1,352 @@
+//! A model API as one attempt sees it. The gateway adds the key, counts tokens,
+//! and lets a request through only if its worst case fits what the attempt has left.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+use ureq::http::{self, Response};
+use ureq::tls::{RootCerts, TlsConfig};
+
+use super::meter::{Bill, Meter, Metered, ProviderError};
+use super::request::{Request, reply};
+use super::usage::Tally;
+use super::{ADDRESS, bound};
+use crate::base::MIB;
+use crate::base::budget::Reservation;
+use crate::base::money::{Price, Usd};
+use crate::base::text::redact;
+use crate::isolate::config::executor::Api;
+
+const MAX_BODY_BYTES: u64 = 32 * MIB;
+/// Passed on to the provider. The others could name another account, or change how the body is read.
+const REQUEST_HEADERS: [&str; 5] = [
+    "accept",
+    "anthropic-beta",
+    "anthropic-version",
+    "openai-beta",
+    "user-agent",
+];
+const REPLY_HEADERS: [&str; 5] = [
+    "content-type",
+    "request-id",
+    "retry-after",
+    "retry-after-ms",
+    "x-should-retry",
+];
+const OUT_OF_MONEY: [&str; 4] = [
+    "insufficient_quota",
+    "credit_balance",
+    "credit balance",
+    "spend_limit",
+];
+
+/// The real API, shared by all attempts.
+pub struct Upstream {
+    api: Api,
+    /// Up to and including its version.
+    url: String,
+    key: Option<String>,
+    prices: BTreeMap<String, Price>,
+    max_tokens: u64,
+    client: ureq::Agent,
+}
+
+impl Upstream {
+    pub fn new(
+        api: Api,
+        url: String,
+        key: Option<String>,
+        prices: BTreeMap<String, Price>,
+        max_tokens: u64,
+    ) -> Self {
+        let mut config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0);
+        config = config
+            .timeout_connect(Some(Duration::from_secs(30)))
+            .timeout_global(Some(Duration::from_secs(3600)));
+        // A connection that the provider has closed meanwhile would make a request's cost unknown.
+        config = config.max_idle_connections(0);
+        config = config.tls_config(
+            TlsConfig::builder()
+                .root_certs(RootCerts::PlatformVerifier)
+                .build(),
+        );
+        let client = config.build().into();
+        Self {
+            api,
+            url,
+            key,
+            prices,
+            max_tokens,
+            client,
+        }
+    }
+}
+
+pub struct Gateway {
+    upstream: Arc<Upstream>,
+    /// Stands for the key in the sandbox, and keeps the machine's other users out.
+    token: String,
+    meter: Meter,
+}
+
+/// Our own refusal, with its HTTP status.
+type Refusal = (u16, String);
+
+impl Gateway {
+    pub fn new(upstream: Arc<Upstream>, allowance: Option<Usd>) -> io::Result<Self> {
+        let mut random = [0; 32];
+        rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
+        Ok(Self {
+            upstream,
+            token: format!("evalbox-{}", blake3::Hash::from(random)),
+            meter: Meter::new(allowance),
+        })
+    }
+
+    /// What the providers' own libraries read.
+    pub fn environment(&self) -> [(String, String); 2] {
+        let (prefix, version) = match self.upstream.api {
+            Api::Anthropic => ("ANTHROPIC", ""),
+            Api::Openai => ("OPENAI", "/v1"),
+        };
+        [
+            (
+                format!("{prefix}_BASE_URL"),
+                format!("http://{ADDRESS}{version}"),
+            ),
+            (format!("{prefix}_API_KEY"), self.token.clone()),
+        ]
+    }
+
+    pub fn close(&self) -> Metered {
+        self.meter.close()
+    }
+
+    pub(super) fn handle(
+        &self,
+        request: &Request,
+        reader: &mut impl BufRead,
+        mut client: &TcpStream,
+    ) -> io::Result<()> {
+        if request.header("expect").is_some() {
+            client.write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
+        }
+        let body = request
+            .body(reader, MAX_BODY_BYTES)
+            .map_err(|error| (413, error.to_string()));
+        let Err((status, why)) = body.and_then(|body| self.serve(request, &body, client)) else {
+            return Ok(());
+        };
+        let error = json!({"type": "error", "error": {"type": "evalbox_refusal", "message": format!("evalbox: {why}")}});
+        reply(client, status, &error.to_string())
+    }
+
+    fn serve(&self, request: &Request, body: &[u8], client: &TcpStream) -> Result<(), Refusal> {
+        let offered = ["x-api-key", "authorization"]
+            .into_iter()
+            .filter_map(|name| request.header(name));
+        if !offered
+            .into_iter()
+            .any(|value| value.ends_with(self.token.as_bytes()))
+        {
+            return Err((
+                401,
+                "use the API key that is in the sandbox's environment".into(),
+            ));
+        }
+        let path = request.target.split('?').next().unwrap_or_default();
+        let limit_key = match (self.upstream.api, request.method.as_str(), path) {
+            (Api::Anthropic, "POST", "/v1/messages") => "max_tokens",
+            (Api::Openai, "POST", "/v1/chat/completions") => "max_completion_tokens",
+            (Api::Openai, "POST", "/v1/responses") => "max_output_tokens",
+            (Api::Anthropic, "POST", "/v1/messages/count_tokens") | (_, "GET", "/v1/models") => {
+                return self.forward(request, body, client).0;
+            }
+            _ => return Err((404, format!("{path} is not a call that can be metered"))),
+        };
+        let mut call: Map<String, Value> =
+            serde_json::from_slice(body).map_err(|e| (400, format!("not a JSON object: {e}")))?;
+        if limit_key == "max_completion_tokens" && call.get("stream") == Some(&Value::Bool(true)) {
+            call.insert("stream_options".into(), json!({"include_usage": true}));
+        }
+        let model = call
+            .get("model")
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+            .to_owned();
+        let price = self.upstream.prices.get(&model);
+        let reservation = self
+            .admit(&mut call, &model, price, limit_key)
+            .map_err(|why| {
+                self.meter.note(Some(ProviderError::Budget));
+                (402, why)
+            })?;
+        // What is sent is what was priced, not the bytes that came: a key given twice could be read two ways.
+        let (result, bill, trouble) =
+            self.forward(request, Value::from(call).to_string().as_bytes(), client);
+        self.meter.note(trouble);
+        self.meter.settle(reservation, price, bill);
+        // The client sees the end of its reply only now, so its next request finds this one settled.
+        result
+    }
+
+    fn admit(
+        &self,
+        call: &mut Map<String, Value>,
+        model: &str,
+        price: Option<&Price>,
+        limit_key: &str,
+    ) -> Result<Reservation<'_>, String> {
+        let worst = |call: &mut _| {
+            let price = price.ok_or(format!(
+                "the model `{model}` has no price, so it is refused under a ceiling"
+            ))?;
+            let bound = bound::worst_case(call, price, limit_key, self.upstream.max_tokens);
+            bound.map_err(|what| {
+                format!("the cost of {what} has no bound, so it is refused under a ceiling")
+            })
+        };
+        let bound = match self.meter.allowance {
+            Some(_) => worst(call)?,
+            None => worst(&mut call.clone()).unwrap_or_default(),
+        };
+        let held = self.meter.reserve(bound, model);
+        held.map_err(|left| {
+            format!("this request could cost {bound}, and the attempt has {left} left")
+        })
+    }
+
+    fn forward(
+        &self,
+        request: &Request,
+        body: &[u8],
+        client: &TcpStream,
+    ) -> (Result<(), Refusal>, Bill, Option<ProviderError>) {
+        let Upstream { api, url, key, .. } = &*self.upstream;
+        let mut call = http::Request::builder().method(request.method.as_str());
+        call = call
+            .uri(format!("{url}{}", &request.target["/v1".len()..]))
+            .header("content-type", "application/json");
+        for (name, value) in request
+            .headers
+            .iter()
+            .filter(|(name, _)| REQUEST_HEADERS.contains(&name.as_str()))
+        {
+            call = call.header(name, value.as_slice());
+        }
+        call = match (api, key) {
+            (Api::Anthropic, Some(key)) => call.header("x-api-key", key),
+            (Api::Openai, Some(key)) => call.header("authorization", format!("Bearer {key}")),
+            (_, None) => call,
+        };
+        match call
+            .body(body)
+            .map_err(ureq::Error::from)
+            .and_then(|call| self.upstream.client.run(call))
+        {
+            Ok(response) => {
+                let (bill, trouble) = self.relay(response, client);
+                (Ok(()), bill, trouble)
+            }
+            Err(error) => {
+                let unsent = matches!(
+                    error,
+                    ureq::Error::HostNotFound
+                        | ureq::Error::ConnectionFailed
+                        | ureq::Error::Http(_)
+                ) || matches!(
+                    error,
+                    ureq::Error::Timeout(ureq::Timeout::Connect | ureq::Timeout::Resolve)
+                ) || matches!(&error, ureq::Error::Io(io) if io.kind() == io::ErrorKind::ConnectionRefused);
+                let refusal = (502, format!("the provider cannot be reached: {error}"));
+                (
+                    Err(refusal),
+                    if unsent { Bill::Nothing } else { Bill::Unknown },
+                    Some(ProviderError::Unavailable),
+                )
+            }
+        }
+    }
+
+    /// Passes the reply on a line at a time, so that a key in it is whole when we look for it.
+    fn relay(
+        &self,
+        response: Response<ureq::Body>,
+        mut client: &TcpStream,
+    ) -> (Bill, Option<ProviderError>) {
+        let (head, body) = response.into_parts();
+        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+        let mut send =
+            |bytes: &[u8]| client.write_all(&redact(bytes, self.upstream.key.as_slice()));
+        let passed = REPLY_HEADERS
+            .iter()
+            .filter_map(|name| Some(format!("{name}: {}\r\n", header(*name)?)));
+        let start = format!(
+            "HTTP/1.1 {}\r\nconnection: close\r\n{}\r\n",
+            head.status,
+            passed.collect::<String>()
+        );
+        let is_stream = head.status.is_success()
+            && header("content-type").is_some_and(|kind| kind.contains("event-stream"));
+        let (mut tally, mut reader, mut text) = (
+            Tally::default(),
+            BufReader::new(body.into_reader()),
+            Vec::new(),
+        );
+        let mut client_is_there = send(start.as_bytes()).is_ok();
+        while is_stream && client_is_there {
+            text.clear();
+            if !matches!(
+                (&mut reader)
+                    .take(MAX_BODY_BYTES)
+                    .read_until(b'\n', &mut text),
+                Ok(1..)
+            ) {
+                break;
+            }
+            tally.line(&text);
+            client_is_there = send(&text).is_ok();
+        }
+        if !is_stream {
+            let _ = reader.take(MAX_BODY_BYTES).read_to_end(&mut text);
+            tally.whole(&text);
+            let _ = send(&text);
+        }
+        if !head.status.is_success() {
+            let wait = |name, unit: f64| {
+                Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * unit).ok()
+            };
+            let wait = wait("retry-after-ms", 1e-3).or(wait("retry-after", 1.0));
+            return (
+                Bill::Nothing,
+                ProviderError::of(head.status.as_u16(), &String::from_utf8_lossy(&text), wait),
+            );
+        }
+        let is_cut = client_is_there && !tally.is_finished();
+        (
+            tally
+                .tokens(self.upstream.api)
+                .map_or(Bill::Unknown, Bill::Counted),
+            is_cut.then_some(ProviderError::Unavailable),
+        )
+    }
+}
+
+impl ProviderError {
+    /// Nothing for an error that the request itself caused.
+    pub fn of(status: u16, body: &str, wait: Option<Duration>) -> Option<Self> {
+        match status {
+            _ if OUT_OF_MONEY.iter().any(|sign| body.contains(sign)) => Some(Self::Quota),
+            401 | 403 => Some(Self::Auth),
+            429 => Some(Self::RateLimit(wait)),
+            408 | 409 | 500.. => Some(Self::Unavailable),
+            _ => None,
+        }
+    }
+}

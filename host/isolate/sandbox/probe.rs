@@ -1,0 +1,58 @@
+//! The proof, before any real program runs, that the sandbox hides what it must.
+
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use super::workspace::WORK;
+use super::{End, HiddenPaths, Launch, Policy, Sandbox, Workspace};
+use crate::base::MIB;
+use crate::base::text::tail;
+
+/// The hidden subcommand that runs [`probe`].
+pub const PROBE: &str = "__probe";
+const LIST: &str = "paths.json";
+
+/// Reads a list of paths, and writes those of them that it can open.
+pub fn probe(input: impl Read, output: impl Write) -> Result<()> {
+    let mut paths: Vec<PathBuf> = serde_json::from_reader(io::BufReader::new(input))?;
+    paths.retain(|path| std::fs::File::open(path).is_ok());
+    Ok(serde_json::to_writer(output, &paths)?)
+}
+
+pub fn must_fail_to_read(sandbox: &Sandbox, policy: &Policy, secrets: &HiddenPaths) -> Result<()> {
+    let (workspace, neighbour) = (Workspace::new()?, Workspace::new()?);
+    // It must succeed on its own list, or its failures would show nothing.
+    let own = sandbox.view(&workspace).join(WORK).join(LIST);
+    let mut paths = vec![own.clone(), neighbour.work()];
+    paths.extend(secrets.files.iter().cloned());
+    std::fs::write(workspace.work().join(LIST), serde_json::to_vec(&paths)?)?;
+    let finished = sandbox.run(&Launch {
+        policy,
+        workspace: &workspace,
+        argv: &sandbox.own_command(&[PROBE]),
+        dir: "",
+        stdin: Some(LIST),
+        timeout: Duration::from_secs(60),
+        stdout_bytes: 256 * MIB as usize,
+        stderr_to_stdout: false,
+    })?;
+    let said = tail(&String::from_utf8_lossy(&finished.stderr), 500);
+    ensure!(
+        finished.end == End::Exited(0),
+        "the probe did not run ({:?}) {said}",
+        finished.end
+    );
+    let mut opened: Vec<PathBuf> = serde_json::from_slice(&finished.stdout)?;
+    ensure!(
+        opened.contains(&own),
+        "the probe could not read its own file"
+    );
+    opened.retain(|path| *path != own);
+    match opened.last() {
+        Some(path) => bail!("the probe could read {}", path.display()),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,393 @@
+//! `wasi:filesystem`, served from the [`Vfs`](super::vfs::Vfs).
+
+use std::ops::Bound;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use wasmtime::component::Resource;
+use wasmtime_wasi::async_trait;
+use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
+use wasmtime_wasi::p2::bindings::filesystem::preopens;
+use wasmtime_wasi::p2::bindings::filesystem::types::{
+    self, Advice, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntry, ErrorCode,
+    MetadataHashValue, NewTimestamp, OpenFlags, PathFlags,
+};
+use wasmtime_wasi::p2::{
+    DynInputStream, DynOutputStream, FsError, FsResult, InputStream, OutputStream, Pollable,
+    StreamError, StreamResult,
+};
+
+use super::vfs::{CHUNK_BYTES, Content, Node, Place, empty_dir};
+use super::wasi::State;
+use crate::corpus::tree::FILE_TIME;
+
+/// The bindings name wasmtime's own types; the table holds ours under the same index.
+type Fd = Resource<types::Descriptor>;
+type Listing = Resource<types::DirectoryEntryStream>;
+
+struct Open {
+    node: Arc<Node>,
+    flags: DescriptorFlags,
+}
+
+struct Cursor {
+    dir: Arc<Node>,
+    after: String,
+}
+
+fn retype<A: 'static, B: 'static>(resource: &Resource<A>) -> Resource<B> {
+    Resource::new_own(resource.rep())
+}
+
+impl State {
+    fn open(&self, fd: &Fd) -> FsResult<&Open> {
+        self.budget.check_time().map_err(FsError::trap)?;
+        Ok(self.table.get(&retype::<_, Open>(fd))?)
+    }
+
+    fn place(&self, fd: &Fd, flags: PathFlags, path: &str) -> FsResult<Place> {
+        let follow = flags.contains(PathFlags::SYMLINK_FOLLOW);
+        self.vfs.locate(&self.open(fd)?.node, path, follow)
+    }
+
+    fn name(&self, fd: &Fd, path: &str) -> FsResult<Place> {
+        self.place(fd, PathFlags::empty(), path)
+    }
+
+    /// To `stat`, a link that leads out of the tree is a dangling one.
+    fn look(&self, fd: &Fd, flags: PathFlags, path: &str) -> FsResult<Arc<Node>> {
+        match self.place(fd, flags, path) {
+            Err(error) if error.downcast_ref() == Some(&ErrorCode::NotPermitted) => {
+                Err(ErrorCode::NoEntry.into())
+            }
+            place => place?.existing(),
+        }
+    }
+
+    fn file(&self, fd: &Fd, access: DescriptorFlags) -> FsResult<Arc<Node>> {
+        let open = self.open(fd)?;
+        if open.node.is_dir() {
+            Err(ErrorCode::IsDirectory.into())
+        } else if open.flags.contains(access) {
+            Ok(open.node.clone())
+        } else {
+            Err(ErrorCode::BadDescriptor.into())
+        }
+    }
+
+    fn writer(&mut self, fd: &Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
+        let node = self.file(fd, DescriptorFlags::WRITE)?;
+        let stream: DynOutputStream = Box::new(FileStream { node, offset });
+        Ok(self.table.push(stream)?)
+    }
+}
+
+fn type_of(node: &Node) -> DescriptorType {
+    match node.content {
+        Content::Dir(_) => DescriptorType::Directory,
+        Content::Fixed(_) | Content::Buffer(_) => DescriptorType::RegularFile,
+        Content::Symlink(_) => DescriptorType::SymbolicLink,
+        Content::Null => DescriptorType::CharacterDevice,
+    }
+}
+
+fn stat(node: &Node) -> DescriptorStat {
+    let time = Some(Datetime {
+        seconds: FILE_TIME,
+        nanoseconds: 0,
+    });
+    DescriptorStat {
+        type_: type_of(node),
+        link_count: 1,
+        size: node.len(),
+        data_access_timestamp: time,
+        data_modification_timestamp: time,
+        status_change_timestamp: time,
+    }
+}
+
+fn identity(node: &Node) -> MetadataHashValue {
+    MetadataHashValue {
+        lower: node.inode,
+        upper: 0,
+    }
+}
+
+impl preopens::Host for State {
+    fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
+        let flags = DescriptorFlags::READ | DescriptorFlags::MUTATE_DIRECTORY;
+        let mut opened = Vec::new();
+        for (path, node) in self.preopens.clone() {
+            let fd = self.table.push(Open { node, flags })?;
+            opened.push((retype(&fd), path.to_owned()));
+        }
+        Ok(opened)
+    }
+}
+
+impl types::Host for State {
+    fn convert_error_code(&mut self, error: FsError) -> wasmtime::Result<ErrorCode> {
+        error.downcast()
+    }
+
+    /// Our streams end or trap, and never fail with a code.
+    fn filesystem_error_code(
+        &mut self,
+        _: Resource<wasmtime::Error>,
+    ) -> wasmtime::Result<Option<ErrorCode>> {
+        Ok(None)
+    }
+}
+
+impl types::HostDescriptor for State {
+    async fn open_at(
+        &mut self,
+        fd: Fd,
+        path_flags: PathFlags,
+        path: String,
+        how: OpenFlags,
+        flags: DescriptorFlags,
+    ) -> FsResult<Fd> {
+        let place = self.place(&fd, path_flags, &path)?;
+        let how = if path.ends_with('/') {
+            how | OpenFlags::DIRECTORY
+        } else {
+            how
+        };
+        let node = self
+            .vfs
+            .open(&place, how, flags.contains(DescriptorFlags::WRITE))?;
+        Ok(retype(&self.table.push(Open { node, flags })?))
+    }
+
+    fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
+        self.table.delete::<Open>(retype(&fd))?;
+        Ok(())
+    }
+
+    async fn read(&mut self, fd: Fd, length: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
+        let node = self.file(&fd, DescriptorFlags::READ)?;
+        let bytes = node.read(offset, length as usize)?;
+        Ok((bytes.into(), offset >= node.len()))
+    }
+
+    async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
+        let node = self.file(&fd, DescriptorFlags::WRITE)?;
+        node.write(offset, &bytes).map_err(FsError::trap)?;
+        Ok(bytes.len() as u64)
+    }
+
+    fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
+        let (node, offset) = (self.file(&fd, DescriptorFlags::READ)?, Some(offset));
+        let stream: DynInputStream = Box::new(FileStream { node, offset });
+        Ok(self.table.push(stream)?)
+    }
+
+    fn write_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynOutputStream>> {
+        self.writer(&fd, Some(offset))
+    }
+
+    fn append_via_stream(&mut self, fd: Fd) -> FsResult<Resource<DynOutputStream>> {
+        self.writer(&fd, None)
+    }
+
+    async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
+        let node = self.file(&fd, DescriptorFlags::WRITE)?;
+        node.resize(size).map_err(FsError::trap)
+    }
+
+    async fn read_directory(&mut self, fd: Fd) -> FsResult<Listing> {
+        let dir = self.open(&fd)?.node.clone();
+        drop(dir.children()?);
+        let after = String::new();
+        Ok(retype(&self.table.push(Cursor { dir, after })?))
+    }
+
+    async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
+        Ok(stat(&self.open(&fd)?.node))
+    }
+
+    async fn stat_at(
+        &mut self,
+        fd: Fd,
+        flags: PathFlags,
+        path: String,
+    ) -> FsResult<DescriptorStat> {
+        Ok(stat(&*self.look(&fd, flags, &path)?))
+    }
+
+    async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
+        Ok(identity(&self.open(&fd)?.node))
+    }
+
+    async fn metadata_hash_at(
+        &mut self,
+        fd: Fd,
+        flags: PathFlags,
+        path: String,
+    ) -> FsResult<MetadataHashValue> {
+        Ok(identity(&*self.look(&fd, flags, &path)?))
+    }
+
+    async fn is_same_object(&mut self, a: Fd, b: Fd) -> wasmtime::Result<bool> {
+        Ok(self.open(&a)?.node.inode == self.open(&b)?.node.inode)
+    }
+
+    async fn get_flags(&mut self, fd: Fd) -> FsResult<DescriptorFlags> {
+        Ok(self.open(&fd)?.flags)
+    }
+
+    async fn get_type(&mut self, fd: Fd) -> FsResult<DescriptorType> {
+        Ok(type_of(&self.open(&fd)?.node))
+    }
+
+    async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
+        match &self.name(&fd, &path)?.existing()?.content {
+            Content::Symlink(target) => Ok(target.clone()),
+            _ => Err(ErrorCode::Invalid.into()),
+        }
+    }
+
+    async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        let place = self.name(&fd, &path)?;
+        self.vfs.create(&place, empty_dir()).map(drop)
+    }
+
+    async fn symlink_at(&mut self, fd: Fd, target: String, path: String) -> FsResult<()> {
+        let place = self.name(&fd, &path)?;
+        self.vfs.create(&place, Content::Symlink(target)).map(drop)
+    }
+
+    async fn link_at(
+        &mut self,
+        fd: Fd,
+        flags: PathFlags,
+        path: String,
+        new_fd: Fd,
+        new_path: String,
+    ) -> FsResult<()> {
+        let node = self.place(&fd, flags, &path)?.existing()?;
+        self.vfs.link(node, self.name(&new_fd, &new_path)?)
+    }
+
+    async fn rename_at(
+        &mut self,
+        fd: Fd,
+        path: String,
+        new_fd: Fd,
+        new_path: String,
+    ) -> FsResult<()> {
+        let (from, to) = (self.name(&fd, &path)?, self.name(&new_fd, &new_path)?);
+        self.vfs.rename(from, to)
+    }
+
+    async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        self.vfs.remove(&self.name(&fd, &path)?, true)
+    }
+
+    async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        self.vfs.remove(&self.name(&fd, &path)?, false)
+    }
+
+    /// File times are fixed, so setting one is allowed and does nothing.
+    async fn set_times(&mut self, fd: Fd, _: NewTimestamp, _: NewTimestamp) -> FsResult<()> {
+        self.vfs
+            .require_writable(&self.open(&fd)?.node, "a file time")
+    }
+
+    async fn set_times_at(
+        &mut self,
+        fd: Fd,
+        flags: PathFlags,
+        path: String,
+        _: NewTimestamp,
+        _: NewTimestamp,
+    ) -> FsResult<()> {
+        let node = self.look(&fd, flags, &path)?;
+        self.vfs.require_writable(&node, &path)
+    }
+
+    async fn advise(&mut self, _: Fd, _: u64, _: u64, _: Advice) -> FsResult<()> {
+        Ok(())
+    }
+
+    async fn sync(&mut self, _: Fd) -> FsResult<()> {
+        Ok(())
+    }
+
+    async fn sync_data(&mut self, _: Fd) -> FsResult<()> {
+        Ok(())
+    }
+}
+
+impl types::HostDirectoryEntryStream for State {
+    async fn read_directory_entry(&mut self, listing: Listing) -> FsResult<Option<DirectoryEntry>> {
+        let Cursor { dir, after } = self.table.get_mut(&retype(&listing))?;
+        let children = dir.children()?;
+        let rest = (Bound::Excluded(after.as_str()), Bound::Unbounded);
+        let Some((name, node)) = children.range::<str, _>(rest).next() else {
+            return Ok(None);
+        };
+        after.clone_from(name);
+        Ok(Some(DirectoryEntry {
+            type_: type_of(node),
+            name: name.clone(),
+        }))
+    }
+
+    fn drop(&mut self, listing: Listing) -> wasmtime::Result<()> {
+        self.table.delete::<Cursor>(retype(&listing))?;
+        Ok(())
+    }
+}
+
+struct FileStream {
+    node: Arc<Node>,
+    /// Absent for a stream that appends.
+    offset: Option<u64>,
+}
+
+impl FileStream {
+    fn position(&self) -> u64 {
+        self.offset.unwrap_or_else(|| self.node.len())
+    }
+
+    fn pass(&mut self, bytes: usize) {
+        self.offset = self.offset.map(|at| at.saturating_add(bytes as u64));
+    }
+}
+
+#[async_trait]
+impl Pollable for FileStream {
+    async fn ready(&mut self) {}
+}
+
+#[async_trait]
+impl InputStream for FileStream {
+    fn read(&mut self, length: usize) -> StreamResult<Bytes> {
+        let bytes = self.node.read(self.position(), length).unwrap_or_default();
+        if bytes.is_empty() && length > 0 {
+            return Err(StreamError::Closed);
+        }
+        self.pass(bytes.len());
+        Ok(bytes)
+    }
+}
+
+#[async_trait]
+impl OutputStream for FileStream {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        let written = self.node.write(self.position(), &bytes);
+        written.map_err(|limit| StreamError::Trap(limit.into()))?;
+        self.pass(bytes.len());
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(CHUNK_BYTES)
+    }
+}

@@ -1,0 +1,400 @@
+//! The guest's files, all in memory. No path reaches the host's disk, so there is
+//! nothing to escape to, and listings, times and inode numbers are the same everywhere.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use bytes::Bytes;
+use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
+use wasmtime_wasi::p2::{FsError, FsResult};
+
+use super::journal::{Journal, Note};
+use crate::corpus::limits::Limit;
+use crate::corpus::path::{file_name, parents};
+use crate::corpus::tree::{Mode, Tree};
+
+/// The most that one call reads or writes, so that no call takes long.
+pub const CHUNK_BYTES: usize = 1 << 20;
+/// What a file or directory costs against the quota, beside its content.
+const NODE_BYTES: u64 = 512;
+const MAX_NAME_BYTES: usize = 255;
+const MAX_PATH_BYTES: usize = 4096;
+const MAX_SYMLINKS: usize = 40;
+
+type Children = BTreeMap<String, Arc<Node>>;
+
+pub struct Node {
+    pub inode: u64,
+    pub content: Content,
+    zone: Zone,
+}
+
+pub enum Content {
+    Dir(Mutex<Children>),
+    Fixed(Bytes),
+    Buffer(Mutex<Vec<u8>>),
+    Symlink(String),
+    Null,
+}
+
+enum Zone {
+    /// Part of the tree, at this path; the root's is empty.
+    Tree(String),
+    ReadOnly,
+    /// Holds the bytes left of the quota.
+    Scratch(Arc<AtomicU64>),
+}
+
+impl Node {
+    pub fn children(&self) -> FsResult<MutexGuard<'_, Children>> {
+        match &self.content {
+            Content::Dir(children) => Ok(children.lock().unwrap()),
+            _ => Err(ErrorCode::NotDirectory.into()),
+        }
+    }
+
+    pub fn is_dir(&self) -> bool {
+        matches!(self.content, Content::Dir(_))
+    }
+
+    pub fn is_writable(&self) -> bool {
+        matches!(self.zone, Zone::Scratch(_)) || matches!(self.content, Content::Null)
+    }
+
+    pub fn len(&self) -> u64 {
+        let length = match &self.content {
+            Content::Fixed(bytes) => bytes.len(),
+            Content::Buffer(bytes) => bytes.lock().unwrap().len(),
+            Content::Symlink(target) => target.len(),
+            Content::Dir(_) | Content::Null => 0,
+        };
+        length as u64
+    }
+
+    pub fn read(&self, offset: u64, length: usize) -> FsResult<Bytes> {
+        let start = offset.min(self.len()) as usize;
+        let range = start..(start + length.min(CHUNK_BYTES)).min(self.len() as usize);
+        match &self.content {
+            Content::Fixed(bytes) => Ok(bytes.slice(range)),
+            Content::Buffer(bytes) => Ok(Bytes::copy_from_slice(&bytes.lock().unwrap()[range])),
+            Content::Null => Ok(Bytes::new()),
+            Content::Dir(_) | Content::Symlink(_) => Err(ErrorCode::IsDirectory.into()),
+        }
+    }
+
+    /// The caller has checked that the node is a writable file.
+    pub fn write(&self, offset: u64, data: &[u8]) -> Result<(), Limit> {
+        self.resize(self.len().max(offset.saturating_add(data.len() as u64)))?;
+        if let Content::Buffer(bytes) = &self.content {
+            bytes.lock().unwrap()[offset as usize..][..data.len()].copy_from_slice(data);
+        }
+        Ok(())
+    }
+
+    pub fn resize(&self, length: u64) -> Result<(), Limit> {
+        if let (Content::Buffer(bytes), Zone::Scratch(quota)) = (&self.content, &self.zone) {
+            let mut bytes = bytes.lock().unwrap();
+            let left = (quota.load(Relaxed) + bytes.len() as u64).checked_sub(length);
+            quota.store(left.ok_or(Limit::Scratch)?, Relaxed);
+            let shrinks = (length as usize) < bytes.len();
+            bytes.resize(length as usize, 0);
+            if shrinks {
+                bytes.shrink_to_fit();
+            }
+        }
+        Ok(())
+    }
+
+    fn holds(self: &Arc<Self>, other: &Arc<Self>) -> bool {
+        let mut pending = vec![self.clone()];
+        while let Some(node) = pending.pop() {
+            if Arc::ptr_eq(&node, other) {
+                return true;
+            }
+            pending.extend(node.children().iter().flat_map(|c| c.values().cloned()));
+        }
+        false
+    }
+
+    fn take_children(&mut self) -> Children {
+        match &mut self.content {
+            Content::Dir(children) => std::mem::take(children.get_mut().unwrap()),
+            _ => Children::new(),
+        }
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        if let Zone::Scratch(quota) = &self.zone {
+            quota.fetch_add(NODE_BYTES + self.len(), Relaxed);
+        }
+        // A loop, because a guest can nest directories deeper than our stack.
+        let mut pending: Vec<_> = self.take_children().into_values().collect();
+        while let Some(node) = pending.pop() {
+            if let Some(mut node) = Arc::into_inner(node) {
+                pending.extend(node.take_children().into_values());
+            }
+        }
+    }
+}
+
+/// Where a path leads: a name in a directory, and what is there now.
+pub struct Place {
+    pub dir: Arc<Node>,
+    /// Empty when the path ends in `.` or `..`.
+    pub name: String,
+    pub node: Option<Arc<Node>>,
+}
+
+impl Place {
+    pub fn existing(self) -> FsResult<Arc<Node>> {
+        Ok(self.node.ok_or(ErrorCode::NoEntry)?)
+    }
+}
+
+pub struct Vfs {
+    pub root: Arc<Node>,
+    inodes: u64,
+    journal: Journal,
+}
+
+impl Vfs {
+    /// `/tree`, `/site`, `/tmp` and `/dev/null`.
+    pub fn new(tree: &Tree, site: &Tree, scratch_bytes: u64, journal: Journal) -> Self {
+        let root = Arc::new(Node {
+            inode: 1,
+            content: empty_dir(),
+            zone: Zone::ReadOnly,
+        });
+        let mut vfs = Self {
+            root: root.clone(),
+            inodes: 1,
+            journal,
+        };
+        let quota = Arc::new(AtomicU64::new(scratch_bytes));
+        vfs.add(&root, "tmp", empty_dir(), Zone::Scratch(quota));
+        let dev = vfs.add(&root, "dev", empty_dir(), Zone::ReadOnly);
+        vfs.add(&dev, "null", Content::Null, Zone::ReadOnly);
+        vfs.mount("site", site, |_| Zone::ReadOnly);
+        vfs.mount("tree", tree, |path| Zone::Tree(path.to_owned()));
+        vfs
+    }
+
+    fn mount(&mut self, name: &str, tree: &Tree, zone: impl Fn(&str) -> Zone) {
+        let top = self.add(&self.root.clone(), name, empty_dir(), zone(""));
+        let mut dirs = BTreeMap::new();
+        for (path, entry) in tree.iter() {
+            let mut dir = top.clone();
+            for parent in parents(path) {
+                let make = || self.add(&dir, file_name(parent), empty_dir(), zone(parent));
+                dir = dirs.entry(parent).or_insert_with(make).clone();
+            }
+            let content = match entry.mode() {
+                Mode::Symlink => Content::Symlink(String::from_utf8_lossy(entry.bytes()).into()),
+                _ => Content::Fixed(entry.bytes().clone()),
+            };
+            self.add(&dir, file_name(path), content, zone(path));
+        }
+    }
+
+    fn add(&mut self, dir: &Node, name: &str, content: Content, zone: Zone) -> Arc<Node> {
+        self.inodes += 1;
+        let node = Arc::new(Node {
+            inode: self.inodes,
+            content,
+            zone,
+        });
+        let mut children = dir.children().expect("only directories are added to");
+        children.insert(name.to_owned(), node.clone());
+        node
+    }
+
+    pub fn top(&self, name: &str) -> Arc<Node> {
+        self.root.children().expect("the root is a directory")[name].clone()
+    }
+
+    /// Resolves `path` from `base`. `follow` is whether a symlink at its end is followed.
+    pub fn locate(&self, base: &Arc<Node>, path: &str, follow: bool) -> FsResult<Place> {
+        if path.len() > MAX_PATH_BYTES {
+            return Err(ErrorCode::NameTooLong.into());
+        }
+        let leaves = || {
+            self.deny(
+                ErrorCode::NotPermitted,
+                &format!("the path `{path}`, which leads out of the tree"),
+            )
+        };
+        let steps = |path: &str| -> Vec<String> {
+            let steps = path.rsplit('/').filter(|step| !step.is_empty());
+            steps.map(str::to_owned).collect()
+        };
+        if path.starts_with('/') {
+            return Err(leaves());
+        }
+        let (mut pending, mut links) = (steps(path), 0);
+        let (mut dir, mut above) = (base.clone(), Vec::new());
+        while let Some(name) = pending.pop() {
+            let child = dir.children()?.get(&name).cloned();
+            match child.as_deref().map(|child| &child.content) {
+                _ if name == "." => {}
+                _ if name == ".." => {
+                    let is_top = matches!(&dir.zone, Zone::Tree(path) if path.is_empty());
+                    dir = above.pop().filter(|_| !is_top).ok_or_else(leaves)?;
+                }
+                Some(Content::Symlink(target)) if follow || !pending.is_empty() => {
+                    links += 1;
+                    if links > MAX_SYMLINKS {
+                        return Err(ErrorCode::Loop.into());
+                    }
+                    if target.starts_with('/') {
+                        if !dir.is_writable() {
+                            return Err(leaves());
+                        }
+                        (dir, above) = (self.root.clone(), Vec::new());
+                    }
+                    pending.extend(steps(target));
+                }
+                _ if pending.is_empty() => {
+                    let node = child;
+                    return Ok(Place { dir, name, node });
+                }
+                _ => above.push(std::mem::replace(
+                    &mut dir,
+                    child.ok_or(ErrorCode::NoEntry)?,
+                )),
+            }
+        }
+        let (name, node) = (String::new(), Some(dir.clone()));
+        Ok(Place { dir, name, node })
+    }
+
+    fn deny(&self, code: ErrorCode, what: &str) -> FsError {
+        self.journal.lock().note(Note::Denied, what);
+        code.into()
+    }
+
+    pub fn require_writable(&self, node: &Node, name: &str) -> FsResult<()> {
+        if node.is_writable() {
+            return Ok(());
+        }
+        let what = format!("a write to `{name}`: the tree is read-only, and only /tmp is writable");
+        Err(self.deny(ErrorCode::ReadOnly, &what))
+    }
+
+    pub fn note_opened(&self, node: &Node) {
+        if let (Zone::Tree(path), Content::Fixed(_)) = (&node.zone, &node.content) {
+            self.journal.lock().opened.insert(path.clone());
+        }
+    }
+
+    pub fn read_tree_file(&self, path: &str) -> Result<Bytes, String> {
+        let place = self.locate(&self.top("tree"), path, true);
+        let node = place.and_then(Place::existing);
+        let node = node.map_err(|_| format!("`{path}` is not in the tree"))?;
+        let Content::Fixed(bytes) = &node.content else {
+            return Err(format!("`{path}` is a directory"));
+        };
+        self.note_opened(&node);
+        Ok(bytes.clone())
+    }
+
+    /// Checks that a new name may be made here, and charges the quota for it.
+    fn reserve(&self, place: &Place, bytes: u64) -> FsResult<Arc<AtomicU64>> {
+        if place.node.is_some() {
+            return Err(ErrorCode::Exist.into());
+        }
+        self.require_writable(&place.dir, &place.name)?;
+        let Zone::Scratch(quota) = &place.dir.zone else {
+            return Err(ErrorCode::NotDirectory.into());
+        };
+        if place.name.len() > MAX_NAME_BYTES {
+            return Err(ErrorCode::NameTooLong.into());
+        }
+        let left = quota.load(Relaxed).checked_sub(NODE_BYTES + bytes);
+        quota.store(left.ok_or_else(|| FsError::trap(Limit::Scratch))?, Relaxed);
+        Ok(quota.clone())
+    }
+
+    pub fn create(&mut self, place: &Place, content: Content) -> FsResult<Arc<Node>> {
+        let bytes = match &content {
+            Content::Symlink(target) if target.len() > MAX_PATH_BYTES => {
+                return Err(ErrorCode::NameTooLong.into());
+            }
+            Content::Symlink(target) => target.len(),
+            _ => 0,
+        };
+        let quota = self.reserve(place, bytes as u64)?;
+        Ok(self.add(&place.dir, &place.name, content, Zone::Scratch(quota)))
+    }
+
+    pub fn open(&mut self, place: &Place, how: OpenFlags, writes: bool) -> FsResult<Arc<Node>> {
+        let node = match &place.node {
+            Some(node) if !how.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) => node.clone(),
+            None if !how.contains(OpenFlags::CREATE) => return Err(ErrorCode::NoEntry.into()),
+            _ => self.create(place, Content::Buffer(Mutex::default()))?,
+        };
+        let writes = writes || how.contains(OpenFlags::TRUNCATE);
+        match node.content {
+            Content::Symlink(_) => return Err(ErrorCode::Loop.into()),
+            Content::Dir(_) if writes => return Err(ErrorCode::IsDirectory.into()),
+            Content::Dir(_) => {}
+            _ if how.contains(OpenFlags::DIRECTORY) => return Err(ErrorCode::NotDirectory.into()),
+            _ if writes => self.require_writable(&node, &place.name)?,
+            _ => {}
+        }
+        if how.contains(OpenFlags::TRUNCATE) {
+            node.resize(0).map_err(FsError::trap)?;
+        }
+        self.note_opened(&node);
+        Ok(node)
+    }
+
+    pub fn link(&self, node: Arc<Node>, to: Place) -> FsResult<()> {
+        if node.is_dir() {
+            return Err(ErrorCode::NotPermitted.into());
+        }
+        self.reserve(&to, 0)?;
+        to.dir.children()?.insert(to.name, node);
+        Ok(())
+    }
+
+    /// Removes a file, or with `as_dir` an empty directory.
+    pub fn remove(&self, place: &Place, as_dir: bool) -> FsResult<()> {
+        let node = place.node.as_ref().ok_or(ErrorCode::NoEntry)?;
+        self.require_writable(&place.dir, &place.name)?;
+        if place.name.is_empty() {
+            return Err(ErrorCode::Invalid.into());
+        }
+        if node.is_dir() && !as_dir {
+            return Err(ErrorCode::IsDirectory.into());
+        }
+        if as_dir && !node.children()?.is_empty() {
+            return Err(ErrorCode::NotEmpty.into());
+        }
+        place.dir.children()?.remove(&place.name);
+        Ok(())
+    }
+
+    pub fn rename(&self, from: Place, to: Place) -> FsResult<()> {
+        let node = from.node.ok_or(ErrorCode::NoEntry)?;
+        self.require_writable(&from.dir, &from.name)?;
+        self.require_writable(&to.dir, &to.name)?;
+        if from.name.is_empty() || to.name.len() > MAX_NAME_BYTES || node.holds(&to.dir) {
+            return Err(ErrorCode::Invalid.into());
+        }
+        match &to.node {
+            Some(same) if Arc::ptr_eq(same, &node) => return Ok(()),
+            Some(_) => self.remove(&to, node.is_dir())?,
+            None => {}
+        }
+        from.dir.children()?.remove(&from.name);
+        to.dir.children()?.insert(to.name, node);
+        Ok(())
+    }
+}
+
+pub fn empty_dir() -> Content {
+    Content::Dir(Mutex::default())
+}

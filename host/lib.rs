@@ -1,0 +1,22 @@
+//! The code of the `evalbox` command. `docs/architecture.md` describes its layout.
+//!
+//! This library exists for evalbox's own tests and fuzz targets. It is not a public API yet:
+//! anything in it may change in any release.
+
+#![doc(hidden)]
+
+mod author;
+mod base;
+mod check;
+mod cli;
+mod corpus;
+mod executor;
+mod isolate;
+mod ledger;
+mod operate;
+mod report;
+mod run;
+mod runner;
+mod score;
+
+pub use self::cli::main;

@@ -1,0 +1,301 @@
+//! Admits a try only if its reservation fits the budget, and is the only writer of the ledger.
+
+use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::base::budget::{Account, Budget, Refusal, Reservation};
+use crate::base::money::Usd;
+use crate::base::text::name_of;
+use crate::corpus::StratumId;
+use crate::isolate::sandbox::interrupted;
+use crate::ledger::lock::{Ceiling, Lock};
+use crate::ledger::shard::Shard;
+use crate::ledger::{
+    Appender, AttemptId, AttemptState, AttemptStatus, Ended, FailureKind, History, Record, Spend,
+    Started, StopReason,
+};
+
+/// The run stops if this many attempts fail in the same way before any other result.
+const MAX_SAME_FAILURES: usize = 10;
+/// It stops sooner for a refused key or an empty account, which will not mend by themselves.
+const MAX_REFUSALS: usize = 3;
+/// How often a try that waits out a rate limit checks whether the run has stopped.
+const POLL: Duration = Duration::from_millis(50);
+
+pub struct Scheduler<'a> {
+    lock: &'a Lock,
+    /// Holds the ceiling, or this shard's share of it.
+    budget: Budget<StratumId>,
+    state: Mutex<State<'a>>,
+}
+
+struct State<'a> {
+    ledger: Appender,
+    history: History<'a>,
+    /// After a rate limit, no try starts before this time.
+    resume_at: Instant,
+    /// Once set, no further try starts.
+    stop: Option<(StopReason, String)>,
+    /// Why an attempt was skipped while the others went on.
+    skipped: Option<(StopReason, String)>,
+    /// The results so far, for as long as they are all the same failure.
+    same_failures: Option<Vec<(AttemptStatus, Option<FailureKind>)>>,
+}
+
+/// A try that is on record as started, and may now call the executor.
+pub struct AdmittedTry<'a> {
+    attempt: AttemptId,
+    try_number: u32,
+    /// What the try may spend, if the run has a ceiling.
+    pub allowance: Option<Usd>,
+    reservation: Reservation<'a, StratumId>,
+}
+
+impl AdmittedTry<'_> {
+    /// The record of this try if nothing more becomes known about it.
+    pub fn interrupted(&self) -> Ended {
+        interrupted_try(
+            self.attempt.clone(),
+            self.try_number,
+            self.reservation.amount(),
+        )
+    }
+}
+
+/// A try whose outcome is unknown is charged all that was reserved for it.
+fn interrupted_try(attempt: AttemptId, try_number: u32, reserved: Usd) -> Ended {
+    Ended {
+        attempt,
+        try_number,
+        status: AttemptStatus::Interrupted,
+        kind: None,
+        detail: String::new(),
+        verdict: None,
+        stdout: None,
+        stderr: None,
+        work: None,
+        duration_ms: None,
+        spend: Spend {
+            charged_usd: reserved,
+            ..Spend::default()
+        },
+        refused_hosts: Vec::new(),
+    }
+}
+
+impl State<'_> {
+    fn commit(&mut self, record: &Record) -> Result<()> {
+        self.ledger.commit(record)?;
+        Ok(self.history.apply(record)?)
+    }
+
+    /// Stops the run if all its results so far are the same failure, and there are enough of them.
+    fn note_result(&mut self, ended: &Ended) {
+        let outcome = (ended.status, ended.kind);
+        let is_failure = !matches!(
+            ended.status,
+            AttemptStatus::Completed | AttemptStatus::Interrupted
+        );
+        self.same_failures
+            .take_if(|earlier| !is_failure || earlier.last().is_some_and(|last| *last != outcome));
+        let Some(failures) = &mut self.same_failures else {
+            return;
+        };
+        failures.push(outcome);
+        let limit = match ended.kind {
+            Some(FailureKind::Auth | FailureKind::Quota) => MAX_REFUSALS,
+            _ => MAX_SAME_FAILURES,
+        };
+        if failures.len() >= limit {
+            let detail = format!(
+                "the first {} attempts all ended as `{}`: {}",
+                failures.len(),
+                name_of(&ended.status),
+                ended.detail
+            );
+            self.stop.get_or_insert((StopReason::AllFailing, detail));
+        }
+    }
+}
+
+impl<'a> Scheduler<'a> {
+    /// Ends the tries that an earlier process left open, and records `ceiling` if it is a new one.
+    pub fn open(
+        lock: &'a Lock,
+        ledger: Appender,
+        history: History<'a>,
+        ceiling: &Ceiling,
+        shard: Option<Shard>,
+    ) -> Result<Self> {
+        let left_open = history.slots().filter_map(|(attempt, _, state)| {
+            Some(Ended {
+                detail: "evalbox ended before this try did".into(),
+                ..interrupted_try(attempt, state.tries, state.open?)
+            })
+        });
+        let left_open: Vec<_> = left_open.collect();
+        let has_answer = history
+            .slots()
+            .any(|(.., state)| state.status == Some(AttemptStatus::Completed));
+        let mut state = State {
+            ledger,
+            history,
+            resume_at: Instant::now(),
+            stop: None,
+            skipped: None,
+            same_failures: (!has_answer).then(Vec::new),
+        };
+        for ended in left_open {
+            state.commit(&Record::Ended(ended.into()))?;
+        }
+        if state.history.ceiling != *ceiling {
+            let ceiling = ceiling.clone();
+            state.commit(&Record::CeilingAmended { ceiling })?;
+        }
+        Ok(Self {
+            lock,
+            budget: budget(&lock.share_of(ceiling, shard), &state.history),
+            state: Mutex::new(state),
+        })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State<'a>> {
+        self.state.lock().unwrap()
+    }
+
+    pub fn slot(&self, attempt: &AttemptId) -> AttemptState {
+        *self
+            .state()
+            .history
+            .slot(attempt)
+            .expect("the attempt is planned")
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        interrupted() || self.state().stop.is_some()
+    }
+
+    /// Reserves money for a try and records its start, or returns `None` if it may not start.
+    pub fn admit(&self, attempt: &AttemptId) -> Result<Option<AdmittedTry<'_>>> {
+        let allowance = self.state().history.ceiling.attempt_usd;
+        let amount = allowance.unwrap_or_default();
+        let stratum = self.lock.cases[&attempt.case].stratum.clone();
+        let reservation = match self.budget.reserve_for(stratum, amount) {
+            Ok(reservation) => reservation,
+            Err(Refusal::Closed) => return Ok(None),
+            Err(Refusal::NoRoom { group, ceiling, .. }) => {
+                let whose = group.map_or("the run".into(), |id| format!("the stratum `{id}`"));
+                let why =
+                    format!("reserving {amount} more would pass the {ceiling} ceiling of {whose}");
+                self.state().skipped = Some((StopReason::Ceiling, why));
+                return Ok(None);
+            }
+        };
+        let Some(mut state) = self.wait_for_rate_limit() else {
+            reservation.settle(Usd::ZERO);
+            return Ok(None);
+        };
+        let try_number = state
+            .history
+            .slot(attempt)
+            .expect("the attempt is planned")
+            .tries
+            + 1;
+        state.commit(&Record::Started(Started {
+            attempt: attempt.clone(),
+            try_number,
+            reserved_usd: amount,
+            at: jiff::Timestamp::now(),
+        }))?;
+        Ok(Some(AdmittedTry {
+            attempt: attempt.clone(),
+            try_number,
+            allowance,
+            reservation,
+        }))
+    }
+
+    /// Returns `None` if the run stops first.
+    fn wait_for_rate_limit(&self) -> Option<MutexGuard<'_, State<'a>>> {
+        loop {
+            let state = self.state();
+            if interrupted() || state.stop.is_some() {
+                return None;
+            }
+            if Instant::now() >= state.resume_at {
+                return Some(state);
+            }
+            drop(state);
+            std::thread::sleep(POLL);
+        }
+    }
+
+    /// Records how a try ended. With `wait`, it will be tried again, and nothing starts until then.
+    pub fn settle(
+        &self,
+        admitted: AdmittedTry,
+        ended: &Ended,
+        wait: Option<Duration>,
+    ) -> Result<()> {
+        let mut state = self.state();
+        state.commit(&Record::Ended(ended.clone().into()))?;
+        let charged = ended.spend.charged_usd;
+        if let Some(reserved) = admitted.allowance.filter(|reserved| charged > *reserved) {
+            let detail = format!(
+                "an attempt at `{}` cost {charged}, and {reserved} was reserved",
+                ended.attempt.case
+            );
+            state.stop.get_or_insert((StopReason::Overrun, detail));
+        }
+        match wait {
+            Some(wait) => state.resume_at = state.resume_at.max(Instant::now() + wait),
+            None => state.note_result(ended),
+        }
+        // The money is freed only after the record is written, so a replay of the ledger never passes the ceiling.
+        admitted.reservation.settle(charged);
+        Ok(())
+    }
+
+    /// Notes that a task cannot be judged here. That leaves the run incomplete, but the others go on.
+    pub fn skip_unjudgeable(&self, why: String) {
+        self.state()
+            .skipped
+            .get_or_insert((StopReason::Unjudgeable, why));
+    }
+
+    /// Stops the run because evalbox or its machine failed.
+    pub fn fail(&self, error: &anyhow::Error) {
+        self.state().stop = Some((StopReason::Harness, format!("{error:#}")));
+        self.budget.close();
+    }
+
+    /// Records why the run stopped early, if it did.
+    pub fn close(self) -> Result<()> {
+        let mut state = self.state.into_inner().unwrap();
+        let by_signal =
+            interrupted().then(|| (StopReason::Interrupted, "evalbox was told to stop".into()));
+        let stop = state.stop.take().or(by_signal).or(state.skipped.take());
+        match stop.filter(|stop| state.history.stopped.as_ref() != Some(stop)) {
+            Some((reason, detail)) => state.commit(&Record::Stopped { reason, detail }),
+            None => Ok(()),
+        }
+    }
+}
+
+/// A budget that starts from what the ledger has already committed.
+fn budget(ceiling: &Ceiling, history: &History) -> Budget<StratumId> {
+    let total = Account {
+        ceiling: ceiling.run_usd,
+        committed: history.committed(None),
+    };
+    let strata = ceiling.strata_usd.iter().map(|(id, amount)| {
+        let account = Account {
+            ceiling: Some(*amount),
+            committed: history.committed(Some(id)),
+        };
+        (id.clone(), account)
+    });
+    Budget::with_groups(total, strata.collect())
+}

@@ -1,0 +1,181 @@
+//! Native commands on a writable copy of a tree, in the sandbox.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::fs::inotify;
+
+use super::toolchain::{Granted, copy_dir};
+use crate::base::command::Command;
+use crate::corpus::TreePath;
+use crate::corpus::limits::{Limit, Limits};
+use crate::corpus::tree::{MAX_ENTRIES, MAX_FILE_BYTES, Mode, Tree};
+use crate::isolate::sandbox::{End, Finished, Launch, Policy, Sandbox, WORK, Workspace};
+use crate::runner::trial::{Cause, OracleError, with_output};
+
+/// The tree's directory, within the working directory.
+pub const TREE: &str = "tree";
+const NOT_FOUND: i32 = 127;
+
+pub struct NativeRunner<'a> {
+    pub workspace: Workspace,
+    pub policy: Policy,
+    sandbox: &'a Sandbox,
+    /// Tells which of the watched files were opened.
+    opens: OwnedFd,
+    watched: BTreeMap<i32, String>,
+}
+
+impl<'a> NativeRunner<'a> {
+    pub fn new(granted: &'a Granted, tree: &Tree, home: Option<&Path>) -> Result<Self> {
+        let workspace = Workspace::new()?;
+        tree.write(&workspace.work().join(TREE))?;
+        if let Some(home) = home {
+            copy_dir(home, &workspace.home())?;
+        }
+        let flags = inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK;
+        Ok(Self {
+            workspace,
+            policy: granted.policy.clone(),
+            sandbox: &granted.sandbox,
+            opens: inotify::init(flags).context("cannot watch files")?,
+            watched: BTreeMap::new(),
+        })
+    }
+
+    /// From now on, notes whether these files of the tree are opened.
+    pub fn watch(&mut self, tree: &Tree, paths: &BTreeSet<TreePath>) -> Result<()> {
+        let is_file = |path: &&TreePath| {
+            tree.get(path)
+                .is_some_and(|entry| entry.mode() != Mode::Symlink)
+        };
+        for path in paths.iter().filter(is_file) {
+            let file = self.workspace.work().join(TREE).join(path);
+            let once = inotify::WatchFlags::OPEN | inotify::WatchFlags::ONESHOT;
+            let watch =
+                inotify::add_watch(&self.opens, file, once).context("cannot watch files")?;
+            self.watched.insert(watch, path.to_string());
+        }
+        Ok(())
+    }
+
+    pub fn opened(&self) -> BTreeSet<String> {
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let mut events = inotify::Reader::new(&self.opens, &mut buffer);
+        let mut opened = BTreeSet::new();
+        while let Ok(event) = events.next() {
+            if event.events().contains(inotify::ReadFlags::OPEN) {
+                opened.extend(self.watched.get(&event.wd()).cloned());
+            }
+        }
+        opened
+    }
+
+    /// The working directory, as commands see it.
+    pub fn view(&self) -> PathBuf {
+        self.sandbox.view(&self.workspace).join(WORK)
+    }
+
+    pub fn run(&self, command: &Command, limits: &Limits) -> Result<Finished> {
+        self.sandbox.run(&Launch {
+            policy: &self.policy,
+            workspace: &self.workspace,
+            argv: &command.argv(),
+            dir: TREE,
+            stdin: None,
+            timeout: Duration::from_secs(limits.seconds),
+            stdout_bytes: limits.output_bytes(),
+            stderr_to_stdout: true,
+        })
+    }
+
+    /// Runs a `build` command, and returns its output.
+    pub fn build(&self, command: &Command, limits: &Limits) -> Result<Vec<u8>> {
+        let finished = self.run(command, limits)?;
+        if exit_status(command, &finished, limits).map_err(|fault| fault.during("the build"))? == 0
+        {
+            return Ok(finished.stdout);
+        }
+        let output = String::from_utf8_lossy(&finished.stdout);
+        let lacks_target = [
+            "target may not be installed",
+            "linker `",
+            "unknown target triple",
+        ];
+        let is_toolchains = lacks_target.iter().any(|sign| output.contains(sign));
+        let cause = if is_toolchains {
+            Cause::MissingToolchain
+        } else {
+            Cause::Load
+        };
+        Err(OracleError::new(cause, with_output("the build failed", &finished.stdout)).into())
+    }
+
+    /// The file at `path` in the working directory, or the files beneath it whose names have `ending`.
+    pub fn collect(&self, path: &str, ending: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        let work = self.workspace.open()?.open_dir(WORK)?;
+        let (mut pending, mut files) = (
+            vec![path.trim_end_matches(['/', '.']).to_owned()],
+            Vec::new(),
+        );
+        for _ in 0..MAX_ENTRIES {
+            let Some(next) = pending.pop() else { break };
+            let Ok(meta) = work.symlink_metadata(&next) else {
+                continue;
+            };
+            if meta.is_dir() {
+                let names = work.read_dir(&next).into_iter().flatten().flatten();
+                pending
+                    .extend(names.map(|entry| format!("{next}/{}", entry.file_name().display())));
+            } else if meta.is_file() && (next == path || next.ends_with(ending)) {
+                let mut bytes = Vec::new();
+                work.open(&next)?
+                    .take(MAX_FILE_BYTES)
+                    .read_to_end(&mut bytes)?;
+                files.push((next, bytes));
+            }
+        }
+        files.sort();
+        Ok(files)
+    }
+}
+
+/// The command's exit status, or the fault that it has none that means anything.
+pub fn exit_status(
+    command: &Command,
+    finished: &Finished,
+    limits: &Limits,
+) -> Result<i32, OracleError> {
+    let fault =
+        |cause, what: &str| Err(OracleError::new(cause, with_output(what, &finished.stdout)));
+    match &finished.end {
+        End::Exited(NOT_FOUND) => fault(
+            Cause::MissingToolchain,
+            "a program was not found in the sandbox",
+        ),
+        End::Exited(status) => Ok(*status),
+        End::Unstartable(why) => {
+            let program = &command.argv()[0];
+            let in_tree = program.contains('/') && !program.starts_with('/');
+            let cause = if in_tree {
+                Cause::Load
+            } else {
+                Cause::MissingToolchain
+            };
+            fault(
+                cause,
+                &format!("`{program}` cannot be started in the sandbox: {why}"),
+            )
+        }
+        End::Signalled(signal) => fault(Cause::Crash, &format!("it was killed by signal {signal}")),
+        End::Exceeded(what) => fault(Cause::Crash, &format!("it was killed for using {what}")),
+        End::Interrupted => fault(Cause::Crash, "it was interrupted"),
+        End::TimedOut => Err(OracleError::limit(Limit::Time, limits)),
+        End::OutputLimit => Err(OracleError::limit(Limit::Output, limits)),
+    }
+}

@@ -1,0 +1,81 @@
+//! A small working oracle in each language that runs inside WebAssembly.
+
+use super::runtimes::embedded;
+use crate::corpus::oracle_spec::OracleSpec;
+use crate::corpus::tree::Tree;
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+pub enum Language {
+    Python,
+    Javascript,
+    Rust,
+    Go,
+    C,
+}
+
+pub type Files = &'static [(&'static str, &'static str)];
+
+pub struct Template {
+    /// The code under test, as it is before the change and after the fix.
+    pub source: Files,
+    pub oracle: Files,
+    pub table: &'static str,
+    /// What the change removes from the source's first file.
+    pub guard: &'static str,
+}
+
+impl Language {
+    /// The start's oracle, and a tree on which it holds.
+    pub fn sample(self) -> (OracleSpec, Tree) {
+        let template = self.template();
+        let spec = toml::from_str(&template.table.replace("[oracle]", ""));
+        (
+            spec.expect("our own tables are valid"),
+            Tree::of(&[template.source, template.oracle].concat()),
+        )
+    }
+
+    pub fn template(self) -> Template {
+        let (source, oracle, table, guard): (Files, Files, _, _) = match self {
+            Self::Python => (
+                embedded! { "clamp.py" => "guests/starts/python/clamp.py", },
+                embedded! { "test_clamp.py" => "guests/starts/python/test_clamp.py", },
+                include_str!("../../guests/starts/python/oracle.toml"),
+                "    if value > high:\n        return high\n",
+            ),
+            Self::Javascript => (
+                embedded! { "clamp.mjs" => "guests/starts/javascript/clamp.mjs", },
+                embedded! { "clamp.test.mjs" => "guests/starts/javascript/clamp.test.mjs", },
+                include_str!("../../guests/starts/javascript/oracle.toml"),
+                "  if (value > high) return high;\n",
+            ),
+            Self::Rust => (
+                embedded! { "clamp.rs" => "guests/starts/rust/clamp.rs", },
+                embedded! { "clamp_test.rs" => "guests/starts/rust/clamp_test.rs", },
+                include_str!("../../guests/starts/rust/oracle.toml"),
+                "    if value > high {\n        return high;\n    }\n",
+            ),
+            Self::Go => (
+                embedded! {
+                    "clamp.go" => "guests/starts/go/clamp.go",
+                    "go.mod" => "guests/starts/go/go.mod",
+                },
+                embedded! { "clamp_test.go" => "guests/starts/go/clamp_test.go", },
+                include_str!("../../guests/starts/go/oracle.toml"),
+                "\tif value > high {\n\t\treturn high\n\t}\n",
+            ),
+            Self::C => (
+                embedded! { "clamp.c" => "guests/starts/c/clamp.c", },
+                embedded! { "clamp_test.c" => "guests/starts/c/clamp_test.c", },
+                include_str!("../../guests/starts/c/oracle.toml"),
+                "  if (value > high) return high;\n",
+            ),
+        };
+        Template {
+            source,
+            oracle,
+            table,
+            guard,
+        }
+    }
+}
