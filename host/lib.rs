@@ -11,6 +11,8 @@ mod check;
 mod cli;
 mod corpus;
 mod executor;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod isolate;
 mod ledger;
 mod operate;

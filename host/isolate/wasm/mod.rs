@@ -15,6 +15,8 @@ mod pure;
 mod quickjs;
 mod script_calls;
 mod vfs;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod vfs_fuzz;
 mod wasi;
 
 use std::sync::OnceLock;
