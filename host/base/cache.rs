@@ -18,6 +18,7 @@ use super::digest::Digest;
 const CHECKSUM_BYTES: usize = blake3::OUT_LEN;
 const LARGE_BYTES: u64 = 8 * super::MIB;
 
+/// A kind of entry. Each has a folder of its own in the cache.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// Oracle outcomes, by receipt.
@@ -60,6 +61,7 @@ impl Kind {
     }
 }
 
+/// How much of the cache one kind of entry takes.
 #[derive(Debug, Serialize)]
 pub struct Usage {
     pub kind: &'static str,
@@ -70,7 +72,8 @@ pub struct Usage {
 #[derive(Clone)]
 pub struct Cache {
     root: PathBuf,
-    /// Shared by every user of the cache; [`Cache::clean`] waits to hold it alone.
+    /// Every user of the cache holds a shared lock on this file. [`Cache::clean`] takes it
+    /// exclusively.
     in_use: Arc<File>,
 }
 
@@ -115,8 +118,8 @@ impl Cache {
 
     /// Checks an entry without holding it in memory.
     ///
-    /// Reading a large one takes longer than a small oracle does. So it is read again
-    /// only once its inode has changed, which any write to it makes so.
+    /// Reading a large entry takes longer than running a small oracle. So it is read again only if
+    /// its inode's change time is new, as it is after any write.
     pub fn is_intact(&self, kind: Kind, key: Digest) -> bool {
         let path = self.path(kind, key);
         let stamp_path = path.with_file_name(format!(".{key}.checked"));
@@ -158,7 +161,7 @@ impl Cache {
         write().with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// An entry of another release's layout reads as a miss.
+    /// Reads an entry as a value. One that another release wrote in another layout is a miss.
     pub fn get_value<T: DeserializeOwned>(&self, kind: Kind, key: Digest) -> Option<T> {
         postcard::from_bytes(&self.get(kind, key)?).ok()
     }
@@ -186,7 +189,7 @@ impl Cache {
         Ok(bytes)
     }
 
-    /// Excludes other makers of this entry until the file is dropped.
+    /// Locks an entry, so that no other process makes it until the returned file is dropped.
     pub fn lock(&self, kind: Kind, key: Digest) -> Result<File> {
         let file = File::create(self.dir(kind)?.join(format!(".{key}.lock")))?;
         file.lock()?;

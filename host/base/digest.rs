@@ -13,7 +13,7 @@ impl Digest {
         Self(blake3::hash(bytes.as_ref()).into())
     }
 
-    /// Digests a value's JSON, so its maps must be ordered ones.
+    /// Digests a value's JSON. Its maps must be ordered, or the digest would vary.
     pub fn of_json(value: &impl Serialize) -> Self {
         Self::of(serde_json::to_vec(value).expect("the value has string keys only"))
     }

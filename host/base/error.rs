@@ -1,4 +1,5 @@
-//! Faults in what the user gave us. Any other error is evalbox's or the machine's.
+//! The error for bad usage or input, which exits with status 2. Other errors are evalbox's or the
+//! machine's, and exit with 3.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -42,16 +43,16 @@ impl InputError {
         self
     }
 
-    /// `name` is not a known `what`; the hint offers the nearest that is.
+    /// The error for a `name` that is not a known `what`. Its hint suggests the nearest known name.
     pub fn unknown(
         what: &str,
         name: &str,
         known: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Self {
-        let problem = Self::new(format!("unknown {what} `{name}`"));
+        let error = Self::new(format!("unknown {what} `{name}`"));
         match suggestion(name, known) {
-            Some(hint) => problem.hint(hint),
-            None => problem,
+            Some(hint) => error.hint(hint),
+            None => error,
         }
     }
 }

@@ -21,16 +21,18 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path) -> Result<T, InputE
     serde_json::from_str(text).map_err(|error| InputError::in_file(path, &error).line(error.line()))
 }
 
-/// Each line that is not blank, with its number. One bad line hides no other.
+/// Reads each line that is not blank, with its number. Reading goes on after a line that is not
+/// valid.
 pub fn lines<T: DeserializeOwned>(
     path: &Path,
 ) -> Result<impl Iterator<Item = Result<(usize, T), InputError>>, InputError> {
     let file = File::open(path).map_err(|error| InputError::in_file(path, error))?;
-    let (mut reader, mut number) = (Some(BufReader::new(file)), 0);
+    let mut reader = Some(BufReader::new(file));
+    let mut number = 0;
     Ok(std::iter::from_fn(move || {
         loop {
             number += 1;
-            let fault = |message: String| InputError::in_file(path, message).line(number);
+            let error_here = |message: String| InputError::in_file(path, message).line(number);
             let mut line = Vec::new();
             let unreadable = match reader
                 .as_mut()?
@@ -46,19 +48,19 @@ pub fn lines<T: DeserializeOwned>(
             };
             if let Some(why) = unreadable {
                 reader = None;
-                return Some(Err(fault(why)));
+                return Some(Err(error_here(why)));
             }
             let text = without_bom(&line).trim_ascii();
             if !text.is_empty() {
                 let value = serde_json::from_slice(text)
-                    .map_err(|error| fault(error.to_string().replace("line 1 ", "")));
+                    .map_err(|error| error_here(error.to_string().replace("line 1 ", "")));
                 return Some(value.map(|value| (number, value)));
             }
         }
     }))
 }
 
-/// With sorted keys and no spaces, and all that is not ASCII escaped: as Python can write it too.
+/// Writes JSON with sorted keys, no spaces and only ASCII, as Python's `json.dumps` can too.
 pub fn canonical(value: &serde_json::Value) -> String {
     let text = value.to_string();
     let escape = |unit: u16| {

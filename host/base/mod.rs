@@ -1,4 +1,4 @@
-//! Small things that every other module uses.
+//! Utilities that know nothing of cases or runs: digests, money, the cache and errors.
 
 pub mod budget;
 pub mod cache;
@@ -19,7 +19,7 @@ pub const FORMAT: u32 = 1;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const MIB: u64 = 1 << 20;
 
-/// What to say of a document whose `format` is another.
+/// The message for a document whose `format` is not ours.
 pub fn unknown_format(found: impl std::fmt::Display) -> String {
     format!("this evalbox reads format {FORMAT}, not {found}")
 }

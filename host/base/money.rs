@@ -6,8 +6,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 const NANOS: f64 = 1e9;
-/// Up to here a JSON number holds every billionth of a dollar exactly.
-const MOST_DOLLARS: f64 = 1e6;
+/// Up to this amount, a JSON number holds every billionth of a dollar exactly.
+const MAX_DOLLARS: f64 = 1e6;
 
 /// Billionths of a US dollar. In files it is a number of dollars.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ pub struct Usd(u64);
 
 impl Usd {
     pub const ZERO: Self = Self(0);
-    const MOST: Self = Self((MOST_DOLLARS * NANOS) as u64);
+    const MAX: Self = Self((MAX_DOLLARS * NANOS) as u64);
 
     pub fn saturating_sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
@@ -25,7 +25,7 @@ impl Usd {
     /// `self × by ÷ over`, rounded up.
     pub fn scaled(self, by: u64, over: u64) -> Self {
         let nanos = (u128::from(self.0) * u128::from(by)).div_ceil(over.max(1).into());
-        Self(nanos.min(Self::MOST.0.into()) as u64)
+        Self(nanos.min(Self::MAX.0.into()) as u64)
     }
 
     pub fn up_to_cents(self) -> Self {
@@ -37,7 +37,7 @@ impl std::ops::Add for Usd {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self(self.0 + other.0).min(Self::MOST)
+        Self(self.0 + other.0).min(Self::MAX)
     }
 }
 
@@ -55,7 +55,7 @@ impl std::iter::Sum for Usd {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum AmountError {
-    #[error("an amount must be from 0 to {MOST_DOLLARS} dollars")]
+    #[error("an amount must be from 0 to {MAX_DOLLARS} dollars")]
     OutOfRange,
     #[error("`{0}` is not an amount of dollars, such as 2.50")]
     NotANumber(String),
@@ -65,7 +65,7 @@ impl TryFrom<f64> for Usd {
     type Error = AmountError;
 
     fn try_from(dollars: f64) -> Result<Self, AmountError> {
-        if !(0.0..=MOST_DOLLARS).contains(&dollars) {
+        if !(0.0..=MAX_DOLLARS).contains(&dollars) {
             return Err(AmountError::OutOfRange);
         }
         Ok(Self((dollars * NANOS).round() as u64))
@@ -90,7 +90,7 @@ impl FromStr for Usd {
 }
 
 impl fmt::Display for Usd {
-    /// With as many decimals as it has, and at least two.
+    /// Shows as many decimals as the amount has, and at least two.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fraction = format!("{:09}", self.0 % 1_000_000_000);
         write!(
@@ -102,18 +102,18 @@ impl fmt::Display for Usd {
     }
 }
 
-/// Counts that are absent are unknown, not zero.
+/// Counts of tokens. A count that is `None` is unknown, which is not the same as zero.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tokens {
-    /// Excludes the cache.
+    /// Input tokens that were neither read from a prompt cache nor written to one.
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub cache_read_tokens: Option<u64>,
     pub cache_write_tokens: Option<u64>,
 }
 
-/// The sum of those of two amounts that are known.
+/// Adds two optional amounts. The result is `None` only if both are.
 pub fn add_known<T>(a: Option<T>, b: Option<T>, add: fn(T, T) -> T) -> Option<T> {
     a.into_iter().chain(b).reduce(add)
 }
@@ -129,7 +129,7 @@ impl Tokens {
         }
     }
 
-    /// As if nothing had been found in a prompt cache.
+    /// The counts that there would have been if nothing had been found in a prompt cache.
     pub fn cold(self) -> Self {
         Self {
             input_tokens: add_known(
@@ -154,7 +154,7 @@ pub struct Price {
 }
 
 impl Price {
-    /// Unknown unless both input and output were counted.
+    /// The cost of these tokens, or `None` unless both input and output were counted.
     pub fn of(&self, tokens: Tokens) -> Option<Usd> {
         let parts = [
             (self.input, tokens.input_tokens?),
@@ -178,12 +178,12 @@ impl Price {
 
     /// The most that so many tokens can cost, however the cache treats them.
     pub fn bound(&self, input: u64, output: u64) -> Usd {
-        let dearest = self
+        let input_price = self
             .cache_write
             .max(self.cache_read)
             .unwrap_or_default()
             .max(self.input);
-        dearest.scaled(input, 1_000_000) + self.output.scaled(output, 1_000_000)
+        input_price.scaled(input, 1_000_000) + self.output.scaled(output, 1_000_000)
     }
 }
 

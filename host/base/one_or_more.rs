@@ -7,7 +7,8 @@ use std::ops::Deref;
 use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-/// Never empty. It is not an untagged enum, whose errors would not name the word at fault.
+/// A list that is never empty. An untagged enum would be shorter, but its errors would not name the
+/// wrong word.
 #[derive(Debug, Clone, PartialEq)]
 pub struct OneOrMore<T>(Vec<T>);
 

@@ -17,7 +17,9 @@ pub fn in_order<T: Sync, R: Send, E>(
     thread::scope(|scope| {
         let (sender, results) = mpsc::sync_channel(jobs);
         for _ in 0..jobs.min(items.len()) {
-            let (sender, next, work) = (sender.clone(), &next, &work);
+            let sender = sender.clone();
+            let next = &next;
+            let work = &work;
             scope.spawn(move || {
                 loop {
                     let index = next.fetch_add(1, Ordering::Relaxed);
@@ -29,7 +31,8 @@ pub fn in_order<T: Sync, R: Send, E>(
             });
         }
         drop(sender);
-        let (mut waiting, mut due) = (BTreeMap::new(), 0);
+        let mut waiting = BTreeMap::new();
+        let mut due = 0;
         for (index, result) in results {
             waiting.insert(index, result);
             while let Some(result) = waiting.remove(&due) {
@@ -61,6 +64,7 @@ pub struct Slots {
     freed: Condvar,
 }
 
+/// Permission to do heavy work, which ends when this is dropped.
 pub struct Slot<'a>(&'a Slots);
 
 impl Slots {
@@ -95,7 +99,7 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Ord, V: Clone> Memo<K, V> {
-    /// An error is not remembered.
+    /// Returns the key's value, and makes it first if need be. An error is not remembered.
     pub fn get<E>(&self, key: K, make: impl FnOnce() -> Result<V, E>) -> Result<V, E> {
         let cell = self.0.lock().unwrap().entry(key).or_default().clone();
         let mut value = cell.lock().unwrap();

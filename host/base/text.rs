@@ -17,7 +17,7 @@ pub fn tail(text: &str, limit: usize) -> String {
     format!("…{}", &text[text.ceil_char_boundary(text.len() - limit)..])
 }
 
-/// `1 check`, `2 checks`.
+/// A number with its noun: `1 check`, `2 checks`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
@@ -34,7 +34,7 @@ pub fn some_of<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     }
 }
 
-/// The name by which a value of a plain enum goes in JSON, so that text and JSON agree.
+/// The name that a variant of a plain enum has in JSON, so that text and JSON agree.
 pub fn name_of(value: &impl serde::Serialize) -> String {
     let name = serde_json::to_value(value).ok();
     name.as_ref()
@@ -43,7 +43,7 @@ pub fn name_of(value: &impl serde::Serialize) -> String {
         .to_owned()
 }
 
-/// Replaces each secret, as it is and as JSON would quote it.
+/// Replaces each secret with `[redacted]`, whether it appears as it is or escaped for JSON.
 pub fn redact(bytes: &[u8], secrets: &[String]) -> Vec<u8> {
     let forms = secrets
         .iter()
@@ -54,7 +54,8 @@ pub fn redact(bytes: &[u8], secrets: &[String]) -> Vec<u8> {
             [secret.clone(), quoted.replace('/', "\\/"), quoted]
         });
     forms.fold(bytes.to_vec(), |bytes, form| {
-        let (mut clean, mut copied) = (Vec::with_capacity(bytes.len()), 0);
+        let mut clean = Vec::with_capacity(bytes.len());
+        let mut copied = 0;
         for at in memchr::memmem::find_iter(&bytes, &form) {
             clean.extend([&bytes[copied..at], b"[redacted]"].concat());
             copied = at + form.len();
@@ -64,7 +65,7 @@ pub fn redact(bytes: &[u8], secrets: &[String]) -> Vec<u8> {
     })
 }
 
-/// In a Markdown fence that the text cannot close.
+/// Puts text in a Markdown code fence that is too long for the text to close.
 pub fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);

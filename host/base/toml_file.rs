@@ -28,7 +28,8 @@ pub fn read_path(path: &Path, limit: u64) -> Result<Vec<u8>, InputError> {
     read_limited(file, limit, path)
 }
 
-/// With no BOM, and with LF line ends, so that no text keeps the marks of whoever saved it.
+/// Decodes UTF-8, drops any BOM and turns CRLF into LF, so that the editor that saved a file makes
+/// no difference.
 pub fn as_text(bytes: Vec<u8>, path: &Path) -> Result<String, InputError> {
     let text = String::from_utf8(bytes).map_err(|error| {
         let line = line_at(error.as_bytes(), error.utf8_error().valid_up_to());
@@ -43,6 +44,7 @@ pub fn read_text(path: &Path) -> Result<String, InputError> {
     as_text(read_path(path, MAX_BYTES)?, path)
 }
 
+/// A TOML file's text, kept so that later errors can point to a line.
 pub struct TomlFile {
     path: PathBuf,
     text: String,
@@ -57,25 +59,26 @@ impl TomlFile {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, InputError> {
         toml::from_str(&self.text).map_err(|error| {
-            let problem = explain(error.message()).file(&self.path);
+            let explained = explain(error.message()).file(&self.path);
             match error.span() {
-                Some(span) => problem.line(line_at(self.text.as_bytes(), span.start)),
-                None => problem,
+                Some(span) => explained.line(line_at(self.text.as_bytes(), span.start)),
+                None => explained,
             }
         })
     }
 
-    /// Places a problem at the last line that holds `needle`.
-    pub fn place(&self, problem: InputError, needle: &str) -> InputError {
-        let problem = problem.file(&self.path);
+    /// Gives an error this file's path, and the number of the last line that holds `needle`.
+    pub fn place(&self, error: InputError, needle: &str) -> InputError {
+        let error = error.file(&self.path);
         match self.text.rfind(needle) {
-            Some(offset) => problem.line(line_at(self.text.as_bytes(), offset)),
-            None => problem,
+            Some(offset) => error.line(line_at(self.text.as_bytes(), offset)),
+            None => error,
         }
     }
 }
 
-/// serde lists the known names, in backticks, after the unknown one.
+/// Rewords one of serde's messages. They list the unknown name and then the known ones, in
+/// backticks.
 fn explain(message: &str) -> InputError {
     let what = if message.starts_with("unknown field") {
         "key"
@@ -87,7 +90,7 @@ fn explain(message: &str) -> InputError {
     let mut names = message.split('`').skip(1).step_by(2);
     let unknown = names.next().unwrap_or_default();
     let known: Vec<&str> = names.collect();
-    let mut problem = InputError::unknown(what, unknown, known.iter().copied());
-    problem.message += &format!("; expected one of: {}", known.join(", "));
-    problem
+    let mut error = InputError::unknown(what, unknown, known.iter().copied());
+    error.message += &format!("; expected one of: {}", known.join(", "));
+    error
 }

@@ -28,15 +28,16 @@ pub struct Case {
     pub brief: Brief,
     pub expect: Expectation,
     expect_file: TomlFile,
-    /// Absent in a packet-only case.
+    /// The code before the change. A case that is only a diff has none.
     pub base: Option<Tree>,
-    /// The version history in `base/`, which no state holds.
+    /// The paths of version history found in `base/`, which is left out of every tree.
     pub history: Vec<String>,
+    /// The files of `private/oracle/`, which are laid over a tree before the oracle runs on it.
     pub overlay: Tree,
     packet: Option<serde_json::Value>,
-    /// A prebuilt guest that lies in `private/`, beside the overlay.
+    /// A prebuilt WebAssembly oracle from `private/`.
     pub guest: Option<Bytes>,
-    /// By path within the case.
+    /// The case's diffs, by their paths within its folder.
     diffs: BTreeMap<String, Bytes>,
 }
 
@@ -46,11 +47,14 @@ pub struct Patched {
     pub tree: Tree,
 }
 
+/// The versions of a case's code.
 pub struct States {
     pub change: Option<Patch>,
+    /// What the executor is given: the base with the change applied, or a task's starting tree.
     pub candidate: Tree,
+    /// The candidate with `private/fix.diff` applied.
     pub fixed: Option<Patched>,
-    /// By the id of the root cause whose own fix it is.
+    /// The candidate with only one root cause's own fix applied, by the id of that cause.
     pub partly_fixed: BTreeMap<String, Patched>,
 }
 
@@ -60,6 +64,7 @@ pub struct CaseSummary {
     pub expect: Expectation,
 }
 
+/// A case's folder, opened so that no path or symlink can lead out of it.
 pub(super) struct CaseDir {
     pub dir: Dir,
     pub path: PathBuf,
@@ -120,23 +125,23 @@ impl CaseDir {
         let expect: Expectation = private.parse()?;
         if !manifest.strata.contains_key(&expect.stratum) {
             let known = manifest.strata.keys();
-            let mut problem = InputError::unknown("stratum", &expect.stratum, known);
-            problem.message += ": corpus.toml does not declare it";
-            return Err(private.place(problem, "stratum"));
+            let mut error = InputError::unknown("stratum", &expect.stratum, known);
+            error.message += ": corpus.toml does not declare it";
+            return Err(private.place(error, "stratum"));
         }
         for (dimension, values) in &expect.taxonomy {
             manifest
                 .check_classes(dimension, values)
-                .map_err(|problem| private.place(problem, dimension))?;
+                .map_err(|error| private.place(error, dimension))?;
         }
         let valid = expect.validate(brief.kind);
-        valid.map_err(|(problem, needle)| private.place(problem, &needle))?;
+        valid.map_err(|(error, needle)| private.place(error, &needle))?;
         Ok(CaseSummary { brief, expect })
     }
 
     pub fn load(self, manifest: &Manifest) -> Result<Case, InputError> {
         let CaseSummary { brief, expect } = self.summary(manifest)?;
-        let fault =
+        let error_here =
             |name: &str, message: &str| Err(InputError::in_file(self.path.join(name), message));
         let mut diffs = BTreeMap::new();
         for name in [CHANGE, FIX] {
@@ -145,21 +150,21 @@ impl CaseDir {
         for fix in expect.root_causes.iter().flat_map(|cause| &cause.fix) {
             let name = format!("private/{fix}");
             let Some(bytes) = self.bytes(&name)? else {
-                return fault(&name, "missing, though a root cause names it as its `fix`");
+                return error_here(&name, "missing, though a root cause names it as its `fix`");
             };
             diffs.insert(name, bytes);
         }
         let (mut base, history) = self.tree("base")?.unzip();
         match (brief.kind, diffs.contains_key(CHANGE)) {
-            (Kind::Review, false) => return fault(CHANGE, "missing; a review case needs it"),
-            (Kind::Task, true) => return fault(CHANGE, "a task has no change under review"),
+            (Kind::Review, false) => return error_here(CHANGE, "missing; a review case needs it"),
+            (Kind::Task, true) => return error_here(CHANGE, "a task has no change under review"),
             (Kind::Task, false) if base.is_none() => {
-                return fault("base", "missing; a task needs it");
+                return error_here("base", "missing; a task needs it");
             }
             _ => {}
         }
         if expect.verdict == Some(Verdict::Clean) && diffs.contains_key(FIX) {
-            return fault(FIX, "a clean case has no fix");
+            return error_here(FIX, "a clean case has no fix");
         }
         // git keeps no empty directory, so a change that only adds files loses its `base/`.
         if base.is_none() && expect.oracle.is_some() && only_adds_files(&diffs[CHANGE]) {
@@ -210,7 +215,7 @@ impl Case {
         Ok((change, tree))
     }
 
-    /// An error means that a diff is malformed or does not apply.
+    /// Applies the case's diffs. It fails if one is malformed or does not apply.
     pub fn states(&self) -> Result<States, InputError> {
         let (change, candidate) = self.candidate()?;
         let step = |name: &str| -> Result<Option<Patched>, InputError> {
@@ -236,6 +241,7 @@ impl Case {
         })
     }
 
+    /// The part of the case that an executor may see.
     pub fn public(&self) -> Result<PublicCase, InputError> {
         Ok(self.public_with(self.candidate()?.1))
     }
@@ -249,7 +255,8 @@ impl Case {
         }
     }
 
-    /// What can still be read of a case whose diffs do not apply.
+    /// Like [`Case::states`] and [`Case::public`], but gives what it can of a case whose diffs do
+    /// not apply.
     pub fn unpatched(&self) -> (States, PublicCase) {
         let (change, candidate) = self
             .candidate()
@@ -266,12 +273,12 @@ impl Case {
         )
     }
 
-    /// Names everything private. Comments and layout of `expect.toml` do not count.
+    /// A digest of all the private files. Comments and layout in `expect.toml` do not count.
     pub fn private_digest(&self) -> Digest {
         self.digest_with(&self.expect)
     }
 
-    /// Names the whole case but for the rulings on it, which cite this.
+    /// A digest of the whole case, except for its adjudications, since they cite this digest.
     pub fn digest(&self) -> Result<Digest, InputError> {
         let unruled = Expectation {
             adjudications: Vec::new(),

@@ -20,7 +20,7 @@ pub struct Draft {
     pub change: Option<Vec<u8>>,
     pub fix: Option<Vec<u8>>,
     pub overlay: Tree,
-    /// Any others, by path within the case.
+    /// Any other files, by their paths within the case.
     pub files: Vec<(&'static str, Vec<u8>)>,
 }
 
@@ -37,7 +37,7 @@ impl Draft {
         }
     }
 
-    /// `dir` must not exist.
+    /// Writes the case into the new folder `dir`.
     pub fn write(&self, dir: &Path) -> Result<()> {
         let write = || {
             fs::create_dir(dir)?;
@@ -63,7 +63,7 @@ impl Draft {
     }
 }
 
-/// TOML as a person would write it: with no key that only says what is the default.
+/// Writes TOML as a person would, leaving out each key that has its default value.
 pub fn to_toml(value: &impl Serialize) -> Result<String> {
     let mut document: DocumentMut = toml::to_string(value)?.parse()?;
     prune(&mut document, &toml::Table::try_from(Limits::default())?);

@@ -27,6 +27,7 @@ impl Default for Limits {
     }
 }
 
+/// One of the [`Limits`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
 #[error("reached the limit `{}`", self.key())]
@@ -56,7 +57,7 @@ impl Limits {
         (self.output_mib * MIB) as usize
     }
 
-    /// What happened, as in "it ran out of fuel".
+    /// Says which limit was reached, in words that follow "it", such as "ran out of fuel".
     pub fn describe(&self, limit: Limit) -> String {
         let (what, value) = match limit {
             Limit::Fuel => ("ran out of fuel", self.fuel),

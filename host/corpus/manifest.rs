@@ -136,7 +136,7 @@ impl Manifest {
             let ruled = Vec::from_iter(dimension.paths.keys().cloned());
             manifest
                 .check_classes(name, &ruled)
-                .map_err(|problem| file.place(problem, "paths"))?;
+                .map_err(|error| file.place(error, "paths"))?;
         }
         Ok(manifest)
     }

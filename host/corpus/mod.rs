@@ -1,4 +1,4 @@
-//! Reading a corpus. Cases are loaded one at a time, so one bad case hides no other.
+//! Cases, trees and diffs. Cases are loaded one at a time, so a bad one does not hide the others.
 
 mod case;
 pub mod draft;
@@ -31,12 +31,12 @@ use crate::base::error::InputError;
 use crate::base::toml_file::read_limited;
 
 pub struct Corpus {
-    /// As the user named it.
+    /// The corpus's folder, as the user named it.
     pub path: PathBuf,
-    /// With no symlinks in it.
+    /// The same folder, with symlinks resolved.
     pub real_path: PathBuf,
     pub manifest: Manifest,
-    /// Sorted.
+    /// The ids of all its cases, sorted.
     pub ids: Vec<CaseId>,
     dir: Dir,
 }
@@ -72,14 +72,14 @@ impl Corpus {
             .nth(2)
             .filter(|r| r.join(MANIFEST).exists());
         let Some((root, id)) = root.zip(real.file_name()) else {
-            let problem = InputError::in_file(case, "not a case of a corpus");
-            return Err(problem.hint("name a directory such as corpus/cases/ID"));
+            let error = InputError::in_file(case, "not a case of a corpus");
+            return Err(error.hint("name a directory such as corpus/cases/ID"));
         };
         Ok((Self::open(root)?, id.to_string_lossy().into_owned().into()))
     }
 
-    /// The ids selected, of which there is at least one.
-    /// A case too broken to tell its stratum stays in, so that its fault is shown.
+    /// The ids of the selected cases. It fails if there are none. A case that is too broken to have
+    /// a known stratum or kind is kept, so that its error is shown.
     pub fn select(&self, selection: &Selection) -> Result<Vec<CaseId>, InputError> {
         let Selection {
             cases,
@@ -164,7 +164,7 @@ impl Corpus {
         own.or_else(|| self.manifest.strata[&expect.stratum].grader.clone())
     }
 
-    /// A file of the corpus, by its path within it.
+    /// Reads a file by its path within the corpus.
     pub fn read(&self, name: &str) -> Result<Vec<u8>, InputError> {
         let path = self.path.join(name);
         let file = open_file(&self.dir, name).map_err(|error| InputError::in_file(&path, error))?;

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::limits::Limits;
-use super::private::{InvalidField, breach};
+use super::private::{InvalidField, invalid_field};
 use crate::base::command::Command;
 use crate::corpus::TreePath;
 use crate::corpus::WrittenPath;
@@ -78,17 +78,17 @@ impl OracleSpec {
         for written in files.chain(others.map(WrittenPath::as_str)) {
             let path = normalize(written);
             if path.starts_with('-') {
-                return breach(written, format!("`{written}` is an option, not a path"));
+                return invalid_field(written, format!("`{written}` is an option, not a path"));
             }
             if path != "." {
                 TreePath::new(path)
                     .map(drop)
-                    .or_else(|message| breach(written, message))?;
+                    .or_else(|message| invalid_field(written, message))?;
             }
         }
         if let Some(loose) = self.requirements.iter().find(|r| !PINNED.is_match(r)) {
             let message = format!("the requirement `{loose}` must have the form `name==version`");
-            return breach(loose, message);
+            return invalid_field(loose, message);
         }
         let limits = self.limits;
         let ranges = [
@@ -100,7 +100,7 @@ impl OracleSpec {
         ];
         for (key, value, most) in ranges {
             if !(1..=most).contains(&value) {
-                return breach(key, format!("`{key}` must be from 1 to {most}"));
+                return invalid_field(key, format!("`{key}` must be from 1 to {most}"));
             }
         }
         Ok(())
@@ -123,7 +123,7 @@ impl OracleSpec {
         ];
         for (key, given, runtimes) in keys {
             if given && !runtimes.contains(&self.runtime) {
-                return breach(key, format!("this runtime does not use `{key}`"));
+                return invalid_field(key, format!("this runtime does not use `{key}`"));
             }
         }
         let lacking = match self.runtime {
@@ -132,7 +132,7 @@ impl OracleSpec {
             Process if self.command.is_none() && self.tests.is_empty() => "`command`",
             _ => return Ok(()),
         };
-        breach("runtime", format!("this runtime needs {lacking}"))
+        invalid_field("runtime", format!("this runtime needs {lacking}"))
     }
 }
 

@@ -114,21 +114,22 @@ impl RootCause {
     }
 
     fn validate(&self, all: &[Self]) -> Result<(), InvalidField> {
-        let fault =
-            |what: &str| breach(&format!("\"{}\"", self.id), format!("`{}` {what}", self.id));
+        let error_here = |what: &str| {
+            invalid_field(&format!("\"{}\"", self.id), format!("`{}` {what}", self.id))
+        };
         let others = &self.alternatives;
         let mut spans = self
             .lines
             .iter()
             .chain(others.iter().flat_map(|other| &other.lines));
         if spans.any(|[first, last]| *first == 0 || first > last) {
-            return fault("has `lines` that are not [first, last], counted from 1");
+            return error_here("has `lines` that are not [first, last], counted from 1");
         }
         let is_idle = |other: &Alternative| {
             other.surface.is_none() && other.lines.is_none() && other.formulations.is_empty()
         };
         if others.iter().any(is_idle) || self.wordings().any(|text| text.trim().is_empty()) {
-            return fault("has an alternative that says nothing");
+            return error_here("has an alternative that says nothing");
         }
         if let Some(group) = &self.any_of {
             let members: Vec<_> = all
@@ -136,21 +137,21 @@ impl RootCause {
                 .filter(|other| other.any_of == self.any_of)
                 .collect();
             if members.len() < 2 {
-                return fault(&format!("is alone in the `any_of` group `{group}`"));
+                return error_here(&format!("is alone in the `any_of` group `{group}`"));
             }
             if members.iter().any(|other| other.optional != self.optional) {
-                return fault("is in an `any_of` group of which only some are `optional`");
+                return error_here("is in an `any_of` group of which only some are `optional`");
             }
             if all.iter().any(|other| other.id == *group) {
-                return fault("is in an `any_of` group that has the name of a root cause");
+                return error_here("is in an `any_of` group that has the name of a root cause");
             }
         }
         let Some(fix) = &self.fix else { return Ok(()) };
         if let Err(error) = TreePath::new(fix) {
-            return breach(fix, error);
+            return invalid_field(fix, error);
         }
         if self.checks.is_empty() {
-            return breach(
+            return invalid_field(
                 fix,
                 format!("`{}` has a `fix`, so it must name its `checks`", self.id),
             );
@@ -231,7 +232,7 @@ pub struct Adjudication {
 /// A rule that a file breaks, and the text by which to find the place.
 pub type InvalidField = (InputError, String);
 
-pub fn breach<T>(needle: &str, message: impl std::fmt::Display) -> Result<T, InvalidField> {
+pub fn invalid_field<T>(needle: &str, message: impl std::fmt::Display) -> Result<T, InvalidField> {
     Err((InputError::new(message), needle.to_owned()))
 }
 
@@ -262,23 +263,25 @@ impl Expectation {
     /// The rules that the types alone do not hold.
     pub fn validate(&self, kind: Kind) -> Result<(), InvalidField> {
         if self.root_causes.len() + self.non_findings.len() > MAX_CONCERNS {
-            return breach(
+            return invalid_field(
                 "[[",
                 format!("more than the limit of {MAX_CONCERNS} root causes and non-findings"),
             );
         }
         match (kind, self.verdict) {
-            (Kind::Review, None) => return breach("stratum", "a review case needs a `verdict`"),
-            (Kind::Task, Some(_)) => return breach("verdict", "a task has no `verdict`"),
+            (Kind::Review, None) => {
+                return invalid_field("stratum", "a review case needs a `verdict`");
+            }
+            (Kind::Task, Some(_)) => return invalid_field("verdict", "a task has no `verdict`"),
             (_, Some(Verdict::Clean | Verdict::Blocked)) if self.demands_change() => {
                 let message = "only a `changes_required` case has root causes, unless they are optional or may be minor";
-                return breach("root_causes", message);
+                return invalid_field("root_causes", message);
             }
             (_, Some(Verdict::Blocked)) if self.oracle.is_some() => {
-                return breach("[oracle", "a `blocked` case has no oracle");
+                return invalid_field("[oracle", "a `blocked` case has no oracle");
             }
             (Kind::Review, _) if self.conversation.is_some() => {
-                return breach("[conversation", "only a task has a conversation");
+                return invalid_field("[conversation", "only a task has a conversation");
             }
             _ => {}
         }
@@ -287,7 +290,7 @@ impl Expectation {
             .iter()
             .any(|talk| talk.script.len() + talk.max_questions.unwrap_or(0) as usize > MAX_TURNS)
         {
-            return breach(
+            return invalid_field(
                 "[conversation",
                 format!("more than the limit of {MAX_TURNS} questions and scripted turns"),
             );
@@ -298,11 +301,11 @@ impl Expectation {
         for (id, formulations) in causes.chain(others) {
             let quoted = format!("\"{id}\"");
             if !seen.insert(id) {
-                return breach(&quoted, format!("the id `{id}` is used twice"));
+                return invalid_field(&quoted, format!("the id `{id}` is used twice"));
             }
             if formulations.is_empty() || formulations.iter().any(|f| f.trim().is_empty()) {
                 let message = format!("`{id}` needs `formulations`, and none may be blank");
-                return breach(&quoted, message);
+                return invalid_field(&quoted, message);
             }
         }
         for cause in &self.root_causes {
@@ -310,7 +313,7 @@ impl Expectation {
         }
         if let Some(grader) = &self.grader {
             if let Err(error) = TreePath::new(grader) {
-                return breach(grader, error);
+                return invalid_field(grader, error);
             }
         }
         self.oracle.as_ref().map_or(Ok(()), OracleSpec::validate)

@@ -97,10 +97,10 @@ pub(super) fn read(case: &CaseDir, expect: &Expectation) -> Result<Vec<Probe>, I
             .iter()
             .all(|grade| probe.grade.contains(grade))
         {
-            let problem = InputError::new(format!(
+            let error = InputError::new(format!(
                 "a probe of `{name}` allows every grade, so it cannot fail"
             ));
-            return Err(file.place(problem, name));
+            return Err(file.place(error, name));
         }
     }
     Ok(probes)

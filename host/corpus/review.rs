@@ -1,4 +1,4 @@
-//! The words in which both expectations and answers are written.
+//! The terms that cases and answers share: verdicts, severities, grades and findings.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -89,10 +89,10 @@ pub struct Finding {
     pub severity: Severity,
     pub file: Option<String>,
     pub line: Option<u32>,
-    /// The function or type that it is in.
+    /// The function or type that the finding is in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub symbol: Option<String>,
-    /// Code that it says is there.
+    /// The code that the reviewer says is at that place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quote: Option<String>,
 }

@@ -14,32 +14,33 @@ use crate::base::error::InputError;
 use crate::corpus::TreePath;
 
 const ENTRY: &str = "SKILL.md";
-/// A skill may carry a copy of its own evaluation, answers and all.
+/// A skill may carry its own evaluation, with the answers, in this folder. It is never sent.
 const EVALUATION: &str = "review-suite";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Skill {
     pub name: String,
-    /// By `skill/path`, with LF line ends.
+    /// The text of each document by `skill/path`, with LF line ends.
     pub documents: BTreeMap<String, String>,
 }
 
 impl Corpus {
-    /// Skills are folders of `root`, or else of the corpus's `skills/`.
+    /// Reads a stratum's skill and its dependencies from `root`, or else from the corpus's
+    /// `skills/`.
     pub fn skill(
         &self,
         stratum: &Stratum,
         root: Option<&Path>,
     ) -> Result<Option<Skill>, InputError> {
         let Some(name) = &stratum.skill else {
-            let problem = InputError::in_file(
+            let error = InputError::in_file(
                 self.path.join(super::MANIFEST),
                 "`skill_dependencies` needs a `skill`",
             );
             return if stratum.skill_dependencies.is_empty() {
                 Ok(None)
             } else {
-                Err(problem)
+                Err(error)
             };
         };
         let (shown, dir) = match root {

@@ -1,4 +1,4 @@
-//! A source tree held in memory: the one form in which oracles and executors get a state.
+//! A source tree held in memory. Oracles and executors get a case's code only in this form.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -24,9 +24,9 @@ pub const MAX_ENTRIES: usize = 100_000;
 
 /// The time of every file that an oracle or executor sees: 2020-01-01 UTC.
 pub const FILE_TIME: u64 = 1_577_836_800;
-/// Folders that tools make, by their names and by a file that they hold.
-const LITTER: [&str; 4] = ["__pycache__", "node_modules", ".gradle", ".pytest_cache"];
-const LITTER_MARKS: [&str; 3] = ["CACHEDIR.TAG", "CMakeCache.txt", "pyvenv.cfg"];
+/// Folders of build output are known by one of these names, or by holding one of the marker files.
+const BUILD_FOLDERS: [&str; 4] = ["__pycache__", "node_modules", ".gradle", ".pytest_cache"];
+const BUILD_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "CMakeCache.txt", "pyvenv.cfg"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
@@ -62,7 +62,7 @@ impl Entry {
         self.mode
     }
 
-    /// Nothing for a symlink, or for bytes that are not UTF-8.
+    /// The file's text, or `None` for a symlink or for bytes that are not UTF-8.
     pub fn text(&self) -> Option<&str> {
         str::from_utf8(&self.bytes)
             .ok()
@@ -121,13 +121,13 @@ impl Tree {
         Ok(Self::read_noting_history(dir, shown)?.0)
     }
 
-    /// Also gives the paths of the version history that was left out.
+    /// Like [`Tree::read`], but also returns the paths of the version history that was left out.
     pub fn read_noting_history(dir: &Dir, shown: &Path) -> Result<(Self, Vec<String>), InputError> {
         Self::listed(Listing::default(), dir, shown)
     }
 
-    /// A folder in which someone has worked, less what building and testing leave there.
-    /// What `known` holds is never taken for such litter.
+    /// Reads a folder in which someone has worked, leaving out the output of builds and tests. A
+    /// folder that is also in `known` is never taken for such output.
     pub fn read_worked(dir: &Dir, shown: &Path, known: &Self) -> Result<Self, InputError> {
         Ok(Self::listed(
             Listing {
@@ -248,15 +248,19 @@ impl Tree {
             .collect()
     }
 
-    /// This tree, but as `other` is at each of these paths.
+    /// A copy of this tree in which each of these paths is added, replaced or removed to match
+    /// `other`.
     pub fn taking<'a>(
         &self,
         other: &Self,
         paths: impl IntoIterator<Item = &'a TreePath>,
     ) -> Result<Self, TreeError> {
-        let (mut tree, paths) = (self.clone(), Vec::from_iter(paths));
+        let mut tree = self.clone();
+        let paths = Vec::from_iter(paths);
         // Removals come first, as a file may take the place of a directory.
-        paths.iter().for_each(|path| drop(tree.remove(path)));
+        for path in &paths {
+            tree.remove(path);
+        }
         for (path, entry) in paths
             .into_iter()
             .filter_map(|path| Some((path, other.get(path)?)))
@@ -313,7 +317,7 @@ pub fn fix_time(path: &Path) -> io::Result<()> {
 /// A first pass over sizes alone, so that an oversized tree is refused before it is read.
 #[derive(Default)]
 struct Listing<'a> {
-    /// With this, litter is passed over.
+    /// If this is set, build output is skipped, unless this tree has the same folder.
     known: Option<&'a Tree>,
     files: Vec<(TreePath, Mode)>,
     history: Vec<String>,
@@ -337,13 +341,15 @@ impl Listing<'_> {
             let path = TreePath::new(format!("{prefix}{name}")).map_err(|e| fail(e.to_string()))?;
             let meta = entry.metadata().map_err(|e| fail(e.to_string()))?;
             let is_marked = |mark: &&str| dir.symlink_metadata(format!("{name}/{mark}")).is_ok();
-            let is_litter = || match meta.is_dir() {
-                true => LITTER.contains(&name.as_str()) || LITTER_MARKS.iter().any(is_marked),
+            let is_build_output = || match meta.is_dir() {
+                true => {
+                    BUILD_FOLDERS.contains(&name.as_str()) || BUILD_MARKERS.iter().any(is_marked)
+                }
                 false => !meta.is_file() && !meta.is_symlink(),
             };
             if self
                 .known
-                .is_some_and(|known| !known.is_dir(&path) && is_litter())
+                .is_some_and(|known| !known.is_dir(&path) && is_build_output())
             {
                 continue;
             }

@@ -1,7 +1,7 @@
-//! Append-only JSON Lines in which each record ends with a digest of itself and all before it.
+//! Append-only JSON Lines. Each record ends with a seal: a digest of itself and all before it.
 //!
-//! So an edited, removed or reordered record shows. A last line that breaks off
-//! was torn by a crash: it is no record, and the next writer drops it.
+//! So it can be seen if a record was edited, removed or moved. A last line that breaks off was torn
+//! by a crash. It does not count as a record, and the next writer drops it.
 
 use std::convert::Infallible;
 use std::fmt::Display;
@@ -21,10 +21,12 @@ use crate::base::{FORMAT, MIB, unknown_format};
 const MAX_LINE_BYTES: u64 = 16 * MIB;
 const SEAL_KEY: &str = ",\"seal\":\"";
 
+/// How closely records are checked as they are read.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Verification {
-    /// Enough to read the records.
+    /// Checks only that the records can be read.
     Form,
+    /// Also checks each record's seal.
     Seals,
 }
 
@@ -45,7 +47,8 @@ fn seal(previous: Digest, body: &[u8]) -> Digest {
     Digest::of_parts([previous.as_ref(), body])
 }
 
-/// Returns the last seal, and the length of the whole records. An absent file has none.
+/// Passes each record to `each`, and returns the last seal and the length in bytes of the whole
+/// records. A missing file has no records.
 pub fn read<T: DeserializeOwned, E: Display>(
     path: &Path,
     start: Digest,
@@ -56,15 +59,17 @@ pub fn read<T: DeserializeOwned, E: Display>(
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok((start, 0)),
         file => BufReader::new(file.map_err(|error| InputError::in_file(path, error))?),
     };
-    let (mut last, mut length, mut line) = (start, 0, Vec::new());
+    let mut last = start;
+    let mut length = 0;
+    let mut line = Vec::new();
     for number in 1.. {
-        let fault = |message: String| InputError::in_file(path, message).line(number);
+        let error_here = |message: String| InputError::in_file(path, message).line(number);
         line.clear();
         let read = (&mut reader)
             .take(MAX_LINE_BYTES)
             .read_until(b'\n', &mut line);
-        if read.map_err(|error| fault(error.to_string()))? as u64 == MAX_LINE_BYTES {
-            return Err(fault(
+        if read.map_err(|error| error_here(error.to_string()))? as u64 == MAX_LINE_BYTES {
+            return Err(error_here(
                 "the record is longer than the limit of 16 MiB".into(),
             ));
         }
@@ -81,10 +86,11 @@ pub fn read<T: DeserializeOwned, E: Display>(
         if text.is_empty() {
             continue;
         }
-        let damaged = |error: serde_json::Error| fault(format!("the record is damaged: {error}"));
+        let damaged =
+            |error: serde_json::Error| error_here(format!("the record is damaged: {error}"));
         let envelope: Envelope = serde_json::from_slice(text).map_err(damaged)?;
         if envelope.format != FORMAT {
-            return Err(fault(unknown_format(envelope.format)));
+            return Err(error_here(unknown_format(envelope.format)));
         }
         let body = &text[..memchr::memmem::rfind(text, SEAL_KEY.as_bytes()).unwrap_or(0)];
         let whole = text.len() == body.len() + SEAL_KEY.len() + 66;
@@ -94,17 +100,18 @@ pub fn read<T: DeserializeOwned, E: Display>(
             } else {
                 "one before it was removed"
             };
-            return Err(fault(format!(
+            return Err(error_here(format!(
                 "the record does not match its seal: it was edited, or {before}"
             )));
         }
         last = envelope.seal;
         each(serde_json::from_slice(text).map_err(damaged)?)
-            .map_err(|error| fault(error.to_string()))?;
+            .map_err(|error| error_here(error.to_string()))?;
     }
     Ok((last, length))
 }
 
+/// Adds sealed records to the end of a file.
 pub struct Appender {
     path: PathBuf,
     file: File,

@@ -19,7 +19,7 @@ pub struct Grading {
 /// An entry in the list of a run's gradings. The last is the one that is reported.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GradingEntry {
-    /// Of the stored [`Grading`]. It names the file of grades.
+    /// The digest of the stored [`Grading`], which also names the file of grades.
     pub grading: Digest,
     pub at: jiff::Timestamp,
     /// Cases whose formulations hold text from this run's own answers.
@@ -30,31 +30,34 @@ pub struct GradingEntry {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CaseGrading {
     pub grader: Digest,
-    /// Of the component that `evalbox grader build` makes of this case and that grader.
-    /// For a task, of its oracle and its reference.
+    /// The digest of the component that `evalbox grader build` makes of this case and that grader.
+    /// For a task, it is the digest of the case's private files.
     pub built: Digest,
-    /// Of the stored [`CaseSnapshot`].
+    /// The digest of the stored [`CaseSnapshot`].
     pub sheet: Digest,
     #[serde(rename = "verdict")]
     pub expected: Expected,
     pub root_causes: Vec<CountedCause>,
-    /// An unexpected finding is no false positive.
+    /// Whether the case may have unlisted defects, so that an unexpected finding is not a false
+    /// positive.
     pub open_ended: bool,
-    /// Each root cause has a probe of each kind, and all of them pass.
+    /// Whether each root cause has a probe of each kind, and all of them pass.
     pub calibrated: bool,
-    /// What each control scores on it, by name.
+    /// What each control scores on the case, by the control's name.
     pub floor: BTreeMap<String, ControlScore>,
 }
 
+/// What a control, which does no real review, scores on one case.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ControlScore {
     pub verdict: Verdict,
-    /// In the order of the root causes.
+    /// A grade for each root cause, in their order.
     pub grades: Vec<Grade>,
-    /// It has a gating finding that is neither matched nor referred.
+    /// Whether it gave a major or blocking finding that is neither matched nor referred.
     pub false_positive: bool,
 }
 
+/// What a report needs to know of a root cause to count it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CountedCause {
     pub id: String,
@@ -90,18 +93,19 @@ pub struct Grades {
     pub root_causes: Vec<CauseGrade>,
     pub findings: Vec<FindingGrade>,
     pub referrals: Vec<Referral>,
-    /// Of a task, which has none of the above.
+    /// The result of a task. The lists above are then empty.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub solution: Option<Solution>,
 }
 
+/// Whether an agent solved its task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Solution {
     pub solved: bool,
     pub reason: String,
     /// How many of the agent's changes did not count.
     pub left_out: usize,
-    /// The oracle holds with no work done, so solving it shows nothing.
+    /// Whether the oracle holds with no work done, in which case solving the task shows nothing.
     pub seed_holds: bool,
     /// The version of the native toolchain that ran.
     pub toolchain: Option<String>,
@@ -113,7 +117,7 @@ pub struct Measurement {
     #[serde(flatten)]
     pub attempt: AttemptId,
     pub source: String,
-    /// Of the component, or of the rubric.
+    /// The digest of the measure's component, or of the rubric.
     pub digest: Digest,
     pub numbers: Vec<Number>,
     pub error: Option<String>,
@@ -126,6 +130,7 @@ pub struct Number {
     pub better: Better,
 }
 
+/// Which direction of a measure is the good one.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Better {
@@ -155,6 +160,7 @@ pub struct FindingGrade {
     pub flaw: Option<CitationError>,
 }
 
+/// What became of one finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Disposition {
@@ -165,6 +171,7 @@ pub enum Disposition {
     Unexpected,
 }
 
+/// Whether the file, line and quotation that a finding cites are really in the payload.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Citation {
@@ -182,18 +189,20 @@ pub enum CitationError {
     QuoteAbsent,
 }
 
-/// Whether this finding states this root cause is for someone to say.
+/// A finding and a root cause that the grader was unsure about, left for a person or a model to
+/// rule on.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Referral {
-    /// The same for the same words about the same root cause, in any run.
+    /// A digest of the finding's words and the root cause, so it is the same in any run.
     pub id: Digest,
     pub root_cause: u32,
     pub finding: u32,
 }
 
+/// One ruling on a referral.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RulingRecord {
-    /// Of the referral.
+    /// The id of the referral.
     pub id: Digest,
     pub ruling: Ruling,
     pub by: String,
@@ -233,7 +242,7 @@ impl Rulings {
         self.0.get(&(id, kind))
     }
 
-    /// A person's, or else a model's.
+    /// A person's ruling if there is one, and otherwise a model's.
     pub fn any(&self, id: Digest) -> Option<&RulingRecord> {
         self.get(id, RulingSource::Person)
             .or(self.get(id, RulingSource::ModelLabelled))

@@ -11,7 +11,7 @@ use crate::corpus::CaseId;
 use crate::corpus::StratumId;
 use crate::corpus::review::Verdict;
 
-/// One attempt. It is small, as a run holds one for each.
+/// The state of one attempt. It is kept small, because a run holds one for each.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct AttemptState {
     pub tries: u32,
@@ -21,12 +21,13 @@ pub struct AttemptState {
     pub status: Option<AttemptStatus>,
     pub kind: Option<FailureKind>,
     pub verdict: Option<Verdict>,
-    /// The answer: for a task, its stored work.
+    /// The digest of the answer: a review's output, or a task's stored work.
     pub stdout: Option<Digest>,
 }
 
 impl AttemptState {
-    /// A failure is a result too. An interruption is not.
+    /// How the attempt ended, or `None` if it has not. A failure is a result, but an interruption
+    /// is not.
     pub fn result(&self) -> Option<AttemptStatus> {
         self.status
             .filter(|&status| self.open.is_none() && status != AttemptStatus::Interrupted)
@@ -48,6 +49,7 @@ pub enum HistoryError {
     UnknownAnswer,
 }
 
+/// The state of a run, built up by replaying its ledger.
 pub struct History<'a> {
     lock: &'a Lock,
     slots: BTreeMap<&'a CaseId, Vec<AttemptState>>,
@@ -109,7 +111,7 @@ impl<'a> History<'a> {
         })
     }
 
-    /// Of one stratum, or of the whole run.
+    /// What one stratum, or with `None` the whole run, has been charged or has reserved.
     pub fn committed(&self, stratum: Option<&StratumId>) -> Usd {
         let amounts = self
             .committed
@@ -129,7 +131,8 @@ impl<'a> History<'a> {
                 if slot.status == Some(AttemptStatus::Completed) {
                     return Err(HistoryError::AlreadyAnswered);
                 }
-                (slot.tries, slot.open) = (started.try_number, Some(started.reserved_usd));
+                slot.tries = started.try_number;
+                slot.open = Some(started.reserved_usd);
                 *committed += started.reserved_usd;
                 self.stopped = None;
             }
@@ -138,8 +141,10 @@ impl<'a> History<'a> {
                 let reserved = slot.open.take().filter(|_| ended.try_number == slot.tries);
                 let reserved = reserved.ok_or(HistoryError::NotStarted)?;
                 *committed = committed.saturating_sub(reserved) + ended.spend.charged_usd;
-                (slot.status, slot.kind) = (Some(ended.status), ended.kind);
-                (slot.verdict, slot.stdout) = (ended.verdict, ended.work.or(ended.stdout));
+                slot.status = Some(ended.status);
+                slot.kind = ended.kind;
+                slot.verdict = ended.verdict;
+                slot.stdout = ended.work.or(ended.stdout);
             }
             Record::Stopped { reason, detail } => self.stopped = Some((*reason, detail.clone())),
             Record::CeilingAmended { ceiling } => self.ceiling = ceiling.clone(),

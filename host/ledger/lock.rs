@@ -25,11 +25,12 @@ const MAX_BYTES: u64 = 256 * MIB;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Lock {
     pub format: u32,
-    /// Where and when it was made. This alone is not compared, so that things can be moved.
+    /// Where and when the lock was made. This is the one field that is not compared, so files can
+    /// be moved.
     pub origin: Origin,
     pub corpus_version: String,
     pub prompt: Digest,
-    /// The built-in one, if any case is graded by it.
+    /// The digest of the built-in grader, if it grades any case.
     pub grader: Option<Digest>,
     pub executor: LockedExecutor,
     /// The simulated developer.
@@ -60,7 +61,7 @@ pub struct Origin {
     pub cases: Vec<CaseId>,
     pub strata: Vec<StratumId>,
     pub kind: Option<Kind>,
-    /// The corpus's strata that it has no case of.
+    /// The strata of the corpus from which no case was selected.
     pub strata_not_run: Vec<StratumId>,
     /// The `--expose`, `--env` and `--allow-host` that were added to the executor's own.
     pub grants: ExecutorSpec,
@@ -71,7 +72,7 @@ pub struct LockedExecutor {
     /// Its name in `evalbox.toml`, if it has one.
     pub name: Option<String>,
     pub settings: ExecutorSpec,
-    /// Of its program, and the files that its arguments name.
+    /// A digest of its program, and of the files that its arguments name.
     pub digest: Digest,
     pub version: Option<String>,
 }
@@ -80,17 +81,18 @@ pub struct LockedExecutor {
 pub struct LockedSandbox {
     pub enforcer: Enforcer,
     pub landlock_abi: Option<i32>,
-    /// What it cannot hide.
+    /// What the enforcer cannot hide, in words.
     pub gaps: Vec<String>,
     pub limits: Resources,
 }
 
+/// The most that a run, and each of its strata, may spend.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ceiling {
     pub kind: CeilingKind,
     pub run_usd: Option<Usd>,
     pub strata_usd: BTreeMap<StratumId, Usd>,
-    /// Reserved for each try.
+    /// The amount that is reserved for each try.
     pub attempt_usd: Option<Usd>,
 }
 
@@ -99,9 +101,9 @@ pub struct Ceiling {
 pub enum CeilingKind {
     #[default]
     None,
-    /// The executor reports its own cost.
+    /// The executor reports its own cost, so it can overspend before evalbox knows.
     Advisory,
-    /// Our proxy lets through only what fits.
+    /// The proxy refuses any request whose worst-case cost does not fit.
     Hard,
 }
 
@@ -128,19 +130,20 @@ pub struct LockedSkill {
 pub struct LockedCase {
     pub stratum: StratumId,
     pub family: Option<String>,
-    /// It has a brief, which only a simulated developer can tell.
+    /// Whether the case has a private brief, which the agent can learn only from a simulated
+    /// developer.
     pub has_brief: bool,
     #[serde(rename = "verdict")]
     pub expected: Expected,
-    /// Its own or its stratum's, if that is not the built-in one.
+    /// The digest of the case's or its stratum's grader, if that is not the built-in one.
     pub grader: Option<Digest>,
-    /// Of what the executor is given.
+    /// The digest of what the executor is given.
     pub payload: Digest,
-    /// Of all that is private.
+    /// The digest of the case's private files.
     pub expectation: Digest,
 }
 
-/// Reads a JSON document of ours, saying first if it is of another format.
+/// Parses a lock. The format is checked first, so that a later format gets a clear message.
 fn parse(bytes: &[u8]) -> serde_json::Result<Lock> {
     #[derive(Deserialize)]
     struct Versioned {
@@ -159,7 +162,8 @@ impl LockedExecutor {
             .clone()
             .unwrap_or_else(|| match &self.settings.command {
                 Some(command) => {
-                    // A report is for sharing, and where a program lies is this machine's business.
+                    // Reports are shared, so they show a program's name and not its place on this
+                    // machine.
                     let short = |word: &String| {
                         if word.starts_with('/') {
                             file_name(word)
@@ -184,7 +188,7 @@ impl LockedExecutor {
 }
 
 impl Lock {
-    /// Also gives a digest of its content, which a change of layout or line ends does not alter.
+    /// Reads a lock, and also returns a digest of its content that ignores layout and line ends.
     pub fn read(path: &Path) -> Result<(Self, Digest), InputError> {
         let bytes = read_path(path, MAX_BYTES)?;
         let lock = parse(&bytes)
@@ -235,8 +239,9 @@ impl Lock {
     pub fn differences(&self, now: &Self) -> Vec<String> {
         let [was, now] = [self, now].map(|lock| {
             let mut fields = serde_json::to_value(lock).expect("it was or will be stored as JSON");
-            // The gaps are prose that follows from the enforcer.
-            (fields["origin"], fields["sandbox"]["gaps"]) = (Value::Null, Value::Null);
+            // The gaps follow from the enforcer, and their wording may change between releases.
+            fields["origin"] = Value::Null;
+            fields["sandbox"]["gaps"] = Value::Null;
             fields
         });
         let mut found = Vec::new();

@@ -19,6 +19,8 @@ pub mod lock;
 mod record;
 pub mod shard;
 mod split;
+#[cfg(test)]
+mod tests;
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -52,7 +54,7 @@ pub struct RunDir {
     pub path: PathBuf,
     pub lock: Lock,
     pub split: Option<Split>,
-    /// Of the lock's bytes. Every chain of records starts from it.
+    /// The digest of the lock. Every chain of seals starts from it.
     lock_digest: Digest,
     /// The directory, locked against other writers for as long as this lives.
     _claim: Option<File>,
@@ -80,7 +82,7 @@ impl RunDir {
         })
     }
 
-    /// Opens for writing a run that exists.
+    /// Opens an existing run for writing.
     pub fn reopen(path: &Path) -> Result<Self> {
         Self::open(path)?;
         Self::claim(path, None)
@@ -132,7 +134,8 @@ impl RunDir {
         self.split?.shard
     }
 
-    /// Makes a run that has not begun a shard, or a merger of shards. One that has begun must be just that already.
+    /// Marks a run that has not begun as a shard, or as a merger of shards. A run that has begun
+    /// must already be marked so.
     pub fn split_as(&mut self, split: Split) -> Result<()> {
         if self.split.is_none() && self.ledgers()?.is_empty() {
             write_durably(&self.path.join(SPLIT), &serde_json::to_vec(&split)?)?;
@@ -208,14 +211,12 @@ impl RunDir {
         self.path.join("measures.jsonl")
     }
 
-    /// The latest from each source on each attempt.
+    /// The latest measurement from each source on each attempt.
     pub fn measures(&self) -> Result<Vec<Measurement>, InputError> {
         let mut latest = std::collections::BTreeMap::new();
         self.each(&self.measures_path(), |measured: Measurement| {
-            drop(latest.insert(
-                (measured.attempt.clone(), measured.source.clone()),
-                measured,
-            ))
+            let key = (measured.attempt.clone(), measured.source.clone());
+            latest.insert(key, measured);
         })?;
         Ok(latest.into_values().collect())
     }
@@ -286,7 +287,7 @@ impl RunDir {
         chain::read(path, self.lock_digest, Verification::Seals, take).map(drop)
     }
 
-    /// Oldest first.
+    /// The run's gradings, oldest first.
     pub fn gradings(&self) -> Result<Vec<GradingEntry>, InputError> {
         let mut all = Vec::new();
         self.each(&self.gradings_path(), |entry| all.push(entry))?;
@@ -313,7 +314,7 @@ impl RunDir {
         Ok(sum)
     }
 
-    /// Stores all the output that `other` has.
+    /// Copies into this run all the stored output of `other`.
     pub fn copy_outputs(&self, other: &Self) -> Result<()> {
         for entry in other.path.join(OUTPUT).read_dir()? {
             let name = entry?.file_name();
@@ -326,7 +327,7 @@ impl RunDir {
         Ok(())
     }
 
-    /// Stored output as text, with what is not UTF-8 replaced. With none, it is empty.
+    /// Reads stored output as text, replacing what is not UTF-8. `None` reads as empty.
     pub fn text(&self, digest: Option<Digest>) -> Result<String, InputError> {
         Ok(String::from_utf8_lossy(
             &digest
@@ -352,7 +353,8 @@ impl RunDir {
         Appender::open(path, self.lock_digest)
     }
 
-    /// Stores raw output under its digest, durably, before any record names it.
+    /// Stores raw output under its digest, durably, so that a record may then name it. Empty output
+    /// gives `None`.
     pub fn store(&self, bytes: &[u8]) -> Result<Option<Digest>> {
         let digest = Digest::of(bytes);
         let path = self.output_path(digest);
@@ -376,7 +378,7 @@ impl RunDir {
     }
 }
 
-/// The file appears whole or not at all, and survives a loss of power.
+/// Writes a file so that it appears whole or not at all, and survives a loss of power.
 pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
     use std::os::unix::fs::PermissionsExt;
     let path = std::path::absolute(path)?;

@@ -14,7 +14,7 @@ use crate::corpus::review::Verdict;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum Record {
-    /// On disk before the executor starts.
+    /// A try starts. This is on disk before the executor runs.
     Started(Started),
     Ended(Box<Ended>),
     /// The run stopped before every attempt had a result.
@@ -32,7 +32,7 @@ pub enum Record {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AttemptId {
     pub case: CaseId,
-    /// From 1.
+    /// Which of the case's attempts this is, counted from 1.
     pub repeat: u32,
 }
 
@@ -40,7 +40,7 @@ pub struct AttemptId {
 pub struct Started {
     #[serde(flatten)]
     pub attempt: AttemptId,
-    /// From 1.
+    /// Counted from 1.
     #[serde(rename = "try")]
     pub try_number: u32,
     pub reserved_usd: Usd,
@@ -57,10 +57,10 @@ pub struct Ended {
     pub kind: Option<FailureKind>,
     pub detail: String,
     pub verdict: Option<Verdict>,
-    /// Absent when there was none.
+    /// The digest of the stored output, or `None` if it was empty.
     pub stdout: Option<Digest>,
     pub stderr: Option<Digest>,
-    /// Of the stored [`Work`], which is the answer to a task.
+    /// The digest of the stored [`Work`], which is the answer to a task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<Digest>,
     pub duration_ms: Option<u64>,
@@ -69,6 +69,7 @@ pub struct Ended {
     pub refused_hosts: Vec<String>,
 }
 
+/// How a try ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum AttemptStatus {
@@ -96,12 +97,13 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
-    /// It may pass by itself, so the attempt is tried again after a wait.
+    /// Whether the failure may pass by itself, so that the attempt is tried again after a wait.
     pub fn is_transient(self) -> bool {
         matches!(self, Self::RateLimit | Self::Unavailable)
     }
 }
 
+/// Why a call of an executor gave no answer.
 #[derive(Debug, Clone)]
 pub struct ExecutorFailure {
     pub status: AttemptStatus,
@@ -121,19 +123,20 @@ impl ExecutorFailure {
     }
 }
 
+/// What one try or one call of a judge used and cost.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Spend {
     #[serde(flatten)]
     pub tokens: Tokens,
-    /// Absent when unknown.
+    /// The real cost, or `None` if it is unknown.
     pub cost_usd: Option<Usd>,
-    /// Had no request hit a prompt cache.
+    /// What it would have cost if no request had hit a prompt cache.
     pub cold_cost_usd: Option<Usd>,
     /// What counts against the ceiling.
     pub charged_usd: Usd,
-    /// The worst case of its dearest request, if the proxy priced any.
+    /// The largest worst-case price among its requests, if the proxy priced any.
     pub largest_bound_usd: Option<Usd>,
-    /// Those that the proxy was asked for.
+    /// The models that the proxy was asked for.
     pub models: Vec<String>,
 }
 
@@ -166,9 +169,9 @@ pub enum StopReason {
 /// What an agent did with a task.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Work {
-    /// Of the stored diff of the changes that count; absent if there are none.
+    /// The digest of the stored diff of the changes that count, or `None` if there are none.
     pub diff: Option<Digest>,
-    /// By path, why each other change does not.
+    /// The changes that do not count, by path, each with the reason.
     pub left_out: BTreeMap<TreePath, LeftOut>,
     pub transcript: Vec<Turn>,
 }
@@ -177,13 +180,14 @@ pub struct Work {
 #[serde(rename_all = "kebab-case")]
 pub enum LeftOut {
     NotEditable,
-    /// It is a test, or is at the path of a hidden one.
+    /// The file is a test, or is at the path of a hidden one.
     Test,
-    /// It could change which tests run, or what they report.
+    /// The file could change which tests run, or what they report.
     TestSettings,
     Symlink,
 }
 
+/// One message in a task's conversation.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Turn {
     pub kind: TurnKind,

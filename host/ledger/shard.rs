@@ -8,17 +8,17 @@ use serde::{Deserialize, Serialize};
 /// Slurm's default bound on an array.
 pub const MAX_SHARDS: u32 = 1000;
 
-/// Written `I/N`.
+/// Part `index` of `of`, written `I/N`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Shard {
-    /// From 1.
+    /// Counted from 1.
     pub index: u32,
     pub of: u32,
 }
 
 impl Shard {
-    /// Items are dealt to the shards in turn.
+    /// The shard that gets the item at this position. Shards take the items in turn.
     pub fn of_item(position: usize, of: u32) -> Self {
         Self {
             index: (position % of as usize) as u32 + 1,

@@ -1,4 +1,4 @@
-//! How a run's cases and ceilings are shared among its shards. All shards have the one lock.
+//! How a run's cases and ceilings are shared among its shards. All shards have the same lock.
 
 use std::collections::BTreeSet;
 
@@ -15,49 +15,51 @@ use crate::corpus::StratumId;
 pub struct Split {
     pub format: u32,
     pub of: u32,
-    /// Absent once shards have been merged.
+    /// Which shard this directory holds, or `None` once the shards have been merged.
     pub shard: Option<Shard>,
 }
 
 impl Lock {
-    /// Each case with its stratum, in the order in which they are dealt, which spreads each stratum evenly.
-    fn deck(&self) -> Vec<(&StratumId, &CaseId)> {
-        let mut deck: Vec<_> = self
+    /// The cases in the order in which shards take turns at them. Sorting by stratum spreads each
+    /// stratum evenly.
+    fn cases_in_order(&self) -> Vec<(&StratumId, &CaseId)> {
+        let mut cases: Vec<_> = self
             .cases
             .iter()
             .map(|(id, case)| (&case.stratum, id))
             .collect();
-        deck.sort_unstable();
-        deck
+        cases.sort_unstable();
+        cases
     }
 
-    /// With no shard, all of them.
+    /// The cases of one shard, or with `None` all cases.
     pub fn cases_of(&self, shard: Option<Shard>) -> BTreeSet<&CaseId> {
         shard
             .unwrap_or(Shard { index: 1, of: 1 })
-            .part(self.deck())
+            .part(self.cases_in_order())
             .map(|(_, id)| id)
             .collect()
     }
 
-    /// Each amount is shared by the number of cases that it covers, and the shares add up to it exactly.
+    /// A shard's part of a ceiling. Each amount is divided by the number of cases, and the parts
+    /// add up exactly.
     pub fn share_of(&self, ceiling: &Ceiling, shard: Option<Shard>) -> Ceiling {
         let Some(shard) = shard else {
             return ceiling.clone();
         };
-        let deck = self.deck();
+        let cases = self.cases_in_order();
         let share = |amount: Usd, stratum: Option<&StratumId>| {
-            let holders = deck
+            let shards = cases
                 .iter()
                 .enumerate()
                 .filter(|(_, (own, _))| stratum.is_none_or(|stratum| stratum == *own));
-            let holders: Vec<_> = holders
+            let shards: Vec<_> = shards
                 .map(|(position, _)| Shard::of_item(position, shard.of).index)
                 .collect();
             let through = |last: u32| {
                 amount.scaled(
-                    holders.iter().filter(|index| **index <= last).count() as u64,
-                    holders.len() as u64,
+                    shards.iter().filter(|index| **index <= last).count() as u64,
+                    shards.len() as u64,
                 )
             };
             through(shard.index).saturating_sub(through(shard.index - 1))

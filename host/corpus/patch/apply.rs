@@ -21,9 +21,9 @@ pub fn apply(files: &[FilePatch], before: &Tree) -> Result<Tree, InputError> {
         after.remove(old);
     }
     for file in files {
-        let fault = |message: String| InputError::new(message).line(file.line);
+        let error_here = |message: String| InputError::new(message).line(file.line);
         let old = file.old.as_ref().map(|path| {
-            let missing = || fault(format!("`{path}` is not in the tree"));
+            let missing = || error_here(format!("`{path}` is not in the tree"));
             before.get(path).ok_or_else(missing)
         });
         let old = old.transpose()?;
@@ -31,7 +31,7 @@ pub fn apply(files: &[FilePatch], before: &Tree) -> Result<Tree, InputError> {
         let content = match &file.binary {
             Some(binary) => binary
                 .apply(content)
-                .map_err(|error| fault(error.to_string()))?,
+                .map_err(|error| error_here(error.to_string()))?,
             None => apply_hunks(&file.hunks, content, file.path())?,
         };
         let Some(path) = &file.new else {
@@ -39,18 +39,18 @@ pub fn apply(files: &[FilePatch], before: &Tree) -> Result<Tree, InputError> {
                 continue;
             }
             let path = file.path();
-            return Err(fault(format!(
+            return Err(error_here(format!(
                 "`{path}` is deleted, but the diff lacks some of its lines"
             )));
         };
         if after.get(path).is_some() {
-            return Err(fault(format!("`{path}` already exists")));
+            return Err(error_here(format!("`{path}` already exists")));
         }
         let mode = file.mode.or(old.map(Entry::mode)).unwrap_or(Mode::File);
         let entry = Entry::new(mode, content);
         after
             .insert(path.clone(), entry)
-            .map_err(|error| fault(error.to_string()))?;
+            .map_err(|error| error_here(error.to_string()))?;
     }
     Ok(after)
 }

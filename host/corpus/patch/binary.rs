@@ -15,7 +15,8 @@ pub struct BinaryPatch {
 }
 
 impl BinaryPatch {
-    /// There are no context lines, so the reverse block is what shows that `old` is the right file.
+    /// Applies the patch. It has no context lines, so the reverse block is used to check that `old`
+    /// is the right file.
     pub fn apply(&self, old: &[u8]) -> Result<Vec<u8>, PatchError> {
         let new = self.forward.apply(old)?;
         match &self.reverse {
@@ -87,7 +88,7 @@ pub fn literal(bytes: &[u8]) -> Vec<u8> {
     block
 }
 
-/// A letter gives the number of bytes; each five digits then give four bytes.
+/// Decodes a line: a letter gives the number of bytes, and each five digits then give four bytes.
 fn decode_line(line: &[u8]) -> Option<Vec<u8>> {
     let value = |digit: &u8| DIGITS.iter().position(|known| known == digit);
     let (letter, digits) = line.split_first()?;
@@ -105,9 +106,10 @@ fn decode_line(line: &[u8]) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// Two sizes, then instructions that copy from `old` or insert new bytes.
+/// Applies a delta: two sizes, and then instructions that copy from `old` or insert new bytes.
 fn apply_delta(mut delta: &[u8], old: &[u8]) -> Option<Vec<u8>> {
-    let (old_size, new_size) = (varint(&mut delta)?, varint(&mut delta)?);
+    let old_size = varint(&mut delta)?;
+    let new_size = varint(&mut delta)?;
     if old_size != old.len() || new_size as u64 > MAX_FILE_BYTES {
         return None;
     }

@@ -9,7 +9,7 @@ pub fn bare_path(text: &[u8]) -> Result<TreePath, PatchError> {
     Ok(TreePath::new(name(text)?)?)
 }
 
-/// The path after `---` or `+++`, or nothing for `/dev/null`.
+/// The path after `---` or `+++`, or `None` for `/dev/null`.
 pub fn side_path(text: &[u8], prefix: &'static str) -> Result<Option<TreePath>, PatchError> {
     let before_tab = text.split(|&byte| byte == b'\t').next().unwrap_or(text);
     let name = name(before_tab)?;

@@ -29,15 +29,16 @@ pub struct Patch {
     pub files: Vec<FilePatch>,
 }
 
+/// The part of a diff that changes one file.
 #[derive(Debug, Clone, Default)]
 pub struct FilePatch {
     /// The line of the diff at which this file's header starts.
     pub line: usize,
-    /// Absent for a new file.
+    /// The path before the change. It is `None` for a new file.
     pub old: Option<TreePath>,
-    /// Absent for a deleted file.
+    /// The path after the change. It is `None` for a deleted file.
     pub new: Option<TreePath>,
-    /// The old file stays.
+    /// Whether the new file is a copy, so that the old one stays.
     copy: bool,
     mode: Option<Mode>,
     pub hunks: Vec<Hunk>,
@@ -62,6 +63,7 @@ struct Line {
     line: usize,
 }
 
+/// Which version of the file a hunk's line belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
     Both,
@@ -86,13 +88,13 @@ pub struct Edit<'a> {
 
 impl Patch {
     pub fn parse(bytes: Bytes, source: &Path) -> Result<Self, InputError> {
-        let files = parse::parse(bytes).map_err(|problem| problem.file(source))?;
+        let files = parse::parse(bytes).map_err(|error| error.file(source))?;
         let source = source.to_owned();
         Ok(Self { source, files })
     }
 
     pub fn apply(&self, tree: &Tree) -> Result<Tree, InputError> {
-        apply::apply(&self.files, tree).map_err(|problem| problem.file(&self.source))
+        apply::apply(&self.files, tree).map_err(|error| error.file(&self.source))
     }
 
     /// Every path that the diff creates, changes or removes.
@@ -108,7 +110,8 @@ impl Patch {
         self.files.iter().filter_map(|file| file.new.as_ref())
     }
 
-    /// This diff less one hunk. A file that is made or removed whole is left out whole.
+    /// This diff without one hunk. If the hunk creates or deletes a file, that whole file is left
+    /// out.
     pub fn without_hunk(&self, file: usize, hunk: usize) -> Self {
         let mut patch = self.clone();
         let part = &mut patch.files[file];
@@ -141,7 +144,8 @@ impl FilePatch {
 
     /// The edits of each hunk.
     pub fn edits(&self) -> Vec<Vec<Edit<'_>>> {
-        let (mut old, mut new) = (0, 0);
+        let mut old = 0;
+        let mut new = 0;
         let mut hunks = Vec::new();
         for hunk in &self.hunks {
             new += hunk.old_offset - old;

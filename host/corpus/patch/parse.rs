@@ -20,7 +20,7 @@ pub fn parse(bytes: Bytes) -> Result<Vec<FilePatch>, InputError> {
     // What comes before the first file, such as a commit message, is not part of the change.
     while !parser.rest.is_empty() && !parser.at_file() {
         if parser.rest.starts_with(b"@@ -") {
-            return Err(parser.fault("a hunk comes before any file header"));
+            return Err(parser.error_here("a hunk comes before any file header"));
         }
         parser.take_line();
     }
@@ -35,8 +35,8 @@ pub fn parse(bytes: Bytes) -> Result<Vec<FilePatch>, InputError> {
         }
     }
     if files.is_empty() {
-        let problem = InputError::new("holds no git-style diff").line(1);
-        return Err(problem.hint(format!("{REMAKE}, and save it unconverted (not as UTF-16)")));
+        let error = InputError::new("holds no git-style diff").line(1);
+        return Err(error.hint(format!("{REMAKE}, and save it unconverted (not as UTF-16)")));
     }
     Ok(files)
 }
@@ -70,12 +70,12 @@ impl Parser {
         };
         let value = value.strip_suffix(b"\n").unwrap_or(value);
         let value = value.strip_suffix(b"\r").unwrap_or(value);
-        let value = parse(value).map_err(|message| self.fault(message))?;
+        let value = parse(value).map_err(|message| self.error_here(message))?;
         self.take_line();
         Ok(Some(value))
     }
 
-    fn fault(&self, message: impl std::fmt::Display) -> InputError {
+    fn error_here(&self, message: impl std::fmt::Display) -> InputError {
         InputError::new(message).line(self.line)
     }
 
@@ -101,7 +101,7 @@ impl Parser {
             ),
             _ => format!("this line belongs to no hunk or header: `{text}`"),
         };
-        self.fault(message).hint(REMAKE)
+        self.error_here(message).hint(REMAKE)
     }
 
     fn file(&mut self) -> Result<FilePatch, InputError> {
@@ -110,7 +110,8 @@ impl Parser {
             ..FilePatch::default()
         };
         if let Some(path) = self.header("diff --git ", header::shared_path)? {
-            (file.old, file.new) = (path.clone(), path);
+            file.old = path.clone();
+            file.new = path;
             while self.extended_header(&mut file)? {}
         }
         if self.rest.starts_with(b"--- ") {
@@ -120,16 +121,17 @@ impl Parser {
                 file.hunks.push(hunk);
             }
             if file.hunks.is_empty() {
-                return Err(self.fault("expected a hunk").hint(REMAKE));
+                return Err(self.error_here("expected a hunk").hint(REMAKE));
             }
         } else if self.header("GIT binary patch", |_| Ok(()))?.is_some() {
             let forward = self.block()?;
-            let forward = forward.ok_or_else(|| self.fault("expected `literal` or `delta`"))?;
+            let forward =
+                forward.ok_or_else(|| self.error_here("expected `literal` or `delta`"))?;
             let reverse = self.block()?;
             file.binary = Some(BinaryPatch { forward, reverse });
         } else if self.rest.starts_with(b"Binary files ") {
-            let problem = self.fault("the diff names a binary file but lacks its content");
-            return Err(problem.hint(REMAKE));
+            let error = self.error_here("the diff names a binary file but lacks its content");
+            return Err(error.hint(REMAKE));
         } else if file.old == file.new && file.mode.is_none() {
             return Err(InputError::new("this header changes nothing").line(file.line));
         }
@@ -148,7 +150,8 @@ impl Parser {
         self.header("old mode ", header::mode)?;
         file.mode = self.header("new mode ", header::mode)?.or(file.mode);
         if let Some(mode) = self.header("new file mode ", header::mode)? {
-            (file.old, file.mode) = (None, Some(mode));
+            file.old = None;
+            file.mode = Some(mode);
         }
         if self.header("deleted file mode ", header::mode)?.is_some() {
             file.new = None;
@@ -156,8 +159,10 @@ impl Parser {
         for verb in ["rename", "copy"] {
             if let Some(old) = self.header(&format!("{verb} from "), header::bare_path)? {
                 let new = self.header(&format!("{verb} to "), header::bare_path)?;
-                let new = new.ok_or_else(|| self.fault(format!("expected `{verb} to`")))?;
-                (file.old, file.new, file.copy) = (Some(old), Some(new), verb == "copy");
+                let new = new.ok_or_else(|| self.error_here(format!("expected `{verb} to`")))?;
+                file.old = Some(old);
+                file.new = Some(new);
+                file.copy = verb == "copy";
             }
         }
         Ok(self.line > before)
@@ -168,7 +173,9 @@ impl Parser {
         let line = self.line;
         let old = self.header("--- ", |text| header::side_path(text, "a/"))?;
         let new = self.header("+++ ", |text| header::side_path(text, "b/"))?;
-        let (old, new) = old.zip(new).ok_or_else(|| self.fault("expected `+++`"))?;
+        let (old, new) = old
+            .zip(new)
+            .ok_or_else(|| self.error_here("expected `+++`"))?;
         let differs = |named: &Option<TreePath>, side: &Option<TreePath>| {
             named.is_some() && side.is_some() && named != side
         };
@@ -176,22 +183,24 @@ impl Parser {
             let message = "`---` and `+++` name other files than the header above them";
             return Err(InputError::new(message).line(line));
         }
-        (file.old, file.new) = (old, new);
+        file.old = old;
+        file.new = new;
         Ok(())
     }
 
     fn hunk(&mut self, previous: Option<&Hunk>) -> Result<Hunk, InputError> {
         let line = self.line;
-        let fault = |message: String| InputError::new(message).line(line).hint(REMAKE);
+        let error_here = |message: String| InputError::new(message).line(line).hint(REMAKE);
         let ranges = self.header("@@", |text| Ok(ranges(text)))?.flatten();
-        let [(start, old), (_, new)] =
-            ranges.ok_or_else(|| fault("expected `@@ -START,COUNT +START,COUNT @@`".into()))?;
+        let [(start, old), (_, new)] = ranges
+            .ok_or_else(|| error_here("expected `@@ -START,COUNT +START,COUNT @@`".into()))?;
         let old_offset = if old == 0 { start } else { start.max(1) - 1 };
         if previous.is_some_and(|previous| old_offset < previous.old_end()) {
-            return Err(fault("this hunk overlaps the one before it".into()));
+            return Err(error_here("this hunk overlaps the one before it".into()));
         }
         let mut lines: Vec<Line> = Vec::new();
-        let (mut olds, mut news) = (0, 0);
+        let mut olds = 0;
+        let mut news = 0;
         while olds < old || news < new {
             // Editors strip the space from a blank context line.
             let (side, marker) = match self.peek() {
@@ -206,7 +215,7 @@ impl Parser {
             lines.push(self.hunk_line(side, marker)?);
         }
         if (olds, news) != (old, new) {
-            return Err(fault(format!(
+            return Err(error_here(format!(
                 "the hunk's header counts {old} old and {new} new lines, but it has {olds} and {news}"
             )));
         }
@@ -221,8 +230,8 @@ impl Parser {
         let line = self.line;
         let mut text = self.take_line().slice(marker..);
         if !text.ends_with(b"\n") {
-            let problem = InputError::new("the diff ends in the middle of a line").line(line);
-            return Err(problem.hint("end the diff with a newline"));
+            let error = InputError::new("the diff ends in the middle of a line").line(line);
+            return Err(error.hint("end the diff with a newline"));
         }
         if self.rest.starts_with(b"\\") {
             // `\ No newline at end of file`, whose own line end shows what the diff's are.

@@ -6,7 +6,7 @@ use crate::corpus::tree::{Entry, Mode, Tree};
 /// Comparing takes the product of the lengths at worst, so past this many lines a file is replaced whole.
 const MAX_COMPARED_LINES: usize = 40_000;
 
-/// Applied to `old`, it gives exactly `new`.
+/// Writes a diff that gives exactly `new` when it is applied to `old`.
 pub fn between(old: &Tree, new: &Tree) -> Vec<u8> {
     let mut paths = Vec::from_iter(old.differences(new));
     // Removals come first, as a file may take the place of a directory.
@@ -165,7 +165,7 @@ mod tests {
         let diff = between(old, new);
         let applied =
             Patch::parse(diff.clone().into(), "diff".as_ref()).and_then(|patch| patch.apply(old));
-        applied.unwrap_or_else(|problem| panic!("{problem}\n{}", diff.escape_ascii()))
+        applied.unwrap_or_else(|error| panic!("{error}\n{}", diff.escape_ascii()))
     }
 
     proptest! {
