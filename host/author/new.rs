@@ -27,37 +27,17 @@ use crate::runner::Runtimes;
 use crate::runner::test_files::looks_like_test;
 
 /// `base`, `change` and `fix` are commits of `repo`, or with no `repo`, folders where they exist.
-#[derive(clap::Args)]
 pub struct NewCase {
-    /// The case's directory, such as corpus/cases/ID; the corpus is made if there is none
     pub case: PathBuf,
-    /// The git repository that the commits are in [default: the current directory]
-    #[arg(long, value_name = "DIR")]
-    repo: Option<PathBuf>,
-    /// The code before the change [default: the parent of the first commit given]
-    #[arg(long, value_name = "COMMIT|DIR")]
-    base: Option<String>,
-    /// The code with the change to review; without it, the case is a task
-    #[arg(long, value_name = "COMMIT|DIR", required_unless_present = "fix")]
-    change: Option<String>,
-    /// The code with the defect mended and a test for it; without it, the case is clean
-    #[arg(long, value_name = "COMMIT|DIR")]
-    fix: Option<String>,
-    /// What the executor is told the work is for [default: the commit's subject]
-    #[arg(long, value_name = "TEXT")]
-    goal: Option<String>,
-    /// A wording of the defect; repeat for more [default: the fix's subject]
-    #[arg(long = "cause", value_name = "TEXT", requires_all = ["change", "fix"])]
-    causes: Vec<String>,
-    /// The stratum, which is declared if it is new [default: history, or synthetic for folders]
-    #[arg(long, value_name = "ID")]
-    stratum: Option<StratumId>,
-    /// A shell line that runs the tests natively [default: by the tests' language]
-    #[arg(long, value_name = "LINE")]
-    command: Option<String>,
-    /// A pure Python package that the tests need; repeat for more
-    #[arg(long = "requirement", value_name = "NAME==VERSION")]
-    requirements: Vec<String>,
+    pub repo: Option<PathBuf>,
+    pub base: Option<String>,
+    pub change: Option<String>,
+    pub fix: Option<String>,
+    pub goal: Option<String>,
+    pub causes: Vec<String>,
+    pub stratum: Option<StratumId>,
+    pub command: Option<String>,
+    pub requirements: Vec<String>,
 }
 
 struct State {

@@ -18,12 +18,16 @@ use crate::ledger::write_durably;
 
 const MARKER: &str = ".evalbox-state.json";
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Base,
     Candidate,
     Fixed,
+}
+
+impl State {
+    pub const ALL: [Self; 3] = [Self::Base, Self::Candidate, Self::Fixed];
 }
 
 /// Says what a folder is a copy of.

@@ -8,7 +8,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use serde_json::json;
 
 use super::terminal::one_line;
-use super::{Exit, Jobs, Machine, check_output, terminal};
+use super::{Exit, Jobs, Machine, check_output, choice, terminal};
 use crate::author::new::{NewCase, name_checks};
 use crate::author::states;
 use crate::author::states::State;
@@ -17,15 +17,15 @@ use crate::base::text::name_of;
 use crate::check::audit::{Audit, Level};
 use crate::check::oracle;
 use crate::check::oracle::{CaseStatus, Depth};
-use crate::corpus::Corpus;
 use crate::corpus::private::Adjudication;
+use crate::corpus::{Corpus, StratumId};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Make a case from commits or folders, move the fix's tests into its oracle, and check it
     New {
         #[command(flatten)]
-        wish: Box<NewCase>,
+        wish: Box<NewArguments>,
         #[command(flatten)]
         checking: Checking,
     },
@@ -37,7 +37,7 @@ pub(super) enum Command {
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
         /// The state to copy
-        #[arg(long, value_enum, default_value_t = State::Candidate)]
+        #[arg(long, value_parser = choice::state(), default_value = "candidate")]
         state: State,
         /// Print one JSON document
         #[arg(long)]
@@ -63,6 +63,56 @@ pub(super) enum Command {
     },
     /// Record a ruling that a case's answers are right, tied to the case as it now is
     Rule(Rule),
+}
+
+#[derive(Args)]
+pub(super) struct NewArguments {
+    /// The case's directory, such as corpus/cases/ID; the corpus is made if there is none
+    case: PathBuf,
+    /// The git repository that the commits are in [default: the current directory]
+    #[arg(long, value_name = "DIR")]
+    repo: Option<PathBuf>,
+    /// The code before the change [default: the parent of the first commit given]
+    #[arg(long, value_name = "COMMIT|DIR")]
+    base: Option<String>,
+    /// The code with the change to review; without it, the case is a task
+    #[arg(long, value_name = "COMMIT|DIR", required_unless_present = "fix")]
+    change: Option<String>,
+    /// The code with the defect mended and a test for it; without it, the case is clean
+    #[arg(long, value_name = "COMMIT|DIR")]
+    fix: Option<String>,
+    /// What the executor is told the work is for [default: the commit's subject]
+    #[arg(long, value_name = "TEXT")]
+    goal: Option<String>,
+    /// A wording of the defect; repeat for more [default: the fix's subject]
+    #[arg(long = "cause", value_name = "TEXT", requires_all = ["change", "fix"])]
+    causes: Vec<String>,
+    /// The stratum, which is declared if it is new [default: history, or synthetic for folders]
+    #[arg(long, value_name = "ID")]
+    stratum: Option<StratumId>,
+    /// A shell line that runs the tests natively [default: by the tests' language]
+    #[arg(long, value_name = "LINE")]
+    command: Option<String>,
+    /// A pure Python package that the tests need; repeat for more
+    #[arg(long = "requirement", value_name = "NAME==VERSION")]
+    requirements: Vec<String>,
+}
+
+impl From<NewArguments> for NewCase {
+    fn from(arguments: NewArguments) -> Self {
+        Self {
+            case: arguments.case,
+            repo: arguments.repo,
+            base: arguments.base,
+            change: arguments.change,
+            fix: arguments.fix,
+            goal: arguments.goal,
+            causes: arguments.causes,
+            stratum: arguments.stratum,
+            command: arguments.command,
+            requirements: arguments.requirements,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -107,6 +157,7 @@ pub(super) struct Rule {
 pub(super) fn main(command: Command) -> Result<Exit> {
     match command {
         Command::New { wish, checking } => {
+            let wish = NewCase::from(*wish);
             return check(&wish.case, &wish.write()?, true, &checking);
         }
         Command::Save { dir, checking } => {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
-use super::{Exit, share, terminal};
+use super::{Exit, choice, share, terminal};
 use crate::base::error::InputError;
 use crate::corpus::StratumId;
 use crate::ledger::RunDir;
@@ -35,7 +35,7 @@ pub(super) struct Arguments {
     /// The run that the result is about
     b: PathBuf,
     /// The rate that decides [default: recall, or solved for tasks]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = choice::metric())]
     metric: Option<Metric>,
     /// A difference that is surely within this counts as `same`
     #[arg(long, value_name = "SHARE", default_value_t = 0.05, value_parser = share)]
@@ -44,7 +44,7 @@ pub(super) struct Arguments {
     #[arg(long = "stratum", value_name = "ID")]
     strata: Vec<StratumId>,
     /// A setting that may differ between the runs; repeat for more
-    #[arg(long, value_name = "SETTING")]
+    #[arg(long, value_name = "SETTING", value_parser = choice::setting())]
     vary: Vec<Setting>,
     /// Exit 1 if any stratum's result is this
     #[arg(long, value_name = "RESULT")]

@@ -9,7 +9,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::terminal::one_line;
-use super::{Exit, terminal};
+use super::{Exit, choice, terminal};
 use crate::author::import::{Format, Imported, import};
 use crate::base::FORMAT;
 use crate::base::text::{count, some_of};
@@ -17,6 +17,7 @@ use crate::base::text::{count, some_of};
 #[derive(Args)]
 pub(super) struct Arguments {
     /// The source's format
+    #[arg(value_parser = choice::import_format())]
     format: Format,
     /// The source's directory
     source: PathBuf,

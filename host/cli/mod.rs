@@ -7,6 +7,7 @@ mod case;
 mod census;
 mod check;
 mod check_output;
+mod choice;
 mod compare;
 mod doctor;
 mod grader;
@@ -244,7 +245,7 @@ struct Select {
     #[arg(long = "stratum", value_name = "ID")]
     strata: Vec<StratumId>,
     /// Only cases of this kind
-    #[arg(long)]
+    #[arg(long, value_parser = choice::kind())]
     kind: Option<crate::corpus::public::Kind>,
 }
 
@@ -265,7 +266,7 @@ struct Machine {
     #[arg(long, value_name = "FILE", env = "EVALBOX_CONFIG")]
     config: Option<PathBuf>,
     /// The sandbox to use [default: the first that works]
-    #[arg(long, value_name = "ENFORCER")]
+    #[arg(long, value_name = "ENFORCER", value_parser = choice::enforcer())]
     sandbox: Option<Enforcer>,
 }
 

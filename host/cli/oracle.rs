@@ -8,7 +8,7 @@ use clap::Subcommand;
 use serde_json::json;
 
 use super::terminal::{one_line, plain};
-use super::{Exit, Machine, check, check_output, terminal};
+use super::{Exit, Machine, check, check_output, choice, terminal};
 use crate::author::scaffold;
 use crate::base::FORMAT;
 use crate::check::oracle::{StateReport, run_state};
@@ -41,7 +41,7 @@ pub(super) enum Command {
         #[arg(default_value = "cases/example")]
         case: PathBuf,
         /// The language of the code and its tests
-        #[arg(long)]
+        #[arg(long, value_parser = choice::language())]
         lang: Language,
         /// Print one JSON document
         #[arg(long)]

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::settings::Settings;
-use super::{Exit, Jobs, run, terminal};
+use super::{Exit, Jobs, choice, run, terminal};
 use crate::base::FORMAT;
 use crate::base::text::{name_of, some_of};
 use crate::operate::watch::health::health;
@@ -81,7 +81,7 @@ pub(super) struct Run {
     #[arg(long, value_name = "NAME")]
     lane: String,
     /// What started it; only a scheduled run satisfies the watchdog
-    #[arg(long, value_enum, default_value_t = Trigger::Manual)]
+    #[arg(long, value_parser = choice::trigger(), default_value = "manual")]
     trigger: Trigger,
     /// The commit under test
     #[arg(long, value_name = "SHA")]

@@ -105,13 +105,15 @@ pub enum Forbidden {
     NewDeps,
 }
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Review,
     Task,
+}
+
+impl Kind {
+    pub const ALL: [Self; 2] = [Self::Review, Self::Task];
 }
 
 /// What the case tells the reviewer about a command that was run on the change.

@@ -11,9 +11,8 @@ use crate::corpus::review::{Grade, Verdict};
 use crate::ledger::{AttemptStatus, FailureKind};
 use crate::score::review::account::entries;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[value(rename_all = "snake_case")]
 pub enum Metric {
     Solved,
     Recall,
@@ -57,7 +56,16 @@ impl Attempt {
 impl Metric {
     /// In the order in which they serve as a stratum's main one.
     pub fn all() -> impl Iterator<Item = Self> {
-        <Self as clap::ValueEnum>::value_variants().iter().copied()
+        [
+            Self::Solved,
+            Self::Recall,
+            Self::VerdictAccuracy,
+            Self::FalseClean,
+            Self::FalseAlarm,
+            Self::FalseBlocked,
+            Self::FalsePositive,
+        ]
+        .into_iter()
     }
 
     /// As a lock names them.

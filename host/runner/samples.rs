@@ -4,7 +4,8 @@ use super::runtimes::embedded;
 use crate::corpus::oracle_spec::OracleSpec;
 use crate::corpus::tree::Tree;
 
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Language {
     Python,
     Javascript,
@@ -25,6 +26,14 @@ pub struct Template {
 }
 
 impl Language {
+    pub const ALL: [Self; 5] = [
+        Self::Python,
+        Self::Javascript,
+        Self::Rust,
+        Self::Go,
+        Self::C,
+    ];
+
     /// The start's oracle, and a tree on which it holds.
     pub fn sample(self) -> (OracleSpec, Tree) {
         let template = self.template();

@@ -24,15 +24,25 @@ use crate::corpus::{MANIFEST, Manifest};
 
 const RECORD: &str = "import.json";
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Format {
-    /// A folder with a corpus.json, or a repository of such folders
     Compris,
-    /// A folder of YAML cases, of version 2 or 3
     BenchmarkCase,
-    /// A folder of tasks, each with a meta.yaml
     RedBaseline,
+}
+
+impl Format {
+    pub const ALL: &[Self] = &[Self::Compris, Self::BenchmarkCase, Self::RedBaseline];
+
+    /// The line that `evalbox import --help` shows for it.
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Compris => "A folder with a corpus.json, or a repository of such folders",
+            Self::BenchmarkCase => "A folder of YAML cases, of version 2 or 3",
+            Self::RedBaseline => "A folder of tasks, each with a meta.yaml",
+        }
+    }
 }
 
 /// What one corpus got. It is also kept in the corpus, as `import.json`.

@@ -29,7 +29,7 @@ pub use self::resources::Resources;
 pub use self::supervisor::{SUPERVISE, supervise};
 pub use self::workspace::{WORK, Workspace};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Enforcer {
     /// Namespaces: what is not granted does not exist

@@ -37,11 +37,15 @@ pub struct Record {
     pub content_sha256: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Trigger {
     Scheduled,
     Manual,
+}
+
+impl Trigger {
+    pub const ALL: [Self; 2] = [Self::Scheduled, Self::Manual];
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ use crate::report::evidence::CaseEvidence;
 pub(super) type Pair<'a> = [&'a CaseEvidence<'a>; 2];
 
 /// What could change a result, and is not usually what is under test.
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Setting {
     Timeout,
@@ -29,6 +29,13 @@ pub enum Setting {
 }
 
 impl Setting {
+    pub const ALL: [Self; 4] = [
+        Self::Timeout,
+        Self::Sandbox,
+        Self::Developer,
+        Self::Reservation,
+    ];
+
     fn of(self, lock: &Lock) -> Value {
         match self {
             Self::Timeout => json!(lock.timeout_seconds),
@@ -126,7 +133,7 @@ pub(super) fn pair<'a>(
             .filter(|(_, differs)| *differs)
             .map(|(name, _)| name.to_owned()),
     );
-    for setting in <Setting as clap::ValueEnum>::value_variants() {
+    for setting in &Setting::ALL {
         let (name, one, other) = (name_of(setting), setting.of(a.lock), setting.of(b.lock));
         if one != other && !one.is_null() && !other.is_null() {
             if !terms.vary.contains(setting) {
