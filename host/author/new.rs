@@ -1,347 +1,392 @@
-//! A case from commits, or from folders.
+//! Makes a case from commits, or from folders.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::git::{Commit, Repository};
-use super::{carried, read_folder};
-use crate::base::command::Command;
+use super::folder::{corpus_root, read_folder};
+use super::git::{Checkout, Commit, Repository};
+use super::infer_oracle::infer_oracle;
+use super::manifest::declare_stratum;
+use super::merge::{Merged, apply_edits};
 use crate::base::error::InputError;
 use crate::base::text::some_of;
 use crate::check::oracle::run_state;
-use crate::corpus::TreePath;
-use crate::corpus::WrittenPath;
+use crate::check::syntax::grammar;
 use crate::corpus::draft::{Draft, to_toml};
-use crate::corpus::oracle_spec::{OracleSpec, Runtime};
 use crate::corpus::path::file_name;
 use crate::corpus::private::{Expectation, RootCause};
 use crate::corpus::public::{Brief, Kind};
 use crate::corpus::review::{Severity, Verdict};
 use crate::corpus::tree::Tree;
-use crate::corpus::{
-    CaseId, Corpus, EXPECT, GroundTruth, MANIFEST, Manifest, Stratum, StratumId, patch,
-};
+use crate::corpus::{CaseId, Corpus, EXPECT, GroundTruth, StratumId, TreePath, patch};
+use crate::isolate::wasm::CheckStatus;
 use crate::runner::Runtimes;
 use crate::runner::test_files::looks_like_test;
 
-/// `base`, `change` and `fix` are commits of `repo`, or with no `repo`, folders where they exist.
+/// What to make a case from. `base`, `change` and `fix` name commits, or folders if there is no
+/// `repo`. At least one of `change` and `fix` must be given.
 pub struct NewCase {
+    /// The case's directory, which must not exist.
     pub case: PathBuf,
+    /// The git repository. By default it is the current directory.
     pub repo: Option<PathBuf>,
+    /// The code before the change. By default it is the parent of the first commit given.
     pub base: Option<String>,
+    /// The code to review. Without it, the case is a task.
     pub change: Option<String>,
+    /// The code with the defect fixed, and a test for it. Without it, the case is clean.
     pub fix: Option<String>,
     pub goal: Option<String>,
+    /// Wordings of the defect.
     pub causes: Vec<String>,
     pub stratum: Option<StratumId>,
+    /// A shell line that runs the tests natively.
     pub command: Option<String>,
+    /// Python packages that the tests need.
     pub requirements: Vec<String>,
 }
 
-struct State {
+/// The code at one commit, or in one folder.
+struct Version {
     tree: Tree,
+    /// `None` for a folder.
     commit: Option<Commit>,
 }
 
-impl NewCase {
-    fn repository(&self) -> Repository<'_> {
-        Repository(self.repo.as_deref().unwrap_or(".".as_ref()))
+impl Version {
+    fn subject(&self) -> Option<String> {
+        let subject = &self.commit.as_ref()?.subject;
+        (!subject.is_empty()).then(|| subject.clone())
+    }
+}
+
+/// The versions that a case is made from. There is a change, or a fix, or both.
+struct Versions {
+    base: Tree,
+    change: Option<Version>,
+    fix: Option<Version>,
+}
+
+impl Versions {
+    /// The version that the case takes its goal and origin from.
+    fn first(&self) -> &Version {
+        self.change
+            .as_ref()
+            .or(self.fix.as_ref())
+            .expect("one of them is required")
     }
 
-    fn state(&self, name: &str, notes: &mut Vec<String>) -> Result<State> {
-        if self.repo.is_none() && Path::new(name).is_dir() {
-            return Ok(State {
-                tree: read_folder(name.as_ref(), &Tree::default())?,
-                commit: None,
-            });
-        }
-        let commit = self.repository().commit(name)?;
-        let (tree, submodules) = self.repository().tree(&commit.id)?;
-        notes.extend(
-            (!submodules.is_empty())
-                .then(|| format!("submodules are left out: {}", some_of(submodules))),
-        );
-        Ok(State {
-            tree,
-            commit: Some(commit),
-        })
+    /// The tree that an executor is given.
+    fn candidate(&self) -> &Tree {
+        self.change
+            .as_ref()
+            .map_or(&self.base, |change| &change.tree)
     }
 
-    /// Nothing for a folder. Before a first commit there is an empty tree.
-    fn before(&self, state: &State) -> Result<Option<Tree>> {
-        let parent = |commit: &Commit| {
-            commit
-                .parent
-                .as_ref()
-                .map_or(Ok(Tree::default()), |id| Ok(self.repository().tree(id)?.0))
+    /// The paths that the change under review edits. A task has none.
+    fn changed_paths(&self) -> BTreeSet<&TreePath> {
+        self.base.differences(self.candidate())
+    }
+
+    fn is_test(&self, path: &str, tree: &Tree) -> bool {
+        looks_like_test(path, &[self.candidate(), tree]) || file_name(path) == "conftest.py"
+    }
+
+    /// The test files that the change adds or edits.
+    fn changed_tests(&self) -> Vec<TreePath> {
+        let candidate = self.candidate();
+        let mut paths = self.changed_paths();
+        paths.retain(|path| candidate.get(path).is_some() && self.is_test(path, candidate));
+        paths.into_iter().cloned().collect()
+    }
+
+    /// Guesses where the defect is: in a source file that both the change and the fix edit, or
+    /// else in the first file that the fix edits.
+    fn defect_surface(&self, fixed_paths: &[TreePath]) -> Option<String> {
+        let changed = self.changed_paths();
+        let existing = || {
+            fixed_paths
+                .iter()
+                .filter(|path| self.candidate().get(path).is_some())
         };
-        state.commit.as_ref().map(parent).transpose()
+        existing()
+            .find(|path| changed.contains(path) && grammar(path).is_some())
+            .or(existing().next())
+            .map(TreePath::to_string)
     }
 
-    /// Writes the case. Returns what its author should know.
+    /// The ground truth of a case made from these, and the stratum that it goes to by default.
+    fn origin(&self) -> (GroundTruth, StratumId) {
+        match self.first().commit {
+            Some(_) => (GroundTruth::RepositoryHistory, "history".into()),
+            None => (GroundTruth::Synthetic, "synthetic".into()),
+        }
+    }
+
+    fn provenance(&self, ground_truth: GroundTruth) -> Result<toml::Table> {
+        let mut provenance = toml::Table::new();
+        for (key, version) in [("source", Some(self.first())), ("fix", self.fix.as_ref())] {
+            if let Some(commit) = version.and_then(|version| version.commit.as_ref()) {
+                provenance.insert(key.into(), format!("commit {}", commit.id).into());
+            }
+        }
+        provenance.insert("origin".into(), toml::Value::try_from(ground_truth)?);
+        Ok(provenance)
+    }
+}
+
+impl NewCase {
+    /// Writes the case. Returns notes on what its author should check.
     pub fn write(&self) -> Result<Vec<String>> {
-        let mut notes = Vec::new();
-        let root = crate::author::scaffold::corpus_around(&self.case)?;
+        let root = corpus_root(&self.case)?;
         if self.case.symlink_metadata().is_ok() {
             return Err(
                 InputError::in_file(&self.case, "exists already; nothing was written").into(),
             );
         }
-        let [base, change, fix] = [&self.base, &self.change, &self.fix].map(|name| {
-            name.as_ref()
-                .map(|name| self.state(name, &mut notes))
-                .transpose()
-        });
-        let (base, change, fix) = (base?, change?, fix?);
-        let first = change
-            .as_ref()
-            .or(fix.as_ref())
-            .expect("one of them is required");
-        let base = base
-            .map_or_else(|| self.before(first), |base| Ok(Some(base.tree)))?
-            .ok_or(InputError::new("folders need --base"))?;
-        let subject = |state: &State| {
-            state
-                .commit
-                .as_ref()
-                .map(|commit| commit.subject.clone())
-                .filter(|subject| !subject.is_empty())
+        let mut notes = Vec::new();
+        let versions = self.read_versions(&mut notes)?;
+        let mut draft = self.start_draft(&versions)?;
+        let tests = match &versions.fix {
+            Some(fix) => {
+                self.add_fix(&mut draft, &versions, fix, &mut notes)?;
+                draft.overlay.paths().cloned().collect()
+            }
+            None => versions.changed_tests(),
         };
-        let goal = self.goal.clone().or(subject(first)).ok_or(
-            InputError::new("there is no commit message to take the goal from").hint("give --goal"),
-        )?;
-        let candidate = change.as_ref().map_or(&base, |change| &change.tree);
-        if change.is_some() && *candidate == base {
-            return Err(InputError::new("the change changes nothing").into());
-        }
-        let mut draft = Draft::new(
-            Brief::new(
-                if change.is_some() {
-                    Kind::Review
-                } else {
-                    Kind::Task
-                },
-                goal,
+        tracing::debug!(?tests, "found the oracle's test files");
+
+        draft.expect.oracle = infer_oracle(self.command.as_deref(), &tests, versions.candidate());
+        match &mut draft.expect.oracle {
+            Some(oracle) => oracle.requirements.clone_from(&self.requirements),
+            None => notes.push(
+                "no test in a language that evalbox knows was found, so there is no oracle; \
+                 --command gives one"
+                    .into(),
             ),
-            Expectation::default(),
-        );
-        draft.change = change
-            .as_ref()
-            .map(|change| patch::between(&base, &change.tree));
-        let changed = Vec::from_iter(base.differences(candidate));
-        let is_test = |path: &str, tree: &Tree| {
-            looks_like_test(path, &[candidate, tree]) || file_name(path) == "conftest.py"
-        };
-        let mut tests: Vec<_> = changed
-            .iter()
-            .filter(|path| candidate.get(path).is_some() && is_test(path, candidate))
-            .map(|path| path.to_string())
-            .collect();
-        draft.expect.verdict = change.as_ref().map(|_| {
-            if fix.is_some() {
-                Verdict::ChangesRequired
-            } else {
-                Verdict::Clean
-            }
-        });
-        if let Some(fix) = &fix {
-            // A fix that came later is carried back alone, without the commits between.
-            let from = self
-                .before(fix)?
-                .filter(|_| change.is_some())
-                .unwrap_or(candidate.clone());
-            let (tested, mended): (Vec<_>, Vec<_>) = from
-                .differences(&fix.tree)
-                .into_iter()
-                .partition(|path| is_test(path, &fix.tree));
-            let (fixed, clashes) = carried(
-                &from,
-                &from
-                    .taking(&fix.tree, mended.iter().copied())
-                    .map_err(InputError::new)?,
-                candidate,
-            )?;
-            if !clashes.is_empty() || fixed == *candidate {
-                let why = if clashes.is_empty() {
-                    "changes nothing but tests".into()
-                } else {
-                    format!("does not apply to the change, in {}", some_of(clashes))
-                };
-                return Err(InputError::new(format!("the fix {why}"))
-                    .hint("check the change out, mend it by hand, and give that folder as --fix")
-                    .into());
-            }
-            draft.fix = Some(patch::between(candidate, &fixed));
-            for (path, entry) in tested
-                .into_iter()
-                .filter_map(|path| Some((path, fix.tree.get(path)?)))
-            {
-                let name = if changed.contains(&path) {
-                    beside(path)
-                } else {
-                    path.to_string()
-                };
-                draft
-                    .overlay
-                    .insert_at(&name, entry.clone())
-                    .map_err(InputError::new)?;
-            }
-            tests = draft.overlay.paths().map(TreePath::to_string).collect();
-            if change.is_some() {
-                let formulations = Some(self.causes.clone())
-                    .filter(|causes| !causes.is_empty())
-                    .or(subject(fix).map(|subject| vec![subject]));
-                let mut cause = RootCause::new(
-                    "defect".into(),
-                    Severity::Blocking.into(),
-                    formulations.ok_or(
-                        InputError::new("nothing says what the defect is").hint("give --cause"),
-                    )?,
-                );
-                let mut mended = mended.iter().filter(|path| candidate.get(path).is_some());
-                cause.surface = mended
-                    .clone()
-                    .find(|path| {
-                        changed.contains(path) && crate::check::syntax::grammar(path).is_some()
-                    })
-                    .or(mended.next())
-                    .map(|path| path.to_string());
-                draft.expect.root_causes.push(cause);
-                notes.extend(self.causes.is_empty().then(|| "the root cause is worded as the fix's subject; say there what goes wrong, and when".into()));
-            }
         }
-        draft.expect.oracle = self.oracle(tests, candidate);
-        notes.extend(draft.expect.oracle.is_none().then(|| "no test in a language that evalbox knows was found, so there is no oracle; --command gives one".into()));
-        let origin = if first.commit.is_some() {
-            ("history", GroundTruth::RepositoryHistory)
-        } else {
-            ("synthetic", GroundTruth::Synthetic)
-        };
-        draft.expect.stratum = self.stratum.clone().unwrap_or(origin.0.into());
-        let commits = [
-            ("source", first.commit.as_ref()),
-            ("fix", fix.as_ref().and_then(|fix| fix.commit.as_ref())),
-        ];
-        let commits = commits.into_iter().filter_map(|(key, commit)| {
-            Some((key.to_owned(), format!("commit {}", commit?.id).into()))
-        });
-        draft.expect.provenance = Some(
-            commits
-                .chain([("origin".into(), toml::Value::try_from(origin.1)?)])
-                .collect(),
-        );
+        let (ground_truth, default_stratum) = versions.origin();
+        draft.expect.stratum = self.stratum.clone().unwrap_or(default_stratum);
+        draft.expect.provenance = Some(versions.provenance(ground_truth)?);
         draft
             .expect
             .validate(draft.brief.kind)
-            .map_err(|(problem, _)| problem)?;
-        draft.base = Some(base.clone());
-        declare(&root, &draft.expect.stratum, origin.1)?;
+            .map_err(|(error, _)| error)?;
+        draft.base = Some(versions.base);
+
+        declare_stratum(&root, &draft.expect.stratum, ground_truth)?;
+        tracing::info!(case = ?self.case, "writing the case");
         draft.write(&self.case)?;
         notes.dedup();
         Ok(notes)
     }
 
-    fn oracle(&self, tests: Vec<String>, tree: &Tree) -> Option<OracleSpec> {
-        let is_run = |name: &str| {
-            (name.contains("test") || name.contains(".spec.")) && name != "conftest.py"
+    fn repository(&self) -> Repository<'_> {
+        Repository(self.repo.as_deref().unwrap_or(".".as_ref()))
+    }
+
+    fn read_versions(&self, notes: &mut Vec<String>) -> Result<Versions> {
+        let mut read = |name: &Option<String>| {
+            name.as_ref()
+                .map(|name| self.read_version(name, notes))
+                .transpose()
         };
-        let of = |ends: &[&str]| {
-            tests
-                .iter()
-                .filter(|path| {
-                    ends.iter().any(|end| path.ends_with(end)) && is_run(file_name(path))
-                })
-                .cloned()
-                .collect::<Vec<_>>()
-        };
-        let native = |line: &str, toolchain: Option<&str>, program: Option<&str>| OracleSpec {
-            runtime: Runtime::Process,
-            command: Some(Command::Line(line.into())),
-            toolchain: toolchain.map(str::to_owned),
-            requires: Vec::from_iter(program.map(str::to_owned)),
-            ..OracleSpec::default()
-        };
-        let (python, javascript) = (of(&[".py"]), of(&[".js", ".mjs", ".cjs"]));
-        let paths =
-            Vec::from_iter((tree.is_dir("src") && !python.is_empty()).then(|| "src".to_owned()));
-        let spec = match &self.command {
-            Some(line) => native(line, None, None),
-            None if !python.is_empty() => OracleSpec {
-                tests: python,
-                ..OracleSpec::default()
-            },
-            None if !javascript.is_empty() => OracleSpec {
-                runtime: Runtime::Javascript,
-                tests: javascript,
-                ..OracleSpec::default()
-            },
-            None if tests.iter().any(|path| path.ends_with(".go")) => {
-                native("go test -v ./...", Some("go"), Some("go"))
+        let base = read(&self.base)?;
+        let change = read(&self.change)?;
+        let fix = read(&self.fix)?;
+        let base = match base {
+            Some(base) => base.tree,
+            None => {
+                let first = change
+                    .as_ref()
+                    .or(fix.as_ref())
+                    .expect("one of them is required");
+                self.parent_tree(first)?
+                    .ok_or(InputError::new("folders need --base"))?
             }
-            None if tests.iter().any(|path| path.ends_with(".rs")) => {
-                native("cargo test --no-fail-fast", Some("rust"), Some("cargo"))
-            }
-            None => return None,
         };
-        Some(OracleSpec {
-            paths: paths.into_iter().map(WrittenPath::from).collect(),
-            requirements: self.requirements.clone(),
-            ..spec
+        Ok(Versions { base, change, fix })
+    }
+
+    /// Reads a commit. Without `--repo`, the name of a folder that exists means that folder.
+    fn read_version(&self, name: &str, notes: &mut Vec<String>) -> Result<Version> {
+        if self.repo.is_none() && Path::new(name).is_dir() {
+            tracing::info!(folder = ?name, "reading a folder");
+            let tree = read_folder(name.as_ref(), &Tree::default())?;
+            return Ok(Version { tree, commit: None });
+        }
+        tracing::info!(revision = ?name, "reading a commit");
+        let commit = self.repository().commit(name)?;
+        let Checkout { tree, submodules } = self.repository().checkout(&commit.id)?;
+        if !submodules.is_empty() {
+            notes.push(format!("submodules are left out: {}", some_of(submodules)));
+        }
+        Ok(Version {
+            tree,
+            commit: Some(commit),
         })
+    }
+
+    /// Returns the tree before a commit, which is empty for a root commit. A folder has none.
+    fn parent_tree(&self, version: &Version) -> Result<Option<Tree>> {
+        let Some(commit) = &version.commit else {
+            return Ok(None);
+        };
+        Ok(Some(match &commit.parent {
+            Some(parent) => self.repository().checkout(parent)?.tree,
+            None => Tree::default(),
+        }))
+    }
+
+    /// Starts a review if there is a change, and otherwise a task.
+    fn start_draft(&self, versions: &Versions) -> Result<Draft, InputError> {
+        let goal = self.goal.clone().or(versions.first().subject()).ok_or(
+            InputError::new("there is no commit message to take the goal from").hint("give --goal"),
+        )?;
+        let Some(change) = &versions.change else {
+            return Ok(Draft::new(
+                Brief::new(Kind::Task, goal),
+                Expectation::default(),
+            ));
+        };
+        if change.tree == versions.base {
+            return Err(InputError::new("the change changes nothing"));
+        }
+        let mut draft = Draft::new(Brief::new(Kind::Review, goal), Expectation::default());
+        draft.change = Some(patch::between(&versions.base, &change.tree));
+        draft.expect.verdict = Some(match versions.fix {
+            Some(_) => Verdict::ChangesRequired,
+            None => Verdict::Clean,
+        });
+        Ok(draft)
+    }
+
+    /// Splits the fix into its tests, which go to the oracle, and the rest, which becomes the
+    /// case's fix. A review also gets a root cause.
+    fn add_fix(
+        &self,
+        draft: &mut Draft,
+        versions: &Versions,
+        fix: &Version,
+        notes: &mut Vec<String>,
+    ) -> Result<()> {
+        let candidate = versions.candidate();
+        let is_review = versions.change.is_some();
+        // A fix that came later is backported alone, without the commits in between.
+        let parent = self.parent_tree(fix)?.filter(|_| is_review);
+        let before_fix = parent.as_ref().unwrap_or(candidate);
+        let (test_paths, code_paths): (Vec<TreePath>, Vec<TreePath>) = before_fix
+            .differences(&fix.tree)
+            .into_iter()
+            .cloned()
+            .partition(|path| versions.is_test(path, &fix.tree));
+
+        let after_fix = before_fix
+            .taking(&fix.tree, &code_paths)
+            .map_err(InputError::new)?;
+        let fixed = backport(before_fix, &after_fix, candidate)?;
+        draft.fix = Some(patch::between(candidate, &fixed));
+
+        let changed = versions.changed_paths();
+        for path in &test_paths {
+            let Some(entry) = fix.tree.get(path) else {
+                continue;
+            };
+            let name = if changed.contains(path) {
+                oracle_test_name(path)
+            } else {
+                path.to_string()
+            };
+            draft
+                .overlay
+                .insert_at(&name, entry.clone())
+                .map_err(InputError::new)?;
+        }
+
+        if is_review {
+            let formulations = self.formulations(fix, notes)?;
+            draft.expect.root_causes.push(RootCause {
+                surface: versions.defect_surface(&code_paths),
+                ..RootCause::new("defect".into(), Severity::Blocking.into(), formulations)
+            });
+        }
+        Ok(())
+    }
+
+    /// Returns the wordings of the defect: those given, or else the fix's subject.
+    fn formulations(
+        &self,
+        fix: &Version,
+        notes: &mut Vec<String>,
+    ) -> Result<Vec<String>, InputError> {
+        if !self.causes.is_empty() {
+            return Ok(self.causes.clone());
+        }
+        let subject = fix
+            .subject()
+            .ok_or(InputError::new("nothing says what the defect is").hint("give --cause"))?;
+        notes.push(
+            "the root cause is worded as the fix's subject; say there what goes wrong, and when"
+                .into(),
+        );
+        Ok(vec![subject])
     }
 }
 
-/// Another name for a test file that the change edits too, which the oracle must not replace.
-fn beside(path: &str) -> String {
+/// Applies a fix to the candidate. Fails if it conflicts, or changes nothing.
+fn backport(before_fix: &Tree, after_fix: &Tree, candidate: &Tree) -> Result<Tree, InputError> {
+    let Merged { tree, conflicts } = apply_edits(before_fix, after_fix, candidate)?;
+    let message = if !conflicts.is_empty() {
+        format!(
+            "the fix does not apply to the change, in {}",
+            some_of(conflicts)
+        )
+    } else if tree == *candidate {
+        "the fix changes nothing but tests".into()
+    } else {
+        return Ok(tree);
+    };
+    Err(InputError::new(message)
+        .hint("check the change out, mend it by hand, and give that folder as --fix"))
+}
+
+/// Renames a test file that the change also edits, because the oracle must not replace that file.
+fn oracle_test_name(path: &TreePath) -> String {
     let name = file_name(path);
     let dir = &path[..path.len() - name.len()];
     match name.strip_prefix("test_") {
         Some(rest) => format!("{dir}test_oracle_{rest}"),
-        // Go's tests share one namespace, and pytest knows a conftest.py by that name.
-        None if name.ends_with(".go") || name == "conftest.py" => path.to_owned(),
+        // These cannot be renamed: a Go package's tests share one namespace, and pytest finds a
+        // conftest.py by its name.
+        None if name.ends_with(".go") || name == "conftest.py" => path.to_string(),
         None => format!("{dir}oracle_{name}"),
     }
 }
 
-/// Makes the corpus if there is none, and adds the stratum if it lacks it.
-pub(super) fn declare(root: &Path, stratum: &StratumId, truth: GroundTruth) -> Result<()> {
-    fs::create_dir_all(root.join("cases"))?;
-    let mut added = Manifest::new("1.0".into());
-    added.strata.insert(stratum.to_owned(), Stratum::new(truth));
-    let (path, text) = (root.join(MANIFEST), to_toml(&added)?);
-    if !path.exists() {
-        fs::write(root.join(".gitattributes"), "* -text\n")?;
-        fs::write(path, text)?;
-    } else if !Corpus::open(root)?.manifest.strata.contains_key(stratum) {
-        let table = &text[text.find("\n[").expect("it has a stratum")..];
-        fs::write(&path, fs::read_to_string(&path)? + table)?;
-    }
-    Ok(())
-}
-
-/// Names as the root cause's `checks` those that fail on the candidate, and allows as many skips as it has.
+/// Runs the oracle on the candidate, and updates `expect.toml` from the result: the checks that
+/// fail become the root cause's `checks`, and the number of skips becomes `allow_skipped`.
 pub fn name_checks(runtimes: &Runtimes, corpus: &Corpus, id: &CaseId) -> Result<()> {
     let case = corpus.load(id)?;
     if case.expect.oracle.is_none() {
         return Ok(());
     }
-    let (trial, mut expect) = (
-        run_state(runtimes, &case, "candidate", 0)?,
-        case.expect.clone(),
-    );
-    let failed: Vec<_> = trial
-        .failed()
-        .filter(|_| !trial.bare)
-        .map(|check| check.name.clone())
-        .collect();
-    expect
-        .root_causes
-        .iter_mut()
-        .for_each(|cause| cause.checks.clone_from(&failed));
-    expect.oracle.iter_mut().for_each(|spec| {
-        spec.allow_skipped = trial.count(crate::isolate::wasm::CheckStatus::Skipped)
-    });
+    tracing::info!(case = ?id, "running the oracle to see which checks fail");
+    let trial = run_state(runtimes, &case, "candidate", 0)?;
+    // An oracle that gives only an exit status has no checks to name.
+    let failed: Vec<_> = if trial.bare {
+        Vec::new()
+    } else {
+        trial.failed().map(|check| check.name.clone()).collect()
+    };
+    let mut expect = case.expect.clone();
+    for cause in &mut expect.root_causes {
+        cause.checks.clone_from(&failed);
+    }
+    if let Some(oracle) = &mut expect.oracle {
+        oracle.allow_skipped = trial.count(CheckStatus::Skipped);
+    }
     Ok(fs::write(case.path.join(EXPECT), to_toml(&expect)?)?)
 }

@@ -1,26 +1,29 @@
-//! Planted faults: exact edits that turn a sound tree into review cases, beside an unedited control.
+//! Plants faults: exact edits that turn a sound tree into review cases, with an unedited control.
 
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::new::declare;
+use super::manifest::declare_stratum;
 use crate::base::error::InputError;
 use crate::base::one_or_more::OneOrMore;
 use crate::base::toml_file::TomlFile;
-use crate::corpus::TreePath;
 use crate::corpus::draft::Draft;
-use crate::corpus::private::{Expectation, RootCause};
+use crate::corpus::private::{Expectation, RootCause, ScriptedKind};
 use crate::corpus::public::{Brief, Kind};
 use crate::corpus::review::{Severity, Verdict};
-use crate::corpus::tree::{Entry, Tree};
-use crate::corpus::{Case, Corpus, GroundTruth, patch};
+use crate::corpus::tree::{Entry, Tree, TreeError};
+use crate::corpus::{Case, CaseId, Corpus, GroundTruth, TreePath, WrittenPath, patch};
 
 const FAULTS: &str = "private/faults.toml";
 const STRATUM: &str = "planted";
 const CONTROL: &str = "control";
+/// The key of `provenance` that names the case which a planted case was made from.
+const PLANTED_FROM: &str = "planted_from";
 
+// The contents of `faults.toml`. Doc comments on these three types are part of `evalbox schema`.
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Faults {
@@ -42,168 +45,213 @@ struct Fault {
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Edit {
-    file: String,
+    file: WrittenPath,
     /// It must occur exactly once.
     find: String,
     replace: String,
 }
 
-/// Writes a review case for each fault of `source`, and the control, into the corpus `out`. Returns their ids.
-/// Nothing is written unless every edit applies. Cases that were planted from it before are replaced.
-pub fn plant(source: &Path, out: &Path) -> Result<Vec<String>> {
+/// Why a fault cannot be planted.
+#[derive(Debug, thiserror::Error)]
+enum PlantError {
+    #[error("its id is taken, or is not a plain name")]
+    BadId,
+    #[error("the sound tree has no text file {0}")]
+    NoTextFile(WrittenPath),
+    #[error("its `find` occurs nowhere in {0}")]
+    NotFound(WrittenPath),
+    #[error("its `find` occurs more than once in {0}")]
+    Ambiguous(WrittenPath),
+    #[error("its edits change nothing, or undo the whole change")]
+    NoEffect,
+    #[error("{}", .0.message)]
+    InvalidCase(InputError),
+    #[error(transparent)]
+    Tree(#[from] TreeError),
+}
+
+/// The case that faults are planted in.
+struct Original<'a> {
+    id: &'a CaseId,
+    case: &'a Case,
+    base: &'a Tree,
+    /// Its fixed tree, or the candidate of a clean case.
+    sound: Tree,
+}
+
+/// Writes the control, and a review case for each fault of `source`, into the corpus `out`.
+/// Returns their ids.
+///
+/// Nothing is written unless every edit applies. Cases planted from `source` before are replaced.
+pub fn plant(source: &Path, out: &Path) -> Result<Vec<CaseId>> {
     let (corpus, id) = Corpus::of_case(source)?;
     let case = corpus.load(&id)?;
     let states = case.states()?;
-    let sound = states
-        .fixed
-        .map(|fix| fix.tree)
-        .or((case.expect.verdict == Some(Verdict::Clean)).then_some(states.candidate));
-    let (base, sound) = case.base.as_ref().zip(sound).ok_or_else(|| {
-        InputError::in_file(
-            source,
-            "it has no sound tree: it is not clean, and has no fix",
-        )
-    })?;
-    let file = TomlFile::read(
-        &corpus.read(&format!("cases/{id}/{FAULTS}"))?[..],
-        &case.path.join(FAULTS),
-    )?;
-    let mut drafts = vec![(format!("{id}--{CONTROL}"), draft(&id, &case, base, &sound))];
+    let sound = match states.fixed {
+        Some(fix) => Some(fix.tree),
+        None => (case.expect.verdict == Some(Verdict::Clean)).then_some(states.candidate),
+    };
+    let (Some(base), Some(sound)) = (&case.base, sound) else {
+        let message = "it has no sound tree: it is not clean, and has no fix";
+        return Err(InputError::in_file(source, message).into());
+    };
+    let original = Original {
+        id: &id,
+        case: &case,
+        base,
+        sound,
+    };
+
+    let bytes = corpus.read(&format!("cases/{id}/{FAULTS}"))?;
+    let file = TomlFile::read(&bytes[..], &case.path.join(FAULTS))?;
+    let control_id = CaseId::from(format!("{id}--{CONTROL}"));
+    let mut drafts = vec![(control_id, original.clean_review(&original.sound))];
     for fault in file.parse::<Faults>()?.faults {
-        let (name, stale) = (format!("{id}--{}", fault.id), |why: String| {
-            file.place(InputError::new(format!("`{}`: {why}", fault.id)), &fault.id)
-        });
-        if TreePath::new(&name).is_err()
-            || name.contains('/')
-            || drafts.iter().any(|(other, _)| *other == name)
-        {
-            return Err(stale("its id is taken, or is not a plain name".into()).into());
+        let locate = |error: PlantError| {
+            file.place(
+                InputError::new(format!("`{}`: {error}", fault.id)),
+                &fault.id,
+            )
+        };
+        let new_id = CaseId::from(format!("{id}--{}", fault.id));
+        let is_taken = drafts.iter().any(|(other, _)| *other == new_id);
+        if is_taken || TreePath::new(new_id.as_str()).is_err() || new_id.contains('/') {
+            return Err(locate(PlantError::BadId).into());
         }
-        let faulty = fault
-            .edits
-            .iter()
-            .try_fold(sound.clone(), edited)
-            .map_err(stale)?;
-        if faulty == sound || faulty == *base {
-            return Err(stale("its edits change nothing, or undo the whole change".into()).into());
+        drafts.push((new_id, original.faulty_review(&fault).map_err(locate)?));
+    }
+    replace_planted(out, &id, &drafts)?;
+    Ok(drafts.into_iter().map(|(id, _)| id).collect())
+}
+
+/// Writes `drafts` in place of the cases that were planted from `original` before.
+fn replace_planted(out: &Path, original: &CaseId, drafts: &[(CaseId, Draft)]) -> Result<()> {
+    declare_stratum(out, &STRATUM.into(), GroundTruth::Synthetic)?;
+    let target = Corpus::open(out)?;
+    let (earlier, unrelated): (Vec<_>, Vec<_>) = target.ids.iter().partition(|id| {
+        target
+            .summary(id)
+            .is_ok_and(|case| case.expect.provenance(PLANTED_FROM) == Some(original))
+    });
+    let cases = out.join("cases");
+    if let Some((id, _)) = drafts.iter().find(|(id, _)| unrelated.contains(&id)) {
+        let message = "exists, and was not planted from this case";
+        return Err(InputError::in_file(cases.join(id), message).into());
+    }
+    tracing::info!(
+        removed = earlier.len(),
+        written = drafts.len(),
+        "replacing the planted cases"
+    );
+    for id in earlier {
+        fs::remove_dir_all(cases.join(id))?;
+    }
+    for (id, draft) in drafts {
+        draft.write(&cases.join(id))?;
+    }
+    Ok(())
+}
+
+impl Edit {
+    fn apply(&self, tree: &mut Tree) -> Result<(), PlantError> {
+        let (mode, text) = tree
+            .get(&self.file)
+            .and_then(|entry| Some((entry.mode(), entry.text()?)))
+            .ok_or_else(|| PlantError::NoTextFile(self.file.clone()))?;
+        if self.find.is_empty() || !text.contains(&self.find) {
+            return Err(PlantError::NotFound(self.file.clone()));
         }
-        let mut planted = draft(&id, &case, base, &faulty);
-        let cause = RootCause::new(
-            fault.id.clone(),
-            fault.severity.clone(),
-            fault.formulations.clone(),
-        );
-        planted.expect.root_causes.push(RootCause {
-            surface: Some(fault.edits[0].file.clone()),
-            ..cause
+        if text.find(&self.find) != text.rfind(&self.find) {
+            return Err(PlantError::Ambiguous(self.file.clone()));
+        }
+        let entry = Entry::new(mode, text.replacen(&self.find, &self.replace, 1));
+        Ok(tree.insert_at(&self.file, entry)?)
+    }
+}
+
+impl Original<'_> {
+    /// Drafts a review of the sound tree with `fault` planted in it.
+    fn faulty_review(&self, fault: &Fault) -> Result<Draft, PlantError> {
+        let mut faulty = self.sound.clone();
+        for edit in &fault.edits {
+            edit.apply(&mut faulty)?;
+        }
+        if faulty == self.sound || faulty == *self.base {
+            return Err(PlantError::NoEffect);
+        }
+        let mut draft = self.clean_review(&faulty);
+        draft.fix = Some(patch::between(&faulty, &self.sound));
+        draft.expect.verdict = Some(Verdict::ChangesRequired);
+        draft.expect.root_causes.push(RootCause {
+            surface: Some(fault.edits[0].file.to_string()),
+            ..RootCause::new(
+                fault.id.clone(),
+                fault.severity.clone(),
+                fault.formulations.clone(),
+            )
         });
-        planted.expect.verdict = Some(Verdict::ChangesRequired);
-        planted.expect.oracle.take_if(|_| fault.untested);
-        planted.fix = Some(patch::between(&faulty, &sound));
-        planted
+        if fault.untested {
+            draft.expect.oracle = None;
+        }
+        draft
             .expect
             .validate(Kind::Review)
-            .map_err(|(problem, _)| stale(problem.message))?;
-        drafts.push((name, planted));
+            .map_err(|(error, _)| PlantError::InvalidCase(error))?;
+        Ok(draft)
     }
-    declare(out, &STRATUM.into(), GroundTruth::Synthetic)?;
-    let target = Corpus::open(out)?;
-    let (earlier, others): (Vec<_>, Vec<_>) = target.ids.iter().partition(|other| {
-        target
-            .summary(other)
-            .is_ok_and(|case| case.expect.provenance("planted_from") == Some(&id))
-    });
-    let dir = |name: &str| -> PathBuf { out.join("cases").join(name) };
-    if let Some((name, _)) = drafts
-        .iter()
-        .find(|(name, _)| others.iter().any(|other| other.as_str() == name))
-    {
-        return Err(
-            InputError::in_file(dir(name), "exists, and was not planted from this case").into(),
-        );
-    }
-    earlier
-        .into_iter()
-        .try_for_each(|name| std::fs::remove_dir_all(dir(name)))?;
-    drafts
-        .iter()
-        .try_for_each(|(name, draft)| draft.write(&dir(name)))?;
-    Ok(drafts.into_iter().map(|(name, _)| name).collect())
-}
 
-fn edited(mut tree: Tree, edit: &Edit) -> Result<Tree, String> {
-    let found = tree
-        .get(&edit.file)
-        .and_then(|entry| Some((entry.mode(), entry.text()?)));
-    let (mode, text) =
-        found.ok_or_else(|| format!("the sound tree has no text file {}", edit.file))?;
-    let first = text.find(&edit.find).filter(|_| !edit.find.is_empty());
-    if first.is_none() || first != text.rfind(&edit.find) {
-        return Err(format!(
-            "its `find` occurs {} in {}",
-            if first.is_none() {
-                "nowhere"
-            } else {
-                "more than once"
-            },
-            edit.file
-        ));
+    /// Drafts a review of the change from the base to `tree`, which expects a clean verdict.
+    fn clean_review(&self, tree: &Tree) -> Draft {
+        let case = self.case;
+        let brief = Brief {
+            acceptance_criteria: case.brief.acceptance_criteria.clone(),
+            context: Some(self.requirements_text()).filter(|text| !text.is_empty()),
+            ..Brief::new(Kind::Review, case.brief.goal.clone())
+        };
+        let mut provenance = case.expect.provenance.clone().unwrap_or_default();
+        provenance.insert(PLANTED_FROM.into(), self.id.as_str().into());
+        provenance.insert("ground_truth".into(), "synthetic".into());
+        let expect = Expectation {
+            stratum: STRATUM.into(),
+            verdict: Some(Verdict::Clean),
+            family: case.expect.family.clone().or(Some(self.id.to_string())),
+            oracle: case.expect.oracle.clone(),
+            non_findings: case.expect.non_findings.clone(),
+            provenance: Some(provenance),
+            ..Expectation::default()
+        };
+        let mut overlay = case.overlay.clone();
+        if let Some(guest) = &case.guest
+            && let Some(oracle) = &expect.oracle
+            && let Some(name) = &oracle.component
+        {
+            overlay
+                .insert_at(
+                    name.trim_start_matches("private/"),
+                    Entry::file(guest.clone()),
+                )
+                .expect("its path was checked");
+        }
+        Draft {
+            base: Some(self.base.clone()),
+            change: Some(patch::between(self.base, tree)),
+            overlay,
+            ..Draft::new(brief, expect)
+        }
     }
-    let entry = Entry::new(mode, text.replacen(&edit.find, &edit.replace, 1));
-    tree.insert_at(&edit.file, entry)
-        .map_err(|error| error.to_string())?;
-    Ok(tree)
-}
 
-/// A clean review of the change from `base` to `tree`. The reviewer is told all that the developer asked for.
-fn draft(id: &str, case: &Case, base: &Tree, tree: &Tree) -> Draft {
-    let talk = case.expect.conversation.iter();
-    let amendments = talk
-        .clone()
-        .flat_map(|talk| &talk.script)
-        .filter(|turn| matches!(turn.kind, crate::corpus::private::ScriptedKind::Amendment));
-    let told: Vec<_> = case
-        .brief
-        .context
-        .iter()
-        .chain(talk.flat_map(|talk| &talk.brief))
-        .chain(amendments.map(|turn| &turn.text))
-        .map(String::as_str)
-        .collect();
-    let brief = Brief {
-        acceptance_criteria: case.brief.acceptance_criteria.clone(),
-        context: Some(told.join("\n\n")).filter(|text| !text.is_empty()),
-        ..Brief::new(Kind::Review, case.brief.goal.clone())
-    };
-    let mut provenance = case.expect.provenance.clone().unwrap_or_default();
-    provenance.extend([
-        ("planted_from".into(), id.into()),
-        ("ground_truth".into(), "synthetic".into()),
-    ]);
-    let expect = Expectation {
-        stratum: STRATUM.into(),
-        verdict: Some(Verdict::Clean),
-        family: case.expect.family.clone().or(Some(id.into())),
-        oracle: case.expect.oracle.clone(),
-        non_findings: case.expect.non_findings.clone(),
-        provenance: Some(provenance),
-        ..Expectation::default()
-    };
-    let mut overlay = case.overlay.clone();
-    if let Some((guest, name)) = case.guest.clone().zip(
-        expect
-            .oracle
-            .as_ref()
-            .and_then(|spec| spec.component.as_ref()),
-    ) {
-        overlay
-            .insert_at(name.trim_start_matches("private/"), Entry::file(guest))
-            .expect("its path was checked");
-    }
-    Draft {
-        base: Some(base.clone()),
-        change: Some(patch::between(base, tree)),
-        overlay,
-        ..Draft::new(brief, expect)
+    /// Joins the case's context with all that its simulated developer asks for, since a reviewer
+    /// has no conversation in which to learn that.
+    fn requirements_text(&self) -> String {
+        let mut paragraphs = Vec::from_iter(self.case.brief.context.as_deref());
+        if let Some(conversation) = &self.case.expect.conversation {
+            paragraphs.extend(conversation.brief.as_deref());
+            for turn in &conversation.script {
+                if matches!(turn.kind, ScriptedKind::Amendment) {
+                    paragraphs.push(&turn.text);
+                }
+            }
+        }
+        paragraphs.join("\n\n")
     }
 }

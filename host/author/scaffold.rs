@@ -1,20 +1,27 @@
-//! A working start for a case's oracle, in each language that runs inside WebAssembly.
+//! Writes a working example of a case and its oracle, in any language that runs in WebAssembly.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::folder::corpus_root;
 use crate::base::error::InputError;
-use crate::corpus::Corpus;
 use crate::corpus::tree::Tree;
+use crate::corpus::{CHANGE, Corpus, EXPECT, FIX, MANIFEST, StratumId, patch};
 use crate::runner::samples::{Files, Language, Template};
 
-const EXPECT: &str = "private/expect.toml";
-const MANIFEST: &str = "format = 1\nversion = \"1.0\"\n\n[strata.correctness]\nground_truth = \"synthetic\"\nscored = false\n";
-const BRIEF: &str =
-    "kind = \"review\"\ngoal = \"Simplify `clamp`. Its results must stay the same.\"\n";
-const CAUSE: &str = r#"
+const EXAMPLE_MANIFEST: &str = r#"format = 1
+version = "1.0"
+
+[strata.correctness]
+ground_truth = "synthetic"
+scored = false
+"#;
+const EXAMPLE_BRIEF: &str = r#"kind = "review"
+goal = "Simplify `clamp`. Its results must stay the same."
+"#;
+const EXAMPLE_ROOT_CAUSE: &str = r#"
 [[root_causes]]
 id = "upper-bound-dropped"
 severity = "blocking"
@@ -22,90 +29,75 @@ surface = "SURFACE"
 formulations = ["a value above the upper bound is returned as it is, no longer limited"]
 "#;
 
-/// The corpus that a case's directory is or will be in.
-pub fn corpus_around(case: &Path) -> Result<PathBuf> {
-    let absolute = std::path::absolute(case)?;
-    let root = absolute
-        .parent()
-        .filter(|dir| dir.ends_with("cases"))
-        .and_then(Path::parent);
-    let problem = InputError::in_file(case, "a case's directory must be in a `cases` directory");
-    Ok(root
-        .ok_or(problem.hint("name it like corpus/cases/ID"))?
-        .to_owned())
-}
-
-/// Writes a whole sound case at `case`, and a corpus around it if there is none.
-/// A case that exists, and has no oracle, gets the oracle alone. Returns the files written.
+/// Writes a whole sound case at `case`, and a corpus around it if there is none. If the case exists
+/// and has no oracle, only the oracle is added. Returns the paths of the files written.
 pub fn write(case: &Path, language: Language) -> Result<Vec<PathBuf>> {
-    let root = &corpus_around(case)?;
+    let root = corpus_root(case)?;
     let template = language.template();
-    let in_dir = |dir: &str, files: Files| -> Vec<(PathBuf, String)> {
-        files
-            .iter()
-            .map(|(name, text)| (case.join(dir).join(name), text.to_string()))
-            .collect()
-    };
-    let mut files = in_dir("private/oracle", template.oracle);
-    let manifest = root.join("corpus.toml");
+    let mut files = files_in(&case.join("private/oracle"), template.oracle);
     let expect = if case.join(EXPECT).exists() {
-        let (corpus, id) = Corpus::of_case(case)?;
-        if corpus.summary(&id)?.expect.oracle.is_some() {
-            return Err(
-                InputError::in_file(case.join(EXPECT), "the case has an oracle already").into(),
-            );
-        }
-        format!(
-            "{}\n{}",
-            fs::read_to_string(case.join(EXPECT))?,
-            template.table
-        )
+        expectation_with_oracle(case, &template)?
     } else {
-        let stratum = match manifest.exists() {
-            true => {
-                fs::create_dir_all(root.join("cases"))?;
-                Corpus::open(root)?.manifest.strata.into_keys().next()
-            }
-            false => {
-                files.push((manifest, MANIFEST.into()));
-                None
-            }
-        };
-        files.extend(in_dir("base", template.source));
-        files.extend(example(&template).map(|(name, text)| (case.join(name), text)));
-        let stratum = toml::Value::from(stratum.as_deref().unwrap_or("correctness"));
-        let cause = CAUSE.replace("SURFACE", template.source[0].0);
-        format!(
-            "stratum = {stratum}\nverdict = \"changes_required\"\n\n{}{cause}",
-            template.table
-        )
+        let mut stratum = None;
+        if root.join(MANIFEST).exists() {
+            fs::create_dir_all(root.join("cases"))?;
+            stratum = Corpus::open(&root)?.manifest.strata.into_keys().next();
+        } else {
+            files.push((root.join(MANIFEST), EXAMPLE_MANIFEST.into()));
+        }
+        files.extend(example_files(case, &template));
+        example_expectation(&stratum.unwrap_or("correctness".into()), &template)
     };
-    if let Some((path, _)) = files
-        .iter()
-        .find(|(path, _)| path.symlink_metadata().is_ok())
-    {
-        return Err(InputError::in_file(path, "exists already; nothing was written").into());
+    for (path, _) in &files {
+        if path.symlink_metadata().is_ok() {
+            return Err(InputError::in_file(path, "exists already; nothing was written").into());
+        }
     }
     files.push((case.join(EXPECT), expect));
     for (path, text) in &files {
-        let write = || {
-            fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(path, text))
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))?;
+        fs::create_dir_all(path.parent().unwrap_or(path))
+            .and_then(|()| fs::write(path, text))
+            .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(files.into_iter().map(|(path, _)| path).collect())
 }
 
-/// The example's public file, its change and its fix.
-fn example(template: &Template) -> [(&'static str, String); 3] {
-    let (path, good) = template.source[0];
-    let bad = good.replace(template.guard, "");
-    let (good, bad) = (Tree::of(&[(path, good)]), Tree::of(&[(path, &bad)]));
-    let diff =
-        |old, new| String::from_utf8_lossy(&crate::corpus::patch::between(old, new)).into_owned();
-    [
-        ("case.toml", BRIEF.into()),
-        ("change.diff", diff(&good, &bad)),
-        ("private/fix.diff", diff(&bad, &good)),
-    ]
+fn files_in(dir: &Path, files: Files) -> Vec<(PathBuf, String)> {
+    files
+        .iter()
+        .map(|(name, text)| (dir.join(name), text.to_string()))
+        .collect()
+}
+
+/// Returns an existing case's `expect.toml` with the template's oracle appended.
+fn expectation_with_oracle(case: &Path, template: &Template) -> Result<String> {
+    let path = case.join(EXPECT);
+    let (corpus, id) = Corpus::of_case(case)?;
+    if corpus.summary(&id)?.expect.oracle.is_some() {
+        return Err(InputError::in_file(path, "the case has an oracle already").into());
+    }
+    Ok(format!("{}\n{}", fs::read_to_string(path)?, template.table))
+}
+
+fn example_expectation(stratum: &StratumId, template: &Template) -> String {
+    let stratum = toml::Value::from(stratum.as_str());
+    let oracle = template.table;
+    let (surface, _) = template.source[0];
+    let cause = EXAMPLE_ROOT_CAUSE.replace("SURFACE", surface);
+    format!("stratum = {stratum}\nverdict = \"changes_required\"\n\n{oracle}{cause}")
+}
+
+/// Returns the example's base, its brief, the change that removes a guard, and the fix.
+fn example_files(case: &Path, template: &Template) -> Vec<(PathBuf, String)> {
+    let (path, text) = template.source[0];
+    let sound = Tree::of(&[(path, text)]);
+    let faulty = Tree::of(&[(path, &text.replace(template.guard, ""))]);
+    let diff = |old, new| String::from_utf8_lossy(&patch::between(old, new)).into_owned();
+    let mut files = files_in(&case.join("base"), template.source);
+    files.extend([
+        (case.join("case.toml"), EXAMPLE_BRIEF.into()),
+        (case.join(CHANGE), diff(&sound, &faulty)),
+        (case.join(FIX), diff(&faulty, &sound)),
+    ]);
+    files
 }

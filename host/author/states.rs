@@ -1,4 +1,4 @@
-//! Editing a state of a case as ordinary files, and saving it back as diffs.
+//! Copies a state of a case into a folder to be edited, and saves that folder back as diffs.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,18 +6,22 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{carried, read_folder};
+use super::folder::read_folder;
+use super::merge::apply_edits;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::text::some_of;
 use crate::base::toml_file::read_path;
 use crate::base::{FORMAT, MIB, json};
+use crate::corpus::review::Verdict;
 use crate::corpus::tree::Tree;
 use crate::corpus::{CHANGE, Case, Corpus, FIX, patch};
 use crate::ledger::write_durably;
 
+/// The file in an edited folder that holds its [`Marker`].
 const MARKER: &str = ".evalbox-state.json";
 
+/// A tree of a case: before the change, with the change, or with the fix too.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
@@ -30,145 +34,190 @@ impl State {
     pub const ALL: [Self; 3] = [Self::Base, Self::Candidate, Self::Fixed];
 }
 
-/// Says what a folder is a copy of.
+/// Says which state of which case a folder is a copy of.
 #[derive(Serialize, Deserialize)]
 struct Marker {
     format: u32,
     case: PathBuf,
     state: State,
-    /// Of that state when it was copied.
+    /// The digest of that state when it was copied.
     digest: Digest,
 }
 
-/// Base, candidate and fixed. With no fix yet, the last is the candidate.
-fn trees(path: &Path) -> Result<(Case, [Tree; 3]), InputError> {
-    let (corpus, id) = Corpus::of_case(path)?;
-    let case = corpus.load(&id)?;
-    let base = case
-        .base
-        .clone()
-        .ok_or_else(|| InputError::in_file(path, "the case is packet-only, so it has no states"))?;
-    let states = case.states()?;
-    let fixed = states
-        .fixed
-        .map_or(states.candidate.clone(), |fix| fix.tree);
-    Ok((case, [base, states.candidate, fixed]))
+/// The three states of a case. If it has no fix yet, `fixed` is the candidate.
+#[derive(Clone)]
+struct StateTrees {
+    base: Tree,
+    candidate: Tree,
+    fixed: Tree,
 }
 
-fn mark(dir: &Path, case: &Case, state: State, tree: &Tree) -> Result<()> {
+impl StateTrees {
+    fn get(&self, state: State) -> &Tree {
+        match state {
+            State::Base => &self.base,
+            State::Candidate => &self.candidate,
+            State::Fixed => &self.fixed,
+        }
+    }
+
+    /// Replaces one state, and carries the edit into the later ones.
+    fn with_edit(&self, state: State, edited: Tree, notes: &mut Vec<String>) -> Result<Self> {
+        let mut carry = |diff: &str, from: &Tree, to: &Tree, onto: &Tree| -> Result<Tree> {
+            let merged = apply_edits(from, to, onto)?;
+            if !merged.conflicts.is_empty() {
+                let paths = some_of(merged.conflicts);
+                notes.push(format!(
+                    "{diff} edits the same lines of {paths}, and now undoes your edit there"
+                ));
+            }
+            Ok(merged.tree)
+        };
+        let mut new = self.clone();
+        match state {
+            State::Base => {
+                new.base = edited;
+                new.candidate = carry(CHANGE, &self.base, &new.base, &self.candidate)?;
+                new.fixed = carry(FIX, &self.candidate, &new.candidate, &self.fixed)?;
+            }
+            State::Candidate => {
+                new.candidate = edited;
+                new.fixed = carry(FIX, &self.candidate, &new.candidate, &self.fixed)?;
+            }
+            State::Fixed => new.fixed = edited,
+        }
+        Ok(new)
+    }
+}
+
+fn load(path: &Path) -> Result<(Case, StateTrees), InputError> {
+    let (corpus, id) = Corpus::of_case(path)?;
+    let case = corpus.load(&id)?;
+    let Some(base) = case.base.clone() else {
+        return Err(InputError::in_file(
+            path,
+            "the case is packet-only, so it has no states",
+        ));
+    };
+    let states = case.states()?;
+    let candidate = states.candidate;
+    let fixed = states.fixed.map_or(candidate.clone(), |fix| fix.tree);
+    Ok((
+        case,
+        StateTrees {
+            base,
+            candidate,
+            fixed,
+        },
+    ))
+}
+
+fn write_marker(dir: &Path, case: &Case, state: State, trees: &StateTrees) -> Result<()> {
     let marker = Marker {
         format: FORMAT,
         case: case.path.clone(),
         state,
-        digest: tree.digest(),
+        digest: trees.get(state).digest(),
     };
-    Ok(fs::write(
-        dir.join(MARKER),
-        serde_json::to_vec_pretty(&marker)?,
-    )?)
+    fs::write(dir.join(MARKER), serde_json::to_vec_pretty(&marker)?)?;
+    Ok(())
 }
 
+/// Copies a state of a case into `dir`, which must be new or empty.
 pub fn check_out(case: &Path, state: State, dir: &Path) -> Result<()> {
-    let (case, trees) = trees(case)?;
-    if state == State::Fixed && case.expect.verdict == Some(crate::corpus::review::Verdict::Clean) {
+    let (case, trees) = load(case)?;
+    if state == State::Fixed && case.expect.verdict == Some(Verdict::Clean) {
         return Err(InputError::in_file(&case.path, "a clean case has no fix").into());
     }
     if dir.exists() && fs::remove_dir(dir).is_err() {
         return Err(InputError::in_file(dir, "exists, and is not an empty directory").into());
     }
-    trees[state as usize]
+    trees
+        .get(state)
         .write(dir)
         .map_err(|error| InputError::in_file(dir, error))?;
-    mark(dir, &case, state, &trees[state as usize])
+    write_marker(dir, &case, state, &trees)
 }
 
-/// The edit is carried into the later states too. Returns the case's directory, and what its author should know.
+/// Saves a folder that [`check_out`] made, and carries the edit into the later states.
+/// Returns the case's directory, and notes on what its author should check.
 pub fn save(dir: &Path) -> Result<(PathBuf, Vec<String>)> {
     let path = dir.join(MARKER);
     let bytes = read_path(&path, MIB)
-        .map_err(|problem| problem.hint("`evalbox case edit` makes a folder that can be saved"))?;
+        .map_err(|error| error.hint("`evalbox case edit` makes a folder that can be saved"))?;
     let marker: Marker = json::parse(&bytes, &path)?;
-    let (case, old) = trees(&marker.case)?;
-    if old[marker.state as usize].digest() != marker.digest {
-        return Err(InputError::in_file(
-            &case.path,
-            "the state has changed since it was copied; nothing was saved",
-        )
-        .into());
+    let (case, old) = load(&marker.case)?;
+    if old.get(marker.state).digest() != marker.digest {
+        let message = "the state has changed since it was copied; nothing was saved";
+        return Err(InputError::in_file(&case.path, message).into());
     }
-    let mut edited = read_folder(dir, &old[marker.state as usize])?;
+    let mut edited = read_folder(dir, old.get(marker.state))?;
     edited.remove(MARKER);
-    // A task's candidate is its base.
-    let first = if case.change().is_empty() && marker.state == State::Candidate {
-        0
-    } else {
-        marker.state as usize
+
+    let has_change = !case.change().is_empty();
+    let state = match marker.state {
+        // A task has no change, so its candidate is its base.
+        State::Candidate if !has_change => State::Base,
+        state => state,
     };
-    let (mut new, mut notes) = (old.clone(), Vec::new());
-    new[first] = edited;
-    for later in first + 1..3 {
-        let (tree, clashes) = carried(&old[later - 1], &new[later - 1], &old[later])?;
-        let diff = [CHANGE, FIX][later - 1];
-        notes.extend((!clashes.is_empty()).then(|| {
-            format!(
-                "{diff} edits the same lines of {}, and now undoes your edit there",
-                some_of(clashes)
-            )
-        }));
-        new[later] = tree;
+    let mut notes = Vec::new();
+    let new = old.with_edit(state, edited, &mut notes)?;
+    if has_change && new.base == new.candidate {
+        let message = "the change would change nothing; nothing was saved";
+        return Err(InputError::in_file(dir, message).into());
     }
-    if !case.change().is_empty() && new[0] == new[1] {
-        return Err(
-            InputError::in_file(dir, "the change would change nothing; nothing was saved").into(),
-        );
+
+    tracing::info!(case = ?case.path, ?state, "saving the edited state");
+    if old.base != new.base || old.candidate != new.candidate {
+        write_diff(&case.path.join(CHANGE), &new.base, &new.candidate)?;
     }
-    for (name, later) in [(CHANGE, 1), (FIX, 2)]
-        .into_iter()
-        .filter(|(_, later)| old[later - 1..=*later] != new[later - 1..=*later])
-    {
-        match (
-            patch::between(&new[later - 1], &new[later]),
-            case.path.join(name),
-        ) {
-            (diff, path) if !diff.is_empty() => write_durably(&path, &diff)?,
-            (_, path) if path.exists() => fs::remove_file(path)?,
-            _ => {}
-        }
+    if old.candidate != new.candidate || old.fixed != new.fixed {
+        write_diff(&case.path.join(FIX), &new.candidate, &new.fixed)?;
     }
-    if new[0] != old[0] {
-        write_base(&case.path.join("base"), &old[0], &new[0])?;
+    if old.base != new.base {
+        write_base(&case.path.join("base"), &old.base, &new.base)?;
     }
-    mark(dir, &case, marker.state, &new[marker.state as usize])?;
+    write_marker(dir, &case, marker.state, &new)?;
     Ok((case.path, notes))
 }
 
-/// Touches only the files that differ, so that whatever a tree does not hold stays.
+/// Writes the diff between two trees, or removes its file if they are the same.
+fn write_diff(path: &Path, from: &Tree, to: &Tree) -> Result<()> {
+    let diff = patch::between(from, to);
+    if !diff.is_empty() {
+        write_durably(path, &diff)?;
+    } else if path.exists() {
+        fs::remove_file(path)?;
+    }
+    Ok(())
+}
+
+/// Updates only the files that differ, so that anything which a tree does not hold stays in place.
 fn write_base(base: &Path, old: &Tree, new: &Tree) -> Result<()> {
-    let (changed, staging) = (
-        old.differences(new),
-        tempfile::tempdir_in(base.parent().unwrap_or(base))?,
-    );
+    let changed = old.differences(new);
+    let staging = tempfile::tempdir_in(base.parent().unwrap_or(base))?;
     let staged = staging.path().join("new");
     Tree::default()
         .taking(new, changed.iter().copied())
         .map_err(InputError::new)?
         .write(&staged)?;
-    for path in changed
-        .iter()
-        .filter(|path| old.get(path).is_some())
-        .map(|path| base.join(path))
-    {
+    for path in changed.iter().filter(|path| old.get(path).is_some()) {
+        let path = base.join(path);
         fs::remove_file(&path)?;
-        // The first that is not empty ends it.
-        let _ = path
-            .ancestors()
-            .skip(1)
-            .take_while(|dir| *dir != base)
-            .try_for_each(fs::remove_dir);
+        remove_empty_parents(&path, base);
     }
     for path in changed.into_iter().filter(|path| new.get(path).is_some()) {
-        fs::create_dir_all(base.join(path).parent().unwrap_or(base))?;
-        fs::rename(staged.join(path), base.join(path))?;
+        let target = base.join(path);
+        fs::create_dir_all(target.parent().unwrap_or(base))?;
+        fs::rename(staged.join(path), target)?;
     }
     Ok(())
+}
+
+fn remove_empty_parents(path: &Path, root: &Path) {
+    for dir in path.ancestors().skip(1) {
+        if dir == root || fs::remove_dir(dir).is_err() {
+            break;
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! `benchmark-case/v2` and `v3`: one YAML or JSON file for each case.
+//! Imports `benchmark-case/v2` and `v3`, which have one YAML or JSON file for each case.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -7,9 +7,10 @@ use anyhow::Result;
 use regex::Regex;
 use serde_json::Value;
 
-use super::Sink;
 use super::fields::Fields;
 use super::source::Source;
+use super::writer::{ConvertedCase, CorpusWriter};
+use super::{Format, Options, single_corpus};
 use crate::base::error::InputError;
 use crate::base::one_or_more::OneOrMore;
 use crate::base::text::{fenced, name_of};
@@ -19,328 +20,379 @@ use crate::corpus::private::{Alternative, Expectation, RootCause};
 use crate::corpus::public::{Brief, Kind};
 use crate::corpus::review::{Severity, Verdict};
 use crate::corpus::tree::{Entry, Tree};
-use crate::corpus::{GroundTruth, Stratum};
+use crate::corpus::{GroundTruth, Manifest, Stratum};
 
-/// A case's title tells its answer, so every case has this goal.
+pub(super) const IMPORTER: Format = Format {
+    name: "benchmark-case",
+    help: "A folder of YAML cases, of version 2 or 3",
+    takes_solutions: false,
+    find_corpora: single_corpus,
+    convert,
+};
+
+/// The goal of every case. A case's own title would give its answer away.
 const GOAL: &str = "Review this change.";
+/// The `source`, and the stratum, of a case that was made up.
+const CRAFTED: &str = "crafted";
 const SEVERITIES: [(&str, Severity); 3] = [
     ("P0", Severity::Blocking),
     ("P1", Severity::Major),
     ("P2", Severity::Minor),
 ];
 
-static SIDE: LazyLock<Regex> =
+/// Matches what comes just before a path in a header line of a diff.
+static BEFORE_PATH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"( "?[ab]/|^(?:rename|copy) (?:from|to) "?)"#).unwrap());
 
-pub(super) fn import(source: &Source, sink: &mut Sink) -> Result<()> {
-    sink.manifest.taxonomy = toml::from_str(include_str!("benchmark_taxonomy.toml"))?;
+fn convert(source: &Source, _: &Options, writer: &mut CorpusWriter) -> Result<()> {
+    writer.manifest.taxonomy = toml::from_str(include_str!("benchmark_taxonomy.toml"))?;
     for path in source.files()? {
         let extension = path.rsplit('.').next().unwrap_or_default().to_lowercase();
-        if !["yaml", "yml", "json"].contains(&extension.as_str()) {
-            continue;
-        }
+        let copy_name = match extension.as_str() {
+            "json" => "private/source.json",
+            "yaml" | "yml" => "private/source.yaml",
+            _ => continue,
+        };
         let document = source.document(&path);
         if extension == "json"
-            && document
-                .as_ref()
-                .is_ok_and(|document| !document.rest.contains_key("format"))
+            && let Ok(document) = &document
+            && !document.rest.contains_key("format")
         {
-            sink.omit(None, format!("the file {path}, which is not a case"));
+            writer.omit(format!("the file {path}, which is not a case"));
             continue;
         }
-        let case = document
-            .and_then(|document| read_case(document, &path))
-            .and_then(|(id, mut draft, lost)| {
-                draft.files.push((
-                    if extension == "json" {
-                        "private/source.json"
-                    } else {
-                        "private/source.yaml"
-                    },
-                    source.text(&path)?.into(),
-                ));
-                declare(&draft.expect, sink);
-                Ok((id, draft, lost))
-            });
-        sink.add(&source.path.join(&path), case)?;
+        let case = document.and_then(|document| {
+            let mut case = read_case(document, &path)?;
+            case.draft
+                .files
+                .push((copy_name, source.text(&path)?.into()));
+            Ok(case)
+        });
+        if let Ok(case) = &case {
+            declare_in_manifest(&case.draft.expect, &mut writer.manifest);
+        }
+        writer.add_case(&source.path.join(&path), case)?;
     }
     Ok(())
 }
 
-fn declare(expect: &Expectation, sink: &mut Sink) {
-    let truth = if expect.stratum.as_str() == "crafted" {
-        GroundTruth::Synthetic
-    } else {
-        GroundTruth::RepositoryHistory
+/// Adds a case's stratum and taxonomy values to the manifest.
+fn declare_in_manifest(expect: &Expectation, manifest: &mut Manifest) {
+    let ground_truth = match expect.stratum.as_str() {
+        CRAFTED => GroundTruth::Synthetic,
+        _ => GroundTruth::RepositoryHistory,
     };
-    sink.manifest
+    manifest
         .strata
-        .insert(expect.stratum.clone(), Stratum::new(truth));
+        .insert(expect.stratum.clone(), Stratum::new(ground_truth));
     for (name, values) in &expect.taxonomy {
-        let dimension = sink.manifest.taxonomy.entry(name.clone()).or_default();
+        let dimension = manifest.taxonomy.entry(name.clone()).or_default();
         dimension.values.extend(values.iter().cloned());
         dimension.values.sort();
         dimension.values.dedup();
     }
 }
 
-fn read_case(mut case: Fields, path: &str) -> Result<(String, Draft, Vec<String>), InputError> {
-    let format: String = case.take("format")?;
+fn read_case(mut case: Fields, path: &str) -> Result<ConvertedCase, InputError> {
+    let format: String = case.required("format")?;
     case.choose(
         "format",
         &format,
         &[("benchmark-case/v2", ()), ("benchmark-case/v3", ())],
     )?;
-    let (id, mut lost) = (case.take("id")?, Vec::new());
+    let id = case.required("id")?;
+    let mut not_carried = Vec::new();
     let mut draft = Draft::new(
         Brief::new(Kind::Review, GOAL.into()),
         Expectation::default(),
     );
-    read_input(case.table("input")?, &mut draft, &mut lost)?;
-    let patch = Patch::parse(
-        draft.change.clone().unwrap_or_default().into(),
-        path.as_ref(),
-    )
-    .ok();
-    let candidate = patch
-        .zip(draft.base.as_ref())
-        .and_then(|(patch, base)| patch.apply(base).ok())
-        .unwrap_or_default();
-    let (mut expected, expect) = (case.table("expected")?, &mut draft.expect);
-    for mut entry in expected.list("findings")? {
-        let word = entry.maybe("match")?.unwrap_or("required".to_owned());
-        let optional = entry.choose("match", &word, &[("required", false), ("optional", true)])?;
-        let (any_of, members) = match entry.list("any_of")? {
-            members if members.is_empty() => (None, vec![entry]),
-            members => {
-                let name = entry.take("key")?;
-                lost.extend(entry.left_out());
-                (Some(name), members)
-            }
-        };
+    read_input(case.table("input")?, &mut draft, &mut not_carried)?;
+
+    let candidate = candidate_tree(&draft, path).unwrap_or_default();
+    let mut expected = case.table("expected")?;
+    draft.expect = read_expected(&mut expected, &candidate, &mut not_carried)?;
+
+    let mut provenance = read_metadata(case.table("metadata")?, &mut draft.expect)?;
+    if let Some(title) = case.optional::<String>("title")? {
+        provenance.insert("title".into(), title.into());
+    }
+    provenance.insert("format".into(), format.into());
+    provenance.insert("path".into(), path.into());
+    draft.expect.provenance = Some(provenance);
+
+    not_carried.extend(case.unused_keys().chain(expected.unused_keys()));
+    Ok(ConvertedCase {
+        id,
+        draft,
+        not_carried,
+    })
+}
+
+/// Applies the change to the base. Returns `None` if there is no base, or the change does not apply.
+fn candidate_tree(draft: &Draft, path: &str) -> Option<Tree> {
+    let patch = Patch::parse(draft.change.clone()?.into(), path.as_ref()).ok()?;
+    patch.apply(draft.base.as_ref()?).ok()
+}
+
+/// Reads the root causes, and derives the verdict from their severities.
+fn read_expected(
+    expected: &mut Fields,
+    candidate: &Tree,
+    not_carried: &mut Vec<String>,
+) -> Result<Expectation, InputError> {
+    let mut expect = Expectation::default();
+    for mut finding in expected.list("findings")? {
+        let word = finding.optional("match")?.unwrap_or("required".to_owned());
+        let optional =
+            finding.choose("match", &word, &[("required", false), ("optional", true)])?;
+        let mut members = finding.list("any_of")?;
+        let mut any_of = None;
+        if members.is_empty() {
+            members.push(finding);
+        } else {
+            any_of = Some(finding.required("key")?);
+            not_carried.extend(finding.unused_keys());
+        }
         for member in members {
             expect.root_causes.push(RootCause {
                 optional,
                 any_of: any_of.clone(),
-                ..root_cause(member, &candidate)?
+                ..read_root_cause(member, candidate)?
             });
         }
     }
-    let derived = if expect.demands_change() {
+
+    let verdict = if expect.demands_change() {
         Verdict::ChangesRequired
     } else {
         Verdict::Clean
     };
-    expect.verdict = Some(derived);
-    if expected
-        .maybe::<String>("decision")?
-        .is_some_and(|stated| stated.to_lowercase().replace('-', "_") != name_of(&derived))
+    expect.verdict = Some(verdict);
+    if let Some(stated) = expected.optional::<String>("decision")?
+        && stated.to_lowercase().replace('-', "_") != name_of(&verdict)
     {
-        lost.push("`expected.decision`, which its findings' severities contradict".into());
+        not_carried.push("`expected.decision`, which its findings' severities contradict".into());
     }
-    let word = expected
-        .maybe("findings_completeness")?
-        .unwrap_or("exhaustive".to_owned());
-    expect.open_ended = expected.choose(
-        "findings_completeness",
-        &word,
-        &[("exhaustive", false), ("at-least", true)],
-    )?;
-    let mut metadata = case.table("metadata")?;
-    expect.taxonomy = metadata.or_default("taxonomy")?;
-    let source: Option<String> = metadata.maybe("source")?;
-    let link = source.clone().filter(|source| source != "crafted");
-    expect.stratum = if link.is_some() { "sourced" } else { "crafted" }.into();
-    let origin = source.map(|_| {
-        if link.is_some() {
-            "repository-history"
-        } else {
-            "synthetic"
-        }
-        .to_owned()
-    });
-    // The rationale of a clean case is its author's account of why it is clean.
-    let reason = (
-        if derived == Verdict::Clean {
-            "evidence"
-        } else {
-            "rationale"
-        },
-        metadata.maybe("rationale")?,
-    );
-    let added = [
-        ("origin", origin),
-        ("source", link),
-        reason,
-        ("title", case.maybe("title")?),
-        ("format", Some(format)),
-        ("path", Some(path.into())),
-    ];
-    let added = added
-        .into_iter()
-        .filter_map(|(key, text)| Some((key.to_owned(), text?.into())));
-    expect.provenance = Some(metadata.into_table().into_iter().chain(added).collect());
-    lost.extend(case.left_out().chain(expected.left_out()));
-    Ok((id, draft, lost))
+
+    let key = "findings_completeness";
+    let word = expected.optional(key)?.unwrap_or("exhaustive".to_owned());
+    expect.open_ended =
+        expected.choose(key, &word, &[("exhaustive", false), ("at-least", true)])?;
+    Ok(expect)
 }
 
+/// Sets the case's taxonomy and stratum, and returns the other metadata as its provenance.
+fn read_metadata(
+    mut metadata: Fields,
+    expect: &mut Expectation,
+) -> Result<toml::Table, InputError> {
+    expect.taxonomy = metadata.or_default("taxonomy")?;
+    let source: Option<String> = metadata.optional("source")?;
+    let rationale: Option<String> = metadata.optional("rationale")?;
+    let mut provenance = metadata.into_table();
+
+    expect.stratum = CRAFTED.into();
+    match source.as_deref() {
+        None => {}
+        Some(CRAFTED) => {
+            provenance.insert("origin".into(), "synthetic".into());
+        }
+        Some(link) => {
+            expect.stratum = "sourced".into();
+            provenance.insert("origin".into(), "repository-history".into());
+            provenance.insert("source".into(), link.into());
+        }
+    }
+    if let Some(rationale) = rationale {
+        // The rationale of a clean case is its author's evidence that it is clean.
+        let is_clean = expect.verdict == Some(Verdict::Clean);
+        let key = if is_clean { "evidence" } else { "rationale" };
+        provenance.insert(key.into(), rationale.into());
+    }
+    Ok(provenance)
+}
+
+/// Adds the files that `key` maps from path to text, with `prefix` before each path.
 fn add_files(
     tree: &mut Tree,
-    from: &mut Fields,
+    fields: &mut Fields,
     key: &str,
     prefix: &str,
 ) -> Result<(), InputError> {
-    for (path, text) in from.or_default::<BTreeMap<String, String>>(key)? {
+    for (path, text) in fields.or_default::<BTreeMap<String, String>>(key)? {
         tree.insert_at(&format!("{prefix}{path}"), Entry::file(text))
-            .map_err(|message| from.fault(key, message))?;
+            .map_err(|error| fields.error(key, error))?;
     }
     Ok(())
 }
 
-/// Further repositories become folders of the one tree. What the reviewer must not see stays out of it.
+/// Reads what the reviewer is given. Further repositories become folders of the one tree, except
+/// for those that the reviewer must not see.
 fn read_input(
     mut input: Fields,
     draft: &mut Draft,
-    lost: &mut Vec<String>,
+    not_carried: &mut Vec<String>,
 ) -> Result<(), InputError> {
-    let (mut base, mut patch) = (Tree::default(), input.or_default::<String>("patch")?);
-    let mut context = Vec::from_iter(input.maybe::<String>("context")?);
+    let mut patch: String = input.or_default("patch")?;
+    let mut context = Vec::from_iter(input.optional::<String>("context")?);
+    let mut base = Tree::default();
     add_files(&mut base, &mut input, "base", "")?;
-    for (alias, mut repository) in input.named("repositories")? {
+    for (alias, mut repository) in input.named_tables("repositories")? {
         add_files(&mut base, &mut repository, "base", &format!("{alias}/"))?;
-        patch += &moved_into(&repository.take::<String>("patch")?, &alias);
-        lost.extend(repository.left_out());
+        patch += &prefix_paths(&repository.required::<String>("patch")?, &alias);
+        not_carried.extend(repository.unused_keys());
     }
-    let is_whole = base.paths().next().is_some()
-        || !patch.contains("\n--- a/") && !patch.starts_with("--- a/") && !patch.is_empty();
+
+    // An empty base is the real one only if the patch does nothing but add files.
+    let edits_files = patch.contains("\n--- a/") || patch.starts_with("--- a/");
+    let has_base = base.paths().next().is_some() || (!edits_files && !patch.is_empty());
     for (key, folder) in [
         ("external_contexts", "external"),
         ("workspace_siblings", "siblings"),
     ] {
-        for (alias, mut other) in input.named(key)? {
-            let is_pinned = other
-                .maybe::<String>("revision")?
-                .is_none_or(|revision| revision == "pinned");
-            if is_pinned && other.maybe("designated")?.unwrap_or(true) && is_whole {
-                add_files(
-                    &mut base,
-                    &mut other,
-                    "files",
-                    &format!("{folder}/{alias}/"),
-                )?;
+        for (alias, mut repository) in input.named_tables(key)? {
+            let revision: Option<String> = repository.optional("revision")?;
+            let is_pinned = revision.is_none_or(|revision| revision == "pinned");
+            if is_pinned && repository.optional("designated")?.unwrap_or(true) && has_base {
+                let prefix = format!("{folder}/{alias}/");
+                add_files(&mut base, &mut repository, "files", &prefix)?;
                 context.push(format!(
-                    "`{folder}/{alias}/` holds the repository {alias}, which is not under review."
+                    "`{prefix}` holds the repository {alias}, which is not under review."
                 ));
             }
-            lost.extend(other.left_out());
+            not_carried.extend(repository.unused_keys());
         }
     }
-    let mut trees = input.table("dependency_trees")?;
-    if trees
-        .rest
-        .get("workflow")
-        .is_some_and(|workflow| workflow == "user-provided")
-    {
-        for side in ["base", "head", "unlabeled"] {
-            let text = trees.table(side)?.maybe::<String>("text")?;
-            context.extend(
-                text.map(|text| format!("The dependency tree ({side}):\n{}", fenced(&text))),
-            );
-        }
-    }
-    if !trees.rest.is_empty() {
-        lost.push("`input.dependency_trees`, but for output that the user provides: a payload cannot play its workflow".into());
-    }
+
+    context.extend(read_dependency_trees(
+        input.table("dependency_trees")?,
+        not_carried,
+    )?);
     if input.rest.remove("repo_ref").is_some() {
-        lost.push("`input.repo_ref`: nothing is fetched, so the case has no diff; `evalbox case new` makes one from a clone".into());
+        not_carried.push(
+            "`input.repo_ref`: nothing is fetched, so the case has no diff; \
+             `evalbox case new` makes one from a clone"
+                .into(),
+        );
     }
-    lost.extend(input.left_out());
+    not_carried.extend(input.unused_keys());
+
     draft.brief.context = Some(context.join("\n\n")).filter(|text| !text.is_empty());
-    (draft.base, draft.change) = (is_whole.then_some(base), Some(patch.into()));
+    draft.base = has_base.then_some(base);
+    draft.change = Some(patch.into());
     Ok(())
 }
 
-/// The patch, for a repository that lies in the folder `alias`.
-fn moved_into(patch: &str, alias: &str) -> String {
-    let is_header = |line: &str| {
-        ["diff --git ", "--- ", "+++ ", "rename ", "copy "]
-            .iter()
-            .any(|start| line.starts_with(start))
-    };
-    let lines = patch.lines().map(|line| match is_header(line) {
-        true => {
-            SIDE.replace_all(line, |found: &regex::Captures| {
-                format!("{}{alias}/", &found[0])
-            }) + "\n"
+/// Returns a paragraph of context for each dependency tree that the user provides.
+fn read_dependency_trees(
+    mut trees: Fields,
+    not_carried: &mut Vec<String>,
+) -> Result<Vec<String>, InputError> {
+    let mut paragraphs = Vec::new();
+    if trees.rest.get("workflow").and_then(Value::as_str) == Some("user-provided") {
+        for side in ["base", "head", "unlabeled"] {
+            if let Some(text) = trees.table(side)?.optional::<String>("text")? {
+                paragraphs.push(format!("The dependency tree ({side}):\n{}", fenced(&text)));
+            }
         }
-        false => format!("{line}\n").into(),
-    });
-    lines.collect()
+    }
+    if !trees.rest.is_empty() {
+        not_carried.push(
+            "`input.dependency_trees`, but for output that the user provides: \
+             a payload cannot play its workflow"
+                .into(),
+        );
+    }
+    Ok(paragraphs)
 }
 
-fn root_cause(mut entry: Fields, candidate: &Tree) -> Result<RootCause, InputError> {
-    let words: OneOrMore<String> = entry.take("severity")?;
+/// Rewrites a patch so that it applies to a repository that is in `folder`.
+fn prefix_paths(patch: &str, folder: &str) -> String {
+    const HEADERS: [&str; 5] = ["diff --git ", "--- ", "+++ ", "rename ", "copy "];
+    let add_folder = |found: &regex::Captures| format!("{}{folder}/", &found[0]);
+    let mut rewritten = String::new();
+    for line in patch.lines() {
+        if HEADERS.iter().any(|start| line.starts_with(start)) {
+            rewritten += &BEFORE_PATH.replace_all(line, add_folder);
+        } else {
+            rewritten += line;
+        }
+        rewritten.push('\n');
+    }
+    rewritten
+}
+
+fn read_root_cause(mut finding: Fields, candidate: &Tree) -> Result<RootCause, InputError> {
+    let words: OneOrMore<String> = finding.required("severity")?;
     let severities = words
         .iter()
-        .map(|word| entry.choose("severity", word, &SEVERITIES))
+        .map(|word| finding.choose("severity", word, &SEVERITIES))
         .collect::<Result<Vec<_>, _>>()?;
     let mut cause = RootCause::new(
-        entry.take("key")?,
+        finding.required("key")?,
         severities.try_into().expect("there was at least one word"),
-        vec![entry.take("claim")?],
+        vec![finding.required("claim")?],
     );
-    // The location and the alternatives also stay whole in the notes, with their intents and anchors.
-    let mut copy = entry.clone();
-    (cause.surface, cause.lines) = place(copy.table("location")?, candidate)?;
-    for mut other in copy.list("alternatives")? {
-        let (surface, lines) = place(other.table("location")?, candidate)?;
-        let formulations = Vec::from_iter(
-            other.maybe("claim")?.or(other
-                .maybe::<String>("defect_kind")?
-                .map(|kind| kind.replace('-', " "))),
-        );
-        if surface.is_some() || !formulations.is_empty() {
+    // Reading from a copy leaves the location and the alternatives whole in the notes, with their
+    // intents and anchors.
+    let mut copy = finding.clone();
+    let location = read_location(copy.table("location")?, candidate)?;
+    cause.surface = location.surface;
+    cause.lines = location.lines;
+    for mut alternative in copy.list("alternatives")? {
+        let Location { surface, lines } = read_location(alternative.table("location")?, candidate)?;
+        let claim: Option<String> = alternative.optional("claim")?;
+        let kind: Option<String> = alternative.optional("defect_kind")?;
+        let formulation = claim.or(kind.map(|kind| kind.replace('-', " ")));
+        if surface.is_some() || formulation.is_some() {
             cause.alternatives.push(Alternative {
                 surface,
                 lines,
-                formulations,
+                formulations: Vec::from_iter(formulation),
             });
         }
     }
-    cause.notes = Some(entry.into_table());
+    cause.notes = Some(finding.into_table());
     Ok(cause)
 }
 
-fn place(
-    mut location: Fields,
-    candidate: &Tree,
-) -> Result<(Option<String>, Option<[u32; 2]>), InputError> {
-    let Some(path) = location.maybe::<String>("path")? else {
-        return Ok((None, None));
+/// Where a defect is, as a root cause gives it.
+#[derive(Default)]
+struct Location {
+    surface: Option<String>,
+    lines: Option<[u32; 2]>,
+}
+
+fn read_location(mut location: Fields, candidate: &Tree) -> Result<Location, InputError> {
+    let Some(mut path) = location.optional::<String>("path")? else {
+        return Ok(Location::default());
     };
-    let path = location
-        .maybe::<String>("repo_alias")?
-        .map_or(path.clone(), |alias| format!("{alias}/{path}"));
-    let anchored = location
-        .maybe::<String>("anchor")?
-        .zip(candidate.get(&path).and_then(Entry::text))
-        .and_then(|(anchor, text)| {
-            let mut lines = (1..)
-                .zip(text.lines())
-                .filter(|(_, line)| line.contains(&anchor));
-            lines
-                .next()
-                .filter(|_| lines.next().is_none())
-                .map(|(number, _)| [number; 2])
-        });
-    let stated = location.maybe::<Value>("lines")?.and_then(|lines| {
+    if let Some(alias) = location.optional::<String>("repo_alias")? {
+        path = format!("{alias}/{path}");
+    }
+    let anchor: Option<String> = location.optional("anchor")?;
+    let anchored = anchor.and_then(|anchor| only_line_with(&anchor, candidate.get(&path)?.text()?));
+    let stated = location.optional::<Value>("lines")?.and_then(|lines| {
         Some([
             lines["start"].as_u64()? as u32,
             lines["end"].as_u64()? as u32,
         ])
     });
-    let surface = location
-        .maybe::<String>("symbol")?
-        .map_or(path.clone(), |symbol| format!("{path}:{symbol}"));
-    Ok((Some(surface), stated.or(anchored)))
+    let surface = match location.optional::<String>("symbol")? {
+        Some(symbol) => format!("{path}:{symbol}"),
+        None => path,
+    };
+    Ok(Location {
+        surface: Some(surface),
+        lines: stated.or(anchored.map(|line| [line, line])),
+    })
+}
+
+/// Returns the number of the line that contains `anchor`, if exactly one does.
+fn only_line_with(anchor: &str, text: &str) -> Option<u32> {
+    let mut matching = (1..)
+        .zip(text.lines())
+        .filter(|(_, line)| line.contains(anchor));
+    let (number, _) = matching.next()?;
+    matching.next().is_none().then_some(number)
 }

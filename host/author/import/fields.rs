@@ -1,4 +1,4 @@
-//! A mapping from which keys are taken one by one, so that whatever is left can be kept or listed.
+//! Reads a JSON or YAML mapping key by key, so that the keys left over can be kept or listed.
 
 use std::path::{Path, PathBuf};
 
@@ -7,50 +7,55 @@ use serde_json::{Map, Value};
 
 use crate::base::error::InputError;
 
+/// A mapping in a source file. Reading a key removes it.
 #[derive(Clone)]
 pub struct Fields {
     file: PathBuf,
-    /// The keys that lead here, each with a dot after it.
-    place: String,
+    /// The keys that lead to this mapping, each followed by a dot, for error messages.
+    prefix: String,
+    /// The keys that have not been read.
     pub rest: Map<String, Value>,
 }
 
 impl Fields {
-    pub fn of(value: Value, file: &Path) -> Result<Self, InputError> {
+    pub fn new(value: Value, file: &Path) -> Result<Self, InputError> {
         let Value::Object(rest) = value else {
             return Err(InputError::in_file(file, "not a mapping of keys to values"));
         };
         Ok(Self {
             file: file.to_owned(),
-            place: String::new(),
+            prefix: String::new(),
             rest,
         })
     }
 
-    pub fn fault(&self, key: &str, message: impl std::fmt::Display) -> InputError {
-        InputError::in_file(&self.file, format!("`{}{key}`: {message}", self.place))
+    /// An error about the value of `key`.
+    pub fn error(&self, key: &str, message: impl std::fmt::Display) -> InputError {
+        InputError::in_file(&self.file, format!("`{}{key}`: {message}", self.prefix))
     }
 
-    pub fn maybe<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, InputError> {
+    /// Reads a key that may be absent or null.
+    pub fn optional<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, InputError> {
         let value = self.rest.remove(key).filter(|value| !value.is_null());
         value
             .map(serde_json::from_value)
             .transpose()
-            .map_err(|error| self.fault(key, error))
+            .map_err(|error| self.error(key, error))
     }
 
-    pub fn take<T: DeserializeOwned>(&mut self, key: &str) -> Result<T, InputError> {
-        self.maybe(key)?.ok_or_else(|| self.fault(key, "missing"))
+    pub fn required<T: DeserializeOwned>(&mut self, key: &str) -> Result<T, InputError> {
+        self.optional(key)?
+            .ok_or_else(|| self.error(key, "missing"))
     }
 
     pub fn or_default<T: DeserializeOwned + Default>(
         &mut self,
         key: &str,
     ) -> Result<T, InputError> {
-        Ok(self.maybe(key)?.unwrap_or_default())
+        Ok(self.optional(key)?.unwrap_or_default())
     }
 
-    /// The value that `choices` gives for the word under `key`, in any letter case.
+    /// Looks `word` up in `choices`, ignoring case. `key` is where the word was read.
     pub fn choose<T: Copy>(
         &self,
         key: &str,
@@ -63,34 +68,35 @@ impl Fields {
         let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
         found
             .map(|(_, value)| *value)
-            .ok_or_else(|| self.fault(key, format!("`{word}` is none of {}", names.join(", "))))
+            .ok_or_else(|| self.error(key, format!("`{word}` is none of {}", names.join(", "))))
     }
 
-    fn within(&self, key: &str, rest: Map<String, Value>) -> Self {
+    fn nested(&self, key: &str, rest: Map<String, Value>) -> Self {
         Self {
             file: self.file.clone(),
-            place: format!("{}{key}.", self.place),
+            prefix: format!("{}{key}.", self.prefix),
             rest,
         }
     }
 
-    /// An absent one is empty.
+    /// Reads a nested mapping. An absent one is empty.
     pub fn table(&mut self, key: &str) -> Result<Self, InputError> {
         let rest = self.or_default(key)?;
-        Ok(self.within(key, rest))
+        Ok(self.nested(key, rest))
     }
 
+    /// Reads a list of mappings. An absent one is empty.
     pub fn list(&mut self, key: &str) -> Result<Vec<Self>, InputError> {
         let items: Vec<Map<String, Value>> = self.or_default(key)?;
         Ok(items
             .into_iter()
             .enumerate()
-            .map(|(index, rest)| self.within(&format!("{key}[{index}]"), rest))
+            .map(|(index, rest)| self.nested(&format!("{key}[{index}]"), rest))
             .collect())
     }
 
-    /// The tables of a table, by name.
-    pub fn named(&mut self, key: &str) -> Result<Vec<(String, Self)>, InputError> {
+    /// Reads a mapping of names to mappings.
+    pub fn named_tables(&mut self, key: &str) -> Result<Vec<(String, Self)>, InputError> {
         let mut all = self.table(key)?;
         let names: Vec<_> = all.rest.keys().cloned().collect();
         names
@@ -99,14 +105,14 @@ impl Fields {
             .collect()
     }
 
-    /// A line for each key that was not taken.
-    pub fn left_out(self) -> impl Iterator<Item = String> {
+    /// Describes each key that was not read.
+    pub fn unused_keys(self) -> impl Iterator<Item = String> {
         self.rest
             .into_iter()
-            .map(move |(key, _)| format!("the key `{}{key}`", self.place))
+            .map(move |(key, _)| format!("the key `{}{key}`", self.prefix))
     }
 
-    /// The keys that were not taken. TOML has no null, which says nothing anyway.
+    /// Converts the keys that were not read to TOML, dropping nulls, which TOML cannot hold.
     pub fn into_table(self) -> toml::Table {
         self.rest
             .into_iter()

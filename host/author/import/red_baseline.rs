@@ -1,16 +1,18 @@
-//! The RED-baseline corpus: a folder for each task, with a `meta.yaml` and a seed.
+//! Imports the RED-baseline corpus: a folder for each task, with a `meta.yaml` and a starting
+//! tree, which that format calls the seed.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
 
-use super::Sink;
+use super::fields::Fields;
 use super::source::Source;
+use super::writer::{ConvertedCase, CorpusWriter};
+use super::{Format, Options, single_corpus};
 use crate::base::command::Command;
 use crate::base::error::InputError;
-use crate::corpus::TreePath;
-use crate::corpus::WrittenPath;
 use crate::corpus::draft::Draft;
 use crate::corpus::limits::Limits;
 use crate::corpus::oracle_spec::{FailsBy, OracleSpec, Runtime};
@@ -18,44 +20,53 @@ use crate::corpus::path::file_name;
 use crate::corpus::private::Expectation;
 use crate::corpus::public::{Brief, Kind};
 use crate::corpus::tree::{Entry, Mode, Tree};
-use crate::corpus::{GroundTruth, Stratum, patch};
+use crate::corpus::{GroundTruth, Stratum, TreePath, WrittenPath, patch};
+
+pub(super) const IMPORTER: Format = Format {
+    name: "red-baseline",
+    help: "A folder of tasks, each with a meta.yaml",
+    takes_solutions: true,
+    find_corpora: single_corpus,
+    convert,
+};
 
 const META: &str = "meta.yaml";
 const CONTEXT: &str = "context.md";
+/// The `provenance` of the tasks that are public.
 const PUBLIC: &str = "exercism";
-const SECONDS: u64 = 600;
+/// The format's time limit for one run of `accept`.
+const TIMEOUT_SECONDS: u64 = 600;
+/// Files of third parties that a seed may hold, with their licences.
+const BUNDLED: [(&str, &str); 2] = [
+    ("catch.hpp", "Catch2/BSL-1.0"),
+    ("gradlew", "Gradle-wrapper/Apache-2.0"),
+];
 
-static SILENCED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" *> */dev/null +2>&1").unwrap());
+static DISCARDED_OUTPUT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r" *> */dev/null +2>&1").unwrap());
 
-pub(super) fn import(source: &Source, solutions: Option<Source>, sink: &mut Sink) -> Result<()> {
-    let tasks = source.folder(if source.has("red-baseline") {
-        "red-baseline"
-    } else {
-        ""
-    })?;
-    if let Some(root) = tasks.above("VERSION") {
-        sink.manifest.version = root.text("VERSION")?.trim().into();
+fn convert(source: &Source, options: &Options, writer: &mut CorpusWriter) -> Result<()> {
+    let solutions = options.solutions.map(Source::open).transpose()?;
+    let is_repository = source.contains("red-baseline");
+    let tasks = source.folder(if is_repository { "red-baseline" } else { "" })?;
+    if let Some(root) = tasks.nearest_with("VERSION") {
+        writer.manifest.version = root.text("VERSION")?.trim().into();
     }
-    for (name, _) in tasks.names()? {
-        let task = match tasks.folder(&name) {
-            Ok(task) if task.has(META) => task,
-            _ => {
-                sink.omit(None, format!("{name}, which is not a folder with a {META}"));
-                continue;
-            }
+    for (name, _) in tasks.entries()? {
+        let Some(task) = tasks.folder(&name).ok().filter(|task| task.contains(META)) else {
+            writer.omit(format!("{name}, which is not a folder with a {META}"));
+            continue;
         };
         let case = read_task(&task, &name, solutions.as_ref());
-        if let Ok((_, draft, _)) = &case {
-            let id = &draft.expect.stratum;
-            sink.manifest.strata.insert(
-                id.clone(),
-                Stratum {
-                    public: id == PUBLIC,
-                    ..Stratum::new(GroundTruth::Synthetic)
-                },
-            );
+        if let Ok(case) = &case {
+            let id = &case.draft.expect.stratum;
+            let stratum = Stratum {
+                public: id == PUBLIC,
+                ..Stratum::new(GroundTruth::Synthetic)
+            };
+            writer.manifest.strata.insert(id.clone(), stratum);
         }
-        sink.add(&task.path.join(META), case)?;
+        writer.add_case(&task.path.join(META), case)?;
     }
     Ok(())
 }
@@ -64,55 +75,163 @@ fn read_task(
     task: &Source,
     id: &str,
     solutions: Option<&Source>,
-) -> Result<(String, Draft, Vec<String>), InputError> {
-    let (mut meta, mut lost) = (task.document(META)?, Vec::new());
+) -> Result<ConvertedCase, InputError> {
+    let mut meta = task.document(META)?;
+    let mut not_carried = Vec::new();
     if meta
-        .maybe::<String>("id")?
+        .optional::<String>("id")?
         .is_some_and(|stated| stated != id)
     {
-        lost.push("its `id`, which is not the name of its folder".into());
+        not_carried.push("its `id`, which is not the name of its folder".into());
     }
-    let (language, accept): (String, String) = (
-        meta.take::<String>("language")?.to_lowercase(),
-        meta.take("accept")?,
-    );
-    let context = task.has(CONTEXT).then(|| task.text(CONTEXT)).transpose()?;
-    let mut texts = meta.maybe("change")?.into_iter().chain(context);
-    let mut brief = Brief::new(
-        Kind::Task,
-        texts
-            .next()
-            .ok_or_else(|| meta.fault("change", "missing, and there is no context.md"))?,
-    );
-    (brief.context, brief.editable, brief.forbid) = (
-        texts.next(),
-        meta.take("files")?,
-        meta.or_default("forbid")?,
-    );
-    brief
-        .editable
-        .iter()
-        .try_for_each(|path| TreePath::new(path.as_str()).map(drop))
-        .map_err(|error| meta.fault("files", error.to_string()))?;
-    let seed = seed(task, &brief.editable, &mut lost)?;
-    let (origin, requires): (Option<String>, Option<Vec<String>>) =
-        (meta.maybe("provenance")?, meta.maybe("requires")?);
-    // Before provenance was declared, only the public tasks had `requires`.
-    let is_public = origin
-        .as_ref()
-        .map_or(requires.is_some(), |origin| origin == PUBLIC);
-    let folders = [id]
-        .into_iter()
-        .chain((!is_public).then_some(language.as_str()));
-    let reference = solutions
-        .map(|solutions| reference(solutions, folders, &seed, &brief.editable))
-        .transpose()?
-        .flatten();
-    let command = SILENCED.replace_all(&accept, "").into_owned();
+    let language = meta.required::<String>("language")?.to_lowercase();
+    let accept: String = meta.required("accept")?;
+    let brief = read_brief(task, &mut meta)?;
+    let seed = read_seed(task, &brief.editable, &mut not_carried)?;
+    let origin: Option<String> = meta.optional("provenance")?;
+    let requires: Option<Vec<String>> = meta.optional("requires")?;
+
+    let is_public = match &origin {
+        Some(origin) => origin == PUBLIC,
+        // Before the format declared provenance, only the public tasks had `requires`.
+        None => requires.is_some(),
+    };
+    let mut fix = None;
+    if let Some(solutions) = solutions {
+        let folders: &[&str] = if is_public { &[id] } else { &[id, &language] };
+        fix = solved_tree(solutions, folders, &seed, &brief.editable)?
+            .map(|solved| patch::between(&seed, &solved))
+            .filter(|fix| !fix.is_empty());
+    }
+
+    let command = DISCARDED_OUTPUT.replace_all(&accept, "").into_owned();
     if command != accept {
-        lost.push("the `>/dev/null` of `accept`, which would hide why it fails".into());
+        not_carried.push("the `>/dev/null` of `accept`, which would hide why it fails".into());
     }
-    let program = match language.as_str() {
+    let oracle = oracle(command, &language, requires.unwrap_or_default());
+
+    let mut provenance = meta.into_table();
+    provenance.insert("language".into(), language.into());
+    provenance.insert("accept".into(), accept.into());
+    add_attribution(&mut provenance, origin.as_deref(), &seed);
+    let expect = Expectation {
+        stratum: origin.as_deref().unwrap_or("undeclared").into(),
+        oracle: Some(oracle),
+        provenance: Some(provenance),
+        ..Expectation::default()
+    };
+    let draft = Draft {
+        base: Some(seed),
+        fix,
+        ..Draft::new(brief, expect)
+    };
+    Ok(ConvertedCase {
+        id: id.into(),
+        draft,
+        not_carried,
+    })
+}
+
+/// The goal is the task's `change`. A `context.md` is further context, or else the goal itself.
+fn read_brief(task: &Source, meta: &mut Fields) -> Result<Brief, InputError> {
+    let mut context = None;
+    if task.contains(CONTEXT) {
+        context = Some(task.text(CONTEXT)?);
+    }
+    let goal = meta
+        .optional("change")?
+        .or_else(|| context.take())
+        .ok_or_else(|| meta.error("change", "missing, and there is no context.md"))?;
+    let brief = Brief {
+        context,
+        editable: meta.required("files")?,
+        forbid: meta.or_default("forbid")?,
+        ..Brief::new(Kind::Task, goal)
+    };
+    for path in &brief.editable {
+        TreePath::new(path.as_str()).map_err(|error| meta.error("files", error))?;
+    }
+    Ok(brief)
+}
+
+fn read_seed(
+    task: &Source,
+    editable: &[WrittenPath],
+    not_carried: &mut Vec<String>,
+) -> Result<Tree, InputError> {
+    if task.contains("seed") {
+        for (name, _) in task.entries()? {
+            if ![META, CONTEXT, "seed"].contains(&name.as_str()) {
+                not_carried.push(format!("{name}, which is outside its seed"));
+            }
+        }
+        return task.folder("seed")?.tree();
+    }
+    // In the older layout the files are beside `meta.yaml`, and the editable one is named `stub.*`.
+    let mut tree = task.tree()?;
+    tree.remove(META);
+    tree.remove(CONTEXT);
+    let stub_path = tree.paths().find(|path| path.starts_with("stub.")).cloned();
+    if let Some(name) = editable.first()
+        && let Some(stub_path) = stub_path
+        && let Some(stub) = tree.remove(&stub_path)
+    {
+        tree.insert_at(name, stub)
+            .map_err(|error| InputError::in_file(&task.path, error))?;
+    }
+    Ok(tree)
+}
+
+/// Lays the reference solution over the seed. It is taken from the first of `folders` that
+/// changes an editable file.
+fn solved_tree(
+    solutions: &Source,
+    folders: &[&str],
+    seed: &Tree,
+    editable: &[WrittenPath],
+) -> Result<Option<Tree>, InputError> {
+    for folder in folders {
+        let mut solved = seed.clone();
+        for path in editable {
+            let solution = format!("{folder}/{path}");
+            if solutions.contains(&solution) {
+                let mode = seed.get(path).map_or(Mode::File, Entry::mode);
+                solved
+                    .insert_at(path, Entry::new(mode, solutions.bytes(&solution)?))
+                    .map_err(|error| InputError::in_file(&solutions.path, error))?;
+            }
+        }
+        if solved != *seed {
+            return Ok(Some(solved));
+        }
+    }
+    Ok(None)
+}
+
+fn oracle(command: String, language: &str, requires: Vec<String>) -> OracleSpec {
+    // The format's own `requires` leaves out some languages' main program.
+    let mut requires = BTreeSet::from_iter(requires);
+    if let Some(program) = main_program(language) {
+        requires.insert(program.to_owned());
+    }
+    OracleSpec {
+        runtime: Runtime::Process,
+        command: Some(Command::Line(command)),
+        // With no toolchain, a Python task is given evalbox's own pytest.
+        toolchain: (language != "python").then(|| language.to_owned()),
+        requires: requires.into_iter().collect(),
+        // The format counts tests that cannot be built against the stub as properly failing.
+        fails_by: Some(FailsBy::Load),
+        limits: Limits {
+            seconds: TIMEOUT_SECONDS,
+            ..Limits::default()
+        },
+        ..OracleSpec::default()
+    }
+}
+
+fn main_program(language: &str) -> Option<&'static str> {
+    match language {
         "cpp" => Some("c++"),
         "go" => Some("go"),
         "java" => Some("javac"),
@@ -120,122 +239,50 @@ fn read_task(
         "python" => Some("python3"),
         "rust" => Some("cargo"),
         _ => None,
-    };
-    let requires: std::collections::BTreeSet<_> = requires
-        .into_iter()
-        .flatten()
-        .chain(program.map(str::to_owned))
-        .collect();
-    let oracle = OracleSpec {
-        runtime: Runtime::Process,
-        command: Some(Command::Line(command)),
-        // With no toolchain, a Python task is given evalbox's own pytest.
-        toolchain: Some(language.clone()).filter(|language| language != "python"),
-        requires: requires.into_iter().collect(),
-        fails_by: Some(FailsBy::Load),
-        limits: Limits {
-            seconds: SECONDS,
-            ..Limits::default()
-        },
-        ..OracleSpec::default()
-    };
-    let mut provenance = meta.into_table();
-    provenance.extend([
-        ("language".into(), language.into()),
-        ("accept".into(), accept.into()),
-    ]);
-    if let Some(origin) = &origin {
-        let license = if is_public {
-            "MIT, Exercism and contributors"
-        } else {
-            "that of the corpus"
+    }
+}
+
+/// Records where the task came from, and the licences that apply to it.
+fn add_attribution(provenance: &mut toml::Table, origin: Option<&str>, seed: &Tree) {
+    if let Some(origin) = origin {
+        let license = match origin {
+            PUBLIC => "MIT, Exercism and contributors",
+            _ => "that of the corpus",
         };
-        provenance.extend([
-            ("origin".into(), origin.as_str().into()),
-            ("license".into(), license.into()),
-        ]);
+        provenance.insert("origin".into(), origin.into());
+        provenance.insert("license".into(), license.into());
     }
-    let bundled = [
-        ("catch.hpp", "Catch2/BSL-1.0"),
-        ("gradlew", "Gradle-wrapper/Apache-2.0"),
-    ];
-    let bundled = bundled
+    let third_party: Vec<_> = BUNDLED
         .into_iter()
-        .filter(|(name, _)| seed.paths().any(|path| file_name(path) == *name));
-    let bundled: Vec<_> = bundled.map(|(_, license)| license).collect();
-    provenance.extend((!bundled.is_empty()).then(|| ("third_party".into(), bundled.into())));
-    let expect = Expectation {
-        stratum: origin.as_deref().unwrap_or("undeclared").into(),
-        oracle: Some(oracle),
-        provenance: Some(provenance),
-        ..Expectation::default()
-    };
-    let fix = reference
-        .map(|solved| patch::between(&seed, &solved))
-        .filter(|fix| !fix.is_empty());
-    Ok((
-        id.to_owned(),
-        Draft {
-            base: Some(seed),
-            fix,
-            ..Draft::new(brief, expect)
-        },
-        lost,
-    ))
+        .filter(|(name, _)| seed.paths().any(|path| file_name(path) == *name))
+        .map(|(_, license)| license)
+        .collect();
+    if !third_party.is_empty() {
+        provenance.insert("third_party".into(), third_party.into());
+    }
 }
 
-fn seed(
-    task: &Source,
-    editable: &[WrittenPath],
-    lost: &mut Vec<String>,
-) -> Result<Tree, InputError> {
-    if task.has("seed") {
-        let others = task
-            .names()?
-            .into_iter()
-            .filter(|(name, _)| ![META, CONTEXT, "seed"].contains(&name.as_str()));
-        lost.extend(others.map(|(name, _)| format!("{name}, which is outside its seed")));
-        return task.folder("seed")?.tree();
-    }
-    // The older layout: the files lie beside the descriptor, and the stub is not yet under its own name.
-    let mut tree = task.tree()?;
-    tree.remove(META);
-    tree.remove(CONTEXT);
-    let stub = tree.paths().find(|path| path.starts_with("stub.")).cloned();
-    if let Some((name, stub)) = editable
-        .first()
-        .and_then(|name| Some((name, tree.remove(&stub?)?)))
-    {
-        tree.insert_at(name, stub)
-            .map_err(|message| InputError::in_file(&task.path, message))?;
-    }
-    Ok(tree)
-}
+#[cfg(test)]
+mod tests {
+    use std::fs;
 
-/// The seed, with the editable files of the first folder that has any laid over it.
-fn reference<'a>(
-    solutions: &Source,
-    folders: impl Iterator<Item = &'a str>,
-    seed: &Tree,
-    editable: &[WrittenPath],
-) -> Result<Option<Tree>, InputError> {
-    for folder in folders {
-        let mut solved = seed.clone();
-        for path in editable
-            .iter()
-            .filter(|path| solutions.has(&format!("{folder}/{path}")))
-        {
-            let entry = Entry::new(
-                seed.get(path).map_or(Mode::File, Entry::mode),
-                solutions.bytes(&format!("{folder}/{path}"))?,
-            );
-            solved
-                .insert_at(path, entry)
-                .map_err(|message| InputError::in_file(&solutions.path, message))?;
-        }
-        if solved != *seed {
-            return Ok(Some(solved));
-        }
+    use super::*;
+    use crate::corpus::Corpus;
+
+    #[test]
+    fn an_imported_task_may_fail_by_not_building() {
+        let dir = tempfile::tempdir().unwrap();
+        let task = dir.path().join("source/add");
+        fs::create_dir_all(task.join("seed")).unwrap();
+        fs::create_dir(dir.path().join("source/.git")).unwrap();
+        fs::write(task.join("seed/add.go"), "package add\n").unwrap();
+        let meta = "language: go\naccept: go test\nchange: Write Add.\nfiles: [add.go]\n";
+        fs::write(task.join(META), meta).unwrap();
+
+        let out = dir.path().join("corpus");
+        crate::author::import::import(IMPORTER, &dir.path().join("source"), &out, None).unwrap();
+
+        let case = Corpus::open(&out).unwrap().load(&"add".into()).unwrap();
+        assert_eq!(case.expect.oracle.unwrap().fails_by, Some(FailsBy::Load));
     }
-    Ok(None)
 }

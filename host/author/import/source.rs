@@ -1,4 +1,4 @@
-//! A folder of someone else's files. No name or symlink in it leads out of it.
+//! Reads the folder that is being imported. No name or symlink in it can lead out of it.
 
 use std::path::{Path, PathBuf};
 
@@ -14,9 +14,18 @@ use crate::corpus::path::MAX_DEPTH;
 use crate::corpus::tree::{MAX_ENTRIES, Tree};
 
 const MAX_DOCUMENT_BYTES: u64 = 16 * MIB;
-/// A corpus's licence, skills and contracts lie at most this far above it.
+/// How far above a corpus its licence, skills and contracts are looked for.
 const MAX_LEVELS_UP: usize = 4;
+const LICENSE_FILES: [&str; 6] = [
+    "LICENSE",
+    "LICENSE.md",
+    "LICENSE.txt",
+    "COPYING",
+    "NOTICE",
+    "ATTRIBUTION.md",
+];
 
+/// A folder of untrusted files.
 pub struct Source {
     pub path: PathBuf,
     dir: Dir,
@@ -32,6 +41,7 @@ impl Source {
         })
     }
 
+    /// Opens a folder within this one. An empty name gives this folder.
     pub fn folder(&self, name: &str) -> Result<Self, InputError> {
         let path = self.path.join(name);
         let dir = self
@@ -41,22 +51,22 @@ impl Source {
         Ok(Self { path, dir })
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    pub fn contains(&self, name: &str) -> bool {
         self.dir.symlink_metadata(name).is_ok()
     }
 
-    /// The nearest folder that has `name`: this one, or one above it within its repository.
-    pub fn above(&self, name: &str) -> Option<Self> {
+    /// Finds the nearest folder that contains `name`: this one, or one above it in its repository.
+    pub fn nearest_with(&self, name: &str) -> Option<Self> {
         let real = self.path.canonicalize().ok()?;
         for folder in real
             .ancestors()
             .take(MAX_LEVELS_UP + 1)
             .filter_map(|path| Self::open(path).ok())
         {
-            if folder.has(name) {
+            if folder.contains(name) {
                 return Some(folder);
             }
-            if folder.has(".git") {
+            if folder.contains(".git") {
                 break;
             }
         }
@@ -69,12 +79,12 @@ impl Source {
         read_limited(file, MAX_DOCUMENT_BYTES, &path)
     }
 
-    /// With no BOM, and with LF line ends.
+    /// Reads a text file, removing any byte order mark and converting line ends to LF.
     pub fn text(&self, name: &str) -> Result<String, InputError> {
         as_text(self.bytes(name)?, &self.path.join(name))
     }
 
-    /// A file of JSON, or else of YAML, whose parser bounds nesting and the expansion of aliases.
+    /// Reads a JSON file, or else a YAML file. The YAML parser limits nesting and alias expansion.
     pub fn document(&self, name: &str) -> Result<Fields, InputError> {
         let path = self.path.join(name);
         let value: Value = if name.to_lowercase().ends_with(".json") {
@@ -89,15 +99,15 @@ impl Source {
                 }
             })?
         };
-        Fields::of(value, &path)
+        Fields::new(value, &path)
     }
 
     pub fn tree(&self) -> Result<Tree, InputError> {
         Tree::read(&self.dir, &self.path)
     }
 
-    /// The names in it that are not hidden, in order, each with whether it is a folder.
-    pub fn names(&self) -> Result<Vec<(String, bool)>, InputError> {
+    /// Lists the names that are not hidden, sorted, each with whether it is a folder.
+    pub fn entries(&self) -> Result<Vec<(String, bool)>, InputError> {
         let list = || {
             let entries = self.dir.entries()?.map(|entry| {
                 let entry = entry?;
@@ -114,14 +124,16 @@ impl Source {
         Ok(names)
     }
 
-    /// The paths of the files at any depth, in order.
+    /// Lists the paths of the files at any depth, sorted.
     pub fn files(&self) -> Result<Vec<String>, InputError> {
-        let (mut pending, mut files) = (vec![String::new()], Vec::new());
+        let mut pending = vec![String::new()];
+        let mut files = Vec::new();
         while let Some(prefix) = pending.pop() {
-            for (name, is_folder) in self.folder(&prefix)?.names()? {
-                match is_folder {
-                    true => pending.push(format!("{prefix}{name}/")),
-                    false => files.push(format!("{prefix}{name}")),
+            for (name, is_folder) in self.folder(&prefix)?.entries()? {
+                if is_folder {
+                    pending.push(format!("{prefix}{name}/"));
+                } else {
+                    files.push(format!("{prefix}{name}"));
                 }
             }
             if files.len() > MAX_ENTRIES || prefix.matches('/').count() > MAX_DEPTH {
@@ -135,21 +147,14 @@ impl Source {
         Ok(files)
     }
 
-    /// The licence and attribution files that apply to it, which whoever copies its cases must keep.
-    pub fn notices(&self) -> Result<Vec<(String, Vec<u8>)>, InputError> {
-        let names = [
-            "LICENSE",
-            "LICENSE.md",
-            "LICENSE.txt",
-            "COPYING",
-            "NOTICE",
-            "ATTRIBUTION.md",
-        ];
-        let found = names
-            .into_iter()
-            .filter_map(|name| Some((name, self.above(name)?)));
-        found
-            .map(|(name, folder)| Ok((name.to_owned(), folder.bytes(name)?)))
-            .collect()
+    /// Reads the licence and attribution files that apply, which must stay with any copy of the cases.
+    pub fn license_files(&self) -> Result<Vec<(&'static str, Vec<u8>)>, InputError> {
+        let mut files = Vec::new();
+        for name in LICENSE_FILES {
+            if let Some(folder) = self.nearest_with(name) {
+                files.push((name, folder.bytes(name)?));
+            }
+        }
+        Ok(files)
     }
 }
