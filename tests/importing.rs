@@ -3,7 +3,7 @@
 use crate::support::reviews::*;
 use crate::support::*;
 
-const YAML: &str = r#"format: benchmark-case/v3
+pub const YAML: &str = r#"format: benchmark-case/v3
 id: cap
 title: The cap is lost
 input:
@@ -187,7 +187,7 @@ fn a_hostile_file_is_refused_and_hides_no_other() {
     assert!(!lab.path("none").exists());
 }
 
-fn compris(lab: &Lab, saved: fn(&str) -> String) -> Value {
+pub fn compris(lab: &Lab, saved: fn(&str) -> String) -> Value {
     let packet = json!({"schema_version": "1.0", "repository": {"identity": "demo/limit", "base_branch": "main"},
         "candidate": {"head_sha": "a".repeat(40), "comparison_base_sha": "b".repeat(40), "diff": {"format": "unified_diff", "complete": true, "content": diff(SOURCE, GOOD, BAD)}},
         "change_contract": {"goal": "Tidy.", "acceptance_criteria": ["Same results."], "non_goals": ["Speed"], "preserved_behaviors": []},

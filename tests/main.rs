@@ -33,6 +33,7 @@ mod resume;
 mod selection;
 mod shards;
 mod slurm;
+mod snapshots;
 mod strength;
 mod support;
 mod tasks;

@@ -1,0 +1,77 @@
+//! Help, and the other commands that read no corpus.
+
+use super::*;
+
+/// Records the help of a command, and returns the subcommands that it lists.
+fn add_help(transcript: &mut Transcript, command: &str) -> Vec<String> {
+    let line = format!("{command} --help");
+    let help = Ran::of(&mut transcript.command(&line));
+    transcript.record(line.trim(), &help);
+    let text = help.text();
+    text.lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty())
+        // A description that wraps is indented further than a name.
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| !["", "help"].contains(name))
+        .map(|name| format!("{command} {name}"))
+        .collect()
+}
+
+#[test]
+fn every_help() {
+    let lab = Lab::empty();
+    let mut transcript = Transcript::new(&lab);
+    let commands = add_help(&mut transcript, "");
+    transcript.assert_snapshot("help");
+    assert!(!commands.is_empty());
+    for command in commands {
+        let mut pending = vec![command.clone()];
+        while let Some(next) = pending.pop() {
+            pending.extend(add_help(&mut transcript, &next).into_iter().rev());
+        }
+        transcript.assert_snapshot(&format!("help-{}", command.trim()));
+    }
+}
+
+#[test]
+fn schema() {
+    let lab = Lab::empty();
+    for file in ["corpus", "case", "expect", "probes", "faults"] {
+        Transcript::new(&lab)
+            .run(&format!("schema {file}"))
+            .assert_snapshot(&format!("schema-{file}"));
+    }
+}
+
+#[test]
+fn cache() {
+    let lab = Lab::empty();
+    write(lab.path("cache/outcomes/a"), [0; 100]);
+    write(lab.path("cache/compiled/b"), [0; 5000]);
+    Transcript::new(&lab)
+        .env("EVALBOX_CACHE", "cache")
+        .run_text_and_json("cache info")
+        .run("cache clean --outcomes --json")
+        .run("cache clean")
+        .assert_snapshot("cache");
+}
+
+/// What works depends on the machine, so this keeps only the layout and the list of checks.
+#[test]
+fn doctor() {
+    let lab = Lab::empty();
+    Transcript::new(&lab)
+        .filter((r"(?m)^ {22}.*\n", ""))
+        .filter((
+            r"(?m)^  (?:works  |missing) (.{11}) .*$",
+            "  [state] $1 [detail]",
+        ))
+        .filter((
+            r#"(?m)^( *"(?:works|detail|remedy)": ).*?(,?)$"#,
+            "$1[varies]$2",
+        ))
+        .run_text_and_json("doctor")
+        .assert_snapshot("doctor");
+}

@@ -1,0 +1,92 @@
+//! Commands that select cases for a change, and watch for regressions.
+
+use super::*;
+
+#[test]
+fn select_and_shadow() {
+    let lab = Lab::new();
+    let taxonomy = "[taxonomy.area]\nweight = 1\nvalues = ['auth', 'billing', 'mail']\n";
+    write(
+        lab.path("corpus/corpus.toml"),
+        lab.read("corpus/corpus.toml") + taxonomy,
+    );
+    for area in ["auth", "billing"] {
+        lab.case(area).append(
+            "private/expect.toml",
+            &format!("[taxonomy]\narea = ['{area}']\n"),
+        );
+    }
+    write(lab.path("change.diff"), diff(SOURCE, GOOD, BAD));
+    let model = Model::saying(r#"{"area": ["billing", "zoo"]}"#);
+    model.configure(&lab, "adapter = 'anthropic'\nmax_tokens = 200");
+    let mut transcript = Transcript::new(&lab);
+    transcript
+        .run_text_and_json("select corpus --class area=auth --class area=mail")
+        .run("select corpus --class area=auth --ids")
+        .run("select corpus --class area=auht")
+        .run("select corpus --diff change.diff --classifier it --max-cost 1 --max-attempt-cost 1")
+        .prompt(&model)
+        .assert_snapshot("select");
+    let sample = json!({"sample_id": "a", "selected_case_ids": ["auth", "mail"], "regressed_case_ids": ["auth", "billing"]});
+    write(lab.path("samples.jsonl"), format!("{sample}\n"));
+    transcript
+        .run_text_and_json("shadow samples.jsonl")
+        .assert_snapshot("shadow");
+}
+
+#[test]
+fn watch_run() {
+    let lab = review_corpus();
+    write(
+        lab.path("store/watch.toml"),
+        "repository = 'acme/reviewer'\n[lanes.nightly]\nmax_gap_hours = 30\n",
+    );
+    let watch = "watch run corpus --store store --lane nightly --jobs 1";
+    Transcript::new(&lab)
+        .filter((r"nightly-\d{8}T\d{6}Z", "[run id]"))
+        // These digests cover times.
+        .filter((r#"("(?:lock|\w+_sha256)": ")[0-9a-f]{64}"#, "$1[digest]"))
+        .run(&format!("{watch} --case missed --executor perfect"))
+        .run_text_and_json(&format!("{watch} --case missed --executor mixed"))
+        .run_text_and_json(&format!("{watch} --case crashed --executor mixed"))
+        .file("store/baselines/nightly.json")
+        .assert_snapshot("watch-run");
+}
+
+#[test]
+fn watch_status_publish_and_promote() {
+    let lab = format_1();
+    std::fs::remove_dir_all(lab.path("store/receipts")).unwrap();
+    let labels = [
+        "bug",
+        "question",
+        "benchmark-regression",
+        "benchmark-missed-run",
+    ];
+    let github = json!({"labels": labels, "issues": [], "comments": [], "writes": 0});
+    write(lab.path("github.json"), github.to_string());
+    std::fs::create_dir(lab.path("bin")).unwrap();
+    std::os::unix::fs::symlink(repository("tests/programs/gh.py"), lab.path("bin/gh")).unwrap();
+    let path = format!(
+        "{}:{}",
+        lab.path("bin").display(),
+        std::env::var("PATH").unwrap()
+    );
+    let flags = "--store store --now 2027-01-01T00:00Z";
+    let mut transcript = Transcript::new(&lab);
+    transcript
+        .env("PATH", path)
+        .run_text_and_json(&format!("watch status {flags}"))
+        .run(&format!("watch publish {flags} --dry-run"))
+        .run(&format!("watch publish {flags} --json"))
+        .run(&format!("watch publish {flags}"));
+    let github: Value = serde_json::from_str(&lab.read("github.json")).unwrap();
+    for issue in github["issues"].as_array().unwrap() {
+        let title = format!("issue {} {}", issue["title"], issue["labels"]);
+        transcript.section(&title, issue["body"].as_str().unwrap());
+    }
+    transcript
+        .file("store/receipts/nightly/nightly-20261225T170543Z.json")
+        .run_text_and_json("watch promote --store store --lane nightly --by ada")
+        .assert_snapshot("watch-store");
+}
