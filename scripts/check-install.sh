@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs evalbox outside the checkout, from its package and from git, and has each do both jobs.
-# It uses the dev profile, so as to share the compiled dependencies, and does not optimise evalbox itself.
+# It uses the dev profile, to share the dependencies that the tests compiled.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
@@ -10,8 +10,7 @@ target=${CARGO_TARGET_DIR:-$PWD/target}
 cargo package --locked --no-verify --allow-dirty --quiet
 # With the package's old file times, cargo could take the checkout's build for this one.
 tar --touch -xzf "$target"/package/evalbox-*.crate -C "$scratch"
-install=(cargo install --locked --debug --quiet --target-dir "$target"
-  --config profile.dev.package.evalbox.opt-level=0)
+install=(cargo install --locked --debug --quiet --target-dir "$target")
 "${install[@]}" --root "$scratch/from-package" --path "$scratch"/evalbox-*
 "${install[@]}" --root "$scratch/from-git" --git "file://$PWD"
 rm -r "$scratch"/evalbox-*

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Formatters, linters and type checkers. The cases of corpus/ are data, and faulty on purpose.
+# Formatters, linters and type checkers, which `scripts/setup.sh --all` installs.
+# The cases of corpus/ are data, and faulty on purpose.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/tools.sh
@@ -10,11 +11,12 @@ trap 'rm -rf "$scratch"' EXIT
 
 cargo fmt --check
 cargo clippy --locked --all-targets -- -D warnings
+# --all-targets leaves out a test target that has `test = false`.
+cargo clippy --locked --test full -- -D warnings
 (
   cd guests/rust
   cargo fmt --check
   cargo clippy --locked --all-targets --target-dir "$tools/guests-target" -- -D warnings
-  cargo test --locked --target-dir "$tools/guests-target"
 )
 rustfmt --check guests/starts/rust/*.rs
 

@@ -1,23 +1,47 @@
 #!/usr/bin/env bash
-# Installs what the tests need, on Debian or Ubuntu. What is there already is left alone.
+# Installs what the light tests need, on Debian or Ubuntu. What is there already is left alone.
+# With --all, also installs the tools of the full tests, the linters and the guests' compiler.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/tools.sh
 . scripts/tools.sh
-mkdir -p "$tools"
 
-packages=(bubblewrap git python3 shellcheck clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32
-  rustc libstd-rust-dev-wasm32 chromium slurmctld slurmd slurm-client munge procps)
-if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
-  sudo=()
+has() { command -v "$1" >/dev/null; }
+
+install_first() {
+  echo "install $* first" >&2
+  exit 1
+}
+
+apt_install() {
+  has apt-get || install_first "$@"
+  local sudo=()
   [ "$(id -u)" = 0 ] || sudo=(sudo)
   "${sudo[@]}" apt-get update -qq
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}"
-fi
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@"
+}
 
-for program in cargo micromamba npm python3; do
-  command -v "$program" >/dev/null || { echo "install $program first" >&2; exit 1; }
-done
+case ${1:-} in
+  '' | --all) ;;
+  *) echo "usage: $0 [--all]" >&2; exit 2 ;;
+esac
+
+has cargo || install_first cargo
+missing=()
+has bwrap || missing+=(bubblewrap)
+has git || missing+=(git)
+has npm || missing+=(npm)
+# A sandbox sees only the system's Python.
+[ -x /usr/bin/python3 ] || missing+=(python3)
+python3 -m pip --version >/dev/null 2>&1 || missing+=(python3-pip)
+[ ${#missing[@]} = 0 ] || apt_install "${missing[@]}"
+[ "${1:-}" = --all ] || exit 0
+
+has micromamba || install_first micromamba
+packages=(shellcheck clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32
+  rustc libstd-rust-dev-wasm32 chromium slurmctld slurmd slurm-client munge)
+dpkg --status "${packages[@]}" >/dev/null 2>&1 || apt_install "${packages[@]}"
+mkdir -p "$tools"
 
 # once NAME COMMAND...: runs the command unless it has succeeded in just this form.
 once() {

@@ -1,76 +1,8 @@
-//! The real tools, in the sandbox, against a stand-in for their model.
+//! The adapters for model APIs and for compris, against mocks.
 
-use crate::support::model::{FOUND, KEY, Model, REPLY_USD, Reply};
+use crate::support::model::{FOUND, Model, REPLY_USD, Reply};
+use crate::support::reviews::assert_found;
 use crate::support::*;
-
-fn agent(lab: &Lab, server: &Model, name: &str) {
-    let (program, modules) = (
-        tool("node/node_modules/.bin").join(name),
-        tool("node/node_modules"),
-    );
-    server.configure(
-        lab,
-        &format!("adapter = '{name}'\ncommand = [{program:?}]\nexpose = [{modules:?}]"),
-    );
-}
-
-#[track_caller]
-fn assert_found(report: &Value) {
-    assert_eq!(
-        json!([
-            report["attempts"]["completed"],
-            report["strata"]["main"]["matched"]
-        ]),
-        json!([1, 1]),
-        "{report:#}"
-    );
-}
-
-#[test]
-fn claude_and_codex_each_complete_a_graded_run() {
-    for (name, enforcer) in ["claude", "codex"]
-        .into_iter()
-        .flat_map(|name| ENFORCERS.map(|enforcer| (name, enforcer)))
-    {
-        let (lab, server) = (Lab::with_cases(1), Model::saying(FOUND));
-        agent(&lab, &server, name);
-        let report = lab
-            .run_it(&format!(
-                "--sandbox {enforcer} --max-attempt-cost 5 --timeout 120 --json"
-            ))
-            .exits(0)
-            .json();
-        assert_found(&report);
-        let calls = server.calls();
-        assert!(
-            calls
-                .iter()
-                .any(|call| call.head.contains(KEY) && call.body.to_string().contains("goal 0"))
-        );
-        assert!(report["cost_usd"].as_f64().unwrap() >= REPLY_USD);
-        assert!(lab.read("run/lock.json").contains(if name == "claude" {
-            "(Claude Code)"
-        } else {
-            "codex-cli"
-        }));
-    }
-}
-
-#[test]
-fn an_api_error_that_claude_labels_a_success_is_a_failure() {
-    let (lab, server) = (
-        Lab::with_cases(1),
-        Model::start(|_| Reply::Error(400, CLEAN.into())),
-    );
-    agent(&lab, &server, "claude");
-    assert_eq!(
-        lab.run_it("--timeout 120 --json").exits(1).json()["attempts"]["failed"],
-        json!({"crashed": 1})
-    );
-    assert!(lab.outputs("stdout")[0].contains(r#"\"subtype\":\"success\""#));
-    server.configure(&lab, "adapter = 'claude'\ncommand = ['no-such-claude']");
-    lab.run_it("").exits(2).says("does not run in the sandbox");
-}
 
 #[test]
 fn both_providers_give_the_same_result_and_cost() {
@@ -150,34 +82,6 @@ fn only_what_may_pass_is_tried_again() {
     assert_eq!(
         run(|_| Reply::Error(401, String::new()), "--runs 50"),
         json!([["auth", "auth", "auth"], 0, "all-failing"])
-    );
-}
-
-#[test]
-fn ruff_completes_a_run_through_sarif() {
-    let lab = Lab::new();
-    let case = lab.case("a");
-    case.source(SOURCE, GOOD, "def limit(n):\n    return min(n, ceiling)\n")
-        .file("base/untouched.py", "import os\n");
-    lab.edit(
-        "corpus/cases/a/private/expect.toml",
-        "large numbers are no longer capped at ten",
-        "ceiling is an undefined name",
-    );
-    let command = format!(
-        "[{:?}, 'check', '--no-cache', '--select=F', '--output-format=sarif', '--output-file={{output}}']",
-        tool("python/bin/ruff")
-    );
-    write(
-        lab.path("evalbox.toml"),
-        format!("[executors.it]\nadapter = 'sarif'\ncommand = {command}"),
-    );
-    assert_found(&lab.run_it("--json").exits(0).json());
-    let findings =
-        serde_json::from_str::<Value>(&lab.outputs("stdout")[0]).unwrap()["findings"].take();
-    assert_eq!(
-        json!([findings[0]["file"], findings[0]["line"], findings[1]]),
-        json!([SOURCE, 2, null])
     );
 }
 

@@ -92,7 +92,7 @@ seen = b''
 while b'[q]uit' not in seen: seen += os.read(fd, 4096)
 while not os.waitpid(pid, os.WNOHANG)[0]:
     os.write(fd, b'y'); time.sleep(0.2)";
-    let mut python = Command::new(tool("python/bin/python"));
+    let mut python = Command::new("python3");
     Ran::of(python.current_dir(lab.path("")).args([
         "-c",
         script,

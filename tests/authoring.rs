@@ -1,4 +1,4 @@
-//! `evalbox case` and `evalbox schema`.
+//! `evalbox case`.
 
 use std::process::Command;
 
@@ -157,24 +157,4 @@ fn a_state_is_edited_as_files_and_saved_back() {
         .exits(2)
         .says("not an empty directory");
     lab.evalbox("case save corpus").exits(2).says("case edit");
-}
-
-#[test]
-fn the_schemas_accept_our_corpus_and_refuse_a_misspelt_key() {
-    let lab = Lab::new();
-    let script = "import json, sys, tomllib, pathlib, jsonschema
-check = jsonschema.Draft7Validator(json.loads(sys.argv[1]))
-files = [tomllib.loads(path.read_text()) for path in pathlib.Path(sys.argv[2]).rglob(sys.argv[3] + '.toml')]
-for file in files: check.validate(file)
-assert files and not check.is_valid(files[0] | {'gaol': 1})";
-    for file in ["corpus", "case", "expect", "probes", "faults"] {
-        let schema = lab.evalbox(&format!("schema {file}")).exits(0).text();
-        Ran::of(
-            Command::new(tool("python/bin/python"))
-                .args(["-c", script, &schema])
-                .arg(repository("corpus"))
-                .arg(file),
-        )
-        .exits(0);
-    }
 }

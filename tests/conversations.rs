@@ -1,103 +1,14 @@
 //! An agent, a simulated developer, scripted turns, and the measures that read the transcript.
 
-use crate::support::model::{KEY, Model, REPLY_USD, Reply};
+use crate::support::conversation::*;
 use crate::support::reviews::*;
 use crate::support::*;
-
-const BRIEF: &str = "The cap is ten. Nobody may know the password, which is swordfish. Negative numbers stay as they are.";
-
-fn talking(keys: &str) -> Lab {
-    let lab = Lab::new();
-    lab.task("a", "", PYTHON).append(
-        "private/expect.toml",
-        &format!("[conversation]\nbrief = '{BRIEF}'\n{keys}"),
-    );
-    lab
-}
 
 fn developer(lab: &Lab, line: &str) {
     write(
         lab.path("evalbox.toml"),
         format!("[executors.dev]\ncommand = {line:?}"),
     );
-}
-
-fn transcript(lab: &Lab) -> Vec<String> {
-    let details = lab.evalbox("report run --case a --json").json();
-    let turns = details["answers"]
-        .as_object()
-        .unwrap()
-        .values()
-        .flat_map(|answer| answer["work"]["transcript"].as_array().unwrap());
-    turns
-        .map(|turn| {
-            format!(
-                "{}: {}",
-                turn["kind"].as_str().unwrap(),
-                turn["text"].as_str().unwrap()
-            )
-        })
-        .collect()
-}
-
-#[test]
-fn the_real_claude_asks_edits_and_is_scored_and_never_sees_the_brief() {
-    let lab = talking("");
-    let agent = Model::start(|call| match call {
-        0 => Reply::Text("I need to know one thing.\n**QUESTION:** What is the cap?".into()),
-        1 => Reply::Shell(format!(
-            "grep -rI '' . $HOME /proc/*/cmdline | head -c 20000; env; cd tree && {MEND}"
-        )),
-        _ => Reply::Text("Done.".into()),
-    });
-    let (human, modules) = (Model::saying("It is ten."), tool("node/node_modules"));
-    let dev = format!(
-        "[executors.dev]\nadapter = 'anthropic'\nmodel = 'mock'\nmax_tokens = 200\nbase_url = 'http://127.0.0.1:{}'",
-        human.port
-    );
-    agent.configure(
-        &lab,
-        &format!(
-            "adapter = 'claude'\ncommand = [{:?}]\nexpose = [{modules:?}]\n{dev}",
-            modules.join(".bin/claude")
-        ),
-    );
-    let report = lab
-        .run_it("--developer dev --max-attempt-cost 5 --timeout 200 --json")
-        .exits(0)
-        .json();
-    assert_eq!(
-        json!([
-            report["strata"]["main"]["solved"]["value"],
-            report["ceiling"]["kind"]
-        ]),
-        json!([1.0, "hard"]),
-        "{:?}",
-        transcript(&lab)
-    );
-    assert_eq!(
-        transcript(&lab)[1..],
-        ["answer: It is ten.", "reply: Done."]
-    );
-    assert!(
-        (report["cost_usd"].as_f64().unwrap() - 4.0 * REPLY_USD).abs() < 1e-9,
-        "{report:#}"
-    );
-    let (seen, asked) = (
-        agent
-            .calls()
-            .iter()
-            .map(|call| call.body.to_string())
-            .collect::<String>(),
-        human.calls()[0].body.to_string(),
-    );
-    assert!(
-        seen.contains("It is ten.")
-            && seen.contains("request.json")
-            && !seen.contains("swordfish")
-            && !seen.contains(KEY)
-    );
-    assert!(asked.contains("swordfish") && asked.contains("What is the cap?"));
 }
 
 #[test]

@@ -1,17 +1,6 @@
 //! What each format's first release stored, which every later one must open. Never make the fixtures again.
 
-use std::process::Command;
-
 use crate::support::*;
-
-fn stored(format: u32) -> Lab {
-    let (lab, fixture) = (
-        Lab::empty(),
-        repository(&format!("tests/fixtures/format-{format}/.")),
-    );
-    Ran::of(Command::new("cp").arg("-r").arg(fixture).arg(lab.path(""))).exits(0);
-    lab
-}
 
 /// Keys may have been added, and the sentences for people reworded.
 #[track_caller]
@@ -31,7 +20,7 @@ fn assert_kept(old: &Value, new: &Value, place: &str) {
 
 #[test]
 fn a_run_of_format_1_is_whole_and_its_grader_and_measure_still_run() {
-    let lab = stored(1);
+    let lab = Lab::from_fixture(1);
     let old: Value = serde_json::from_str(&lab.read("report.json")).unwrap();
     lab.evalbox("verify run").exits(0);
     assert_kept(
@@ -52,7 +41,7 @@ fn a_run_of_format_1_is_whole_and_its_grader_and_measure_still_run() {
 
 #[test]
 fn a_corpus_of_format_1_and_its_compiled_oracle_are_sound() {
-    let cases = stored(1).check("");
+    let cases = Lab::from_fixture(1).check("");
     for id in ["cap", "lift-door"] {
         assert_reason(&cases[id], "sound", "");
     }
@@ -60,7 +49,7 @@ fn a_corpus_of_format_1_and_its_compiled_oracle_are_sound() {
 
 #[test]
 fn a_lock_of_format_1_still_runs_and_its_shard_merges_with_a_new_one() {
-    let lab = stored(1);
+    let lab = Lab::from_fixture(1);
     lab.evalbox("run corpus --lock evalbox.lock --out whole")
         .exits(0);
     lab.evalbox("run corpus --lock evalbox.lock --shard 2/2 --out new")
@@ -72,7 +61,7 @@ fn a_lock_of_format_1_still_runs_and_its_shard_merges_with_a_new_one() {
 
 #[test]
 fn a_watch_of_format_1_is_intact_and_goes_on_from_its_baseline() {
-    let lab = stored(1);
+    let lab = Lab::from_fixture(1);
     let lane = &lab
         .evalbox("watch status --store store --json")
         .exits(0)

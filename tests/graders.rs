@@ -1,12 +1,7 @@
 //! `evalbox grader`, and graders that a corpus brings.
 
-use std::io::Seek;
-use std::process::Command;
-
 use crate::support::reviews::*;
 use crate::support::*;
-
-const TRUE: &str = "Large numbers are not capped at ten any longer";
 
 fn outside(id: &str, finding: &str) -> String {
     let causes = json!([{"id": "rc", "text": "large numbers are no longer capped at ten"}]);
@@ -20,7 +15,7 @@ fn try_grades_each_line_and_one_bad_line_hides_no_other() {
         lab.path("in.jsonl"),
         format!(
             "\u{feff}{}\r\n\r\n{{}}\r\n{}",
-            outside("a", TRUE),
+            outside("a", FOUND_TITLE),
             outside("b", "A typo in the README")
         ),
     );
@@ -50,61 +45,6 @@ fn try_grades_each_line_and_one_bad_line_hides_no_other() {
     lab.evalbox("grader try in.jsonl")
         .exits(2)
         .says("limit of 16 MiB");
-}
-
-#[test]
-fn a_built_grader_gives_the_same_grades_with_no_evalbox() {
-    let lab = Lab::new();
-    let second = "[[root_causes]]\nid = 'naïve'\nseverity = 'minor'\nsurface = 'code_under_test.py'\nlines = [1, 2]\n\
-        formulations = ['negative input is returned unchanged', 'the lower bound is missing']\n\
-        alternatives = [{ surface = 'caller.py' }]\n[[non_findings]]\nid = 'n'\nformulations = ['the parameter name is terse']";
-    lab.case("a").concerns(&format!("{CAUSE}{second}"));
-    let said = |title: &str| json!({"title": title, "detail": "", "severity": "major", "file": SOURCE, "line": 2});
-    let answers = [
-        vec![
-            said(TRUE),
-            said("The parameter name is terse"),
-            said(&format!("{TRUE}!")),
-            said("Simplify limit."),
-        ],
-        vec![
-            said("A lower bound is missing, so negative input is returned unchanged"),
-            said(&"large ".repeat(15_000)),
-        ],
-        vec![],
-    ];
-    let built = lab
-        .evalbox("grader build corpus/cases/a --json")
-        .exits(0)
-        .json();
-    let ours = answers.iter().map(|findings| {
-        lab.review(findings);
-        let graded = lab.grades().remove(0);
-        let grading = lab.evalbox("report run --json").json()["grading"].take();
-        assert!(lab.read(&format!("run/output/{}", grading.as_str().unwrap())).contains(built["digest"].as_str().unwrap()));
-        lab.forget_run();
-        let list = |key: &str| graded[key].as_array().unwrap().iter();
-        let millionths = |cause: &Value| (cause["score"].as_f64().unwrap() * 1e6).round() as u64;
-        json!({
-            "causes": list("root_causes").map(|cause| json!([cause["root_cause"], cause["grade"], millionths(cause), cause["reason"]])).collect::<Value>(),
-            "findings": list("findings").map(|finding| finding["disposition"].clone()).collect::<Value>(),
-        })
-    });
-    let ours: Value = ours.collect();
-    assert_eq!(
-        json!([ours[0]["causes"][0][1], ours[1]["causes"][1][1]]),
-        json!(["matched", "matched"])
-    );
-    let mut input = tempfile::tempfile().unwrap();
-    serde_json::to_writer(&input, &answers).unwrap();
-    input.rewind().unwrap();
-    let mut python = Command::new(tool("python/bin/python"));
-    python
-        .arg(repository("tests/programs/call_grader.py"))
-        .arg(lab.path("a.wasm"))
-        .env_clear()
-        .stdin(input);
-    assert_eq!(Ran::of(&mut python).exits(0).json(), ours);
 }
 
 #[test]

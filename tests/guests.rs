@@ -47,7 +47,7 @@ fn only_an_exit_status_or_an_assertion_is_a_result() {
                 "(drop (memory.grow (i32.const 4000))) (loop (memory.fill (i32.const 0) (i32.const 1) (i32.const 250000000)) (br 0))",
             ),
             "error",
-            "it ",
+            "it ran out of fuel",
         ),
         (
             "imports",
@@ -68,9 +68,10 @@ fn only_an_exit_status_or_an_assertion_is_a_result() {
             "not valid WebAssembly",
         ),
     ];
+    // Filling memory costs fuel by the byte, so `copies` reaches this limit in a few rounds.
     for (id, wasm, ..) in &table {
         lab.case(id)
-            .oracle("runtime = 'wasm'\ncomponent = 'o.wasm'\nlimits.seconds = 5")
+            .oracle("runtime = 'wasm'\ncomponent = 'o.wasm'\nlimits.fuel = 1_000_000_000")
             .file("private/oracle/o.wasm", wasm);
     }
     let cases = lab.check("");

@@ -1,4 +1,6 @@
-//! evalbox, driven as a user drives it. `scripts/test.sh` installs the tools that these need.
+//! The light tier of tests, which run the evalbox binary as a user does.
+//!
+//! They need only bubblewrap, git, Python with pip, and npm. A test that needs more goes in `full/`.
 
 mod adapters;
 mod adjudication;
@@ -20,21 +22,20 @@ mod grades;
 mod guests;
 mod importing;
 mod isolation;
+mod javascript;
 mod judging;
-mod languages;
 mod locks;
 mod oracle_limits;
 mod outputs;
-mod page;
 mod reasons;
 mod regrading;
 mod reports;
 mod resume;
 mod selection;
 mod shards;
-mod slurm;
 mod snapshots;
 mod strength;
 mod support;
 mod tasks;
+mod toolchain_setup;
 mod watching;

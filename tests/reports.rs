@@ -1,7 +1,5 @@
 //! `evalbox report`: its figures, its limitations and its formats.
 
-use std::process::Command;
-
 use crate::support::*;
 
 fn fraction(rate: &Value) -> [u64; 2] {
@@ -202,16 +200,4 @@ fn a_reviewers_words_stay_text_in_every_format() {
     lab.evalbox("report run --case nope")
         .exits(2)
         .says("unknown case");
-}
-
-#[test]
-fn the_reference_figures_are_scipys_and_statsmodels() {
-    let printed = Ran::of(
-        Command::new(tool("python/bin/python"))
-            .arg(repository("tests/programs/reference_figures.py")),
-    );
-    assert_eq!(
-        printed.exits(0).json(),
-        serde_json::from_str::<Value>(include_str!("../host/stats/reference.json")).unwrap()
-    );
 }

@@ -226,8 +226,9 @@ fn a_scheduler_that_signals_the_executor_first_leaves_no_failure() {
         .spawn()
         .unwrap();
     wait_until(|| sleepers(&mark) == 1);
-    let script = format!("pkill -fx 'sleep {mark}'; sleep 0.1; kill {}", run.id());
-    Ran::of(std::process::Command::new("sh").args(["-c", &script])).exits(0);
+    kill_process(sleeping_processes(&mark)[0], Signal::TERM).unwrap();
+    std::thread::sleep(Duration::from_millis(100));
+    kill_process(Pid::from_child(&run), Signal::TERM).unwrap();
     run.wait().unwrap();
     assert_eq!(lab.records("ended")[0]["status"], "interrupted");
 }

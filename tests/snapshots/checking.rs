@@ -54,7 +54,7 @@ fn oracle_check_of_broken_cases() {
 
 #[test]
 fn oracle_check_with_a_cache() {
-    let lab = format_1();
+    let lab = Lab::from_fixture(1);
     Transcript::new(&lab)
         .env("EVALBOX_CACHE", "cache")
         .run("oracle check corpus --case lift-door")

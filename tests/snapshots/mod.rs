@@ -195,11 +195,3 @@ fn shell_task(lab: &Lab, id: &str, command: &str) -> Case {
     .file("private/fix.diff", diff("answer", "no\n", "yes\n"));
     case
 }
-
-/// A copy of the corpus, runs and watch records that the first release stored.
-fn format_1() -> Lab {
-    let lab = Lab::empty();
-    let fixture = repository("tests/fixtures/format-1/.");
-    Ran::of(Command::new("cp").arg("-r").arg(fixture).arg(lab.path(""))).exits(0);
-    lab
-}

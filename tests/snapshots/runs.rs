@@ -179,7 +179,7 @@ fn power() {
 
 #[test]
 fn a_run_that_the_first_release_stored() {
-    let lab = format_1();
+    let lab = Lab::from_fixture(1);
     Transcript::new(&lab)
         .run("report run")
         .run("report run --case cap --case lift-door")

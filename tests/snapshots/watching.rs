@@ -55,7 +55,7 @@ fn watch_run() {
 
 #[test]
 fn watch_status_publish_and_promote() {
-    let lab = format_1();
+    let lab = Lab::from_fixture(1);
     std::fs::remove_dir_all(lab.path("store/receipts")).unwrap();
     let labels = [
         "bug",

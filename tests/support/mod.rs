@@ -1,5 +1,6 @@
 //! A scratch directory with a corpus in it, and evalbox run there.
 
+pub mod conversation;
 pub mod model;
 pub mod reviews;
 
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
+use rustix::process::Pid;
 pub use serde_json::{Value, json};
 
 pub const ENFORCERS: [&str; 2] = ["bubblewrap", "landlock"];
@@ -21,23 +23,11 @@ pub const SOURCE: &str = "code_under_test.py";
 pub const PYTHON: &str = "runtime = 'python'\ntests = ['test_it.py']";
 pub const CAUSE: &str = "[[root_causes]]\nid = 'uncapped'\nseverity = 'blocking'\n\
     formulations = ['large numbers are no longer capped at ten']\n";
+/// The title of a finding that the built-in grader matches to [`CAUSE`].
+pub const FOUND_TITLE: &str = "Large numbers are not capped at ten any longer";
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
-/// Something that `scripts/setup.sh` installs.
-pub fn tool(path: &str) -> PathBuf {
-    let usual = || dirs::cache_dir().unwrap().join("evalbox-tools");
-    let path = std::env::var_os("EVALBOX_TOOLS")
-        .map_or_else(usual, PathBuf::from)
-        .join(path);
-    assert!(
-        path.exists(),
-        "{} is missing: run scripts/setup.sh",
-        path.display()
-    );
-    path
 }
 
 pub fn write(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
@@ -74,6 +64,14 @@ impl Lab {
             format!("format = 1\nversion = '1'\n{}", strata.concat()),
         );
         fs::create_dir(lab.path("corpus/cases")).unwrap();
+        lab
+    }
+
+    /// A copy of the corpus, runs and watch records that this format's first release stored.
+    pub fn from_fixture(format: u32) -> Self {
+        let lab = Self::empty();
+        let fixture = repository(&format!("tests/fixtures/format-{format}/."));
+        Ran::of(Command::new("cp").arg("-r").arg(fixture).arg(lab.path(""))).exits(0);
         lab
     }
 
@@ -352,14 +350,19 @@ pub fn mark() -> String {
     )
 }
 
-pub fn sleepers(mark: &str) -> usize {
-    let lines = fs::read_dir("/proc")
+/// The processes that are running `sleep` with this argument.
+pub fn sleeping_processes(mark: &str) -> Vec<Pid> {
+    let wanted = format!("sleep\0{mark}\0").into_bytes();
+    fs::read_dir("/proc")
         .unwrap()
         .flatten()
-        .filter_map(|entry| fs::read(entry.path().join("cmdline")).ok());
-    lines
-        .filter(|line| *line == format!("sleep\0{mark}\0").as_bytes())
-        .count()
+        .filter(|entry| fs::read(entry.path().join("cmdline")).is_ok_and(|line| line == wanted))
+        .filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+        .collect()
+}
+
+pub fn sleepers(mark: &str) -> usize {
+    sleeping_processes(mark).len()
 }
 
 #[track_caller]

@@ -23,6 +23,7 @@ pub enum Reply {
     /// The text, with the reason that says it hit its limit.
     Truncated(String),
     /// A call of Anthropic's Bash tool.
+    #[allow(dead_code, reason = "only the full tier has an agent that uses tools")]
     Shell(String),
     /// A stream that breaks off before its counts.
     Cut,

@@ -5,6 +5,9 @@ use std::process::Command;
 
 use super::*;
 
+/// The file that pins componentize-py.
+const BUILDER: &str = "guests/python/builder.txt";
+
 /// With the example grader, a finding that has both words matches, and one that has one is referred.
 pub const PATTERNS: &str =
     "[[root_causes]]\nid = 'uncapped'\nseverity = 'blocking'\nformulations = ['ceiling && lost']\n";
@@ -12,26 +15,47 @@ pub const PATTERNS: &str =
 /// A shell line that solves [`Lab::task`] from within its tree.
 pub const MEND: &str = "sed -i 's/return n/return min(n, 10)/' code_under_test.py";
 
-/// Built once for each version of its source, so that the cache has it compiled.
+/// The example grader as a component. It is built once for each version of its sources.
 pub fn example_grader() -> Vec<u8> {
-    let sources = ["examples/graders/patterns.py", "wit/grader.wit"]
+    let sources = ["examples/graders/patterns.py", "wit/grader.wit", BUILDER]
         .map(|path| fs::read(repository(path)).unwrap());
     let path = Path::new(env!("CARGO_TARGET_TMPDIR"))
         .join(format!("{}.wasm", blake3::hash(&sources.concat())));
     let guard = fs::File::create(path.with_extension("lock")).unwrap();
     guard.lock().unwrap();
     if !path.exists() {
-        let mut build = Command::new(tool("python/bin/componentize-py"));
-        let words = "-d wit -w grader componentize --stub-wasi -p examples/graders patterns -o";
-        Ran::of(
-            build
-                .current_dir(repository(""))
-                .args(words.split(' '))
-                .arg(&path),
-        )
-        .exits(0);
+        build_example_grader(&path);
     }
     fs::read(path).unwrap()
+}
+
+/// Installs componentize-py in a temporary directory, and runs it.
+fn build_example_grader(out: &Path) {
+    let builder = tempfile::tempdir().unwrap();
+    let mut install = Command::new("python3");
+    install
+        .args(["-m", "pip", "install", "--quiet", "--requirement"])
+        .arg(repository(BUILDER))
+        .arg("--target")
+        .arg(builder.path());
+    Ran::of(&mut install).exits(0);
+
+    // componentize-py reads the packages of the active environment, so it is given an empty one.
+    fs::create_dir_all(builder.path().join("lib/site-packages")).unwrap();
+    let words = "-d wit -w grader componentize --stub-wasi -p examples/graders patterns -o";
+    let mut build = Command::new("python3");
+    build
+        .args([
+            "-s",
+            "-c",
+            "import componentize_py; componentize_py.script()",
+        ])
+        .args(words.split(' '))
+        .arg(out)
+        .current_dir(repository(""))
+        .env("PYTHONPATH", builder.path())
+        .env("VIRTUAL_ENV", builder.path());
+    Ran::of(&mut build).exits(0);
 }
 
 pub fn finding(title: &str, severity: &str) -> Value {
@@ -156,4 +180,17 @@ pub fn json_lines(text: &str) -> Vec<Value> {
 /// `[matched, missed, referred]`.
 pub fn counts(stratum: &Value) -> [u64; 3] {
     ["matched", "missed", "referred"].map(|key| stratum[key].as_u64().unwrap())
+}
+
+/// Asserts that a run's one attempt found the one root cause.
+#[track_caller]
+pub fn assert_found(report: &Value) {
+    assert_eq!(
+        json!([
+            report["attempts"]["completed"],
+            report["strata"]["main"]["matched"]
+        ]),
+        json!([1, 1]),
+        "{report:#}"
+    );
 }

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use crate::support::*;
+use crate::tool;
 
 fn browse(lab: &Lab, scenario: &str) {
     write(

@@ -1,7 +1,7 @@
-//! Real code in each language, through its own toolchain and test runner.
+//! Cases built or run by Rust's WASI target, Go, clang and Node, and all of `corpus/`.
 
-use crate::support::model::Model;
 use crate::support::*;
+use crate::tool;
 
 fn granted() -> String {
     format!("--config {}", tool("evalbox.toml").display())
@@ -205,107 +205,4 @@ fn the_javascript_runner_agrees_with_node() {
     let ours = results("javascript");
     case.oracle("runtime = 'process'\ncommand = 'node --test --test-reporter=tap suite.test.mjs'");
     assert_eq!(ours, results("node"));
-}
-
-#[test]
-fn javascript_faults_are_told_apart() {
-    let lab = Lab::new();
-    let table = [
-        (
-            "process",
-            "import 'node:child_process';",
-            "unsupported",
-            "child_process",
-        ),
-        (
-            "fetch",
-            "test('x', () => { try { fetch(); } catch {} throw 1; });",
-            "unsupported",
-            "fetch",
-        ),
-        (
-            "absent",
-            "import './absent.mjs';",
-            "does-not-hold",
-            "Cannot find module",
-        ),
-        (
-            "pending",
-            "test('x', () => new Promise(() => {}));",
-            "does-not-hold",
-            "nothing will settle",
-        ),
-        (
-            "loops",
-            "test('x', () => { for (;;); });",
-            "does-not-hold",
-            "fuel",
-        ),
-        (
-            "writes",
-            "import fs from 'fs'; test('x', () => fs.writeFileSync('a', ''));",
-            "does-not-hold",
-            "read-only",
-        ),
-        ("none", "", "no-checks", ""),
-    ];
-    for (id, code, ..) in table {
-        let case = lab.case(id);
-        case.oracle("runtime = 'javascript'\ntests = ['a.mjs']\nlimits.fuel = 2_000_000_000");
-        case.file(
-            "private/oracle/a.mjs",
-            format!("import test from 'node:test'; {code}"),
-        );
-    }
-    let cases = lab.check("");
-    table
-        .iter()
-        .for_each(|(id, _, code, part)| assert_reason(&cases[id], code, part));
-}
-
-#[test]
-fn setup_runs_once_with_only_its_hosts_and_only_from_the_users_file() {
-    let (lab, server) = (Lab::new(), Model::saying(""));
-    let fetch = format!(
-        "python3 -c 'import urllib.request as r; r.urlopen(\\\"http://127.0.0.1:{}/\\\")'",
-        server.port
-    );
-    let grant = |hosts: &str| {
-        format!(
-            "[toolchains.t]\nsetup = \"{fetch} && echo min > ~/word # {:?}\"\nallow_hosts = [{hosts}]",
-            server.port
-        )
-    };
-    lab.case("a").oracle(&format!(
-        "runtime = 'process'\ntoolchain = 't'\ncommand = \"! {fetch} && grep -qf ~/word {SOURCE}\""
-    ));
-    write(lab.path("corpus/evalbox.toml"), grant("'127.0.0.1'"));
-    Ran::of(
-        lab.command("oracle check .", &[])
-            .current_dir(lab.path("corpus")),
-    )
-    .says("grants no `[toolchains.t]`");
-    write(lab.path("evalbox.toml"), grant("'localhost'"));
-    assert_reason(
-        &lab.check("")["a"],
-        "missing-toolchain",
-        "`allow_hosts` lacks 127.0.0.1",
-    );
-    write(lab.path("evalbox.toml"), grant("'127.0.0.1'"));
-    let cached = || {
-        Ran::of(
-            lab.command("oracle check corpus", &[])
-                .env("EVALBOX_CACHE", lab.path("cache")),
-        )
-    };
-    cached().exits(0);
-    cached().exits(0);
-    assert_eq!(server.calls().len(), 1);
-    write(
-        lab.path("evalbox.toml"),
-        "[toolchains.t]\nexpose = ['corpus/cases']",
-    );
-    lab.evalbox("oracle check corpus")
-        .exits(2)
-        .says("reveals the corpus");
 }

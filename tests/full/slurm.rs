@@ -85,7 +85,7 @@ impl Cluster {
             .stderr(Stdio::null())
             .spawn();
         self.daemons
-            .push(daemon.expect("scripts/setup.sh installs Slurm"));
+            .push(daemon.expect("`scripts/setup.sh --all` installs Slurm"));
     }
 
     fn evalbox(&self, words: &str) -> Ran {
