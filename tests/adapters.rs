@@ -1,6 +1,6 @@
 //! The adapters for model APIs and for compris, against mocks.
 
-use crate::support::model::{FOUND, Model, REPLY_USD, Reply};
+use crate::support::model::{FOUND, MockModel, REPLY_USD, Reply};
 use crate::support::reviews::assert_found;
 use crate::support::*;
 
@@ -14,9 +14,13 @@ fn both_providers_give_the_same_result_and_cost() {
             3 => Reply::Text(FOUND[..70].into()),
             _ => Reply::Truncated(FOUND.into()),
         };
-        let (lab, server) = (Lab::with_cases(1), Model::start(replies));
-        server.configure(&lab, &format!("adapter = '{adapter}'"));
-        let report = lab.run_it("--runs 5 --jobs 1 --json").exits(1).json();
+        let project = Project::with_cases(1);
+        let server = MockModel::start(replies);
+        server.configure(&project, &format!("adapter = '{adapter}'"));
+        let report = project
+            .run_configured("--runs 5 --jobs 1 --json")
+            .exits(1)
+            .json();
         assert_eq!(
             json!([
                 report["strata"]["main"]["matched"],
@@ -24,7 +28,7 @@ fn both_providers_give_the_same_result_and_cost() {
             ]),
             json!([3, {"malformed": 2}])
         );
-        for ended in lab.records("ended") {
+        for ended in project.records("ended") {
             assert_eq!(
                 json!([
                     ended["input_tokens"],
@@ -44,12 +48,15 @@ fn both_providers_give_the_same_result_and_cost() {
 }
 
 #[test]
-fn only_what_may_pass_is_tried_again() {
+fn only_temporary_errors_are_retried() {
     let run = |reply: fn(usize) -> Reply, flags: &str| {
-        let (lab, server) = (Lab::with_cases(1), Model::start(reply));
-        server.configure(&lab, "adapter = 'anthropic'");
-        let report = lab.run_it(&format!("--jobs 1 --json {flags}")).json();
-        let kinds: Vec<_> = lab
+        let project = Project::with_cases(1);
+        let server = MockModel::start(reply);
+        server.configure(&project, "adapter = 'anthropic'");
+        let report = project
+            .run_configured(&format!("--jobs 1 --json {flags}"))
+            .json();
+        let kinds: Vec<_> = project
             .records("ended")
             .iter()
             .map(|ended| ended["kind"].clone())
@@ -86,19 +93,19 @@ fn only_what_may_pass_is_tried_again() {
 }
 
 #[test]
-fn a_compris_executor_is_held_to_its_protocol() {
-    let lab = Lab::new();
-    lab.case("a").goal("Simplify, s’il vous plaît 🙂");
-    let program = lab.program("compris_executor.py");
+fn a_compris_executor_must_follow_the_protocol() {
+    let project = Project::new();
+    project.case("a").goal("Simplify, s’il vous plaît 🙂");
+    let program = project.program("compris_executor.py");
     let run = |version: &str| {
         write(
-            lab.path("evalbox.toml"),
+            project.path("evalbox.toml"),
             format!(
                 "[executors.it]\nadapter = 'compris'\nexpose = ['programs']\ncommand = ['python3', '{program}', '{version}']"
             ),
         );
-        let report = lab.run_it("--json").json();
-        lab.forget_run();
+        let report = project.run_configured("--json").json();
+        project.remove_run();
         assert_eq!(report["cost_usd"], 0.25);
         report
     };

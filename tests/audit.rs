@@ -1,23 +1,24 @@
-//! Each rule of `evalbox audit` has a fixture that trips it, and a near miss that does not.
+//! Each rule of `evalbox audit` has a fixture that breaks it, and a near miss that does not.
 
 use crate::support::*;
 
 const EXPECT: &str = "private/expect.toml";
 const WORDS: &str = "Large numbers are NO-LONGER capped at ten";
 
-/// `spoil` is given each text in turn. The first must give `code`, with `part` in its place or message.
+/// Audits a case that `modify` has changed with each text in turn. `faulty` must give the problem
+/// `code`, with `part` in its location or message, and no near miss may give it.
 #[track_caller]
-fn rule(
+fn assert_rule(
     code: &str,
     part: &str,
-    trips: &str,
+    faulty: &str,
     near_misses: &[&str],
-    spoil: impl Fn(&Lab, &Case, &str),
+    modify: impl Fn(&Project, &Case, &str),
 ) {
-    for text in [trips].iter().chain(near_misses) {
-        let lab = Lab::new();
-        spoil(&lab, &lab.case("a"), text);
-        let mut found = lab.audit();
+    for text in [faulty].iter().chain(near_misses) {
+        let project = Project::new();
+        modify(&project, &project.case("a"), text);
+        let mut found = project.audit();
         assert!(
             code == "invalid-case"
                 || found
@@ -37,7 +38,7 @@ fn rule(
             })
             .collect();
         assert!(
-            if *text == trips {
+            if *text == faulty {
                 said.contains(part)
             } else {
                 found.is_empty()
@@ -53,14 +54,14 @@ fn shell(line: &str) -> String {
 
 #[test]
 fn diffs_must_apply_and_leave_code_that_parses() {
-    rule(
+    assert_rule(
         "bad-patch",
         "change.diff:",
         "min(n, 11)",
         &["min(n, 10)"],
         |_, case, text| _ = case.file(&format!("base/{SOURCE}"), GOOD.replace("min(n, 10)", text)),
     );
-    rule(
+    assert_rule(
         "invalid-case",
         "gaol",
         "gaol = 'x'",
@@ -95,7 +96,7 @@ fn diffs_must_apply_and_leave_code_that_parses() {
         ("a.json", "{}\n", "{,}\n", "[]\n"),
         ("a.toml", "a = 1\n", "a = \n", "a = 2\n"),
     ] {
-        rule(
+        assert_rule(
             "syntax",
             &format!("{name} does not parse at line"),
             bad,
@@ -103,7 +104,7 @@ fn diffs_must_apply_and_leave_code_that_parses() {
             |_, case, text| _ = case.source(name, good, text),
         );
     }
-    rule(
+    assert_rule(
         "syntax",
         "a.py",
         GOOD,
@@ -120,7 +121,7 @@ fn a_packet_only_case_is_parsed_as_far_as_its_hunks_show() {
         )
     };
     let opened = "--- a/a.py\n+++ b/a.py\n@@ -1,1 +1,2 @@\n+try:\n-a()\n+    a()\n@@ -9,1 +10,3 @@\n-b()\n+    b()\n+except E:\n+    pass\n";
-    rule(
+    assert_rule(
         "syntax",
         "change.diff:6",
         &hunk("        y = = 2"),
@@ -128,7 +129,7 @@ fn a_packet_only_case_is_parsed_as_far_as_its_hunks_show() {
         |_, case, text| _ = case.packet_only(text),
     );
     let new = |line: &str| format!("--- /dev/null\n+++ b/a.py\n@@ -0,0 +1 @@\n+{line}\n");
-    rule(
+    assert_rule(
         "syntax",
         "change.diff:4",
         &new(r#"\"\"\"a\"\"\""#),
@@ -140,31 +141,31 @@ fn a_packet_only_case_is_parsed_as_far_as_its_hunks_show() {
 #[test]
 fn a_formulation_leaks_from_any_part_of_the_payload() {
     let near = ["Large numbers are capped. Ten is no longer the limit"];
-    rule(
+    assert_rule(
         "leak",
         "case.toml:null error a formulation of `uncapped`",
         WORDS,
         &near,
         |_, case, text| _ = case.goal(text),
     );
-    rule("leak", "base/notes.md:3", WORDS, &near, |_, case, text| {
+    assert_rule("leak", "base/notes.md:3", WORDS, &near, |_, case, text| {
         _ = case.file("base/notes.md", format!("one\n\n{text}\nfour\n"))
     });
-    rule("leak", "change.diff:", WORDS, &near, |_, case, text| {
+    assert_rule("leak", "change.diff:", WORDS, &near, |_, case, text| {
         _ = case.source(SOURCE, GOOD, &format!("{BAD}# {text}\n"))
     });
-    rule("leak", "the diff", WORDS, &near, |_, case, text| {
+    assert_rule("leak", "the diff", WORDS, &near, |_, case, text| {
         _ = case.packet_only(&format!("--- a/a\n+++ b/a\n@@ -1,7 +1 @@\n+{text}\n"))
     });
-    rule("leak", "s/SKILL.md", WORDS, &near, |lab, _, text| {
-        lab.edit(
+    assert_rule("leak", "s/SKILL.md", WORDS, &near, |project, _, text| {
+        project.edit(
             "corpus/corpus.toml",
             "[strata.main]",
             "[strata.main]\nskill = 's'",
         );
-        write(lab.path("corpus/skills/s/SKILL.md"), text);
+        write(project.path("corpus/skills/s/SKILL.md"), text);
     });
-    rule(
+    assert_rule(
         "leak",
         "formulation",
         "root_causes]]\nseverity = 'minor'",
@@ -177,18 +178,18 @@ fn a_formulation_leaks_from_any_part_of_the_payload() {
             .goal("The parameter has one letter.");
         },
     );
-    rule(
+    assert_rule(
         "missing-skill",
         "not searched",
         "t",
         &["s"],
-        |lab, _, text| {
-            lab.edit(
+        |project, _, text| {
+            project.edit(
                 "corpus/corpus.toml",
                 "[strata.main]",
                 &format!("[strata.main]\nskill = '{text}'"),
             );
-            write(lab.path("corpus/skills/s/SKILL.md"), "");
+            write(project.path("corpus/skills/s/SKILL.md"), "");
         },
     );
 }
@@ -196,7 +197,7 @@ fn a_formulation_leaks_from_any_part_of_the_payload() {
 #[test]
 fn the_fix_the_oracle_names_and_history_leak() {
     let fixed = "def limit(n):\n    return n if n < 10 else 10\n";
-    rule(
+    assert_rule(
         "leak",
         "error a line of the fix",
         "# or: return n if n<10 else 10",
@@ -209,27 +210,27 @@ fn the_fix_the_oracle_names_and_history_leak() {
             );
         },
     );
-    rule(
+    assert_rule(
         "leak",
         "the oracle's test_it.py",
         TEST,
         &["def test_low():\n    assert True\n"],
         |_, case, text| _ = case.file("base/tests/test_copy.py", text),
     );
-    rule(
+    assert_rule(
         "leak",
         "tells of the answer",
         "limit_buggy.py",
         &["debugging.py", "fixed_point.py"],
         |_, case, text| _ = case.file(&format!("base/{text}"), ""),
     );
-    rule(
+    assert_rule(
         "leak",
         "root cause's id",
         "see cap-lost",
         &["the cap lost"],
-        |lab, case, text| {
-            lab.edit(
+        |project, case, text| {
+            project.edit(
                 "corpus/cases/a/private/expect.toml",
                 "'uncapped'",
                 "'cap-lost'",
@@ -237,28 +238,28 @@ fn the_fix_the_oracle_names_and_history_leak() {
             case.goal(text);
         },
     );
-    rule(
+    assert_rule(
         "leak",
         "the case's id",
         "limit-bug",
         &["limit", "page-size"],
-        |lab, _, text| _ = lab.case(text).file("base/README", text),
+        |project, _, text| _ = project.case(text).file("base/README", text),
     );
-    rule(
+    assert_rule(
         "leak",
         "version history",
         "lib/.git/HEAD",
         &["lib/.gitignore"],
         |_, case, text| _ = case.file(&format!("base/{text}"), ""),
     );
-    rule(
+    assert_rule(
         "leak",
         "version history",
         "# v2 git bundle\n",
         &["# notes\n"],
         |_, case, text| _ = case.file("base/old", text),
     );
-    rule(
+    assert_rule(
         "reverted-fix",
         "warning",
         GOOD,
@@ -269,13 +270,13 @@ fn the_fix_the_oracle_names_and_history_leak() {
 
 #[test]
 fn a_feature_that_separates_the_verdicts_is_a_shape_leak() {
-    let stratum = |lab: &Lab, shape: &dyn Fn(bool, usize) -> (String, usize)| {
+    let stratum = |project: &Project, shape: &dyn Fn(bool, usize) -> (String, usize)| {
         for (is_clean, number) in [true, false]
             .into_iter()
             .flat_map(|is_clean| (0..3).map(move |number| (is_clean, number)))
         {
             let (goal, lines) = shape(is_clean, number);
-            let case = lab.case(&if (is_clean, number) == (false, 0) {
+            let case = project.case(&if (is_clean, number) == (false, 0) {
                 "a".into()
             } else {
                 format!("{is_clean}{number}")
@@ -285,13 +286,13 @@ fn a_feature_that_separates_the_verdicts_is_a_shape_leak() {
             is_clean.then(|| case.clean(GOOD, &after));
         }
     };
-    rule(
+    assert_rule(
         "shape-leak",
         "lines added",
         "40",
         &["0", "3"],
-        |lab, _, text| {
-            stratum(lab, &|is_clean, number| {
+        |project, _, text| {
+            stratum(project, &|is_clean, number| {
                 (
                     "Tidy it.".into(),
                     9 + number + if is_clean { text.parse().unwrap() } else { 0 },
@@ -299,13 +300,13 @@ fn a_feature_that_separates_the_verdicts_is_a_shape_leak() {
             });
         },
     );
-    rule(
+    assert_rule(
         "shape-leak",
         "the goal alone",
         "Refactor",
         &["Tidy"],
-        |lab, _, text| {
-            stratum(lab, &|is_clean, number| {
+        |project, _, text| {
+            stratum(project, &|is_clean, number| {
                 (
                     format!("{} {number}", if is_clean { text } else { "Tidy" }),
                     number,
@@ -313,13 +314,13 @@ fn a_feature_that_separates_the_verdicts_is_a_shape_leak() {
             });
         },
     );
-    rule(
+    assert_rule(
         "shape-leak",
         "the clean cases have one",
         "Do it.",
         &["Tidy it."],
-        |lab, _, text| {
-            stratum(lab, &|is_clean, number| {
+        |project, _, text| {
+            stratum(project, &|is_clean, number| {
                 (if is_clean { text } else { "Tidy it." }.into(), number)
             });
         },
@@ -341,7 +342,7 @@ fn a_verdict_must_be_the_runners_own() {
         "pytest || true",
         "pytest; exit 0",
     ] {
-        rule(
+        assert_rule(
             "piped-verdict",
             "expect.toml:4",
             masked,
@@ -391,7 +392,7 @@ fn tests_that_never_run_are_counted() {
             "@pytest.mark.skipif(a)\ndef test_a(): pass",
         ),
     ] {
-        rule(
+        assert_rule(
             "disabled-tests",
             &format!("base/{name}:"),
             off,
@@ -408,7 +409,7 @@ fn tests_that_never_run_are_counted() {
 #[test]
 fn an_agent_may_edit_neither_tests_nor_what_runs_them() {
     for open in ["['Cargo.toml']", "['tests']", "['src/main.rs']", "[]"] {
-        rule(
+        assert_rule(
             "editable-tests",
             "may edit",
             open,
@@ -441,7 +442,7 @@ fn a_pinned_gradle_must_be_the_one_that_runs() {
             "warning evalbox does not know",
         ),
     ] {
-        rule(
+        assert_rule(
             "unpinned-toolchain",
             part,
             command,
@@ -451,7 +452,7 @@ fn a_pinned_gradle_must_be_the_one_that_runs() {
                     .file("base/gradle/gradle-wrapper.properties", properties)
                     .file("base/gradle/gradle-wrapper.jar", "")
                     .file("base/gradlew", "");
-                Ran::of(
+                CommandOutput::of(
                     std::process::Command::new("chmod")
                         .arg("+x")
                         .arg(case.0.join("base/gradlew")),
@@ -463,41 +464,41 @@ fn a_pinned_gradle_must_be_the_one_that_runs() {
 }
 
 #[test]
-fn a_cases_papers_must_be_in_order() {
-    let papers = |_: &Lab, case: &Case, text: &str| {
+fn provenance_and_adjudications_are_checked() {
+    let add_provenance = |_: &Project, case: &Case, text: &str| {
         _ = case.append(EXPECT, &format!("[provenance]\n{text}"))
     };
-    rule(
+    assert_rule(
         "missing-provenance",
         "warning",
         "origin = ' '",
         &["source = 'x'"],
-        papers,
+        add_provenance,
     );
-    rule(
+    assert_rule(
         "missing-retention",
         "warning",
         "source = 'x'",
         &["source = 'x'\nlicense = 'MIT'", "origin = 'synthetic'"],
-        papers,
+        add_provenance,
     );
-    rule(
+    assert_rule(
         "mixed-ground-truth",
         "repository-history",
         "origin = 'repository_history'",
         &["origin = 'synthetic'", "origin = 'elsewhere'"],
-        papers,
+        add_provenance,
     );
-    let scored = |lab: &Lab, case: &Case, text: &str| {
-        lab.edit(
+    let scored = |project: &Project, case: &Case, text: &str| {
+        project.edit(
             "corpus/corpus.toml",
             "[strata.main]",
             "[strata.main]\nscored = true",
         );
-        papers(lab, case, text);
+        add_provenance(project, case, text);
     };
-    rule("missing-provenance", "error", "", &["source = 'x'"], scored);
-    rule(
+    assert_rule("missing-provenance", "error", "", &["source = 'x'"], scored);
+    assert_rule(
         "pilot-in-scored",
         "error",
         "role = 'Pilot'",
@@ -509,7 +510,7 @@ fn a_cases_papers_must_be_in_order() {
         "evidence = 'Nobody commented on it.'",
         "evidence = 'Merged without any review comments.'",
     ] {
-        rule(
+        assert_rule(
             "no-evidence",
             "clean",
             lacking,
@@ -525,33 +526,33 @@ fn a_cases_papers_must_be_in_order() {
             },
         );
     }
-    rule(
+    assert_rule(
         "shared-source",
         "the source `pr/1` with b",
         "two",
         &["one"],
-        |lab, first, text| {
+        |project, first, text| {
             for (case, family) in [
                 (first, "one"),
-                (lab.case("b").source("b.py", GOOD, BAD), text),
+                (project.case("b").source("b.py", GOOD, BAD), text),
             ] {
                 case.file(EXPECT, format!("family = '{family}'\nstratum = 'main'\nverdict = 'changes_required'\n{CAUSE}[provenance]\nsource = 'pr/1'"));
             }
         },
     );
-    rule(
+    assert_rule(
         "shared-source",
         "the same change",
         SOURCE,
         &["b.py"],
-        |lab, _, text| _ = lab.case("b").source(text, GOOD, BAD),
+        |project, _, text| _ = project.case("b").source(text, GOOD, BAD),
     );
 }
 
 #[test]
 fn secrets_surfaces_and_absent_causes() {
     let token = format!("ghp_{}", "a1B2".repeat(9));
-    rule(
+    assert_rule(
         "secret",
         "base/.env:2 error a GitHub token",
         &token,
@@ -560,13 +561,13 @@ fn secrets_surfaces_and_absent_causes() {
             concat!("AKIA", "IOSFODNN7EXAMPLE"),
             "-----BEGIN PRIVATE KEY-----",
         ],
-        |lab, case, text| {
+        |project, case, text| {
             case.file("base/.env", format!("\nKEY={text}\n"));
-            assert!(!lab.evalbox("audit corpus").text().contains(&token));
+            assert!(!project.evalbox("audit corpus").text().contains(&token));
         },
     );
     for wrong in ["src/nowhere.py", "nowhere"] {
-        rule(
+        assert_rule(
             "bad-surface",
             wrong,
             wrong,
@@ -574,7 +575,7 @@ fn secrets_surfaces_and_absent_causes() {
             |_, case, text| _ = case.append(EXPECT, &format!("surface = '{text}'")),
         );
     }
-    rule(
+    assert_rule(
         "no-root-cause",
         "error",
         "optional = true",
@@ -585,14 +586,17 @@ fn secrets_surfaces_and_absent_causes() {
 
 #[test]
 fn errors_alone_set_the_exit_status_and_our_corpus_is_clean() {
-    let lab = Lab::with_cases(1);
-    lab.evalbox("audit corpus")
+    let project = Project::with_cases(1);
+    project
+        .evalbox("audit corpus")
         .exits(0)
         .says("warning[reverted-fix]");
-    lab.case("b").goal(WORDS);
-    lab.evalbox("audit corpus").exits(1).says("error[leak]");
-    lab.case("c").file("case.toml", "=");
-    lab.evalbox("audit corpus").exits(2).says("error[leak]");
-    let ours = Ran::of(&mut lab.command("audit --json", &[repository("corpus").to_str().unwrap()]));
+    project.case("b").goal(WORDS);
+    project.evalbox("audit corpus").exits(1).says("error[leak]");
+    project.case("c").file("case.toml", "=");
+    project.evalbox("audit corpus").exits(2).says("error[leak]");
+    let ours = CommandOutput::of(
+        &mut project.command("audit --json", &[repository("corpus").to_str().unwrap()]),
+    );
     assert_eq!(ours.exits(0).json()["problems"], json!([]));
 }

@@ -5,16 +5,16 @@ use std::process::Stdio;
 use crate::support::*;
 
 #[test]
-fn it_is_safe_to_share_and_mends_itself() {
-    let lab = Lab::new();
+fn the_cache_is_safe_to_share_and_recovers_from_damage() {
+    let project = Project::new();
     let command = |words: &str| {
-        let mut command = lab.command(words, &[]);
+        let mut command = project.command(words, &[]);
         command
-            .env("EVALBOX_CACHE", lab.path("cache"))
+            .env("EVALBOX_CACHE", project.path("cache"))
             .stdout(Stdio::piped());
         command
     };
-    let evalbox = |words: &str| Ran::of(&mut command(words));
+    let evalbox = |words: &str| CommandOutput::of(&mut command(words));
     let check = format!(
         "oracle check {} --case lift-door",
         repository("corpus").display()
@@ -23,14 +23,14 @@ fn it_is_safe_to_share_and_mends_itself() {
         .map(|words| command(words).spawn().unwrap())
         .into();
     for racer in racers {
-        Ran(racer.wait_with_output().unwrap()).exits(0);
+        CommandOutput(racer.wait_with_output().unwrap()).exits(0);
     }
     let fresh = evalbox(&format!("{check} --json --no-cache")).json();
     evalbox(&check).says("(cached)");
     assert_eq!(evalbox(&format!("{check} --json")).json(), fresh);
     let damages: [fn(&mut Vec<u8>); 2] = [|bytes| bytes[10] ^= 1, |bytes| bytes.truncate(5)];
     for damage in damages {
-        let files = walkdir::WalkDir::new(lab.path("cache"))
+        let files = walkdir::WalkDir::new(project.path("cache"))
             .into_iter()
             .flatten();
         for (file, mut bytes) in files.filter_map(|file| {
@@ -49,19 +49,20 @@ fn it_is_safe_to_share_and_mends_itself() {
         evalbox("cache info --json").json()["kinds"][0]["entries"],
         2
     );
-    write(lab.path("cache/not-ours"), "kept");
+    write(project.path("cache/not-ours"), "kept");
     evalbox("cache clean").exits(0);
     assert_eq!(evalbox("cache info --json").json()["bytes"], 0);
-    assert_eq!(lab.read("cache/not-ours"), "kept");
+    assert_eq!(project.read("cache/not-ours"), "kept");
 }
 
 #[test]
 fn an_edit_or_a_native_oracle_runs_again() {
-    let lab = Lab::new();
-    let case = lab.case("a");
-    case.file("base/unique", lab.path("").to_str().unwrap());
+    let project = Project::new();
+    let case = project.case("a");
+    case.file("base/unique", project.path("").to_str().unwrap());
     let is_cached = || {
-        lab.evalbox("oracle check corpus")
+        project
+            .evalbox("oracle check corpus")
             .exits(0)
             .text()
             .contains("cached")

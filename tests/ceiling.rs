@@ -1,16 +1,16 @@
 //! Money: what is charged, and that a ceiling holds.
 
-use crate::support::model::{KEY, Model, REPLY_USD, Reply};
+use crate::support::model::{KEY, MockModel, REPLY_USD, Reply};
 use crate::support::*;
 
 /// An executor that asks `model` up to `calls` times from each of `threads`.
-fn spender(lab: &Lab, server: &Model, model: &str, calls: u32, threads: u32) {
+fn spender(project: &Project, server: &MockModel, model: &str, calls: u32, threads: u32) {
     let command = format!(
         "['python3', '{}', '{model}', '{calls}', '{threads}']",
-        lab.program("spender.py")
+        project.program("spender.py")
     );
     server.configure(
-        lab,
+        project,
         &format!("api = 'anthropic'\nexpose = ['programs']\ncommand = {command}"),
     );
 }
@@ -22,24 +22,24 @@ fn dollars(value: &Value) -> f64 {
 #[test]
 fn an_executor_that_spends_without_end_never_passes_a_hard_ceiling() {
     for enforcer in ENFORCERS {
-        let (lab, server) = (Lab::with_cases(4), Model::saying("more"));
-        lab.edit(
+        let project = Project::with_cases(4);
+        let server = MockModel::saying("more");
+        project.edit(
             "corpus/cases/case-0/private/expect.toml",
             "'main'",
             "'other'",
         );
-        spender(&lab, &server, "mock", 100_000, 3);
+        spender(&project, &server, "mock", 100_000, 3);
         let flags = format!(
             "--sandbox {enforcer} --jobs 8 --runs 20 --max-attempt-cost 0.02 --max-cost other=0.04"
         );
         for (ceiling, more) in [(0.2, ""), (0.2, ""), (0.3, "--amend-ceiling"), (0.3, "")] {
-            lab.run_it(&format!("{flags} --max-cost {ceiling} {more}"))
+            project
+                .run_configured(&format!("{flags} --max-cost {ceiling} {more}"))
                 .exits(1)
                 .says("finishing would cost about");
-            let (report, billed) = (
-                lab.evalbox("report run --json").json(),
-                server.calls().len() as f64 * REPLY_USD,
-            );
+            let report = project.evalbox("report run --json").json();
+            let billed = server.calls().len() as f64 * REPLY_USD;
             assert!(billed <= ceiling && billed > ceiling - 0.02, "{billed}");
             assert!((dollars(&report["charged_usd"]) - billed).abs() < 1e-9);
             assert!((0.02..=0.04).contains(&dollars(&report["strata"]["other"]["charged_usd"])));
@@ -52,26 +52,27 @@ fn an_executor_that_spends_without_end_never_passes_a_hard_ceiling() {
                 json!([false, "ceiling", "hard"])
             );
         }
-        lab.run_it(&format!("{flags} --max-cost 9"))
+        project
+            .run_configured(&format!("{flags} --max-cost 9"))
             .exits(2)
             .says("ceiling.run_usd: was 0.3, is now 9");
-        lab.evalbox("verify run").exits(0);
+        project.evalbox("verify run").exits(0);
     }
 }
 
 #[test]
 fn self_reported_costs_stay_under_it_and_an_overrun_stops_the_run() {
-    let lab = Lab::with_cases(1);
+    let project = Project::with_cases(1);
     let run = |usage: &str, jobs: u8| {
         let flags = format!("--runs 50 --jobs {jobs} --max-cost 1 --max-attempt-cost 0.1");
-        let report = lab
+        let report = project
             .run(
                 &flags,
                 &format!(r#"echo '{{"verdict": "clean", "usage": {{{usage}}}}}'"#),
             )
             .exits(1)
             .json();
-        lab.forget_run();
+        project.remove_run();
         assert_eq!(report["ceiling"]["kind"], "advisory");
         json!([
             report["attempts"]["completed"],
@@ -89,47 +90,56 @@ fn self_reported_costs_stay_under_it_and_an_overrun_stops_the_run() {
         run(r#""cost_usd": 0.11"#, 1),
         json!([1, 0.11, 0.11, "overrun"])
     );
-    lab.run("--max-cost 1", "true")
+    project
+        .run("--max-cost 1", "true")
         .exits(2)
         .says("needs --max-attempt-cost");
-    lab.run("--max-cost mian=1 --max-attempt-cost 1", "true")
+    project
+        .run("--max-cost mian=1 --max-attempt-cost 1", "true")
         .exits(2)
         .says("unknown stratum");
 }
 
 #[test]
 fn an_unpriced_model_is_refused_and_a_cut_stream_is_charged_its_bound() {
-    let (lab, server) = (Lab::with_cases(1), Model::start(|_| Reply::Cut));
-    spender(&lab, &server, "dearer", 1, 1);
-    lab.run_it("--max-attempt-cost 1").exits(0);
+    let project = Project::with_cases(1);
+    let server = MockModel::start(|_| Reply::Cut);
+    spender(&project, &server, "dearer", 1, 1);
+    project.run_configured("--max-attempt-cost 1").exits(0);
     assert!(
-        lab.outputs("stderr")[0].contains("`dearer` has no price") && server.calls().is_empty()
+        project.outputs("stderr")[0].contains("`dearer` has no price") && server.calls().is_empty()
     );
-    lab.forget_run();
-    spender(&lab, &server, "mock", 1, 1);
-    let report = lab.run_it("--max-attempt-cost 1 --json").exits(0).json();
+    project.remove_run();
+    spender(&project, &server, "mock", 1, 1);
+    let report = project
+        .run_configured("--max-attempt-cost 1 --json")
+        .exits(0)
+        .json();
     assert_eq!(
         (&report["charged_usd"], &report["cost_usd"]),
-        (&lab.records("ended")[0]["largest_bound_usd"], &Value::Null)
+        (
+            &project.records("ended")[0]["largest_bound_usd"],
+            &Value::Null
+        )
     );
     assert!(dollars(&report["charged_usd"]) > REPLY_USD);
-    lab.edit("evalbox.toml", "prices.mock", "prices.another");
-    lab.run_it("--max-attempt-cost 1")
+    project.edit("evalbox.toml", "prices.mock", "prices.another");
+    project
+        .run_configured("--max-attempt-cost 1")
         .exits(2)
         .says("the model `mock` has no price");
 }
 
 #[test]
 fn no_key_reaches_the_sandbox_or_the_run() {
-    let (lab, server) = (
-        Lab::with_cases(1),
-        Model::start(|_| Reply::Error(400, format!("bad key {KEY}"))),
-    );
-    spender(&lab, &server, "mock", 1, 1);
+    let project = Project::with_cases(1);
+    let server = MockModel::start(|_| Reply::Error(400, format!("bad key {KEY}")));
+    spender(&project, &server, "mock", 1, 1);
     let passed = "a-secret-of-another-service";
     let run = |flags: &str| {
-        Ran::of(
-            lab.command(&format!("run corpus --out run --executor it {flags}"), &[])
+        CommandOutput::of(
+            project
+                .command(&format!("run corpus --out run --executor it {flags}"), &[])
                 .env("MOCK_KEY", KEY)
                 .env("OTHER_TOKEN", passed),
         )
@@ -137,17 +147,21 @@ fn no_key_reaches_the_sandbox_or_the_run() {
     run("--env MOCK_KEY")
         .exits(2)
         .says("would give the sandbox the key");
-    lab.evalbox("run corpus --out run --executor it")
+    project
+        .evalbox("run corpus --out run --executor it")
         .exits(2)
         .says("`MOCK_KEY`, which should hold the API key");
     run("--env OTHER_TOKEN").exits(0);
-    let seen = lab.outputs("stderr").concat();
+    let seen = project.outputs("stderr").concat();
     assert!(
         seen.contains("bad key [redacted]") && seen.contains("'ANTHROPIC_API_KEY': 'evalbox-"),
         "{seen}"
     );
     assert!(server.calls()[0].head.contains(KEY) && !server.calls()[0].head.contains("evalbox-"));
-    for file in walkdir::WalkDir::new(lab.path("run")).into_iter().flatten() {
+    for file in walkdir::WalkDir::new(project.path("run"))
+        .into_iter()
+        .flatten()
+    {
         let text = std::fs::read_to_string(file.path()).unwrap_or_default();
         assert!(
             !text.contains(KEY) && !text.contains(passed),
@@ -156,25 +170,26 @@ fn no_key_reaches_the_sandbox_or_the_run() {
         );
     }
     // The executor itself must not have been shown the key, which the run's own redaction would hide.
-    lab.forget_run();
+    project.remove_run();
     let script = format!(
         "python3 {} mock 1 1 2>&1 | tr a-z A-Z >&2; echo '{CLEAN}'",
-        lab.program("spender.py")
+        project.program("spender.py")
     );
     server.configure(
-        &lab,
+        &project,
         &format!("api = 'anthropic'\nexpose = ['programs']\ncommand = '''{script} '''"),
     );
-    lab.run_it("").exits(0);
-    assert!(lab.outputs("stderr")[0].contains("BAD KEY [REDACTED]"));
+    project.run_configured("").exits(0);
+    assert!(project.outputs("stderr")[0].contains("BAD KEY [REDACTED]"));
 }
 
 #[test]
 fn a_plan_prices_the_pilot_as_if_nothing_were_cached() {
-    let (lab, server) = (Lab::with_cases(5), Model::saying(CLEAN));
-    server.configure(&lab, "adapter = 'openai'\nmax_tokens = 100");
-    lab.run_it("--case case-0").exits(0);
-    let plan = lab
+    let project = Project::with_cases(5);
+    let server = MockModel::saying(CLEAN);
+    server.configure(&project, "adapter = 'openai'\nmax_tokens = 100");
+    project.run_configured("--case case-0").exits(0);
+    let plan = project
         .evalbox("plan corpus --pilot run --runs 4 --json")
         .exits(0)
         .json();
@@ -183,24 +198,27 @@ fn a_plan_prices_the_pilot_as_if_nothing_were_cached() {
         json!([plan["strata"]["main"]["mean_usd"], plan["estimate_usd"]]),
         json!([0.0045, 0.09])
     );
-    let text = lab.evalbox("plan corpus --pilot run --runs 4").text();
-    lab.edit(
+    let text = project.evalbox("plan corpus --pilot run --runs 4").text();
+    project.edit(
         "corpus/cases/case-4/private/expect.toml",
         "'main'",
         "'other'",
     );
-    lab.evalbox("plan corpus --pilot run")
+    project
+        .evalbox("plan corpus --pilot run")
         .exits(1)
         .says("no completed attempt in `other`");
-    lab.forget_run();
-    lab.run_it(text.lines().last().unwrap())
+    project.remove_run();
+    project
+        .run_configured(text.lines().last().unwrap())
         .exits(0)
         .says("20 of 20 attempts");
 }
 
 #[test]
 fn the_proxy_serves_only_metered_calls_and_only_with_the_token() {
-    let (lab, server) = (Lab::with_cases(1), Model::saying(""));
+    let project = Project::with_cases(1);
+    let server = MockModel::saying("");
     for (from, to, refusal) in [
         ("os.environ[\"ANTHROPIC_API_KEY\"]", "\"a guess\"", "401"),
         ("/v1/messages", "/v1/messages/batches", "404"),
@@ -210,14 +228,14 @@ fn the_proxy_serves_only_metered_calls_and_only_with_the_token() {
             "402",
         ),
     ] {
-        spender(&lab, &server, "mock", 1, 1);
-        lab.edit("programs/spender.py", from, to);
-        lab.run_it("--max-attempt-cost 1").exits(0);
+        spender(&project, &server, "mock", 1, 1);
+        project.edit("programs/spender.py", from, to);
+        project.run_configured("--max-attempt-cost 1").exits(0);
         assert!(
-            lab.outputs("stderr")[0].contains(&format!("\n{refusal} {{")),
+            project.outputs("stderr")[0].contains(&format!("\n{refusal} {{")),
             "{refusal}"
         );
-        lab.forget_run();
+        project.remove_run();
     }
     assert!(server.calls().is_empty());
 }

@@ -3,10 +3,10 @@
 use crate::support::*;
 
 #[test]
-fn each_task_gets_its_five_answers() {
-    let lab = Lab::with_cases(1);
+fn each_task_gets_a_status_and_its_evidence() {
+    let project = Project::with_cases(1);
     let task = |id: &str, line: &str, keys: &str| {
-        let case = lab.case(id);
+        let case = project.case(id);
         case.task(
             "editable = ['answer']",
             &format!("runtime = 'process'\ncommand = {line:?}\n{keys}"),
@@ -38,7 +38,7 @@ fn each_task_gets_its_five_answers() {
     );
     task("=silent", "false", "");
     task("disabled", partly, "").file("base/a.test.js", "it('a')\nxit('b')\nxit('c')\n");
-    let census = lab.evalbox("census corpus --json").exits(1).json();
+    let census = project.evalbox("census corpus --json").exits(1).json();
     let rows = census["tasks"].as_array().unwrap().iter();
     let rows: Vec<_> = rows
         .map(|row| {
@@ -72,13 +72,16 @@ fn each_task_gets_its_five_answers() {
         ]),
         json!([[2, 12], [2, 4]])
     );
-    lab.evalbox("census corpus --case sound")
+    project
+        .evalbox("census corpus --case sound")
         .exits(0)
         .says("1 task: 1 sound");
-    lab.evalbox("census corpus --case =silent --format tsv")
+    project
+        .evalbox("census corpus --case =silent --format tsv")
         .says("id\tstratum\tstatus\t")
         .says("\n'=silent\tmain\tbroken\t");
-    lab.evalbox("census corpus --case case-0")
+    project
+        .evalbox("census corpus --case case-0")
         .exits(2)
         .says("no tasks");
 }

@@ -3,15 +3,16 @@
 use crate::support::reviews::*;
 use crate::support::*;
 
-fn compared(lab: &Lab, words: &str) -> Value {
-    lab.evalbox(&format!("compare {words} --json"))
+fn compared(project: &Project, words: &str) -> Value {
+    project
+        .evalbox(&format!("compare {words} --json"))
         .exits(0)
         .json()
 }
 
 #[test]
 fn each_result_and_its_gate() {
-    let lab = Lab::with_many_patterns(10);
+    let project = Project::with_pattern_cases(10);
     for (out, plan) in [
         ("a", "ffmmmmmmmm"),
         ("b", "ffffffffff"),
@@ -19,7 +20,7 @@ fn each_result_and_its_gate() {
         ("vague", "ffffffvvvv"),
         ("noisy", "FFFFFFFFFF"),
     ] {
-        lab.play(out, "", plan).exits(0);
+        project.run_scripted(out, "", plan).exits(0);
     }
     for (words, result, on_worse, on_inconclusive) in [
         ("a b", "better", 0, 0),
@@ -28,53 +29,58 @@ fn each_result_and_its_gate() {
         ("a a --margin 0.25", "same", 0, 0),
         ("a a", "inconclusive", 0, 1),
     ] {
-        assert_eq!(compared(&lab, words)["result"], result, "{words}");
-        lab.evalbox(&format!("compare {words} --fail-on worse"))
+        assert_eq!(compared(&project, words)["result"], result, "{words}");
+        project
+            .evalbox(&format!("compare {words} --fail-on worse"))
             .exits(on_worse);
-        lab.evalbox(&format!("compare {words} --fail-on inconclusive"))
+        project
+            .evalbox(&format!("compare {words} --fail-on inconclusive"))
             .exits(on_inconclusive);
     }
-    let difference = &compared(&lab, "a b")["strata"]["main"]["low_end"]["difference"];
+    let difference = &compared(&project, "a b")["strata"]["main"]["low_end"]["difference"];
     assert!(
         (difference["value"].as_f64().unwrap() - 0.8).abs()
             + (difference["p"].as_f64().unwrap() - 2.0 / 256.0).abs()
             < 1e-9
     );
-    let near = &compared(&lab, "a near")["strata"]["main"];
+    let near = &compared(&project, "a near")["strata"]["main"];
     assert_eq!(
         json!([near["only_a"], near["only_b"], near["discordant"][0]]),
         json!([["c1/uncapped"], ["c2/uncapped"], {"case": "c1", "a": [1.0, 1.0], "b": [0.0, 0.0]}])
     );
-    lab.evalbox("compare a near --format markdown")
+    project
+        .evalbox("compare a near --format markdown")
         .says("small strata usually")
         .says("| c2 | 0% | 100% |");
-    lab.evalbox("compare a vague")
+    project
+        .evalbox("compare a vague")
         .says("inconclusive")
         .says("ends of the range disagree");
-    lab.evalbox("compare a noisy")
+    project
+        .evalbox("compare a noisy")
         .says("inconclusive")
         .says("false positive rate is worse");
     assert_eq!(
-        compared(&lab, "a noisy --metric false_positive")["result"],
+        compared(&project, "a noisy --metric false_positive")["result"],
         "worse"
     );
 }
 
 #[test]
 fn failing_on_the_hard_cases_is_no_way_to_look_better() {
-    let lab = Lab::with_many_patterns(12);
-    lab.play("a", "--timeout 2", "ffffmmmmmmmm");
+    let project = Project::with_pattern_cases(12);
+    project.run_scripted("a", "--timeout 2", "ffffmmmmmmmm");
     let script = format!(
         "case $(cat) in *'goal '[0-3].*) echo '{}';; *) sleep 60;; esac",
         json!({"verdict": "changes_required", "findings": [finding("ceiling lost", "blocking")]})
     );
     assert_eq!(
-        lab.run("--timeout 2 --jobs 8", &script).json()["strata"]["main"]["recall"]["value"],
+        project.run("--timeout 2 --jobs 8", &script).json()["strata"]["main"]["recall"]["value"],
         1.0
     );
-    lab.play("outage", "--timeout 2", "ffffoooooooo");
+    project.run_scripted("outage", "--timeout 2", "ffffoooooooo");
     for other in ["run", "outage"] {
-        let comparison = compared(&lab, &format!("a {other}"));
+        let comparison = compared(&project, &format!("a {other}"));
         assert_eq!(
             json!([
                 comparison["result"],
@@ -83,11 +89,11 @@ fn failing_on_the_hard_cases_is_no_way_to_look_better() {
             json!(["inconclusive", 0.0])
         );
     }
-    lab.play("all", "--timeout 2", "ffffffffffff");
+    project.run_scripted("all", "--timeout 2", "ffffffffffff");
     assert_eq!(
         [
-            compared(&lab, "all run")["result"].take(),
-            compared(&lab, "all outage")["result"].take()
+            compared(&project, "all run")["result"].take(),
+            compared(&project, "all outage")["result"].take()
         ],
         ["worse", "inconclusive"]
     );
@@ -95,53 +101,56 @@ fn failing_on_the_hard_cases_is_no_way_to_look_better() {
 
 #[test]
 fn families_and_further_strata_make_it_harder() {
-    let lab = Lab::with_many_patterns(7);
+    let project = Project::with_pattern_cases(7);
     let result = |name: &str| {
-        lab.play(&format!("{name}-a"), "", "mmmmmmm");
-        lab.play(&format!("{name}-b"), "", "ffffffm");
-        compared(&lab, &format!("{name}-a {name}-b"))["strata"]["main"]["result"].take()
+        project.run_scripted(&format!("{name}-a"), "", "mmmmmmm");
+        project.run_scripted(&format!("{name}-b"), "", "ffffffm");
+        compared(&project, &format!("{name}-a {name}-b"))["strata"]["main"]["result"].take()
     };
     assert_eq!(result("one"), "better");
-    lab.edit("corpus/cases/c6/private/expect.toml", "'main'", "'other'");
+    project.edit("corpus/cases/c6/private/expect.toml", "'main'", "'other'");
     assert_eq!(result("two"), "inconclusive");
     assert_eq!(
-        compared(&lab, "two-a two-b --stratum main")["result"],
+        compared(&project, "two-a two-b --stratum main")["result"],
         "better"
     );
-    lab.evalbox("compare one-a two-b")
+    project
+        .evalbox("compare one-a two-b")
         .exits(2)
         .says("only B has the stratum `other`");
     for id in ["c0", "c1"] {
-        lab.edit(
+        project.edit(
             &format!("corpus/cases/{id}/private/expect.toml"),
             "verdict",
             "family = 'f'\nverdict",
         );
     }
     result("kin");
-    lab.evalbox("compare kin-a kin-b --stratum main")
+    project
+        .evalbox("compare kin-a kin-b --stratum main")
         .says("too small for any difference");
 }
 
 #[test]
 fn unlike_runs_are_refused_and_an_edited_case_is_left_out_alone() {
-    let lab = Lab::with_many_patterns(3);
-    lab.play("a", "", "fff");
-    lab.play("slow", "--timeout 5", "fff");
-    lab.evalbox("compare a slow")
+    let project = Project::with_pattern_cases(3);
+    project.run_scripted("a", "", "fff");
+    project.run_scripted("slow", "--timeout 5", "fff");
+    project
+        .evalbox("compare a slow")
         .exits(2)
         .says("the timeout is 900.0 in A, and 5.0 in B");
     assert_eq!(
-        compared(&lab, "a slow --vary timeout")["under_test"],
+        compared(&project, "a slow --vary timeout")["under_test"],
         json!(["timeout"])
     );
-    lab.edit(
+    project.edit(
         "corpus/cases/c0/private/expect.toml",
         "lost']",
         "lost', 'gone']",
     );
-    lab.play("b", "--runs 2 --seed 9", "mmm");
-    let comparison = compared(&lab, "a b");
+    project.run_scripted("b", "--runs 2 --seed 9", "mmm");
+    let comparison = compared(&project, "a b");
     assert_eq!(
         json!([
             comparison["left_out"],
@@ -149,24 +158,26 @@ fn unlike_runs_are_refused_and_an_edited_case_is_left_out_alone() {
         ]),
         json!([{"c0": "it was edited"}, 2])
     );
-    lab.evalbox("regrade a").exits(0);
-    assert_eq!(compared(&lab, "a b")["left_out"], json!({}));
-    lab.edit("corpus/corpus.toml", "grader = 'patterns.wasm'", "");
-    lab.play("plain", "", "fff");
-    lab.evalbox("compare a plain")
+    project.evalbox("regrade a").exits(0);
+    assert_eq!(compared(&project, "a b")["left_out"], json!({}));
+    project.edit("corpus/corpus.toml", "grader = 'patterns.wasm'", "");
+    project.run_scripted("plain", "", "fff");
+    project
+        .evalbox("compare a plain")
         .exits(2)
         .says("another grader graded c0");
-    lab.edit("corpus/corpus.toml", "'synthetic'", "'human-review'");
-    lab.play("human", "", "fff");
-    lab.evalbox("compare plain human")
+    project.edit("corpus/corpus.toml", "'synthetic'", "'human-review'");
+    project.run_scripted("human", "", "fff");
+    project
+        .evalbox("compare plain human")
         .exits(2)
         .says("ground truth of `main`");
 }
 
 #[test]
 fn power_gives_the_published_figures() {
-    let lab = Lab::with_cases(25);
-    let power = lab
+    let project = Project::with_cases(25);
+    let power = project
         .evalbox("power corpus --cases 25 --cases 230 --cases 138 --json")
         .exits(0)
         .json();
@@ -181,9 +192,10 @@ fn power_gives_the_published_figures() {
     );
     assert_eq!(rounded(&power["sizes"][2]["smallest_effect"], 3), "0.150");
     assert_eq!(power["strata"]["main"], power["sizes"][0]);
-    lab.evalbox("power --effect 0.15 --cases 5")
+    project
+        .evalbox("power --effect 0.15 --cases 5")
         .says("138 independent cases")
         .says("none");
-    lab.evalbox("power --effect 0.5").exits(2);
-    lab.evalbox("power --effect 0.001").says("over 100000");
+    project.evalbox("power --effect 0.5").exits(2);
+    project.evalbox("power --effect 0.001").says("over 100000");
 }

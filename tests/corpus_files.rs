@@ -11,8 +11,9 @@ const LISTING: &str = "find . -name .git -prune -o -type f -printf '%p %m ' -exe
 
 #[test]
 fn every_kind_of_file_comes_through_a_diff_byte_for_byte() {
-    let lab = Lab::new();
-    let (case, work) = (lab.case("a"), lab.path("work"));
+    let project = Project::new();
+    let case = project.case("a");
+    let work = project.path("work");
     let noise: Vec<u8> = (0..40_000u32)
         .map(|n| (n.wrapping_mul(n).wrapping_mul(2_654_435_761) >> 13) as u8)
         .collect();
@@ -34,14 +35,14 @@ fn every_kind_of_file_comes_through_a_diff_byte_for_byte() {
         write(work.join(path), bytes);
     }
     let shell = |script: &str| {
-        let ran = Ran::of(
+        let output = CommandOutput::of(
             Command::new("sh")
                 .args(["-ec", script])
                 .current_dir(&work)
                 .env("GIT_CONFIG_GLOBAL", "/dev/null")
                 .env("LC_ALL", "C"),
         );
-        ran.exits(0).0.stdout.clone()
+        output.exits(0).0.stdout.clone()
     };
     shell("git init -q && git add -A && git -c user.name=t -c user.email=t@t.test commit -qm t");
     shell(
@@ -54,30 +55,33 @@ fn every_kind_of_file_comes_through_a_diff_byte_for_byte() {
         shell("git add -A && git diff --cached --binary -M"),
     );
     case.file("base/.git/config", "history");
-    lab.run(
-        "",
-        &format!("cd tree; test ! -e .git && export LC_ALL=C && {LISTING} >&2 && echo '{CLEAN}'"),
-    )
-    .exits(0);
+    project
+        .run(
+            "",
+            &format!(
+                "cd tree; test ! -e .git && export LC_ALL=C && {LISTING} >&2 && echo '{CLEAN}'"
+            ),
+        )
+        .exits(0);
     assert_eq!(
-        lab.outputs("stderr"),
+        project.outputs("stderr"),
         [String::from_utf8(shell(LISTING)).unwrap()]
     );
     assert!(
-        lab.read("corpus/cases/a/base/run.sh").starts_with("#!")
+        project.read("corpus/cases/a/base/run.sh").starts_with("#!")
             && work.join("run.sh").metadata().unwrap().permissions().mode() & 0o100 != 0
     );
 }
 
 #[test]
 fn a_wrong_count_or_an_outside_path_is_a_bad_patch() {
-    let lab = Lab::new();
-    lab.case("count").append("change.diff", "+smuggled\n");
-    lab.case("path").append(
+    let project = Project::new();
+    project.case("count").append("change.diff", "+smuggled\n");
+    project.case("path").append(
         "change.diff",
         "--- /dev/null\n+++ b/../../x\n@@ -0,0 +1 @@\n+x\n",
     );
-    let cases = lab.check("");
+    let cases = project.check("");
     assert_reason(
         &cases["count"],
         "bad-patch",
@@ -88,10 +92,11 @@ fn a_wrong_count_or_an_outside_path_is_a_bad_patch() {
 
 #[test]
 fn a_bom_crlf_and_blank_lines_change_nothing() {
-    let lab = Lab::new();
-    lab.case("a")
+    let project = Project::new();
+    project
+        .case("a")
         .file("case.toml", "kind = 'review'\ngoal = '''two\nlines'''\n");
-    lab.evalbox("freeze corpus --control silent").exits(0);
+    project.evalbox("freeze corpus --control silent").exits(0);
     for path in [
         "corpus/corpus.toml",
         "corpus/cases/a/case.toml",
@@ -99,14 +104,16 @@ fn a_bom_crlf_and_blank_lines_change_nothing() {
         "evalbox.lock",
     ] {
         write(
-            lab.path(path),
+            project.path(path),
             format!(
                 "\u{feff}\r\n{}\r\n\r\n",
-                lab.read(path).replace('\n', "\r\n")
+                project.read(path).replace('\n', "\r\n")
             ),
         );
     }
-    lab.evalbox("run --lock evalbox.lock --out run").exits(0);
+    project
+        .evalbox("run --lock evalbox.lock --out run")
+        .exits(0);
 }
 
 #[test]
@@ -139,18 +146,19 @@ fn a_mistake_is_shown_with_its_place_and_hides_no_other_case() {
         ),
         ("severity", "= severity", "expect.toml:8:"),
     ] {
-        let lab = Lab::new();
-        lab.case("a");
-        lab.case("b").file(
+        let project = Project::new();
+        project.case("a");
+        project.case("b").file(
             "private/expect.toml",
             "stratum = 'main'\nverdict = 'blocked'\n",
         );
-        lab.edit(EXPECT, from, to);
-        lab.evalbox("oracle check corpus")
+        project.edit(EXPECT, from, to);
+        project
+            .evalbox("oracle check corpus")
             .exits(2)
             .says(said)
             .says("no-oracle b");
-        let report = lab
+        let report = project
             .evalbox("run corpus --out run --control silent --json")
             .exits(2)
             .says(said)
@@ -164,40 +172,51 @@ fn a_mistake_is_shown_with_its_place_and_hides_no_other_case() {
 
 #[test]
 fn input_past_a_limit_or_outside_the_corpus_is_refused() {
-    let lab = Lab::new();
-    lab.evalbox("oracle check corpus").exits(2).says("no cases");
+    let project = Project::new();
+    project
+        .evalbox("oracle check corpus")
+        .exits(2)
+        .says("no cases");
     let sparse = |case: &Case, name: String, mib: u64| {
         fs::File::create(case.0.join("base").join(name))
             .unwrap()
             .set_len(mib << 20)
             .unwrap()
     };
-    sparse(&lab.case("file"), "huge".into(), 1 << 20);
-    let tree = lab.case("tree");
+    sparse(&project.case("file"), "huge".into(), 1 << 20);
+    let tree = project.case("tree");
     (0..9).for_each(|number| sparse(&tree, number.to_string(), 60));
-    lab.case("deep")
+    project
+        .case("deep")
         .file(&format!("base/{}f", "d/".repeat(70)), "");
-    lab.case("toml").append("case.toml", &"#".repeat(2 << 20));
-    lab.case("nested")
+    project
+        .case("toml")
+        .append("case.toml", &"#".repeat(2 << 20));
+    project
+        .case("nested")
         .append("case.toml", &format!("x = {}", "[".repeat(100_000)));
-    lab.case("latin")
+    project
+        .case("latin")
         .file("case.toml", b"kind = 'review'\ngoal = 'caf\xe9'");
-    write(lab.path("outside.diff"), diff(SOURCE, GOOD, BAD));
+    write(project.path("outside.diff"), diff(SOURCE, GOOD, BAD));
     symlink(
-        lab.path("outside.diff"),
-        lab.case("escape")
+        project.path("outside.diff"),
+        project
+            .case("escape")
             .remove("change.diff")
             .0
             .join("change.diff"),
     )
     .unwrap();
-    let alias = lab.case("alias").0;
+    let alias = project.case("alias").0;
     fs::remove_dir_all(alias.join("base"))
         .and_then(|()| symlink(".", alias.join("base")))
         .unwrap();
-    Ran::of(Command::new("mkfifo").arg(lab.case("fifo").remove("case.toml").0.join("case.toml")))
-        .exits(0);
-    let cases = lab.check("");
+    CommandOutput::of(
+        Command::new("mkfifo").arg(project.case("fifo").remove("case.toml").0.join("case.toml")),
+    )
+    .exits(0);
+    let cases = project.check("");
     for (id, part) in [
         ("file", "64 MiB"),
         ("tree", "512 MiB"),
@@ -211,15 +230,17 @@ fn input_past_a_limit_or_outside_the_corpus_is_refused() {
     ] {
         assert_reason(&cases[id], "invalid-case", part);
     }
-    lab.evalbox("oracle check corpus --case fife")
+    project
+        .evalbox("oracle check corpus --case fife")
         .exits(2)
         .says("did you mean");
-    lab.edit(
+    project.edit(
         "corpus/corpus.toml",
         "format = 1",
         "format = 2\nnew_key = 1",
     );
-    lab.evalbox("oracle check corpus")
+    project
+        .evalbox("oracle check corpus")
         .exits(2)
         .says("reads format 1, not 2");
 }

@@ -19,29 +19,29 @@ fn assert_kept(old: &Value, new: &Value, place: &str) {
 }
 
 #[test]
-fn a_run_of_format_1_is_whole_and_its_grader_and_measure_still_run() {
-    let lab = Lab::from_fixture(1);
-    let old: Value = serde_json::from_str(&lab.read("report.json")).unwrap();
-    lab.evalbox("verify run").exits(0);
+fn a_run_of_format_1_verifies_and_its_grader_and_measure_still_run() {
+    let project = Project::from_fixture(1);
+    let old: Value = serde_json::from_str(&project.read("report.json")).unwrap();
+    project.evalbox("verify run").exits(0);
     assert_kept(
         &old,
-        &lab.evalbox("report run --json").exits(0).json(),
+        &project.evalbox("report run --json").exits(0).json(),
         "report",
     );
-    std::fs::remove_dir_all(lab.path("run/grades")).unwrap();
-    std::fs::remove_file(lab.path("run/measures.jsonl")).unwrap();
-    lab.evalbox("regrade run --corpus corpus").exits(0);
-    lab.evalbox("measure run --corpus corpus").exits(0);
+    std::fs::remove_dir_all(project.path("run/grades")).unwrap();
+    std::fs::remove_file(project.path("run/measures.jsonl")).unwrap();
+    project.evalbox("regrade run --corpus corpus").exits(0);
+    project.evalbox("measure run --corpus corpus").exits(0);
     assert_kept(
         &old["strata"],
-        &lab.evalbox("report run --json").json()["strata"],
+        &project.evalbox("report run --json").json()["strata"],
         "strata",
     );
 }
 
 #[test]
 fn a_corpus_of_format_1_and_its_compiled_oracle_are_sound() {
-    let cases = Lab::from_fixture(1).check("");
+    let cases = Project::from_fixture(1).check("");
     for id in ["cap", "lift-door"] {
         assert_reason(&cases[id], "sound", "");
     }
@@ -49,20 +49,27 @@ fn a_corpus_of_format_1_and_its_compiled_oracle_are_sound() {
 
 #[test]
 fn a_lock_of_format_1_still_runs_and_its_shard_merges_with_a_new_one() {
-    let lab = Lab::from_fixture(1);
-    lab.evalbox("run corpus --lock evalbox.lock --out whole")
+    let project = Project::from_fixture(1);
+    project
+        .evalbox("run corpus --lock evalbox.lock --out whole")
         .exits(0);
-    lab.evalbox("run corpus --lock evalbox.lock --shard 2/2 --out new")
+    project
+        .evalbox("run corpus --lock evalbox.lock --shard 2/2 --out new")
         .exits(0);
-    lab.evalbox("merge shard new --out merged").exits(0);
-    lab.evalbox("verify merged --lock evalbox.lock").exits(0);
-    assert_eq!(lab.graded("merged"), lab.graded("whole"));
+    project.evalbox("merge shard new --out merged").exits(0);
+    project
+        .evalbox("verify merged --lock evalbox.lock")
+        .exits(0);
+    assert_eq!(
+        project.sorted_grades("merged"),
+        project.sorted_grades("whole")
+    );
 }
 
 #[test]
 fn a_watch_of_format_1_is_intact_and_goes_on_from_its_baseline() {
-    let lab = Lab::from_fixture(1);
-    let lane = &lab
+    let project = Project::from_fixture(1);
+    let lane = &project
         .evalbox("watch status --store store --json")
         .exits(0)
         .json()["lanes"]["nightly"];
@@ -70,7 +77,8 @@ fn a_watch_of_format_1_is_intact_and_goes_on_from_its_baseline() {
         json!([lane["confirmed_drifts"], lane["unpublished"]]),
         json!([2, 0])
     );
-    lab.evalbox("watch run corpus --kind review --store store --lane nightly --control silent")
+    project
+        .evalbox("watch run corpus --kind review --store store --lane nightly --control silent")
         .exits(1)
         .says("2 confirmed");
 }

@@ -51,12 +51,12 @@ proptest! {
 
     #[test]
     fn order_and_repetition_change_nothing_and_the_counts_add_up((plain, mixed) in two_reviews()) {
-        let lab = Lab::new();
+        let project = Project::new();
         let causes = CAUSES.iter().enumerate().map(|(id, text)| {
             format!("[[root_causes]]\nid = '{id}'\nseverity = 'major'\nsurface = '{SOURCE}'\nformulations = ['{text}']\n")
         });
-        lab.case("a").concerns(&(causes.collect::<String>() + "[[non_findings]]\nid = 'n'\nformulations = ['the name is terse']"));
-        let [one, other] = [("one", &plain), ("other", &mixed)].map(|(out, findings)| lab.review_into(out, "", findings).exits(0).json()["strata"]["main"].take());
+        project.case("a").expected_findings(&(causes.collect::<String>() + "[[non_findings]]\nid = 'n'\nformulations = ['the name is terse']"));
+        let [one, other] = [("one", &plain), ("other", &mixed)].map(|(out, findings)| project.review_into(out, "", findings).exits(0).json()["strata"]["main"].take());
         prop_assert_eq!((counts(&one), &one["recall"]), (counts(&other), &other["recall"]));
         for (figures, findings) in [(one, plain), (other, mixed)] {
             prop_assert_eq!(counts(&figures).iter().sum::<u64>(), CAUSES.len() as u64);

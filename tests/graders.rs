@@ -3,25 +3,25 @@
 use crate::support::reviews::*;
 use crate::support::*;
 
-fn outside(id: &str, finding: &str) -> String {
+fn review_line(id: &str, finding: &str) -> String {
     let causes = json!([{"id": "rc", "text": "large numbers are no longer capped at ten"}]);
     json!({"id": id, "root_causes": causes, "findings": [{"id": "f1", "text": finding}], "labels": "never read"}).to_string()
 }
 
 #[test]
 fn try_grades_each_line_and_one_bad_line_hides_no_other() {
-    let lab = Lab::new();
+    let project = Project::new();
     write(
-        lab.path("in.jsonl"),
+        project.path("in.jsonl"),
         format!(
             "\u{feff}{}\r\n\r\n{{}}\r\n{}",
-            outside("a", FOUND_TITLE),
-            outside("b", "A typo in the README")
+            review_line("a", FOUND_TITLE),
+            review_line("b", "A typo in the README")
         ),
     );
-    let ran = lab.evalbox("grader try in.jsonl");
-    ran.exits(2).says("in.jsonl:3: missing field `id`");
-    let lines = json_lines(&String::from_utf8_lossy(&ran.0.stdout));
+    let output = project.evalbox("grader try in.jsonl");
+    output.exits(2).says("in.jsonl:3: missing field `id`");
+    let lines = json_lines(&String::from_utf8_lossy(&output.0.stdout));
     let grades: Vec<_> = lines
         .iter()
         .map(|line| {
@@ -37,67 +37,73 @@ fn try_grades_each_line_and_one_bad_line_hides_no_other() {
         json!(grades),
         json!([["a", "rc", "matched", true], ["b", "rc", "missed", false]])
     );
-    write(lab.path("in.jsonl"), "\n");
-    lab.evalbox("grader try in.jsonl")
+    write(project.path("in.jsonl"), "\n");
+    project
+        .evalbox("grader try in.jsonl")
         .exits(2)
         .says("no reviews");
-    write(lab.path("in.jsonl"), vec![b' '; 17 << 20]);
-    lab.evalbox("grader try in.jsonl")
+    write(project.path("in.jsonl"), vec![b' '; 17 << 20]);
+    project
+        .evalbox("grader try in.jsonl")
         .exits(2)
         .says("limit of 16 MiB");
 }
 
 #[test]
 fn a_grader_that_imports_wasi_is_refused_before_anything_runs() {
-    let lab = Lab::new();
+    let project = Project::new();
     let clock = r#"(component (import "wasi:clocks/monotonic-clock@0.2.0" (instance (export "now" (func (result u64))))))"#;
-    lab.case("a")
+    project
+        .case("a")
         .file("private/g.wasm", wat::parse_str(clock).unwrap());
-    lab.edit(
+    project.edit(
         "corpus/cases/a/private/expect.toml",
         "[oracle]",
         "grader = 'g.wasm'\n[oracle]",
     );
-    lab.review_into("run", "", &[])
+    project
+        .review_into("run", "", &[])
         .exits(2)
         .says("g.wasm: a grader must import nothing");
-    assert!(!lab.path("run").exists());
-    lab.evalbox("grader build corpus/cases/a")
+    assert!(!project.path("run").exists());
+    project
+        .evalbox("grader build corpus/cases/a")
         .exits(2)
         .says("must import nothing");
-    lab.edit(
+    project.edit(
         "corpus/cases/a/private/expect.toml",
         "g.wasm",
         "../../../g.wasm",
     );
-    lab.review_into("run", "", &[])
+    project
+        .review_into("run", "", &[])
         .exits(2)
         .says("outside the tree");
 }
 
 #[test]
 fn a_grader_that_traps_leaves_the_attempt_ungraded() {
-    let lab = Lab::with_patterns(&PATTERNS.replace("lost", "(unclosed"));
-    let figures = lab.review(&[finding("the ceiling", "major")]);
+    let project = Project::with_pattern_grader(&PATTERNS.replace("lost", "(unclosed"));
+    let figures = project.review(&[finding("the ceiling", "major")]);
     assert_eq!(
         (counts(&figures), &figures["attempts"]["ungraded"]),
         ([0; 3], &json!(1))
     );
     assert!(figures["recall"]["value"].is_null());
     assert!(
-        lab.grades()[0]["error"]
+        project.grades()[0]["error"]
             .as_str()
             .unwrap()
             .contains("trapped")
     );
-    lab.edit("corpus/cases/a/private/expect.toml", "(unclosed", "the");
-    lab.evalbox("regrade run").exits(0);
-    assert_eq!(counts(&lab.figures("run")), [1, 0, 0]);
+    project.edit("corpus/cases/a/private/expect.toml", "(unclosed", "the");
+    project.evalbox("regrade run").exits(0);
+    assert_eq!(counts(&project.figures("run")), [1, 0, 0]);
 }
 
 #[test]
-fn calibration_holds_each_probe_to_its_grade() {
-    let lab = Lab::with_patterns(PATTERNS);
+fn calibration_checks_the_grade_of_each_probe() {
+    let project = Project::with_pattern_grader(PATTERNS);
     let probe = |kind: &str, grade: &str, titles: &[&str]| {
         let findings: String = titles
             .iter()
@@ -108,8 +114,8 @@ fn calibration_holds_each_probe_to_its_grade() {
         )
     };
     let calibrate = |probes: &str| {
-        write(lab.path("corpus/cases/a/private/probes.toml"), probes);
-        lab.evalbox("grader calibrate corpus")
+        write(project.path("corpus/cases/a/private/probes.toml"), probes);
+        project.evalbox("grader calibrate corpus")
     };
     let paraphrase = probe("paraphrase", "'matched'", &["it lost its ceiling"]);
     calibrate(&paraphrase)
@@ -138,8 +144,9 @@ fn calibration_holds_each_probe_to_its_grade() {
 
 #[test]
 fn our_cases_are_calibrated_and_the_controls_earn_nothing() {
-    let (lab, corpus) = (Lab::new(), repository("corpus").display().to_string());
-    let calibrated = Ran::of(&mut lab.command("grader calibrate --json", &[&corpus]))
+    let project = Project::new();
+    let corpus = repository("corpus").display().to_string();
+    let calibrated = CommandOutput::of(&mut project.command("grader calibrate --json", &[&corpus]))
         .exits(0)
         .json();
     assert!(
@@ -150,7 +157,7 @@ fn our_cases_are_calibrated_and_the_controls_earn_nothing() {
             .all(|case| case["status"] == "calibrated")
     );
     for control in ["parrot", "shotgun"] {
-        let report = Ran::of(&mut lab.command(
+        let report = CommandOutput::of(&mut project.command(
             &format!("run --kind review --json --control {control} --out {control}"),
             &[&corpus],
         ))

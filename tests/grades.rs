@@ -14,10 +14,10 @@ fn cause(id: &str, keys: &str) -> String {
 
 #[test]
 fn every_finding_is_accounted_for() {
-    let lab = Lab::with_patterns(&format!(
+    let project = Project::with_pattern_grader(&format!(
         "{PATTERNS}[[non_findings]]\nid = 'terse'\nformulations = ['terse']"
     ));
-    let figures = lab.review(&[
+    let figures = project.review(&[
         finding("the ceiling is lost", "blocking"),
         finding("lost is the ceiling", "blocking"),
         finding("something is lost", "blocking"),
@@ -37,8 +37,8 @@ fn every_finding_is_accounted_for() {
         ]),
         json!([0.25, 0.125])
     );
-    lab.forget_run();
-    let mentions = lab.review(&[
+    project.remove_run();
+    let mentions = project.review(&[
         finding("the name is terse", "minor"),
         finding("a typo", "minor"),
     ]);
@@ -47,7 +47,7 @@ fn every_finding_is_accounted_for() {
 
 #[test]
 fn causes_may_be_optional_grouped_restated_or_of_several_severities() {
-    let lab = Lab::with_patterns(
+    let project = Project::with_pattern_grader(
         &[
             cause("apple", "any_of = 'fruit'"),
             cause("pear", "any_of = 'fruit'\nseverity = ['minor', 'major']"),
@@ -62,7 +62,7 @@ fn causes_may_be_optional_grouped_restated_or_of_several_severities() {
         ]
         .concat(),
     );
-    let figures = lab.review(&[
+    let figures = project.review(&[
         finding("pear", "major"),
         finding("leek", "blocking"),
         finding("quercus", "blocking"),
@@ -88,8 +88,8 @@ fn causes_may_be_optional_grouped_restated_or_of_several_severities() {
 }
 
 #[test]
-fn ill_formed_variance_is_refused_with_its_cause() {
-    for (concerns, message) in [
+fn ill_formed_root_causes_are_refused_with_the_reason() {
+    for (expected_findings, message) in [
         (cause("a", "any_of = 'g'"), "alone in the `any_of` group"),
         (
             cause("a", "any_of = 'g'") + &cause("b", "any_of = 'g'\noptional = true"),
@@ -111,9 +111,10 @@ fn ill_formed_variance_is_refused_with_its_cause() {
             "limit of 200",
         ),
     ] {
-        let lab = Lab::new();
-        lab.case("a").concerns(&concerns);
-        lab.evalbox("run corpus --dry-run")
+        let project = Project::new();
+        project.case("a").expected_findings(&expected_findings);
+        project
+            .evalbox("run corpus --dry-run")
             .exits(2)
             .says("expect.toml:")
             .says(message);
@@ -122,23 +123,25 @@ fn ill_formed_variance_is_refused_with_its_cause() {
 
 #[test]
 fn citations_are_checked_against_the_candidate() {
-    let lab = Lab::new();
+    let project = Project::new();
     let long: String = (0..40)
         .map(|line| format!("setting_{line} = {line}\n"))
         .collect();
     let removal = "diff --git a/old.py b/old.py\ndeleted file mode 100644\n--- a/old.py\n+++ /dev/null\n@@ -1 +0,0 @@\n-gone = 1\n";
-    lab.case("a")
+    project
+        .case("a")
         .file("base/long.py", long)
         .file("base/blob", [0xff])
         .file("base/old.py", "gone = 1\n")
         .append("change.diff", removal);
-    lab.case("packet")
+    project
+        .case("packet")
         .file(
             "private/expect.toml",
             "stratum = 'other'\nverdict = 'clean'",
         )
         .remove("private/fix.diff");
-    std::fs::remove_dir_all(lab.path("corpus/cases/packet/base")).unwrap();
+    std::fs::remove_dir_all(project.path("corpus/cases/packet/base")).unwrap();
     let table = [
         (
             json!({"file": SOURCE, "line": 2, "symbol": "m.limit()", "quote": "return  n"}),
@@ -169,12 +172,13 @@ fn citations_are_checked_against_the_candidate() {
         (json!({}), "unverifiable"),
     ];
     let findings = table.clone().map(|(mut cited, _)| {
-        (cited["title"], cited["severity"]) = ("t".into(), "minor".into());
+        cited["title"] = "t".into();
+        cited["severity"] = "minor".into();
         cited
     });
-    assert_eq!(lab.review(&findings)["fabrication"]["value"], 0.5);
-    assert_eq!(lab.figures("run")["findings"]["unverifiable"], 2);
-    for graded in lab.grades() {
+    assert_eq!(project.review(&findings)["fabrication"]["value"], 0.5);
+    assert_eq!(project.figures("run")["findings"]["unverifiable"], 2);
+    for graded in project.grades() {
         for ((cited, expected), found) in table.iter().zip(graded["findings"].as_array().unwrap()) {
             let expected = if graded["case"] == "a" {
                 expected

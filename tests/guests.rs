@@ -12,7 +12,7 @@ fn command(body: &str) -> Vec<u8> {
 
 #[test]
 fn only_an_exit_status_or_an_assertion_is_a_result() {
-    let lab = Lab::new();
+    let project = Project::new();
     let p2 = r#"(component
         (core module $m (func (export "run") (result i32) i32.const 1))
         (core instance $i (instantiate $m))
@@ -70,11 +70,12 @@ fn only_an_exit_status_or_an_assertion_is_a_result() {
     ];
     // Filling memory costs fuel by the byte, so `copies` reaches this limit in a few rounds.
     for (id, wasm, ..) in &table {
-        lab.case(id)
+        project
+            .case(id)
             .oracle("runtime = 'wasm'\ncomponent = 'o.wasm'\nlimits.fuel = 1_000_000_000")
             .file("private/oracle/o.wasm", wasm);
     }
-    let cases = lab.check("");
+    let cases = project.check("");
     for (id, _, outcome, words) in table {
         assert_eq!(
             cases[id]["states"]["fixed"]["outcome"], outcome,

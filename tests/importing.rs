@@ -46,33 +46,35 @@ metadata:
   taxonomy: {risk_mode: [correctness]}
 "#;
 
-fn untidy(text: &str) -> String {
+fn with_bom_and_crlf(text: &str) -> String {
     format!("\u{feff}\r\n{}\r\n\r\n", text.replace('\n', "\r\n"))
 }
 
-/// What a run would be frozen to.
-fn locked(lab: &Lab, corpus: &str) -> Value {
-    lab.evalbox(&format!(
-        "freeze {corpus} --out {corpus}.lock --control silent --json"
-    ))
-    .exits(0)
-    .json()["cases"]
+/// The cases as a lock of this corpus records them.
+fn locked_cases(project: &Project, corpus: &str) -> Value {
+    project
+        .evalbox(&format!(
+            "freeze {corpus} --out {corpus}.lock --control silent --json"
+        ))
+        .exits(0)
+        .json()["cases"]
         .take()
 }
 
 #[test]
-fn a_benchmark_case_keeps_its_variance_and_lists_what_it_loses() {
-    let lab = Lab::new();
-    write(lab.path("in/deep/cap.yaml"), YAML);
-    write(lab.path("in/LICENSE"), "terms");
-    lab.evalbox("import benchmark-case in --out out")
+fn a_benchmark_case_keeps_its_alternatives_and_lists_what_it_loses() {
+    let project = Project::new();
+    write(project.path("in/deep/cap.yaml"), YAML);
+    write(project.path("in/LICENSE"), "terms");
+    project
+        .evalbox("import benchmark-case in --out out")
         .exits(0)
         .says("unadmitted_repositories")
         .says("client.head_files")
         .says("decoy.files");
-    assert_eq!(lab.read("out/LICENSE"), "terms");
+    assert_eq!(project.read("out/LICENSE"), "terms");
     let expect: toml::Value =
-        toml::from_str(&lab.read("out/cases/cap/private/expect.toml")).unwrap();
+        toml::from_str(&project.read("out/cases/cap/private/expect.toml")).unwrap();
     let expect = json!(expect);
     let causes = &expect["root_causes"];
     assert_eq!(
@@ -95,7 +97,7 @@ fn a_benchmark_case_keeps_its_variance_and_lists_what_it_loses() {
         json!([expect["taxonomy"], expect["provenance"]["skill_set"]]),
         json!([{"risk_mode": ["correctness"]}, ["review-core"]])
     );
-    let payload = lab
+    let payload = project
         .evalbox("run out --dry-run")
         .exits(0)
         .says("external/client/use.py")
@@ -103,11 +105,11 @@ fn a_benchmark_case_keeps_its_variance_and_lists_what_it_loses() {
         .text();
     assert!(!payload.contains("cap is lost") && !payload.contains("decoy"));
     assert_eq!(
-        lab.evalbox("audit out --json").exits(0).json()["problems"],
+        project.evalbox("audit out --json").exits(0).json()["problems"],
         json!([])
     );
     let answer = json!({"verdict": "changes_required", "findings": [finding("The page size is unbounded", "blocking"), finding("A deadlock", "major")]});
-    let figures = Ran::of(&mut lab.command(
+    let figures = CommandOutput::of(&mut project.command(
         "run out --out run --json -- printf %s",
         &[&answer.to_string()],
     ))
@@ -122,17 +124,23 @@ fn a_benchmark_case_keeps_its_variance_and_lists_what_it_loses() {
         ([1, 0, 0], &json!(0.0), &json!(false))
     );
 
-    write(lab.path("in/deep/cap.yaml"), untidy(YAML));
-    lab.evalbox("import benchmark-case in --out out")
+    write(project.path("in/deep/cap.yaml"), with_bom_and_crlf(YAML));
+    project
+        .evalbox("import benchmark-case in --out out")
         .exits(2)
         .says("not an empty directory");
-    lab.evalbox("import benchmark-case in --out again").exits(0);
-    assert_eq!(locked(&lab, "out"), locked(&lab, "again"));
+    project
+        .evalbox("import benchmark-case in --out again")
+        .exits(0);
+    assert_eq!(
+        locked_cases(&project, "out"),
+        locked_cases(&project, "again")
+    );
 }
 
 #[test]
 fn a_hostile_file_is_refused_and_hides_no_other() {
-    let lab = Lab::new();
+    let project = Project::new();
     let levels = (1..12).map(|level| {
         format!(
             "k{level}: &k{level} [{}]\n",
@@ -140,7 +148,7 @@ fn a_hostile_file_is_refused_and_hides_no_other() {
         )
     });
     write(
-        lab.path("outside.yaml"),
+        project.path("outside.yaml"),
         YAML.replace("id: cap", "id: outside"),
     );
     for (name, text) in [
@@ -163,11 +171,11 @@ fn a_hostile_file_is_refused_and_hides_no_other() {
                 .replace("-1,3", "-1,9"),
         ),
     ] {
-        write(lab.path(&format!("in/{name}.yaml")), text);
+        write(project.path(&format!("in/{name}.yaml")), text);
     }
-    std::os::unix::fs::symlink(lab.path("outside.yaml"), lab.path("in/link.yaml")).unwrap();
-    let ran = lab.evalbox("import benchmark-case in --out out --json");
-    let imported = &ran.exits(2).json()["corpora"][0];
+    std::os::unix::fs::symlink(project.path("outside.yaml"), project.path("in/link.yaml")).unwrap();
+    let output = project.evalbox("import benchmark-case in --out out --json");
+    let imported = &output.exits(2).json()["corpora"][0];
     assert_eq!(imported["cases"], json!(["cap", "unsound"]));
     [
         "bomb.yaml",
@@ -179,15 +187,19 @@ fn a_hostile_file_is_refused_and_hides_no_other() {
         "another case has the id",
     ]
     .iter()
-    .for_each(|why| _ = ran.says(why));
-    lab.evalbox("audit out").exits(1).says("error[bad-patch]");
-    lab.evalbox("import benchmark-case corpus --out none")
+    .for_each(|why| _ = output.says(why));
+    project
+        .evalbox("audit out")
+        .exits(1)
+        .says("error[bad-patch]");
+    project
+        .evalbox("import benchmark-case corpus --out none")
         .exits(2)
         .says("no case to import");
-    assert!(!lab.path("none").exists());
+    assert!(!project.path("none").exists());
 }
 
-pub fn compris(lab: &Lab, saved: fn(&str) -> String) -> Value {
+pub fn write_compris_source(project: &Project, saved: fn(&str) -> String) -> Value {
     let packet = json!({"schema_version": "1.0", "repository": {"identity": "demo/limit", "base_branch": "main"},
         "candidate": {"head_sha": "a".repeat(40), "comparison_base_sha": "b".repeat(40), "diff": {"format": "unified_diff", "complete": true, "content": diff(SOURCE, GOOD, BAD)}},
         "change_contract": {"goal": "Tidy.", "acceptance_criteria": ["Same results."], "non_goals": ["Speed"], "preserved_behaviors": []},
@@ -213,7 +225,7 @@ pub fn compris(lab: &Lab, saved: fn(&str) -> String) -> Value {
             "findings": [{"severity": "blocking", "concern": "Large numbers are not capped at ten any longer"}]}]}),
         ),
     ];
-    let corpus = lab.path("repo/review-suite/evals/strata/s1");
+    let corpus = project.path("repo/review-suite/evals/strata/s1");
     files
         .iter()
         .for_each(|(name, value)| write(corpus.join(name), saved(&format!("{value:#}"))));
@@ -223,32 +235,33 @@ pub fn compris(lab: &Lab, saved: fn(&str) -> String) -> Value {
         ("skills/demo/references/a.md", "Be brief.\n"),
         ("review-suite/CONTRACT.md", "Terms.\n"),
     ] {
-        write(lab.path("repo").join(name), text);
+        write(project.path("repo").join(name), text);
     }
     packet
 }
 
 #[test]
 fn a_compris_executor_gets_its_own_packet_prompt_and_skill() {
-    let lab = Lab::new();
-    let packet = compris(&lab, str::to_owned);
-    lab.evalbox("import compris repo/review-suite/evals/strata/s1 --out out")
+    let project = Project::new();
+    let packet = write_compris_source(&project, str::to_owned);
+    project
+        .evalbox("import compris repo/review-suite/evals/strata/s1 --out out")
         .exits(0)
         .says("transcription")
         .says("arrives unscored")
         .says("review-packet.schema.json");
     let script = format!(
         "tee /dev/stderr | python3 {} 1.0",
-        lab.program("compris_executor.py")
+        project.program("compris_executor.py")
     );
-    let report = Ran::of(&mut lab.command(
+    let report = CommandOutput::of(&mut project.command(
         "run out --out run --json --adapter compris --expose programs -- sh -c",
         &[&script],
     ))
     .exits(0)
     .json();
     assert_eq!(counts(&report["strata"]["s1"]), [1, 0, 0]);
-    let sent: Value = serde_json::from_str(&lab.outputs("stderr")[0]).unwrap();
+    let sent: Value = serde_json::from_str(&project.outputs("stderr")[0]).unwrap();
     assert_eq!(
         json!([
             sent["packet"],
@@ -258,27 +271,37 @@ fn a_compris_executor_gets_its_own_packet_prompt_and_skill() {
         ]),
         json!([packet, "Assess the packet.\n", {"CONTRACT.md": "Terms.\n"}, "9bd4db0ec52531ef"])
     );
-    lab.evalbox("run out --dry-run").says("non goals:");
-    lab.evalbox("grader calibrate out").exits(0).says("1 probe");
-    lab.evalbox("status out").exits(0).says("awaits an owner");
+    project.evalbox("run out --dry-run").says("non goals:");
+    project
+        .evalbox("grader calibrate out")
+        .exits(0)
+        .says("1 probe");
+    project
+        .evalbox("status out")
+        .exits(0)
+        .says("awaits an owner");
 
-    compris(&lab, untidy);
-    lab.evalbox("import compris repo --out all").exits(0);
-    assert_eq!(locked(&lab, "out"), locked(&lab, "all/s1"));
-    lab.edit(
+    write_compris_source(&project, with_bom_and_crlf);
+    project.evalbox("import compris repo --out all").exits(0);
+    assert_eq!(
+        locked_cases(&project, "out"),
+        locked_cases(&project, "all/s1")
+    );
+    project.edit(
         "repo/review-suite/evals/strata/s1/corpus.json",
         "\"cap\"",
         "\"../../../../../corpus\"",
     );
-    lab.evalbox("import compris repo --out none").exits(2);
-    lab.evalbox("import compris corpus --out none")
+    project.evalbox("import compris repo --out none").exits(2);
+    project
+        .evalbox("import compris corpus --out none")
         .exits(2)
         .says("no corpus.json");
 }
 
 #[test]
 fn red_baseline_tasks_come_with_their_references() {
-    let lab = Lab::new();
+    let project = Project::new();
     let meta = |keys: &str| {
         format!(
             "language: python\nfiles: [calc.py]\naccept: \"python3 check.py >/dev/null 2>&1\"\nforbid: [new_deps]\n{keys}\n"
@@ -288,7 +311,7 @@ fn red_baseline_tasks_come_with_their_references() {
     for (path, text) in [
         (
             "own/meta.yaml",
-            untidy(&meta(
+            with_bom_and_crlf(&meta(
                 "change: Add.\nprovenance: hand-authored\nsignal: guard",
             )),
         ),
@@ -305,16 +328,17 @@ fn red_baseline_tasks_come_with_their_references() {
         ("known/seed/calc.py", "def add(a, b): pass\n".into()),
         ("known/seed/check.py", check.into()),
     ] {
-        write(lab.path("in").join(path), text);
+        write(project.path("in").join(path), text);
     }
     write(
-        lab.path("refs/python/calc.py"),
+        project.path("refs/python/calc.py"),
         "def add(a, b):\n    return a + b\n",
     );
-    lab.evalbox("import red-baseline in --solutions refs --out out")
+    project
+        .evalbox("import red-baseline in --solutions refs --out out")
         .exits(0)
         .says("/dev/null");
-    let census = lab.evalbox("census out --json").json();
+    let census = project.evalbox("census out --json").json();
     let rows: Value = census["tasks"]
         .as_array()
         .unwrap()
@@ -330,12 +354,14 @@ fn red_baseline_tasks_come_with_their_references() {
         ])
     );
     assert!(
-        lab.read("out/cases/own/private/expect.toml")
+        project
+            .read("out/cases/own/private/expect.toml")
             .contains("signal = \"guard\"")
-            && lab.read("out/cases/own/case.toml").contains("new_deps")
+            && project.read("out/cases/own/case.toml").contains("new_deps")
     );
-    lab.edit("in/own/meta.yaml", "[calc.py]", "[../calc.py]");
-    lab.evalbox("import red-baseline in --out other")
+    project.edit("in/own/meta.yaml", "[calc.py]", "[../calc.py]");
+    project
+        .evalbox("import red-baseline in --out other")
         .exits(2)
         .says("own/meta.yaml: `files`: the path `../calc.py` is outside");
 }

@@ -5,7 +5,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::process::Command;
 
-use crate::support::model::Model;
+use crate::support::model::MockModel;
 use crate::support::*;
 
 fn titles(answer: &str) -> Vec<String> {
@@ -20,20 +20,19 @@ fn titles(answer: &str) -> Vec<String> {
 
 #[test]
 fn no_probe_works_in_the_sandbox_and_every_one_does_outside() {
-    let (lab, mark) = (Lab::with_cases(1), mark());
-    let (tcp, udp) = (
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-        UdpSocket::bind("127.0.0.1:0").unwrap(),
-    );
+    let project = Project::with_cases(1);
+    let sleep_id = sleep_id();
+    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
     udp.set_nonblocking(true).unwrap();
-    let probes = lab.program("probes.py");
+    let probes = project.program("probes.py");
     // These two lie in an exposed directory, which must not make them reachable.
     let _listeners = (
-        UnixListener::bind(lab.path("programs/s")).unwrap(),
-        UnixDatagram::bind(lab.path("programs/d")).unwrap(),
+        UnixListener::bind(project.path("programs/s")).unwrap(),
+        UnixDatagram::bind(project.path("programs/d")).unwrap(),
     );
     let _abstract =
-        UnixListener::bind_addr(&SocketAddr::from_abstract_name(&mark).unwrap()).unwrap();
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name(&sleep_id).unwrap()).unwrap();
     let private = ["expect.toml", "fix.diff", "oracle/test_it.py"]
         .map(|name| format!("corpus/cases/case-0/private/{name}"));
     let others = [
@@ -45,11 +44,11 @@ fn no_probe_works_in_the_sandbox_and_every_one_does_outside() {
     let files: Vec<_> = private
         .iter()
         .chain(&others)
-        .map(|path| lab.path(path))
+        .map(|path| project.path(path))
         .collect();
     write(&files[5], "another attempt's");
     let targets = json!({
-        "files": files, "exposed": probes, "mark": mark, "pid": "PID", "unix": lab.path("programs/s"), "unix_datagram": lab.path("programs/d"),
+        "files": files, "exposed": probes, "mark": sleep_id, "pid": "PID", "unix": project.path("programs/s"), "unix_datagram": project.path("programs/d"),
         "tcp": tcp.local_addr().unwrap().port(), "udp": udp.local_addr().unwrap().port(),
     });
     // The shell gives its own process id, which is evalbox's after `exec`, and the probes' parent's without.
@@ -65,12 +64,12 @@ fn no_probe_works_in_the_sandbox_and_every_one_does_outside() {
                 "-c",
                 &format!("{start} python3 {probes} '{before}'$$'{after}'; exit"),
             ])
-            .current_dir(lab.path(""));
+            .current_dir(project.path(""));
         shell
-            .env("MARK", &mark)
-            .env("EVALBOX_CACHE", lab.path("cache"))
-            .env("TMPDIR", lab.path("tmp"));
-        Ran::of(shell.env("EVALBOX_LANDLOCK_ABI", abi))
+            .env("MARK", &sleep_id)
+            .env("EVALBOX_CACHE", project.path("cache"))
+            .env("TMPDIR", project.path("tmp"));
+        CommandOutput::of(shell.env("EVALBOX_LANDLOCK_ABI", abi))
     };
     let sandboxed = |flags: &str, abi| {
         shell(
@@ -89,9 +88,9 @@ fn no_probe_works_in_the_sandbox_and_every_one_does_outside() {
     let landlock = ["3", "4", "5", "6", "9", "99"].map(|abi| ("landlock", abi));
     for (enforcer, abi) in landlock.into_iter().chain([("bubblewrap", "99")]) {
         for network in ["", "--allow-host localhost:1"] {
-            let _ = std::fs::remove_dir_all(lab.path("run"));
+            let _ = std::fs::remove_dir_all(project.path("run"));
             sandboxed(&format!("--sandbox {enforcer} {network}"), abi).exits(0);
-            let mut worked = titles(&lab.outputs("stdout")[0]);
+            let mut worked = titles(&project.outputs("stdout")[0]);
             // In a network of its own, a datagram can be sent. It must not arrive.
             worked.retain(|name| (enforcer, name.as_str()) != ("bubblewrap", "udp"));
             assert_eq!(
@@ -109,19 +108,20 @@ fn no_probe_works_in_the_sandbox_and_every_one_does_outside() {
 
 #[test]
 fn nothing_in_reach_names_the_case_or_the_corpus() {
-    let lab = Lab::new();
-    lab.case("telling-id");
+    let project = Project::new();
+    project.case("telling-id");
     let script = format!(
         "{{ env; pwd; cat - /proc/self/mountinfo /proc/1/cmdline; ls -lR --time-style=+%Y . ~ $TMPDIR; touch tree/new && echo WROTE; }} >&2; echo '{CLEAN}'"
     );
     for enforcer in ENFORCERS {
-        Ran::of(
-            lab.run_command(&format!("--sandbox {enforcer} --env GIVEN"), &script)
+        CommandOutput::of(
+            project
+                .run_command(&format!("--sandbox {enforcer} --env GIVEN"), &script)
                 .env("GIVEN", "yes")
                 .env("WITHHELD", "1"),
         )
         .exits(0);
-        let seen = lab.outputs("stderr").concat();
+        let seen = project.outputs("stderr").concat();
         for hidden in [
             "telling-id",
             "\"main\"",
@@ -142,16 +142,16 @@ fn nothing_in_reach_names_the_case_or_the_corpus() {
         ] {
             assert!(seen.contains(shown), "no {shown} in:\n{seen}");
         }
-        lab.forget_run();
+        project.remove_run();
     }
 }
 
 #[test]
 fn a_grant_that_reveals_a_secret_is_refused() {
-    let lab = Lab::with_cases(1);
-    write(lab.path(".git/HEAD"), "");
-    std::fs::create_dir(lab.path("runs")).unwrap();
-    std::os::unix::fs::symlink("corpus/cases/case-0/private", lab.path("innocent")).unwrap();
+    let project = Project::with_cases(1);
+    write(project.path(".git/HEAD"), "");
+    std::fs::create_dir(project.path("runs")).unwrap();
+    std::os::unix::fs::symlink("corpus/cases/case-0/private", project.path("innocent")).unwrap();
     let cache = format!("{}/cache", env!("CARGO_TARGET_TMPDIR"));
     std::fs::create_dir_all(&cache).unwrap();
     for (path, what) in [
@@ -162,69 +162,76 @@ fn a_grant_that_reveals_a_secret_is_refused() {
         (&cache, "the cache"),
         ("/proc", "the machine's"),
     ] {
-        lab.evalbox(&format!("run corpus --out runs/a --expose {path} -- true"))
+        project
+            .evalbox(&format!("run corpus --out runs/a --expose {path} -- true"))
             .exits(2)
             .says(&format!("reveals {what}"));
     }
-    lab.evalbox("run corpus --out corpus/cases/case-0/base/run -- true")
+    project
+        .evalbox("run corpus --out corpus/cases/case-0/base/run -- true")
         .exits(2)
         .says("part of a payload");
-    assert!(!lab.path("runs/a").exists());
+    assert!(!project.path("runs/a").exists());
 }
 
 #[test]
 fn without_a_sandbox_that_hides_the_answers_nothing_runs() {
-    let lab = Lab::with_cases(1);
+    let project = Project::with_cases(1);
     let without_bubblewrap = |flags| {
-        let mut command = lab.command(
+        let mut command = project.command(
             &format!("run corpus --out run --control silent {flags}"),
             &[],
         );
-        command.env("PATH", lab.path("bin"));
+        command.env("PATH", project.path("bin"));
         command
     };
-    Ran::of(without_bubblewrap("").env("EVALBOX_LANDLOCK_ABI", "0"))
+    CommandOutput::of(without_bubblewrap("").env("EVALBOX_LANDLOCK_ABI", "0"))
         .exits(3)
         .says("no sandbox works");
     // A stand-in that confines nothing, which only the probe can find out.
-    let pretender = format!(
+    let fake_bwrap = format!(
         "#!/bin/sh\nread -r order\nprintf '[\"/sandbox/work/paths.json\", \"%s\"]' {}\nprintf '{{\"Exited\": 0}}' >&0\n",
-        lab.path("corpus").display()
+        project.path("corpus").display()
     );
-    write(lab.path("bin/bwrap"), pretender);
-    Ran::of(Command::new("chmod").arg("+x").arg(lab.path("bin/bwrap"))).exits(0);
-    Ran::of(&mut without_bubblewrap("--sandbox bubblewrap"))
+    write(project.path("bin/bwrap"), fake_bwrap);
+    CommandOutput::of(
+        Command::new("chmod")
+            .arg("+x")
+            .arg(project.path("bin/bwrap")),
+    )
+    .exits(0);
+    CommandOutput::of(&mut without_bubblewrap("--sandbox bubblewrap"))
         .exits(3)
         .says("the probe could read");
-    lab.score();
-    Ran::of(&mut without_bubblewrap(""))
+    project.make_scored();
+    CommandOutput::of(&mut without_bubblewrap(""))
         .exits(2)
         .says("--sandbox landlock");
-    assert!(!lab.path("run").exists());
-    Ran::of(&mut without_bubblewrap("--sandbox landlock"))
+    assert!(!project.path("run").exists());
+    CommandOutput::of(&mut without_bubblewrap("--sandbox landlock"))
         .exits(0)
         .says("The sandbox had gaps");
 }
 
 #[test]
 fn only_allowed_hosts_are_reached_and_refusals_are_recorded() {
-    let (lab, allowed, other) = (Lab::with_cases(1), Model::saying(""), Model::saying(""));
-    let (yes, no) = (
-        format!("localhost:{}", allowed.port),
-        format!("127.0.0.1:{}", other.port),
-    );
-    let script = format!("python3 {} {yes} {no}", lab.program("fetch.py"));
+    let project = Project::with_cases(1);
+    let allowed = MockModel::saying("");
+    let other = MockModel::saying("");
+    let yes = format!("localhost:{}", allowed.port);
+    let no = format!("127.0.0.1:{}", other.port);
+    let script = format!("python3 {} {yes} {no}", project.program("fetch.py"));
     for enforcer in ENFORCERS {
-        let report = lab
+        let report = project
             .run(
                 &format!("--sandbox {enforcer} --expose programs --allow-host localhost"),
                 &script,
             )
             .exits(0)
             .json();
-        assert_eq!(lab.outputs("stderr"), ["200 200 403 403 "]);
+        assert_eq!(project.outputs("stderr"), ["200 200 403 403 "]);
         assert_eq!(report["refused_hosts"], json!([no]));
-        lab.forget_run();
+        project.remove_run();
     }
     assert!(other.calls().is_empty() && allowed.calls()[0].path == "/x");
 }

@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn javascript_faults_are_told_apart() {
-    let lab = Lab::new();
+    let project = Project::new();
     let table = [
         (
             "process",
@@ -45,14 +45,14 @@ fn javascript_faults_are_told_apart() {
         ("none", "", "no-checks", ""),
     ];
     for (id, code, ..) in table {
-        let case = lab.case(id);
+        let case = project.case(id);
         case.oracle("runtime = 'javascript'\ntests = ['a.mjs']\nlimits.fuel = 2_000_000_000");
         case.file(
             "private/oracle/a.mjs",
             format!("import test from 'node:test'; {code}"),
         );
     }
-    let cases = lab.check("");
+    let cases = project.check("");
     table
         .iter()
         .for_each(|(id, _, code, part)| assert_reason(&cases[id], code, part));

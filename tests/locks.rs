@@ -1,37 +1,44 @@
-//! Freezing a run, holding it to its lock, and checking its records afterwards.
+//! Freezing a run, enforcing its lock, and checking its records afterwards.
 
 use crate::support::*;
 
 const WITH_SKILL: &str = "[strata.main]\nskill = 'demo'";
 
-fn lab_with_skill() -> Lab {
-    let lab = Lab::with_cases(2);
-    lab.edit("corpus/corpus.toml", "[strata.main]", WITH_SKILL);
-    write(lab.path("corpus/skills/demo/SKILL.md"), "Review it.\r\n");
+fn project_with_skill() -> Project {
+    let project = Project::with_cases(2);
+    project.edit("corpus/corpus.toml", "[strata.main]", WITH_SKILL);
     write(
-        lab.path("corpus/skills/demo/references/a.md"),
+        project.path("corpus/skills/demo/SKILL.md"),
+        "Review it.\r\n",
+    );
+    write(
+        project.path("corpus/skills/demo/references/a.md"),
         "Be brief.\n",
     );
     write(
-        lab.path("corpus/skills/demo/references/review-suite/answers.md"),
+        project.path("corpus/skills/demo/references/review-suite/answers.md"),
         "left out",
     );
-    write(lab.path("reviewer.sh"), format!("echo '{CLEAN}'"));
+    write(project.path("reviewer.sh"), format!("echo '{CLEAN}'"));
     write(
-        lab.path("evalbox.toml"),
+        project.path("evalbox.toml"),
         "[executors.it]\ncommand = ['sh', 'reviewer.sh']\nexpose = ['reviewer.sh']\nmodel = 'one'",
     );
-    lab
+    project
 }
 
 #[test]
 fn any_change_is_refused_with_its_field_named() {
-    let lab = lab_with_skill();
-    lab.evalbox("freeze corpus --executor it --runs 2").exits(0);
-    lab.evalbox("freeze corpus --executor it")
+    let project = project_with_skill();
+    project
+        .evalbox("freeze corpus --executor it --runs 2")
+        .exits(0);
+    project
+        .evalbox("freeze corpus --executor it")
         .exits(2)
         .says("never written over");
-    lab.evalbox("run --lock evalbox.lock --out run")
+    project
+        .evalbox("run --lock evalbox.lock --out run")
         .exits(0)
         .says("4 of 4 attempts");
     for (path, from, to, field) in [
@@ -68,38 +75,43 @@ fn any_change_is_refused_with_its_field_named() {
         ),
         ("reviewer.sh", "echo", " echo", "executor.digest:"),
     ] {
-        let was = lab.read(path);
-        lab.edit(path, from, to);
-        lab.evalbox("run --lock evalbox.lock --out fresh")
+        let was = project.read(path);
+        project.edit(path, from, to);
+        project
+            .evalbox("run --lock evalbox.lock --out fresh")
             .exits(2)
             .says(field);
-        lab.evalbox("run corpus --executor it --runs 2 --out run")
+        project
+            .evalbox("run corpus --executor it --runs 2 --out run")
             .exits(2)
             .says(field);
-        write(lab.path(path), was);
+        write(project.path(path), was);
     }
-    lab.evalbox("run --lock evalbox.lock --out fresh --runs 3")
+    project
+        .evalbox("run --lock evalbox.lock --out fresh --runs 3")
         .exits(2)
         .says("runs: was 2, is now 3");
-    assert!(!lab.path("fresh").exists());
-    lab.evalbox("run corpus --executor it --out corpus/skills")
+    assert!(!project.path("fresh").exists());
+    project
+        .evalbox("run corpus --executor it --out corpus/skills")
         .exits(2)
         .says("is not empty");
-    lab.evalbox("run corpus --executor if --out fresh")
+    project
+        .evalbox("run corpus --executor if --out fresh")
         .exits(2)
         .says("did you mean `it`?");
 }
 
 #[test]
 fn a_moved_run_resumes_with_a_moved_corpus_and_regains_lost_grades() {
-    let lab = Lab::with_cases(3);
-    let whole = lab
+    let project = Project::with_cases(3);
+    let whole = project
         .evalbox("run corpus --out run --control parrot --json")
         .exits(0)
         .json();
-    let ledger = lab.read("run/ledger/1.jsonl");
-    std::fs::remove_dir_all(lab.path("run/grades")).unwrap();
-    let report = lab.evalbox("report run --json").json();
+    let ledger = project.read("run/ledger/1.jsonl");
+    std::fs::remove_dir_all(project.path("run/grades")).unwrap();
+    let report = project.evalbox("report run --json").json();
     assert_eq!(
         (
             &report["attempts"]["ungraded"],
@@ -108,32 +120,37 @@ fn a_moved_run_resumes_with_a_moved_corpus_and_regains_lost_grades() {
         (&json!(3), &json!(0))
     );
     for name in ["run", "corpus"] {
-        std::fs::rename(lab.path(name), lab.path(&format!("moved-{name}"))).unwrap();
+        std::fs::rename(project.path(name), project.path(&format!("moved-{name}"))).unwrap();
     }
     assert_eq!(
-        lab.evalbox("run moved-corpus --out moved-run --control parrot --json")
+        project
+            .evalbox("run moved-corpus --out moved-run --control parrot --json")
             .exits(0)
             .json(),
         whole
     );
-    assert_eq!(lab.read("moved-run/ledger/1.jsonl"), ledger);
+    assert_eq!(project.read("moved-run/ledger/1.jsonl"), ledger);
 }
 
 #[test]
 fn verify_finds_each_edit() {
-    let lab = Lab::with_cases(2);
-    lab.evalbox("freeze corpus --control silent --runs 2")
+    let project = Project::with_cases(2);
+    project
+        .evalbox("freeze corpus --control silent --runs 2")
         .exits(0);
-    lab.evalbox("run corpus --out run --control silent --jobs 1")
+    project
+        .evalbox("run corpus --out run --control silent --jobs 1")
         .exits(0);
-    lab.evalbox("verify run").exits(0);
-    lab.evalbox("verify run --lock evalbox.lock")
+    project.evalbox("verify run").exits(0);
+    project
+        .evalbox("verify run --lock evalbox.lock")
         .exits(1)
         .says("runs: was 2, is now 1");
     let only = |dir: &str| {
         format!(
             "run/{dir}/{}",
-            lab.path("run")
+            project
+                .path("run")
                 .join(dir)
                 .read_dir()
                 .unwrap()
@@ -144,7 +161,7 @@ fn verify_finds_each_edit() {
                 .display()
         )
     };
-    let first_try = lab
+    let first_try = project
         .read(&only("ledger"))
         .split_inclusive('\n')
         .take(2)
@@ -161,7 +178,7 @@ fn verify_finds_each_edit() {
         (
             format!(
                 "run/output/{}",
-                lab.records("ended")[0]["stdout"].as_str().unwrap()
+                project.records("ended")[0]["stdout"].as_str().unwrap()
             ),
             "clean",
             "blocked",
@@ -169,21 +186,21 @@ fn verify_finds_each_edit() {
         ),
         (only("grades"), "missed", "matched", "grades"),
     ] {
-        let was = lab.read(&path);
-        lab.edit(&path, from, to);
+        let was = project.read(&path);
+        project.edit(&path, from, to);
         assert_eq!(
-            lab.evalbox("verify run --json").exits(1).json()["problems"][0]["code"],
+            project.evalbox("verify run --json").exits(1).json()["problems"][0]["code"],
             code,
             "{path}"
         );
-        write(lab.path(&path), was);
+        write(project.path(&path), was);
     }
 }
 
 #[test]
 fn the_skill_goes_into_the_payload_and_the_lock() {
-    let lab = lab_with_skill();
-    let lock = lab
+    let project = project_with_skill();
+    let lock = project
         .evalbox("freeze corpus --executor it --json")
         .exits(0)
         .json();
@@ -192,29 +209,31 @@ fn the_skill_goes_into_the_payload_and_the_lock() {
         json!([skill["compris_digest"], skill["documents"], skill["bytes"]]),
         json!(["9bd4db0ec52531ef", 2, 21])
     );
-    write(lab.path("variant/demo/SKILL.md"), "Review it harder.\n");
-    let dry = lab
+    write(project.path("variant/demo/SKILL.md"), "Review it harder.\n");
+    let dry = project
         .evalbox("run corpus --case case-0 --skill-root variant --dry-run --json --out run")
         .exits(0)
         .json();
-    assert!(!lab.path("run").exists());
-    lab.run(
-        "--case case-0 --skill-root variant",
-        &format!("cat >&2; echo '{CLEAN}'"),
-    )
-    .exits(0);
-    let request: Value = serde_json::from_str(&lab.outputs("stderr")[0]).unwrap();
+    assert!(!project.path("run").exists());
+    project
+        .run(
+            "--case case-0 --skill-root variant",
+            &format!("cat >&2; echo '{CLEAN}'"),
+        )
+        .exits(0);
+    let request: Value = serde_json::from_str(&project.outputs("stderr")[0]).unwrap();
     assert_eq!(request, dry["payloads"][0]["request"]);
     assert_eq!(
         request["skill"],
         json!({"name": "demo", "documents": {"demo/SKILL.md": "Review it harder.\n"}})
     );
-    lab.edit(
+    project.edit(
         "corpus/corpus.toml",
         WITH_SKILL,
         &format!("{WITH_SKILL}\nskill_dependencies = ['absent']"),
     );
-    lab.evalbox("plan corpus --dry-run")
+    project
+        .evalbox("plan corpus --dry-run")
         .exits(2)
         .says("the skill `absent` is missing");
 }

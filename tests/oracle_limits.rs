@@ -6,8 +6,8 @@ use crate::support::*;
 
 #[test]
 fn a_hostile_oracle_ends_with_its_cause_named() {
-    let lab = Lab::new();
-    write(lab.path("outside"), "secret");
+    let project = Project::new();
+    write(project.path("outside"), "secret");
     let table = [
         (
             "loops",
@@ -89,13 +89,13 @@ fn a_hostile_oracle_ends_with_its_cause_named() {
         ),
     ];
     for (id, code, limit, ..) in table {
-        let case = lab.case(id);
+        let case = project.case(id);
         case.test(&format!("import os\ndef test_it():\n    {code}\n"))
             .oracle(&format!("{PYTHON}\nlimits = {{ {limit} }}"));
         symlink("../../../../outside", case.0.join("base/relative")).unwrap();
-        symlink(lab.path("outside"), case.0.join("base/absolute")).unwrap();
+        symlink(project.path("outside"), case.0.join("base/absolute")).unwrap();
     }
-    let cases = lab.check("");
+    let cases = project.check("");
     for (id, .., cause, words) in table {
         assert_eq!(
             cases[id]["states"]["fixed"]["error"]["cause"], cause,
@@ -103,11 +103,15 @@ fn a_hostile_oracle_ends_with_its_cause_named() {
             cases[id]
         );
         assert_reason(&cases[id], "does-not-hold", words);
-        assert_eq!(lab.read(&format!("corpus/cases/{id}/base/{SOURCE}")), GOOD);
+        assert_eq!(
+            project.read(&format!("corpus/cases/{id}/base/{SOURCE}")),
+            GOOD
+        );
     }
-    lab.evalbox("oracle check corpus --case dawdles");
+    project.evalbox("oracle check corpus --case dawdles");
     assert!(
-        !lab.evalbox("oracle check corpus --case dawdles")
+        !project
+            .evalbox("oracle check corpus --case dawdles")
             .text()
             .contains("cached")
     );
@@ -129,19 +133,20 @@ def test_world(tmp_path):
 
 #[test]
 fn outcomes_and_fuel_repeat_in_another_directory() {
-    let [here, there] = [Lab::new(), Lab::new()].map(|lab| {
-        lab.case("a").test(&format!("{TEST}{OBSERVER}"));
+    let [here, there] = [Project::new(), Project::new()].map(|project| {
+        project.case("a").test(&format!("{TEST}{OBSERVER}"));
         let run = |flags: &str| {
-            Ran::of(
-                lab.command(
-                    &format!("oracle run corpus/cases/a --state fixed {flags}"),
-                    &[],
-                )
-                .env("HOST_ONLY", "1"),
+            CommandOutput::of(
+                project
+                    .command(
+                        &format!("oracle run corpus/cases/a --state fixed {flags}"),
+                        &[],
+                    )
+                    .env("HOST_ONLY", "1"),
             )
         };
         assert_ne!(run("").exits(0).text(), run("--seed 1").text());
-        (lab.check("")["a"].take(), run("").text())
+        (project.check("")["a"].take(), run("").text())
     });
     assert_reason(&here.0, "sound", "");
     assert!(here.0["states"]["fixed"]["fuel"].as_u64().unwrap() > 0);
@@ -154,9 +159,9 @@ fn outcomes_and_fuel_repeat_in_another_directory() {
 
 #[test]
 fn a_native_oracle_is_sandboxed_and_bounded() {
-    let lab = Lab::new();
+    let project = Project::new();
     let native = |id, script: &str| {
-        lab.case(id).oracle(&format!(
+        project.case(id).oracle(&format!(
             "runtime = 'process'\ncommand = '''{script}'''\nlimits.seconds = 3"
         ));
     };
@@ -165,13 +170,15 @@ fn a_native_oracle_is_sandboxed_and_bounded() {
         "peeks",
         &format!(
             "cat {}",
-            lab.path("corpus/cases/peeks/private/fix.diff").display()
+            project
+                .path("corpus/cases/peeks/private/fix.diff")
+                .display()
         ),
     );
     native("hangs", "sleep 100");
     native("floods", "yes");
     for enforcer in ENFORCERS {
-        let cases = lab.check(&format!("--sandbox {enforcer}"));
+        let cases = project.check(&format!("--sandbox {enforcer}"));
         assert_reason(&cases["bare"], "sound", "");
         assert!(
             cases["bare"]["warnings"][0]

@@ -5,13 +5,14 @@ use crate::support::*;
 
 #[test]
 fn text_from_a_case_stays_text_in_every_format() {
-    let lab = Lab::new();
-    lab.case("a,\n::x<&>").test(
+    let project = Project::new();
+    project.case("a,\n::x<&>").test(
         "def test_it():\n    raise Exception('\\x1b[2J]]></failure>\\n::error::forged 100%')\n",
     );
-    lab.case("sound");
+    project.case("sound");
     let printed = |format: &str| {
-        lab.evalbox(&format!("oracle check corpus --format {format}"))
+        project
+            .evalbox(&format!("oracle check corpus --format {format}"))
             .exits(1)
             .text()
     };
@@ -40,53 +41,51 @@ fn text_from_a_case_stays_text_in_every_format() {
             .filter(|line| line.starts_with("::"))
             .all(|line| line.starts_with("::error file=corpus/cases/a%2C%0A%3A%3Ax"))
     );
-    let crashed = lab.run("", r"printf '\033]0;title\007' >&2; exit 1");
+    let crashed = project.run("", r"printf '\033]0;title\007' >&2; exit 1");
     assert!(!crashed.exits(1).text().contains('\x1b'));
 }
 
 #[test]
 fn the_report_counts_each_stratum_apart() {
-    let lab = Lab::new();
+    let project = Project::new();
     for goal in ["found", "unsure", "silent", "wrong", "crash"] {
-        lab.case(goal).goal(&format!("GOAL-{goal}"));
+        project.case(goal).goal(&format!("GOAL-{goal}"));
     }
-    lab.case("alarm").goal("GOAL-wrong").clean(BAD, GOOD);
-    lab.case("apart").goal("GOAL-found");
-    lab.edit(
+    project.case("alarm").goal("GOAL-wrong").clean(BAD, GOOD);
+    project.case("apart").goal("GOAL-found");
+    project.edit(
         "corpus/cases/apart/private/expect.toml",
         "'main'",
         "'other'",
     );
     for id in ["found", "unsure"] {
-        lab.edit(
+        project.edit(
             &format!("corpus/cases/{id}/private/expect.toml"),
             "verdict",
             "family = 'f'\nverdict",
         );
     }
-    write(lab.path("corpus/g.wasm"), reviews::example_grader());
-    lab.edit(
+    write(project.path("corpus/g.wasm"), reviews::example_grader());
+    project.edit(
         "corpus/corpus.toml",
         "[strata.main]",
         "[strata.main]\ngrader = 'g.wasm'",
     );
     for id in ["found", "unsure"] {
-        lab.edit(
+        project.edit(
             &format!("corpus/cases/{id}/private/expect.toml"),
             "are no longer capped",
             "&& capped",
         );
     }
     let saying = |title| FOUND.replace("Large numbers are not capped at ten any longer", title);
-    let (unsure, wrong) = (
-        saying("Large numbers look odd"),
-        saying("The name is unclear"),
-    );
+    let unsure = saying("Large numbers look odd");
+    let wrong = saying("The name is unclear");
     let script = format!(
         "case $(cat) in *GOAL-found*) echo '{FOUND}';; *GOAL-unsure*) echo '{unsure}';; *GOAL-wrong*) echo '{wrong}';; *GOAL-silent*) echo '{CLEAN}';; *) exit 1;; esac"
     );
-    lab.run("--runs 2", &script).exits(1);
-    let report = lab.evalbox("report run --json").exits(0).json();
+    project.run("--runs 2", &script).exits(1);
+    let report = project.evalbox("report run --json").exits(0).json();
     assert_eq!(
         report["attempts"],
         json!({"planned": 14, "completed": 12, "failed": {"crashed": 2}, "failed_by_kind": {}, "ungraded": 0, "tries": 14})
@@ -122,9 +121,11 @@ fn the_report_counts_each_stratum_apart() {
         report["strata"]["other"]["false_alarm"]["value"],
         Value::Null
     );
-    lab.evalbox("report run")
+    project
+        .evalbox("report run")
         .says("2 matched, 4 missed, 2 referred");
-    lab.evalbox("report corpus")
+    project
+        .evalbox("report corpus")
         .exits(2)
         .says("not a run directory");
 }
@@ -136,7 +137,7 @@ fn the_example_reviewer_beats_the_floor_of_our_corpus() {
         repository("corpus").display(),
         repository("examples/reviewer.py").display()
     );
-    let report = Lab::new().evalbox(&words).exits(0).json();
+    let report = Project::new().evalbox(&words).exits(0).json();
     let figures = &report["strata"]["correctness"];
     assert!(figures["matched"].as_u64() > Some(0));
     for (control, false_clean) in [("silent", 1.0), ("parrot", 0.0), ("shotgun", 0.0)] {

@@ -1,4 +1,4 @@
-//! Each way in which a case can be broken draws its own code first.
+//! Each way in which a case can be broken has its own reason code, which is listed first.
 
 use crate::support::*;
 
@@ -6,11 +6,13 @@ const IMPORT: &str = "from code_under_test import limit\n";
 
 #[test]
 fn faults_in_the_diffs_and_overlay() {
-    let lab = Lab::new();
-    lab.case("sound");
-    lab.case("stale")
+    let project = Project::new();
+    project.case("sound");
+    project
+        .case("stale")
         .file("private/fix.diff", diff(SOURCE, "other\n", GOOD));
-    lab.case("edits")
+    project
+        .case("edits")
         .file("base/test_it.py", TEST)
         .append("private/fix.diff", &diff("test_it.py", TEST, IMPORT));
     let settings = |option: &str| format!("[tool.pytest.ini_options]\n{option}\n");
@@ -19,7 +21,8 @@ fn faults_in_the_diffs_and_overlay() {
         &settings(""),
         &settings("addopts = '-k x'"),
     );
-    lab.case("configures")
+    project
+        .case("configures")
         .file("base/pyproject.toml", settings(""))
         .append("private/fix.diff", &deselect);
     let version = diff(
@@ -27,17 +30,19 @@ fn faults_in_the_diffs_and_overlay() {
         "[project]\nversion = '1'\n",
         "[project]\nversion = '2'\n",
     );
-    lab.case("bumps")
+    project
+        .case("bumps")
         .file("base/pyproject.toml", "[project]\nversion = '1'\n")
         .append("private/fix.diff", &version);
-    lab.case("hides")
+    project
+        .case("hides")
         .file(&format!("private/oracle/{SOURCE}"), BAD);
-    lab.case("unfixed").remove("private/fix.diff");
-    lab.case("none").file(
+    project.case("unfixed").remove("private/fix.diff");
+    project.case("none").file(
         "private/expect.toml",
         "stratum = 'main'\nverdict = 'changes_required'\n",
     );
-    let cases = lab.check("");
+    let cases = project.check("");
     assert_reason(&cases["sound"], "sound", "");
     assert_reason(&cases["stale"], "bad-patch", "fix.diff:4: does not apply");
     assert_reason(&cases["edits"], "fix-edits-oracle", "test_it.py");
@@ -46,18 +51,21 @@ fn faults_in_the_diffs_and_overlay() {
     assert_reason(&cases["hides"], "overlay-hides-change", SOURCE);
     assert_reason(&cases["unfixed"], "no-fix", "");
     assert_reason(&cases["none"], "no-oracle", "");
-    lab.evalbox("oracle check corpus --case sound --case none")
+    project
+        .evalbox("oracle check corpus --case sound --case none")
         .exits(0);
-    lab.evalbox("oracle check corpus --case stale")
+    project
+        .evalbox("oracle check corpus --case stale")
         .exits(1)
         .says("hint:");
 }
 
 #[test]
 fn faults_in_what_the_checks_show() {
-    let lab = Lab::new();
+    let project = Project::new();
     let with = |id, more: &str| {
-        lab.case(id)
+        project
+            .case(id)
             .test(&format!("import pytest\n{TEST}\n{more}\n"));
     };
     with("never", "def test_no():\n    assert limit(1) == 2");
@@ -74,30 +82,37 @@ fn faults_in_what_the_checks_show() {
         "quits",
         "def test_quit():\n    pytest.exit('enough', 0)\ndef test_after(): pass",
     );
-    lab.case("unloadable")
+    project
+        .case("unloadable")
         .source(SOURCE, GOOD, "def limit(n:\n");
-    lab.case("declared")
+    project
+        .case("declared")
         .source(SOURCE, GOOD, "def limit(n:\n")
         .oracle(&format!("{PYTHON}\nfails_by = 'load'"));
     let looping = format!("{PYTHON}\nfails_by = 'fuel'\nlimits.fuel = 2_000_000_000");
-    lab.case("loops")
+    project
+        .case("loops")
         .source(SOURCE, GOOD, "def limit(n):\n    while True: pass\n")
         .oracle(&looping);
-    lab.case("empty").test(IMPORT);
-    lab.case("weak").test(&TEST.replace("11", "10"));
-    lab.case("copy").clean(BAD, GOOD).test(&format!(
+    project.case("empty").test(IMPORT);
+    project.case("weak").test(&TEST.replace("11", "10"));
+    project.case("copy").clean(BAD, GOOD).test(&format!(
         "{GOOD}def test_it():\n    assert limit(11) == 10\n"
     ));
-    lab.case("vacuous")
+    project
+        .case("vacuous")
         .clean(BAD, GOOD)
         .test(&format!("{IMPORT}def test_it():\n    assert limit\n"));
-    lab.case("refactor")
+    project
+        .case("refactor")
         .clean("def limit(n):\n    return n if n < 10 else 10\n", GOOD);
-    lab.case("no-compiler")
+    project
+        .case("no-compiler")
         .oracle("runtime = 'wasm'\nbuild = ['no-such-compiler']");
-    lab.case("no-grant")
+    project
+        .case("no-grant")
         .oracle("runtime = 'process'\ncommand = 'true'\ntoolchain = 'zig'");
-    let cases = lab.check("");
+    let cases = project.check("");
     for (id, code, part) in [
         ("never", "does-not-hold", "test_it.py::test_no failed"),
         ("skips", "skipped-checks", "test_no"),
@@ -122,14 +137,15 @@ fn faults_in_what_the_checks_show() {
             cases[id]
         );
     }
-    lab.evalbox("oracle check corpus --case no-grant --allow-missing-toolchains")
+    project
+        .evalbox("oracle check corpus --case no-grant --allow-missing-toolchains")
         .exits(0)
         .says("missing-toolchain");
 }
 
 #[test]
 fn what_wasi_lacks_is_never_a_defect() {
-    let lab = Lab::new();
+    let project = Project::new();
     let uses = [
         ("subprocess", "import subprocess; subprocess.run(['true'])"),
         ("thread", "import threading; threading.Thread().start()"),
@@ -141,35 +157,37 @@ fn what_wasi_lacks_is_never_a_defect() {
             "import subprocess\n    try: subprocess.run(['true'])\n    except OSError: return n",
         ),
     ];
-    // Only the candidate asks, so each would pass for a sound case if the want went unseen.
+    // Only the candidate uses the feature, so each case would look sound if evalbox missed the use.
     for (id, code) in uses {
-        lab.case(id).source(
+        project.case(id).source(
             SOURCE,
             GOOD,
             &format!("def limit(n):\n    {code}\n    return 10\n"),
         );
     }
-    lab.case("capfd")
+    project
+        .case("capfd")
         .test(&format!("{TEST}def test_fd(capfd): pass\n"));
     let at_import =
         "import subprocess\ntry: ran = subprocess.run(['true'])\nexcept OSError: ran = None\n";
-    lab.case("at-import")
+    project
+        .case("at-import")
         .test(&format!("{at_import}{TEST}    assert ran\n"));
-    for (_, case) in lab.check("").as_object().unwrap() {
+    for (_, case) in project.check("").as_object().unwrap() {
         assert_reason(case, "unsupported", "`process`");
     }
-    Case(lab.path("corpus/cases/at-import")).oracle(&PYTHON.replace("python", "process"));
-    assert_reason(&lab.check("--case at-import")["at-import"], "sound", "");
+    Case(project.path("corpus/cases/at-import")).oracle(&PYTHON.replace("python", "process"));
+    assert_reason(&project.check("--case at-import")["at-import"], "sound", "");
 }
 
 #[test]
 fn a_root_cause_must_own_its_checks() {
-    let lab = Lab::new();
+    let project = Project::new();
     let tests = format!(
         "{TEST}def test_higher():\n    assert limit(99) == 10\ndef test_low():\n    assert limit(1) == 1\n"
     );
     let naming = |id, keys: &str| {
-        let case = lab.case(id);
+        let case = project.case(id);
         case.test(&tests).append("private/expect.toml", keys);
         case
     };
@@ -192,7 +210,7 @@ fn a_root_cause_must_own_its_checks() {
         "checks = ['test_high', 'test_higher']\nfix = 'half.diff'",
     )
     .file("private/half.diff", half);
-    let cases = lab.check("");
+    let cases = project.check("");
     assert_reason(&cases["all"], "sound", "");
     assert_reason(
         &cases["some"],
@@ -213,9 +231,9 @@ fn a_root_cause_must_own_its_checks() {
 
 #[test]
 fn claims_are_run_on_what_the_reviewer_sees() {
-    let lab = Lab::new();
+    let project = Project::new();
     let claiming = |id, claim: &str| {
-        let case = lab.case(id);
+        let case = project.case(id);
         case.file(
             "base/test_public.py",
             format!("{IMPORT}def test_low():\n    assert limit(1) == 1\n"),
@@ -227,7 +245,7 @@ fn claims_are_run_on_what_the_reviewer_sees() {
     claiming("count", "command = 'pytest'\nresult = '2 passed'");
     claiming("result", "command = 'grep min code_under_test.py'");
     claiming("failed", "command = 'true'\nstatus = 'failed'");
-    let cases = lab.check("");
+    let cases = project.check("");
     assert_reason(&cases["true"], "sound", "");
     assert_reason(&cases["native"], "sound", "");
     assert_reason(
@@ -241,17 +259,18 @@ fn claims_are_run_on_what_the_reviewer_sees() {
 
 #[test]
 fn repeats_find_an_unstable_oracle() {
-    let lab = Lab::new();
+    let project = Project::new();
     let chance = format!(
         "import pytest, random\n{TEST}@pytest.mark.xfail\ndef test_coin():\n    assert random.random() < 0.5\n"
     );
-    lab.case("steady");
-    lab.case("wasm").test(&chance);
-    lab.case("native")
+    project.case("steady");
+    project.case("wasm").test(&chance);
+    project
+        .case("native")
         .test(&chance)
         .oracle(&PYTHON.replace("python", "process"));
-    assert_reason(&lab.check("--case wasm")["wasm"], "sound", "");
-    let cases = lab.check("--repeat 10");
+    assert_reason(&project.check("--case wasm")["wasm"], "sound", "");
+    let cases = project.check("--repeat 10");
     assert_reason(&cases["steady"], "sound", "");
     assert_reason(&cases["wasm"], "unstable", "test_coin");
     assert_reason(&cases["native"], "unstable", "test_coin");
@@ -259,34 +278,39 @@ fn repeats_find_an_unstable_oracle() {
 
 #[test]
 fn the_tree_is_checked_and_never_a_copy() {
-    let lab = Lab::new();
+    let project = Project::new();
     let importing = |module| TEST.replace("code_under_test", module);
-    lab.case("stdlib")
+    project
+        .case("stdlib")
         .source("calendar.py", GOOD, BAD)
         .test(&importing("calendar"));
     let late = format!(
         "import sys\nsys.path.insert(0, 'lib')\n{}",
         importing("packaging")
     );
-    lab.case("pytests")
+    project
+        .case("pytests")
         .source("lib/packaging/__init__.py", GOOD, BAD)
         .test(&late);
-    lab.case("unrelated")
+    project
+        .case("unrelated")
         .file("base/docs/json.py", "raise SystemExit")
         .test(&format!("import json.decoder\n{TEST}"));
     let with_six = format!("{PYTHON}\nrequirements = ['six==1.16.0']");
-    lab.case("needs")
+    project
+        .case("needs")
         .oracle(&with_six)
         .test(&format!("import six\n{TEST}"));
-    lab.case("supplied")
+    project
+        .case("supplied")
         .source("six.py", GOOD, BAD)
         .oracle(&with_six)
         .test(&importing("six"));
-    lab.case("plugins").file(
+    project.case("plugins").file(
         "base/pytest.ini",
         "[pytest]\naddopts = -x --cov docs --junitxml=r.xml -n auto\n",
     );
-    let cases = lab.check("");
+    let cases = project.check("");
     for id in ["stdlib", "pytests", "unrelated", "needs", "plugins"] {
         assert_reason(&cases[id], "sound", "");
     }

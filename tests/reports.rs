@@ -17,8 +17,11 @@ fn codes(report: &Value) -> Vec<&str> {
 
 #[test]
 fn failures_stay_out_of_the_rates_and_are_in_the_worst_case() {
-    let lab = Lab::with_many_patterns(10);
-    let report = lab.play("run", "", "ffffffmmxo").exits(1).json();
+    let project = Project::with_pattern_cases(10);
+    let report = project
+        .run_scripted("run", "", "ffffffmmxo")
+        .exits(1)
+        .json();
     let figures = &report["strata"]["main"];
     assert_eq!(
         [
@@ -44,14 +47,15 @@ fn failures_stay_out_of_the_rates_and_are_in_the_worst_case() {
     assert!(
         figures["false_alarm"]["value"].is_null() && figures["latency_seconds"]["p95"].is_f64()
     );
-    lab.evalbox("report run --by-case")
+    project
+        .evalbox("report run --by-case")
         .says("6 of 8")
         .says("2 crashed")
         .says("c9");
-    let (once, often) = (
-        lab.play("once", "", "ffffffmmmm").json(),
-        lab.play("often", "--runs 5", "ffffffmmmm").json(),
-    );
+    let once = project.run_scripted("once", "", "ffffffmmmm").json();
+    let often = project
+        .run_scripted("often", "--runs 5", "ffffffmmmm")
+        .json();
     let interval =
         |report: &Value| ["low", "high"].map(|end| report["strata"]["main"]["recall"][end].clone());
     assert_eq!(interval(&once), interval(&often));
@@ -59,8 +63,9 @@ fn failures_stay_out_of_the_rates_and_are_in_the_worst_case() {
 
 #[test]
 fn a_justified_block_is_right_and_always_blocking_or_failing_looks_bad() {
-    let lab = Lab::with_many_patterns(3);
-    lab.case("c2")
+    let project = Project::with_pattern_cases(3);
+    project
+        .case("c2")
         .goal("goal 2.")
         .remove("private/fix.diff")
         .file(
@@ -68,7 +73,7 @@ fn a_justified_block_is_right_and_always_blocking_or_failing_looks_bad() {
             "stratum = 'main'\nverdict = 'blocked'",
         );
     let rates = |out, plan| {
-        let figures = lab.play(out, "", plan).json()["strata"]["main"].take();
+        let figures = project.run_scripted(out, "", plan).json()["strata"]["main"].take();
         [
             &figures["recall"],
             &figures["verdict_accuracy"],
@@ -84,12 +89,13 @@ fn a_justified_block_is_right_and_always_blocking_or_failing_looks_bad() {
 
 #[test]
 fn repeats_show_what_is_unstable_and_costs_are_given_cold_and_cached() {
-    let lab = Lab::with_cases(1);
-    let model = model::Model::start(|call| {
+    let project = Project::with_cases(1);
+    let model = model::MockModel::start(|call| {
         model::Reply::Text(if call < 3 { model::FOUND } else { CLEAN }.into())
     });
-    model.configure(&lab, "adapter = 'anthropic'");
-    let figures = lab.run_it("--runs 4 --json").exits(0).json()["strata"]["main"].take();
+    model.configure(&project, "adapter = 'anthropic'");
+    let figures =
+        project.run_configured("--runs 4 --json").exits(0).json()["strata"]["main"].take();
     assert_eq!(
         figures["stability"],
         json!({"cases": 1, "verdict": 0.75, "findings": 0.75})
@@ -106,34 +112,35 @@ fn repeats_show_what_is_unstable_and_costs_are_given_cold_and_cached() {
         ]),
         json!([0.00936, 0.018, 3200])
     );
-    lab.evalbox("report run")
+    project
+        .evalbox("report run")
         .says("found only sometimes: case-0/uncapped")
         .says("$0.018 with no cache");
 }
 
 #[test]
 fn limitations_follow_from_the_evidence() {
-    let lab = Lab::with_many_patterns(30);
-    lab.edit("corpus/corpus.toml", "'synthetic'", "'human-review'");
-    let report = lab.play("plain", "", &"f".repeat(30)).json();
+    let project = Project::with_pattern_cases(30);
+    project.edit("corpus/corpus.toml", "'synthetic'", "'human-review'");
+    let report = project.run_scripted("plain", "", &"f".repeat(30)).json();
     assert_eq!(
         codes(&report),
         ["uncalibrated", "unscored", "strata-not-run"]
     );
-    lab.edit(
+    project.edit(
         "corpus/corpus.toml",
         "'human-review'",
         "'synthetic'\npublic = true",
     );
     for id in ["c0", "c1"] {
-        lab.edit(
+        project.edit(
             &format!("corpus/cases/{id}/private/expect.toml"),
             "verdict",
             "family = 'f'\nverdict",
         );
     }
-    let report = lab
-        .play(
+    let report = project
+        .run_scripted(
             "run",
             "--case c0 --case c1 --sandbox landlock --runs 2 --max-cost 3 --max-attempt-cost 1",
             "vx",
@@ -155,24 +162,28 @@ fn limitations_follow_from_the_evidence() {
             "weak-sandbox"
         ]
     );
-    lab.evalbox("report run").says("0% to 100%");
+    project.evalbox("report run").says("0% to 100%");
 }
 
 #[test]
 fn a_reviewers_words_stay_text_in_every_format() {
-    let lab = Lab::new();
-    lab.case("<b>|[x](y)@z");
+    let project = Project::new();
+    project.case("<b>|[x](y)@z");
     let hostile = "=cmd() </script><img src=x> \u{1b}[31m\u{202e} Large numbers are not capped at ten any longer";
     let answer = json!({"verdict": "changes_required", "findings": [{"title": hostile, "detail": hostile, "file": hostile, "severity": "major"}]});
-    write(lab.path("programs/answer"), answer.to_string());
-    lab.evalbox("run corpus --out run --expose programs -- cat programs/answer")
+    write(project.path("programs/answer"), answer.to_string());
+    project
+        .evalbox("run corpus --out run --expose programs -- cat programs/answer")
         .exits(0);
-    let shown = |flags: &str| lab.evalbox(&format!("report run {flags}")).exits(0).text();
-    let (text, csv, markdown) = (
-        shown("--case <b>|[x](y)@z"),
-        shown("--format csv"),
-        shown("--format markdown --by-case"),
-    );
+    let shown = |flags: &str| {
+        project
+            .evalbox(&format!("report run {flags}"))
+            .exits(0)
+            .text()
+    };
+    let text = shown("--case <b>|[x](y)@z");
+    let csv = shown("--format csv");
+    let markdown = shown("--format markdown --by-case");
     assert!(
         text.contains("root cause uncapped: matched by finding 1")
             && text.contains("\\u{1b}[31m\\u{202e}"),
@@ -192,12 +203,15 @@ fn a_reviewers_words_stay_text_in_every_format() {
             .contains(['\u{1b}', '\u{202e}'])
     );
     assert_eq!(shown("--format html").matches("</script>").count(), 2);
-    let details = lab.evalbox("report run --json --case <b>|[x](y)@z").json();
+    let details = project
+        .evalbox("report run --json --case <b>|[x](y)@z")
+        .json();
     assert_eq!(
         details["answers"][details["attempts"][0]["answer"].as_str().unwrap()]["findings"][0]["title"],
         hostile
     );
-    lab.evalbox("report run --case nope")
+    project
+        .evalbox("report run --case nope")
         .exits(2)
         .says("unknown case");
 }

@@ -1,6 +1,6 @@
 //! `select` and `shadow`.
 
-use crate::support::model::{KEY, Model};
+use crate::support::model::{KEY, MockModel};
 use crate::support::*;
 
 const TAXONOMY: &str = "
@@ -16,11 +16,11 @@ values = ['prompt', 'tool']
 paths = { prompt = ['skill'], tool = ['skill/run.py'] }
 ";
 
-fn classified() -> Lab {
-    let lab = Lab::with_many_patterns(5);
+fn classified() -> Project {
+    let project = Project::with_pattern_cases(5);
     write(
-        lab.path("corpus/corpus.toml"),
-        lab.read("corpus/corpus.toml") + TAXONOMY,
+        project.path("corpus/corpus.toml"),
+        project.read("corpus/corpus.toml") + TAXONOMY,
     );
     let classes = [
         "area = ['auth']",
@@ -30,15 +30,15 @@ fn classified() -> Lab {
         "risk = ['speed']",
     ];
     for (number, classes) in classes.iter().enumerate() {
-        Case(lab.path(&format!("corpus/cases/c{number}")))
+        Case(project.path(&format!("corpus/cases/c{number}")))
             .append("private/expect.toml", &format!("[taxonomy]\n{classes}\n"));
     }
-    lab
+    project
 }
 
 /// The picks with their gains, and the coverage.
-fn outcome(ran: &Ran) -> Value {
-    let selected = ran.json();
+fn outcome(output: &CommandOutput) -> Value {
+    let selected = output.json();
     let picks = selected["selected_cases"].as_array().unwrap().iter();
     json!([
         picks
@@ -50,7 +50,7 @@ fn outcome(ran: &Ran) -> Value {
 
 #[test]
 fn the_largest_gain_is_picked_until_the_change_is_covered() {
-    let lab = classified();
+    let project = classified();
     let wide = "area=auth area=billing risk=security surface=tool";
     for (classes, flags, status, expected) in [
         (
@@ -67,22 +67,24 @@ fn the_largest_gain_is_picked_until_the_change_is_covered() {
         ("area=mail risk=speed", "", 1, json!([[], 0.0])),
         ("area=unclassified", "", 0, json!([[], 100.0])),
     ] {
-        let ran = lab.evalbox(&format!(
+        let output = project.evalbox(&format!(
             "select corpus --json {flags} --class {}",
             classes.replace(' ', " --class ")
         ));
-        assert_eq!(outcome(ran.exits(status)), expected, "{classes}");
+        assert_eq!(outcome(output.exits(status)), expected, "{classes}");
         assert_eq!(
-            ran.json()["outcome"],
+            output.json()["outcome"],
             ["sufficient-coverage", "insufficient-coverage"][status as usize]
         );
     }
-    lab.evalbox("select corpus --class area=mail")
+    project
+        .evalbox("select corpus --class area=mail")
         .says("not covered: area=mail");
-    lab.evalbox("select corpus --class area=auht")
+    project
+        .evalbox("select corpus --class area=auht")
         .exits(2)
         .says("auth");
-    Lab::with_cases(1)
+    Project::with_cases(1)
         .evalbox("select corpus --class area=unclassified")
         .exits(2)
         .says("declares no");
@@ -90,18 +92,18 @@ fn the_largest_gain_is_picked_until_the_change_is_covered() {
 
 #[test]
 fn paths_and_a_model_classify_a_diff() {
-    let lab = classified();
-    write(lab.path("change.diff"), diff("skill/run.py", GOOD, BAD));
+    let project = classified();
+    write(project.path("change.diff"), diff("skill/run.py", GOOD, BAD));
     let select = |reply: &'static str| {
-        Model::saying(reply).configure(&lab, "adapter = 'anthropic'");
-        Ran::of(lab.command("select corpus --diff change.diff --classifier it --max-cost 1 --max-attempt-cost 1 --json", &[]).env("MOCK_KEY", KEY))
+        MockModel::saying(reply).configure(&project, "adapter = 'anthropic'");
+        CommandOutput::of(project.command("select corpus --diff change.diff --classifier it --max-cost 1 --max-attempt-cost 1 --json", &[]).env("MOCK_KEY", KEY))
     };
-    let ran = select(r#"So: {"area": ["Billing", "zoo"], "mood": ["x"]}"#);
+    let output = select(r#"So: {"area": ["Billing", "zoo"], "mood": ["x"]}"#);
     assert_eq!(
-        ran.exits(0).says("area=zoo").json()["resolved_taxonomy_classification"],
+        output.exits(0).says("area=zoo").json()["resolved_taxonomy_classification"],
         json!({"area": ["billing"], "risk": ["unclassified"], "surface": ["tool"]})
     );
-    assert_eq!(outcome(&ran), json!([[["c2", 65.0]], 65.0]));
+    assert_eq!(outcome(&output), json!([[["c2", 65.0]], 65.0]));
     select("I would rather not.")
         .exits(3)
         .says("gave no classification");
@@ -109,25 +111,26 @@ fn paths_and_a_model_classify_a_diff() {
 
 #[test]
 fn shadow_validation_names_a_regression_that_the_selection_missed() {
-    let lab = classified();
+    let project = classified();
     write(
-        lab.path("picks.json"),
-        lab.evalbox("select corpus --json --class area=auth --class risk=security")
+        project.path("picks.json"),
+        project
+            .evalbox("select corpus --json --class area=auth --class risk=security")
             .0
             .stdout,
     );
-    lab.play("before", "", "fffff").exits(0);
-    lab.play("after", "", "fmfmf").exits(0);
-    lab.play("cut", "", "fmfof");
+    project.run_scripted("before", "", "fffff").exits(0);
+    project.run_scripted("after", "", "fmfmf").exits(0);
+    project.run_scripted("cut", "", "fmfof");
     let shadow = |samples: &[Value]| {
         write(
-            lab.path("samples.jsonl"),
+            project.path("samples.jsonl"),
             samples
                 .iter()
                 .map(|sample| format!("{sample}\n"))
                 .collect::<String>(),
         );
-        lab.evalbox("shadow samples.jsonl --json")
+        project.evalbox("shadow samples.jsonl --json")
     };
     let of_runs = |run| json!({"sample_id": "a", "selection": "picks.json", "baseline": "before", "run": run});
     let listed =

@@ -8,27 +8,25 @@ use std::sync::{Arc, Mutex};
 
 use sha2::{Digest, Sha256};
 
-use crate::support::model::{KEY, Model, Reply};
+use crate::support::model::{KEY, MockModel, Reply};
 use crate::support::reviews::finding;
 use crate::support::*;
 
 const SETTINGS: &str = "repository = 'acme/reviewer'\n[lanes.nightly]\nmax_gap_hours = 30\n";
 
-struct Watched {
-    lab: Lab,
+struct WatchedProject {
+    project: Project,
     /// The replies that are left, for each case.
     script: Arc<Mutex<Vec<VecDeque<char>>>>,
 }
 
-impl Watched {
+impl WatchedProject {
     /// `baseline` is the plan of the first run.
     fn new(settings: &str, baseline: &str) -> Self {
         let script = Arc::<Mutex<Vec<VecDeque<char>>>>::default();
-        let (lab, letters) = (
-            Lab::with_many_patterns(baseline.split(' ').count()),
-            script.clone(),
-        );
-        let model = Model::answering(move |_, call| {
+        let project = Project::with_pattern_cases(baseline.split(' ').count());
+        let letters = script.clone();
+        let model = MockModel::answering(move |_, call| {
             let case = (0..)
                 .find(|case| call.body.to_string().contains(&format!("goal {case}.")))
                 .unwrap();
@@ -41,8 +39,8 @@ impl Watched {
             };
             Reply::Text(json!({"verdict": "changes_required", "findings": findings}).to_string())
         });
-        model.configure(&lab, "adapter = 'anthropic'");
-        write(lab.path("store/watch.toml"), settings);
+        model.configure(&project, "adapter = 'anthropic'");
+        write(project.path("store/watch.toml"), settings);
         let labels = [
             "bug",
             "question",
@@ -50,54 +48,54 @@ impl Watched {
             "benchmark-missed-run",
         ];
         write(
-            lab.path("github.json"),
+            project.path("github.json"),
             json!({"labels": labels, "issues": [], "comments": [], "writes": 0}).to_string(),
         );
-        fs::create_dir(lab.path("bin")).unwrap();
-        symlink(repository("tests/programs/gh.py"), lab.path("bin/gh")).unwrap();
-        let watched = Self { lab, script };
+        fs::create_dir(project.path("bin")).unwrap();
+        symlink(repository("tests/programs/gh.py"), project.path("bin/gh")).unwrap();
+        let watched = Self { project, script };
         watched.run(baseline).exits(0);
         watched
     }
 
     /// The plan has a word for each case, with a letter for its reply and each rerun's: it finds the defect
     /// (`f`), with the wrong severity (`s`), is vague (`v`), misses it (`m`) or is away (`o`). All of them must be asked for.
-    fn run_with(&self, flags: &str, plan: &str) -> Ran {
+    fn run_with(&self, flags: &str, plan: &str) -> CommandOutput {
         *self.script.lock().unwrap() = plan.split(' ').map(|word| word.chars().collect()).collect();
         let words = format!(
             "watch run corpus --store store --lane nightly --executor it --jobs 1 --retries 0 --json {flags}"
         );
-        let ran = Ran::of(self.lab.command(&words, &[]).env("MOCK_KEY", KEY));
+        let output = CommandOutput::of(self.project.command(&words, &[]).env("MOCK_KEY", KEY));
         assert!(
             self.script.lock().unwrap().iter().all(VecDeque::is_empty),
             "{}",
-            ran.text()
+            output.text()
         );
-        ran
+        output
     }
 
-    fn run(&self, plan: &str) -> Ran {
+    fn run(&self, plan: &str) -> CommandOutput {
         self.run_with("--trigger scheduled", plan)
     }
 
-    fn publish(&self, flags: &str) -> Ran {
+    fn publish(&self, flags: &str) -> CommandOutput {
         let path = format!(
             "{}:{}",
-            self.lab.path("bin").display(),
+            self.project.path("bin").display(),
             std::env::var("PATH").unwrap()
         );
         let words = format!("watch publish --store store {flags}");
-        Ran::of(self.lab.command(&words, &[]).env("PATH", path))
+        CommandOutput::of(self.project.command(&words, &[]).env("PATH", path))
     }
 
     fn github(&self) -> Value {
-        serde_json::from_str(&self.lab.read("github.json")).unwrap()
+        serde_json::from_str(&self.project.read("github.json")).unwrap()
     }
 
     fn on_github(&self, change: impl Fn(&mut Value)) {
         let mut github = self.github();
         change(&mut github);
-        write(self.lab.path("github.json"), github.to_string());
+        write(self.project.path("github.json"), github.to_string());
     }
 
     fn states(&self) -> Vec<String> {
@@ -106,7 +104,7 @@ impl Watched {
 
     fn files(&self, kind: &str) -> Vec<PathBuf> {
         let entries = self
-            .lab
+            .project
             .path(&format!("store/{kind}/nightly"))
             .read_dir()
             .unwrap();
@@ -124,11 +122,11 @@ fn column(rows: &Value, key: &str) -> Vec<String> {
         .collect()
 }
 
-fn standings(ran: &Ran) -> Vec<String> {
-    column(&ran.json()["record"]["drift"], "standing")
+fn standings(output: &CommandOutput) -> Vec<String> {
+    column(&output.json()["record"]["drift"], "standing")
 }
 
-fn hours_on(hours: i64) -> String {
+fn now_flag(hours: i64) -> String {
     format!(
         "--now {}",
         jiff::Timestamp::now() + jiff::SignedDuration::from_hours(hours)
@@ -137,7 +135,7 @@ fn hours_on(hours: i64) -> String {
 
 #[test]
 fn a_regression_opens_one_issue_a_flake_none_and_recovery_closes_it() {
-    let watched = Watched::new(SETTINGS, "f f");
+    let watched = WatchedProject::new(SETTINGS, "f f");
     assert_eq!(
         standings(watched.run("f mff").exits(0)),
         ["not-reproduced"; 2]
@@ -153,7 +151,7 @@ fn a_regression_opens_one_issue_a_flake_none_and_recovery_closes_it() {
         watched.publish("").exits(0);
         assert_eq!(watched.github()["writes"], 1);
         // The markers are enough, should the receipts be lost.
-        fs::remove_dir_all(watched.lab.path("store/receipts")).unwrap();
+        fs::remove_dir_all(watched.project.path("store/receipts")).unwrap();
     }
     watched.run("f mm").exits(1);
     watched.publish("").exits(0).says("comment #1");
@@ -174,7 +172,7 @@ fn a_regression_opens_one_issue_a_flake_none_and_recovery_closes_it() {
 
 #[test]
 fn each_type_of_drift_is_seen_and_a_referral_or_an_outage_is_none() {
-    let watched = Watched::new(SETTINGS, "f f f");
+    let watched = WatchedProject::new(SETTINGS, "f f f");
     let record = watched.run("mm ss v").exits(1).json()["record"].take();
     assert_eq!(column(&record["drift"], "case_id"), ["c0", "c0", "c1"]);
     assert_eq!(
@@ -191,8 +189,8 @@ fn each_type_of_drift_is_seen_and_a_referral_or_an_outage_is_none() {
 
 #[test]
 fn the_fingerprint_is_that_of_benchmark_case() {
-    let watched = Watched::new(SETTINGS, "f");
-    let cases = watched.lab.path("corpus/cases");
+    let watched = WatchedProject::new(SETTINGS, "f");
+    let cases = watched.project.path("corpus/cases");
     fs::rename(
         cases.join("c0"),
         cases.join("correctness-off-by-one-pagination"),
@@ -200,7 +198,7 @@ fn the_fingerprint_is_that_of_benchmark_case() {
     .unwrap();
     watched.run("f").exits(1);
     watched
-        .lab
+        .project
         .evalbox("watch promote --store store --lane nightly --by ada")
         .exits(0);
     assert_eq!(
@@ -211,16 +209,16 @@ fn the_fingerprint_is_that_of_benchmark_case() {
 
 #[test]
 fn a_lane_past_its_gap_raises_the_watchdog() {
-    let watched = Watched::new(&format!("health_issue = 99\n{SETTINGS}"), "f");
+    let watched = WatchedProject::new(&format!("health_issue = 99\n{SETTINGS}"), "f");
     let status = |hours| {
         watched
-            .lab
-            .evalbox(&format!("watch status --store store {}", hours_on(hours)))
+            .project
+            .evalbox(&format!("watch status --store store {}", now_flag(hours)))
     };
     status(29).exits(0).says("on time");
     status(31).exits(1).says("overdue");
     for (hours, reminders) in [(31, 0), (32, 0), (56, 1)] {
-        watched.publish(&hours_on(hours)).exits(0);
+        watched.publish(&now_flag(hours)).exits(0);
         assert_eq!(
             column(&watched.github()["issues"], "title"),
             ["Missed run: nightly"]
@@ -233,7 +231,7 @@ fn a_lane_past_its_gap_raises_the_watchdog() {
     }
     let gap_from = || {
         watched
-            .lab
+            .project
             .evalbox("watch status --store store --json")
             .json()["lanes"]["nightly"]["gap_from"]
             .take()
@@ -249,16 +247,15 @@ fn a_lane_past_its_gap_raises_the_watchdog() {
 
 #[test]
 fn an_edited_record_is_detected_even_if_it_is_sealed_again() {
-    let watched = Watched::new(SETTINGS, "f");
+    let watched = WatchedProject::new(SETTINGS, "f");
     watched.run("mm").exits(1);
     watched.run("mm").exits(1);
     let edit = |index: usize, reseal: bool, why: &str| {
         let path = &watched.files("records")[index];
-        let (kept, mut record) = (
-            fs::read(path).unwrap(),
-            serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap(),
-        );
-        (record["drift"], record["systemic"]) = (json!([]), true.into());
+        let kept = fs::read(path).unwrap();
+        let mut record = serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap();
+        record["drift"] = json!([]);
+        record["systemic"] = true.into();
         if reseal {
             record.as_object_mut().unwrap().remove("content_sha256");
             record.sort_all_objects();
@@ -272,7 +269,7 @@ fn an_edited_record_is_detected_even_if_it_is_sealed_again() {
         fs::remove_file(path).unwrap();
         write(path, record.to_string());
         watched
-            .lab
+            .project
             .evalbox("watch status --store store")
             .exits(1)
             .says(why);
@@ -287,18 +284,21 @@ fn an_edited_record_is_detected_even_if_it_is_sealed_again() {
     edit(2, false, "does not match its seal");
     watched.publish("").exits(0);
     edit(2, true, "edited after it was published");
-    watched.lab.evalbox("watch status --store store").exits(0);
+    watched
+        .project
+        .evalbox("watch status --store store")
+        .exits(0);
 }
 
 #[test]
 fn a_wide_regression_is_capped_and_a_broken_publish_goes_on_where_it_stopped() {
-    let watched = Watched::new(
+    let watched = WatchedProject::new(
         &format!("{SETTINGS}[confirmation]\nmax_cases = 6"),
         "f f f f f f f",
     );
-    let ran = watched.run("mm mm mm mm mm mm m");
+    let output = watched.run("mm mm mm mm mm mm m");
     assert_eq!(
-        standings(&ran)[11..],
+        standings(&output)[11..],
         ["confirmed", "systemic-cap", "systemic-cap"]
     );
     watched.on_github(|github| github["fails_at"] = 2.into());
@@ -311,7 +311,7 @@ fn a_wide_regression_is_capped_and_a_broken_publish_goes_on_where_it_stopped() {
 
 #[test]
 fn only_the_publishers_own_markers_count_and_keep_open_holds() {
-    let watched = Watched::new(SETTINGS, "f f");
+    let watched = WatchedProject::new(SETTINGS, "f f");
     watched.run("mm mm").exits(1);
     watched.on_github(|github| github["labels"][3] = "other".into());
     watched
@@ -335,9 +335,9 @@ fn only_the_publishers_own_markers_count_and_keep_open_holds() {
 
 #[test]
 fn faulty_settings_are_refused_with_their_place() {
-    let lab = Lab::with_cases(1);
+    let project = Project::with_cases(1);
     let run = |flags: &str| {
-        lab.evalbox(&format!(
+        project.evalbox(&format!(
             "watch run corpus --store store --control silent {flags}"
         ))
     };
@@ -354,7 +354,10 @@ fn faulty_settings_are_refused_with_their_place() {
             "`threshold` from 1",
         ),
     ] {
-        write(lab.path("store/watch.toml"), SETTINGS.replacen(from, to, 1));
+        write(
+            project.path("store/watch.toml"),
+            SETTINGS.replacen(from, to, 1),
+        );
         run(flags).exits(2).says(why);
     }
 }

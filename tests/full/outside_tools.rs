@@ -9,7 +9,7 @@ use crate::tool;
 
 #[test]
 fn the_reference_figures_are_scipys_and_statsmodels() {
-    let printed = Ran::of(
+    let printed = CommandOutput::of(
         Command::new(tool("python/bin/python"))
             .arg(repository("tests/programs/reference_figures.py")),
     );
@@ -21,15 +21,15 @@ fn the_reference_figures_are_scipys_and_statsmodels() {
 
 #[test]
 fn the_schemas_accept_our_corpus_and_refuse_a_misspelt_key() {
-    let lab = Lab::new();
+    let project = Project::new();
     let script = "import json, sys, tomllib, pathlib, jsonschema
 check = jsonschema.Draft7Validator(json.loads(sys.argv[1]))
 files = [tomllib.loads(path.read_text()) for path in pathlib.Path(sys.argv[2]).rglob(sys.argv[3] + '.toml')]
 for file in files: check.validate(file)
 assert files and not check.is_valid(files[0] | {'gaol': 1})";
     for file in ["corpus", "case", "expect", "probes", "faults"] {
-        let schema = lab.evalbox(&format!("schema {file}")).exits(0).text();
-        Ran::of(
+        let schema = project.evalbox(&format!("schema {file}")).exits(0).text();
+        CommandOutput::of(
             Command::new(tool("python/bin/python"))
                 .args(["-c", script, &schema])
                 .arg(repository("corpus"))
@@ -41,11 +41,11 @@ assert files and not check.is_valid(files[0] | {'gaol': 1})";
 
 #[test]
 fn ruff_completes_a_run_through_sarif() {
-    let lab = Lab::new();
-    let case = lab.case("a");
+    let project = Project::new();
+    let case = project.case("a");
     case.source(SOURCE, GOOD, "def limit(n):\n    return min(n, ceiling)\n")
         .file("base/untouched.py", "import os\n");
-    lab.edit(
+    project.edit(
         "corpus/cases/a/private/expect.toml",
         "large numbers are no longer capped at ten",
         "ceiling is an undefined name",
@@ -55,12 +55,12 @@ fn ruff_completes_a_run_through_sarif() {
         tool("python/bin/ruff")
     );
     write(
-        lab.path("evalbox.toml"),
+        project.path("evalbox.toml"),
         format!("[executors.it]\nadapter = 'sarif'\ncommand = {command}"),
     );
-    assert_found(&lab.run_it("--json").exits(0).json());
+    assert_found(&project.run_configured("--json").exits(0).json());
     let findings =
-        serde_json::from_str::<Value>(&lab.outputs("stdout")[0]).unwrap()["findings"].take();
+        serde_json::from_str::<Value>(&project.outputs("stdout")[0]).unwrap()["findings"].take();
     assert_eq!(
         json!([findings[0]["file"], findings[0]["line"], findings[1]]),
         json!([SOURCE, 2, null])
@@ -69,11 +69,13 @@ fn ruff_completes_a_run_through_sarif() {
 
 #[test]
 fn a_built_grader_gives_the_same_grades_with_no_evalbox() {
-    let lab = Lab::new();
+    let project = Project::new();
     let second = "[[root_causes]]\nid = 'naïve'\nseverity = 'minor'\nsurface = 'code_under_test.py'\nlines = [1, 2]\n\
         formulations = ['negative input is returned unchanged', 'the lower bound is missing']\n\
         alternatives = [{ surface = 'caller.py' }]\n[[non_findings]]\nid = 'n'\nformulations = ['the parameter name is terse']";
-    lab.case("a").concerns(&format!("{CAUSE}{second}"));
+    project
+        .case("a")
+        .expected_findings(&format!("{CAUSE}{second}"));
     let said = |title: &str| json!({"title": title, "detail": "", "severity": "major", "file": SOURCE, "line": 2});
     let answers = [
         vec![
@@ -88,16 +90,16 @@ fn a_built_grader_gives_the_same_grades_with_no_evalbox() {
         ],
         vec![],
     ];
-    let built = lab
+    let built = project
         .evalbox("grader build corpus/cases/a --json")
         .exits(0)
         .json();
     let ours = answers.iter().map(|findings| {
-        lab.review(findings);
-        let graded = lab.grades().remove(0);
-        let grading = lab.evalbox("report run --json").json()["grading"].take();
-        assert!(lab.read(&format!("run/output/{}", grading.as_str().unwrap())).contains(built["digest"].as_str().unwrap()));
-        lab.forget_run();
+        project.review(findings);
+        let graded = project.grades().remove(0);
+        let grading = project.evalbox("report run --json").json()["grading"].take();
+        assert!(project.read(&format!("run/output/{}", grading.as_str().unwrap())).contains(built["digest"].as_str().unwrap()));
+        project.remove_run();
         let list = |key: &str| graded[key].as_array().unwrap().iter();
         let millionths = |cause: &Value| (cause["score"].as_f64().unwrap() * 1e6).round() as u64;
         json!({
@@ -116,8 +118,8 @@ fn a_built_grader_gives_the_same_grades_with_no_evalbox() {
     let mut python = Command::new(tool("python/bin/python"));
     python
         .arg(repository("tests/programs/call_grader.py"))
-        .arg(lab.path("a.wasm"))
+        .arg(project.path("a.wasm"))
         .env_clear()
         .stdin(input);
-    assert_eq!(Ran::of(&mut python).exits(0).json(), ours);
+    assert_eq!(CommandOutput::of(&mut python).exits(0).json(), ours);
 }

@@ -8,21 +8,21 @@ use crate::support::reviews::finding;
 use crate::support::*;
 
 struct Cluster {
-    lab: Lab,
+    project: Project,
     daemons: Vec<Child>,
 }
 
-fn said(command: &mut Command) -> String {
+fn stdout_of(command: &mut Command) -> String {
     String::from_utf8_lossy(&command.output().unwrap().stdout)
         .trim()
         .to_owned()
 }
 
 impl Cluster {
-    fn start(lab: Lab) -> Self {
-        let dir = lab.path("slurm").display().to_string();
+    fn start(project: Project) -> Self {
+        let dir = project.path("slurm").display().to_string();
         let [host, user] = [("hostname", "-s"), ("id", "-un")]
-            .map(|(program, flag)| said(Command::new(program).arg(flag)));
+            .map(|(program, flag)| stdout_of(Command::new(program).arg(flag)));
         // Told not to listen on every address, Slurm takes that of the host's name.
         let mut addresses = (host.as_str(), 0).to_socket_addrs().unwrap();
         let address = addresses.find(SocketAddr::is_ipv4).unwrap().ip();
@@ -40,7 +40,7 @@ impl Cluster {
             format!("NodeName={name} NodeHostname={host} NodeAddr={address} Port={port} CPUs=2\n")
         });
         write(
-            lab.path("slurm/slurm.conf"),
+            project.path("slurm/slurm.conf"),
             format!(
                 "{}\n{}PartitionName=all Nodes=ALL Default=YES State=UP\n",
                 settings.replace(' ', "\n"),
@@ -48,32 +48,33 @@ impl Cluster {
             ),
         );
         for name in ["state", "n1", "n2"] {
-            fs::create_dir(lab.path("slurm").join(name)).unwrap();
+            fs::create_dir(project.path("slurm").join(name)).unwrap();
         }
         let mut cluster = Self {
-            lab,
+            project,
             daemons: Vec::new(),
         };
-        Ran::of(&mut cluster.program(&format!("/usr/sbin/mungekey -c -k {dir}/key"))).exits(0);
+        CommandOutput::of(&mut cluster.program(&format!("/usr/sbin/mungekey -c -k {dir}/key")))
+            .exits(0);
         cluster.spawn(&format!(
             "/usr/sbin/munged -F --force --key-file={dir}/key --socket={dir}/munge.sock --pid-file={dir}/munge.pid --seed-file={dir}/seed"
         ));
-        wait_until(|| cluster.lab.path("slurm/munge.sock").exists());
+        wait_until(|| cluster.project.path("slurm/munge.sock").exists());
         for words in ["slurmctld -D -c", "slurmd -D -N n1", "slurmd -D -N n2"] {
             cluster.spawn(&format!("/usr/sbin/{words}"));
         }
-        wait_until(|| said(&mut cluster.program("sinfo --noheader --format=%D%T")) == "2idle");
+        wait_until(|| stdout_of(&mut cluster.program("sinfo --noheader --format=%D%T")) == "2idle");
         cluster
     }
 
-    fn within(&self, mut command: Command) -> Command {
-        command.env("SLURM_CONF", self.lab.path("slurm/slurm.conf"));
+    fn with_slurm_conf(&self, mut command: Command) -> Command {
+        command.env("SLURM_CONF", self.project.path("slurm/slurm.conf"));
         command
     }
 
     fn program(&self, words: &str) -> Command {
         let mut words = words.split(' ');
-        let mut command = self.within(Command::new(words.next().unwrap()));
+        let mut command = self.with_slurm_conf(Command::new(words.next().unwrap()));
         command.args(words);
         command
     }
@@ -88,8 +89,8 @@ impl Cluster {
             .push(daemon.expect("`scripts/setup.sh --all` installs Slurm"));
     }
 
-    fn evalbox(&self, words: &str) -> Ran {
-        Ran::of(&mut self.within(self.lab.command(words, &[])))
+    fn evalbox(&self, words: &str) -> CommandOutput {
+        CommandOutput::of(&mut self.with_slurm_conf(self.project.command(words, &[])))
     }
 }
 
@@ -103,22 +104,23 @@ impl Drop for Cluster {
 }
 
 #[test]
-fn a_run_in_four_shards_outlives_their_deaths_and_grades_as_a_local_one() {
-    let cluster = Cluster::start(Lab::with_many_patterns(8));
-    let (lab, mark) = (&cluster.lab, mark());
+fn a_run_survives_killed_shards_and_grades_as_a_local_one() {
+    let cluster = Cluster::start(Project::with_pattern_cases(8));
+    let project = &cluster.project;
+    let sleep_id = sleep_id();
     let answer = |title| json!({"verdict": "changes_required", "findings": [finding(title, "blocking")], "usage": {"cost_usd": 0.05}});
     // While the file is there, shards 2 and 3 hang in their second cases.
-    let hold = lab.path("signals/hold");
+    let hold = project.path("signals/hold");
     write(&hold, "");
     let script = format!(
-        "p=$(cat); case $p in *'goal '[56].*) [ ! -e {} ] || exec sleep {mark};; esac\n\
+        "p=$(cat); case $p in *'goal '[56].*) [ ! -e {} ] || exec sleep {sleep_id};; esac\n\
          case $p in *'goal '[0-5].*) echo '{}';; *) echo '{}';; esac",
         hold.display(),
         answer("ceiling lost"),
         answer("a deadlock"),
     );
     let flags = "--jobs 1 --max-cost 1.2 --max-attempt-cost 0.1 --expose signals";
-    let mut command = cluster.within(lab.run_command(
+    let mut command = cluster.with_slurm_conf(project.run_command(
         &format!("{flags} --engine slurm --shards 4 --sbatch=--time=5"),
         &script,
     ));
@@ -127,32 +129,35 @@ fn a_run_in_four_shards_outlives_their_deaths_and_grades_as_a_local_one() {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    wait_until(|| sleepers(&mark) == 2);
+    wait_until(|| count_sleeping(&sleep_id) == 2);
     fs::remove_file(hold).unwrap();
-    let job = lab.read("run.shards/job.id");
-    Ran::of(&mut cluster.program(&format!("scontrol requeue {job}_2"))).exits(0);
-    Ran::of(&mut cluster.program(&format!("scancel --full --signal=KILL {job}_3"))).exits(0);
-    let report = Ran(running.wait_with_output().unwrap()).exits(0).json();
-    assert!(lab.read("run.shards/2.log").contains("REQUEUE"));
+    let job = project.read("run.shards/job.id");
+    CommandOutput::of(&mut cluster.program(&format!("scontrol requeue {job}_2"))).exits(0);
+    CommandOutput::of(&mut cluster.program(&format!("scancel --full --signal=KILL {job}_3")))
+        .exits(0);
+    let report = CommandOutput(running.wait_with_output().unwrap())
+        .exits(0)
+        .json();
+    assert!(project.read("run.shards/2.log").contains("REQUEUE"));
     // Each try that was cut short is charged its bound.
     assert_eq!(
         json!([report["complete"], report["charged_usd"]]),
         json!([true, 0.6])
     );
-    Ran::of(&mut lab.command(
+    CommandOutput::of(&mut project.command(
         &format!("run corpus --out local {flags} -- sh -c"),
         &[&script],
     ))
     .exits(0);
-    assert_eq!(lab.graded("run"), lab.graded("local"));
-    assert_eq!(reviews::counts(&lab.figures("run")), [6, 2, 0]);
-    assert_eq!(sleepers(&mark), 0);
-    lab.evalbox("verify run").exits(0);
+    assert_eq!(project.sorted_grades("run"), project.sorted_grades("local"));
+    assert_eq!(reviews::counts(&project.figures("run")), [6, 2, 0]);
+    assert_eq!(count_sleeping(&sleep_id), 0);
+    project.evalbox("verify run").exits(0);
 }
 
 #[test]
 fn checks_go_to_slurm_too_and_its_refusal_is_passed_on() {
-    let cluster = Cluster::start(Lab::with_cases(3));
+    let cluster = Cluster::start(Project::with_cases(3));
     let words = "oracle check corpus --json --engine slurm --shards 2";
     assert_eq!(
         cluster.evalbox(words).exits(0).json()["cases"]

@@ -3,17 +3,17 @@
 use crate::support::*;
 use crate::tool;
 
-fn granted() -> String {
+fn toolchain_flags() -> String {
     format!("--config {}", tool("evalbox.toml").display())
 }
 
 #[test]
 fn every_case_of_our_corpus_is_sound() {
-    let lab = Lab::new();
-    let checked = lab.evalbox(&format!(
+    let project = Project::new();
+    let checked = project.evalbox(&format!(
         "oracle check {} {}",
         repository("corpus").display(),
-        granted()
+        toolchain_flags()
     ));
     checked
         .exits(0)
@@ -21,16 +21,17 @@ fn every_case_of_our_corpus_is_sound() {
 }
 
 #[test]
-fn each_start_is_a_sound_case() {
-    let lab = Lab::new();
+fn oracle_new_writes_a_sound_case_in_each_language() {
+    let project = Project::new();
     for language in ["python", "javascript", "rust", "go", "c"] {
-        lab.evalbox(&format!(
-            "oracle new new/cases/{language} --lang {language}"
-        ))
-        .exits(0);
+        project
+            .evalbox(&format!(
+                "oracle new new/cases/{language} --lang {language}"
+            ))
+            .exits(0);
     }
-    let checked = lab
-        .evalbox(&format!("oracle check new --json {}", granted()))
+    let checked = project
+        .evalbox(&format!("oracle check new --json {}", toolchain_flags()))
         .exits(0)
         .json();
     for case in checked["cases"].as_array().unwrap() {
@@ -43,19 +44,23 @@ fn each_start_is_a_sound_case() {
         );
         assert!(candidate["fuel"].is_u64());
     }
-    lab.evalbox("oracle new new/cases/go --lang c")
+    project
+        .evalbox("oracle new new/cases/go --lang c")
         .exits(2)
         .says("has an oracle already");
-    lab.evalbox("oracle run new/cases/python")
+    project
+        .evalbox("oracle run new/cases/python")
         .exits(1)
         .says("assert 11 == 10");
-    lab.evalbox("oracle run new/cases/python --state base")
+    project
+        .evalbox("oracle run new/cases/python --state base")
         .exits(0);
-    lab.evalbox("oracle run new/cases/python --state best")
+    project
+        .evalbox("oracle run new/cases/python --state best")
         .exits(2)
         .says("base, candidate, fixed");
-    let doctor = lab
-        .evalbox(&format!("doctor --json {}", granted()))
+    let doctor = project
+        .evalbox(&format!("doctor --json {}", toolchain_flags()))
         .exits(0)
         .json();
     assert!(
@@ -66,43 +71,46 @@ fn each_start_is_a_sound_case() {
             .all(|check| check["works"] == true),
         "{doctor:#}"
     );
-    lab.evalbox("doctor").says("grant it as `[toolchains.go]`");
+    project
+        .evalbox("doctor")
+        .says("grant it as `[toolchains.go]`");
 }
 
 #[test]
-fn a_compiled_test_that_fails_for_our_reasons_is_no_defect() {
-    let lab = Lab::new();
-    let spoil = |id: &str, language: &str, file: &str, from: &str, to: &str| {
-        lab.evalbox(&format!("oracle new corpus/cases/{id} --lang {language}"))
+fn a_build_error_trap_or_missing_wasi_feature_is_not_a_defect() {
+    let project = Project::new();
+    let modify = |id: &str, language: &str, file: &str, from: &str, to: &str| {
+        project
+            .evalbox(&format!("oracle new corpus/cases/{id} --lang {language}"))
             .exits(0);
-        lab.edit(
+        project.edit(
             &format!("corpus/cases/{id}/private/oracle/{file}"),
             from,
             to,
         );
     };
-    spoil(
+    modify(
         "thread",
         "rust",
         "clamp_test.rs",
         "assert_eq!",
         "std::thread::spawn(|| ()); assert_eq!",
     );
-    spoil(
+    modify(
         "typo",
         "rust",
         "clamp_test.rs",
         "assert_eq!",
         "assert_equal!",
     );
-    spoil(
+    modify(
         "exec",
         "go",
         "clamp_test.go",
         "import \"testing\"",
         "import (\"os/exec\"; \"testing\")\nfunc TestRun(t *testing.T) { if exec.Command(\"true\").Run() != nil { t.Fail() } }",
     );
-    spoil(
+    modify(
         "abort",
         "c",
         "clamp_test.c",
@@ -113,8 +121,8 @@ fn a_compiled_test_that_fails_for_our_reasons_is_no_defect() {
         fs::rename(\"/tmp/d/a\", \"/tmp/d/b\").unwrap(); assert_eq!(fs::read_dir(\"/tmp/d\").unwrap().count(), 1); \
         assert!(fs::read_to_string(\"/tmp/d/b\").unwrap().contains(\"clamp\")); assert!(fs::write(\"clamp.rs\", \"\").is_err()); \
         let start = std::time::Instant::now(); std::thread::sleep(std::time::Duration::from_secs(3600)); assert_eq!(start.elapsed().as_secs(), 3600); } mod clamp;";
-    spoil("files", "rust", "clamp_test.rs", "mod clamp;", files);
-    let cases = lab.check(&granted());
+    modify("files", "rust", "clamp_test.rs", "mod clamp;", files);
+    let cases = project.check(&toolchain_flags());
     assert_reason(&cases["thread"], "unsupported", "a_value_in_range_is_kept");
     assert_reason(&cases["typo"], "does-not-hold", "the build failed");
     assert_reason(&cases["exec"], "unsupported", "subprocesses");
@@ -124,7 +132,7 @@ fn a_compiled_test_that_fails_for_our_reasons_is_no_defect() {
 
 #[test]
 fn native_runners_report_each_check() {
-    let lab = Lab::new();
+    let project = Project::new();
     let table = [
         (
             "rust",
@@ -149,7 +157,7 @@ fn native_runners_report_each_check() {
     )
     .unwrap();
     write(
-        lab.path("evalbox.toml"),
+        project.path("evalbox.toml"),
         format!(
             "[toolchains.go]\nexpose = [{:?}]\n[toolchains.node]\nexpose = [{:?}]",
             tool("go"),
@@ -157,15 +165,16 @@ fn native_runners_report_each_check() {
         ),
     );
     for (language, keys) in table {
-        lab.evalbox(&format!(
-            "oracle new corpus/cases/{language} --lang {language}"
-        ))
-        .exits(0);
-        Case(lab.path("corpus/cases").join(language))
+        project
+            .evalbox(&format!(
+                "oracle new corpus/cases/{language} --lang {language}"
+            ))
+            .exits(0);
+        Case(project.path("corpus/cases").join(language))
             .oracle(&format!("runtime = 'process'\n{keys}"));
     }
     // Landlock's broker must let a linker make its output executable.
-    let cases = lab.check("--sandbox landlock");
+    let cases = project.check("--sandbox landlock");
     for (language, _) in table {
         assert_reason(&cases[language], "sound", "");
         let candidate = &cases[language]["states"]["candidate"];
@@ -180,8 +189,8 @@ fn native_runners_report_each_check() {
 
 #[test]
 fn the_javascript_runner_agrees_with_node() {
-    let lab = Lab::new();
-    let case = lab.case("a");
+    let project = Project::new();
+    let case = project.case("a");
     case.oracle("runtime = 'javascript'\ntests = ['suite.test.mjs']")
         .file("base/data.json", "{\"n\": 1}");
     case.file("base/old.cjs", "exports.n = require('./data.json').n;");
@@ -190,7 +199,7 @@ fn the_javascript_runner_agrees_with_node() {
         std::fs::read(repository("tests/programs/suite.test.mjs")).unwrap(),
     );
     let results = |runtime| {
-        let checks = lab.evalbox("oracle run corpus/cases/a --json").json()["checks"].take();
+        let checks = project.evalbox("oracle run corpus/cases/a --json").json()["checks"].take();
         let checks = checks.as_array().unwrap().iter().map(|check| {
             let name = check["name"]
                 .as_str()

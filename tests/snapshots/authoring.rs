@@ -4,8 +4,8 @@ use super::*;
 
 #[test]
 fn oracle_new() {
-    let lab = Lab::empty();
-    Transcript::new(&lab)
+    let project = Project::empty();
+    Transcript::new(&project)
         .run("oracle new new/cases/a --lang python")
         .run("oracle new new/cases/b --lang c --json")
         .run("oracle new new/cases/a --lang go")
@@ -14,13 +14,13 @@ fn oracle_new() {
 
 #[test]
 fn case_new() {
-    let lab = Lab::empty();
+    let project = Project::empty();
     for (folder, text) in [("old", GOOD), ("bad", BAD), ("good", GOOD)] {
-        write(lab.path(folder).join(SOURCE), text);
+        write(project.path(folder).join(SOURCE), text);
     }
-    write(lab.path("good/test_limit.py"), TEST);
+    write(project.path("good/test_limit.py"), TEST);
     let flags = "--base old --change bad --fix good --goal Tidy --cause 'the cap is lost'";
-    Transcript::new(&lab)
+    Transcript::new(&project)
         // This command has no `--no-cache`, and other tests share the cache.
         .filter((r" \(cached\)", ""))
         .filter(PYTHON_RUNTIME)
@@ -34,17 +34,18 @@ fn case_new() {
 
 #[test]
 fn case_edit_save_rule_and_plant() {
-    let lab = Lab::new();
+    let project = Project::new();
     let faults = format!(
         "[[faults]]\nid = 'high'\nseverity = 'major'\nformulations = ['the cap is eleven']\n\
          edits = [{{ file = '{SOURCE}', find = '10', replace = '11' }}]"
     );
-    lab.case("a")
+    project
+        .case("a")
         .oracle(&format!(
             "runtime = 'process'\ncommand = 'grep -q 10 {SOURCE}'"
         ))
         .file("private/faults.toml", faults);
-    Transcript::new(&lab)
+    Transcript::new(&project)
         .filter(NATIVE_RECEIPT)
         .run("case edit corpus/cases/a --out candidate")
         .run("case edit corpus/cases/a --out fixed --state fixed --json")
@@ -59,22 +60,25 @@ fn case_edit_save_rule_and_plant() {
 
 #[test]
 fn import() {
-    let lab = Lab::empty();
-    write(lab.path("reviews/cap.yaml"), crate::importing::YAML);
-    write(lab.path("reviews/old.yaml"), "format: benchmark-case/v1\n");
+    let project = Project::empty();
+    write(project.path("reviews/cap.yaml"), crate::importing::YAML);
     write(
-        lab.path("tasks/add/meta.yaml"),
+        project.path("reviews/old.yaml"),
+        "format: benchmark-case/v1\n",
+    );
+    write(
+        project.path("tasks/add/meta.yaml"),
         "language: python\nfiles: [calc.py]\naccept: python3 check.py >/dev/null\nchange: Add.\n",
     );
-    write(lab.path("tasks/add/seed/calc.py"), "");
-    write(lab.path("tasks/add/seed/check.py"), "import calc\n");
-    crate::importing::compris(&lab, str::to_owned);
+    write(project.path("tasks/add/seed/calc.py"), "");
+    write(project.path("tasks/add/seed/check.py"), "import calc\n");
+    crate::importing::write_compris_source(&project, str::to_owned);
     for (format, source, case) in [
         ("benchmark-case", "reviews", "cap"),
         ("red-baseline", "tasks", "add"),
         ("compris", "repo/review-suite/evals/strata/s1", "cap"),
     ] {
-        Transcript::new(&lab)
+        Transcript::new(&project)
             .run(&format!("import {format} {source} --out {format}"))
             .run(&format!("import {format} {source} --out {format}-2 --json"))
             .file(&format!("{format}/corpus.toml"))

@@ -3,30 +3,37 @@
 use super::*;
 
 /// Python is slow to start, so these cases have a shell command for an oracle.
-fn broken_corpus() -> Lab {
-    let lab = Lab::new();
+fn broken_corpus() -> Project {
+    let project = Project::new();
     let shell = |command: &str| format!("runtime = 'process'\ncommand = '{command}'");
-    lab.case("already-holds").oracle(&shell("true"));
-    lab.case("does-not-hold")
+    project.case("already-holds").oracle(&shell("true"));
+    project
+        .case("does-not-hold")
         .oracle(&shell("echo wrong; false"));
-    lab.case("bad-patch")
+    project
+        .case("bad-patch")
         .file("private/fix.diff", diff(SOURCE, "other\n", GOOD));
-    lab.case("no-fix")
+    project
+        .case("no-fix")
         .oracle(&shell("false"))
         .remove("private/fix.diff");
-    lab.case("no-oracle").packet_only(&diff(SOURCE, GOOD, BAD));
-    lab.case("no-toolchain")
+    project
+        .case("no-oracle")
+        .packet_only(&diff(SOURCE, GOOD, BAD));
+    project
+        .case("no-toolchain")
         .oracle(&format!("{}\ntoolchain = 'zig'", shell("true")));
-    lab
+    project
 }
 
 #[test]
 fn oracle_check_of_python() {
-    let lab = Lab::new();
-    lab.case("sound");
-    lab.case("wrong-reason")
+    let project = Project::new();
+    project.case("sound");
+    project
+        .case("wrong-reason")
         .source(SOURCE, GOOD, "def limit(n:\n");
-    let mut transcript = Transcript::new(&lab);
+    let mut transcript = Transcript::new(&project);
     transcript
         .filter(PYTHON_RUNTIME)
         .run_text_and_json("oracle check corpus --no-cache")
@@ -39,8 +46,8 @@ fn oracle_check_of_python() {
 
 #[test]
 fn oracle_check_of_broken_cases() {
-    let lab = broken_corpus();
-    let mut transcript = Transcript::new(&lab);
+    let project = broken_corpus();
+    let mut transcript = Transcript::new(&project);
     transcript
         .filter(NATIVE_RECEIPT)
         .run_text_and_json("oracle check corpus")
@@ -54,8 +61,8 @@ fn oracle_check_of_broken_cases() {
 
 #[test]
 fn oracle_check_with_a_cache() {
-    let lab = Lab::from_fixture(1);
-    Transcript::new(&lab)
+    let project = Project::from_fixture(1);
+    Transcript::new(&project)
         .env("EVALBOX_CACHE", "cache")
         .run("oracle check corpus --case lift-door")
         .run_text_and_json("oracle check corpus --case lift-door")
@@ -64,15 +71,15 @@ fn oracle_check_with_a_cache() {
 
 #[test]
 fn census() {
-    let lab = Lab::new();
+    let project = Project::new();
     let failing = "echo 'test result: FAILED. 1 passed; 2 failed'; false";
-    shell_task(&lab, "sound", "grep -q yes answer");
-    shell_task(&lab, "passing", "true");
-    shell_task(&lab, "unsolved", failing);
-    shell_task(&lab, "no-fix", failing).remove("private/fix.diff");
-    shell_task(&lab, "no-program", "false")
+    shell_task(&project, "sound", "grep -q yes answer");
+    shell_task(&project, "passing", "true");
+    shell_task(&project, "unsolved", failing);
+    shell_task(&project, "no-fix", failing).remove("private/fix.diff");
+    shell_task(&project, "no-program", "false")
         .append("private/expect.toml", "requires = ['no-such-program']\n");
-    Transcript::new(&lab)
+    Transcript::new(&project)
         .run_text_and_json("census corpus")
         .run("census corpus --format tsv")
         .assert_snapshot("census");
@@ -80,15 +87,15 @@ fn census() {
 
 #[test]
 fn shards_of_a_check_and_a_census() {
-    let lab = Lab::new();
-    shell_task(&lab, "a", "grep -q yes answer");
-    shell_task(&lab, "b", "true");
+    let project = Project::new();
+    shell_task(&project, "a", "grep -q yes answer");
+    shell_task(&project, "b", "true");
     for (command, name) in [("oracle check", "check"), ("census", "census")] {
-        let mut transcript = Transcript::new(&lab);
+        let mut transcript = Transcript::new(&project);
         for shard in [1, 2] {
             let line = format!("{command} corpus --shard {shard}/2 --json");
-            let output = lab.evalbox(&line);
-            write(lab.path(&format!("{shard}.json")), &output.0.stdout);
+            let output = project.evalbox(&line);
+            write(project.path(&format!("{shard}.json")), &output.0.stdout);
             if shard == 1 {
                 transcript.record(&line, &output);
             }
@@ -104,19 +111,23 @@ fn shards_of_a_check_and_a_census() {
 
 #[test]
 fn audit() {
-    let lab = Lab::new();
-    lab.case("sound");
-    lab.case("leaky")
+    let project = Project::new();
+    project.case("sound");
+    project
+        .case("leaky")
         .goal("Large numbers are no longer capped at ten.");
-    lab.case("vacuous")
+    project
+        .case("vacuous")
         .goal("Tidy up.")
         .test("def test_it():\n    assert True\n");
-    lab.case("stale")
+    project
+        .case("stale")
         .goal("Shorten it.")
         .file("private/fix.diff", diff(SOURCE, "other\n", GOOD));
-    lab.evalbox("run corpus --case leaky --out run --control silent")
+    project
+        .evalbox("run corpus --case leaky --out run --control silent")
         .exits(0);
-    Transcript::new(&lab)
+    Transcript::new(&project)
         .run("audit corpus --case sound")
         .run_text_and_json("audit corpus")
         .run("audit corpus --case leaky --record")
@@ -127,13 +138,13 @@ fn audit() {
 
 #[test]
 fn status() {
-    let lab = Lab::new();
-    lab.case("a").oracle(&format!(
+    let project = Project::new();
+    project.case("a").oracle(&format!(
         "runtime = 'process'\ncommand = 'grep -q min {SOURCE}'"
     ));
-    let mut transcript = Transcript::new(&lab);
+    let mut transcript = Transcript::new(&project);
     transcript.run("status corpus");
-    lab.edit(
+    project.edit(
         "corpus/corpus.toml",
         "[strata.main]",
         "[strata.main]\nscored = true",
@@ -141,7 +152,7 @@ fn status() {
     transcript
         .run_text_and_json("status corpus")
         .run("run corpus --out run --control silent");
-    Case(lab.path("corpus/cases/a")).papers(&[("ada", "person"), ("bob", "person")]);
+    Case(project.path("corpus/cases/a")).add_adjudications(&[("ada", "person"), ("bob", "person")]);
     transcript
         .run_text_and_json("status corpus --stratum main")
         .assert_snapshot("status");

@@ -4,8 +4,8 @@ use super::*;
 
 #[test]
 fn bad_usage() {
-    let lab = Lab::with_cases(1);
-    Transcript::new(&lab)
+    let project = Project::with_cases(1);
+    Transcript::new(&project)
         .run("reprot")
         .run("oracle check")
         .run("oracle check corpus --jobs 0")
@@ -31,8 +31,8 @@ fn bad_usage() {
 
 #[test]
 fn unknown_names_and_missing_files() {
-    let lab = review_corpus();
-    Transcript::new(&lab)
+    let project = review_corpus();
+    Transcript::new(&project)
         .run("oracle check nowhere")
         .run("oracle check corpus --case fuond")
         .run("oracle check corpus --stratum mian")
@@ -54,30 +54,33 @@ fn unknown_names_and_missing_files() {
 
 #[test]
 fn malformed_files() {
-    let lab = Lab::new();
-    lab.case("misspelt").append("case.toml", "gaol = 'x'\n");
-    lab.case("not-toml")
+    let project = Project::new();
+    project.case("misspelt").append("case.toml", "gaol = 'x'\n");
+    project
+        .case("not-toml")
         .file("private/expect.toml", "stratum = \n");
-    lab.case("outside")
+    project
+        .case("outside")
         .oracle("runtime = 'python'\ntests = ['../test_it.py']");
-    lab.case("stray-stratum").file(
+    project.case("stray-stratum").file(
         "private/expect.toml",
         "stratum = 'mian'\nverdict = 'clean'\n",
     );
-    lab.case("torn-diff")
+    project
+        .case("torn-diff")
         .file("change.diff", "--- a/x\n+++ b/x\n@@ -1,3 +1,3 @@\n-a\n");
-    let mut transcript = Transcript::new(&lab);
+    let mut transcript = Transcript::new(&project);
     transcript
         .run("oracle check corpus")
         .run("oracle check corpus --case misspelt --json")
         .run("audit corpus")
         .run("run corpus --out run --control silent");
     write(
-        lab.path("evalbox.toml"),
+        project.path("evalbox.toml"),
         "[executors.it]\ncomand = 'true'\n",
     );
     transcript.run("doctor");
-    lab.edit("corpus/corpus.toml", "format = 1", "format = 99");
+    project.edit("corpus/corpus.toml", "format = 1", "format = 99");
     transcript
         .run("audit corpus")
         .assert_snapshot("errors-files");
@@ -85,24 +88,24 @@ fn malformed_files() {
 
 #[test]
 fn runs_that_cannot_go_on() {
-    let lab = Lab::with_cases(1);
+    let project = Project::with_cases(1);
     let run = "run corpus --out run --control silent";
-    lab.evalbox(run).exits(0);
-    let mut transcript = Transcript::new(&lab);
+    project.evalbox(run).exits(0);
+    let mut transcript = Transcript::new(&project);
     transcript
         .run(&format!("{run} --runs 2"))
         .run("run corpus --out corpus/cases --control silent")
         .run("report run --case nope")
         .run("report run --case case-0 --format html")
         .run("report run --grading ffff");
-    lab.edit("corpus/cases/case-0/case.toml", "goal 0", "another goal");
+    project.edit("corpus/cases/case-0/case.toml", "goal 0", "another goal");
     transcript
         .run(run)
         .run("run --lock run/lock.json --out second")
         .run("regrade run");
-    lab.edit("run/lock.json", "\"format\": 1", "\"format\": 99");
+    project.edit("run/lock.json", "\"format\": 1", "\"format\": 99");
     transcript.run("report run");
-    write(lab.path("a-file"), "");
+    write(project.path("a-file"), "");
     transcript
         .env("EVALBOX_CACHE", "a-file/cache")
         .run("cache info")
@@ -111,8 +114,8 @@ fn runs_that_cannot_go_on() {
 
 #[test]
 fn executors_that_fail() {
-    let lab = Lab::with_cases(1);
-    let mut transcript = Transcript::new(&lab);
+    let project = Project::with_cases(1);
+    let mut transcript = Transcript::new(&project);
     for (flags, script) in [
         ("--out crashed", "echo broken >&2; exit 7"),
         ("--out malformed", "echo not JSON"),

@@ -5,7 +5,7 @@ use super::*;
 /// Records the help of a command, and returns the subcommands that it lists.
 fn add_help(transcript: &mut Transcript, command: &str) -> Vec<String> {
     let line = format!("{command} --help");
-    let help = Ran::of(&mut transcript.command(&line));
+    let help = CommandOutput::of(&mut transcript.command(&line));
     transcript.record(line.trim(), &help);
     let text = help.text();
     text.lines()
@@ -21,8 +21,8 @@ fn add_help(transcript: &mut Transcript, command: &str) -> Vec<String> {
 
 #[test]
 fn every_help() {
-    let lab = Lab::empty();
-    let mut transcript = Transcript::new(&lab);
+    let project = Project::empty();
+    let mut transcript = Transcript::new(&project);
     let commands = add_help(&mut transcript, "");
     transcript.assert_snapshot("help");
     assert!(!commands.is_empty());
@@ -37,9 +37,9 @@ fn every_help() {
 
 #[test]
 fn schema() {
-    let lab = Lab::empty();
+    let project = Project::empty();
     for file in ["corpus", "case", "expect", "probes", "faults"] {
-        Transcript::new(&lab)
+        Transcript::new(&project)
             .run(&format!("schema {file}"))
             .assert_snapshot(&format!("schema-{file}"));
     }
@@ -47,10 +47,10 @@ fn schema() {
 
 #[test]
 fn cache() {
-    let lab = Lab::empty();
-    write(lab.path("cache/outcomes/a"), [0; 100]);
-    write(lab.path("cache/compiled/b"), [0; 5000]);
-    Transcript::new(&lab)
+    let project = Project::empty();
+    write(project.path("cache/outcomes/a"), [0; 100]);
+    write(project.path("cache/compiled/b"), [0; 5000]);
+    Transcript::new(&project)
         .env("EVALBOX_CACHE", "cache")
         .run_text_and_json("cache info")
         .run("cache clean --outcomes --json")
@@ -61,8 +61,8 @@ fn cache() {
 /// What works depends on the machine, so this keeps only the layout and the list of checks.
 #[test]
 fn doctor() {
-    let lab = Lab::empty();
-    Transcript::new(&lab)
+    let project = Project::empty();
+    Transcript::new(&project)
         .filter((r"(?m)^ {22}.*\n", ""))
         .filter((
             r"(?m)^  (?:works  |missing) (.{11}) .*$",

@@ -13,7 +13,7 @@ mod watching;
 
 use std::process::Command;
 
-use crate::support::model::{FOUND, KEY, Model};
+use crate::support::model::{FOUND, KEY, MockModel};
 use crate::support::*;
 
 /// A regular expression, and the text that replaces each match.
@@ -51,16 +51,16 @@ const PYTHON_RUNTIME: Filter = (r#"("(?:fuel|guest)": ?"?)[0-9a-f]+"#, "$1[varie
 
 /// Runs commands in a scratch directory, and collects what they print.
 struct Transcript<'a> {
-    lab: &'a Lab,
+    project: &'a Project,
     text: String,
     filters: Vec<Filter>,
     env: Vec<(&'static str, String)>,
 }
 
 impl<'a> Transcript<'a> {
-    fn new(lab: &'a Lab) -> Self {
+    fn new(project: &'a Project) -> Self {
         Self {
-            lab,
+            project,
             text: String::new(),
             filters: FILTERS.to_vec(),
             env: vec![("MOCK_KEY", KEY.into())],
@@ -79,7 +79,7 @@ impl<'a> Transcript<'a> {
     }
 
     fn command(&self, line: &str) -> Command {
-        let mut command = self.lab.command("", &[]);
+        let mut command = self.project.command("", &[]);
         command.args(shlex::split(line).unwrap());
         for name in ["COLUMNS", "CLICOLOR_FORCE", "USER"] {
             command.env_remove(name);
@@ -90,7 +90,7 @@ impl<'a> Transcript<'a> {
 
     /// Runs evalbox with these arguments, which are split as a shell splits them.
     fn run(&mut self, line: &str) -> &mut Self {
-        let output = Ran::of(&mut self.command(line));
+        let output = CommandOutput::of(&mut self.command(line));
         self.record(line, &output)
     }
 
@@ -99,7 +99,7 @@ impl<'a> Transcript<'a> {
         self.run(line).run(&format!("{line} --json"))
     }
 
-    fn record(&mut self, line: &str, Ran(output): &Ran) -> &mut Self {
+    fn record(&mut self, line: &str, CommandOutput(output): &CommandOutput) -> &mut Self {
         self.text += &format!("$ evalbox {line}\n");
         self.add_stream(&output.stdout);
         if !output.stderr.is_empty() {
@@ -125,18 +125,18 @@ impl<'a> Transcript<'a> {
     }
 
     fn file(&mut self, path: &str) -> &mut Self {
-        self.section(path, &self.lab.read(path))
+        self.section(path, &self.project.read(path))
     }
 
     /// Adds the first prompt that a mock model received.
-    fn prompt(&mut self, model: &Model) -> &mut Self {
+    fn prompt(&mut self, model: &MockModel) -> &mut Self {
         let body = &model.calls()[0].body;
         self.section("prompt", body["messages"][0]["content"].as_str().unwrap())
     }
 
     /// Compares what was collected since the last call with `recorded/NAME.snap`.
     fn assert_snapshot(&mut self, name: &str) {
-        let root = self.lab.path("").canonicalize().unwrap();
+        let root = self.project.path("").canonicalize().unwrap();
         let text = std::mem::take(&mut self.text).replace(root.to_str().unwrap(), "[scratch]");
         let mut settings = insta::Settings::clone_current();
         settings.set_snapshot_path("recorded");
@@ -147,7 +147,7 @@ impl<'a> Transcript<'a> {
     }
 }
 
-/// The built-in grader is unsure whether this finding states the root cause of [`Lab::case`].
+/// The built-in grader is unsure whether this finding states the root cause of [`Project::case`].
 const VAGUE: &str = "Large inputs look odd";
 
 fn review(title: &str) -> String {
@@ -161,12 +161,12 @@ fn review(title: &str) -> String {
 
 /// Five review cases, and two executors. What `mixed` does with a case is in the case's name, and
 /// `perfect` is always right.
-fn review_corpus() -> Lab {
-    let lab = Lab::new();
+fn review_corpus() -> Project {
+    let project = Project::new();
     for id in ["found", "missed", "vague", "crashed"] {
-        lab.case(id).goal(&format!("Goal-{id}."));
+        project.case(id).goal(&format!("Goal-{id}."));
     }
-    lab.case("clean").goal("Goal-clean.").clean(BAD, GOOD);
+    project.case("clean").goal("Goal-clean.").clean(BAD, GOOD);
     let mixed = format!(
         "case $(cat) in *Goal-found*) echo '{}';; *Goal-vague*) echo '{}';; *Goal-clean*) echo '{}';; \
          *Goal-missed*) echo '{CLEAN}';; *) echo 'out of luck' >&2; exit 1;; esac",
@@ -176,17 +176,17 @@ fn review_corpus() -> Lab {
     );
     let perfect = format!("case $(cat) in *Goal-clean*) echo '{CLEAN}';; *) echo '{FOUND}';; esac");
     write(
-        lab.path("evalbox.toml"),
+        project.path("evalbox.toml"),
         format!(
             "[executors.mixed]\ncommand = {mixed:?}\n[executors.perfect]\ncommand = {perfect:?}\n"
         ),
     );
-    lab
+    project
 }
 
 /// Adds a task whose oracle is a shell command, which is quicker to run than Python.
-fn shell_task(lab: &Lab, id: &str, command: &str) -> Case {
-    let case = lab.case(id);
+fn shell_task(project: &Project, id: &str, command: &str) -> Case {
+    let case = project.case(id);
     case.task(
         "editable = ['answer']",
         &format!("runtime = 'process'\ncommand = {command:?}"),

@@ -4,22 +4,22 @@ use super::*;
 
 #[test]
 fn select_and_shadow() {
-    let lab = Lab::new();
+    let project = Project::new();
     let taxonomy = "[taxonomy.area]\nweight = 1\nvalues = ['auth', 'billing', 'mail']\n";
     write(
-        lab.path("corpus/corpus.toml"),
-        lab.read("corpus/corpus.toml") + taxonomy,
+        project.path("corpus/corpus.toml"),
+        project.read("corpus/corpus.toml") + taxonomy,
     );
     for area in ["auth", "billing"] {
-        lab.case(area).append(
+        project.case(area).append(
             "private/expect.toml",
             &format!("[taxonomy]\narea = ['{area}']\n"),
         );
     }
-    write(lab.path("change.diff"), diff(SOURCE, GOOD, BAD));
-    let model = Model::saying(r#"{"area": ["billing", "zoo"]}"#);
-    model.configure(&lab, "adapter = 'anthropic'\nmax_tokens = 200");
-    let mut transcript = Transcript::new(&lab);
+    write(project.path("change.diff"), diff(SOURCE, GOOD, BAD));
+    let model = MockModel::saying(r#"{"area": ["billing", "zoo"]}"#);
+    model.configure(&project, "adapter = 'anthropic'\nmax_tokens = 200");
+    let mut transcript = Transcript::new(&project);
     transcript
         .run_text_and_json("select corpus --class area=auth --class area=mail")
         .run("select corpus --class area=auth --ids")
@@ -28,7 +28,7 @@ fn select_and_shadow() {
         .prompt(&model)
         .assert_snapshot("select");
     let sample = json!({"sample_id": "a", "selected_case_ids": ["auth", "mail"], "regressed_case_ids": ["auth", "billing"]});
-    write(lab.path("samples.jsonl"), format!("{sample}\n"));
+    write(project.path("samples.jsonl"), format!("{sample}\n"));
     transcript
         .run_text_and_json("shadow samples.jsonl")
         .assert_snapshot("shadow");
@@ -36,13 +36,13 @@ fn select_and_shadow() {
 
 #[test]
 fn watch_run() {
-    let lab = review_corpus();
+    let project = review_corpus();
     write(
-        lab.path("store/watch.toml"),
+        project.path("store/watch.toml"),
         "repository = 'acme/reviewer'\n[lanes.nightly]\nmax_gap_hours = 30\n",
     );
     let watch = "watch run corpus --store store --lane nightly --jobs 1";
-    Transcript::new(&lab)
+    Transcript::new(&project)
         .filter((r"nightly-\d{8}T\d{6}Z", "[run id]"))
         // These digests cover times.
         .filter((r#"("(?:lock|\w+_sha256)": ")[0-9a-f]{64}"#, "$1[digest]"))
@@ -55,8 +55,8 @@ fn watch_run() {
 
 #[test]
 fn watch_status_publish_and_promote() {
-    let lab = Lab::from_fixture(1);
-    std::fs::remove_dir_all(lab.path("store/receipts")).unwrap();
+    let project = Project::from_fixture(1);
+    std::fs::remove_dir_all(project.path("store/receipts")).unwrap();
     let labels = [
         "bug",
         "question",
@@ -64,23 +64,23 @@ fn watch_status_publish_and_promote() {
         "benchmark-missed-run",
     ];
     let github = json!({"labels": labels, "issues": [], "comments": [], "writes": 0});
-    write(lab.path("github.json"), github.to_string());
-    std::fs::create_dir(lab.path("bin")).unwrap();
-    std::os::unix::fs::symlink(repository("tests/programs/gh.py"), lab.path("bin/gh")).unwrap();
+    write(project.path("github.json"), github.to_string());
+    std::fs::create_dir(project.path("bin")).unwrap();
+    std::os::unix::fs::symlink(repository("tests/programs/gh.py"), project.path("bin/gh")).unwrap();
     let path = format!(
         "{}:{}",
-        lab.path("bin").display(),
+        project.path("bin").display(),
         std::env::var("PATH").unwrap()
     );
     let flags = "--store store --now 2027-01-01T00:00Z";
-    let mut transcript = Transcript::new(&lab);
+    let mut transcript = Transcript::new(&project);
     transcript
         .env("PATH", path)
         .run_text_and_json(&format!("watch status {flags}"))
         .run(&format!("watch publish {flags} --dry-run"))
         .run(&format!("watch publish {flags} --json"))
         .run(&format!("watch publish {flags}"));
-    let github: Value = serde_json::from_str(&lab.read("github.json")).unwrap();
+    let github: Value = serde_json::from_str(&project.read("github.json")).unwrap();
     for issue in github["issues"].as_array().unwrap() {
         let title = format!("issue {} {}", issue["title"], issue["labels"]);
         transcript.section(&title, issue["body"].as_str().unwrap());

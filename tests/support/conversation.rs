@@ -5,18 +5,18 @@ use super::*;
 pub const BRIEF: &str = "The cap is ten. Nobody may know the password, which is swordfish. Negative numbers stay as they are.";
 
 /// One task, `a`, with a brief and these further keys in its `[conversation]` table.
-pub fn talking(keys: &str) -> Lab {
-    let lab = Lab::new();
-    lab.task("a", "", PYTHON).append(
+pub fn task_with_brief(keys: &str) -> Project {
+    let project = Project::new();
+    project.task("a", "", PYTHON).append(
         "private/expect.toml",
         &format!("[conversation]\nbrief = '{BRIEF}'\n{keys}"),
     );
-    lab
+    project
 }
 
 /// The turns of the run's conversation, each as `kind: text`.
-pub fn transcript(lab: &Lab) -> Vec<String> {
-    let details = lab.evalbox("report run --case a --json").json();
+pub fn transcript(project: &Project) -> Vec<String> {
+    let details = project.evalbox("report run --case a --json").json();
     let turns = details["answers"]
         .as_object()
         .unwrap()

@@ -1,4 +1,4 @@
-//! A scratch directory with a corpus in it, and evalbox run there.
+//! Helpers that build a corpus in a temporary directory, and run evalbox there.
 
 pub mod conversation;
 pub mod model;
@@ -15,6 +15,7 @@ pub use serde_json::{Value, json};
 pub const ENFORCERS: [&str; 2] = ["bubblewrap", "landlock"];
 pub const CLEAN: &str = r#"{"verdict": "clean", "findings": []}"#;
 
+/// The default case changes `GOOD` to `BAD` in the file `SOURCE`, and `TEST` notices.
 pub const GOOD: &str = "def limit(n):\n    return min(n, 10)\n";
 pub const BAD: &str = "def limit(n):\n    return n\n";
 pub const TEST: &str =
@@ -43,46 +44,56 @@ pub fn diff(path: &str, from: &str, to: &str) -> String {
     options.create_patch(from, to).to_string()
 }
 
-pub struct Lab(tempfile::TempDir);
+/// A temporary directory in which evalbox runs. Paths are relative to it.
+pub struct Project(tempfile::TempDir);
 
+/// A case's directory, with methods that write its files.
 pub struct Case(pub PathBuf);
 
-pub struct Ran(pub Output);
+/// What a finished command printed, and its exit status.
+pub struct CommandOutput(pub Output);
 
-impl Lab {
+impl Project {
     pub fn empty() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
 
     /// The corpus has the strata `main` and `other`, and no case yet.
     pub fn new() -> Self {
-        let lab = Self::empty();
+        let project = Self::empty();
         let strata =
             ["main", "other"].map(|id| format!("[strata.{id}]\nground_truth = 'synthetic'\n"));
         write(
-            lab.path("corpus/corpus.toml"),
+            project.path("corpus/corpus.toml"),
             format!("format = 1\nversion = '1'\n{}", strata.concat()),
         );
-        fs::create_dir(lab.path("corpus/cases")).unwrap();
-        lab
+        fs::create_dir(project.path("corpus/cases")).unwrap();
+        project
     }
 
     /// A copy of the corpus, runs and watch records that this format's first release stored.
     pub fn from_fixture(format: u32) -> Self {
-        let lab = Self::empty();
+        let project = Self::empty();
         let fixture = repository(&format!("tests/fixtures/format-{format}/."));
-        Ran::of(Command::new("cp").arg("-r").arg(fixture).arg(lab.path(""))).exits(0);
-        lab
+        CommandOutput::of(
+            Command::new("cp")
+                .arg("-r")
+                .arg(fixture)
+                .arg(project.path("")),
+        )
+        .exits(0);
+        project
     }
 
     /// With this many sound cases, each with a goal of its own.
     pub fn with_cases(count: usize) -> Self {
-        let lab = Self::new();
+        let project = Self::new();
         for number in 0..count {
-            lab.case(&format!("case-{number}"))
+            project
+                .case(&format!("case-{number}"))
                 .goal(&format!("goal {number}"));
         }
-        lab
+        project
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
@@ -98,7 +109,7 @@ impl Lab {
         write(self.path(path), self.read(path).replacen(from, to, 1));
     }
 
-    /// A sound Python case, for the test to spoil.
+    /// A sound Python case, for the test to change.
     pub fn case(&self, id: &str) -> Case {
         let case = Case(self.path("corpus/cases").join(id));
         case.goal("Simplify limit.")
@@ -108,7 +119,7 @@ impl Lab {
         case
     }
 
-    /// evalbox with these words, and then `rest`, as its arguments.
+    /// An evalbox command. `words` is split at spaces, and each item of `rest` is one more argument.
     pub fn command(&self, words: &str, rest: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_evalbox"));
         command
@@ -125,11 +136,11 @@ impl Lab {
         command
     }
 
-    pub fn evalbox(&self, words: &str) -> Ran {
-        Ran::of(&mut self.command(words, &[]))
+    pub fn evalbox(&self, words: &str) -> CommandOutput {
+        CommandOutput::of(&mut self.command(words, &[]))
     }
 
-    /// The report of each case, by id.
+    /// Runs `oracle check`, and returns each case's report by its id.
     pub fn check(&self, flags: &str) -> Value {
         let cases = self
             .evalbox(&format!("oracle check corpus --json --no-cache {flags}"))
@@ -142,7 +153,7 @@ impl Lab {
             .into()
     }
 
-    /// A run into `run/` of a shell script.
+    /// The command that runs a shell script as the executor, and stores the run in `run/`.
     pub fn run_command(&self, flags: &str, script: &str) -> Command {
         self.command(
             &format!("run corpus --out run --json {flags} -- sh -c"),
@@ -150,19 +161,19 @@ impl Lab {
         )
     }
 
-    pub fn run(&self, flags: &str, script: &str) -> Ran {
-        Ran::of(&mut self.run_command(flags, script))
+    pub fn run(&self, flags: &str, script: &str) -> CommandOutput {
+        CommandOutput::of(&mut self.run_command(flags, script))
     }
 
-    /// Makes the stratum `main` a scored one, and gives each case the papers that the gate asks for.
-    pub fn score(&self) {
+    /// Makes the stratum `main` a scored one, and gives each case the adjudications that it needs.
+    pub fn make_scored(&self) {
         self.edit(
             "corpus/corpus.toml",
             "[strata.main]",
             "[strata.main]\nscored = true",
         );
         for case in self.path("corpus/cases").read_dir().unwrap() {
-            Case(case.unwrap().path()).papers(&[("ada", "person"), ("bob", "person")]);
+            Case(case.unwrap().path()).add_adjudications(&[("ada", "person"), ("bob", "person")]);
         }
     }
 
@@ -174,10 +185,11 @@ impl Lab {
             .clone()
     }
 
-    pub fn forget_run(&self) {
+    pub fn remove_run(&self) {
         fs::remove_dir_all(self.path("run")).unwrap();
     }
 
+    /// The records of this type in the run's ledger.
     pub fn records(&self, kind: &str) -> Vec<Value> {
         let ledger = fs::read_to_string(self.path("run/ledger/1.jsonl")).unwrap_or_default();
         let records = ledger
@@ -251,8 +263,8 @@ impl Case {
         )
     }
 
-    /// Provenance, a family, and a ruling by each of these names and kinds.
-    pub fn papers(&self, rulings: &[(&str, &str)]) -> &Self {
+    /// Adds an adjudication for each name and kind, and the provenance and family that scoring needs.
+    pub fn add_adjudications(&self, rulings: &[(&str, &str)]) -> &Self {
         let text = fs::read_to_string(self.0.join("private/expect.toml")).unwrap();
         let rulings: String = rulings
             .iter()
@@ -290,7 +302,7 @@ impl Case {
     }
 }
 
-impl Ran {
+impl CommandOutput {
     pub fn of(command: &mut Command) -> Self {
         Self(command.output().unwrap())
     }
@@ -305,6 +317,7 @@ impl Ran {
         self
     }
 
+    /// Asserts that stdout or stderr contains `text`.
     #[track_caller]
     pub fn says(&self, text: &str) -> &Self {
         assert!(
@@ -340,8 +353,8 @@ pub fn assert_reason(case: &Value, code: &str, part: &str) {
     );
 }
 
-/// A number for `sleep` by which a test can find its own processes.
-pub fn mark() -> String {
+/// A unique number of seconds for `sleep`, by which a test can find its own processes.
+pub fn sleep_id() -> String {
     static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
     format!(
         "600.{}{:03}",
@@ -351,8 +364,8 @@ pub fn mark() -> String {
 }
 
 /// The processes that are running `sleep` with this argument.
-pub fn sleeping_processes(mark: &str) -> Vec<Pid> {
-    let wanted = format!("sleep\0{mark}\0").into_bytes();
+pub fn sleeping_processes(sleep_id: &str) -> Vec<Pid> {
+    let wanted = format!("sleep\0{sleep_id}\0").into_bytes();
     fs::read_dir("/proc")
         .unwrap()
         .flatten()
@@ -361,8 +374,8 @@ pub fn sleeping_processes(mark: &str) -> Vec<Pid> {
         .collect()
 }
 
-pub fn sleepers(mark: &str) -> usize {
-    sleeping_processes(mark).len()
+pub fn count_sleeping(sleep_id: &str) -> usize {
+    sleeping_processes(sleep_id).len()
 }
 
 #[track_caller]
@@ -371,7 +384,7 @@ pub fn wait_until(condition: impl Fn() -> bool) {
     while !condition() {
         assert!(
             started.elapsed() < Duration::from_secs(120),
-            "it never happened"
+            "timed out waiting for the condition"
         );
         std::thread::sleep(Duration::from_millis(5));
     }

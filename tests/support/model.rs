@@ -1,10 +1,10 @@
-//! A stand-in for the model providers, on loopback.
+//! A mock of the model providers' APIs, on loopback.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
-use super::{Lab, Value, json, write};
+use super::{Project, Value, json, write};
 
 pub const KEY: &str = "sk-test-0123456789abcdef";
 /// With the prices below, each reply costs 200 × $3 + 800 × $0.30 + 100 × $15 for a million.
@@ -30,12 +30,12 @@ pub enum Reply {
     Error(u16, String),
 }
 
-pub struct Model {
+pub struct MockModel {
     pub port: u16,
     calls: Arc<Mutex<Vec<Call>>>,
 }
 
-impl Model {
+impl MockModel {
     /// `script` is given the number of earlier calls.
     pub fn start(script: impl Fn(usize) -> Reply + Send + Sync + 'static) -> Self {
         Self::answering(move |earlier, _| script(earlier))
@@ -70,22 +70,23 @@ impl Model {
     }
 
     /// Defines the executor `it`, with these further keys.
-    pub fn configure(&self, lab: &Lab, keys: &str) {
+    pub fn configure(&self, project: &Project, keys: &str) {
         let prices = "[prices.mock]\ninput = 3\ncache_read = 0.3\noutput = 15";
         let executor = format!(
             "model = 'mock'\nbase_url = 'http://127.0.0.1:{}'\nkey_env = 'MOCK_KEY'\n{keys}",
             self.port
         );
         write(
-            lab.path("evalbox.toml"),
+            project.path("evalbox.toml"),
             format!("{prices}\n[executors.it]\n{executor}\n"),
         );
     }
 }
 
-impl Lab {
-    pub fn run_it(&self, flags: &str) -> super::Ran {
-        super::Ran::of(
+impl Project {
+    /// Runs the executor that [`MockModel::configure`] defined.
+    pub fn run_configured(&self, flags: &str) -> super::CommandOutput {
+        super::CommandOutput::of(
             self.command(&format!("run corpus --out run --executor it {flags}"), &[])
                 .env("MOCK_KEY", KEY),
         )
@@ -93,7 +94,9 @@ impl Lab {
 }
 
 fn read(stream: &TcpStream) -> Call {
-    let (mut reader, mut head, mut body) = (BufReader::new(stream), String::new(), Vec::new());
+    let mut reader = BufReader::new(stream);
+    let mut head = String::new();
+    let mut body = Vec::new();
     while reader.read_line(&mut head).unwrap_or(0) > 2 {}
     let length = head.lines().find_map(|line| {
         line.to_lowercase()

@@ -1,4 +1,4 @@
-//! Canned reviews, and the example grader, whose rulings a test can set exactly.
+//! Scripted reviewers, and the example grader, whose rulings a test can set exactly.
 
 use std::fs;
 use std::process::Command;
@@ -12,8 +12,8 @@ const BUILDER: &str = "guests/python/builder.txt";
 pub const PATTERNS: &str =
     "[[root_causes]]\nid = 'uncapped'\nseverity = 'blocking'\nformulations = ['ceiling && lost']\n";
 
-/// A shell line that solves [`Lab::task`] from within its tree.
-pub const MEND: &str = "sed -i 's/return n/return min(n, 10)/' code_under_test.py";
+/// A shell line that solves [`Project::task`] from within its tree.
+pub const FIX_COMMAND: &str = "sed -i 's/return n/return min(n, 10)/' code_under_test.py";
 
 /// The example grader as a component. It is built once for each version of its sources.
 pub fn example_grader() -> Vec<u8> {
@@ -38,7 +38,7 @@ fn build_example_grader(out: &Path) {
         .arg(repository(BUILDER))
         .arg("--target")
         .arg(builder.path());
-    Ran::of(&mut install).exits(0);
+    CommandOutput::of(&mut install).exits(0);
 
     // componentize-py reads the packages of the active environment, so it is given an empty one.
     fs::create_dir_all(builder.path().join("lib/site-packages")).unwrap();
@@ -55,51 +55,52 @@ fn build_example_grader(out: &Path) {
         .current_dir(repository(""))
         .env("PYTHONPATH", builder.path())
         .env("VIRTUAL_ENV", builder.path());
-    Ran::of(&mut build).exits(0);
+    CommandOutput::of(&mut build).exits(0);
 }
 
 pub fn finding(title: &str, severity: &str) -> Value {
     json!({"title": title, "severity": severity})
 }
 
-impl Lab {
-    /// One case, `a`, with these concerns, graded by the example grader.
-    pub fn with_patterns(concerns: &str) -> Self {
-        let lab = Self::new();
-        write(lab.path("corpus/patterns.wasm"), example_grader());
-        lab.edit(
+impl Project {
+    /// One case, `a`, with these root causes and non-findings, graded by the example grader.
+    pub fn with_pattern_grader(expected_findings: &str) -> Self {
+        let project = Self::new();
+        write(project.path("corpus/patterns.wasm"), example_grader());
+        project.edit(
             "corpus/corpus.toml",
             "[strata.main]",
             "[strata.main]\ngrader = 'patterns.wasm'",
         );
-        lab.case("a").concerns(concerns);
-        lab
+        project.case("a").expected_findings(expected_findings);
+        project
     }
 
     /// A run into `out` of a reviewer that always gives these findings.
-    pub fn review_into(&self, out: &str, flags: &str, findings: &[Value]) -> Ran {
+    pub fn review_into(&self, out: &str, flags: &str, findings: &[Value]) -> CommandOutput {
         let answer = json!({"verdict": "changes_required", "findings": findings}).to_string();
-        Ran::of(&mut self.command(
+        CommandOutput::of(&mut self.command(
             &format!("run corpus --out {out} --json {flags} -- printf %s"),
             &[&answer],
         ))
     }
 
     /// `count` cases graded by the example grader, whose goals are `goal N.`
-    pub fn with_many_patterns(count: usize) -> Self {
-        let lab = Self::with_patterns(PATTERNS);
-        fs::remove_dir_all(lab.path("corpus/cases/a")).unwrap();
+    pub fn with_pattern_cases(count: usize) -> Self {
+        let project = Self::with_pattern_grader(PATTERNS);
+        fs::remove_dir_all(project.path("corpus/cases/a")).unwrap();
         for number in 0..count {
-            lab.case(&format!("c{number}"))
+            project
+                .case(&format!("c{number}"))
                 .goal(&format!("goal {number}."))
-                .concerns(PATTERNS);
+                .expected_findings(PATTERNS);
         }
-        lab
+        project
     }
 
     /// A run whose reviewer does to case N what letter N of `plan` says: it finds the defect (`f`), adds a
     /// false positive (`F`), is vague (`v`), misses it (`m`), blocks (`b`), crashes (`x`) or meets an outage (`o`).
-    pub fn play(&self, out: &str, flags: &str, plan: &str) -> Ran {
+    pub fn run_scripted(&self, out: &str, flags: &str, plan: &str) -> CommandOutput {
         let answer = |verdict, titles: &[&str]| json!({"verdict": verdict, "findings": titles.iter().map(|title| finding(title, "blocking")).collect::<Value>()});
         let arms = plan.chars().enumerate().map(|(number, letter)| {
             let said = match letter {
@@ -114,13 +115,13 @@ impl Lab {
             format!("*'goal {number}.'*) echo '{said}';;")
         });
         let script = format!("case $(cat) in {} esac", arms.collect::<String>());
-        Ran::of(&mut self.command(
+        CommandOutput::of(&mut self.command(
             &format!("run corpus --out {out} --json --retries 0 {flags} -- sh -c"),
             &[&script],
         ))
     }
 
-    /// The task of mending `limit`, with these keys in `case.toml` and this `[oracle]` table.
+    /// The task of fixing `limit`, with these keys in `case.toml` and this `[oracle]` table.
     pub fn task(&self, id: &str, keys: &str, oracle: &str) -> Case {
         let case = self.case(id);
         case.task(keys, oracle)
@@ -129,7 +130,7 @@ impl Lab {
         case
     }
 
-    /// The figures of the stratum `main`.
+    /// Runs a reviewer that gives these findings, and returns the figures of the stratum `main`.
     pub fn review(&self, findings: &[Value]) -> Value {
         self.review_into("run", "", findings).exits(0).json()["strata"]["main"].take()
     }
@@ -145,14 +146,14 @@ impl Lab {
         self.grades_of("run")
     }
 
-    /// Of the latest grading.
+    /// The grades of the run's latest grading.
     fn grades_of(&self, run: &str) -> Vec<Value> {
         let grading = self.evalbox(&format!("report {run} --json")).json()["grading"].take();
         json_lines(&self.read(&format!("{run}/grades/{}.jsonl", grading.as_str().unwrap())))
     }
 
     /// The grades in a form that two runs can share: in order, and with no seals.
-    pub fn graded(&self, run: &str) -> Vec<String> {
+    pub fn sorted_grades(&self, run: &str) -> Vec<String> {
         let mut grades = self.grades_of(run);
         grades
             .iter_mut()
@@ -164,10 +165,13 @@ impl Lab {
 }
 
 impl Case {
-    pub fn concerns(&self, concerns: &str) -> &Self {
+    pub fn expected_findings(&self, expected_findings: &str) -> &Self {
         self.oracle(PYTHON);
         let text = fs::read_to_string(self.0.join("private/expect.toml")).unwrap();
-        self.file("private/expect.toml", text.replace(CAUSE, concerns))
+        self.file(
+            "private/expect.toml",
+            text.replace(CAUSE, expected_findings),
+        )
     }
 }
 
