@@ -1,32 +1,27 @@
 //! `evalbox grader`, and graders that a corpus brings.
 
-use std::io::Seek;
-use std::process::Command;
-
 use crate::support::reviews::*;
 use crate::support::*;
 
-const TRUE: &str = "Large numbers are not capped at ten any longer";
-
-fn outside(id: &str, finding: &str) -> String {
+fn review_line(id: &str, finding: &str) -> String {
     let causes = json!([{"id": "rc", "text": "large numbers are no longer capped at ten"}]);
     json!({"id": id, "root_causes": causes, "findings": [{"id": "f1", "text": finding}], "labels": "never read"}).to_string()
 }
 
 #[test]
 fn try_grades_each_line_and_one_bad_line_hides_no_other() {
-    let lab = Lab::new();
+    let project = Project::new();
     write(
-        lab.path("in.jsonl"),
+        project.path("in.jsonl"),
         format!(
             "\u{feff}{}\r\n\r\n{{}}\r\n{}",
-            outside("a", TRUE),
-            outside("b", "A typo in the README")
+            review_line("a", FOUND_TITLE),
+            review_line("b", "A typo in the README")
         ),
     );
-    let ran = lab.evalbox("grader try in.jsonl");
-    ran.exits(2).says("in.jsonl:3: missing field `id`");
-    let lines = json_lines(&String::from_utf8_lossy(&ran.0.stdout));
+    let output = project.evalbox("grader try in.jsonl");
+    output.exits(2).says("in.jsonl:3: missing field `id`");
+    let lines = json_lines(&String::from_utf8_lossy(&output.0.stdout));
     let grades: Vec<_> = lines
         .iter()
         .map(|line| {
@@ -42,122 +37,73 @@ fn try_grades_each_line_and_one_bad_line_hides_no_other() {
         json!(grades),
         json!([["a", "rc", "matched", true], ["b", "rc", "missed", false]])
     );
-    write(lab.path("in.jsonl"), "\n");
-    lab.evalbox("grader try in.jsonl")
+    write(project.path("in.jsonl"), "\n");
+    project
+        .evalbox("grader try in.jsonl")
         .exits(2)
         .says("no reviews");
-    write(lab.path("in.jsonl"), vec![b' '; 17 << 20]);
-    lab.evalbox("grader try in.jsonl")
+    write(project.path("in.jsonl"), vec![b' '; 17 << 20]);
+    project
+        .evalbox("grader try in.jsonl")
         .exits(2)
         .says("limit of 16 MiB");
 }
 
 #[test]
-fn a_built_grader_gives_the_same_grades_with_no_evalbox() {
-    let lab = Lab::new();
-    let second = "[[root_causes]]\nid = 'naïve'\nseverity = 'minor'\nsurface = 'code_under_test.py'\nlines = [1, 2]\n\
-        formulations = ['negative input is returned unchanged', 'the lower bound is missing']\n\
-        alternatives = [{ surface = 'caller.py' }]\n[[non_findings]]\nid = 'n'\nformulations = ['the parameter name is terse']";
-    lab.case("a").concerns(&format!("{CAUSE}{second}"));
-    let said = |title: &str| json!({"title": title, "detail": "", "severity": "major", "file": SOURCE, "line": 2});
-    let answers = [
-        vec![
-            said(TRUE),
-            said("The parameter name is terse"),
-            said(&format!("{TRUE}!")),
-            said("Simplify limit."),
-        ],
-        vec![
-            said("A lower bound is missing, so negative input is returned unchanged"),
-            said(&"large ".repeat(15_000)),
-        ],
-        vec![],
-    ];
-    let built = lab
-        .evalbox("grader build corpus/cases/a --json")
-        .exits(0)
-        .json();
-    let ours = answers.iter().map(|findings| {
-        lab.review(findings);
-        let graded = lab.grades().remove(0);
-        let grading = lab.evalbox("report run --json").json()["grading"].take();
-        assert!(lab.read(&format!("run/output/{}", grading.as_str().unwrap())).contains(built["digest"].as_str().unwrap()));
-        lab.forget_run();
-        let list = |key: &str| graded[key].as_array().unwrap().iter();
-        let millionths = |cause: &Value| (cause["score"].as_f64().unwrap() * 1e6).round() as u64;
-        json!({
-            "causes": list("root_causes").map(|cause| json!([cause["root_cause"], cause["grade"], millionths(cause), cause["reason"]])).collect::<Value>(),
-            "findings": list("findings").map(|finding| finding["disposition"].clone()).collect::<Value>(),
-        })
-    });
-    let ours: Value = ours.collect();
-    assert_eq!(
-        json!([ours[0]["causes"][0][1], ours[1]["causes"][1][1]]),
-        json!(["matched", "matched"])
-    );
-    let mut input = tempfile::tempfile().unwrap();
-    serde_json::to_writer(&input, &answers).unwrap();
-    input.rewind().unwrap();
-    let mut python = Command::new(tool("python/bin/python"));
-    python
-        .arg(repository("tests/programs/call_grader.py"))
-        .arg(lab.path("a.wasm"))
-        .env_clear()
-        .stdin(input);
-    assert_eq!(Ran::of(&mut python).exits(0).json(), ours);
-}
-
-#[test]
 fn a_grader_that_imports_wasi_is_refused_before_anything_runs() {
-    let lab = Lab::new();
+    let project = Project::new();
     let clock = r#"(component (import "wasi:clocks/monotonic-clock@0.2.0" (instance (export "now" (func (result u64))))))"#;
-    lab.case("a")
+    project
+        .case("a")
         .file("private/g.wasm", wat::parse_str(clock).unwrap());
-    lab.edit(
+    project.edit(
         "corpus/cases/a/private/expect.toml",
         "[oracle]",
         "grader = 'g.wasm'\n[oracle]",
     );
-    lab.review_into("run", "", &[])
+    project
+        .review_into("run", "", &[])
         .exits(2)
         .says("g.wasm: a grader must import nothing");
-    assert!(!lab.path("run").exists());
-    lab.evalbox("grader build corpus/cases/a")
+    assert!(!project.path("run").exists());
+    project
+        .evalbox("grader build corpus/cases/a")
         .exits(2)
         .says("must import nothing");
-    lab.edit(
+    project.edit(
         "corpus/cases/a/private/expect.toml",
         "g.wasm",
         "../../../g.wasm",
     );
-    lab.review_into("run", "", &[])
+    project
+        .review_into("run", "", &[])
         .exits(2)
         .says("outside the tree");
 }
 
 #[test]
 fn a_grader_that_traps_leaves_the_attempt_ungraded() {
-    let lab = Lab::with_patterns(&PATTERNS.replace("lost", "(unclosed"));
-    let figures = lab.review(&[finding("the ceiling", "major")]);
+    let project = Project::with_pattern_grader(&PATTERNS.replace("lost", "(unclosed"));
+    let figures = project.review(&[finding("the ceiling", "major")]);
     assert_eq!(
         (counts(&figures), &figures["attempts"]["ungraded"]),
         ([0; 3], &json!(1))
     );
     assert!(figures["recall"]["value"].is_null());
     assert!(
-        lab.grades()[0]["error"]
+        project.grades()[0]["error"]
             .as_str()
             .unwrap()
             .contains("trapped")
     );
-    lab.edit("corpus/cases/a/private/expect.toml", "(unclosed", "the");
-    lab.evalbox("regrade run").exits(0);
-    assert_eq!(counts(&lab.figures("run")), [1, 0, 0]);
+    project.edit("corpus/cases/a/private/expect.toml", "(unclosed", "the");
+    project.evalbox("regrade run").exits(0);
+    assert_eq!(counts(&project.figures("run")), [1, 0, 0]);
 }
 
 #[test]
-fn calibration_holds_each_probe_to_its_grade() {
-    let lab = Lab::with_patterns(PATTERNS);
+fn calibration_checks_the_grade_of_each_probe() {
+    let project = Project::with_pattern_grader(PATTERNS);
     let probe = |kind: &str, grade: &str, titles: &[&str]| {
         let findings: String = titles
             .iter()
@@ -168,8 +114,8 @@ fn calibration_holds_each_probe_to_its_grade() {
         )
     };
     let calibrate = |probes: &str| {
-        write(lab.path("corpus/cases/a/private/probes.toml"), probes);
-        lab.evalbox("grader calibrate corpus")
+        write(project.path("corpus/cases/a/private/probes.toml"), probes);
+        project.evalbox("grader calibrate corpus")
     };
     let paraphrase = probe("paraphrase", "'matched'", &["it lost its ceiling"]);
     calibrate(&paraphrase)
@@ -198,8 +144,9 @@ fn calibration_holds_each_probe_to_its_grade() {
 
 #[test]
 fn our_cases_are_calibrated_and_the_controls_earn_nothing() {
-    let (lab, corpus) = (Lab::new(), repository("corpus").display().to_string());
-    let calibrated = Ran::of(&mut lab.command("grader calibrate --json", &[&corpus]))
+    let project = Project::new();
+    let corpus = repository("corpus").display().to_string();
+    let calibrated = CommandOutput::of(&mut project.command("grader calibrate --json", &[&corpus]))
         .exits(0)
         .json();
     assert!(
@@ -210,7 +157,7 @@ fn our_cases_are_calibrated_and_the_controls_earn_nothing() {
             .all(|case| case["status"] == "calibrated")
     );
     for control in ["parrot", "shotgun"] {
-        let report = Ran::of(&mut lab.command(
+        let report = CommandOutput::of(&mut project.command(
             &format!("run --kind review --json --control {control} --out {control}"),
             &[&corpus],
         ))

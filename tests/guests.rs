@@ -12,7 +12,7 @@ fn command(body: &str) -> Vec<u8> {
 
 #[test]
 fn only_an_exit_status_or_an_assertion_is_a_result() {
-    let lab = Lab::new();
+    let project = Project::new();
     let p2 = r#"(component
         (core module $m (func (export "run") (result i32) i32.const 1))
         (core instance $i (instantiate $m))
@@ -47,7 +47,7 @@ fn only_an_exit_status_or_an_assertion_is_a_result() {
                 "(drop (memory.grow (i32.const 4000))) (loop (memory.fill (i32.const 0) (i32.const 1) (i32.const 250000000)) (br 0))",
             ),
             "error",
-            "it ",
+            "it ran out of fuel",
         ),
         (
             "imports",
@@ -68,12 +68,14 @@ fn only_an_exit_status_or_an_assertion_is_a_result() {
             "not valid WebAssembly",
         ),
     ];
+    // Filling memory costs fuel by the byte, so `copies` reaches this limit in a few rounds.
     for (id, wasm, ..) in &table {
-        lab.case(id)
-            .oracle("runtime = 'wasm'\ncomponent = 'o.wasm'\nlimits.seconds = 5")
+        project
+            .case(id)
+            .oracle("runtime = 'wasm'\ncomponent = 'o.wasm'\nlimits.fuel = 1_000_000_000")
             .file("private/oracle/o.wasm", wasm);
     }
-    let cases = lab.check("");
+    let cases = project.check("");
     for (id, _, outcome, words) in table {
         assert_eq!(
             cases[id]["states"]["fixed"]["outcome"], outcome,
