@@ -16,7 +16,7 @@ Answer with one JSON object:
 {"verdict": "clean" | "changes_required" | "blocked",
  "findings": [{"title": "...", "detail": "...", "severity": "blocking" | "major" | "minor", "file": "path within tree/", "line": 1, "quote": "the code at that line"}]}
 
-Give "changes_required" when a blocking or major finding should stop the change, "blocked" when what you were given is not enough to judge it, and "clean" otherwise. Report each error once, and say in your own words what goes wrong and when."#;
+Give "changes_required" when a blocking or major finding should stop the change, "blocked" when what you were given is not enough to judge it, and "clean" otherwise. Report each problem once, and say in your own words what goes wrong and when."#;
 
 pub const TASK_INSTRUCTIONS: &str = "Do what `goal` asks, by editing the files in the git repository `tree/`. What you leave there is your answer, and tests that you cannot see will judge it.
 
