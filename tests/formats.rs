@@ -82,3 +82,25 @@ fn a_watch_of_format_1_is_intact_and_goes_on_from_its_baseline() {
         .exits(1)
         .says("2 confirmed");
 }
+
+#[test]
+fn a_half_finished_run_of_format_1_resumes() {
+    let project = Project::from_fixture(1);
+    let old: Value = serde_json::from_str(&project.read("report.json")).unwrap();
+    // This leaves one attempt finished, two under way and one not started.
+    let begun: String = project
+        .read("run/ledger/1.jsonl")
+        .split_inclusive('\n')
+        .take(4)
+        .collect();
+    write(project.path("run/ledger/1.jsonl"), &begun);
+    project
+        .evalbox("run corpus --lock run/lock.json --out run")
+        .exits(0);
+    assert!(project.read("run/ledger/1.jsonl").starts_with(&begun));
+    project.evalbox("verify run").exits(0);
+    let report = project.evalbox("report run --json").json();
+    for (id, stratum) in old["strata"].as_object().unwrap() {
+        assert_kept(&stratum["by_case"], &report["strata"][id]["by_case"], id);
+    }
+}

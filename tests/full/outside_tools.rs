@@ -15,7 +15,8 @@ fn the_reference_figures_are_scipys_and_statsmodels() {
     );
     assert_eq!(
         printed.exits(0).json(),
-        serde_json::from_str::<Value>(include_str!("../../host/report/stats/reference.json")).unwrap()
+        serde_json::from_str::<Value>(include_str!("../../host/report/stats/reference.json"))
+            .unwrap()
     );
 }
 
