@@ -272,7 +272,7 @@ struct Machine {
 
 impl Machine {
     fn config(&self, corpus: Option<&Path>) -> Result<Config, InputError> {
-        Config::load(self.config.as_deref(), corpus)
+        crate::executor::config::load(self.config.as_deref(), corpus)
     }
 
     fn runtimes(&self, corpus: Option<&Path>, jobs: usize, use_cache: bool) -> Result<Runtimes> {

@@ -8,7 +8,8 @@ use super::{Machine, Select};
 use crate::base::command::Command;
 use crate::base::money::Usd;
 use crate::corpus::StratumId;
-use crate::isolate::config::executor::{Adapter, ExecutorSpec};
+use crate::executor::adapters::{self, Adapter, controls};
+use crate::isolate::config::executor::ExecutorSpec;
 use crate::run::{ExecutorChoice, RunRequest};
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -155,23 +156,23 @@ impl Settings {
     }
 
     fn choice(&self) -> Option<ExecutorChoice> {
-        let given = |adapter, command| {
+        let given = |adapter: Adapter, command| {
             ExecutorChoice::Given(Box::new(ExecutorSpec {
-                adapter,
+                adapter: adapter.name.into(),
                 command,
                 ..ExecutorSpec::default()
             }))
         };
         let control = self.control.map(|control| match control {
-            Control::Silent => given(Adapter::Silent, None),
-            Control::Parrot => given(Adapter::Parrot, None),
-            Control::Reference => given(Adapter::Reference, None),
-            Control::Shotgun => given(Adapter::Shotgun, None),
+            Control::Silent => given(controls::SILENT, None),
+            Control::Parrot => given(controls::PARROT, None),
+            Control::Reference => given(controls::REFERENCE, None),
+            Control::Shotgun => given(controls::SHOTGUN, None),
         });
         let adapter = match self.adapter {
-            None | Some(CommandAdapter::Command) => Adapter::Command,
-            Some(CommandAdapter::Compris) => Adapter::Compris,
-            Some(CommandAdapter::Sarif) => Adapter::Sarif,
+            None | Some(CommandAdapter::Command) => adapters::command::ADAPTER,
+            Some(CommandAdapter::Compris) => adapters::compris::ADAPTER,
+            Some(CommandAdapter::Sarif) => adapters::sarif::ADAPTER,
         };
         let command =
             some(&self.command).map(|argv| given(adapter, Some(Command::Arguments(argv.clone()))));

@@ -1,115 +1,263 @@
-//! A model that is asked questions apart from a run's attempts, under a ceiling of its own.
+//! Asks a model questions apart from a run's attempts, under a cost ceiling of its own.
 
 use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
 
+use super::call::{CallLimits, call};
+use super::config::{require_price, text_executor};
 use super::protocol::payload::Payload;
-use super::{CallLimits, Executor, call};
+use super::protocol::text::json_objects;
+use super::setup::Executor;
 use crate::base::budget::{Account, Budget};
+use crate::base::digest::Digest;
 use crate::base::money::Usd;
+use crate::base::text::{head, name_of};
 use crate::isolate::config::Config;
 use crate::isolate::sandbox::{Enforcer, HiddenPaths, Resources, Sandbox, interrupted};
 use crate::ledger::{Appender, ExecutorFailure, JudgeCall, RunDir};
 
+/// A ticket is this many hex digits of a digest.
+const TICKET_LENGTH: usize = 16;
+
+/// Something to ask a judge. The model is shown the instructions, and then the question as JSON.
+pub trait Question: Serialize {
+    type Reply;
+
+    fn instructions(&self) -> String;
+
+    /// A digest of the untrusted text in the question, if replies must bear a ticket.
+    ///
+    /// The ticket is made from the digest and added to the question, and the model must copy it. No
+    /// text can hold its own digest, so a reply that the model only quotes from it is ignored.
+    fn ticket_digest(&self) -> Option<Digest>;
+
+    /// Picks the reply among the JSON objects that the model wrote, in order, that bear the ticket.
+    /// Returns `None` if there is none, or if they disagree.
+    fn pick_reply(&self, objects: Vec<Value>) -> Option<Self::Reply>;
+}
+
+/// Why a judge gave no reply to a question.
+#[derive(Debug, thiserror::Error)]
+pub enum JudgeError {
+    /// The model was not asked: the ceiling has no room, or evalbox was told to stop.
+    #[error("the ceiling left no room to ask")]
+    NoRoom,
+    #[error("{}: {}", name_of(&.0.status), .0.detail)]
+    ExecutorFailed(ExecutorFailure),
+    /// `text` is all that the model wrote.
+    #[error("no one reply that bears the ticket: {}", head(.text.trim(), 200))]
+    NoSingleReply { text: String },
+}
+
+/// Which executor judges, and what it may use.
 pub struct JudgeSettings {
-    /// Its name in `evalbox.toml`.
+    /// The executor's name in `evalbox.toml`.
     pub executor: String,
+    /// The ceiling on all its calls.
     pub max_cost: Usd,
-    /// Reserved before each call.
+    /// The amount that is reserved before each call.
     pub max_call_cost: Usd,
     pub timeout: Duration,
     pub enforcer: Option<Enforcer>,
 }
 
+/// An executor that is ready to be asked questions, from any number of threads.
 pub struct Judge<'a> {
-    /// The executor's name, and its model's.
+    /// The executor's name, followed by its model's.
     pub name: String,
-    terms: JudgeSettings,
+    settings: JudgeSettings,
     executor: Executor,
     sandbox: Sandbox,
-    run: Option<&'a RunDir>,
-    journal: Option<Mutex<Appender>>,
+    journal: Option<Journal<'a>>,
     budget: Budget,
 }
 
+/// Where the calls are recorded.
+struct Journal<'a> {
+    run: &'a RunDir,
+    file: Mutex<Appender>,
+}
+
+impl Journal<'_> {
+    fn commit(&self, record: &JudgeCall) -> Result<()> {
+        self.file.lock().unwrap().commit(record)
+    }
+}
+
 impl<'a> Judge<'a> {
-    /// Calls are journalled in `run`, and those that it already holds count against the ceiling.
+    /// If there is a `run`, calls are recorded in it, and its earlier ones count against the ceiling.
     pub fn new(
-        terms: JudgeSettings,
+        settings: JudgeSettings,
         config: &Config,
-        secrets: &HiddenPaths,
+        hidden: &HiddenPaths,
         run: Option<&'a RunDir>,
     ) -> Result<Self> {
-        let spec = config.speaker(&terms.executor)?;
-        config.must_price(spec)?;
-        let mut executor = Executor::new(
-            spec.clone(),
-            &config.dir,
-            Resources::default(),
-            &config.prices,
-        )?;
-        let sandbox = Sandbox::select(terms.enforcer, &executor.policy, secrets)?;
+        let spec = text_executor(config, &settings.executor)?;
+        require_price(config, spec)?;
+        let resources = Resources::default();
+        let mut executor = Executor::new(spec.clone(), &config.dir, resources, &config.prices)?;
+        let sandbox = Sandbox::select(settings.enforcer, &executor.policy, hidden)?;
         executor.connect(&config.prices)?;
-        let budget = Budget::new(Account {
-            ceiling: Some(terms.max_cost),
-            committed: run.map(RunDir::consulted).transpose()?.unwrap_or_default(),
-        });
-        let journal = run.map(|run| run.append_to(run.consultations_path()));
+        let mut account = Account {
+            ceiling: Some(settings.max_cost),
+            committed: Usd::ZERO,
+        };
+        let mut journal = None;
+        if let Some(run) = run {
+            account.committed = run.consulted()?;
+            let file = Mutex::new(run.append_to(run.consultations_path())?);
+            journal = Some(Journal { run, file });
+        }
+        let name = match &spec.model {
+            Some(model) => format!("{} ({model})", settings.executor),
+            None => settings.executor.clone(),
+        };
+        tracing::info!(?name, already_charged = %account.committed, "the judge is ready");
         Ok(Self {
-            name: match &spec.model {
-                Some(model) => format!("{} ({model})", terms.executor),
-                None => terms.executor.clone(),
-            },
-            terms,
+            name,
+            settings,
             executor,
             sandbox,
-            run,
-            journal: journal.transpose()?.map(Mutex::new),
-            budget,
+            journal,
+            budget: Budget::new(account),
         })
     }
 
+    /// What counts against the ceiling so far, including the run's earlier calls.
     pub fn charged(&self) -> Usd {
         self.budget.committed()
     }
 
-    /// Nothing if the ceiling leaves no room to ask.
-    pub fn ask(&self, payload: &Payload) -> Result<Option<Result<String, ExecutorFailure>>> {
-        let reserved_usd = self.terms.max_call_cost;
+    /// Asks one question. The outer error is a failure of the harness.
+    pub fn ask<Q: Question>(&self, question: &Q) -> Result<Result<Q::Reply, JudgeError>> {
+        let text = self.call_within_budget(&payload(question))?;
+        Ok(text.and_then(|text| read_reply(question, text)))
+    }
+
+    fn call_within_budget(&self, payload: &Payload) -> Result<Result<String, JudgeError>> {
+        let reserved_usd = self.settings.max_call_cost;
         let Ok(reservation) = self.budget.reserve(reserved_usd) else {
-            return Ok(None);
+            tracing::debug!("the judge's ceiling leaves no room for another call");
+            return Ok(Err(JudgeError::NoRoom));
         };
         if interrupted() {
             reservation.settle(Usd::ZERO);
-            return Ok(None);
+            return Ok(Err(JudgeError::NoRoom));
         }
         if let Some(journal) = &self.journal {
             let by = self.name.clone();
-            journal
-                .lock()
-                .unwrap()
-                .commit(&JudgeCall::Asked { by, reserved_usd })?;
+            journal.commit(&JudgeCall::Asked { by, reserved_usd })?;
         }
         let limits = CallLimits {
-            timeout: self.terms.timeout,
+            timeout: self.settings.timeout,
             reservation: Some(reserved_usd),
         };
         let called = call::<String>(&self.sandbox, &self.executor, payload, limits)?;
         let charged = called.spend.charged_usd;
         if charged > reserved_usd {
+            tracing::info!(%charged, "a call cost more than was reserved, so the judge stops");
             self.budget.close();
         }
-        if let Some((run, journal)) = self.run.zip(self.journal.as_ref()) {
-            let stdout = run.store(&called.stdout)?;
-            journal.lock().unwrap().commit(&JudgeCall::Answered {
+        if let Some(journal) = &self.journal {
+            journal.commit(&JudgeCall::Answered {
                 reserved_usd,
-                stdout,
+                stdout: journal.run.store(&called.stdout)?,
                 spend: called.spend,
             })?;
         }
         reservation.settle(charged);
-        Ok(Some(called.result))
+        Ok(called.result.map_err(JudgeError::ExecutorFailed))
+    }
+}
+
+fn ticket(question: &impl Question) -> Option<String> {
+    let digest = question.ticket_digest()?;
+    Some(digest.to_string()[..TICKET_LENGTH].to_owned())
+}
+
+fn payload(question: &impl Question) -> Payload {
+    #[derive(Serialize)]
+    struct WithTicket<'a, Q> {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        ticket: Option<String>,
+        #[serde(flatten)]
+        question: &'a Q,
+    }
+    let ticket = ticket(question);
+    Payload::question(&question.instructions(), &WithTicket { ticket, question })
+}
+
+fn read_reply<Q: Question>(question: &Q, text: String) -> Result<Q::Reply, JudgeError> {
+    let mut objects: Vec<Value> = json_objects(&text)
+        .filter_map(|(object, _)| object.ok())
+        .collect();
+    if let Some(ticket) = ticket(question) {
+        objects.retain(|object| object["ticket"] == ticket);
+    }
+    let reply = question.pick_reply(objects);
+    reply.ok_or(JudgeError::NoSingleReply { text })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Its reply is the number of objects that it was offered.
+    #[derive(Serialize)]
+    struct Count {
+        with_ticket: bool,
+        about: &'static str,
+    }
+
+    impl Question for Count {
+        type Reply = usize;
+
+        fn instructions(&self) -> String {
+            "Count.".into()
+        }
+
+        fn ticket_digest(&self) -> Option<Digest> {
+            self.with_ticket.then(|| Digest::of(self.about))
+        }
+
+        fn pick_reply(&self, objects: Vec<Value>) -> Option<usize> {
+            (!objects.is_empty()).then_some(objects.len())
+        }
+    }
+
+    fn count(with_ticket: bool) -> Count {
+        Count {
+            with_ticket,
+            about: "x",
+        }
+    }
+
+    #[test]
+    fn a_question_is_sent_with_sorted_keys_and_its_ticket() {
+        let ticket = &Digest::of("x").to_string()[..16];
+        assert_eq!(
+            payload(&count(true)).request.goal,
+            format!(
+                "{{\n  \"about\": \"x\",\n  \"ticket\": \"{ticket}\",\n  \"with_ticket\": true\n}}"
+            )
+        );
+        assert_eq!(
+            payload(&count(false)).request.goal,
+            "{\n  \"about\": \"x\",\n  \"with_ticket\": false\n}"
+        );
+    }
+
+    #[test]
+    fn only_an_object_with_the_ticket_can_be_the_reply() {
+        let ticket = ticket(&count(true)).unwrap();
+        let text = format!(r#"{{"ticket": "other"}} {{}} and {{"ticket": "{ticket}"}}"#);
+        assert_eq!(read_reply(&count(true), text.clone()).unwrap(), 1);
+        assert_eq!(read_reply(&count(false), text).unwrap(), 3);
+        let error = read_reply(&count(true), " {} ".into()).unwrap_err();
+        assert_eq!(error.to_string(), "no one reply that bears the ticket: {}");
     }
 }

@@ -1,217 +1,188 @@
-//! From an executor's description to what the sandbox needs to run it.
+//! Turns an executor's settings into what the sandbox needs to run it.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::adapters::{ADAPTER, AdapterSettings};
+use super::adapters::{ADAPTER, Adapter, AdapterSettings, Program, Run, contract_files};
+use super::protocol::payload::REQUEST;
+use crate::base::command::Command;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::money::Price;
-use crate::base::text::{head, name_of, tail};
-use crate::isolate::config::executor::{Adapter, Api, ExecutorSpec};
+use crate::base::text::{head, tail};
+use crate::isolate::config::executor::{Api, ExecutorSpec};
 use crate::isolate::proxy::Upstream;
 use crate::isolate::sandbox::{End, Launch, Policy, Resources, Sandbox, Workspace};
 
-/// The values of variables with these in their names are kept out of the run directory.
+/// A variable with one of these in its name is a secret, and is kept out of the run directory.
 const SECRET_NAMES: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "AUTH"];
-/// A shorter value would match ordinary text.
-const LEAST_SECRET_BYTES: usize = 8;
+/// A shorter value is not redacted, because it would match ordinary text.
+const MIN_SECRET_BYTES: usize = 8;
 
+/// An executor that is ready to be called.
 pub struct Executor {
-    /// With its paths made absolute.
+    /// Its settings, with their paths made absolute.
     pub spec: ExecutorSpec,
+    pub adapter: &'static Adapter,
     pub policy: Policy,
+    /// Where the proxy sends its model requests. [`Executor::connect`] sets this.
     pub(super) upstream: Option<Arc<Upstream>>,
+    /// The values to redact from its output.
     pub(super) secrets: Vec<String>,
     pub(super) price: Option<Price>,
+    /// Empty if the adapter starts no program.
     command: Vec<String>,
 }
 
 impl Executor {
-    /// Relative paths in its command start from `dir`.
+    /// Checks the settings and resolves their grants. Relative paths in the command start from `dir`.
     pub fn new(
         mut spec: ExecutorSpec,
         dir: &Path,
         resources: Resources,
         prices: &BTreeMap<String, Price>,
     ) -> Result<Self, InputError> {
-        let mut policy = Policy {
-            resources,
-            ..Policy::default()
-        };
-        for path in spec.expose.iter_mut().chain(&mut spec.contracts) {
-            policy.expose(path)?;
-            *path = policy
-                .exposed
-                .last()
-                .expect("it was just added")
-                .given
-                .clone();
+        let adapter = Adapter::find(&spec.adapter)?;
+        let mut policy = resolve_grants(&mut spec, resources)?;
+        let mut command = configured_command(adapter, &spec)?;
+        resolve_command_paths(&mut command, dir, &mut policy)?;
+        if spec.command.is_some() {
+            spec.command = Some(Command::Arguments(command.clone()));
         }
-        let hosts = spec.allow_hosts.iter().map(|host| host.parse());
-        policy.hosts = hosts
-            .collect::<Result<_, String>>()
-            .map_err(InputError::new)?;
-        for name in &spec.env {
-            let unset = |_| {
-                InputError::new(format!(
-                    "the variable `{}` is not set",
-                    name.split('=').next().unwrap_or(name)
-                ))
-            };
-            let value = std::env::var(name).map_err(|e| {
-                unset(e).hint("--env takes the name of a variable of evalbox's own environment")
-            })?;
-            policy.env.insert(name.clone(), value);
-        }
-        let command = command(&spec, dir, &mut policy)?;
-        spec.command = spec
-            .command
-            .map(|_| crate::base::command::Command::Arguments(command.clone()));
-        let is_secret = |name: &str| {
-            SECRET_NAMES
-                .iter()
-                .any(|part| name.to_uppercase().contains(part))
-        };
         let secrets = policy
             .env
             .iter()
-            .filter(|(name, value)| is_secret(name) && value.len() >= LEAST_SECRET_BYTES);
+            .filter(|(name, value)| is_secret(name, value))
+            .map(|(_, value)| value.clone())
+            .collect();
+        let price = spec.model.as_ref().and_then(|model| prices.get(model));
         Ok(Self {
-            secrets: secrets.map(|(_, value)| value.clone()).collect(),
-            price: spec
-                .model
-                .as_ref()
-                .and_then(|model| prices.get(model))
-                .copied(),
+            price: price.copied(),
             upstream: None,
             spec,
+            adapter,
             policy,
+            secrets,
             command,
         })
     }
 
+    /// The model API that the proxy serves to this executor, if any.
+    pub fn api(&self) -> Option<Api> {
+        self.adapter.api_for(&self.spec)
+    }
+
     /// Reads the key of the executor's model API, if it has one. Until then it can reach no model.
     pub fn connect(&mut self, prices: &BTreeMap<String, Price>) -> Result<(), InputError> {
-        let Some(api) = self.spec.api() else {
+        let Some(api) = self.api() else {
             return Ok(());
         };
-        let (url, usual_name) = match api {
+        let (default_url, default_variable) = match api {
             Api::Anthropic => ("https://api.anthropic.com", "ANTHROPIC_API_KEY"),
             Api::Openai => ("https://api.openai.com", "OPENAI_API_KEY"),
         };
-        // The provider's key goes to another address only if the user says so.
-        let name = self.spec.key_env.as_deref().or(self
-            .spec
-            .base_url
-            .is_none()
-            .then_some(usual_name));
-        let key = name.map(|name| {
-            let key = std::env::var(name)
-                .ok()
-                .map(|key| key.trim().to_owned())
-                .filter(|key| !key.is_empty());
-            let key = key.ok_or_else(|| {
-                InputError::new(format!(
-                    "`{name}`, which should hold the API key, is not set"
-                ))
-            })?;
-            if self.policy.env.values().any(|value| value.trim() == key) {
-                let problem =
-                    InputError::new(format!("`env` would give the sandbox the key in `{name}`"));
-                return Err(problem.hint("leave it out: the proxy adds the key"));
-            }
-            Ok(key)
-        });
-        let key = key.transpose()?;
-        self.secrets
-            .extend(key.clone().filter(|key| key.len() >= LEAST_SECRET_BYTES));
-        let url = versioned(api, self.spec.base_url.as_deref().unwrap_or(url))?;
-        self.upstream = Some(Arc::new(Upstream::new(
-            api,
-            url,
-            key,
-            prices.clone(),
-            self.spec.max_tokens(),
-        )));
+        let key = match (&self.spec.key_env, &self.spec.base_url) {
+            (Some(variable), _) => Some(self.read_key(variable)?),
+            (None, None) => Some(self.read_key(default_variable)?),
+            // The provider's key is sent to another address only if `key_env` says so.
+            (None, Some(_)) => None,
+        };
+        if let Some(key) = &key
+            && key.len() >= MIN_SECRET_BYTES
+        {
+            self.secrets.push(key.clone());
+        }
+        let url = versioned_url(api, self.spec.base_url.as_deref().unwrap_or(default_url))?;
+        tracing::debug!(?api, has_key = key.is_some(), "set up the model proxy");
+        let upstream = Upstream::new(api, url, key, prices.clone(), self.spec.max_tokens());
+        self.upstream = Some(Arc::new(upstream));
         Ok(())
     }
 
+    /// Reads an API key from evalbox's environment, and refuses one that the sandbox would also get.
+    fn read_key(&self, variable: &str) -> Result<String, InputError> {
+        let value = std::env::var(variable).unwrap_or_default();
+        let key = value.trim();
+        if key.is_empty() {
+            let message = format!("`{variable}`, which should hold the API key, is not set");
+            return Err(InputError::new(message));
+        }
+        if self.policy.env.values().any(|value| value.trim() == key) {
+            let message = format!("`env` would give the sandbox the key in `{variable}`");
+            return Err(InputError::new(message).hint("leave it out: the proxy adds the key"));
+        }
+        Ok(key.to_owned())
+    }
+
+    /// The command line that the sandbox starts: the executor's own, or its adapter's.
     pub(super) fn argv(&self, sandbox: &Sandbox) -> Vec<String> {
-        if self.spec.adapter == Adapter::Command {
+        if matches!(self.adapter.run, Run::Directly) {
             return self.command.clone();
         }
-        let orders = AdapterSettings {
-            adapter: self.spec.adapter,
+        let settings = AdapterSettings {
+            adapter: self.spec.adapter.clone(),
             command: self.command.clone(),
             model: self.spec.model.clone(),
             max_tokens: self.spec.max_tokens(),
             contracts: self.spec.contracts.clone(),
         };
-        sandbox.own_command(&[
-            ADAPTER,
-            &serde_json::to_string(&orders).expect("its paths came from text"),
-        ])
+        let settings = serde_json::to_string(&settings).expect("its paths came from text");
+        sandbox.own_command(&[ADAPTER, &settings])
     }
 
-    /// Names the contents of the program, and of each exposed file that its arguments name.
+    /// A digest of the program, of each exposed file that its arguments name, and of the documents
+    /// in `contracts`.
     pub fn digest(&self) -> Result<Digest> {
-        let search = self
-            .policy
-            .environment(Path::new("/"))
-            .remove("PATH")
-            .unwrap_or_default();
-        let places =
-            self.command.iter().take(1).flat_map(|program| {
-                std::env::split_paths(&search).map(move |dir| dir.join(program))
-            });
-        let is_exposed = |path: &PathBuf| {
-            path.is_absolute()
-                && path
-                    .canonicalize()
-                    .is_ok_and(|real| self.policy.exposes(&real))
-        };
-        let named = self
-            .command
-            .iter()
-            .skip(1)
-            .map(PathBuf::from)
-            .filter(is_exposed);
-        let contracts = self
-            .spec
-            .contracts
-            .iter()
-            .flat_map(|dir| crate::executor::adapters::contract_files(dir));
-        let files = places
-            .filter(|path| path.is_file())
-            .take(1)
-            .chain(named)
-            .chain(contracts)
-            .filter(|path| path.is_file());
-        let digests = files.map(|path| {
-            Ok(*blake3::Hasher::new()
-                .update_reader(std::fs::File::open(path)?)?
-                .finalize()
-                .as_bytes())
-        });
-        Ok(Digest::of_parts(
-            digests.collect::<std::io::Result<Vec<_>>>()?,
-        ))
+        let mut files = Vec::from_iter(self.find_program());
+        for argument in self.command.iter().skip(1).map(Path::new) {
+            if argument.is_absolute()
+                && let Ok(real) = argument.canonicalize()
+                && self.policy.exposes(&real)
+            {
+                files.push(argument.to_owned());
+            }
+        }
+        if let Some(dir) = &self.spec.contracts {
+            files.extend(contract_files(dir));
+        }
+        let mut digests = Vec::new();
+        for path in files.iter().filter(|path| path.is_file()) {
+            let mut hasher = blake3::Hasher::new();
+            hasher.update_reader(File::open(path)?)?;
+            digests.push(*hasher.finalize().as_bytes());
+        }
+        Ok(Digest::of_parts(digests))
     }
 
-    /// What `claude` or `codex` says that it is. This also shows, before anything is spent, that it can start.
+    /// Looks for the program on the sandbox's `PATH`.
+    fn find_program(&self) -> Option<PathBuf> {
+        let program = self.command.first()?;
+        let mut environment = self.policy.environment(Path::new("/"));
+        let search_path = environment.remove("PATH").unwrap_or_default();
+        std::env::split_paths(&search_path)
+            .map(|dir| dir.join(program))
+            .find(|path| path.is_file())
+    }
+
+    /// Asks the program for its version, if the adapter knows how. This also shows, before anything
+    /// is spent, that the program can start.
     pub fn version(&self, sandbox: &Sandbox) -> Result<Option<String>> {
-        if !matches!(self.spec.adapter, Adapter::Claude | Adapter::Codex) {
+        let Some(flag) = self.adapter.version_flag else {
             return Ok(None);
-        }
+        };
+        tracing::info!(
+            adapter = self.adapter.name,
+            "asking the executor for its version"
+        );
         let finished = sandbox.run(&Launch {
             policy: &self.policy,
             workspace: &Workspace::new()?,
-            argv: &[self.command.as_slice(), &["--version".into()]].concat(),
+            argv: &[self.command.as_slice(), &[flag.into()]].concat(),
             dir: "",
             stdin: None,
             timeout: Duration::from_secs(60),
@@ -219,46 +190,78 @@ impl Executor {
             stderr_to_stdout: false,
         })?;
         if finished.end != End::Exited(0) {
-            let said = tail(&String::from_utf8_lossy(&finished.stderr), 400);
-            let problem = InputError::new(format!(
-                "`{}` does not run in the sandbox ({:?}) {said}",
+            let stderr = tail(&String::from_utf8_lossy(&finished.stderr), 400);
+            let message = format!(
+                "`{}` does not run in the sandbox ({:?}) {stderr}",
                 self.command[0], finished.end
-            ));
-            return Err(problem
-                .hint("`expose` the folder that it is installed in, and Node's if it needs that")
-                .into());
+            );
+            let hint = "`expose` the folder that it is installed in, and Node's if it needs that";
+            return Err(InputError::new(message).hint(hint).into());
         }
-        Ok(Some(head(
-            String::from_utf8_lossy(&finished.stdout).trim(),
-            200,
-        )))
+        let stdout = String::from_utf8_lossy(&finished.stdout);
+        Ok(Some(head(stdout.trim(), 200)))
     }
 }
 
-/// The executor starts in its payload, so paths that were relative to `dir` are made absolute.
-fn command(
-    spec: &ExecutorSpec,
+fn is_secret(name: &str, value: &str) -> bool {
+    let name = name.to_uppercase();
+    value.len() >= MIN_SECRET_BYTES && SECRET_NAMES.iter().any(|part| name.contains(part))
+}
+
+/// Builds the sandbox's policy from the paths, hosts and variables that `spec` grants, and makes
+/// those paths absolute in `spec`.
+fn resolve_grants(spec: &mut ExecutorSpec, resources: Resources) -> Result<Policy, InputError> {
+    let mut policy = Policy {
+        resources,
+        ..Policy::default()
+    };
+    for path in spec.expose.iter_mut().chain(&mut spec.contracts) {
+        policy.expose(path)?;
+        let exposed = policy.exposed.last().expect("it was just added");
+        path.clone_from(&exposed.given);
+    }
+    let hosts = spec.allow_hosts.iter().map(|host| host.parse());
+    policy.hosts = hosts.collect::<Result<_, _>>().map_err(InputError::new)?;
+    for name in &spec.env {
+        let Ok(value) = std::env::var(name) else {
+            // If the user wrote `NAME=value`, the value must not reach the message.
+            let name = name.split('=').next().unwrap_or(name);
+            let hint = "--env takes the name of a variable of evalbox's own environment";
+            return Err(InputError::new(format!("the variable `{name}` is not set")).hint(hint));
+        };
+        policy.env.insert(name.clone(), value);
+    }
+    Ok(policy)
+}
+
+/// The command that `spec` gives, or the adapter's default. Refuses settings that lack a key which
+/// the adapter needs.
+fn configured_command(adapter: &Adapter, spec: &ExecutorSpec) -> Result<Vec<String>, InputError> {
+    let missing = |key: &str| {
+        let name = adapter.name;
+        InputError::new(format!(
+            "an executor with the adapter `{name}` needs `{key}`"
+        ))
+    };
+    if adapter.needs_model && spec.model.is_none() {
+        return Err(missing("model"));
+    }
+    match (&spec.command, adapter.program) {
+        (Some(command), _) => Ok(command.argv()),
+        (None, Program::Default(program)) => Ok(vec![program.to_owned()]),
+        (None, Program::Required) => Err(missing("command")),
+        (None, Program::Unused) => Ok(Vec::new()),
+    }
+}
+
+/// Makes absolute the words of a command that name a file relative to `dir`, because the executor
+/// starts in its payload's folder.
+fn resolve_command_paths(
+    command: &mut [String],
     dir: &Path,
     policy: &mut Policy,
-) -> Result<Vec<String>, InputError> {
-    let adapter = name_of(&spec.adapter);
-    let lacks = |key: &str| {
-        Err(InputError::new(format!(
-            "an executor with the adapter `{adapter}` needs `{key}`"
-        )))
-    };
-    let mut argv = match (spec.command.as_ref(), spec.adapter) {
-        (_, Adapter::Claude | Adapter::Codex | Adapter::Anthropic | Adapter::Openai)
-            if spec.model.is_none() =>
-        {
-            return lacks("model");
-        }
-        (Some(command), _) => command.argv(),
-        (None, Adapter::Claude | Adapter::Codex) => vec![adapter],
-        (None, Adapter::Command | Adapter::Sarif | Adapter::Compris) => return lacks("command"),
-        (None, _) => Vec::new(),
-    };
-    for (index, word) in argv.iter_mut().enumerate() {
+) -> Result<(), InputError> {
+    for (index, word) in command.iter_mut().enumerate() {
         let path = dir.join(&*word);
         let Some(real) = path.canonicalize().ok().filter(|real| real.is_file()) else {
             continue;
@@ -268,24 +271,75 @@ fn command(
         if is_program && !policy.shows(&real) {
             policy.expose(&path)?;
         }
-        let in_payload = word == super::protocol::payload::REQUEST || word.starts_with("tree/");
-        let is_named = is_program || (index > 0 && !in_payload && policy.exposes(&real));
-        if is_named && !policy.shows(Path::new(word)) {
+        let is_in_payload = word == REQUEST || word.starts_with("tree/");
+        let is_exposed_argument = index > 0 && !is_in_payload && policy.exposes(&real);
+        if (is_program || is_exposed_argument) && !policy.shows(Path::new(word)) {
             *word = real.to_string_lossy().into_owned();
         }
     }
-    Ok(argv)
+    Ok(())
 }
 
-/// Anthropic's base URL is written without its version, and OpenAI's with it.
-fn versioned(api: Api, url: &str) -> Result<String, InputError> {
+/// Checks a base URL, and adds `/v1` unless it has a version. Anthropic's is usually written
+/// without one, and OpenAI's with one.
+fn versioned_url(api: Api, url: &str) -> Result<String, InputError> {
     let url = url.trim_end_matches('/');
-    let rest = url.strip_prefix("https://").or(url.strip_prefix("http://"));
-    let Some(rest) = rest.filter(|rest| !rest.contains(['@', '?'])) else {
+    let address = url.strip_prefix("https://").or(url.strip_prefix("http://"));
+    let Some(address) = address.filter(|address| !address.contains(['@', '?'])) else {
         return Err(InputError::new(
             "`base_url` must be an http or https URL with no password or query",
         ));
     };
-    let has_version = rest.ends_with("/v1") || (api == Api::Openai && rest.contains('/'));
+    let has_version = address.ends_with("/v1") || (api == Api::Openai && address.contains('/'));
     Ok(format!("{url}{}", if has_version { "" } else { "/v1" }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_base_url_gets_one_version() {
+        let table = [
+            (Api::Anthropic, "https://a.test/", Some("https://a.test/v1")),
+            (
+                Api::Anthropic,
+                "https://a.test/v1",
+                Some("https://a.test/v1"),
+            ),
+            (
+                Api::Anthropic,
+                "http://a.test/x",
+                Some("http://a.test/x/v1"),
+            ),
+            (Api::Openai, "http://a.test/x", Some("http://a.test/x")),
+            (Api::Openai, "ftp://a.test", None),
+            (Api::Openai, "https://me:word@a.test", None),
+            (Api::Openai, "https://a.test?key=1", None),
+        ];
+        for (api, url, expected) in table {
+            assert_eq!(versioned_url(api, url).ok().as_deref(), expected, "{url}");
+        }
+    }
+
+    #[test]
+    fn each_adapter_asks_for_the_keys_that_it_needs() {
+        let table = [
+            ("", Err("needs `command`")),
+            ("adapter = 'sarif'", Err("needs `command`")),
+            ("adapter = 'claude'\ncommand = ['x']", Err("needs `model`")),
+            ("adapter = 'codex'\nmodel = 'm'", Ok("codex")),
+            ("adapter = 'codex'\nmodel = 'm'\ncommand = ['x']", Ok("x")),
+            ("adapter = 'openai'\nmodel = 'm'", Ok("")),
+            ("adapter = 'parrot'", Ok("")),
+        ];
+        for (keys, expected) in table {
+            let spec: ExecutorSpec = toml::from_str(keys).unwrap();
+            let command = configured_command(Adapter::find(&spec.adapter).unwrap(), &spec);
+            match expected {
+                Ok(words) => assert_eq!(command.unwrap().join(" "), words),
+                Err(ending) => assert!(command.unwrap_err().message.ends_with(ending), "{keys}"),
+            }
+        }
+    }
 }

@@ -21,7 +21,6 @@ use crate::executor::protocol::answer::Answer;
 use crate::executor::protocol::payload::Payload;
 use crate::executor::task::{AgentOutput, Task};
 use crate::executor::{CallLimits, CallResult};
-use crate::isolate::config::executor::Adapter;
 use crate::ledger::lock::Lock;
 use crate::ledger::shard::Shard;
 use crate::ledger::{
@@ -282,7 +281,7 @@ impl Runner<'_> {
         let done = states
             .fixed
             .as_ref()
-            .filter(|_| executor.spec.adapter == Adapter::Reference);
+            .filter(|_| executor.adapter.is_reference());
         let done = done.map(|fix| Payload {
             request: payload.request.clone(),
             tree: fix.tree.clone(),

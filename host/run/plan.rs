@@ -8,16 +8,17 @@ use super::request::{ExecutorChoice, RunRequest};
 use crate::base::cache::Cache;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
-use crate::base::text::name_of;
 use crate::base::{FORMAT, VERSION};
 use crate::check::gate::Gate;
 use crate::corpus::CaseId;
 use crate::corpus::public::Kind;
 use crate::corpus::{Corpus, FIX, Selection};
 use crate::executor::Executor;
+use crate::executor::adapters::{Adapter, command};
+use crate::executor::config::{require_price, text_executor};
 use crate::executor::task::Developer;
 use crate::isolate::config::Config;
-use crate::isolate::config::executor::{Adapter, ExecutorSpec};
+use crate::isolate::config::executor::ExecutorSpec;
 use crate::isolate::graders::Graders;
 use crate::isolate::sandbox::{Enforcer, HiddenPaths, Sandbox};
 use crate::ledger::lock::{Ceiling, CeilingKind, Lock, LockedExecutor, LockedSandbox, Origin};
@@ -42,9 +43,9 @@ impl Plan {
     pub fn new(request: RunRequest, runtimes: Runtimes, outputs: &[&Path]) -> Result<Self> {
         let config = &runtimes.settings.config;
         let adapter = match &request.executor {
-            ExecutorChoice::Named(name) => config.executor(name)?.adapter,
-            ExecutorChoice::Given(spec) => spec.adapter,
-            ExecutorChoice::None => Adapter::Command,
+            ExecutorChoice::Named(name) => Adapter::find(&config.executor(name)?.adapter)?,
+            ExecutorChoice::Given(spec) => Adapter::find(&spec.adapter)?,
+            ExecutorChoice::None => &command::ADAPTER,
         };
         let (material, unsuited) = suited(&request, adapter)?;
         // A grader that would be refused is refused before anything is spent.
@@ -71,7 +72,7 @@ impl Plan {
         }
         let developer = request.developer.as_ref().map(|name| {
             let executor = Executor::new(
-                config.speaker(name)?.clone(),
+                text_executor(config, name)?.clone(),
                 &config.dir,
                 request.resources,
                 &config.prices,
@@ -85,7 +86,6 @@ impl Plan {
         let parties: Vec<_> = [&executor]
             .into_iter()
             .chain(developer.iter().map(|developer| &developer.executor))
-            .map(|party| &party.spec)
             .collect();
         let ceiling = ceiling(&request.ceiling, &parties, &material, config)?;
         let sandbox = sandbox(&request, &executor, &material, outputs)?;
@@ -101,14 +101,14 @@ impl Plan {
                 corpus,
                 skill_root,
                 runtimes: &runtimes,
-                reviewer: (&executor.spec).into(),
+                reviewer: (&executor).into(),
             }
             .admit(scored)?;
         }
         let is_priced = |model: &String| {
             parties
                 .iter()
-                .any(|spec| spec.api().is_some() || spec.model.as_ref() == Some(model))
+                .any(|party| party.api().is_some() || party.spec.model.as_ref() == Some(model))
         };
         let lock = Lock {
             format: FORMAT,
@@ -242,15 +242,15 @@ fn locked(name: Option<String>, executor: &Executor, sandbox: &Sandbox) -> Resul
 }
 
 /// The selected cases that this adapter can do, and how many it cannot.
-fn suited(request: &RunRequest, adapter: Adapter) -> Result<(LoadedCases, usize), InputError> {
+fn suited(request: &RunRequest, adapter: &Adapter) -> Result<(LoadedCases, usize), InputError> {
     let corpus = Corpus::open(&request.corpus)?;
     let all = corpus.select(&request.selection)?;
     let can_do = |id: &&CaseId| match corpus.summary(id).map(|case| case.brief.kind) {
-        Ok(Kind::Task) if adapter == Adapter::Reference => {
+        Ok(Kind::Task) if adapter.is_reference() => {
             corpus.path.join("cases").join(id).join(FIX).exists()
         }
-        Ok(Kind::Task) => adapter.does_tasks(),
-        Ok(Kind::Review) => adapter != Adapter::Reference,
+        Ok(Kind::Task) => adapter.does_tasks,
+        Ok(Kind::Review) => !adapter.is_reference(),
         Err(_) => true,
     };
     let cases: Vec<_> = all.iter().filter(can_do).cloned().collect();
@@ -259,7 +259,7 @@ fn suited(request: &RunRequest, adapter: Adapter) -> Result<(LoadedCases, usize)
             &corpus.path,
             format!(
                 "the adapter `{}` can do none of the selected cases",
-                name_of(&adapter)
+                adapter.name
             ),
         ));
     }
@@ -306,7 +306,7 @@ fn executor(
 
 fn ceiling(
     asked: &Ceiling,
-    parties: &[&ExecutorSpec],
+    parties: &[&Executor],
     material: &LoadedCases,
     config: &Config,
 ) -> Result<Ceiling, InputError> {
@@ -320,7 +320,7 @@ fn ceiling(
     }
     let kind = match (
         asked.attempt_usd,
-        parties.iter().all(|spec| spec.api().is_some()),
+        parties.iter().all(|party| party.api().is_some()),
     ) {
         (None, _) if asked.run_usd.is_some() || !asked.strata_usd.is_empty() => {
             let problem = InputError::new(
@@ -335,7 +335,7 @@ fn ceiling(
     if kind != CeilingKind::None {
         parties
             .iter()
-            .try_for_each(|spec| config.must_price(spec))?;
+            .try_for_each(|party| require_price(config, &party.spec))?;
     }
     Ok(Ceiling {
         kind,

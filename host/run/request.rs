@@ -73,7 +73,7 @@ impl From<&Lock> for RunRequest {
             executor: match &lock.executor.name {
                 Some(name) => ExecutorChoice::Named(name.clone()),
                 None => ExecutorChoice::Given(Box::new(ExecutorSpec {
-                    adapter: settings.adapter,
+                    adapter: settings.adapter.clone(),
                     command: settings.command.clone(),
                     ..ExecutorSpec::default()
                 })),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Code;
 use crate::base::digest::Digest;
 use crate::corpus::private::{Adjudication, Expectation};
-use crate::isolate::config::executor::ExecutorSpec;
+use crate::executor::Executor;
 
 const NEEDED: usize = 2;
 /// Each family, and the words that name its models.
@@ -31,11 +31,11 @@ pub enum Reviewer {
     Unnamed,
 }
 
-impl From<&ExecutorSpec> for Reviewer {
-    fn from(spec: &ExecutorSpec) -> Self {
-        match &spec.model {
+impl From<&Executor> for Reviewer {
+    fn from(executor: &Executor) -> Self {
+        match &executor.spec.model {
             Some(model) => Self::Model(model.clone()),
-            None if spec.adapter.is_control() => Self::NoModel,
+            None if executor.adapter.is_control => Self::NoModel,
             None => Self::Unnamed,
         }
     }

@@ -1,77 +1,91 @@
-//! `claude -p`.
+//! The adapter for Claude Code, which runs `claude -p`.
 
 use serde_json::Value;
 
-use super::{AdapterSettings, ToolOutput, crashed, malformed, prompt, tool};
+use super::adapter::{Adapter, AdapterSettings, Program, Run, ToolOutput};
+use super::prompt;
+use super::tool::{self, crashed, malformed};
 use crate::executor::protocol::payload::{Purpose, Request};
 use crate::isolate::config::executor::Api;
 use crate::isolate::proxy::usage::tokens;
 use crate::ledger::ExecutorFailure;
 
+pub const ADAPTER: Adapter = Adapter {
+    name: "claude",
+    api: Some(Api::Anthropic),
+    does_tasks: true,
+    answers_questions: true,
+    is_control: false,
+    needs_model: true,
+    program: Program::Default("claude"),
+    version_flag: Some("--version"),
+    run: Run::Text(ask),
+};
+
 /// `--bare` keeps the tree's own settings, hooks and CLAUDE.md from being obeyed.
-/// Our sandbox is the boundary, so the tools need no one's approval.
+/// evalbox's sandbox confines the tools, so they need no approval.
 const FLAGS: &str = "-p --bare --output-format json --no-session-persistence --strict-mcp-config \
     --setting-sources= --permission-mode dontAsk";
 
-pub(super) fn ask(
-    orders: &AdapterSettings,
+fn ask(
+    settings: &AdapterSettings,
     request: &Request,
-    aside: &mut ToolOutput,
+    output: &mut ToolOutput,
 ) -> Result<String, ExecutorFailure> {
-    let mut claude = tool::command(&orders.command);
+    let allowed_tools = match request.kind {
+        Purpose::Task => "--allowedTools=Bash,Read,Grep,Glob,Edit,Write",
+        Purpose::Review | Purpose::Question => "--allowedTools=Bash,Read,Grep,Glob",
+    };
+    // By default it spends minutes retrying a wrong key. evalbox waits and retries by itself.
+    let retries = std::env::var("CLAUDE_CODE_MAX_RETRIES").unwrap_or("2".into());
+    let mut claude = tool::command(&settings.command);
     claude
         .args(FLAGS.split(' '))
-        .arg(match request.kind {
-            Purpose::Task => "--allowedTools=Bash,Read,Grep,Glob,Edit,Write",
-            Purpose::Review | Purpose::Question => "--allowedTools=Bash,Read,Grep,Glob",
-        })
+        .arg(allowed_tools)
         .arg("--model")
-        .args(&orders.model);
-    claude.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-    claude.env(
-        "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
-        orders.max_tokens.to_string(),
-    );
-    // It would otherwise spend minutes on a wrong key. evalbox waits and tries again itself.
-    claude.env(
-        "CLAUDE_CODE_MAX_RETRIES",
-        std::env::var("CLAUDE_CODE_MAX_RETRIES").unwrap_or("2".into()),
-    );
-    claude.env("CLAUDE_CODE_TMPDIR", std::env::temp_dir());
-    let status = tool::run(&mut claude, &prompt::of(request), &mut aside.raw)?;
-    read(aside).unwrap_or_else(|| Err(crashed(&format!("claude gave no result ({status})"), None)))
+        .args(&settings.model)
+        .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
+        .env(
+            "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
+            settings.max_tokens.to_string(),
+        )
+        .env("CLAUDE_CODE_MAX_RETRIES", retries)
+        .env("CLAUDE_CODE_TMPDIR", std::env::temp_dir());
+    let status = tool::run(&mut claude, &prompt::render(request), &mut output.raw)?;
+    // A failure is printed as a result too, so the exit status does not decide.
+    let Some(result) = last_result(&output.raw) else {
+        return Err(crashed(&format!("claude gave no result ({status})"), None));
+    };
+    output.usage.tokens = tokens(Api::Anthropic, &result["usage"]);
+    read_result(&result)
 }
 
-/// Whatever the exit status, as a failure is printed as a result too.
-fn read(aside: &mut ToolOutput) -> Option<Result<String, ExecutorFailure>> {
-    let values = serde_json::Deserializer::from_str(&aside.raw)
+/// The last `result` event in the output, which holds single events or lists of them.
+fn last_result(stdout: &str) -> Option<Value> {
+    let values = serde_json::Deserializer::from_str(stdout)
         .into_iter::<Value>()
         .map_while(Result::ok);
     let events = values.flat_map(|value| match value {
         Value::Array(events) => events,
-        one => vec![one],
+        event => vec![event],
     });
-    let result = events.filter(|event| event["type"] == "result").last()?;
-    aside.usage.tokens = tokens(Api::Anthropic, &result["usage"]);
+    events.filter(|event| event["type"] == "result").last()
+}
+
+fn read_result(result: &Value) -> Result<String, ExecutorFailure> {
     let text = result["result"].as_str().unwrap_or_default();
-    // An API error comes with `subtype: "success"`.
-    Some(
-        if result["is_error"] != false || result["subtype"] != "success" {
-            let status = result["api_error_status"]
-                .as_u64()
-                .map(|status| status as u16);
-            Err(crashed(
-                &format!("claude failed ({}): {text}", result["subtype"]),
-                status,
-            ))
-        } else if result["stop_reason"] == "max_tokens" {
-            Err(malformed("the reply was cut short at its token limit"))
-        } else if result["structured_output"].is_object() {
-            Ok(result["structured_output"].to_string())
-        } else {
-            Ok(text.to_owned())
-        },
-    )
+    // An API error comes with `subtype: "success"`, so both keys are checked.
+    if result["is_error"] != false || result["subtype"] != "success" {
+        let message = format!("claude failed ({}): {text}", result["subtype"]);
+        let http_status = result["api_error_status"].as_u64();
+        Err(crashed(&message, http_status.map(|status| status as u16)))
+    } else if result["stop_reason"] == "max_tokens" {
+        Err(malformed("the reply was cut short at its token limit"))
+    } else if result["structured_output"].is_object() {
+        Ok(result["structured_output"].to_string())
+    } else {
+        Ok(text.to_owned())
+    }
 }
 
 #[cfg(test)]
@@ -82,12 +96,7 @@ mod tests {
     use crate::ledger::{AttemptStatus, FailureKind};
 
     fn outcome(printed: &Value) -> Result<(), (AttemptStatus, Option<FailureKind>)> {
-        let mut aside = ToolOutput {
-            raw: printed.to_string(),
-            ..ToolOutput::default()
-        };
-        read(&mut aside)
-            .unwrap()
+        read_result(&last_result(&printed.to_string()).unwrap())
             .map(drop)
             .map_err(|failure| (failure.status, failure.kind))
     }

@@ -1,14 +1,28 @@
-//! `codex exec`.
+//! The adapter for Codex, which runs `codex exec`.
 
 use serde_json::Value;
 
-use super::{AdapterSettings, ToolOutput, crashed, prompt, tool};
+use super::adapter::{Adapter, AdapterSettings, Program, Run, ToolOutput};
+use super::prompt;
+use super::tool::{self, crashed};
 use crate::executor::protocol::payload::Request;
 use crate::isolate::config::executor::Api;
 use crate::isolate::proxy::usage::tokens;
 use crate::ledger::ExecutorFailure;
 
-/// Its own sandbox cannot nest in ours, which is the boundary.
+pub const ADAPTER: Adapter = Adapter {
+    name: "codex",
+    api: Some(Api::Openai),
+    does_tasks: true,
+    answers_questions: true,
+    is_control: false,
+    needs_model: true,
+    program: Program::Default("codex"),
+    version_flag: Some("--version"),
+    run: Run::Text(ask),
+};
+
+/// Codex's own sandbox cannot run inside evalbox's, which already confines it.
 const FLAGS: &str = "exec --json --ephemeral --skip-git-repo-check --ignore-user-config --ignore-rules \
     --dangerously-bypass-approvals-and-sandbox";
 const SETTINGS: [&str; 9] = [
@@ -24,59 +38,47 @@ const SETTINGS: [&str; 9] = [
     "features.plugins=false",
 ];
 
-pub(super) fn ask(
-    orders: &AdapterSettings,
+fn ask(
+    settings: &AdapterSettings,
     request: &Request,
-    aside: &mut ToolOutput,
+    output: &mut ToolOutput,
 ) -> Result<String, ExecutorFailure> {
-    let url = format!(
-        "model_providers.evalbox.base_url={}",
-        std::env::var("OPENAI_BASE_URL").unwrap_or_default()
-    );
-    let mut codex = tool::command(&orders.command);
-    codex
-        .args(FLAGS.split(' '))
-        .arg("--model")
-        .args(&orders.model);
-    codex.args(
-        SETTINGS
-            .into_iter()
-            .chain([url.as_str()])
-            .flat_map(|setting| ["-c", setting]),
-    );
-    let status = tool::run(codex.arg("-"), &prompt::of(request), &mut aside.raw)?;
-    read(aside).unwrap_or_else(|| {
-        Err(crashed(
-            &format!("codex did not finish its turn ({status})"),
-            None,
-        ))
+    let base_url = std::env::var("OPENAI_BASE_URL").unwrap_or_default();
+    let base_url = format!("model_providers.evalbox.base_url={base_url}");
+    let mut codex = tool::command(&settings.command);
+    codex.args(FLAGS.split(' '));
+    codex.arg("--model").args(&settings.model);
+    for setting in SETTINGS.into_iter().chain([base_url.as_str()]) {
+        codex.args(["-c", setting]);
+    }
+    let status = tool::run(codex.arg("-"), &prompt::render(request), &mut output.raw)?;
+    read_turn(output).unwrap_or_else(|| {
+        let message = format!("codex did not finish its turn ({status})");
+        Err(crashed(&message, None))
     })
 }
 
-/// Only the end of the turn decides: an `error` event may be just a notice that it is retrying.
-fn read(aside: &mut ToolOutput) -> Option<Result<String, ExecutorFailure>> {
-    let (mut message, mut outcome) = (String::new(), None);
-    for event in aside
-        .raw
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-    {
+/// The agent's last message, or the turn's failure, or `None` if the turn did not end.
+///
+/// An `error` event does not count, because it may be only a notice that Codex is retrying.
+fn read_turn(output: &mut ToolOutput) -> Option<Result<String, ExecutorFailure>> {
+    let mut last_message = String::new();
+    let mut outcome = None;
+    for line in output.raw.lines() {
+        let Ok(event) = serde_json::from_str::<Value>(line) else {
+            continue;
+        };
         match event["type"].as_str() {
             Some("item.completed") if event["item"]["type"] == "agent_message" => {
-                message = event["item"]["text"]
-                    .as_str()
-                    .unwrap_or_default()
-                    .to_owned();
+                last_message = event["item"]["text"].as_str().unwrap_or_default().into();
             }
             Some("turn.completed") => {
-                aside.usage.tokens = tokens(Api::Openai, &event["usage"]);
-                outcome = Some(Ok(message.clone()));
+                output.usage.tokens = tokens(Api::Openai, &event["usage"]);
+                outcome = Some(Ok(last_message.clone()));
             }
             Some("turn.failed") => {
-                outcome = Some(Err(crashed(
-                    &format!("codex failed: {}", event["error"]["message"]),
-                    None,
-                )))
+                let message = format!("codex failed: {}", event["error"]["message"]);
+                outcome = Some(Err(crashed(&message, None)));
             }
             _ => {}
         }
@@ -90,14 +92,14 @@ mod tests {
 
     #[test]
     fn the_end_of_the_turn_decides() {
-        let said = r#"{"type": "error", "message": "Reconnecting"}
+        let events = r#"{"type": "error", "message": "Reconnecting"}
 {"type": "item.completed", "item": {"type": "agent_message", "text": "{\"verdict\": \"clean\"}"}}"#;
         let outcome = |end: &str| {
-            let mut aside = ToolOutput {
-                raw: format!("{said}\n{end}"),
+            let mut output = ToolOutput {
+                raw: format!("{events}\n{end}"),
                 ..ToolOutput::default()
             };
-            read(&mut aside).map(|outcome| outcome.is_ok())
+            read_turn(&mut output).map(|outcome| outcome.is_ok())
         };
         assert_eq!(outcome(r#"{"type": "turn.completed"}"#), Some(true));
         assert_eq!(outcome(r#"{"type": "turn.failed"}"#), Some(false));

@@ -1,31 +1,31 @@
-//! A request as the text that a model is sent.
+//! Renders a request as the text that a model is sent.
+
+use cap_std::fs::Dir;
 
 use crate::base::text::{fenced, name_of};
+use crate::corpus::public::Claim;
 use crate::executor::protocol::payload::{Purpose, Request, TREE};
 
+/// The most that [`with_changed_files`] adds.
+const MAX_ATTACHED_BYTES: usize = 200_000;
+
 /// The parts that are the same for every case come first, where a prompt cache can hold them.
-pub fn of(request: &Request) -> String {
+pub fn render(request: &Request) -> String {
     if request.kind == Purpose::Question {
         return format!("{}\n\n{}", request.instructions, request.goal);
     }
-    let mut parts: Vec<String> = request.skill.iter().map(|skill| skill.prompt()).collect();
+    let mut parts = Vec::new();
+    if let Some(skill) = &request.skill {
+        parts.push(skill.prompt());
+    }
     parts.push(request.instructions.clone());
     parts.push(format!("## goal\n\n{}", request.goal));
-    let claims = request.validation.iter().map(|claim| {
-        format!(
-            "`{}`: {} {}",
-            claim.command,
-            name_of(&claim.status),
-            claim.result.as_deref().unwrap_or_default()
-        )
-    });
+    let claims = request.validation.iter().map(render_claim);
+    let editable = request.editable.iter().map(ToString::to_string);
     for (title, items) in [
         ("acceptance criteria", request.acceptance_criteria.clone()),
         ("validation", claims.collect()),
-        (
-            "editable",
-            request.editable.iter().map(ToString::to_string).collect(),
-        ),
+        ("editable", editable.collect()),
         ("forbid", request.forbid.iter().map(name_of).collect()),
     ] {
         if !items.is_empty() {
@@ -39,30 +39,34 @@ pub fn of(request: &Request) -> String {
         parts.push(format!("## diff\n\n{}", fenced(&request.diff)));
     } else {
         parts.push(format!("## questions_left\n\n{}", request.questions_left));
-        parts.extend(request.conversation.iter().map(|message| {
-            format!(
-                "## conversation: the {}\n\n{}",
-                name_of(&message.from),
-                fenced(&message.text)
-            )
-        }));
+        for message in &request.conversation {
+            let speaker = name_of(&message.from);
+            let text = fenced(&message.text);
+            parts.push(format!("## conversation: the {speaker}\n\n{text}"));
+        }
     }
     parts.join("\n\n")
 }
 
-/// For a model that has no tools to read the tree with: the changed files are added, as far as they fit.
+fn render_claim(claim: &Claim) -> String {
+    let result = claim.result.as_deref().unwrap_or_default();
+    format!("`{}`: {} {result}", claim.command, name_of(&claim.status))
+}
+
+/// The prompt followed by each changed file that fits, for a model with no tools to read the tree.
 pub fn with_changed_files(request: &Request) -> String {
-    const MAX_BYTES: usize = 200_000;
-    let (mut text, mut left) = (of(request), MAX_BYTES);
-    let tree = cap_std::fs::Dir::open_ambient_dir(TREE, cap_std::ambient_authority()).ok();
-    for path in super::changed_lines(request).into_keys() {
-        let file = tree
-            .as_ref()
-            .and_then(|tree| tree.read_to_string(&path).ok());
-        if let Some(file) = file.filter(|file| file.len() <= left) {
-            left -= file.len();
-            text += &format!("\n\n## {TREE}/{path}\n\n{}", fenced(&file));
+    let mut prompt = render(request);
+    let Ok(tree) = Dir::open_ambient_dir(TREE, cap_std::ambient_authority()) else {
+        return prompt;
+    };
+    let mut room = MAX_ATTACHED_BYTES;
+    for path in request.changed_files() {
+        if let Ok(text) = tree.read_to_string(&path)
+            && text.len() <= room
+        {
+            room -= text.len();
+            prompt += &format!("\n\n## {TREE}/{path}\n\n{}", fenced(&text));
         }
     }
-    text
+    prompt
 }

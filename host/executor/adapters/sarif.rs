@@ -1,51 +1,48 @@
-//! Any tool that writes SARIF 2.1: on stdout, or to the file that `{output}` in its command stands for.
+//! The adapter for any tool that writes SARIF 2.1, either on stdout or to the file that `{output}`
+//! stands for in its command.
 
 use serde_json::Value;
 
-use super::{AdapterSettings, ToolOutput, changed_lines, crashed, malformed, tool};
+use super::adapter::{Adapter, AdapterSettings, Program, Run, ToolOutput};
+use super::tool::{self, crashed, malformed};
 use crate::corpus::review::{Finding, Severity, Verdict};
-use crate::executor::protocol::answer::Answer;
+use crate::executor::protocol::answer::{Answer, MAX_FINDINGS};
 use crate::executor::protocol::payload::{Request, TREE};
 use crate::ledger::ExecutorFailure;
 
-const OUTPUT: &str = "{output}";
+pub const ADAPTER: Adapter = Adapter {
+    name: "sarif",
+    api: None,
+    does_tasks: false,
+    answers_questions: false,
+    is_control: false,
+    needs_model: false,
+    program: Program::Required,
+    version_flag: None,
+    run: Run::Review(review),
+};
 
-pub(super) fn review(
-    orders: &AdapterSettings,
+const OUTPUT_PLACEHOLDER: &str = "{output}";
+
+fn review(
+    settings: &AdapterSettings,
     request: &Request,
-    aside: &mut ToolOutput,
+    output: &mut ToolOutput,
 ) -> Result<Answer, ExecutorFailure> {
-    let file = std::env::temp_dir().join("results.sarif");
-    let argv: Vec<_> = orders
-        .command
-        .iter()
-        .map(|word| word.replace(OUTPUT, &file.to_string_lossy()))
-        .collect();
-    // Linters exit with a failure when they find something, so the log decides.
-    let status = tool::run(tool::command(&argv).current_dir(TREE), "", &mut aside.raw)?;
-    if argv != orders.command {
-        aside.raw = std::fs::read_to_string(&file).unwrap_or_default();
-    }
-    let log: Value = serde_json::from_str(aside.raw.trim_start_matches('\u{feff}')).map_err(
-        |error| match status.success() {
-            true => malformed(format!("not SARIF: {error}")),
-            false => crashed(&format!("the tool wrote no SARIF ({status})"), None),
-        },
-    )?;
+    let log = run_tool(&settings.command, output)?;
     let root = std::path::absolute(TREE).unwrap_or_default();
-    let mut findings = findings(&log, &root.to_string_lossy())?;
-    // What a tool says of files that the change does not touch is no review of the change.
-    let changed = changed_lines(request);
+    let mut findings = read_findings(&log, &root.to_string_lossy())?;
+    // A result in a file that the change does not touch is not about the change.
+    let changed = request.changed_files();
     findings.retain(|finding| {
         finding
             .file
-            .as_ref()
-            .is_none_or(|file| changed.contains_key(file))
+            .as_deref()
+            .is_none_or(|file| changed.contains(file))
     });
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-    findings.truncate(crate::executor::protocol::answer::MAX_FINDINGS);
-    let gates = findings.iter().any(|finding| finding.severity.is_gating());
-    let verdict = if gates {
+    findings.truncate(MAX_FINDINGS);
+    let verdict = if findings.iter().any(|finding| finding.severity.is_gating()) {
         Verdict::ChangesRequired
     } else {
         Verdict::Clean
@@ -53,11 +50,41 @@ pub(super) fn review(
     Ok(Answer { verdict, findings })
 }
 
+/// Runs the tool in the tree, and returns its log.
+fn run_tool(command: &[String], output: &mut ToolOutput) -> Result<Value, ExecutorFailure> {
+    let file = std::env::temp_dir().join("results.sarif");
+    let argv: Vec<_> = command
+        .iter()
+        .map(|word| word.replace(OUTPUT_PLACEHOLDER, &file.to_string_lossy()))
+        .collect();
+    let status = tool::run(tool::command(&argv).current_dir(TREE), "", &mut output.raw)?;
+    let writes_to_file = argv != command;
+    if writes_to_file {
+        output.raw = std::fs::read_to_string(&file).unwrap_or_default();
+    }
+    // Linters exit with a failure when they find something, so the status matters only with no log.
+    match serde_json::from_str(output.raw.trim_start_matches('\u{feff}')) {
+        Ok(log) => Ok(log),
+        Err(error) if status.success() => Err(malformed(format!("not SARIF: {error}"))),
+        Err(_) => Err(crashed(
+            &format!("the tool wrote no SARIF ({status})"),
+            None,
+        )),
+    }
+}
+
+/// The items of a JSON list, and none for any other value.
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn findings(log: &Value, root: &str) -> Result<Vec<Finding>, ExecutorFailure> {
+/// The item of a JSON list at `index`, or `None` if `index` is not a whole number.
+fn item_at<'a>(list: &'a Value, index: &Value) -> Option<&'a Value> {
+    index.as_u64().map(|index| &list[index as usize])
+}
+
+/// Reads the open results of every run in the log. `root` is the absolute path of the tree.
+fn read_findings(log: &Value, root: &str) -> Result<Vec<Finding>, ExecutorFailure> {
     if items(&log["runs"]).next().is_none() {
         return Err(malformed("not SARIF: it has no `runs`"));
     }
@@ -69,39 +96,26 @@ fn findings(log: &Value, root: &str) -> Result<Vec<Finding>, ExecutorFailure> {
         {
             return Err(crashed("the tool says that its analysis failed", None));
         }
-        let is_open = |result: &&Value| {
-            let suppressed = items(&result["suppressions"]).any(|by| {
-                by["status"]
-                    .as_str()
-                    .is_none_or(|status| status == "accepted")
-            });
-            result["kind"].as_str().is_none_or(|kind| kind == "fail") && !suppressed
-        };
-        for result in items(&run["results"]).filter(is_open) {
-            findings.push(finding(run, result, root)?);
+        for result in items(&run["results"]).filter(|result| is_open(result)) {
+            findings.push(read_finding(run, result, root)?);
         }
     }
     Ok(findings)
 }
 
-fn finding(run: &Value, result: &Value, root: &str) -> Result<Finding, ExecutorFailure> {
-    let at =
-        |list: &'_ Value, index: &Value| index.as_u64().map(|index| list[index as usize].clone());
+/// Whether a result reports a failure that nobody has suppressed.
+fn is_open(result: &Value) -> bool {
+    let is_failure = result["kind"].as_str().unwrap_or("fail") == "fail";
+    let is_suppressed = items(&result["suppressions"])
+        .any(|suppression| suppression["status"].as_str().unwrap_or("accepted") == "accepted");
+    is_failure && !is_suppressed
+}
+
+fn read_finding(run: &Value, result: &Value, root: &str) -> Result<Finding, ExecutorFailure> {
     let rules = &run["tool"]["driver"]["rules"];
-    let by_id = || {
-        items(rules)
-            .find(|rule| rule["id"] == result["ruleId"])
-            .cloned()
-    };
-    let rule = at(rules, &result["ruleIndex"])
-        .or_else(by_id)
-        .unwrap_or_default();
-    let place = &result["locations"][0]["physicalLocation"];
-    let listed = at(&run["artifacts"], &place["artifactLocation"]["index"]).unwrap_or_default();
-    let uri = place["artifactLocation"]["uri"]
-        .as_str()
-        .or(listed["location"]["uri"].as_str());
-    let text = |message: &Value| message["text"].as_str().unwrap_or_default().to_owned();
+    let rule = item_at(rules, &result["ruleIndex"])
+        .or_else(|| items(rules).find(|rule| rule["id"] == result["ruleId"]))
+        .unwrap_or(&Value::Null);
     let level = result["level"]
         .as_str()
         .or(rule["defaultConfiguration"]["level"].as_str());
@@ -111,29 +125,33 @@ fn finding(run: &Value, result: &Value, root: &str) -> Result<Finding, ExecutorF
         "note" | "none" => Severity::Minor,
         other => return Err(malformed(format!("not SARIF: unknown level `{other}`"))),
     };
+    let location = &result["locations"][0]["physicalLocation"];
+    let artifact = &location["artifactLocation"];
+    let uri = artifact["uri"].as_str().or_else(|| {
+        let listed = item_at(&run["artifacts"], &artifact["index"])?;
+        listed["location"]["uri"].as_str()
+    });
+    let line = location["region"]["startLine"].as_u64();
+    let title = result["message"]["text"].as_str().unwrap_or_default();
+    let rule_id = result["ruleId"].as_str().unwrap_or_default();
+    let description = rule["shortDescription"]["text"]
+        .as_str()
+        .unwrap_or_default();
     Ok(Finding {
-        symbol: None,
-        quote: None,
-        title: text(&result["message"]),
-        detail: format!(
-            "{} {}",
-            result["ruleId"].as_str().unwrap_or_default(),
-            text(&rule["shortDescription"])
-        ),
-        severity,
-        file: uri.map(|uri| {
-            let path = percent_encoding::percent_decode_str(uri.trim_start_matches("file://"))
-                .decode_utf8_lossy();
-            path.strip_prefix(root)
-                .unwrap_or(&path)
-                .trim_start_matches("./")
-                .trim_start_matches('/')
-                .to_owned()
-        }),
-        line: place["region"]["startLine"]
-            .as_u64()
-            .map(|line| line as u32),
+        file: uri.map(|uri| path_in_tree(uri, root)),
+        line: line.map(|line| line as u32),
+        ..Finding::new(title, format!("{rule_id} {description}"), severity)
     })
+}
+
+fn path_in_tree(uri: &str, root: &str) -> String {
+    let encoded = uri.trim_start_matches("file://");
+    let path = percent_encoding::percent_decode_str(encoded).decode_utf8_lossy();
+    path.strip_prefix(root)
+        .unwrap_or(&path)
+        .trim_start_matches("./")
+        .trim_start_matches('/')
+        .to_owned()
 }
 
 #[cfg(test)]
@@ -155,7 +173,7 @@ mod tests {
                 {"suppressions": [{"kind": "inSource"}]},
             ],
         }]});
-        let found = findings(&log, "/w/tree").unwrap();
+        let found = read_findings(&log, "/w/tree").unwrap();
         let found: Vec<_> = found
             .iter()
             .map(|f| (f.file.as_deref().unwrap(), f.line, f.severity))
@@ -177,7 +195,7 @@ mod tests {
             json!({"runs": [{"results": [{"level": "fatal"}]}]}),
             json!({"runs": [{"results": [], "invocations": [{"executionSuccessful": false}]}]}),
         ] {
-            assert!(findings(&log, "").is_err(), "{log}");
+            assert!(read_findings(&log, "").is_err(), "{log}");
         }
     }
 }

@@ -1,8 +1,9 @@
-//! Reading what an executor wrote on stdout.
+//! Reads a review, its usage and any reported failure from an executor's stdout.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::text::json_objects;
 use crate::base::FORMAT;
 use crate::base::money::{Tokens, Usd};
 use crate::base::text::head;
@@ -11,6 +12,7 @@ use crate::ledger::{AttemptStatus, ExecutorFailure};
 
 pub const MAX_FINDINGS: usize = 1000;
 
+/// A review of one change.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Answer {
     pub verdict: Verdict,
@@ -18,6 +20,7 @@ pub struct Answer {
     pub findings: Vec<Finding>,
 }
 
+/// What an executor says that a call used.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Usage {
     #[serde(flatten)]
@@ -25,11 +28,11 @@ pub struct Usage {
     pub cost_usd: Option<Usd>,
 }
 
-/// An executor's usage counts even when its answer does not.
+/// All that is read from an executor's stdout. Its usage counts even if its answer is unusable.
 pub struct Reply {
     pub answer: Result<Answer, ExecutorFailure>,
     pub usage: Usage,
-    /// A failure that the executor reports of itself, in place of an answer.
+    /// A failure that the executor reports in place of an answer.
     pub error: Option<ExecutorFailure>,
 }
 
@@ -39,39 +42,42 @@ fn malformed(why: impl std::fmt::Display) -> ExecutorFailure {
 
 impl Reply {
     pub fn read(stdout: &[u8]) -> Self {
-        let text = str::from_utf8(stdout)
-            .map_err(|error| malformed(format!("stdout is not UTF-8: {error}")));
-        let object = text.and_then(find_object);
-        let part = |key: &str| {
+        let object = str::from_utf8(stdout)
+            .map_err(|error| malformed(format!("stdout is not UTF-8: {error}")))
+            .and_then(find_reply);
+        let field = |key: &str| {
             object
                 .as_ref()
-                .ok()
-                .and_then(|object| object.get(key))
-                .filter(|part| !part.is_null())
+                .ok()?
+                .get(key)
+                .filter(|value| !value.is_null())
         };
-        let usage = part("usage")
-            .map(Usage::deserialize)
-            .transpose()
-            .map_err(|e| malformed(format!("in `usage`: {e}")));
-        Self {
-            error: part("error")
-                .filter(|_| part("verdict").is_none())
-                .map(reported_failure),
-            usage: usage.clone().unwrap_or_default().unwrap_or_default(),
-            answer: usage.and(object).and_then(Answer::from_json),
+        let error = match (field("error"), field("verdict")) {
+            (Some(error), None) => Some(reported_failure(error)),
+            _ => None,
+        };
+        match field("usage").map(Usage::deserialize).transpose() {
+            Ok(usage) => Self {
+                answer: object.and_then(Answer::from_json),
+                usage: usage.unwrap_or_default(),
+                error,
+            },
+            Err(why) => Self {
+                answer: Err(malformed(format!("in `usage`: {why}"))),
+                usage: Usage::default(),
+                error,
+            },
         }
     }
 }
 
-/// `{"message", "kind", "retry_after_seconds"}`, where `kind` may also be a status.
+/// Reads `{"message", "kind", "retry_after_seconds"}`, where `kind` may also be a status.
 fn reported_failure(error: &Value) -> ExecutorFailure {
-    let status = AttemptStatus::deserialize(&error["kind"]).ok();
-    let status = status.filter(|status| {
-        matches!(
-            status,
-            AttemptStatus::Spawn | AttemptStatus::Malformed | AttemptStatus::Protocol
-        )
-    });
+    use AttemptStatus::{Crashed, Malformed, Protocol, Spawn};
+    let status = match AttemptStatus::deserialize(&error["kind"]) {
+        Ok(status @ (Spawn | Malformed | Protocol)) => status,
+        _ => Crashed,
+    };
     let message = error["message"]
         .as_str()
         .or(error.as_str())
@@ -79,44 +85,41 @@ fn reported_failure(error: &Value) -> ExecutorFailure {
     ExecutorFailure {
         kind: Deserialize::deserialize(&error["kind"]).ok(),
         retry_after_seconds: error["retry_after_seconds"].as_f64(),
-        ..ExecutorFailure::new(status.unwrap_or(AttemptStatus::Crashed), head(message, 500))
+        ..ExecutorFailure::new(status, head(message, 500))
     }
 }
 
 impl Answer {
-    /// From a model's text: JSON that is bare, fenced or among prose.
+    /// Reads a model's text, in which the JSON may be bare, fenced or among prose.
     pub fn from_text(text: &str) -> Result<Self, ExecutorFailure> {
-        find_object(text).and_then(Self::from_json)
+        find_reply(text).and_then(Self::from_json)
     }
 
     fn from_json(mut object: Value) -> Result<Self, ExecutorFailure> {
         if let Some(format) = object.get("format").filter(|format| **format != FORMAT) {
-            let message = format!(
-                "the answer is of format {}, not {FORMAT}",
-                head(&format.to_string(), 40)
-            );
+            let format = head(&format.to_string(), 40);
+            let message = format!("the answer is of format {format}, not {FORMAT}");
             return Err(ExecutorFailure::new(AttemptStatus::Protocol, message));
         }
-        tidy(&mut object);
-        object
-            .get_mut("findings")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten()
-            .for_each(tidy);
+        normalize(&mut object);
+        if let Some(Value::Array(findings)) = object.get_mut("findings") {
+            for finding in findings {
+                normalize(finding);
+            }
+        }
         let answer = Self::deserialize(object)
             .map_err(|error| malformed(format!("not an answer: {error}")))?;
         if answer.findings.len() > MAX_FINDINGS {
-            return Err(malformed(format!(
-                "more than the limit of {MAX_FINDINGS} findings"
-            )));
+            let message = format!("more than the limit of {MAX_FINDINGS} findings");
+            return Err(malformed(message));
         }
         Ok(answer)
     }
 }
 
-/// Letter case, a null for an absent key, and a line that is no number are no reason to lose an answer.
-fn tidy(object: &mut Value) {
+/// Repairs the slips in an answer or a finding that are no reason to lose it: the wrong letter
+/// case, a null for an absent key, and a line, symbol or quote of the wrong type.
+fn normalize(object: &mut Value) {
     let Some(keys) = object.as_object_mut() else {
         return;
     };
@@ -127,71 +130,28 @@ fn tidy(object: &mut Value) {
     }
     keys.retain(|key, value| !matches!(key.as_str(), "symbol" | "quote") || value.is_string());
     if let Some(line) = keys.get_mut("line") {
-        *line = line
-            .to_string()
-            .trim_matches('"')
-            .parse::<u32>()
-            .ok()
-            .filter(|line| *line > 0)
-            .into();
+        let number = line.to_string().trim_matches('"').parse::<u32>().ok();
+        *line = number.filter(|number| *number > 0).into();
     }
     keys.retain(|_, value| !value.is_null());
 }
 
-/// What an executor said in free text: the `text` or `question` of its JSON, or else all that it wrote.
-pub fn said(envelope: &[u8], stdout: &[u8]) -> String {
-    let object: Value = serde_json::from_slice(envelope).unwrap_or_default();
-    let question = object["question"]
-        .as_str()
-        .map(|question| format!("QUESTION: {question}"));
-    let parts: Vec<_> = object["text"]
-        .as_str()
-        .map(str::to_owned)
-        .into_iter()
-        .chain(question)
-        .collect();
-    if parts.is_empty() {
-        String::from_utf8_lossy(stdout).into()
-    } else {
-        parts.join("\n")
-    }
-}
-
-/// Each outermost JSON object in `text`, or why what starts like one is none, with the text tried.
-pub fn objects(mut text: &str) -> impl Iterator<Item = (serde_json::Result<Value>, &str)> {
-    std::iter::from_fn(move || {
-        text = &text[text.find('{')?..];
-        // As a reader, the slice shows how far the parser got, so that no byte is scanned twice.
-        let mut reader = text.as_bytes();
-        let parsed = Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut reader));
-        // After an error, the byte that caused it may itself open an object.
-        let used = (text.len() - reader.len() - usize::from(parsed.is_err())).max(1);
-        let tried;
-        (tried, text) = text.split_at(text.ceil_char_boundary(used));
-        Some((parsed, tried))
-    })
-}
-
-/// The last JSON object in `text` that could be a reply. One that breaks off later spoils an earlier one,
-/// which may have been only an example.
-fn find_object(text: &str) -> Result<Value, ExecutorFailure> {
+/// The last JSON object in `text` with a `verdict`, or else the first with an `error` or `usage`.
+///
+/// A broken reply after a whole one is a failure, because the whole one may be only an example.
+fn find_reply(text: &str) -> Result<Value, ExecutorFailure> {
+    let has_error_or_usage =
+        |object: &Value| object.get("error").is_some() || object.get("usage").is_some();
     let mut found = Err(malformed("no JSON object with a `verdict`"));
-    for (parsed, tried) in objects(text) {
+    for (parsed, tried) in json_objects(text) {
         match parsed {
             Ok(object) if object.get("verdict").is_some() => found = Ok(object),
-            Ok(object)
-                if found.is_err()
-                    && ["error", "usage"]
-                        .iter()
-                        .any(|key| object.get(key).is_some()) =>
-            {
-                found = Ok(object)
-            }
+            Ok(object) if found.is_err() && has_error_or_usage(&object) => found = Ok(object),
             Err(error) if error.is_eof() && tried.contains('"') => {
                 return Err(malformed("the JSON is cut short"));
             }
             Err(error) if tried.contains("\"verdict\"") => {
-                found = Err(malformed(format!("not valid JSON: {error}")))
+                found = Err(malformed(format!("not valid JSON: {error}")));
             }
             _ => {}
         }

@@ -1,16 +1,21 @@
-//! All that an executor is given. It is built from the public type alone.
+//! All that an executor is given. It is built only from the public part of a case.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::base::FORMAT;
-use crate::corpus::WrittenPath;
+use crate::corpus::patch::Patch;
 use crate::corpus::public::{Claim, Forbidden, Instructions, Kind, PublicCase};
 use crate::corpus::skill::Skill;
 use crate::corpus::tree::{Tree, fix_time};
+use crate::corpus::{TreePath, WrittenPath};
 
+/// The names of the request and the tree in the executor's working directory.
 pub const REQUEST: &str = "request.json";
 pub const TREE: &str = "tree";
 
@@ -20,11 +25,11 @@ pub const TREE: &str = "tree";
 pub enum Purpose {
     Review,
     Task,
-    /// It is to reply in text, as a judge does.
+    /// A reply in text, as from a judge or a simulated developer.
     Question,
 }
 
-/// `request.json`. Every key is present in every case.
+/// The contents of `request.json`. Every key is present in every case.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Request {
     pub format: u32,
@@ -36,24 +41,25 @@ pub struct Request {
     pub validation: Vec<Claim>,
     pub instructions: String,
     pub skill: Option<Skill>,
-    /// Empty if there is none.
+    /// Empty if the case gives no context.
     pub context: String,
-    /// Null unless the case was imported from compris.
-    pub compris: Option<Compris>,
-    /// These four are a task's.
+    /// `None` unless the case was imported with files in another format.
+    pub compris: Option<Imported>,
+    /// This field and those after it apply only to a task.
     pub editable: Vec<WrittenPath>,
     pub forbid: Vec<Forbidden>,
     pub conversation: Vec<Message>,
     pub questions_left: u32,
 }
 
-/// It does not tell a scripted turn's kind, which the agent must work out.
+/// One earlier turn of a task. It omits a scripted turn's kind, which the agent must work out.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Message {
     pub from: Speaker,
     pub text: String,
 }
 
+/// Who wrote a [`Message`].
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Speaker {
@@ -61,21 +67,23 @@ pub enum Speaker {
     Developer,
 }
 
+/// What an importer kept in its own format. Only the adapter for that format interprets it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Compris {
-    /// Less its diff's content, which is the request's.
-    pub packet: serde_json::Value,
-    /// `PROMPT.md`, and the contract's documents.
+pub struct Imported {
+    /// The case as that format states it, without the diff, which the request has.
+    pub packet: Value,
+    /// The documents that go with every case of the corpus, by file name.
     pub documents: BTreeMap<String, String>,
 }
 
+/// The request and the files of one call.
 pub struct Payload {
     pub request: Request,
     pub tree: Tree,
 }
 
 impl Payload {
-    pub fn new(case: PublicCase, framing: &Instructions, skill: Option<&Skill>) -> Self {
+    pub fn new(case: PublicCase, instructions: &Instructions, skill: Option<&Skill>) -> Self {
         let request = Request {
             format: FORMAT,
             kind: match case.brief.kind {
@@ -87,8 +95,8 @@ impl Payload {
             diff: String::from_utf8_lossy(&case.diff).into_owned(),
             validation: case.brief.validation,
             instructions: match case.brief.kind {
-                Kind::Review => framing.instructions.clone(),
-                Kind::Task => framing.task_instructions.clone(),
+                Kind::Review => instructions.instructions.clone(),
+                Kind::Task => instructions.task_instructions.clone(),
             },
             editable: case.brief.editable,
             forbid: case.brief.forbid,
@@ -96,9 +104,9 @@ impl Payload {
             questions_left: 0,
             skill: skill.cloned(),
             context: case.brief.context.unwrap_or_default(),
-            compris: case.packet.map(|packet| Compris {
+            compris: case.packet.map(|packet| Imported {
                 packet,
-                documents: framing.compris.clone(),
+                documents: instructions.compris.clone(),
             }),
         };
         Self {
@@ -107,12 +115,13 @@ impl Payload {
         }
     }
 
-    /// A request for a reply in text, with no tree.
-    pub fn question(instructions: &str, question: String) -> Self {
+    /// A request for a reply in text, with no tree. `content` is shown as JSON with sorted keys.
+    pub fn question(instructions: &str, content: &impl Serialize) -> Self {
+        let content = serde_json::to_value(content).expect("its maps have text for keys");
         let request = Request {
             format: FORMAT,
             kind: Purpose::Question,
-            goal: question,
+            goal: format!("{content:#}"),
             acceptance_criteria: Vec::new(),
             diff: String::new(),
             validation: Vec::new(),
@@ -131,7 +140,8 @@ impl Payload {
         }
     }
 
-    pub fn write(&self, dir: &Path) -> std::io::Result<()> {
+    /// Writes the request and the tree into `dir`.
+    pub fn write(&self, dir: &Path) -> io::Result<()> {
         self.request.write(dir)?;
         self.tree.write(&dir.join(TREE))?;
         fix_time(dir)
@@ -139,46 +149,55 @@ impl Payload {
 }
 
 impl Request {
-    /// An agent may have put anything at its path, so that is removed and never followed.
-    pub fn write(&self, dir: &Path) -> std::io::Result<()> {
+    /// Writes `request.json` into `dir`. An agent may have put a link at that path, so whatever is
+    /// there is removed and never followed.
+    pub fn write(&self, dir: &Path) -> io::Result<()> {
         let path = dir.join(REQUEST);
         if path.symlink_metadata().is_ok() {
             std::fs::remove_file(&path)?;
         }
-        let mut request = serde_json::to_vec_pretty(self)?;
-        request.push(b'\n');
-        std::io::Write::write_all(&mut std::fs::File::create_new(&path)?, &request)?;
+        let mut bytes = serde_json::to_vec_pretty(self)?;
+        bytes.push(b'\n');
+        File::create_new(&path)?.write_all(&bytes)?;
         fix_time(&path)
+    }
+
+    /// The files that the diff adds or changes. There are none if it cannot be parsed.
+    pub fn changed_files(&self) -> BTreeSet<TreePath> {
+        let Ok(patch) = Patch::parse(self.diff.clone().into(), Path::new("diff")) else {
+            return BTreeSet::new();
+        };
+        let remaining = patch.files.iter().filter(|file| file.new.is_some());
+        remaining.map(|file| file.path().clone()).collect()
     }
 
     /// Each text that a reviewer could quote.
     pub fn texts(&self) -> Vec<String> {
-        let claims = self.validation.iter().flat_map(|claim| {
-            claim
-                .name
-                .iter()
-                .chain([&claim.command])
-                .chain(&claim.result)
-        });
-        let documents = self.skill.iter().flat_map(|skill| skill.documents.values());
-        let own = [&self.goal]
-            .into_iter()
-            .chain(&self.acceptance_criteria)
-            .chain([&self.context, &self.diff, &self.instructions]);
-        let mut texts: Vec<_> = own.chain(claims).chain(documents).cloned().collect();
-        if let Some(Compris { packet, documents }) = &self.compris {
-            texts.extend(documents.values().cloned());
-            add_strings(packet, &mut texts);
+        let mut texts = vec![self.goal.clone()];
+        texts.extend_from_slice(&self.acceptance_criteria);
+        texts.extend([&self.context, &self.diff, &self.instructions].map(String::clone));
+        for claim in &self.validation {
+            texts.extend(claim.name.clone());
+            texts.push(claim.command.clone());
+            texts.extend(claim.result.clone());
+        }
+        if let Some(skill) = &self.skill {
+            texts.extend(skill.documents.values().cloned());
+        }
+        if let Some(imported) = &self.compris {
+            texts.extend(imported.documents.values().cloned());
+            texts.extend(strings_in(&imported.packet));
         }
         texts
     }
 }
 
-fn add_strings(value: &serde_json::Value, texts: &mut Vec<String>) {
+/// Every string in a JSON value, at any depth.
+fn strings_in(value: &Value) -> Vec<String> {
     match value {
-        serde_json::Value::String(text) => texts.push(text.clone()),
-        serde_json::Value::Array(items) => items.iter().for_each(|item| add_strings(item, texts)),
-        serde_json::Value::Object(keys) => keys.values().for_each(|item| add_strings(item, texts)),
-        _ => {}
+        Value::String(text) => vec![text.clone()],
+        Value::Array(items) => items.iter().flat_map(strings_in).collect(),
+        Value::Object(keys) => keys.values().flat_map(strings_in).collect(),
+        _ => Vec::new(),
     }
 }

@@ -8,8 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use self::developer::Developer;
+use super::call::{CallLimits, CallResult, call_in};
 use super::protocol::payload::{Message, Payload, Speaker, TREE};
-use super::{CallLimits, CallResult, Executor, call_in};
+use super::setup::Executor;
 use crate::base::money::{Usd, add_known};
 use crate::base::text::{name_of, redact, tail};
 use crate::corpus::private::{Conversation, ScriptedKind};

@@ -1,50 +1,45 @@
-//! An executor, as `evalbox.toml` names it and as a lock records it.
+//! An executor's settings, as `evalbox.toml` gives them and as a lock records them.
 
+use std::fmt;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::de::{EnumAccess, VariantAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::base::command::Command;
 
+const DEFAULT_MAX_TOKENS: u64 = 16_384;
+
+/// One table of `[executors]`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct ExecutorSpec {
-    pub adapter: Adapter,
+    pub adapter: AdapterName,
     pub command: Option<Command>,
     pub model: Option<String>,
-    /// The model API that the proxy serves. Most adapters imply it.
+    /// The model API that the proxy serves. It is ignored if the adapter has an API of its own.
     pub api: Option<Api>,
     pub base_url: Option<String>,
     /// The variable of evalbox's own environment that holds the API key.
     pub key_env: Option<String>,
-    /// The output limit of a request that sets none.
+    /// The limit on output tokens, for a request that sets none.
     pub max_tokens: Option<u64>,
-    /// The folder of compris's contract documents.
+    /// A folder of documents that the adapter sends with every request.
     pub contracts: Option<PathBuf>,
+    /// The paths that the executor may read.
     pub expose: Vec<PathBuf>,
-    /// Names only: their values never reach a file.
+    /// The names of the variables that the executor is given. Their values are never stored.
     pub env: Vec<String>,
     pub allow_hosts: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Adapter {
-    /// The command reads `request.json` and writes an answer itself.
-    #[default]
-    Command,
-    Claude,
-    Codex,
-    Anthropic,
-    Openai,
-    Sarif,
-    Compris,
-    Silent,
-    Parrot,
-    Shotgun,
-    Reference,
+impl ExecutorSpec {
+    pub fn max_tokens(&self) -> u64 {
+        self.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS)
+    }
 }
 
+/// A model API that the proxy can serve.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Api {
@@ -52,38 +47,51 @@ pub enum Api {
     Openai,
 }
 
-impl Adapter {
-    pub fn is_control(self) -> bool {
-        matches!(
-            self,
-            Self::Silent | Self::Parrot | Self::Shotgun | Self::Reference
-        )
-    }
+/// The name of an adapter. Only `executor::adapters` knows which names exist, and what they mean.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct AdapterName(String);
 
-    /// It can edit a tree, or is a control that leaves it alone.
-    pub fn does_tasks(self) -> bool {
-        matches!(
-            self,
-            Self::Command | Self::Claude | Self::Codex | Self::Silent | Self::Reference
-        )
-    }
+impl AdapterName {
+    /// The adapter of an executor that names none.
+    pub const DEFAULT: &str = "command";
 
-    /// It can reply in text.
-    pub fn can_be_asked(self) -> bool {
-        !self.is_control() && !matches!(self, Self::Sarif | Self::Compris)
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 }
 
-impl ExecutorSpec {
-    pub fn api(&self) -> Option<Api> {
-        match self.adapter {
-            Adapter::Claude | Adapter::Anthropic => Some(Api::Anthropic),
-            Adapter::Codex | Adapter::Openai => Some(Api::Openai),
-            _ => self.api,
-        }
+impl Default for AdapterName {
+    fn default() -> Self {
+        Self::DEFAULT.into()
+    }
+}
+
+impl From<&str> for AdapterName {
+    fn from(name: &str) -> Self {
+        Self(name.to_owned())
+    }
+}
+
+/// The name is read as an enum's variant, so that a value of the wrong type gets the same message
+/// as it does for `api`.
+impl<'de> Deserialize<'de> for AdapterName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_enum("Adapter", &[], AnyVariant)
+    }
+}
+
+struct AnyVariant;
+
+impl<'de> Visitor<'de> for AnyVariant {
+    type Value = AdapterName;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the name of an adapter")
     }
 
-    pub fn max_tokens(&self) -> u64 {
-        self.max_tokens.unwrap_or(16_384)
+    fn visit_enum<A: EnumAccess<'de>>(self, data: A) -> Result<AdapterName, A::Error> {
+        let (name, variant) = data.variant()?;
+        variant.unit_variant()?;
+        Ok(AdapterName(name))
     }
 }

@@ -1,4 +1,4 @@
-//! `evalbox.toml`: what the user, never a corpus, grants on this machine.
+//! Reads `evalbox.toml`, in which the user grants access to this machine. A corpus never can.
 
 pub mod executor;
 
@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use self::executor::ExecutorSpec;
@@ -14,8 +15,9 @@ use crate::base::error::InputError;
 use crate::base::money::Price;
 use crate::base::toml_file::TomlFile;
 
-const NAME: &str = "evalbox.toml";
+const FILE_NAME: &str = "evalbox.toml";
 
+/// The contents of `evalbox.toml`.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
@@ -23,98 +25,87 @@ pub struct Config {
     pub toolchains: BTreeMap<String, Toolchain>,
     #[serde(default)]
     pub executors: BTreeMap<String, ExecutorSpec>,
-    /// By model.
+    /// The price of each model, by its name.
     #[serde(default)]
     pub prices: BTreeMap<String, Price>,
-    /// Where the file is, which its relative paths start from.
+    /// The file's folder, which its relative paths start from.
     #[serde(skip)]
     pub dir: PathBuf,
 }
 
+/// One table of `[toolchains]`: what a native oracle may use.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Toolchain {
     pub expose: Vec<PathBuf>,
-    #[serde(deserialize_with = "variables")]
+    #[serde(deserialize_with = "read_variables")]
     pub env: BTreeMap<String, String>,
-    /// Prints the version. By default, the oracle's program is asked.
+    /// The command that prints the version. By default, the oracle's program is asked.
     pub version: Option<Command>,
-    /// Runs once, with `allow_hosts` reachable, to fetch dependencies.
+    /// A command that runs once, with `allow_hosts` reachable, to fetch dependencies.
     pub setup: Option<Command>,
     pub allow_hosts: Vec<String>,
 }
 
+/// The `adapter` keys of the file, each read as an `A`.
+#[derive(Deserialize)]
+struct AdapterKeys<A> {
+    #[serde(rename = "executors")]
+    _executors: Option<BTreeMap<String, AdapterKey<A>>>,
+}
+
+#[derive(Deserialize)]
+struct AdapterKey<A> {
+    #[serde(rename = "adapter")]
+    _adapter: Option<A>,
+}
+
 impl Config {
-    /// Reads the `chosen` file, or else the first of the working directory's and the user's.
+    /// Reads the `chosen` file, or else the working directory's, or else the user's.
     /// A file inside `corpus` is read only when chosen: a corpus must not grant itself anything.
-    pub fn load(chosen: Option<&Path>, corpus: Option<&Path>) -> Result<Self, InputError> {
-        if let Some(path) = chosen {
-            return Self::read(path);
-        }
-        let here = std::env::current_dir().ok();
-        let here = here.filter(|here| !corpus.is_some_and(|corpus| here.starts_with(corpus)));
-        let users = dirs::config_dir().map(|dir| dir.join("evalbox"));
-        let mut found = here.into_iter().chain(users).map(|dir| dir.join(NAME));
-        match found.find(|path| path.exists()) {
-            Some(path) => Self::read(&path),
-            None => Ok(Self::default()),
+    ///
+    /// This folder does not know which adapters exist, so the caller gives a type `A` that only a
+    /// known name can be read as. An unknown one is then reported with its line.
+    pub fn load<A: DeserializeOwned>(
+        chosen: Option<&Path>,
+        corpus: Option<&Path>,
+    ) -> Result<Self, InputError> {
+        match chosen.map(Path::to_owned).or_else(|| find_file(corpus)) {
+            Some(path) => Self::read::<A>(&path),
+            None => {
+                tracing::debug!("found no {FILE_NAME}, so nothing is granted");
+                Ok(Self::default())
+            }
         }
     }
 
+    /// Looks up an executor by its name.
     pub fn executor(&self, name: &str) -> Result<&ExecutorSpec, InputError> {
         self.executors.get(name).ok_or_else(|| {
-            let mut problem = InputError::unknown("executor", name, self.executors.keys());
-            problem
-                .hint
-                .get_or_insert(format!("define `[executors.{name}]` in evalbox.toml"));
-            problem
+            let mut error = InputError::unknown("executor", name, self.executors.keys());
+            if error.hint.is_none() {
+                error = error.hint(format!("define `[executors.{name}]` in evalbox.toml"));
+            }
+            error
         })
     }
 
-    /// An executor that is to reply in text.
-    pub fn speaker(&self, name: &str) -> Result<&ExecutorSpec, InputError> {
-        let spec = self.executor(name)?;
-        let refusal = || {
-            InputError::new(format!(
-                "the adapter `{}` only reviews, and cannot be asked",
-                crate::base::text::name_of(&spec.adapter)
-            ))
-        };
-        Some(spec)
-            .filter(|spec| spec.adapter.can_be_asked())
-            .ok_or_else(refusal)
-    }
-
-    /// A ceiling can hold a model behind our proxy only if the model has a price.
-    pub fn must_price(&self, spec: &ExecutorSpec) -> Result<(), InputError> {
-        match spec
-            .model
-            .as_ref()
-            .filter(|model| spec.api().is_some() && !self.prices.contains_key(*model))
-        {
-            Some(model) => {
-                let problem = InputError::new(format!(
-                    "the model `{model}` has no price, so it is refused under a ceiling"
-                ));
-                Err(problem.hint(format!("add `[prices.\"{model}\"]` to evalbox.toml")))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn read(path: &Path) -> Result<Self, InputError> {
-        let fail = |error| InputError::in_file(path, error);
-        let file = TomlFile::read(File::open(path).map_err(fail)?, path)?;
+    fn read<A: DeserializeOwned>(path: &Path) -> Result<Self, InputError> {
+        tracing::info!(?path, "reading the settings");
+        let in_file = |error| InputError::in_file(path, error);
+        let file = TomlFile::read(File::open(path).map_err(in_file)?, path)?;
         let mut config: Self = file.parse()?;
-        let path = std::path::absolute(path).map_err(fail)?;
+        file.parse::<AdapterKeys<A>>()?;
+        let path = std::path::absolute(path).map_err(in_file)?;
         let dir = path.parent().unwrap_or(&path);
-        let toolchains = config.toolchains.values_mut();
-        for exposed in toolchains.flat_map(|toolchain| &mut toolchain.expose) {
-            *exposed = anchor(dir, exposed);
+        for toolchain in config.toolchains.values_mut() {
+            for path in &mut toolchain.expose {
+                *path = resolve_path(dir, path);
+            }
         }
         for executor in config.executors.values_mut() {
             for path in executor.expose.iter_mut().chain(&mut executor.contracts) {
-                *path = anchor(dir, path);
+                *path = resolve_path(dir, path);
             }
         }
         config.dir = dir.to_owned();
@@ -122,8 +113,22 @@ impl Config {
     }
 }
 
-/// A table of values, or a list of names whose values come from evalbox's own environment.
-fn variables<'de, D: Deserializer<'de>>(
+/// Looks in the working directory, unless that is inside `corpus`, and then in the user's settings.
+fn find_file(corpus: Option<&Path>) -> Option<PathBuf> {
+    let is_in_corpus = |dir: &Path| corpus.is_some_and(|corpus| dir.starts_with(corpus));
+    let working_dir = std::env::current_dir()
+        .ok()
+        .filter(|dir| !is_in_corpus(dir));
+    let user_dir = dirs::config_dir().map(|dir| dir.join("evalbox"));
+    [working_dir, user_dir]
+        .into_iter()
+        .flatten()
+        .map(|dir| dir.join(FILE_NAME))
+        .find(|path| path.exists())
+}
+
+/// Reads a table of values, or a list of names whose values come from evalbox's own environment.
+fn read_variables<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<BTreeMap<String, String>, D::Error> {
     #[derive(Deserialize)]
@@ -143,7 +148,7 @@ fn variables<'de, D: Deserializer<'de>>(
 }
 
 /// Resolves `~/x` against the home directory, and a relative path against `dir`.
-fn anchor(dir: &Path, path: &Path) -> PathBuf {
+fn resolve_path(dir: &Path, path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), dirs::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => dir.join(path),

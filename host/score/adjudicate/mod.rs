@@ -1,46 +1,51 @@
-//! Settling the referrals of one or more runs, by a person or by a model.
+//! Settles the referrals of one or more runs, by the rulings of a person or a model.
 
+mod file;
 pub mod judge;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::stored::stored_answer;
+use super::stored::{stored_answer, stored_grading};
+use crate::base::FORMAT;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
-use crate::base::{FORMAT, json};
 use crate::corpus::review::Finding;
 use crate::ledger::{
-    CaseSnapshot, Referral, Ruling, RulingRecord, RulingSource, Rulings, RunDir, Verification,
+    Appender, CaseSnapshot, Referral, Ruling, RulingRecord, RulingSource, Rulings, RunDir,
+    Verification,
 };
 
-/// The referrals of some runs. Each distinct one is asked once, and its ruling goes to every run that has it.
+/// The referrals of some runs. Each distinct one is asked once, and its ruling is stored in every
+/// run that has it.
 pub struct ReferralQueue {
     pub runs: Vec<RunDir>,
-    /// In the order of their ids, which says nothing of whose they are.
-    referrals: BTreeMap<Digest, Place>,
+    /// By id, so that their order reveals nothing of which run they come from.
+    referrals: BTreeMap<Digest, QueuedReferral>,
     rulings: Rulings,
-    /// Rulings that one run had and another lacked.
+    /// How many rulings were copied from one run into another that lacked them.
     pub reused: usize,
 }
 
-struct Place {
-    /// The first is where its texts are read from.
+struct QueuedReferral {
+    /// The indices of the runs that have it. Its texts are read from the first.
     runs: Vec<usize>,
-    sheet: Digest,
+    /// The digest of the stored [`CaseSnapshot`].
+    snapshot: Digest,
+    /// The digest of the stored answer.
     stdout: Digest,
     referral: Referral,
 }
 
-/// All that is shown of a referral. It does not tell the reviewer, the run or the grader's score.
+/// All that is shown of a referral. It does not reveal the reviewer, the run or the grader's score.
 #[derive(Debug, Serialize)]
 pub struct Question {
     pub format: u32,
     pub id: Digest,
-    /// Always null: the place for the answer, when this is a line of a file.
+    /// Always null. It is the key that a person fills in when this is a line of a file.
     pub ruling: Option<Ruling>,
     pub goal: String,
     pub formulations: Vec<String>,
@@ -48,17 +53,8 @@ pub struct Question {
     pub finding: Finding,
 }
 
-#[derive(Deserialize)]
-struct Written {
-    id: Digest,
-    ruling: Option<String>,
-    by: Option<String>,
-    #[serde(default)]
-    kind: RulingSource,
-    reason: Option<String>,
-}
-
-pub fn ruling_of(word: &str) -> Option<Ruling> {
+/// Reads `match` or `no-match`, in any letter case and with a space or `_` for the hyphen.
+fn parse_ruling(word: &str) -> Option<Ruling> {
     match word.trim().to_lowercase().replace(['_', ' '], "-").as_str() {
         "match" => Some(Ruling::Match),
         "no-match" => Some(Ruling::NoMatch),
@@ -67,60 +63,46 @@ pub fn ruling_of(word: &str) -> Option<Ruling> {
 }
 
 impl ReferralQueue {
+    /// Opens the runs for writing, and gives each the others' rulings on its referrals.
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
-        let mut docket = Self {
+        let mut queue = Self {
             runs: Vec::new(),
             referrals: BTreeMap::new(),
             rulings: Rulings::default(),
             reused: 0,
         };
         for path in paths {
-            docket.add(RunDir::reopen(path)?)?;
+            queue.add_run(RunDir::reopen(path)?)?;
         }
-        for (index, run) in docket.runs.iter().enumerate() {
-            let own = run.rulings()?;
-            let is_here = |ruled: &&RulingRecord| {
-                docket
-                    .referrals
-                    .get(&ruled.id)
-                    .is_some_and(|place| place.runs.contains(&index))
-            };
-            for ruled in docket
-                .rulings
-                .iter()
-                .filter(is_here)
-                .filter(|ruled| own.get(ruled.id, ruled.kind) != Some(ruled))
-            {
-                run.append_to(run.rulings_path())?.commit(ruled)?;
-                docket.reused += 1;
-            }
-        }
-        Ok(docket)
+        queue.share_rulings()?;
+        tracing::info!(
+            referrals = queue.total(),
+            reused = queue.reused,
+            "read the referrals"
+        );
+        Ok(queue)
     }
 
-    fn add(&mut self, run: RunDir) -> Result<(), InputError> {
+    fn add_run(&mut self, run: RunDir) -> Result<(), InputError> {
         let index = self.runs.len();
-        run.rulings()?
-            .iter()
-            .for_each(|ruled| self.rulings.add(ruled.clone()));
-        if let Some((entry, grading)) = crate::score::stored::stored_grading(&run, None)? {
+        for record in run.rulings()?.iter() {
+            self.rulings.add(record.clone());
+        }
+        if let Some((entry, grading)) = stored_grading(&run, None)? {
             run.each_grade(entry.grading, Verification::Seals, |graded| {
-                let scheme = grading
-                    .cases
-                    .get(&graded.attempt.case)
-                    .filter(|scheme| graded.grades.fit(&scheme.root_causes));
-                for (scheme, &referral) in scheme
-                    .iter()
-                    .flat_map(|scheme| std::iter::repeat(scheme).zip(&graded.grades.referrals))
-                {
-                    let place = self.referrals.entry(referral.id).or_insert(Place {
+                let case = grading.cases.get(&graded.attempt.case);
+                let Some(case) = case.filter(|case| graded.grades.fit(&case.root_causes)) else {
+                    return;
+                };
+                for &referral in &graded.grades.referrals {
+                    let queued = self.referrals.entry(referral.id).or_insert(QueuedReferral {
                         runs: Vec::new(),
-                        sheet: scheme.sheet,
+                        snapshot: case.sheet,
                         stdout: graded.stdout,
                         referral,
                     });
-                    if place.runs.last() != Some(&index) {
-                        place.runs.push(index);
+                    if queued.runs.last() != Some(&index) {
+                        queued.runs.push(index);
                     }
                 }
             })?;
@@ -129,128 +111,91 @@ impl ReferralQueue {
         Ok(())
     }
 
+    /// Stores in each run the rulings on its referrals that only other runs have.
+    fn share_rulings(&mut self) -> Result<()> {
+        for (index, run) in self.runs.iter().enumerate() {
+            let stored = run.rulings()?;
+            for record in self.rulings.iter() {
+                let queued = self.referrals.get(&record.id);
+                let applies = queued.is_some_and(|queued| queued.runs.contains(&index));
+                if applies && stored.get(record.id, record.kind) != Some(record) {
+                    run.append_to(run.rulings_path())?.commit(record)?;
+                    self.reused += 1;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The number of distinct referrals, settled or not.
     pub fn total(&self) -> usize {
         self.referrals.len()
     }
 
-    /// Those that are still for `ruler` to settle. A model's ruling does not settle one for a person.
-    pub fn open_to(&self, ruler: RulingSource) -> Vec<Digest> {
+    /// The ids of the referrals that `source` has yet to rule on. A person's ruling settles one for
+    /// a model too, but a model's does not settle one for a person.
+    pub fn open_to(&self, source: RulingSource) -> Vec<Digest> {
         let is_open = |id: &Digest| {
-            self.rulings
-                .get(*id, RulingSource::Person)
-                .or(self.rulings.get(*id, ruler))
-                .is_none()
+            self.rulings.get(*id, RulingSource::Person).is_none()
+                && self.rulings.get(*id, source).is_none()
         };
         self.referrals.keys().copied().filter(is_open).collect()
     }
 
+    /// Reads the texts of the referral with this id.
     pub fn question(&self, id: Digest) -> Result<Question, InputError> {
-        let Place {
-            runs,
-            sheet,
-            stdout,
-            referral,
-        } = &self.referrals[&id];
-        let run = &self.runs[runs[0]];
-        let sheet: CaseSnapshot = run.document(*sheet)?;
-        let finding = stored_answer(run, *stdout)?
-            .findings
-            .into_iter()
-            .nth(referral.finding as usize);
-        let pair = sheet
+        let queued = &self.referrals[&id];
+        let run = &self.runs[queued.runs[0]];
+        let snapshot: CaseSnapshot = run.document(queued.snapshot)?;
+        let answer = stored_answer(run, queued.stdout)?;
+        let cause = snapshot
             .root_causes
-            .get(referral.root_cause as usize)
-            .zip(finding);
-        let (cause, finding) = pair.ok_or_else(|| {
-            InputError::in_file(&run.path, "a grade refers to what its answer or case lacks")
-        })?;
+            .get(queued.referral.root_cause as usize);
+        let finding = answer.findings.get(queued.referral.finding as usize);
+        let (Some(cause), Some(finding)) = (cause, finding) else {
+            let message = "a grade refers to what its answer or case lacks";
+            return Err(InputError::in_file(&run.path, message));
+        };
         Ok(Question {
             format: FORMAT,
             id,
             ruling: None,
             formulations: cause.wordings().cloned().collect(),
             surface: cause.surface.clone(),
-            goal: sheet.goal,
-            finding,
+            goal: snapshot.goal,
+            finding: finding.clone(),
         })
     }
 
-    /// Each ruling is on disk before this returns. One that is held already is not stored again.
+    /// Stores the rulings that are new, and returns how many those were. Each is on disk before
+    /// this returns.
     pub fn rule(&mut self, rulings: impl IntoIterator<Item = RulingRecord>) -> Result<usize> {
-        let files = self
-            .runs
-            .iter()
-            .map(|run| run.append_to(run.rulings_path()));
-        let (mut files, mut stored) = (files.collect::<Result<Vec<_>>>()?, 0);
-        for ruled in rulings {
-            let held = self.rulings.get(ruled.id, ruled.kind);
-            if held.is_none_or(|held| (held.ruling, &held.by) != (ruled.ruling, &ruled.by)) {
-                self.store(&mut files, &ruled)?;
-                self.rulings.add(ruled);
+        let mut files = self.open_ruling_files()?;
+        let mut stored = 0;
+        for record in rulings {
+            let earlier = self.rulings.get(record.id, record.kind);
+            let is_repeat = earlier
+                .is_some_and(|earlier| earlier.ruling == record.ruling && earlier.by == record.by);
+            if !is_repeat {
+                self.store(&mut files, &record)?;
+                self.rulings.add(record);
                 stored += 1;
             }
         }
         Ok(stored)
     }
 
-    fn store(&self, files: &mut [crate::ledger::Appender], ruled: &RulingRecord) -> Result<()> {
-        self.referrals[&ruled.id]
-            .runs
-            .iter()
-            .try_for_each(|run| files[*run].commit(ruled))
+    /// Opens each run's file of rulings, in the order of `runs`.
+    fn open_ruling_files(&self) -> Result<Vec<Appender>> {
+        let open = |run: &RunDir| run.append_to(run.rulings_path());
+        self.runs.iter().map(open).collect()
     }
 
-    /// The rulings in a file, and its lines that cannot be read. `by` made those that name no one.
-    /// Lines with no ruling yet, and lines about other runs' referrals, are passed over.
-    pub fn read(
-        &self,
-        path: &Path,
-        by: Option<&str>,
-    ) -> Result<(Vec<RulingRecord>, Vec<InputError>), InputError> {
-        let (mut rulings, mut faults) = (BTreeMap::<_, RulingRecord>::new(), Vec::new());
-        let mut is_ours = false;
-        for line in json::lines::<Written>(path)? {
-            let ruled = line.and_then(|(number, written)| {
-                let fault = |message: String| InputError::in_file(path, message).line(number);
-                let is_known = self.referrals.contains_key(&written.id);
-                is_ours |= is_known;
-                let Some(word) = written.ruling.filter(|_| is_known) else {
-                    return Ok(None);
-                };
-                let by = written
-                    .by
-                    .as_deref()
-                    .or(by)
-                    .map(str::trim)
-                    .filter(|by| !by.is_empty());
-                Ok(Some(RulingRecord {
-                    id: written.id,
-                    ruling: ruling_of(&word).ok_or_else(|| {
-                        fault(format!(
-                            "the ruling `{word}` is neither `match` nor `no-match`"
-                        ))
-                    })?,
-                    by: by
-                        .ok_or_else(|| {
-                            fault("it does not say who ruled: add `by`, or give --by".into())
-                        })?
-                        .into(),
-                    kind: written.kind,
-                    at: jiff::Timestamp::now(),
-                    reason: written.reason,
-                }))
-            });
-            match ruled {
-                Ok(ruled) => rulings.extend(ruled.map(|ruled| ((ruled.id, ruled.kind), ruled))),
-                Err(problem) => faults.push(problem),
-            }
+    /// Writes a ruling to the file of each run that has its referral.
+    fn store(&self, files: &mut [Appender], record: &RulingRecord) -> Result<()> {
+        for &run in &self.referrals[&record.id].runs {
+            files[run].commit(record)?;
         }
-        if !is_ours && faults.is_empty() {
-            faults.push(InputError::in_file(
-                path,
-                "none of its lines is about a referral of this run",
-            ));
-        }
-        Ok((rulings.into_values().collect(), faults))
+        Ok(())
     }
 }

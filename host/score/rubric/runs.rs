@@ -1,152 +1,174 @@
-//! Judging each attempt of a run. The mean scores are stored as measures, so reports and comparisons show them.
+//! Scores each attempt of a run by a rubric. The mean scores are stored as measures, so that
+//! reports and comparisons show them.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde::Serialize;
 
+use super::document::Rubric;
 use super::{Documents, RubricJudge, Scores};
 use crate::base::digest::Digest;
+use crate::base::mean;
 use crate::base::parallel::in_order;
 use crate::base::text::name_of;
+use crate::corpus::review::Expected;
+use crate::executor::protocol::answer::Answer;
 use crate::ledger::{
-    AttemptId, AttemptStatus, Better, CaseSnapshot, Measurement, Number, RunDir, Verification, Work,
+    AttemptId, AttemptStatus, Better, CaseSnapshot, Measurement, Number, RunDir, Turn,
+    Verification, Work,
 };
-use crate::score::stored::stored_answer;
+use crate::score::stored::{stored_answer, stored_grading};
 
+/// The scores of one attempt, or of documents that belong to no run.
 #[derive(Debug, Serialize)]
 pub struct Judged {
-    /// Absent for documents that belong to no run.
     #[serde(flatten)]
     pub attempt: Option<AttemptId>,
     #[serde(flatten)]
     pub scores: Scores,
 }
 
-/// `goal`, `diff` and `answer`; and for a task, `transcript`.
-fn documents(run: &RunDir, sheet: Digest, answer: Digest, is_task: bool) -> Result<Documents> {
-    let CaseSnapshot { goal, diff, .. } = run.document(sheet)?;
-    let mut documents = Documents::from([("goal".into(), goal), ("diff".into(), diff)]);
-    let said = if is_task {
-        let work: Work = run.document(answer)?;
-        let turns = work.transcript.iter().map(|turn| {
-            format!(
-                "[{}]\n{}\n\n",
-                if turn.kind.is_agents() {
-                    "agent"
-                } else {
-                    "developer"
-                },
-                turn.text
-            )
-        });
-        documents.extend([
-            ("transcript".into(), turns.collect()),
-            ("diff".into(), run.text(work.diff)?),
-        ]);
-        work.transcript
-            .last()
-            .map(|turn| turn.text.clone())
-            .unwrap_or_default()
-    } else {
-        let answer = stored_answer(run, answer)?;
-        let findings = answer.findings.iter().map(|finding| {
-            format!(
-                "\n\n{}: {}\n{}",
-                name_of(&finding.severity),
-                finding.title,
-                finding.detail
-            )
-        });
-        name_of(&answer.verdict) + &findings.collect::<String>()
-    };
-    documents.insert("answer".into(), said);
-    Ok(documents)
+/// A completed attempt that is to be scored.
+struct Pending {
+    attempt: AttemptId,
+    expected: Expected,
+    /// The digest of the stored [`CaseSnapshot`].
+    snapshot: Digest,
+    /// The digest of the stored answer, or of a task's [`Work`].
+    answer: Digest,
 }
 
-/// An attempt that this judge has scored whole by this rubric is not asked about again.
+/// Scores the run's attempts, and stores the means under the name `source`. `extra_documents` are
+/// given to the judge along with each attempt's own.
+///
+/// An attempt that this judge has fully scored by this rubric is not asked about again.
 pub fn score(
     judge: &RubricJudge,
     run: &RunDir,
     source: &str,
-    others: &Documents,
+    extra_documents: &Documents,
     jobs: usize,
 ) -> Result<Vec<Judged>> {
-    let digest = Digest::of_json(&(judge.rubric.digest, &judge.consultant.name, others));
+    let rubric = judge.rubric;
+    let digest = Digest::of_json(&(rubric.digest, &judge.consultant.name, extra_documents));
+    let pending = pending_attempts(run, source, digest)?;
+    tracing::info!(attempts = pending.len(), "scoring attempts by the rubric");
+    let mut file = run.append_to(run.measures_path())?;
+    let mut judged = Vec::new();
+    let ask = |pending: &Pending| {
+        let mut documents = read_documents(run, pending)?;
+        documents.extend(extra_documents.clone());
+        // A missing document is reported before any dimension is paid for.
+        for dimension in &rubric.dimensions {
+            dimension.select_documents(&documents)?;
+        }
+        let scores = judge.score(&rubric.dimensions, &documents)?;
+        anyhow::Ok((pending.attempt.clone(), scores))
+    };
+    in_order(&pending, jobs, ask, |scored| {
+        let (attempt, scores) = scored?;
+        file.commit(&Measurement {
+            attempt: attempt.clone(),
+            source: source.into(),
+            digest,
+            numbers: mean_scores(rubric, &scores),
+            error: scores.refused.first().cloned(),
+        })?;
+        judged.push(Judged {
+            attempt: Some(attempt),
+            scores,
+        });
+        anyhow::Ok(())
+    })?;
+    Ok(judged)
+}
+
+/// The completed attempts that have no successful measurement with this source and digest.
+fn pending_attempts(run: &RunDir, source: &str, digest: Digest) -> Result<Vec<Pending>> {
     let done: BTreeSet<_> = run
         .measures()?
         .into_iter()
         .filter(|old| old.source == source && old.digest == digest && old.error.is_none())
         .map(|old| old.attempt)
         .collect();
-    let (history, grading) = (
-        run.history(Verification::Form, |_| {})?,
-        crate::score::stored::stored_grading(run, None)?,
-    );
-    let due = history.slots().filter(|(attempt, _, slot)| {
-        slot.result() == Some(AttemptStatus::Completed) && !done.contains(attempt)
-    });
-    let due: Vec<_> = due
-        .filter_map(|(attempt, case, slot)| {
-            Some((
-                grading.as_ref()?.1.cases[&attempt.case].sheet,
-                slot.stdout?,
-                case.expected.is_task(),
-                attempt,
-            ))
-        })
-        .collect();
-    let (mut file, mut all) = (run.append_to(run.measures_path())?, Vec::new());
-    let ask = |(sheet, answer, is_task, attempt): &(Digest, Digest, bool, AttemptId)| {
-        let mut documents = documents(run, *sheet, *answer, *is_task)?;
-        documents.extend(others.clone());
-        judge
-            .rubric
-            .dimensions
-            .iter()
-            .try_for_each(|dimension| dimension.given(&documents).map(drop))?;
-        anyhow::Ok((
-            attempt.clone(),
-            judge.score(&judge.rubric.dimensions, &documents)?,
-        ))
+    let history = run.history(Verification::Form, |_| {})?;
+    let Some((_, grading)) = stored_grading(run, None)? else {
+        return Ok(Vec::new());
     };
-    in_order(&due, jobs, ask, |scored| {
-        let (attempt, scores) = scored?;
-        let criteria = judge.rubric.dimensions.iter().flat_map(|dimension| {
-            dimension
-                .criteria
-                .iter()
-                .map(move |(id, _)| (&dimension.id, id))
-        });
-        let means = criteria
-            .map(|(dimension, id)| (format!("{dimension}.{id}"), scores.mean(dimension, id)));
-        let grounded = crate::base::mean(
-            scores
-                .judgements
-                .iter()
-                .map(|judged| f64::from(judged.grounded)),
-        );
-        let numbers = means
-            .chain([("grounded".into(), grounded)])
-            .filter_map(|(name, value)| {
-                Some(Number {
-                    name,
-                    value: value?,
-                    better: Better::Higher,
-                })
+    let mut pending = Vec::new();
+    for (attempt, case, slot) in history.slots() {
+        if slot.result() == Some(AttemptStatus::Completed)
+            && !done.contains(&attempt)
+            && let Some(answer) = slot.stdout
+        {
+            pending.push(Pending {
+                expected: case.expected,
+                snapshot: grading.cases[&attempt.case].sheet,
+                answer,
+                attempt,
             });
-        file.commit(&Measurement {
-            attempt: attempt.clone(),
-            source: source.into(),
-            digest,
-            numbers: numbers.collect(),
-            error: scores.refused.first().cloned(),
-        })?;
-        all.push(Judged {
-            attempt: Some(attempt),
-            scores,
-        });
-        anyhow::Ok(())
-    })?;
-    Ok(all)
+        }
+    }
+    Ok(pending)
+}
+
+/// An attempt's documents: `goal`, `diff` and `answer`, and for a task also `transcript`.
+fn read_documents(run: &RunDir, pending: &Pending) -> Result<Documents> {
+    let snapshot: CaseSnapshot = run.document(pending.snapshot)?;
+    let mut documents = Documents::from([("goal".into(), snapshot.goal)]);
+    match pending.expected {
+        Expected::Task => {
+            let work: Work = run.document(pending.answer)?;
+            let transcript = work.transcript.iter().map(render_turn).collect();
+            let last_message = work.transcript.last().map(|turn| turn.text.clone());
+            documents.insert("transcript".into(), transcript);
+            documents.insert("diff".into(), run.text(work.diff)?);
+            documents.insert("answer".into(), last_message.unwrap_or_default());
+        }
+        Expected::Review(_) => {
+            let answer = stored_answer(run, pending.answer)?;
+            documents.insert("diff".into(), snapshot.diff);
+            documents.insert("answer".into(), render_review(&answer));
+        }
+    }
+    Ok(documents)
+}
+
+fn render_turn(turn: &Turn) -> String {
+    let speaker = if turn.kind.is_agents() {
+        "agent"
+    } else {
+        "developer"
+    };
+    format!("[{speaker}]\n{}\n\n", turn.text)
+}
+
+fn render_review(answer: &Answer) -> String {
+    let mut text = name_of(&answer.verdict);
+    for finding in &answer.findings {
+        let severity = name_of(&finding.severity);
+        text += &format!("\n\n{severity}: {}\n{}", finding.title, finding.detail);
+    }
+    text
+}
+
+/// The mean of each criterion that has one, and then the share of judgements that are grounded.
+fn mean_scores(rubric: &Rubric, scores: &Scores) -> Vec<Number> {
+    let number = |name: String, value| Number {
+        name,
+        value,
+        better: Better::Higher,
+    };
+    let mut numbers = Vec::new();
+    for (dimension, criterion) in rubric.criteria() {
+        if let Some(value) = scores.mean(&dimension.id, &criterion.id) {
+            numbers.push(number(format!("{}.{}", dimension.id, criterion.id), value));
+        }
+    }
+    let judgements = scores.judgements.iter();
+    if let Some(share) = mean(judgements.map(|judgement| f64::from(judgement.grounded))) {
+        numbers.push(number("grounded".into(), share));
+    }
+    numbers
 }

@@ -1,0 +1,297 @@
+//! One call of an executor: runs it in the sandbox, and works out its result and its cost.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::protocol::answer::{Answer, Reply, Usage};
+use super::protocol::payload::{Payload, REQUEST};
+use super::protocol::text;
+use super::setup::Executor;
+use crate::base::MIB;
+use crate::base::money::{Price, Usd};
+use crate::base::text::{head, redact, tail};
+use crate::isolate::proxy::{Gateway, Metered, ProviderError};
+use crate::isolate::sandbox::{End, Finished, Launch, Policy, Sandbox, Workspace};
+use crate::ledger::{AttemptStatus, ExecutorFailure, FailureKind, Spend};
+
+const MAX_STDOUT_BYTES: usize = 4 * MIB as usize;
+
+/// The time and money that one call may use.
+#[derive(Debug, Clone, Copy)]
+pub struct CallLimits {
+    pub timeout: Duration,
+    /// `None` if there is no ceiling.
+    pub reservation: Option<Usd>,
+}
+
+/// What one call gave and cost. Secrets are redacted from all of it.
+pub struct CallResult<T> {
+    pub result: Result<T, ExecutorFailure>,
+    pub spend: Spend,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub duration: Duration,
+    /// The hosts that the executor tried to reach without a grant.
+    pub refused_hosts: Vec<String>,
+}
+
+/// What a call can return: an [`Answer`] to a review, or free text as a `String`.
+pub trait CallOutput: Sized {
+    /// The part of stdout that may hold a reply's `usage` or `error`.
+    fn envelope(stdout: &[u8]) -> &[u8];
+
+    /// Reads the output of an executor that exited with status 0 and reported no error.
+    fn read(reply: Reply, stdout: &[u8]) -> Result<Self, ExecutorFailure>;
+}
+
+impl CallOutput for Answer {
+    fn envelope(stdout: &[u8]) -> &[u8] {
+        stdout
+    }
+
+    fn read(reply: Reply, _: &[u8]) -> Result<Self, ExecutorFailure> {
+        reply.answer
+    }
+}
+
+impl CallOutput for String {
+    fn envelope(stdout: &[u8]) -> &[u8] {
+        text::envelope(stdout)
+    }
+
+    fn read(_: Reply, stdout: &[u8]) -> Result<Self, ExecutorFailure> {
+        Ok(text::read(stdout))
+    }
+}
+
+/// Calls `executor` on `payload`, in a new workspace.
+///
+/// An `Err` is a failure of the harness. The executor's own failure is in [`CallResult::result`].
+pub fn call<T: CallOutput>(
+    sandbox: &Sandbox,
+    executor: &Executor,
+    payload: &Payload,
+    limits: CallLimits,
+) -> Result<CallResult<T>> {
+    let workspace = Workspace::new()?;
+    payload.write(&workspace.work())?;
+    let policy = executor.policy.clone();
+    call_in(&workspace, policy, sandbox, executor, limits)
+}
+
+/// Like [`call`], in a workspace that already holds the payload.
+pub(super) fn call_in<T: CallOutput>(
+    workspace: &Workspace,
+    mut policy: Policy,
+    sandbox: &Sandbox,
+    executor: &Executor,
+    limits: CallLimits,
+) -> Result<CallResult<T>> {
+    tracing::debug!(
+        adapter = executor.adapter.name,
+        ?limits,
+        "calling the executor"
+    );
+    policy.gateway = match &executor.upstream {
+        Some(upstream) => Some(Arc::new(Gateway::new(
+            upstream.clone(),
+            limits.reservation,
+        )?)),
+        None => None,
+    };
+    let finished = sandbox.run(&Launch {
+        policy: &policy,
+        workspace,
+        argv: &executor.argv(sandbox),
+        dir: "",
+        stdin: Some(REQUEST),
+        timeout: limits.timeout,
+        stdout_bytes: MAX_STDOUT_BYTES,
+        stderr_to_stdout: false,
+    });
+    // The gateway is closed even if the sandbox failed.
+    let metered = policy.gateway.map(|gateway| gateway.close());
+    let mut finished = finished?;
+    finished.stdout = redact(&finished.stdout, &executor.secrets);
+    finished.stderr = redact(&finished.stderr, &executor.secrets);
+
+    let reply = Reply::read(T::envelope(&finished.stdout));
+    let provider_error = metered.as_ref().and_then(|metered| metered.trouble);
+    let spend = match (metered, &finished.end) {
+        (_, End::Unstartable(_)) => Spend::nothing(),
+        (Some(metered), _) => metered_spend(metered),
+        (None, _) => reported_spend(reply.usage, executor.price.as_ref(), limits.reservation),
+    };
+    let result = read_result(&finished, reply, limits.timeout)
+        .map_err(|failure| with_provider_error(failure, provider_error));
+    tracing::debug!(
+        failure = ?result.as_ref().err().map(|failure| (failure.status, failure.kind)),
+        duration = ?finished.duration,
+        charged = %spend.charged_usd,
+        "the call ended"
+    );
+    let redact_host = |host: &String| {
+        String::from_utf8_lossy(&redact(host.as_bytes(), &executor.secrets)).into_owned()
+    };
+    Ok(CallResult {
+        result,
+        spend,
+        refused_hosts: finished.refused.iter().map(redact_host).collect(),
+        stdout: finished.stdout,
+        stderr: finished.stderr,
+        duration: finished.duration,
+    })
+}
+
+/// The executor's output, or the failure that it reported or that its way of ending shows.
+fn read_result<T: CallOutput>(
+    finished: &Finished,
+    reply: Reply,
+    timeout: Duration,
+) -> Result<T, ExecutorFailure> {
+    if let (End::Exited(_), Some(reported)) = (&finished.end, &reply.error) {
+        return Err(reported.clone());
+    }
+    let crashed = |cause: String| {
+        let stderr = tail(&String::from_utf8_lossy(&finished.stderr), 500);
+        if stderr.is_empty() {
+            (AttemptStatus::Crashed, cause)
+        } else {
+            (AttemptStatus::Crashed, format!("{cause}: {stderr}"))
+        }
+    };
+    let (status, detail) = match &finished.end {
+        End::Exited(0) => return T::read(reply, &finished.stdout),
+        End::Exited(status) => crashed(format!("exit status {status}")),
+        End::Signalled(signal) => crashed(format!("killed by signal {signal}")),
+        End::Exceeded(what) => (AttemptStatus::Crashed, format!("killed for using {what}")),
+        End::Unstartable(why) => {
+            let why = head(why, 300);
+            let hint = "a program outside the system's paths needs --expose";
+            let detail = format!("it cannot be started in the sandbox: {why}; {hint}");
+            (AttemptStatus::Spawn, detail)
+        }
+        End::TimedOut => {
+            let detail = format!("no answer in {} s", timeout.as_secs_f64());
+            (AttemptStatus::Timeout, detail)
+        }
+        End::OutputLimit => (
+            AttemptStatus::OutputLimit,
+            "more than 4 MiB on stdout".into(),
+        ),
+        End::Interrupted => (
+            AttemptStatus::Interrupted,
+            "evalbox was told to stop".into(),
+        ),
+    };
+    Err(ExecutorFailure::new(status, detail))
+}
+
+/// Explains a crash or a timeout by the error that the proxy saw on the last request, if any.
+/// The proxy is trusted over what the executor reports.
+fn with_provider_error(
+    mut failure: ExecutorFailure,
+    provider_error: Option<ProviderError>,
+) -> ExecutorFailure {
+    if let Some(error) = provider_error
+        && matches!(
+            failure.status,
+            AttemptStatus::Crashed | AttemptStatus::Timeout
+        )
+    {
+        failure.kind = Some(error.into());
+        if let ProviderError::RateLimit(wait) = error {
+            failure.retry_after_seconds = wait.map(|wait| wait.as_secs_f64());
+        }
+    }
+    failure
+}
+
+impl From<ProviderError> for FailureKind {
+    fn from(error: ProviderError) -> Self {
+        match error {
+            ProviderError::RateLimit(_) => Self::RateLimit,
+            ProviderError::Unavailable => Self::Unavailable,
+            ProviderError::Auth => Self::Auth,
+            ProviderError::Quota => Self::Quota,
+            ProviderError::Budget => Self::Budget,
+        }
+    }
+}
+
+/// The spend of a call whose requests went through the proxy.
+fn metered_spend(metered: Metered) -> Spend {
+    let if_certain = |cost| (!metered.is_uncertain).then_some(cost);
+    Spend {
+        tokens: metered.tokens,
+        cost_usd: if_certain(metered.cost),
+        cold_cost_usd: if_certain(metered.cold_cost),
+        charged_usd: metered.charged,
+        largest_bound_usd: metered.largest_bound,
+        models: metered.models.into_iter().collect(),
+    }
+}
+
+/// The spend of a call as the executor reports it. An unknown cost is charged the whole reservation.
+fn reported_spend(usage: Usage, price: Option<&Price>, reservation: Option<Usd>) -> Spend {
+    let tokens = usage.tokens;
+    let cost_of = |tokens| price.and_then(|price| price.of(tokens));
+    let cost = usage.cost_usd.or(cost_of(tokens));
+    let hit_cache = tokens.cache_read_tokens.is_some_and(|count| count > 0);
+    let cold_cost = if hit_cache {
+        cost_of(tokens.cold())
+    } else {
+        cost
+    };
+    Spend {
+        tokens,
+        cost_usd: cost,
+        cold_cost_usd: cold_cost,
+        charged_usd: cost.or(reservation).unwrap_or_default(),
+        ..Spend::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_cost_is_charged_the_reservation() {
+        let usd = |text: &str| text.parse::<Usd>().ok();
+        // The reported cost, the reservation, and the charge.
+        for (cost, reserved, charged) in [("0.2", "1", "0.2"), ("", "1", "1"), ("", "", "0")] {
+            let usage = Usage {
+                cost_usd: usd(cost),
+                ..Usage::default()
+            };
+            let spend = reported_spend(usage, None, usd(reserved));
+            assert_eq!(spend.cost_usd, usd(cost));
+            assert_eq!(Some(spend.charged_usd), usd(charged));
+        }
+    }
+
+    #[test]
+    fn a_provider_error_explains_only_a_crash_or_a_timeout() {
+        let error = ProviderError::RateLimit(Some(Duration::from_secs(2)));
+        let table = [
+            (
+                AttemptStatus::Crashed,
+                Some(FailureKind::RateLimit),
+                Some(2.0),
+            ),
+            (
+                AttemptStatus::Timeout,
+                Some(FailureKind::RateLimit),
+                Some(2.0),
+            ),
+            (AttemptStatus::Malformed, None, None),
+        ];
+        for (status, kind, wait) in table {
+            let failure = with_provider_error(ExecutorFailure::new(status, ""), Some(error));
+            assert_eq!((failure.kind, failure.retry_after_seconds), (kind, wait));
+        }
+    }
+}

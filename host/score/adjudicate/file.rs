@@ -1,0 +1,90 @@
+//! Reads rulings from a file of JSON Lines.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::{ReferralQueue, parse_ruling};
+use crate::base::digest::Digest;
+use crate::base::error::InputError;
+use crate::base::json;
+use crate::ledger::{RulingRecord, RulingSource};
+
+/// One line of the file, as a person or a script wrote it.
+#[derive(Deserialize)]
+struct Written {
+    id: Digest,
+    ruling: Option<String>,
+    by: Option<String>,
+    #[serde(default)]
+    kind: RulingSource,
+    reason: Option<String>,
+}
+
+impl Written {
+    /// Returns `None` if the ruling has not been filled in.
+    fn into_record(self, default_by: Option<&str>) -> Result<Option<RulingRecord>, InputError> {
+        let Some(word) = self.ruling else {
+            return Ok(None);
+        };
+        let Some(ruling) = parse_ruling(&word) else {
+            let message = format!("the ruling `{word}` is neither `match` nor `no-match`");
+            return Err(InputError::new(message));
+        };
+        let by = self.by.as_deref().or(default_by).unwrap_or_default().trim();
+        if by.is_empty() {
+            let message = "it does not say who ruled: add `by`, or give --by";
+            return Err(InputError::new(message));
+        }
+        Ok(Some(RulingRecord {
+            id: self.id,
+            ruling,
+            by: by.to_owned(),
+            kind: self.kind,
+            at: jiff::Timestamp::now(),
+            reason: self.reason,
+        }))
+    }
+}
+
+impl ReferralQueue {
+    /// Returns the rulings in a file, and an error for each line that cannot be read. A ruling that
+    /// names no author is credited to `default_by`.
+    ///
+    /// Lines with no ruling yet, and lines about other runs' referrals, are skipped.
+    pub fn read(
+        &self,
+        path: &Path,
+        default_by: Option<&str>,
+    ) -> Result<(Vec<RulingRecord>, Vec<InputError>), InputError> {
+        let mut rulings = BTreeMap::new();
+        let mut errors = Vec::new();
+        let mut has_known_referral = false;
+        for line in json::lines::<Written>(path)? {
+            let (number, line) = match line {
+                Ok(numbered) => numbered,
+                Err(error) => {
+                    errors.push(error);
+                    continue;
+                }
+            };
+            if !self.referrals.contains_key(&line.id) {
+                continue;
+            }
+            has_known_referral = true;
+            match line.into_record(default_by) {
+                Ok(Some(record)) => {
+                    rulings.insert((record.id, record.kind), record);
+                }
+                Ok(None) => {}
+                Err(error) => errors.push(error.file(path).line(number)),
+            }
+        }
+        if !has_known_referral && errors.is_empty() {
+            let message = "none of its lines is about a referral of this run";
+            errors.push(InputError::in_file(path, message));
+        }
+        Ok((rulings.into_values().collect(), errors))
+    }
+}
