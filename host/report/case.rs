@@ -1,4 +1,4 @@
-//! The figures of one case. It is one cluster at most, so they are counts with no interval.
+//! The figures of one case. A case is at most one cluster, so they are counts with no interval.
 
 use std::collections::BTreeMap;
 
@@ -6,82 +6,83 @@ use serde::Serialize;
 
 use super::evidence::{CaseEvidence, Cases};
 use super::metric::{Metric, View};
-use super::usage::{Attempts, Usage};
-use crate::corpus::review::{Grade, Verdict};
-use crate::score::review::account::Findings;
+use super::usage::{Attempts, Usage, tally};
+use crate::corpus::review::{Expected, Grade, Verdict};
+use crate::score::review::account::{Account, Findings};
 
+/// One case's part of a report, summed over its attempts.
 #[derive(Debug, Serialize)]
 pub struct CaseReport {
     pub family: Option<String>,
-    pub expected: Option<Verdict>,
+    pub expected: Expected,
     pub attempts: Attempts,
+    /// How often each verdict was given.
     pub verdicts: BTreeMap<Verdict, u64>,
-    /// Of a task: how many attempts solved it.
+    /// For a task, how many attempts solved it.
     pub solved: Option<u64>,
     pub matched: u64,
     pub missed: u64,
     pub referred: u64,
-    /// How many attempts matched each.
+    /// How many attempts matched each root cause.
     pub root_causes: BTreeMap<String, u64>,
+    /// The root causes that some attempts matched and others did not.
     pub found_sometimes: Vec<String>,
     pub findings: Findings,
-    /// The share of answers that give the commonest verdict; null with fewer than two.
+    /// The share of answers that give the commonest verdict. It needs at least two answers.
     pub verdict_stability: Option<f64>,
-    /// The same, for the set of root causes matched.
+    /// The share of answers that match the commonest set of root causes.
     pub finding_stability: Option<f64>,
     #[serde(flatten)]
     pub usage: Usage,
 }
 
-pub(super) fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, u64> {
-    let mut counts = BTreeMap::new();
-    items.for_each(|item| *counts.entry(item).or_default() += 1);
-    counts
-}
-
-fn commonest<T>(counts: &BTreeMap<T, u64>) -> Option<f64> {
-    let all = Some(counts.values().sum::<u64>()).filter(|all| *all > 1)?;
-    Some(*counts.values().max()? as f64 / all as f64)
-}
-
 impl CaseReport {
-    pub fn of(case: &CaseEvidence) -> Self {
+    pub fn new(case: &CaseEvidence) -> Self {
         let alone = Cases(vec![case]);
-        let accounts = || case.attempts.iter().flat_map(|attempt| &attempt.account);
-        let total = |grade| accounts().map(|account| account.required(grade)).sum();
+        let total = |grade| case.accounts().map(|account| account.required(grade)).sum();
         let verdicts = tally(case.attempts.iter().filter_map(|attempt| attempt.verdict()));
-        let sets = tally(accounts().map(|account| {
-            account
-                .entries
-                .iter()
-                .map(|entry| entry.grade == Grade::Matched)
-                .collect::<Vec<_>>()
-        }));
+        let match_patterns = tally(case.accounts().map(match_pattern));
+        let mut root_causes = BTreeMap::new();
+        let mut found_sometimes = Vec::new();
+        for (name, count) in case.match_counts() {
+            root_causes.insert(name.to_owned(), count.hits);
+            if 0 < count.hits && count.hits < count.total {
+                found_sometimes.push(name.to_owned());
+            }
+        }
+        let is_task = case.expected().is_task();
         Self {
             family: case.locked.family.clone(),
             expected: case.expected(),
-            attempts: Attempts::of(&alone),
-            solved: case
-                .expected()
-                .is_none()
-                .then(|| Metric::Solved.of_case(View::Observed, case).hits),
+            attempts: Attempts::new(&alone),
+            solved: is_task.then(|| Metric::Solved.count_case(View::Observed, case).hits),
             matched: total(Grade::Matched),
             missed: total(Grade::Missed),
             referred: total(Grade::Referred),
-            root_causes: case
-                .found()
-                .map(|(name, count)| (name.to_owned(), count.hits))
-                .collect(),
-            found_sometimes: case
-                .found()
-                .filter(|(_, count)| (1..count.of).contains(&count.hits))
-                .map(|(name, _)| name.to_owned())
-                .collect(),
-            findings: accounts().map(|account| account.findings).sum(),
-            verdict_stability: commonest(&verdicts),
-            finding_stability: commonest(&sets).filter(|_| !case.causes().is_empty()),
+            root_causes,
+            found_sometimes,
+            findings: case.accounts().map(|account| account.findings).sum(),
+            verdict_stability: commonest_share(&verdicts),
+            finding_stability: commonest_share(&match_patterns)
+                .filter(|_| !case.causes().is_empty()),
             verdicts,
-            usage: Usage::of(&alone),
+            usage: Usage::new(&alone),
         }
     }
+}
+
+/// For each root cause, whether the answer matched it.
+fn match_pattern(account: &Account) -> Vec<bool> {
+    account
+        .entries
+        .iter()
+        .map(|entry| entry.grade == Grade::Matched)
+        .collect()
+}
+
+/// The commonest value's share of a tally, or `None` with fewer than two observations.
+fn commonest_share<T>(counts: &BTreeMap<T, u64>) -> Option<f64> {
+    let total: u64 = counts.values().sum();
+    let commonest = *counts.values().max()?;
+    (total > 1).then(|| commonest as f64 / total as f64)
 }

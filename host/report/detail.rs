@@ -1,38 +1,41 @@
-//! Each attempt in full: what was said, and why it got its grade.
+//! Shows each attempt in full: what the executor answered, and why it got its grade.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::document::{Block, Document, words};
-use super::evidence::Evidence;
-use super::metric::{Metric, View};
+use super::evidence::{Attempt, CaseEvidence, Evidence};
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
 use crate::base::text::name_of;
 use crate::corpus::CaseId;
 use crate::corpus::StratumId;
-use crate::corpus::review::{Finding, Grade, Verdict};
-use crate::ledger::{AttemptId, AttemptStatus, CaseSnapshot, FailureKind, Grades, Work};
+use crate::corpus::review::{Expected, Finding, Grade, Verdict};
+use crate::ledger::{
+    AttemptId, AttemptStatus, CaseSnapshot, CauseGrade, FailureKind, FindingGrade, Grades, Work,
+};
 
-/// What a report's figures leave out, for some or all of a run's cases.
+/// The answers and cases behind a report's figures, for some or all of a run's cases.
 #[derive(Debug, Default, Serialize)]
 pub struct Details {
     pub sheets: BTreeMap<CaseId, CaseSnapshot>,
-    /// By the digest of the output, so that an answer given many times is held once.
+    /// The answers by [`answer_key`], so that one which was given many times is held once.
     pub answers: BTreeMap<Digest, Explained>,
-    /// Why a try failed, or was not graded.
+    /// Why each of these attempts failed, or was not graded.
     #[serde(skip)]
     pub troubles: BTreeMap<AttemptId, String>,
 }
 
+/// An answer with its grades.
 #[derive(Debug, Serialize)]
 pub struct Explained {
     pub findings: Vec<Finding>,
-    /// These two are a task's.
+    /// What an agent did with a task.
     pub work: Option<Work>,
+    /// The agent's changes. It is empty for a review.
     pub diff: String,
-    /// With people's rulings.
+    /// The grades after people's rulings.
     pub grades: Grades,
 }
 
@@ -43,10 +46,10 @@ pub struct Row<'a> {
     pub case: &'a CaseId,
     pub repeat: u32,
     pub outcome: Outcome,
-    /// Null if it was never tried.
+    /// `None` if it was never tried.
     pub status: Option<AttemptStatus>,
     pub kind: Option<FailureKind>,
-    pub expected: Option<Verdict>,
+    pub expected: Expected,
     pub verdict: Option<Verdict>,
     pub solved: Option<bool>,
     pub matched: Option<u64>,
@@ -59,15 +62,20 @@ pub struct Row<'a> {
     pub output_tokens: Option<u64>,
     /// The key of its entry in `answers`.
     pub answer: Option<Digest>,
-    pub trouble: Option<&'a str>,
+    /// Why it failed, or was not graded.
+    #[serde(rename = "trouble")]
+    pub error: Option<&'a str>,
 }
 
+/// How an attempt went, in one word.
 #[derive(Debug, Clone, Copy, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
-    /// The right verdict, and every root cause.
+    /// It solved the task, or gave the right verdict and matched every required root cause.
     Right,
+    /// It matched a root cause, but missed another or gave the wrong verdict.
     Partial,
+    /// A referral is open.
     Referred,
     Wrong,
     Failed,
@@ -75,173 +83,173 @@ pub enum Outcome {
     Unknown,
 }
 
-/// Two cases may get the same output, and other grades for it.
+/// The key of an answer. It includes the case, because two cases may grade one output differently.
 pub fn answer_key(case: &CaseId, stdout: Digest) -> Digest {
     Digest::of_parts([case.as_bytes(), stdout.as_ref()])
 }
 
+impl Outcome {
+    fn new(case: &CaseEvidence, attempt: &Attempt) -> Self {
+        let has = |grade| {
+            attempt
+                .account
+                .iter()
+                .any(|account| account.required(grade) > 0)
+        };
+        let has_right_verdict = attempt
+            .verdict()
+            .is_some_and(|given| case.expected() == Expected::Review(given));
+        let is_solved = attempt.solution.iter().any(|solution| solution.solved);
+        if attempt.has_failed() {
+            Self::Failed
+        } else if !attempt.is_graded() {
+            Self::Unknown
+        } else if has(Grade::Referred) {
+            Self::Referred
+        } else if !has(Grade::Missed) && (has_right_verdict || is_solved) {
+            Self::Right
+        } else if has(Grade::Matched) {
+            Self::Partial
+        } else {
+            Self::Wrong
+        }
+    }
+}
+
 impl Details {
+    /// Returns a row for each attempt at the cases that these details cover, and at ungraded cases.
     pub fn rows<'a>(&'a self, evidence: &'a Evidence) -> impl Iterator<Item = Row<'a>> {
         let cases = evidence
             .cases
             .values()
             .filter(|case| self.sheets.contains_key(case.id) || case.scheme.is_none());
         cases.flat_map(move |case| {
-            (1..).zip(&case.attempts).map(move |(repeat, attempt)| {
-                let required = |grade| {
-                    attempt
-                        .account
-                        .as_ref()
-                        .map(|account| account.required(grade))
-                };
-                let is_right = Metric::VerdictAccuracy
-                    .count(View::Observed, case, attempt)
-                    .is_some_and(|count| count.hits > 0);
-                let solved = attempt.solution.as_ref().map(|solution| solution.solved);
-                let outcome = match [Grade::Matched, Grade::Missed, Grade::Referred]
-                    .map(|grade| required(grade) > Some(0))
-                {
-                    _ if attempt
-                        .slot
-                        .result()
-                        .is_some_and(|status| status != AttemptStatus::Completed) =>
-                    {
-                        Outcome::Failed
-                    }
-                    _ if !attempt.is_graded() => Outcome::Unknown,
-                    [_, _, true] => Outcome::Referred,
-                    [_, false, _] if is_right || solved == Some(true) => Outcome::Right,
-                    [true, ..] => Outcome::Partial,
-                    _ => Outcome::Wrong,
-                };
-                Row {
-                    stratum: &case.locked.stratum,
-                    case: case.id,
-                    repeat,
-                    outcome,
-                    status: attempt.status(),
-                    kind: attempt.slot.kind,
-                    expected: case.expected(),
-                    verdict: attempt.verdict(),
-                    solved,
-                    matched: required(Grade::Matched),
-                    missed: required(Grade::Missed),
-                    referred: required(Grade::Referred),
-                    false_positives: attempt
-                        .account
-                        .as_ref()
-                        .map(|account| account.findings.false_positives()),
-                    seconds: attempt.duration_ms.map(|millis| millis as f64 / 1e3),
-                    cost_usd: attempt.used.cost,
-                    input_tokens: attempt.used.tokens.input_tokens,
-                    output_tokens: attempt.used.tokens.output_tokens,
-                    answer: attempt
-                        .slot
-                        .stdout
-                        .map(|stdout| answer_key(case.id, stdout))
-                        .filter(|key| self.answers.contains_key(key)),
-                    trouble: self
-                        .troubles
-                        .get(&AttemptId {
-                            case: case.id.clone(),
-                            repeat,
-                        })
-                        .map(String::as_str),
-                }
-            })
+            (1..)
+                .zip(&case.attempts)
+                .map(move |(repeat, attempt)| self.row(case, repeat, attempt))
         })
     }
 
+    fn row<'a>(&'a self, case: &'a CaseEvidence, repeat: u32, attempt: &Attempt) -> Row<'a> {
+        let id = AttemptId {
+            case: case.id.clone(),
+            repeat,
+        };
+        let account = attempt.account.as_ref();
+        let required = |grade| account.map(|account| account.required(grade));
+        let answer = attempt
+            .state
+            .stdout
+            .map(|stdout| answer_key(case.id, stdout));
+        Row {
+            stratum: &case.locked.stratum,
+            case: case.id,
+            repeat,
+            outcome: Outcome::new(case, attempt),
+            status: attempt.status(),
+            kind: attempt.state.kind,
+            expected: case.expected(),
+            verdict: attempt.verdict(),
+            solved: attempt.solution.as_ref().map(|solution| solution.solved),
+            matched: required(Grade::Matched),
+            missed: required(Grade::Missed),
+            referred: required(Grade::Referred),
+            false_positives: account.map(|account| account.findings.false_positives()),
+            seconds: attempt.duration_ms.map(|millis| millis as f64 / 1e3),
+            cost_usd: attempt.used.cost,
+            input_tokens: attempt.used.tokens.input_tokens,
+            output_tokens: attempt.used.tokens.output_tokens,
+            answer: answer.filter(|key| self.answers.contains_key(key)),
+            error: self.troubles.get(&id).map(String::as_str),
+        }
+    }
+
+    /// Lays the attempts out for people, as `evalbox report --case` prints them.
     pub fn document(&self, evidence: &Evidence) -> Document {
         let mut document = Document::default();
         for row in self.rows(evidence) {
+            let outcome = name_of(&row.outcome);
             document.add(Block::Heading(format!(
-                "{} #{}: {}",
-                row.case,
-                row.repeat,
-                name_of(&row.outcome)
+                "{} #{}: {outcome}",
+                row.case, row.repeat
             )));
-            document.line(row.verdict.zip(row.expected).map(|(given, expected)| {
-                format!("verdict: {}; expected: {}", words(&given), words(&expected))
-            }));
-            document.0.extend(row.trouble.map(|why| {
-                Block::Quoted(format!(
-                    "{}: {why}",
-                    row.status
-                        .map(|status| name_of(&status))
-                        .unwrap_or_default()
-                ))
-            }));
-            let Some(Explained {
-                findings,
-                grades,
-                work,
-                diff,
-            }) = row.answer.map(|key| &self.answers[&key])
-            else {
-                continue;
-            };
-            if let Some(work) = work {
-                document.0.extend(
-                    grades
-                        .solution
-                        .iter()
-                        .map(|solution| Block::Quoted(solution.reason.clone())),
-                );
-                document.0.extend(work.left_out.iter().map(|(path, why)| {
-                    Block::Quoted(format!("left out ({}): {path}", name_of(why)))
-                }));
-                document.0.extend(
-                    work.transcript.iter().map(|turn| {
-                        Block::Quoted(format!("{}:\n{}", name_of(&turn.kind), turn.text))
-                    }),
-                );
-                document.add(Block::Quoted(format!("diff:\n{diff}")));
+            if let (Some(given), Expected::Review(expected)) = (row.verdict, row.expected) {
+                document.line(format!(
+                    "verdict: {}; expected: {}",
+                    words(&given),
+                    words(&expected)
+                ));
             }
-            for cause in &grades.root_causes {
-                let by = cause
-                    .finding
-                    .filter(|_| cause.grade != Grade::Missed)
-                    .map(|index| format!(" by finding {}", index + 1));
-                document.add(Block::Quoted(format!(
-                    "root cause {}: {}{} ({:.2})\n{}",
-                    cause.root_cause,
-                    name_of(&cause.grade),
-                    by.unwrap_or_default(),
-                    cause.score,
-                    cause.reason
-                )));
+            if let Some(error) = row.error {
+                let status = row.status.as_ref().map(name_of).unwrap_or_default();
+                document.add(Block::Quoted(format!("{status}: {error}")));
             }
-            for (index, finding) in findings.iter().enumerate() {
-                let graded = grades.findings.get(index).map(|grade| {
-                    format!(
-                        ", {}, citation {}",
-                        name_of(&grade.disposition),
-                        name_of(&grade.citation)
-                    )
-                });
-                let place = finding.file.as_ref().map(|file| {
-                    format!(
-                        " at {file}{}",
-                        finding
-                            .line
-                            .map(|line| format!(":{line}"))
-                            .unwrap_or_default()
-                    )
-                });
-                let head = format!(
-                    "finding {} ({}{}){}",
-                    index + 1,
-                    name_of(&finding.severity),
-                    graded.unwrap_or_default(),
-                    place.unwrap_or_default()
-                );
-                document.add(Block::Quoted(format!(
-                    "{head}\n{}\n{}",
-                    finding.title, finding.detail
-                )));
+            if let Some(key) = row.answer {
+                for paragraph in self.answers[&key].paragraphs() {
+                    document.add(Block::Quoted(paragraph));
+                }
             }
         }
         document
     }
+}
+
+impl Explained {
+    fn paragraphs(&self) -> Vec<String> {
+        let mut paragraphs = Vec::new();
+        if let Some(work) = &self.work {
+            if let Some(solution) = &self.grades.solution {
+                paragraphs.push(solution.reason.clone());
+            }
+            for (path, reason) in &work.left_out {
+                paragraphs.push(format!("left out ({}): {path}", name_of(reason)));
+            }
+            for turn in &work.transcript {
+                paragraphs.push(format!("{}:\n{}", name_of(&turn.kind), turn.text));
+            }
+            paragraphs.push(format!("diff:\n{}", self.diff));
+        }
+        paragraphs.extend(self.grades.root_causes.iter().map(describe_root_cause));
+        for (index, finding) in self.findings.iter().enumerate() {
+            paragraphs.push(describe_finding(
+                index + 1,
+                finding,
+                self.grades.findings.get(index),
+            ));
+        }
+        paragraphs
+    }
+}
+
+fn describe_root_cause(cause: &CauseGrade) -> String {
+    let mut grade = name_of(&cause.grade);
+    if let Some(index) = cause.finding
+        && cause.grade != Grade::Missed
+    {
+        grade += &format!(" by finding {}", index + 1);
+    }
+    format!(
+        "root cause {}: {grade} ({:.2})\n{}",
+        cause.root_cause, cause.score, cause.reason
+    )
+}
+
+fn describe_finding(number: usize, finding: &Finding, grade: Option<&FindingGrade>) -> String {
+    let mut labels = name_of(&finding.severity);
+    if let Some(grade) = grade {
+        labels += &format!(
+            ", {}, citation {}",
+            name_of(&grade.disposition),
+            name_of(&grade.citation)
+        );
+    }
+    let place = match (&finding.file, finding.line) {
+        (Some(file), Some(line)) => format!(" at {file}:{line}"),
+        (Some(file), None) => format!(" at {file}"),
+        (None, _) => String::new(),
+    };
+    format!(
+        "finding {number} ({labels}){place}\n{}\n{}",
+        finding.title, finding.detail
+    )
 }

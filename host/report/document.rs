@@ -4,21 +4,24 @@ use serde::Serialize;
 
 use super::limitations::Limitation;
 use super::stats::Rate;
+use crate::base::text::{name_of, one_line};
 
-/// Every string is plain text, which each layout must escape.
+/// One part of a document. Every string is plain text, which each layout must escape.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Block {
     Title(String),
     Heading(String),
     Line(String),
-    /// A line that may hold an executor's own words, which a file to commit leaves out.
+    /// Text that may hold an executor's own words. Markdown, which is meant to be committed,
+    /// leaves it out.
     Quoted(String),
     /// The first row is the heading.
     Table(Vec<Vec<String>>),
     List(Vec<String>),
 }
 
+/// Output for people, before it is laid out.
 #[derive(Debug, Default, Serialize)]
 pub struct Document(pub Vec<Block>);
 
@@ -27,76 +30,71 @@ impl Document {
         self.0.push(block);
     }
 
+    /// Adds a line, unless it is given `None`.
     pub fn line(&mut self, text: impl Into<Option<String>>) {
-        self.0.extend(text.into().map(Block::Line));
+        if let Some(text) = text.into() {
+            self.add(Block::Line(text));
+        }
     }
 
-    /// Left out if it has no rows.
+    /// Adds a table, unless it has no rows.
     pub fn table<const N: usize>(
         &mut self,
         heading: [&str; N],
         rows: impl IntoIterator<Item = [String; N]>,
     ) {
-        let rows: Vec<Vec<_>> = [heading.map(str::to_owned)]
-            .into_iter()
-            .chain(rows)
-            .map(Vec::from)
-            .collect();
-        self.0
-            .extend((rows.len() > 1).then_some(Block::Table(rows)));
+        let mut table = vec![heading.map(str::to_owned).to_vec()];
+        table.extend(rows.into_iter().map(Vec::from));
+        if table.len() > 1 {
+            self.add(Block::Table(table));
+        }
     }
 
-    pub(super) fn limitations(&mut self, all: &[Limitation]) {
-        if !all.is_empty() {
+    pub(super) fn add_limitations(&mut self, limitations: &[Limitation]) {
+        if !limitations.is_empty() {
+            let messages = limitations.iter().map(|each| each.message.clone());
             self.add(Block::Heading("limitations".into()));
-            self.add(Block::List(
-                all.iter()
-                    .map(|limitation| limitation.message.clone())
-                    .collect(),
-            ));
+            self.add(Block::List(messages.collect()));
         }
     }
 
     pub fn markdown(&self) -> String {
-        let row = |cells: &Vec<String>| {
-            format!(
-                "| {} |",
-                cells
-                    .iter()
-                    .map(|cell| escaped(cell))
-                    .collect::<Vec<_>>()
-                    .join(" | ")
-            )
-        };
-        let blocks = self.0.iter().filter_map(|block| {
-            Some(match block {
-                Block::Title(text) => format!("# {}", escaped(text)),
-                Block::Heading(text) => format!("## {}", escaped(text)),
-                Block::Line(text) => escaped(text),
-                Block::Quoted(_) => return None,
-                Block::Table(rows) => {
-                    let rule = format!("{}|", "|---".repeat(rows[0].len()));
-                    [row(&rows[0]), rule]
-                        .into_iter()
-                        .chain(rows[1..].iter().map(row))
-                        .collect::<Vec<_>>()
-                        .join("\n")
-                }
-                Block::List(items) => items
-                    .iter()
-                    .map(|item| format!("- {}", escaped(item)))
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            })
-        });
-        blocks.collect::<Vec<_>>().join("\n\n") + "\n"
+        let blocks: Vec<_> = self.0.iter().filter_map(Block::markdown).collect();
+        blocks.join("\n\n") + "\n"
     }
 }
 
-/// Markdown that shows just this text: no markup, link or mention.
-pub fn escaped(text: &str) -> String {
+impl Block {
+    fn markdown(&self) -> Option<String> {
+        let lines = match self {
+            Self::Title(text) => vec![format!("# {}", escape_markdown(text))],
+            Self::Heading(text) => vec![format!("## {}", escape_markdown(text))],
+            Self::Line(text) => vec![escape_markdown(text)],
+            Self::Quoted(_) => return None,
+            Self::Table(rows) => {
+                let mut lines: Vec<_> = rows.iter().map(|row| markdown_row(row)).collect();
+                lines.insert(1, format!("{}|", "|---".repeat(rows[0].len())));
+                lines
+            }
+            Self::List(items) => items
+                .iter()
+                .map(|item| format!("- {}", escape_markdown(item)))
+                .collect(),
+        };
+        Some(lines.join("\n"))
+    }
+}
+
+fn markdown_row(cells: &[String]) -> String {
+    let cells: Vec<_> = cells.iter().map(|cell| escape_markdown(cell)).collect();
+    format!("| {} |", cells.join(" | "))
+}
+
+/// Escapes text so that Markdown shows it as it is, with no markup, link or mention. Links and
+/// mentions have no escape, so a zero-width space breaks them.
+pub fn escape_markdown(text: &str) -> String {
     let mut shown = String::new();
-    for c in crate::base::text::one_line(text).chars() {
+    for c in one_line(text).chars() {
         match c {
             '<' => shown += "&lt;",
             '@' => shown += "@\u{200b}",
@@ -111,17 +109,77 @@ pub fn escaped(text: &str) -> String {
         .replace("www.", "www\u{200b}.")
 }
 
+/// Formats a share as a whole percentage, or as a dash if there is none.
 pub(super) fn percent(share: Option<f64>) -> String {
     share.map_or("-".into(), |share| format!("{:.0}%", share * 100.0))
 }
 
 pub(super) fn interval(rate: Rate) -> String {
-    rate.low.map_or("-".into(), |_| {
-        format!("{} to {}", percent(rate.low), percent(rate.high))
-    })
+    match rate.low {
+        Some(_) => format!("{} to {}", percent(rate.low), percent(rate.high)),
+        None => "-".into(),
+    }
 }
 
-/// A value's name in JSON, as words.
+/// Returns the name that an enum's value has in JSON, with spaces for underscores.
 pub(super) fn words(value: &impl Serialize) -> String {
-    crate::base::text::name_of(value).replace('_', " ")
+    name_of(value).replace('_', " ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escaped_text_has_no_markup_link_or_mention() {
+        for (text, expected) in [
+            ("plain words, 100%", "plain words, 100%"),
+            ("*a* _b_ `c` ~d~ $e$", r"\*a\* \_b\_ \`c\` \~d\~ \$e\$"),
+            ("[a](b)", r"\[a\](b)"),
+            ("<b>&amp;", r"&lt;b\>\&amp;"),
+            (r"a\|b", r"a\\\|b"),
+            ("#12 @name", "\\#12 @\u{200b}name"),
+            ("https://www.example", "https:\u{200b}//www\u{200b}.example"),
+            ("one\n# two", r"one\\n\# two"),
+            ("\u{1b}\u{202e}", r"\\u{1b}\\u{202e}"),
+        ] {
+            assert_eq!(escape_markdown(text), expected);
+        }
+    }
+
+    #[test]
+    fn markdown_escapes_every_block_and_leaves_out_quotations() {
+        let text = || "a|b".to_owned();
+        let mut document = Document(vec![
+            Block::Title(text()),
+            Block::Heading(text()),
+            Block::Line(text()),
+            Block::Quoted("the executor's words".into()),
+            Block::List(vec![text(), text()]),
+        ]);
+        document.table(["a|b", "n"], [[text(), "1".into()]]);
+        let expected = r"# a\|b
+
+## a\|b
+
+a\|b
+
+- a\|b
+- a\|b
+
+| a\|b | n |
+|---|---|
+| a\|b | 1 |
+";
+        assert_eq!(document.markdown(), expected);
+    }
+
+    #[test]
+    fn what_is_empty_is_left_out() {
+        let mut document = Document::default();
+        document.line(None);
+        document.table(["heading"], []);
+        document.add_limitations(&[]);
+        assert!(document.0.is_empty());
+    }
 }

@@ -1,4 +1,4 @@
-//! What a run would cost, going by a pilot. These types are the JSON of `evalbox plan`.
+//! Estimates what a run would cost, from a smaller pilot run.
 
 use std::collections::BTreeMap;
 
@@ -10,79 +10,86 @@ use crate::corpus::StratumId;
 use crate::ledger::lock::Lock;
 use crate::ledger::{AttemptStatus, Record};
 
-/// Half as much again as the estimate, for cases that cost more than the pilot's did.
-const MARGIN: (u64, u64) = (3, 2);
-
+/// The expected cost of a run, and suggested ceilings. This is the JSON of `evalbox plan`.
 #[derive(Debug, Serialize)]
 pub struct Estimate {
     pub format: u32,
     pub runs: u32,
-    /// Null if any stratum's is.
+    /// `None` if any stratum has no estimate.
     pub estimate_usd: Option<Usd>,
     pub max_cost_usd: Option<Usd>,
     pub max_attempt_cost_usd: Option<Usd>,
     pub strata: BTreeMap<StratumId, StratumEstimate>,
 }
 
+/// The expected cost of one stratum.
 #[derive(Debug, Serialize)]
 pub struct StratumEstimate {
     pub attempts: u64,
-    /// Completed tries of the pilot whose cost without a prompt cache is known.
+    /// How many of the pilot's tries completed with a known cost without a prompt cache.
     pub pilot_attempts: u64,
-    /// Null when there is none of those: strata are never priced by each other.
+    /// `None` if there are no such tries. One stratum is never priced from another.
     pub mean_usd: Option<Usd>,
     pub estimate_usd: Option<Usd>,
     pub max_cost_usd: Option<Usd>,
 }
 
+/// The costs seen in a pilot run.
 #[derive(Default)]
 pub struct Pilot {
-    /// By stratum: how many tries, and their cost.
-    strata: BTreeMap<StratumId, (u64, Usd)>,
-    dearest: Option<Usd>,
+    strata: BTreeMap<StratumId, PilotCost>,
+    /// The most that any try needed to have reserved.
+    largest_reservation: Option<Usd>,
+}
+
+#[derive(Default)]
+struct PilotCost {
+    tries: u64,
+    total: Usd,
+}
+
+/// Adds half as much again, for cases that cost more than the pilot's did.
+fn with_margin(amount: Usd) -> Usd {
+    amount.scaled(3, 2).up_to_cents()
 }
 
 impl Pilot {
-    /// A failed try often costs nothing, and would make the run look cheap.
+    /// Counts a completed try. A failed one often costs nothing, and would make the run look cheap.
     pub fn add(&mut self, lock: &Lock, record: &Record) {
-        let Record::Ended(ended) = record else { return };
-        if let Some(cost) = ended
-            .spend
-            .cold_cost_usd
-            .filter(|_| ended.status == AttemptStatus::Completed)
+        if let Record::Ended(ended) = record
+            && ended.status == AttemptStatus::Completed
+            && let Some(cost) = ended.spend.cold_cost_usd
         {
-            let (tries, sum) = self
-                .strata
-                .entry(lock.cases[&ended.attempt.case].stratum.clone())
-                .or_default();
-            (*tries, *sum) = (*tries + 1, *sum + cost);
-            // Under a hard ceiling the reservation must also hold a request's worst case.
-            self.dearest = self.dearest.max(Some(
-                cost + ended.spend.largest_bound_usd.unwrap_or_default(),
-            ));
+            let stratum = &lock.cases[&ended.attempt.case].stratum;
+            let seen = self.strata.entry(stratum.clone()).or_default();
+            seen.tries += 1;
+            seen.total += cost;
+            // Under a hard ceiling, the reservation must also cover one request's worst-case price.
+            let reservation = cost + ended.spend.largest_bound_usd.unwrap_or_default();
+            self.largest_reservation = self.largest_reservation.max(Some(reservation));
         }
     }
 
-    /// `cases` is how many each stratum has.
+    /// Estimates `runs` attempts at each case. `cases` gives the number of cases in each stratum.
     pub fn estimate(&self, cases: &BTreeMap<StratumId, u64>, runs: u32) -> Estimate {
-        let padded = |amount: Usd| amount.scaled(MARGIN.0, MARGIN.1).up_to_cents();
-        let reservation = self.dearest.map(padded);
-        let stratum = |(id, cases): (&StratumId, &u64)| {
-            let (attempts, pilot) = (cases * u64::from(runs), self.strata.get(id));
-            let estimate = pilot.map(|(tries, sum)| sum.scaled(attempts, *tries));
+        let reservation = self.largest_reservation.map(with_margin);
+        let mut strata = BTreeMap::new();
+        for (id, cases) in cases {
+            let attempts = cases * u64::from(runs);
+            let seen = self.strata.get(id);
+            let estimate = seen.map(|seen| seen.total.scaled(attempts, seen.tries));
             let stratum = StratumEstimate {
                 attempts,
-                pilot_attempts: pilot.map_or(0, |(tries, _)| *tries),
-                mean_usd: pilot.map(|(tries, sum)| sum.scaled(1, *tries)),
+                pilot_attempts: seen.map_or(0, |seen| seen.tries),
+                mean_usd: seen.map(|seen| seen.total.scaled(1, seen.tries)),
                 estimate_usd: estimate,
                 // The last attempt starts only if a whole reservation still fits.
                 max_cost_usd: estimate
                     .zip(reservation)
-                    .map(|(estimate, last)| padded(estimate) + last),
+                    .map(|(estimate, reservation)| with_margin(estimate) + reservation),
             };
-            (id.clone(), stratum)
-        };
-        let strata: BTreeMap<_, _> = cases.iter().map(stratum).collect();
+            strata.insert(id.clone(), stratum);
+        }
         Estimate {
             format: FORMAT,
             runs,

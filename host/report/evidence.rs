@@ -1,4 +1,4 @@
-//! What a run shows of each attempt, gathered from its records one at a time.
+//! Gathers what a run shows of each attempt, from its records, one at a time.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use crate::base::digest::Digest;
 use crate::base::money::{Tokens, Usd, add_known};
 use crate::corpus::CaseId;
 use crate::corpus::StratumId;
-use crate::corpus::review::{Grade, Verdict};
+use crate::corpus::review::{Expected, Grade, Verdict};
 use crate::ledger::lock::{Ceiling, Lock, LockedCase};
 use crate::ledger::shard::Shard;
 use crate::ledger::{
@@ -17,56 +17,68 @@ use crate::ledger::{
 };
 use crate::score::review::account::{Account, entries, settled};
 
+/// At most this many refused hosts are kept.
 const MAX_HOSTS: usize = 100;
 
+/// Everything that reports and comparisons know of one run.
 pub struct Evidence<'a> {
     pub lock: &'a Lock,
     pub cases: BTreeMap<&'a CaseId, CaseEvidence<'a>>,
-    /// If it is one, `cases` are only its own, and `ceiling` is its share.
+    /// If the run is a shard, `cases` holds only the shard's cases, and `ceiling` is its share.
     pub shard: Option<Shard>,
+    /// The grading that the grades come from.
     pub graded: Option<GradingEntry>,
-    /// By another grading than the one that it was run with.
+    /// Whether that grading is not the one that the run was made with.
     pub is_regraded: bool,
-    /// Why its grades or rulings could not be read.
+    /// Why the run's grades or rulings could not be read, if they could not.
     pub damage: Option<String>,
+    /// What model judges were charged for ruling on referrals.
     pub consulted_usd: Usd,
-    /// The versions of each measure or rubric that its numbers came from.
-    pub sources: BTreeMap<String, BTreeSet<Digest>>,
+    /// For each measure or rubric, the digests of the versions that produced numbers.
+    pub measure_versions: BTreeMap<String, BTreeSet<Digest>>,
     pub ceiling: Ceiling,
+    /// Why the run stopped early, with the details.
     pub stopped: Option<(StopReason, String)>,
     pub refused_hosts: BTreeSet<String>,
 }
 
+/// What a run shows of one case.
 pub struct CaseEvidence<'a> {
     pub id: &'a CaseId,
     pub locked: &'a LockedCase,
+    /// How the case was graded, or `None` if it was not.
     pub scheme: Option<CaseGrading>,
     /// One for each planned repeat.
     pub attempts: Vec<Attempt>,
 }
 
+/// What a run shows of one planned attempt.
 #[derive(Debug, Clone, Default)]
 pub struct Attempt {
-    pub slot: AttemptState,
+    pub state: AttemptState,
     pub used: Used,
-    /// Of its last try.
+    /// How long its last try took.
     pub duration_ms: Option<u64>,
-    /// With people's rulings.
+    /// The grades of a review, after people's rulings.
     pub account: Option<Account>,
-    /// With models' rulings too, where it has any.
-    pub judged: Option<Account>,
-    /// Of a task.
+    /// The grades after models' rulings too, if there are any.
+    pub model_ruled_account: Option<Account>,
+    /// The grade of a task.
     pub solution: Option<Solution>,
+    /// What measures and rubrics made of it.
     pub numbers: Vec<Number>,
-    /// How many of its referrals people settled, and how many more models did.
-    pub ruled: (u32, u32),
+    /// How many of its referrals people settled.
+    pub rulings_by_people: u64,
+    /// How many more of its referrals models settled.
+    pub rulings_by_models: u64,
 }
 
-/// What tries used, failed and repeated ones too.
+/// The money and tokens that some tries used, including failed and repeated ones.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Used {
     pub charged: Usd,
     pub cost: Option<Usd>,
+    /// What they would have cost without a prompt cache.
     pub cold_cost: Option<Usd>,
     pub tries_of_known_cost: u64,
     pub tokens: Tokens,
@@ -85,31 +97,39 @@ impl Used {
 }
 
 impl Attempt {
-    /// Nothing if it was never tried.
+    /// How its last try ended, or `None` if it was never tried.
     pub fn status(&self) -> Option<AttemptStatus> {
-        self.slot
-            .open
-            .map(|_| AttemptStatus::Interrupted)
-            .or(self.slot.status)
+        match self.state.open {
+            Some(_) => Some(AttemptStatus::Interrupted),
+            None => self.state.status,
+        }
+    }
+
+    /// Whether its result is a failure. An interruption is no result, and so no failure.
+    pub fn has_failed(&self) -> bool {
+        self.state
+            .result()
+            .is_some_and(|status| status != AttemptStatus::Completed)
     }
 
     pub fn is_graded(&self) -> bool {
         self.account.is_some() || self.solution.is_some()
     }
 
+    /// The verdict that it gave, if it completed.
     pub fn verdict(&self) -> Option<Verdict> {
-        self.slot
+        self.state
             .verdict
             .filter(|_| self.status() == Some(AttemptStatus::Completed))
     }
 }
 
 impl<'a> CaseEvidence<'a> {
-    pub fn expected(&self) -> Option<Verdict> {
+    /// What the case expects. A regrade may have changed this since the lock was made.
+    pub fn expected(&self) -> Expected {
         self.scheme
             .as_ref()
             .map_or(self.locked.expected, |scheme| scheme.expected)
-            .verdict()
     }
 
     pub fn causes(&self) -> &[CountedCause] {
@@ -118,8 +138,33 @@ impl<'a> CaseEvidence<'a> {
             .map_or(&[], |scheme| &scheme.root_causes)
     }
 
+    /// The grades of each graded review.
+    pub fn accounts(&self) -> impl Iterator<Item = &Account> {
+        self.attempts.iter().flat_map(|attempt| &attempt.account)
+    }
+
+    /// The grade of each graded attempt at a task.
+    pub fn solutions(&self) -> impl Iterator<Item = &Solution> {
+        self.attempts.iter().flat_map(|attempt| &attempt.solution)
+    }
+
+    /// The digest of the grader that graded it.
+    pub fn grader(&self) -> Option<Digest> {
+        self.scheme.as_ref().map(|grading| grading.grader)
+    }
+
+    /// Each root cause or any-of group that recall counts: its index in an [`Account`], and its name.
+    pub fn required_entries(&self) -> impl Iterator<Item = (usize, &str)> {
+        let causes = self.causes();
+        entries(causes)
+            .into_iter()
+            .enumerate()
+            .filter(|(_, (_, members))| !causes[members[0]].optional)
+            .map(|(index, (name, _))| (index, name))
+    }
+
     /// The case as it would be with other attempts.
-    pub fn with(&self, attempts: Vec<Attempt>) -> Self {
+    pub fn with_attempts(&self, attempts: Vec<Attempt>) -> Self {
         Self {
             scheme: self.scheme.clone(),
             attempts,
@@ -127,87 +172,88 @@ impl<'a> CaseEvidence<'a> {
         }
     }
 
-    /// By name, each root cause or group, and how many attempts matched it of those that were graded.
-    pub fn found(&self) -> impl Iterator<Item = (&str, Count)> {
-        entries(self.causes())
-            .into_iter()
-            .enumerate()
-            .map(|(index, (name, _))| {
-                let accounts = self.attempts.iter().flat_map(|attempt| &attempt.account);
-                (
-                    name,
-                    Count::of(
-                        accounts.map(|account| account.entries[index].grade == Grade::Matched),
-                    ),
-                )
-            })
+    /// For each root cause or any-of group, its name and how many graded attempts matched it.
+    pub fn match_counts(&self) -> impl Iterator<Item = (&str, Count)> {
+        let entries = entries(self.causes()).into_iter().enumerate();
+        entries.map(|(index, (name, _))| {
+            let matches = self
+                .accounts()
+                .map(|account| account.entries[index].grade == Grade::Matched);
+            (name, Count::from_hits(matches))
+        })
     }
 
-    /// Two runs' cases are the same case if this is. After a regrade, the lock no longer says what the answers are.
-    pub fn identity(&self, by_lock: bool) -> Digest {
+    /// A digest that is equal for the same case in two runs.
+    ///
+    /// `use_locked_answers` adds the lock's digest of the private files. After a regrade, that no
+    /// longer describes the answers that were graded against.
+    pub fn identity(&self, use_locked_answers: bool) -> Digest {
         let locked = self.locked;
-        let answers = self.scheme.as_ref().map(|scheme| {
-            (
-                scheme.sheet,
-                scheme.expected,
-                scheme.open_ended,
-                scheme.expected.is_task().then_some(scheme.built),
-            )
+        let answers = self.scheme.as_ref().map(|grading| {
+            let oracle = grading.expected.is_task().then_some(grading.built);
+            (grading.sheet, grading.expected, grading.open_ended, oracle)
         });
+        let locked_answers = use_locked_answers.then_some(locked.expectation);
         Digest::of_json(&(
             locked.payload,
             &locked.stratum,
             &locked.family,
             answers,
-            by_lock.then_some(locked.expectation),
+            locked_answers,
         ))
     }
 
-    /// A family, or else the case alone.
-    pub fn cluster(&self) -> (bool, &'a str) {
-        let family = self.locked.family.as_deref();
-        (family.is_some(), family.unwrap_or(self.id))
+    pub fn cluster(&self) -> Cluster<'a> {
+        match &self.locked.family {
+            Some(family) => Cluster::Family(family),
+            None => Cluster::Case(self.id),
+        }
     }
 }
 
+/// The unit that intervals and tests treat as independent: a family, or a case that is in none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cluster<'a> {
+    Case(&'a CaseId),
+    Family(&'a str),
+}
+
 impl<'a> Evidence<'a> {
+    /// Starts with no attempt tried. Add the records and the grades, and then the history.
     pub fn new(
         lock: &'a Lock,
         shard: Option<Shard>,
         grading: Option<(GradingEntry, Grading)>,
     ) -> Self {
         let (graded, mut grading) = grading.unzip();
-        let case = |(id, locked): (&'a CaseId, _)| {
-            let scheme = grading
-                .as_mut()
-                .and_then(|grading| grading.cases.remove(id));
-            let attempts = vec![Attempt::default(); lock.runs as usize];
-            (
+        let mut cases = BTreeMap::new();
+        for (id, locked) in &lock.cases {
+            let case = CaseEvidence {
                 id,
-                CaseEvidence {
-                    id,
-                    locked,
-                    scheme,
-                    attempts,
-                },
-            )
-        };
+                locked,
+                scheme: grading
+                    .as_mut()
+                    .and_then(|grading| grading.cases.remove(id)),
+                attempts: vec![Attempt::default(); lock.runs as usize],
+            };
+            cases.insert(id, case);
+        }
         Self {
             lock,
-            cases: lock.cases.iter().map(case).collect(),
+            cases,
             shard,
             graded,
             is_regraded: false,
             damage: None,
             consulted_usd: Usd::ZERO,
-            sources: BTreeMap::new(),
+            measure_versions: BTreeMap::new(),
             ceiling: lock.ceiling.clone(),
             stopped: None,
             refused_hosts: BTreeSet::new(),
         }
     }
 
-    fn attempt(&mut self, id: &AttemptId) -> &mut Attempt {
+    fn attempt_mut(&mut self, id: &AttemptId) -> &mut Attempt {
         let case = self
             .cases
             .get_mut(&id.case)
@@ -215,13 +261,14 @@ impl<'a> Evidence<'a> {
         &mut case.attempts[id.repeat as usize - 1]
     }
 
-    /// The record is one that the history has accepted.
+    /// Adds the time and money of a try. The history must have accepted the record.
     pub fn add_record(&mut self, record: &Record) {
         let Record::Ended(ended) = record else { return };
         let room = MAX_HOSTS.saturating_sub(self.refused_hosts.len());
         self.refused_hosts
             .extend(ended.refused_hosts.iter().take(room).cloned());
-        let (attempt, spend) = (self.attempt(&ended.attempt), &ended.spend);
+        let spend = &ended.spend;
+        let attempt = self.attempt_mut(&ended.attempt);
         attempt.duration_ms = ended.duration_ms;
         attempt.used = attempt.used.plus(Used {
             charged: spend.charged_usd,
@@ -232,81 +279,96 @@ impl<'a> Evidence<'a> {
         });
     }
 
-    /// The grade is of an attempt's recorded answer. A second one counts for nothing.
+    /// Adds the grades of an attempt's recorded answer. Grades are ignored if the attempt has some
+    /// already, if the grader failed, or if they do not fit the case.
     pub fn add_grade(&mut self, graded: &AttemptGrades, rulings: &Rulings) {
-        let (grades, scheme) = (
-            &graded.grades,
-            self.cases[&graded.attempt.case].scheme.as_ref(),
-        );
-        let Some(scheme) =
-            scheme.filter(|scheme| graded.error.is_none() && grades.fit(&scheme.root_causes))
-        else {
+        let grades = &graded.grades;
+        let Some(grading) = &self.cases[&graded.attempt.case].scheme else {
             return;
         };
-        if let Some(solution) = &grades.solution {
-            self.attempt(&graded.attempt)
-                .solution
-                .get_or_insert(Solution {
-                    reason: String::new(),
-                    ..solution.clone()
-                });
+        if graded.error.is_some() || !grades.fit(&grading.root_causes) {
             return;
         }
-        let by_people = settled(grades, |referral| {
-            rulings
-                .get(referral.id, RulingSource::Person)
-                .map(|ruled| ruled.ruling)
+        if let Some(solution) = &grades.solution {
+            // No figure needs the reason, and it can be long.
+            let solution = Solution {
+                reason: String::new(),
+                ..solution.clone()
+            };
+            self.attempt_mut(&graded.attempt)
+                .solution
+                .get_or_insert(solution);
+            return;
+        }
+        let after_people = settled(grades, |referral| {
+            Some(rulings.get(referral.id, RulingSource::Person)?.ruling)
         });
-        let by_any = settled(grades, |referral| {
-            rulings.any(referral.id).map(|ruled| ruled.ruling)
-        });
-        let [all, unruled, open] =
-            [grades, &by_people, &by_any].map(|grades| grades.referrals.len() as u32);
-        let (account, judged) = (
-            Account::new(&by_people, scheme),
-            (open < unruled).then(|| Account::new(&by_any, scheme)),
-        );
-        let attempt = self.attempt(&graded.attempt);
+        let after_models = settled(grades, |referral| Some(rulings.any(referral.id)?.ruling));
+        let by_people = grades.referrals.len() - after_people.referrals.len();
+        let by_models = after_people.referrals.len() - after_models.referrals.len();
+        let account = Account::new(&after_people, grading);
+        let model_ruled_account = (by_models > 0).then(|| Account::new(&after_models, grading));
+
+        let attempt = self.attempt_mut(&graded.attempt);
         if attempt.account.is_none() {
-            (attempt.account, attempt.judged, attempt.ruled) =
-                (Some(account), judged, (all - unruled, unruled - open));
+            attempt.account = Some(account);
+            attempt.model_ruled_account = model_ruled_account;
+            attempt.rulings_by_people = by_people as u64;
+            attempt.rulings_by_models = by_models as u64;
         }
     }
 
-    /// Each number takes the name of its source too, so that two sources cannot clash.
-    pub fn add_measured(&mut self, measured: Measurement) {
-        let case = self.cases.get_mut(&measured.attempt.case);
-        let attempt = case.and_then(|case| {
-            case.attempts
-                .get_mut((measured.attempt.repeat as usize).checked_sub(1)?)
-        });
-        self.sources
-            .entry(measured.source.clone())
-            .or_default()
-            .insert(measured.digest);
-        let named = measured.numbers.into_iter().map(|number| Number {
-            name: format!("{}.{}", measured.source, number.name),
-            ..number
-        });
-        if let Some(attempt) = attempt {
-            attempt.numbers.extend(named);
-        }
-    }
-
-    /// This comes last.
-    pub fn add_history(&mut self, history: History) {
-        for (id, case) in &mut self.cases {
-            for (attempt, slot) in case.attempts.iter_mut().zip(history.of_case(id)) {
-                attempt.slot = *slot;
-                attempt.used.charged += slot.open.unwrap_or_default();
+    /// Adds an attempt's numbers. Each is named `source.name`, so that two sources cannot clash.
+    pub fn add_measured(&mut self, measurement: Measurement) {
+        let Measurement {
+            attempt: id,
+            source,
+            digest,
+            numbers,
+            ..
+        } = measurement;
+        if let Some(case) = self.cases.get_mut(&id.case)
+            && let Some(index) = (id.repeat as usize).checked_sub(1)
+            && let Some(attempt) = case.attempts.get_mut(index)
+        {
+            for number in numbers {
+                let name = format!("{source}.{}", number.name);
+                attempt.numbers.push(Number { name, ..number });
             }
         }
-        let own = self.lock.cases_of(self.shard);
-        self.cases.retain(|id, _| own.contains(id));
-        (self.ceiling, self.stopped) = (
-            self.lock.share_of(&history.ceiling, self.shard),
-            history.stopped,
-        );
+        self.measure_versions
+            .entry(source)
+            .or_default()
+            .insert(digest);
+    }
+
+    /// Adds the state of each attempt, and drops the cases of other shards. Call this after the
+    /// last record and grade.
+    pub fn add_history(&mut self, history: History) {
+        for (id, case) in &mut self.cases {
+            for (attempt, state) in case.attempts.iter_mut().zip(history.of_case(id)) {
+                attempt.state = *state;
+                // A try that never ended is charged its whole reservation.
+                attempt.used.charged += state.open.unwrap_or_default();
+            }
+        }
+        let own_cases = self.lock.cases_of(self.shard);
+        self.cases.retain(|id, _| own_cases.contains(id));
+        self.ceiling = self.lock.share_of(&history.ceiling, self.shard);
+        self.stopped = history.stopped;
+    }
+
+    /// Whether no formulation holds text from this run's own answers.
+    pub fn is_blind(&self) -> bool {
+        self.graded.iter().all(|entry| entry.unblinded.is_empty())
+    }
+
+    /// How many planned attempts have no result yet.
+    pub fn attempts_left(&self) -> u64 {
+        let attempts = self.cases.values().flat_map(|case| &case.attempts);
+        attempts
+            .filter(|attempt| attempt.state.result().is_none())
+            .count() as u64
     }
 
     pub fn stratum(&self, id: &StratumId) -> Cases<'_> {
@@ -331,7 +393,11 @@ impl<'a> Cases<'a> {
         self.0.iter().flat_map(|case| &case.attempts)
     }
 
-    pub fn clusters(&self) -> usize {
+    pub fn accounts(&self) -> impl Iterator<Item = &'a Account> {
+        self.attempts().flat_map(|attempt| &attempt.account)
+    }
+
+    pub fn cluster_count(&self) -> usize {
         self.0
             .iter()
             .map(|case| case.cluster())

@@ -1,237 +1,239 @@
-//! What a run's evidence cannot show, worked out from that evidence.
+//! Works out from a run's evidence what that run cannot show.
 
 use serde::Serialize;
 
-use super::{Evidence, Report};
+use super::{CaseEvidence, Evidence, Report};
 use crate::base::text::{count, some_of};
 use crate::corpus::GroundTruth;
-use crate::ledger::lock::LockedStratum;
+use crate::ledger::lock::{Lock, LockedStratum};
 
-/// With fewer, an interval around a half is wider than 18 points each way.
+/// With fewer clusters, the interval around a rate of a half is wider than 18 points each way.
 const FEW_CLUSTERS: usize = 30;
 
+/// One reason for caution in reading a report or a comparison.
 #[derive(Debug, Clone, Serialize)]
 pub struct Limitation {
+    /// A stable name, for scripts.
     pub code: &'static str,
     pub message: String,
 }
 
-/// Those that apply.
-pub(super) fn applying(
-    all: impl IntoIterator<Item = (&'static str, Option<String>)>,
-) -> Vec<Limitation> {
-    all.into_iter()
-        .filter_map(|(code, message)| {
-            Some(Limitation {
-                code,
-                message: message?,
-            })
-        })
-        .collect()
+/// A list of limitations that is being built.
+#[derive(Default)]
+pub(super) struct Limitations(pub Vec<Limitation>);
+
+impl Limitations {
+    pub fn add(&mut self, code: &'static str, message: impl Into<String>) {
+        let message = message.into();
+        self.0.push(Limitation { code, message });
+    }
+
+    /// Adds `text` followed by the first few names. Does nothing if there are no names.
+    pub fn add_names(
+        &mut self,
+        code: &'static str,
+        text: &str,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) {
+        let names = some_of(names);
+        if !names.is_empty() {
+            self.add(code, format!("{text}: {names}."));
+        }
+    }
 }
 
-/// `text`, and then these names, if there are any.
-pub(super) fn naming<S: AsRef<str>>(
-    text: &str,
-    names: impl IntoIterator<Item = S>,
-) -> Option<String> {
-    Some(some_of(names))
-        .filter(|names| !names.is_empty())
-        .map(|names| format!("{text}: {names}."))
+pub(super) fn of_run(report: &Report, evidence: &Evidence) -> Vec<Limitation> {
+    let mut list = Limitations::default();
+    add_run_state(&mut list, report, evidence);
+    add_missing_results(&mut list, report);
+    add_tasks(&mut list, evidence);
+    add_sample_size(&mut list, report);
+    add_calibration(&mut list, evidence);
+    add_strata(&mut list, evidence.lock);
+    add_cost_and_sandbox(&mut list, report, evidence);
+    list.0
 }
 
-pub(super) fn of(report: &Report, evidence: &Evidence) -> Vec<Limitation> {
-    let (lock, attempts) = (evidence.lock, &report.attempts);
-    let counting = |number: u64, noun, text: &str| {
-        (number > 0).then(|| text.replace("{}", &count(number as usize, noun)))
-    };
-    let strata = |text, applies: fn(&LockedStratum) -> bool| {
-        naming(
-            text,
-            lock.strata
-                .iter()
-                .filter(|(_, stratum)| applies(stratum))
-                .map(|(id, _)| id),
-        )
-    };
-    let few = report
-        .strata
-        .iter()
-        .filter(|(_, stratum)| stratum.clusters < FEW_CLUSTERS)
-        .map(|(id, stratum)| format!("{id} ({})", stratum.clusters));
-    let related = report
-        .strata
-        .iter()
-        .filter(|(_, stratum)| stratum.clusters < stratum.cases);
-    let related = related.map(|(id, stratum)| {
-        format!(
-            "{id} ({} in {})",
-            count(stratum.cases, "case"),
-            count(stratum.clusters, "cluster")
-        )
-    });
-    let untried = evidence.cases.values().filter(|case| {
-        !case.causes().is_empty() && case.scheme.iter().all(|scheme| !scheme.calibrated)
-    });
-    let referred = report
+fn add_run_state(list: &mut Limitations, report: &Report, evidence: &Evidence) {
+    if report.to_finish.is_some() {
+        list.add(
+            "incomplete",
+            "The run is incomplete, so its figures are not those of its lock.",
+        );
+    }
+    if let Some(shard) = evidence.shard {
+        list.add(
+            "shard",
+            format!("This is only shard {shard} of the run; `evalbox merge` joins them."),
+        );
+    }
+    list.add_names(
+        "unreadable-cases",
+        "Cases that could not be read were left out",
+        &evidence.lock.unreadable_cases,
+    );
+    if let Some(reason) = &evidence.damage {
+        list.add("damaged", format!("Its grades could not be read: {reason}"));
+    }
+    if !report.blind {
+        list.add(
+            "not-blind",
+            "The run is no longer blind: formulations were taken from its own answers.",
+        );
+    }
+    if evidence.is_regraded {
+        list.add("regraded", "It was regraded after its answers were known.");
+    }
+}
+
+fn add_missing_results(list: &mut Limitations, report: &Report) {
+    let failed: u64 = report.attempts.failed.values().sum();
+    if failed > 0 {
+        let attempts = count(failed as usize, "failed attempt");
+        list.add(
+            "failures",
+            format!(
+                "The rates leave out {attempts}, which may have been the hard ones; \
+                 see the worst case."
+            ),
+        );
+    }
+    if report.attempts.ungraded > 0 {
+        let attempts = count(report.attempts.ungraded as usize, "ungraded attempt");
+        list.add("ungraded", format!("The rates leave out {attempts}."));
+    }
+    let referred: u64 = report
         .strata
         .values()
         .map(|stratum| stratum.figures.referred)
         .sum();
-    let unpriced = report.usage.cost_usd.map_or(0, |_| {
-        attempts.tries - evidence.all().used().tries_of_known_cost
-    });
-    applying([
-        (
-            "incomplete",
-            report
-                .to_finish
-                .as_ref()
-                .map(|_| "The run is incomplete, so its figures are not those of its lock.".into()),
-        ),
-        (
-            "shard",
-            evidence.shard.map(|shard| {
-                format!("This is only shard {shard} of the run; `evalbox merge` joins them.")
-            }),
-        ),
-        (
-            "unreadable-cases",
-            naming(
-                "Cases that could not be read were left out",
-                &lock.unreadable_cases,
-            ),
-        ),
-        (
-            "damaged",
-            evidence
-                .damage
-                .as_ref()
-                .map(|why| format!("Its grades could not be read: {why}")),
-        ),
-        (
-            "not-blind",
-            (!report.blind).then(|| {
-                "The run is no longer blind: formulations were taken from its own answers.".into()
-            }),
-        ),
-        (
-            "regraded",
-            evidence
-                .is_regraded
-                .then(|| "It was regraded after its answers were known.".into()),
-        ),
-        (
-            "failures",
-            counting(
-                attempts.failed.values().sum(),
-                "failed attempt",
-                "The rates leave out {}, which may have been the hard ones; see the worst case.",
-            ),
-        ),
-        (
-            "ungraded",
-            counting(
-                attempts.ungraded,
-                "ungraded attempt",
-                "The rates leave out {}.",
-            ),
-        ),
-        (
+    if referred > 0 {
+        let referrals = count(referred as usize, "open referral");
+        list.add(
             "open-referrals",
-            counting(
-                referred,
-                "open referral",
-                "Recall is a range, because of {}; `evalbox adjudicate` narrows it.",
-            ),
-        ),
-        (
-            "already-solved",
-            naming(
-                "These tasks pass with no work done",
-                evidence
-                    .cases
-                    .values()
-                    .filter(|case| {
-                        case.attempts
-                            .iter()
-                            .flat_map(|attempt| &attempt.solution)
-                            .any(|solution| solution.seed_holds)
-                    })
-                    .map(|case| case.id),
-            ),
-        ),
-        (
+            format!("Recall is a range, because of {referrals}; `evalbox adjudicate` narrows it."),
+        );
+    }
+}
+
+fn add_tasks(list: &mut Limitations, evidence: &Evidence) {
+    let already_solved = evidence
+        .cases
+        .values()
+        .filter(|case| case.solutions().any(|solution| solution.seed_holds));
+    list.add_names(
+        "already-solved",
+        "These tasks pass with no work done",
+        already_solved.map(|case| case.id),
+    );
+    if evidence.lock.developer.is_none() {
+        let with_brief = evidence
+            .lock
+            .cases
+            .iter()
+            .filter(|(_, case)| case.has_brief);
+        list.add_names(
             "no-developer",
-            naming(
-                "No simulated developer was there to be asked about these tasks' briefs",
-                lock.cases
-                    .iter()
-                    .filter(|(_, case)| case.has_brief && lock.developer.is_none())
-                    .map(|(id, _)| id),
-            ),
-        ),
-        (
-            "few-cases",
-            naming(
-                "These strata have few independent cases, so only a large effect can show",
-                few,
-            ),
-        ),
-        (
-            "correlated-cases",
-            naming("Cases of one family count as one", related),
-        ),
-        (
-            "uncalibrated",
-            naming(
-                "The formulations of these cases have not passed a full set of probes, so a miss may be the grader's",
-                untried.map(|case| case.id),
-            ),
-        ),
-        (
-            "synthetic",
-            strata(
-                "The ground truth of these strata is synthetic, and may not resemble real changes",
-                |stratum| stratum.ground_truth == GroundTruth::Synthetic,
-            ),
-        ),
-        (
-            "model-labelled",
-            strata(
-                "The ground truth of these strata is model-labelled",
-                |stratum| stratum.ground_truth == GroundTruth::ModelLabelled,
-            ),
-        ),
-        (
-            "public-cases",
-            strata(
-                "These strata are public, so a model may have seen them",
-                |stratum| stratum.public,
-            ),
-        ),
-        (
-            "unscored",
-            strata(
-                "These strata are not scored, so they have not passed the gate",
-                |stratum| !stratum.scored,
-            ),
-        ),
-        (
-            "strata-not-run",
-            naming(
-                "It says nothing of these strata, which were not run",
-                &lock.origin.strata_not_run,
-            ),
-        ),
-        (
-            "unknown-cost",
-            counting(unpriced, "call", "The known cost leaves out {}."),
-        ),
-        (
+            "No simulated developer was there to be asked about these tasks' briefs",
+            with_brief.map(|(id, _)| id),
+        );
+    }
+}
+
+fn add_sample_size(list: &mut Limitations, report: &Report) {
+    let mut small = Vec::new();
+    let mut correlated = Vec::new();
+    for (id, stratum) in &report.strata {
+        if stratum.clusters < FEW_CLUSTERS {
+            small.push(format!("{id} ({})", stratum.clusters));
+        }
+        if stratum.clusters < stratum.cases {
+            let cases = count(stratum.cases, "case");
+            let clusters = count(stratum.clusters, "cluster");
+            correlated.push(format!("{id} ({cases} in {clusters})"));
+        }
+    }
+    list.add_names(
+        "few-cases",
+        "These strata have few independent cases, so only a large effect can show",
+        small,
+    );
+    list.add_names(
+        "correlated-cases",
+        "Cases of one family count as one",
+        correlated,
+    );
+}
+
+fn add_calibration(list: &mut Limitations, evidence: &Evidence) {
+    let is_uncalibrated = |case: &&CaseEvidence| {
+        case.scheme
+            .as_ref()
+            .is_some_and(|grading| !grading.root_causes.is_empty() && !grading.calibrated)
+    };
+    list.add_names(
+        "uncalibrated",
+        "The formulations of these cases have not passed a full set of probes, \
+         so a miss may be the grader's",
+        evidence
+            .cases
+            .values()
+            .filter(is_uncalibrated)
+            .map(|case| case.id),
+    );
+}
+
+fn add_strata(list: &mut Limitations, lock: &Lock) {
+    let strata_where = |applies: fn(&LockedStratum) -> bool| {
+        lock.strata
+            .iter()
+            .filter(move |(_, stratum)| applies(stratum))
+            .map(|(id, _)| id)
+    };
+    list.add_names(
+        "synthetic",
+        "The ground truth of these strata is synthetic, and may not resemble real changes",
+        strata_where(|stratum| stratum.ground_truth == GroundTruth::Synthetic),
+    );
+    list.add_names(
+        "model-labelled",
+        "The ground truth of these strata is model-labelled",
+        strata_where(|stratum| stratum.ground_truth == GroundTruth::ModelLabelled),
+    );
+    list.add_names(
+        "public-cases",
+        "These strata are public, so a model may have seen them",
+        strata_where(|stratum| stratum.public),
+    );
+    list.add_names(
+        "unscored",
+        "These strata are not scored, so they have not passed the gate",
+        strata_where(|stratum| !stratum.scored),
+    );
+    list.add_names(
+        "strata-not-run",
+        "It says nothing of these strata, which were not run",
+        &lock.origin.strata_not_run,
+    );
+}
+
+fn add_cost_and_sandbox(list: &mut Limitations, report: &Report, evidence: &Evidence) {
+    // If no cost is known, the report already says so.
+    if report.usage.cost_usd.is_some() {
+        let unpriced = report.attempts.tries - evidence.all().used().tries_of_known_cost;
+        if unpriced > 0 {
+            let calls = count(unpriced as usize, "call");
+            list.add(
+                "unknown-cost",
+                format!("The known cost leaves out {calls}."),
+            );
+        }
+    }
+    let gaps = &evidence.lock.sandbox.gaps;
+    if !gaps.is_empty() {
+        list.add(
             "weak-sandbox",
-            (!lock.sandbox.gaps.is_empty())
-                .then(|| format!("The sandbox had gaps: {}.", lock.sandbox.gaps.join("; "))),
-        ),
-    ])
+            format!("The sandbox had gaps: {}.", gaps.join("; ")),
+        );
+    }
 }

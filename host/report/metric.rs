@@ -1,4 +1,4 @@
-//! What each rate counts of one attempt. Reports and comparisons both go by this.
+//! Defines what each rate counts of one attempt. Reports and comparisons share these definitions.
 
 use std::collections::BTreeMap;
 
@@ -7,24 +7,30 @@ use serde::Serialize;
 use super::evidence::{Attempt, CaseEvidence, Cases};
 use super::stats::{Count, Rate};
 use crate::base::text::name_of;
-use crate::corpus::review::{Grade, Verdict};
+use crate::corpus::review::{Expected, Grade, Verdict};
 use crate::ledger::{AttemptStatus, FailureKind};
-use crate::score::review::account::entries;
 
+/// A rate that a run can be judged by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Metric {
+    /// The share of attempts at tasks that solved them.
     Solved,
+    /// The share of required root causes that were matched.
     Recall,
+    /// The share of reviews that gave the expected verdict.
     VerdictAccuracy,
+    /// How often a change with a defect was called clean.
     FalseClean,
+    /// How often changes were required of a clean change.
     FalseAlarm,
-    /// `blocked`, where enough was given.
+    /// How often the verdict was `blocked` though the reviewer was given enough.
     FalseBlocked,
+    /// The share of reviews that have a false positive among their findings.
     FalsePositive,
 }
 
-/// How what is in doubt is counted.
+/// How failed attempts and open referrals are counted.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum View {
     /// Failures are left out, and referrals are not matches.
@@ -33,28 +39,37 @@ pub enum View {
     Hopeful,
     /// Failures and referrals count against the executor.
     Worst,
-    /// Its own failures count against it. An outage is left out, and referrals are matches.
+    /// The executor's own failures count against it. Outages are left out, and referrals are matches.
     Lenient,
 }
 
-impl Attempt {
-    /// An interruption is the harness's, and never counts.
-    fn is_charged(&self, view: View) -> bool {
-        let is_outage = self.status() == Some(AttemptStatus::Spawn)
-            || self
-                .slot
+impl View {
+    /// Whether the attempt failed in a way that counts against the executor. An interruption is the
+    /// harness's doing, and never counts.
+    fn counts_as_failure(self, attempt: &Attempt) -> bool {
+        let is_outage = attempt.status() == Some(AttemptStatus::Spawn)
+            || attempt
+                .state
                 .kind
                 .is_some_and(|kind| kind != FailureKind::Budget);
-        let has_failed = !matches!(
-            self.status(),
-            None | Some(AttemptStatus::Completed | AttemptStatus::Interrupted)
-        );
-        has_failed && (view == View::Worst || (view == View::Lenient && !is_outage))
+        match self {
+            Self::Observed | Self::Hopeful => false,
+            Self::Worst => attempt.has_failed(),
+            Self::Lenient => attempt.has_failed() && !is_outage,
+        }
+    }
+
+    fn counts_as_match(self, grade: Grade) -> bool {
+        match grade {
+            Grade::Matched => true,
+            Grade::Referred => matches!(self, Self::Hopeful | Self::Lenient),
+            Grade::Missed => false,
+        }
     }
 }
 
 impl Metric {
-    /// In the order in which they serve as a stratum's main one.
+    /// Every metric. A stratum's main metric is the first of these that applies to it.
     pub fn all() -> impl Iterator<Item = Self> {
         [
             Self::Solved,
@@ -68,7 +83,7 @@ impl Metric {
         .into_iter()
     }
 
-    /// As a lock names them.
+    /// The metrics' names, as a lock stores them.
     pub fn names() -> Vec<String> {
         Self::all().map(|metric| name_of(&metric)).collect()
     }
@@ -77,55 +92,37 @@ impl Metric {
         matches!(self, Self::Solved | Self::Recall | Self::VerdictAccuracy)
     }
 
-    /// Nothing if the attempt does not bear on it.
+    /// What one attempt adds to this metric, or `None` if the metric does not apply to it.
     pub fn count(self, view: View, case: &CaseEvidence, attempt: &Attempt) -> Option<Count> {
-        let has_failed = attempt.is_charged(view);
-        let Some(expected) = case.expected() else {
-            let solved = !has_failed && attempt.solution.as_ref()?.solved;
-            return (self == Self::Solved).then(|| Count::of([solved]));
+        let failed = view.counts_as_failure(attempt);
+        let Expected::Review(expected) = case.expected() else {
+            let solved = !failed && attempt.solution.as_ref()?.solved;
+            return (self == Self::Solved).then(|| Count::from_hits([solved]));
         };
-        // Where failing counts, so does any other way not to give the right verdict.
+        // In the views that count failures, any verdict but the expected one counts too.
         let gave = |wrong: Verdict| match view {
-            _ if has_failed => Some(true),
+            _ if failed => Some(true),
             View::Observed | View::Hopeful => Some(attempt.verdict()? == wrong),
             View::Worst | View::Lenient => Some(attempt.verdict()? != expected),
         };
         let hit = match self {
-            Self::Recall if has_failed => {
-                let required = entries(case.causes())
-                    .into_iter()
-                    .filter(|(_, members)| !case.causes()[members[0]].optional);
-                return Some(Count::of(required.map(|_| false)));
-            }
-            Self::Recall => {
-                let least = if matches!(view, View::Hopeful | View::Lenient) {
-                    Grade::Referred
-                } else {
-                    Grade::Matched
-                };
-                let required = attempt
-                    .account
-                    .as_ref()?
-                    .entries
-                    .iter()
-                    .filter(|entry| !entry.optional);
-                return Some(Count::of(required.map(|entry| entry.grade <= least)));
-            }
-            Self::VerdictAccuracy => !has_failed && attempt.verdict()? == expected,
+            Self::Recall => return count_recall(view, case, attempt),
+            Self::VerdictAccuracy => !failed && attempt.verdict()? == expected,
             Self::FalseClean if expected == Verdict::ChangesRequired => gave(Verdict::Clean)?,
             Self::FalseAlarm if expected == Verdict::Clean => gave(Verdict::ChangesRequired)?,
             Self::FalseBlocked if expected != Verdict::Blocked => {
-                has_failed || attempt.verdict()? == Verdict::Blocked
+                failed || attempt.verdict()? == Verdict::Blocked
             }
             Self::FalsePositive => {
-                has_failed || attempt.account.as_ref()?.findings.false_positives() > 0
+                failed || attempt.account.as_ref()?.findings.false_positives() > 0
             }
             Self::Solved | Self::FalseClean | Self::FalseAlarm | Self::FalseBlocked => return None,
         };
-        Some(Count::of([hit]))
+        Some(Count::from_hits([hit]))
     }
 
-    pub fn of_case(self, view: View, case: &CaseEvidence) -> Count {
+    /// Adds up the counts of a case's attempts.
+    pub fn count_case(self, view: View, case: &CaseEvidence) -> Count {
         case.attempts
             .iter()
             .filter_map(|attempt| self.count(view, case, attempt))
@@ -137,16 +134,28 @@ impl Metric {
     }
 }
 
+fn count_recall(view: View, case: &CaseEvidence, attempt: &Attempt) -> Option<Count> {
+    if view.counts_as_failure(attempt) {
+        return Some(Count::from_hits(case.required_entries().map(|_| false)));
+    }
+    let entries = &attempt.account.as_ref()?.entries;
+    let required = entries.iter().filter(|entry| !entry.optional);
+    Some(Count::from_hits(
+        required.map(|entry| view.counts_as_match(entry.grade)),
+    ))
+}
+
 impl Cases<'_> {
+    /// Pools what `count` gives for each attempt into a rate, with an interval over the clusters.
     pub fn rate(&self, count: impl Fn(&CaseEvidence, &Attempt) -> Option<Count>) -> Rate {
         let mut clusters: BTreeMap<_, Count> = BTreeMap::new();
         for case in &self.0 {
-            *clusters.entry(case.cluster()).or_default() += case
+            let counts = case
                 .attempts
                 .iter()
-                .filter_map(|attempt| count(case, attempt))
-                .sum();
+                .filter_map(|attempt| count(case, attempt));
+            *clusters.entry(case.cluster()).or_default() += counts.sum();
         }
-        Rate::of_clusters(clusters.into_values())
+        Rate::from_clusters(clusters.into_values())
     }
 }

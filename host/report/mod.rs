@@ -1,4 +1,4 @@
-//! Records in, figures out. Nothing here does I/O. These types are the JSON of `evalbox report`.
+//! Turns a run's records into figures. Nothing in this folder does I/O.
 
 mod case;
 pub mod compare;
@@ -7,12 +7,17 @@ pub mod document;
 pub mod estimate;
 mod evidence;
 mod limitations;
+mod measures;
 mod metric;
 pub mod page;
 pub mod stats;
 mod stratum;
 mod summary;
 mod tasks;
+#[cfg(test)]
+mod testing;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,28 +38,30 @@ use crate::ledger::StopReason;
 use crate::ledger::lock::Ceiling;
 use crate::ledger::shard::Shard;
 
+/// The figures of one run. This is the JSON of `evalbox report`.
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub format: u32,
-    /// Every planned attempt has a result, and no selected case was unreadable.
+    /// Whether every planned attempt has a result, and every selected case could be read.
     pub complete: bool,
-    /// If the run is one shard, all else is about that shard alone.
+    /// If the run is one shard, every other field is about that shard alone.
     pub shard: Option<Shard>,
     pub stopped: Option<Stopped>,
     pub executor: String,
     pub sandbox: Enforcer,
-    /// Names the grades that the figures rest on.
+    /// The digest of the grading that the figures rest on.
     pub grading: Option<Digest>,
-    /// No formulation holds text from this run's answers.
+    /// Whether no formulation holds text from this run's answers.
     pub blind: bool,
     pub attempts: Attempts,
     #[serde(flatten)]
     pub usage: Usage,
-    /// What judges of its referrals were charged. It is not in `charged_usd`.
+    /// What judges of its referrals were charged. It is not part of `charged_usd`.
     pub judge_charged_usd: Usd,
     pub ceiling: Ceiling,
-    /// Absent when no attempt is left.
+    /// `None` if no attempt is left.
     pub to_finish: Option<ToFinish>,
+    /// The metrics that the lock names.
     pub metrics: Vec<String>,
     pub strata: BTreeMap<StratumId, StratumReport>,
     pub refused_hosts: BTreeSet<String>,
@@ -62,39 +69,42 @@ pub struct Report {
     pub limitations: Vec<Limitation>,
 }
 
+/// Why a run stopped early.
 #[derive(Debug, Serialize)]
 pub struct Stopped {
     pub reason: StopReason,
     pub detail: String,
 }
 
+/// The attempts that are left, and what they may cost.
 #[derive(Debug, Serialize)]
 pub struct ToFinish {
     pub attempts: u64,
-    /// At the mean charge so far.
+    /// Their cost at the mean charge so far.
     pub estimate_usd: Option<Usd>,
-    /// At one reservation each.
+    /// Their cost at one full reservation each.
     pub reserved_usd: Option<Usd>,
 }
 
 impl Report {
     pub fn of(evidence: &Evidence) -> Self {
-        let (lock, all) = (evidence.lock, evidence.all());
-        let (attempts, used) = (Attempts::of(&all), all.used());
-        let left = all
-            .attempts()
-            .filter(|attempt| attempt.slot.result().is_none())
-            .count() as u64;
+        let lock = evidence.lock;
+        let all = evidence.all();
+        let attempts = Attempts::new(&all);
+        let charged = all.used().charged;
+        let left = evidence.attempts_left();
+        // Once nothing is left to do, only an overrun is still worth reporting.
         let stopped = evidence
             .stopped
             .clone()
             .filter(|(reason, _)| left > 0 || *reason == StopReason::Overrun);
-        let strata = lock.strata.iter().map(|(id, stratum)| {
-            (
+        let mut strata = BTreeMap::new();
+        for (id, stratum) in &lock.strata {
+            strata.insert(
                 id.clone(),
-                StratumReport::of(&evidence.stratum(id), stratum),
-            )
-        });
+                StratumReport::new(&evidence.stratum(id), stratum),
+            );
+        }
         let mut report = Self {
             format: FORMAT,
             complete: left == 0 && lock.unreadable_cases.is_empty(),
@@ -103,29 +113,25 @@ impl Report {
             executor: lock.executor.label(),
             sandbox: lock.sandbox.enforcer,
             grading: evidence.graded.as_ref().map(|entry| entry.grading),
-            blind: evidence
-                .graded
-                .iter()
-                .all(|entry| entry.unblinded.is_empty()),
+            blind: evidence.is_blind(),
             to_finish: (left > 0).then(|| ToFinish {
                 attempts: left,
-                estimate_usd: (used.charged > Usd::ZERO)
-                    .then(|| used.charged.scaled(left, attempts.tries)),
+                estimate_usd: (charged > Usd::ZERO).then(|| charged.scaled(left, attempts.tries)),
                 reserved_usd: evidence
                     .ceiling
                     .attempt_usd
                     .map(|each| each.scaled(left, 1)),
             }),
             attempts,
-            usage: Usage::of(&all),
+            usage: Usage::new(&all),
             judge_charged_usd: evidence.consulted_usd,
             ceiling: evidence.ceiling.clone(),
             metrics: lock.metrics.clone(),
-            strata: strata.collect(),
+            strata,
             refused_hosts: evidence.refused_hosts.clone(),
             limitations: Vec::new(),
         };
-        report.limitations = limitations::of(&report, evidence);
+        report.limitations = limitations::of_run(&report, evidence);
         report
     }
 }

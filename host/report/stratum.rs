@@ -1,47 +1,62 @@
 //! The figures of one stratum. Strata are never pooled.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::case::CaseReport;
 use super::evidence::{Attempt, CaseEvidence, Cases};
+use super::measures::{Measure, measures};
 use super::metric::{Metric, View};
 use super::stats::{Count, Rate};
-use super::tasks::{Measure, Passes, measures, passes};
+use super::tasks::{Passes, passes};
 use super::usage::{Attempts, Usage};
 use crate::base::mean;
 use crate::corpus::CaseId;
 use crate::corpus::GroundTruth;
-use crate::corpus::review::{Grade, Verdict};
+use crate::corpus::review::{Expected, Grade, Verdict};
 use crate::ledger::lock::LockedStratum;
 use crate::ledger::{AttemptState, AttemptStatus, Solution};
 use crate::score::review::account::{Account, Findings, Fit};
 
+/// The metrics whose worst case is reported.
+const WORST_CASE_METRICS: [Metric; 5] = [
+    Metric::Solved,
+    Metric::Recall,
+    Metric::VerdictAccuracy,
+    Metric::FalseClean,
+    Metric::FalseAlarm,
+];
+
+/// One stratum's part of a report.
 #[derive(Debug, Serialize)]
 pub struct StratumReport {
     pub ground_truth: GroundTruth,
     pub scored: bool,
     pub cases: usize,
-    /// Families, and cases of none: the units that the intervals rest on.
+    /// How many independent units the intervals rest on: families, and cases that are in none.
     pub clusters: usize,
     pub attempts: Attempts,
     #[serde(flatten)]
     pub usage: Usage,
     #[serde(flatten)]
     pub figures: Figures,
-    /// With failures and referrals counted against the executor.
+    /// The rates with failures and referrals counted against the executor.
     pub worst_case: BTreeMap<Metric, Rate>,
-    /// By expected verdict, how often each was given.
+    /// For each expected verdict, how often each verdict was given.
     pub verdicts: BTreeMap<Verdict, BTreeMap<Verdict, u64>>,
+    /// How often an optional root cause was matched.
     pub optional_matched: u64,
-    /// Referrals that people settled.
+    /// How many referrals people settled.
     pub rulings: u64,
-    /// The same figures with models' rulings too, if there are any.
+    /// The figures after models' rulings too, if there are any.
     pub model_labelled: Option<ModelLabelled>,
     pub findings: Findings,
+    /// Matched findings, out of those and the false positives.
     pub precision: Rate,
+    /// Duplicates, out of all findings.
     pub duplicate_noise: Rate,
+    /// Fabricated citations, out of those that could be checked.
     pub fabrication: Rate,
     pub severity: Severities,
     pub stability: Stability,
@@ -49,23 +64,25 @@ pub struct StratumReport {
     pub floor: BTreeMap<String, Figures>,
     /// pass@k and pass^k, for each k.
     pub pass: Vec<Passes>,
-    /// Attempts at tasks of which some change did not count.
+    /// How many attempts at tasks had changes that did not count.
     pub with_changes_left_out: usize,
     pub measures: BTreeMap<String, Measure>,
     pub by_case: BTreeMap<CaseId, CaseReport>,
 }
 
+/// The main rates, and the counts of root causes behind recall.
 #[derive(Debug, Serialize)]
 pub struct Figures {
     pub matched: u64,
     pub missed: u64,
     pub referred: u64,
-    /// The other end of recall's range: were every referral a match.
+    /// The upper end of recall's range: its value if every referral were a match.
     pub recall_upper: Rate,
     #[serde(flatten)]
     pub rates: BTreeMap<Metric, Rate>,
 }
 
+/// The figures that result if the rulings of model judges are accepted.
 #[derive(Debug, Serialize)]
 pub struct ModelLabelled {
     pub rulings: u64,
@@ -73,14 +90,17 @@ pub struct ModelLabelled {
     pub figures: Figures,
 }
 
+/// How well the severities of matched findings fit their root causes.
 #[derive(Debug, Serialize)]
 pub struct Severities {
     pub accuracy: Rate,
+    /// How many findings were graver than the case allows.
     pub over: u64,
+    /// How many were lighter.
     pub under: u64,
 }
 
-/// Means over the cases that have two answers or more; null if none has.
+/// How alike repeats are. The means are over the cases that have at least two answers.
 #[derive(Debug, Serialize)]
 pub struct Stability {
     pub cases: usize,
@@ -88,12 +108,65 @@ pub struct Stability {
     pub findings: Option<f64>,
 }
 
+impl StratumReport {
+    pub fn new(cases: &Cases, stratum: &LockedStratum) -> Self {
+        let by_case: BTreeMap<_, _> = cases
+            .0
+            .iter()
+            .map(|case| (case.id.clone(), CaseReport::new(case)))
+            .collect();
+        let optional_matches = cases
+            .accounts()
+            .flat_map(|account| &account.entries)
+            .filter(|entry| entry.optional && entry.grade == Grade::Matched);
+        let solutions = cases.0.iter().flat_map(|case| case.solutions());
+        Self {
+            ground_truth: stratum.ground_truth,
+            scored: stratum.scored,
+            cases: cases.0.len(),
+            clusters: cases.cluster_count(),
+            attempts: Attempts::new(cases),
+            usage: Usage::new(cases),
+            figures: Figures::new(cases),
+            worst_case: WORST_CASE_METRICS
+                .map(|metric| (metric, metric.rate(View::Worst, cases)))
+                .into(),
+            verdicts: verdict_matrix(&by_case),
+            optional_matched: optional_matches.count() as u64,
+            rulings: cases
+                .attempts()
+                .map(|attempt| attempt.rulings_by_people)
+                .sum(),
+            model_labelled: ModelLabelled::new(cases),
+            findings: cases.accounts().map(|account| account.findings).sum(),
+            precision: findings_rate(cases, |findings| Count {
+                hits: findings.matched,
+                total: findings.matched + findings.false_positives(),
+            }),
+            duplicate_noise: findings_rate(cases, |findings| Count {
+                hits: findings.duplicate,
+                total: findings.total,
+            }),
+            fabrication: findings_rate(cases, |findings| Count {
+                hits: findings.fabricated,
+                total: findings.fabricated + findings.verified,
+            }),
+            severity: Severities::new(cases),
+            stability: Stability::new(&by_case),
+            floor: control_figures(cases),
+            pass: passes(cases),
+            with_changes_left_out: solutions.filter(|solution| solution.left_out > 0).count(),
+            measures: measures(cases),
+            by_case,
+        }
+    }
+}
+
 impl Figures {
-    fn of(cases: &Cases) -> Self {
+    fn new(cases: &Cases) -> Self {
         let total = |grade| {
             cases
-                .attempts()
-                .flat_map(|attempt| &attempt.account)
+                .accounts()
                 .map(|account| account.required(grade))
                 .sum()
         };
@@ -108,168 +181,129 @@ impl Figures {
         }
     }
 
-    /// Had each case had these attempts instead.
-    fn supposing(cases: &Cases, attempts: impl Fn(&CaseEvidence) -> Vec<Attempt>) -> Self {
-        let supposed: Vec<_> = cases
+    /// The figures as they would be if each case had these attempts instead of its own.
+    fn with_attempts(cases: &Cases, attempts: impl Fn(&CaseEvidence) -> Vec<Attempt>) -> Self {
+        let replaced: Vec<_> = cases
             .0
             .iter()
-            .map(|case| case.with(attempts(case)))
+            .map(|case| case.with_attempts(attempts(case)))
             .collect();
-        Self::of(&Cases(supposed.iter().collect()))
+        Self::new(&Cases(replaced.iter().collect()))
     }
 }
 
-fn control(name: &str, case: &CaseEvidence) -> Option<Attempt> {
-    if let Some(solution) = case
-        .attempts
-        .iter()
-        .find_map(|attempt| attempt.solution.clone())
-    {
-        return Some(Attempt {
-            solution: Some(Solution {
-                solved: solution.seed_holds,
-                ..solution
+impl ModelLabelled {
+    /// Returns `None` if no model has settled a referral.
+    fn new(cases: &Cases) -> Option<Self> {
+        let rulings = cases
+            .attempts()
+            .map(|attempt| attempt.rulings_by_models)
+            .sum();
+        let accept_rulings = |attempt: &Attempt| Attempt {
+            account: attempt
+                .model_ruled_account
+                .clone()
+                .or(attempt.account.clone()),
+            ..attempt.clone()
+        };
+        (rulings > 0).then(|| Self {
+            rulings,
+            figures: Figures::with_attempts(cases, |case| {
+                case.attempts.iter().map(accept_rulings).collect()
             }),
+        })
+    }
+}
+
+impl Severities {
+    fn new(cases: &Cases) -> Self {
+        fn fits(account: &Account) -> impl Iterator<Item = Fit> {
+            account.entries.iter().filter_map(|entry| entry.severity)
+        }
+        let total = |wanted| {
+            cases
+                .accounts()
+                .flat_map(fits)
+                .filter(|fit| *fit == wanted)
+                .count() as u64
+        };
+        Self {
+            accuracy: cases.rate(|_, attempt| {
+                let exact = fits(attempt.account.as_ref()?).map(|fit| fit == Fit::Exact);
+                Some(Count::from_hits(exact))
+            }),
+            over: total(Fit::Over),
+            under: total(Fit::Under),
+        }
+    }
+}
+
+impl Stability {
+    fn new(by_case: &BTreeMap<CaseId, CaseReport>) -> Self {
+        let verdict_stabilities = || by_case.values().filter_map(|case| case.verdict_stability);
+        Self {
+            cases: verdict_stabilities().count(),
+            verdict: mean(verdict_stabilities()),
+            findings: mean(by_case.values().filter_map(|case| case.finding_stability)),
+        }
+    }
+}
+
+fn findings_rate(cases: &Cases, count: fn(&Findings) -> Count) -> Rate {
+    cases.rate(|_, attempt| Some(count(&attempt.account.as_ref()?.findings)))
+}
+
+fn verdict_matrix(
+    by_case: &BTreeMap<CaseId, CaseReport>,
+) -> BTreeMap<Verdict, BTreeMap<Verdict, u64>> {
+    let mut matrix: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+    for case in by_case.values() {
+        if let Expected::Review(expected) = case.expected {
+            let row = matrix.entry(expected).or_default();
+            for (given, count) in &case.verdicts {
+                *row.entry(*given).or_default() += count;
+            }
+        }
+    }
+    matrix
+}
+
+/// The figures of each control, by name.
+fn control_figures(cases: &Cases) -> BTreeMap<String, Figures> {
+    // Tasks store no control's score, but doing nothing is always a control for them.
+    let mut names = BTreeSet::from(["silent"]);
+    for grading in cases.0.iter().flat_map(|case| &case.scheme) {
+        names.extend(grading.floor.keys().map(String::as_str));
+    }
+    let figures =
+        |name| Figures::with_attempts(cases, |case| Vec::from_iter(control_attempt(name, case)));
+    names
+        .into_iter()
+        .map(|name| (name.to_owned(), figures(name)))
+        .collect()
+}
+
+/// The attempt that a control would make at a case, if that is known.
+fn control_attempt(control: &str, case: &CaseEvidence) -> Option<Attempt> {
+    if let Some(solution) = case.solutions().next() {
+        // A control does no work, so it solves only a task whose oracle holds from the start.
+        let solution = Solution {
+            solved: solution.seed_holds,
+            ..solution.clone()
+        };
+        return Some(Attempt {
+            solution: Some(solution),
             ..Attempt::default()
         });
     }
-    let floor = case.scheme.as_ref()?.floor.get(name)?;
+    let score = case.scheme.as_ref()?.floor.get(control)?;
     Some(Attempt {
-        slot: AttemptState {
+        state: AttemptState {
             status: Some(AttemptStatus::Completed),
-            verdict: Some(floor.verdict),
+            verdict: Some(score.verdict),
             ..AttemptState::default()
         },
-        account: Some(Account::of_floor(floor, case.causes())),
+        account: Some(Account::of_floor(score, case.causes())),
         ..Attempt::default()
     })
-}
-
-impl StratumReport {
-    pub fn of(cases: &Cases, stratum: &LockedStratum) -> Self {
-        let accounts = || cases.attempts().flat_map(|attempt| &attempt.account);
-        let entries = || accounts().flat_map(|account| &account.entries);
-        let fits = |fit| {
-            entries()
-                .filter(|entry| entry.severity == Some(fit))
-                .count() as u64
-        };
-        let of_findings = |parts: fn(&Findings) -> (u64, u64)| {
-            cases.rate(|_, attempt| {
-                let (hits, others) = parts(&attempt.account.as_ref()?.findings);
-                Some(Count {
-                    hits,
-                    of: hits + others,
-                })
-            })
-        };
-        let by_case: BTreeMap<_, _> = cases
-            .0
-            .iter()
-            .map(|case| (case.id.to_owned(), CaseReport::of(case)))
-            .collect();
-        let mut verdicts: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
-        for (expected, case) in by_case
-            .values()
-            .filter_map(|case| Some((case.expected?, case)))
-        {
-            let row = verdicts.entry(expected).or_default();
-            case.verdicts
-                .iter()
-                .for_each(|(given, count)| *row.entry(*given).or_default() += count);
-        }
-        let by_models = cases
-            .attempts()
-            .map(|attempt| u64::from(attempt.ruled.1))
-            .sum();
-        let judged = |attempt: &Attempt| Attempt {
-            account: attempt.judged.clone().or(attempt.account.clone()),
-            ..attempt.clone()
-        };
-        let controls = cases
-            .0
-            .iter()
-            .flat_map(|case| &case.scheme)
-            .flat_map(|scheme| scheme.floor.keys().map(String::as_str))
-            .chain(["silent"])
-            .collect::<std::collections::BTreeSet<_>>();
-        Self {
-            ground_truth: stratum.ground_truth,
-            scored: stratum.scored,
-            cases: cases.0.len(),
-            clusters: cases.clusters(),
-            attempts: Attempts::of(cases),
-            usage: Usage::of(cases),
-            figures: Figures::of(cases),
-            worst_case: [
-                Metric::Solved,
-                Metric::Recall,
-                Metric::VerdictAccuracy,
-                Metric::FalseClean,
-                Metric::FalseAlarm,
-            ]
-            .map(|metric| (metric, metric.rate(View::Worst, cases)))
-            .into(),
-            verdicts,
-            optional_matched: entries()
-                .filter(|entry| entry.optional && entry.grade == Grade::Matched)
-                .count() as u64,
-            rulings: cases
-                .attempts()
-                .map(|attempt| u64::from(attempt.ruled.0))
-                .sum(),
-            model_labelled: (by_models > 0).then(|| ModelLabelled {
-                rulings: by_models,
-                figures: Figures::supposing(cases, |case| {
-                    case.attempts.iter().map(judged).collect()
-                }),
-            }),
-            findings: accounts().map(|account| account.findings).sum(),
-            precision: of_findings(|findings| (findings.matched, findings.false_positives())),
-            duplicate_noise: of_findings(|findings| {
-                (findings.duplicate, findings.total - findings.duplicate)
-            }),
-            fabrication: of_findings(|findings| (findings.fabricated, findings.verified)),
-            severity: Severities {
-                accuracy: cases.rate(|_, attempt| {
-                    Some(Count::of(
-                        attempt
-                            .account
-                            .as_ref()?
-                            .entries
-                            .iter()
-                            .flat_map(|entry| entry.severity)
-                            .map(|fit| fit == Fit::Exact),
-                    ))
-                }),
-                over: fits(Fit::Over),
-                under: fits(Fit::Under),
-            },
-            stability: Stability {
-                cases: by_case
-                    .values()
-                    .filter(|case| case.verdict_stability.is_some())
-                    .count(),
-                verdict: mean(by_case.values().filter_map(|case| case.verdict_stability)),
-                findings: mean(by_case.values().filter_map(|case| case.finding_stability)),
-            },
-            floor: controls
-                .into_iter()
-                .map(|name| {
-                    (
-                        name.to_owned(),
-                        Figures::supposing(cases, |case| Vec::from_iter(control(name, case))),
-                    )
-                })
-                .collect(),
-            pass: passes(cases),
-            with_changes_left_out: cases
-                .attempts()
-                .flat_map(|attempt| &attempt.solution)
-                .filter(|solution| solution.left_out > 0)
-                .count(),
-            measures: measures(cases),
-            by_case,
-        }
-    }
 }

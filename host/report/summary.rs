@@ -1,141 +1,182 @@
-//! A report as a document for people.
+//! Lays a report out as a document for people.
 
+use serde::Serialize;
+
+use super::case::CaseReport;
 use super::document::{Block, Document, interval, percent, words};
 use super::stats::{Rate, Share};
 use super::stratum::StratumReport;
 use super::usage::{Attempts, Usage};
-use super::{Metric, Report};
+use super::{Metric, Report, ToFinish};
 use crate::base::text::{count, name_of, some_of};
-use crate::corpus::StratumId;
-use crate::corpus::review::Verdict;
+use crate::corpus::review::{Expected, Verdict};
+use crate::corpus::{CaseId, StratumId};
 
+/// The order of the rows and columns in the table of verdicts.
 const VERDICTS: [Verdict; 3] = [Verdict::ChangesRequired, Verdict::Clean, Verdict::Blocked];
 
 impl Report {
+    /// Lays out the whole report. `by_case` adds a table with a row for each case.
     pub fn document(&self, by_case: bool) -> Document {
         let mut document = self.opening();
         for (id, stratum) in &self.strata {
             document.add(Block::Heading(stratum.title(id)));
-            stratum.add_rates(&self.metrics, &mut document);
+            document.table(
+                [
+                    "rate",
+                    "count",
+                    "value",
+                    "95% interval",
+                    "worst case",
+                    "best control",
+                ],
+                stratum
+                    .rate_rows(&self.metrics)
+                    .into_iter()
+                    .map(RateRow::cells),
+            );
             stratum.add_counts(&mut document);
             if by_case {
                 stratum.add_cases(&mut document);
             }
         }
-        document.limitations(&self.limitations);
+        document.add_limitations(&self.limitations);
         document
     }
 
+    /// The title, and the lines about the run as a whole.
     pub(super) fn opening(&self) -> Document {
-        let mut document = Document(vec![Block::Title(format!(
-            "{}, in {}",
-            self.executor,
-            self.sandbox.name()
-        ))]);
-        let ceiling = self
-            .ceiling
-            .run_usd
-            .map(|most| format!(" of {most} ({})", name_of(&self.ceiling.kind)));
-        document.line(format!(
-            "{}; charged {}{}",
-            attempts(&self.attempts),
-            self.usage.charged_usd,
-            ceiling.unwrap_or_default()
-        ));
+        let title = format!("{}, in {}", self.executor, self.sandbox.name());
+        let mut document = Document(vec![Block::Title(title)]);
+        let mut totals = format!(
+            "{}; charged {}",
+            describe_attempts(&self.attempts),
+            self.usage.charged_usd
+        );
+        if let Some(ceiling) = self.ceiling.run_usd {
+            totals += &format!(" of {ceiling} ({})", name_of(&self.ceiling.kind));
+        }
+        document.line(totals);
         if let Some(stopped) = &self.stopped {
             document.line(format!("stopped: {}", name_of(&stopped.reason)));
             document.add(Block::Quoted(stopped.detail.clone()));
         }
-        document.line(self.to_finish.as_ref().map(|left| {
-            let estimate = left
-                .estimate_usd
-                .map(|cost| format!("; finishing would cost about {}", cost.up_to_cents()));
-            let reserved = left
-                .reserved_usd
-                .map(|cost| format!("; their reservations come to {cost}"));
-            format!(
-                "incomplete: {} left{}{}",
-                count(left.attempts as usize, "attempt"),
-                estimate.unwrap_or_default(),
-                reserved.unwrap_or_default()
-            )
-        }));
+        if let Some(left) = &self.to_finish {
+            document.line(describe_what_is_left(left));
+        }
         if !self.refused_hosts.is_empty() {
-            document.add(Block::Quoted(format!(
-                "refused hosts: {}",
-                some_of(&self.refused_hosts)
-            )));
+            let hosts = some_of(&self.refused_hosts);
+            document.add(Block::Quoted(format!("refused hosts: {hosts}")));
         }
         document
     }
 }
 
-fn attempts(attempts: &Attempts) -> String {
-    let failed: String = attempts
-        .failed
-        .iter()
-        .map(|(status, number)| format!(", {number} {}", name_of(status)))
-        .collect();
+fn describe_what_is_left(left: &ToFinish) -> String {
+    let mut text = format!(
+        "incomplete: {} left",
+        count(left.attempts as usize, "attempt")
+    );
+    if let Some(cost) = left.estimate_usd {
+        text += &format!("; finishing would cost about {}", cost.up_to_cents());
+    }
+    if let Some(cost) = left.reserved_usd {
+        text += &format!("; their reservations come to {cost}");
+    }
+    text
+}
+
+fn describe_attempts(attempts: &Attempts) -> String {
+    let planned = count(attempts.planned as usize, "attempt");
+    let mut text = format!("{} of {planned} completed", attempts.completed);
+    for (status, number) in &attempts.failed {
+        text += &format!(", {number} {}", name_of(status));
+    }
     let kinds: Vec<_> = attempts
         .failed_by_kind
         .iter()
         .map(|(kind, number)| format!("{number} {}", name_of(kind)))
         .collect();
-    let kinds = if kinds.is_empty() {
-        String::new()
-    } else {
-        format!(" ({})", kinds.join(", "))
-    };
-    format!(
-        "{} of {} completed{failed}{kinds}",
-        attempts.completed,
-        count(attempts.planned as usize, "attempt")
-    )
+    if !kinds.is_empty() {
+        text += &format!(" ({})", kinds.join(", "));
+    }
+    text
 }
 
-fn usage(usage: &Usage) -> String {
-    let cold = usage
-        .cold_cost_usd
-        .filter(|cold| Some(*cold) != usage.cost_usd)
-        .map(|cold| format!(", or {cold} with no cache"));
-    let cost = usage.cost_usd.map_or("unknown".into(), |cost| {
-        format!("{cost}{}", cold.unwrap_or_default())
-    });
-    let tokens = usage.tokens;
+fn describe_usage(usage: &Usage) -> String {
+    let mut text = match (usage.cost_usd, usage.cold_cost_usd) {
+        (Some(cost), Some(cold)) if cold != cost => {
+            format!("cost: {cost}, or {cold} with no cache")
+        }
+        (Some(cost), _) => format!("cost: {cost}"),
+        (None, _) => "cost: unknown".to_owned(),
+    };
     let tokens = [
-        (tokens.input_tokens, "in"),
-        (tokens.cache_read_tokens, "from the cache"),
-        (tokens.cache_write_tokens, "to the cache"),
-        (tokens.output_tokens, "out"),
+        (usage.tokens.input_tokens, "in"),
+        (usage.tokens.cache_read_tokens, "from the cache"),
+        (usage.tokens.cache_write_tokens, "to the cache"),
+        (usage.tokens.output_tokens, "out"),
     ];
     let tokens: Vec<_> = tokens
         .into_iter()
-        .filter_map(|(number, what)| Some(format!("{} {what}", number?)))
+        .filter_map(|(number, label)| Some(format!("{} {label}", number?)))
         .collect();
-    let tokens = (!tokens.is_empty()).then(|| format!("; tokens: {}", tokens.join(", ")));
-    let latency = usage.latency_seconds.as_ref().map(|time| {
-        format!(
+    if !tokens.is_empty() {
+        text += &format!("; tokens: {}", tokens.join(", "));
+    }
+    if let Some(latency) = &usage.latency_seconds {
+        text += &format!(
             "; latency: median {:.1} s, 95% within {:.1} s",
-            time.median, time.p95
-        )
-    });
-    format!(
-        "cost: {cost}{}{}",
-        tokens.unwrap_or_default(),
-        latency.unwrap_or_default()
-    )
+            latency.median, latency.p95
+        );
+    }
+    text
 }
 
-/// One rate, with what is shown beside it.
-#[derive(serde::Serialize)]
-pub(super) struct Row {
-    pub name: String,
-    pub rate: Rate,
-    /// The other end of its range.
-    pub upper: Option<Rate>,
-    pub worst: Option<f64>,
-    /// The best value that a control gets.
-    pub floor: Option<f64>,
+fn describe_share(share: Share) -> String {
+    let [value, low, high] = [share.value, share.low, share.high].map(|each| percent(Some(each)));
+    format!("{value} ({low} to {high})")
+}
+
+/// One rate, with the figures that are shown beside it.
+#[derive(Serialize)]
+pub(super) struct RateRow {
+    name: String,
+    rate: Rate,
+    /// The upper end of its range, if open referrals make it a range.
+    upper: Option<Rate>,
+    worst: Option<f64>,
+    /// The best value that any control gets.
+    floor: Option<f64>,
+}
+
+impl RateRow {
+    fn plain(name: &str, rate: Rate) -> Self {
+        Self {
+            name: name.into(),
+            rate,
+            upper: None,
+            worst: None,
+            floor: None,
+        }
+    }
+
+    fn cells(self) -> [String; 6] {
+        let mut value = percent(self.rate.value);
+        let mut widest = self.rate;
+        if let Some(upper) = self.upper {
+            value += &format!(" to {}", percent(upper.value));
+            widest.high = upper.high;
+        }
+        [
+            self.name,
+            format!("{} of {}", self.rate.numerator, self.rate.denominator),
+            value,
+            interval(widest),
+            percent(self.worst),
+            percent(self.floor),
+        ]
+    }
 }
 
 impl StratumReport {
@@ -148,95 +189,49 @@ impl StratumReport {
         )
     }
 
-    /// `metrics` are those that the lock names.
-    pub(super) fn rows(&self, metrics: &[String]) -> Vec<Row> {
-        let named = self
-            .figures
-            .rates
-            .iter()
-            .filter(|(metric, _)| metrics.contains(&name_of(metric)));
-        let named = named.map(|(metric, rate)| {
-            // Each control is perfect at some error rate by never risking it, so only these have a floor.
-            let floors = self
-                .floor
-                .values()
-                .filter_map(|control| control.rates.get(metric)?.value)
-                .filter(|_| metric.higher_is_better());
-            Row {
-                name: words(metric),
-                rate: *rate,
-                upper: Some(self.figures.recall_upper)
-                    .filter(|upper| *metric == Metric::Recall && upper != rate),
-                worst: self.worst_case.get(metric).and_then(|worst| worst.value),
-                floor: floors.reduce(f64::max),
+    /// Returns the rates that have a value. Of the metrics, only those in `metrics` are included.
+    pub(super) fn rate_rows(&self, metrics: &[String]) -> Vec<RateRow> {
+        let mut rows = Vec::new();
+        for (metric, rate) in &self.figures.rates {
+            if metrics.contains(&name_of(metric)) {
+                rows.push(self.metric_row(*metric, *rate));
             }
-        });
-        let judged = self.model_labelled.iter().map(|judged| {
-            (
-                "recall, model-labelled",
-                judged.figures.rates[&Metric::Recall],
-            )
-        });
-        let others = [
-            ("precision", self.precision),
-            ("severity accuracy", self.severity.accuracy),
-            ("duplicate noise", self.duplicate_noise),
-            ("fabricated citations", self.fabrication),
-        ];
-        let others = judged.chain(others).map(|(name, rate)| Row {
-            name: name.into(),
+        }
+        if let Some(labelled) = &self.model_labelled {
+            let recall = labelled.figures.rates[&Metric::Recall];
+            rows.push(RateRow::plain("recall, model-labelled", recall));
+        }
+        rows.extend([
+            RateRow::plain("precision", self.precision),
+            RateRow::plain("severity accuracy", self.severity.accuracy),
+            RateRow::plain("duplicate noise", self.duplicate_noise),
+            RateRow::plain("fabricated citations", self.fabrication),
+        ]);
+        rows.retain(|row| row.rate.value.is_some() || row.worst.is_some());
+        rows
+    }
+
+    fn metric_row(&self, metric: Metric, rate: Rate) -> RateRow {
+        let upper = self.figures.recall_upper;
+        let controls = self
+            .floor
+            .values()
+            .filter_map(|control| control.rates.get(&metric)?.value);
+        RateRow {
+            name: words(&metric),
             rate,
-            upper: None,
-            worst: None,
-            floor: None,
-        });
-        named
-            .chain(others)
-            .filter(|row| row.rate.value.or(row.worst).is_some())
-            .collect()
+            upper: (metric == Metric::Recall && upper != rate).then_some(upper),
+            worst: self.worst_case.get(&metric).and_then(|worst| worst.value),
+            // Error rates have no floor: some control is perfect at each by never risking it.
+            floor: controls
+                .reduce(f64::max)
+                .filter(|_| metric.higher_is_better()),
+        }
     }
 
-    fn add_rates(&self, metrics: &[String], document: &mut Document) {
-        let rows = self.rows(metrics).into_iter().map(
-            |Row {
-                 name,
-                 rate,
-                 upper,
-                 worst,
-                 floor,
-             }| {
-                let value = upper.map_or(percent(rate.value), |upper| {
-                    format!("{} to {}", percent(rate.value), percent(upper.value))
-                });
-                let widest = Rate {
-                    high: upper.unwrap_or(rate).high,
-                    ..rate
-                };
-                [
-                    name,
-                    format!("{} of {}", rate.numerator, rate.denominator),
-                    value,
-                    interval(widest),
-                    percent(worst),
-                    percent(floor),
-                ]
-            },
-        );
-        document.table(
-            [
-                "rate",
-                "count",
-                "value",
-                "95% interval",
-                "worst case",
-                "best control",
-            ],
-            rows,
-        );
-    }
-
+    /// Adds the tables of verdicts, pass@k and measures, and the list of other counts.
     pub(super) fn add_counts(&self, document: &mut Document) {
-        let given = VERDICTS.iter().filter_map(|expected| {
+        let verdicts = VERDICTS.iter().filter_map(|expected| {
             let row = self.verdicts.get(expected)?;
             let [changes, clean, blocked] =
                 VERDICTS.map(|given| row.get(&given).unwrap_or(&0).to_string());
@@ -244,27 +239,19 @@ impl StratumReport {
         });
         document.table(
             ["expected \\ given", "changes required", "clean", "blocked"],
-            given,
+            verdicts,
         );
-        let share = |share: Share| {
-            format!(
-                "{} ({} to {})",
-                percent(Some(share.value)),
-                percent(Some(share.low)),
-                percent(Some(share.high))
-            )
-        };
-        document.table(
-            ["k", "tasks", "pass@k", "pass^k"],
-            self.pass.iter().map(|pass| {
-                [
-                    pass.k.to_string(),
-                    pass.tasks.to_string(),
-                    share(pass.any),
-                    share(pass.all),
-                ]
-            }),
-        );
+
+        let passes = self.pass.iter().map(|pass| {
+            [
+                pass.k.to_string(),
+                pass.tasks.to_string(),
+                describe_share(pass.any),
+                describe_share(pass.all),
+            ]
+        });
+        document.table(["k", "tasks", "pass@k", "pass^k"], passes);
+
         let measures = self.measures.iter().map(|(name, measure)| {
             [
                 name.clone(),
@@ -274,87 +261,77 @@ impl StratumReport {
             ]
         });
         document.table(["measure", "mean", "range", "better"], measures);
-        let (figures, findings, stability) = (&self.figures, &self.findings, &self.stability);
-        let sometimes = self.by_case.iter().flat_map(|(id, case)| {
+
+        let mut lines = self.review_lines();
+        if !self.attempts.failed.is_empty() {
+            lines.push(describe_attempts(&self.attempts));
+        }
+        if self.with_changes_left_out > 0 {
+            let attempts = count(self.with_changes_left_out, "attempt");
+            lines.push(format!("changes were left out of {attempts}"));
+        }
+        lines.push(describe_usage(&self.usage));
+        document.add(Block::List(lines));
+    }
+
+    /// Describes the root causes and findings, leaving out each line that would be all zeros.
+    fn review_lines(&self) -> Vec<String> {
+        let Self {
+            figures,
+            findings,
+            severity,
+            stability,
+            ..
+        } = self;
+        let mut lines = Vec::new();
+        if figures.matched + figures.missed + figures.referred > 0 {
+            lines.push(format!(
+                "root causes: {} matched, {} missed, {} referred",
+                figures.matched, figures.missed, figures.referred
+            ));
+        }
+        let sometimes = some_of(self.by_case.iter().flat_map(|(id, case)| {
             case.found_sometimes
                 .iter()
                 .map(move |cause| format!("{id}/{cause}"))
-        });
-        let lines = [
-            (figures.matched + figures.missed + figures.referred > 0).then(|| {
-                format!(
-                    "root causes: {} matched, {} missed, {} referred",
-                    figures.matched, figures.missed, figures.referred
-                )
-            }),
-            Some(some_of(sometimes))
-                .filter(|names| !names.is_empty())
-                .map(|names| format!("found only sometimes: {names}")),
-            (findings.total > 0).then(|| {
-                format!(
-                    "findings: {} matched, {} duplicate, {} accepted, {} referred, {} unexpected",
-                    findings.matched,
-                    findings.duplicate,
-                    findings.accepted,
-                    findings.referred,
-                    findings.unexpected
-                )
-            }),
-            (findings.false_positives() > 0).then(|| {
-                format!(
-                    "false positives: {} unexpected, {} that the case rejects",
-                    findings.false_positive_unexpected, findings.false_positive_rejected
-                )
-            }),
-            (self.severity.over + self.severity.under > 0).then(|| {
-                format!(
-                    "severity: {} too grave, {} too light",
-                    self.severity.over, self.severity.under
-                )
-            }),
-            (stability.cases > 0).then(|| {
-                format!(
-                    "stability across repeats: verdict {}, root causes {}",
-                    percent(stability.verdict),
-                    percent(stability.findings)
-                )
-            }),
-            (!self.attempts.failed.is_empty()).then(|| attempts(&self.attempts)),
-            (self.with_changes_left_out > 0).then(|| {
-                format!(
-                    "changes were left out of {}",
-                    count(self.with_changes_left_out, "attempt")
-                )
-            }),
-            Some(usage(&self.usage)),
-        ];
-        document.add(Block::List(lines.into_iter().flatten().collect()));
+        }));
+        if !sometimes.is_empty() {
+            lines.push(format!("found only sometimes: {sometimes}"));
+        }
+        if findings.total > 0 {
+            lines.push(format!(
+                "findings: {} matched, {} duplicate, {} accepted, {} referred, {} unexpected",
+                findings.matched,
+                findings.duplicate,
+                findings.accepted,
+                findings.referred,
+                findings.unexpected
+            ));
+        }
+        if findings.false_positives() > 0 {
+            lines.push(format!(
+                "false positives: {} unexpected, {} that the case rejects",
+                findings.false_positive_unexpected, findings.false_positive_rejected
+            ));
+        }
+        if severity.over + severity.under > 0 {
+            lines.push(format!(
+                "severity: {} too grave, {} too light",
+                severity.over, severity.under
+            ));
+        }
+        if stability.cases > 0 {
+            lines.push(format!(
+                "stability across repeats: verdict {}, root causes {}",
+                percent(stability.verdict),
+                percent(stability.findings)
+            ));
+        }
+        lines
     }
 
+    /// Adds a table with a row for each case.
     pub(super) fn add_cases(&self, document: &mut Document) {
-        let rows = self.by_case.iter().map(|(id, case)| {
-            let right = case
-                .expected
-                .map(|expected| case.verdicts.get(&expected).copied().unwrap_or(0));
-            let causes = case.matched + case.missed + case.referred;
-            [
-                id.to_string(),
-                case.expected.as_ref().map_or("solved".into(), words),
-                format!(
-                    "{} of {}",
-                    right.or(case.solved).unwrap_or(0),
-                    case.attempts.completed
-                ),
-                if causes == 0 {
-                    "-".into()
-                } else {
-                    format!("{} of {causes}", case.matched)
-                },
-                case.referred.to_string(),
-                case.findings.false_positives().to_string(),
-                case.attempts.failed.values().sum::<u64>().to_string(),
-            ]
-        });
         document.table(
             [
                 "case",
@@ -365,7 +342,27 @@ impl StratumReport {
                 "false positives",
                 "failed",
             ],
-            rows,
+            self.by_case.iter().map(|(id, case)| case_cells(id, case)),
         );
     }
+}
+
+fn case_cells(id: &CaseId, case: &CaseReport) -> [String; 7] {
+    let (expected, right) = match case.expected {
+        Expected::Review(verdict) => (words(&verdict), case.verdicts.get(&verdict).copied()),
+        Expected::Task => ("solved".into(), case.solved),
+    };
+    let matched = match case.matched + case.missed + case.referred {
+        0 => "-".into(),
+        causes => format!("{} of {causes}", case.matched),
+    };
+    [
+        id.to_string(),
+        expected,
+        format!("{} of {}", right.unwrap_or(0), case.attempts.completed),
+        matched,
+        case.referred.to_string(),
+        case.findings.false_positives().to_string(),
+        case.attempts.failed.values().sum::<u64>().to_string(),
+    ]
 }

@@ -1,112 +1,75 @@
-//! The figures that only tasks have, and those of measures.
+//! The figures that only tasks have: pass@k and pass^k.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::evidence::{CaseEvidence, Cases};
+use super::evidence::{Cases, Cluster};
 use super::metric::{Metric, View};
 use super::stats::{Count, Share};
-use crate::base::mean;
-use crate::ledger::Better;
 
-/// Up to here every k is given, and then only the largest.
-const MOST_K: u64 = 10;
+/// Every k up to this is reported, and beyond it only the largest.
+const MAX_LISTED_K: u64 = 10;
 
+/// The chances of solving a task in k attempts.
 #[derive(Debug, Serialize)]
 pub struct Passes {
     pub k: u64,
-    /// Those with at least k attempts that count.
+    /// How many tasks have at least k attempts that count.
     pub tasks: usize,
-    /// pass@k: the chance that one of k attempts solves a task.
+    /// pass@k: the chance that at least one of k attempts solves a task.
     pub any: Share,
     /// pass^k: the chance that all k do.
     pub all: Share,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Measure {
-    pub better: Better,
-    /// Those that have it.
-    pub attempts: usize,
-    /// Of the cases' means.
-    pub mean: f64,
-    pub min: f64,
-    pub max: f64,
-}
-
-/// The chance that k of a task's attempts, drawn without replacement, are all among these.
-fn all_among(among: u64, of: u64, k: u64) -> f64 {
-    (0..k)
-        .map(|drawn| among.saturating_sub(drawn) as f64 / (of - drawn) as f64)
-        .product()
-}
-
-/// An attempt that the agent itself failed is one that did not solve the task.
+/// An attempt that failed through the agent's own fault counts as one that did not solve the task.
 pub(super) fn passes(cases: &Cases) -> Vec<Passes> {
     let counts: Vec<_> = cases
         .0
         .iter()
-        .map(|case| (case.cluster(), Metric::Solved.of_case(View::Lenient, case)))
+        .map(|case| {
+            (
+                case.cluster(),
+                Metric::Solved.count_case(View::Lenient, case),
+            )
+        })
         .collect();
-    let most = counts.iter().map(|(_, count)| count.of).max().unwrap_or(0);
-    let at = |k| {
-        let enough = || counts.iter().filter(|(_, count)| count.of >= k);
-        let share = |chance: &dyn Fn(Count) -> f64| {
-            let mut clusters: BTreeMap<_, Vec<f64>> = BTreeMap::new();
-            enough().for_each(|(cluster, count)| {
-                clusters.entry(cluster).or_default().push(chance(*count))
-            });
-            Share::of_clusters(clusters.into_values())
-        };
-        Passes {
-            k,
-            tasks: enough().count(),
-            any: share(&|count| 1.0 - all_among(count.of - count.hits, count.of, k)),
-            all: share(&|count| all_among(count.hits, count.of, k)),
-        }
-    };
-    (1..=most)
-        .filter(|k| *k <= MOST_K || *k == most)
-        .map(at)
+    let largest_k = counts
+        .iter()
+        .map(|(_, count)| count.total)
+        .max()
+        .unwrap_or(0);
+    (1..=largest_k)
+        .filter(|k| *k <= MAX_LISTED_K || *k == largest_k)
+        .map(|k| passes_at(k, &counts))
         .collect()
 }
 
-impl CaseEvidence<'_> {
-    /// By name, each measure's direction and its values.
-    pub fn numbers(&self) -> BTreeMap<&str, (Better, Vec<f64>)> {
-        let mut all = BTreeMap::new();
-        for number in self.attempts.iter().flat_map(|attempt| &attempt.numbers) {
-            all.entry(number.name.as_str())
-                .or_insert((number.better, Vec::new()))
-                .1
-                .push(number.value);
+fn passes_at(k: u64, counts: &[(Cluster, Count)]) -> Passes {
+    let eligible = || counts.iter().filter(|(_, count)| count.total >= k);
+    let share = |probability: &dyn Fn(Count) -> f64| {
+        let mut clusters: BTreeMap<_, Vec<f64>> = BTreeMap::new();
+        for (cluster, count) in eligible() {
+            clusters
+                .entry(cluster)
+                .or_default()
+                .push(probability(*count));
         }
-        all
+        Share::from_clusters(clusters.into_values())
+    };
+    Passes {
+        k,
+        tasks: eligible().count(),
+        any: share(&|count| 1.0 - all_drawn_from(count.total - count.hits, count.total, k)),
+        all: share(&|count| all_drawn_from(count.hits, count.total, k)),
     }
 }
 
-pub(super) fn measures(cases: &Cases) -> BTreeMap<String, Measure> {
-    let mut all: BTreeMap<_, (_, Vec<Vec<f64>>)> = BTreeMap::new();
-    for (name, (better, values)) in cases.0.iter().flat_map(|case| case.numbers()) {
-        all.entry(name)
-            .or_insert((better, Vec::new()))
-            .1
-            .push(values);
-    }
-    let measures = all.into_iter().filter_map(|(name, (better, cases))| {
-        let values = || cases.iter().flatten().copied();
-        let mean = mean(cases.iter().filter_map(|case| mean(case.iter().copied())))?;
-        Some((
-            name.to_owned(),
-            Measure {
-                better,
-                attempts: values().count(),
-                mean,
-                min: values().reduce(f64::min)?,
-                max: values().reduce(f64::max)?,
-            },
-        ))
-    });
-    measures.collect()
+/// The probability that k of `total` attempts, drawn without replacement, are all in a given
+/// subset of them.
+fn all_drawn_from(subset: u64, total: u64, k: u64) -> f64 {
+    (0..k)
+        .map(|drawn| subset.saturating_sub(drawn) as f64 / (total - drawn) as f64)
+        .product()
 }

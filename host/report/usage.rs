@@ -1,98 +1,111 @@
-//! How attempts ended, and what they took.
+//! Counts how attempts ended, and the money, tokens and time that they took.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::case::tally;
 use super::evidence::Cases;
 use crate::base::mean;
 use crate::base::money::{Tokens, Usd};
 use crate::ledger::{AttemptStatus, FailureKind};
 
+/// How many attempts were planned, and how they ended.
 #[derive(Debug, Clone, Serialize)]
 pub struct Attempts {
     pub planned: u64,
     pub completed: u64,
-    /// By the status of each attempt's last try.
+    /// The attempts that did not complete, by the status of their last try.
     pub failed: BTreeMap<AttemptStatus, u64>,
-    /// What lay behind those failures, where that is known.
+    /// The causes of those failures, where they are known.
     pub failed_by_kind: BTreeMap<FailureKind, u64>,
-    /// Completed, with no grade. They are in no rate that needs one.
+    /// Completed attempts that have no grade. They are left out of every rate that needs one.
     pub ungraded: u64,
-    /// Calls of the executor, those that were repeated included.
+    /// Calls of the executor, including repeated ones.
     pub tries: u64,
 }
 
+/// What some attempts used.
 #[derive(Debug, Serialize)]
 pub struct Usage {
+    /// What counts against the ceiling.
     pub charged_usd: Usd,
-    /// Of the tries whose cost is known; null if none is.
+    /// The cost of the tries whose cost is known, or `None` if there are none.
     pub cost_usd: Option<Usd>,
-    /// Had no request hit a prompt cache.
+    /// What they would have cost without a prompt cache.
     pub cold_cost_usd: Option<Usd>,
     pub tokens: Tokens,
-    /// Of completed attempts; null if there is none.
+    /// The durations of the completed attempts, or `None` if there are none.
     pub latency_seconds: Option<Latency>,
 }
 
+/// A summary of durations, in seconds. The percentiles are by nearest rank.
 #[derive(Debug, Serialize)]
 pub struct Latency {
     pub mean: f64,
-    /// These are by nearest rank.
     pub median: f64,
     pub p95: f64,
     pub max: f64,
 }
 
+/// Counts how often each value occurs.
+pub(super) fn tally<T: Ord>(values: impl Iterator<Item = T>) -> BTreeMap<T, u64> {
+    let mut counts = BTreeMap::new();
+    for value in values {
+        *counts.entry(value).or_default() += 1;
+    }
+    counts
+}
+
 impl Attempts {
-    pub fn of(cases: &Cases) -> Self {
+    pub fn new(cases: &Cases) -> Self {
         let mut failed = tally(cases.attempts().filter_map(|attempt| attempt.status()));
         let completed = failed.remove(&AttemptStatus::Completed).unwrap_or(0);
+        let graded = cases
+            .attempts()
+            .filter(|attempt| attempt.is_graded())
+            .count();
         Self {
             planned: cases.attempts().count() as u64,
             completed,
             failed,
-            failed_by_kind: tally(cases.attempts().filter_map(|attempt| attempt.slot.kind)),
-            ungraded: completed
-                - cases
-                    .attempts()
-                    .filter(|attempt| attempt.is_graded())
-                    .count() as u64,
+            failed_by_kind: tally(cases.attempts().filter_map(|attempt| attempt.state.kind)),
+            ungraded: completed - graded as u64,
             tries: cases
                 .attempts()
-                .map(|attempt| u64::from(attempt.slot.tries))
+                .map(|attempt| u64::from(attempt.state.tries))
                 .sum(),
         }
     }
 }
 
 impl Usage {
-    pub fn of(cases: &Cases) -> Self {
-        let completed = cases
+    pub fn new(cases: &Cases) -> Self {
+        let used = cases.used();
+        let durations = cases
             .attempts()
-            .filter(|attempt| attempt.status() == Some(AttemptStatus::Completed));
-        let (used, mut times) = (
-            cases.used(),
-            completed
-                .filter_map(|attempt| attempt.duration_ms)
-                .collect::<Vec<_>>(),
-        );
-        times.sort_unstable();
-        let rank = |percent: usize| times[(times.len() * percent).div_ceil(100) - 1] as f64 / 1e3;
+            .filter(|attempt| attempt.status() == Some(AttemptStatus::Completed))
+            .filter_map(|attempt| attempt.duration_ms);
         Self {
             charged_usd: used.charged,
             cost_usd: used.cost,
             cold_cost_usd: used.cold_cost,
             tokens: used.tokens,
-            latency_seconds: mean(times.iter().map(|time| *time as f64 / 1e3)).map(|mean| {
-                Latency {
-                    mean,
-                    median: rank(50),
-                    p95: rank(95),
-                    max: rank(100),
-                }
-            }),
+            latency_seconds: Latency::from_millis(durations.collect()),
         }
+    }
+}
+
+impl Latency {
+    fn from_millis(mut durations: Vec<u64>) -> Option<Self> {
+        durations.sort_unstable();
+        let seconds = |millis: &u64| *millis as f64 / 1e3;
+        let percentile =
+            |percent: usize| seconds(&durations[(durations.len() * percent).div_ceil(100) - 1]);
+        Some(Self {
+            mean: mean(durations.iter().map(seconds))?,
+            median: percentile(50),
+            p95: percentile(95),
+            max: percentile(100),
+        })
     }
 }

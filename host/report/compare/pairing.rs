@@ -1,200 +1,131 @@
-//! Which cases of two runs are the same case, and whether the runs may be compared at all.
+//! Pairs the cases that are the same in two runs, and checks that the runs may be compared at all.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
-
 use super::Terms;
-use crate::base::digest::Digest;
+use super::settings::{incomparable, under_test};
 use crate::base::error::InputError;
 use crate::base::text::{name_of, some_of};
-use crate::corpus::CaseId;
-use crate::corpus::StratumId;
+use crate::corpus::{CaseId, StratumId};
 use crate::ledger::lock::Lock;
-use crate::report::Evidence;
-use crate::report::evidence::CaseEvidence;
+use crate::report::{CaseEvidence, Evidence};
 
-pub(super) type Pair<'a> = [&'a CaseEvidence<'a>; 2];
-
-/// What could change a result, and is not usually what is under test.
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Setting {
-    Timeout,
-    Sandbox,
-    /// The simulated developer
-    Developer,
-    /// --max-attempt-cost, under a hard ceiling
-    Reservation,
+/// One case, as each of the two runs shows it.
+pub(super) struct Pair<'a> {
+    pub a: &'a CaseEvidence<'a>,
+    pub b: &'a CaseEvidence<'a>,
 }
 
-impl Setting {
-    pub const ALL: [Self; 4] = [
-        Self::Timeout,
-        Self::Sandbox,
-        Self::Developer,
-        Self::Reservation,
-    ];
-
-    fn of(self, lock: &Lock) -> Value {
-        match self {
-            Self::Timeout => json!(lock.timeout_seconds),
-            Self::Sandbox => json!([lock.sandbox.enforcer, lock.sandbox.limits]),
-            Self::Developer => json!(lock.developer.as_ref().map_or(
-                "none".into(),
-                |developer| format!(
-                    "{} {:.8}",
-                    developer.label(),
-                    Digest::of_json(&(&developer.settings, developer.digest)).to_string()
-                )
-            )),
-            Self::Reservation => json!(
-                lock.ceiling
-                    .attempt_usd
-                    .filter(|_| lock.ceiling.kind == crate::ledger::lock::CeilingKind::Hard)
-            ),
-        }
-    }
-}
-
+/// The cases of two runs, paired up.
 pub(super) struct Pairing<'a> {
     pub strata: BTreeMap<&'a StratumId, Vec<Pair<'a>>>,
+    /// The cases that are in no pair, each with the reason.
     pub left_out: BTreeMap<CaseId, &'static str>,
+    /// What differs between the two locks.
     pub under_test: Vec<String>,
 }
 
-pub(super) fn pair<'a>(
-    a: &'a Evidence,
-    b: &'a Evidence,
-    terms: &Terms,
-) -> Result<Pairing<'a>, InputError> {
-    let unlike = |what: String, hint: &str| {
-        Err(InputError::new(format!("the runs cannot be compared: {what}")).hint(hint))
-    };
-    let ids: BTreeSet<&StratumId> = a.lock.strata.keys().chain(b.lock.strata.keys()).collect();
-    if let Some(unknown) = terms.strata.iter().find(|id| !ids.contains(id)) {
-        return Err(InputError::unknown(
-            "stratum",
-            unknown,
-            ids.iter().map(|id| id.as_str()),
-        ));
-    }
-    let mut pairing = Pairing {
-        strata: BTreeMap::new(),
-        left_out: BTreeMap::new(),
-        under_test: Vec::new(),
-    };
-    let mut skills_differ = false;
-    for id in ids
-        .into_iter()
-        .filter(|id| terms.strata.is_empty() || terms.strata.contains(id))
-    {
-        let (one, other) = match (a.lock.strata.get(id), b.lock.strata.get(id)) {
-            (Some(one), Some(other)) => (one, other),
-            (one, _) => {
-                return unlike(
-                    format!(
-                        "only {} has the stratum `{id}`",
-                        if one.is_some() { "A" } else { "B" }
-                    ),
-                    "--stratum names those to compare",
-                );
-            }
+/// What came of trying to pair one case.
+enum Paired<'a> {
+    Both(Pair<'a>),
+    LeftOut(&'static str),
+    DifferentGraders,
+}
+
+impl<'a> Pairing<'a> {
+    pub fn new(a: &'a Evidence, b: &'a Evidence, terms: &Terms) -> Result<Self, InputError> {
+        let strata = strata_to_compare(a.lock, b.lock, &terms.strata)?;
+        let mut pairing = Self {
+            under_test: under_test(a.lock, b.lock, &strata, &terms.vary)?,
+            strata: strata.into_iter().map(|id| (id, Vec::new())).collect(),
+            left_out: BTreeMap::new(),
         };
-        if one.ground_truth != other.ground_truth {
-            return unlike(
-                format!(
-                    "the ground truth of `{id}` is {} in A, and {} in B",
-                    name_of(&one.ground_truth),
-                    name_of(&other.ground_truth)
-                ),
-                "--stratum names those to compare",
-            );
-        }
-        skills_differ |= one.skill.as_ref().map(|skill| skill.digest)
-            != other.skill.as_ref().map(|skill| skill.digest);
-        pairing.strata.insert(id, Vec::new());
-    }
-    let executor = |lock: &Lock| {
-        json!([
-            lock.executor.settings,
-            lock.executor.digest,
-            lock.executor.version
-        ])
-    };
-    let tested = [
-        ("executor", executor(a.lock) != executor(b.lock)),
-        ("prompt", a.lock.prompt != b.lock.prompt),
-        ("skill", skills_differ),
-    ];
-    pairing.under_test.extend(
-        tested
-            .into_iter()
-            .filter(|(_, differs)| *differs)
-            .map(|(name, _)| name.to_owned()),
-    );
-    for setting in &Setting::ALL {
-        let (name, one, other) = (name_of(setting), setting.of(a.lock), setting.of(b.lock));
-        if one != other && !one.is_null() && !other.is_null() {
-            if !terms.vary.contains(setting) {
-                return unlike(
-                    format!("the {name} is {one} in A, and {other} in B"),
-                    &format!("if that is what is under test, give --vary {name}"),
-                );
-            }
-            pairing.under_test.push(name);
-        }
-    }
-    let (mut regraded, by_lock) = (BTreeSet::new(), !a.is_regraded && !b.is_regraded);
-    for case in a.cases.values().chain(
-        b.cases
+        let mut differently_graded = BTreeSet::new();
+        let only_in_b = b
+            .cases
             .values()
-            .filter(|case| !a.cases.contains_key(case.id)),
-    ) {
-        let Some(pairs) = pairing.strata.get_mut(&case.locked.stratum) else {
-            continue;
-        };
-        let has_result = |case: &CaseEvidence| {
-            case.attempts.iter().any(|attempt| {
-                attempt.is_graded()
-                    || attempt
-                        .slot
-                        .result()
-                        .is_some_and(|status| status != crate::ledger::AttemptStatus::Completed)
-            })
-        };
-        let grader = |case: &CaseEvidence| case.scheme.as_ref().map(|scheme| scheme.grader);
-        let why = match (a.cases.get(case.id), b.cases.get(case.id)) {
-            (None, _) => "only B has it",
-            (_, None) => "only A has it",
-            (Some(one), Some(other)) if !has_result(one) || !has_result(other) => {
-                "a run has no result for it"
-            }
-            (Some(one), Some(other)) if grader(one) != grader(other) => {
-                regraded.insert(case.id);
+            .filter(|case| !a.cases.contains_key(case.id));
+        for case in a.cases.values().chain(only_in_b) {
+            let Some(pairs) = pairing.strata.get_mut(&case.locked.stratum) else {
                 continue;
+            };
+            match pair_case(a, b, case.id) {
+                Paired::Both(pair) => pairs.push(pair),
+                Paired::LeftOut(reason) => {
+                    tracing::debug!(case = ?case.id, reason, "leaving a case out");
+                    pairing.left_out.insert(case.id.clone(), reason);
+                }
+                Paired::DifferentGraders => {
+                    differently_graded.insert(case.id);
+                }
             }
-            (Some(one), Some(other)) if one.identity(by_lock) != other.identity(by_lock) => {
-                "it was edited"
-            }
-            (Some(one), Some(other)) => {
-                pairs.push([one, other]);
-                continue;
-            }
+        }
+        if !differently_graded.is_empty() {
+            let error = incomparable(&format!(
+                "another grader graded {}",
+                some_of(differently_graded)
+            ));
+            return Err(error.hint("`evalbox regrade` both with the same grader"));
+        }
+        if pairing.strata.values().all(Vec::is_empty) {
+            let error = incomparable("no case is the same in both");
+            return Err(error.hint("`evalbox regrade` both if only the cases' answers were edited"));
+        }
+        Ok(pairing)
+    }
+}
+
+/// Returns the `chosen` strata, or all if none is chosen. Both runs must have each of them, with
+/// the same ground truth.
+fn strata_to_compare<'a>(
+    a: &'a Lock,
+    b: &'a Lock,
+    chosen: &[StratumId],
+) -> Result<Vec<&'a StratumId>, InputError> {
+    let mut ids: BTreeSet<&StratumId> = a.strata.keys().chain(b.strata.keys()).collect();
+    if let Some(unknown) = chosen.iter().find(|id| !ids.contains(id)) {
+        return Err(InputError::unknown("stratum", unknown, ids));
+    }
+    if !chosen.is_empty() {
+        ids.retain(|id| chosen.contains(id));
+    }
+    for &id in &ids {
+        let reason = match (a.strata.get(id), b.strata.get(id)) {
+            (Some(in_a), Some(in_b)) if in_a.ground_truth == in_b.ground_truth => continue,
+            (Some(in_a), Some(in_b)) => format!(
+                "the ground truth of `{id}` is {} in A, and {} in B",
+                name_of(&in_a.ground_truth),
+                name_of(&in_b.ground_truth)
+            ),
+            (Some(_), None) => format!("only A has the stratum `{id}`"),
+            (None, _) => format!("only B has the stratum `{id}`"),
         };
-        pairing.left_out.insert(case.id.to_owned(), why);
+        return Err(incomparable(&reason).hint("--stratum names those to compare"));
     }
-    if !regraded.is_empty() {
-        return unlike(
-            format!("another grader graded {}", some_of(regraded)),
-            "`evalbox regrade` both with the same grader",
-        );
+    Ok(ids.into_iter().collect())
+}
+
+fn pair_case<'a>(run_a: &'a Evidence, run_b: &'a Evidence, id: &CaseId) -> Paired<'a> {
+    let Some(a) = run_a.cases.get(id) else {
+        return Paired::LeftOut("only B has it");
+    };
+    let Some(b) = run_b.cases.get(id) else {
+        return Paired::LeftOut("only A has it");
+    };
+    let use_locked_answers = !run_a.is_regraded && !run_b.is_regraded;
+    if !has_result(a) || !has_result(b) {
+        Paired::LeftOut("a run has no result for it")
+    } else if a.grader() != b.grader() {
+        Paired::DifferentGraders
+    } else if a.identity(use_locked_answers) != b.identity(use_locked_answers) {
+        Paired::LeftOut("it was edited")
+    } else {
+        Paired::Both(Pair { a, b })
     }
-    if pairing.strata.values().all(Vec::is_empty) {
-        return unlike(
-            "no case is the same in both".into(),
-            "`evalbox regrade` both if only the cases' answers were edited",
-        );
-    }
-    Ok(pairing)
+}
+
+fn has_result(case: &CaseEvidence) -> bool {
+    case.attempts
+        .iter()
+        .any(|attempt| attempt.is_graded() || attempt.has_failed())
 }

@@ -1,21 +1,97 @@
-//! A comparison as a document for people.
+//! Lays a comparison out as a document for people.
 
-use super::{Comparison, End};
+use super::Comparison;
+use super::difference::RateChange;
+use super::stratum::StratumComparison;
 use crate::base::text::name_of;
 use crate::report::document::{Block, Document, percent, words};
 
-fn points(difference: f64) -> String {
-    format!("{:+.0}", (difference * 100.0).round() + 0.0)
+impl Comparison {
+    pub fn document(&self) -> Document {
+        let title = format!("B against A: {}", name_of(&self.result));
+        let under_test = if self.under_test.is_empty() {
+            "nothing".into()
+        } else {
+            self.under_test.join(", ")
+        };
+        let mut document = Document(vec![
+            Block::Title(title),
+            Block::List(vec![
+                format!("A: {}", self.a),
+                format!("B: {}", self.b),
+                format!("what differs: {under_test}"),
+            ]),
+        ]);
+        for (id, stratum) in &self.strata {
+            document.add(Block::Heading(format!(
+                "{id}: {}",
+                name_of(&stratum.result)
+            )));
+            document.line(stratum.reason.clone());
+            add_tables(&mut document, stratum);
+        }
+        document.add_limitations(&self.limitations);
+        document
+    }
 }
 
-fn row(name: String, end: &End) -> [String; 7] {
-    let difference = end.difference;
-    let p = end.adjusted_p.unwrap_or(difference.p);
+fn add_tables(document: &mut Document, stratum: &StratumComparison) {
+    let mut rates = Vec::new();
+    for (end, change) in [
+        ("low end", &stratum.low_end),
+        ("high end", &stratum.high_end),
+    ] {
+        if let Some(change) = change {
+            rates.push(rate_cells(
+                format!("{}, {end}", words(&stratum.metric)),
+                change,
+            ));
+        }
+    }
+    for (metric, change) in &stratum.others {
+        rates.push(rate_cells(words(metric), change));
+    }
+    document.table(
+        ["rate", "clusters", "A", "B", "points", "95% interval", "p"],
+        rates,
+    );
+
+    let measures = stratum.measures.iter().map(|(name, change)| {
+        [
+            name.clone(),
+            format!("{:.2}", change.a),
+            format!("{:.2}", change.b),
+            name_of(&change.better),
+            format!("{:.3}", change.p),
+        ]
+    });
+    document.table(["measure", "A", "B", "better", "p"], measures);
+
+    let cases = stratum
+        .discordant
+        .iter()
+        .map(|each| [each.case.to_string(), range(each.a), range(each.b)]);
+    document.table(["case that moved", "A", "B"], cases);
+
+    let only_a = stratum
+        .only_a
+        .iter()
+        .map(|cause| [cause.clone(), "A".into()]);
+    let only_b = stratum
+        .only_b
+        .iter()
+        .map(|cause| [cause.clone(), "B".into()]);
+    document.table(["root cause", "found only by"], only_a.chain(only_b));
+}
+
+fn rate_cells(name: String, change: &RateChange) -> [String; 7] {
+    let difference = change.difference;
+    let p = change.p();
     [
         name,
-        end.clusters.to_string(),
-        percent(Some(end.a)),
-        percent(Some(end.b)),
+        change.clusters.to_string(),
+        percent(Some(change.a)),
+        percent(Some(change.b)),
         points(difference.value),
         format!("{} to {}", points(difference.low), points(difference.high)),
         if p < 0.001 {
@@ -26,77 +102,16 @@ fn row(name: String, end: &End) -> [String; 7] {
     ]
 }
 
+/// Formats a difference of shares as signed percentage points.
+fn points(difference: f64) -> String {
+    // Adding zero turns -0 into +0.
+    format!("{:+.0}", (difference * 100.0).round() + 0.0)
+}
+
 fn range([low, high]: [Option<f64>; 2]) -> String {
     if low == high || high.is_none() {
         percent(low)
     } else {
         format!("{} to {}", percent(low), percent(high))
-    }
-}
-
-impl Comparison {
-    pub fn document(&self) -> Document {
-        let mut document = Document(vec![Block::Title(format!(
-            "B against A: {}",
-            name_of(&self.result)
-        ))]);
-        let under_test = if self.under_test.is_empty() {
-            "nothing".into()
-        } else {
-            self.under_test.join(", ")
-        };
-        document.add(Block::List(vec![
-            format!("A: {}", self.a),
-            format!("B: {}", self.b),
-            format!("what differs: {under_test}"),
-        ]));
-        for (id, stratum) in &self.strata {
-            let metric = words(&stratum.metric);
-            document.add(Block::Heading(format!(
-                "{id}: {}",
-                name_of(&stratum.result)
-            )));
-            document.line(stratum.reason.clone());
-            let ends = [
-                ("low end", &stratum.low_end),
-                ("high end", &stratum.high_end),
-            ];
-            let ends = ends
-                .into_iter()
-                .filter_map(|(name, end)| Some(row(format!("{metric}, {name}"), end.as_ref()?)));
-            let others = stratum
-                .others
-                .iter()
-                .map(|(metric, end)| row(words(metric), end));
-            document.table(
-                ["rate", "clusters", "A", "B", "points", "95% interval", "p"],
-                ends.chain(others),
-            );
-            let shifts = stratum.measures.iter().map(|(name, shift)| {
-                [
-                    name.clone(),
-                    format!("{:.2}", shift.a),
-                    format!("{:.2}", shift.b),
-                    name_of(&shift.better),
-                    format!("{:.3}", shift.p),
-                ]
-            });
-            document.table(["measure", "A", "B", "better", "p"], shifts);
-            document.table(
-                ["case that moved", "A", "B"],
-                stratum
-                    .discordant
-                    .iter()
-                    .map(|moved| [moved.case.to_string(), range(moved.a), range(moved.b)]),
-            );
-            let alone = [("A", &stratum.only_a), ("B", &stratum.only_b)]
-                .into_iter()
-                .flat_map(|(run, causes)| {
-                    causes.iter().map(move |cause| [cause.clone(), run.into()])
-                });
-            document.table(["root cause", "found only by"], alone);
-        }
-        document.limitations(&self.limitations);
-        document
     }
 }

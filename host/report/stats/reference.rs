@@ -1,4 +1,5 @@
-//! Our figures against SciPy's and statsmodels', which `tests/programs/reference_figures.py` wrote down.
+//! Checks our figures against those of SciPy and statsmodels, which
+//! `tests/programs/reference_figures.py` stores in `reference.json`.
 
 use serde_json::Value;
 
@@ -35,7 +36,11 @@ fn assert_near(ours: &[f64], theirs: &Value, within: f64) {
 fn rates_agree() {
     for row in table("rates") {
         let clusters: Vec<(u64, u64)> = serde_json::from_value(row["clusters"].clone()).unwrap();
-        let rate = Rate::of_clusters(clusters.into_iter().map(|(hits, of)| Count { hits, of }));
+        let rate = Rate::from_clusters(
+            clusters
+                .into_iter()
+                .map(|(hits, total)| Count { hits, total }),
+        );
         assert_near(
             &[rate.low.unwrap(), rate.high.unwrap()],
             &row["interval"],
@@ -47,7 +52,7 @@ fn rates_agree() {
 #[test]
 fn differences_agree() {
     for row in table("differences") {
-        let difference = Difference::of(&numbers(&row["differences"]));
+        let difference = Difference::from_clusters(&numbers(&row["differences"]));
         assert_near(&[difference.low, difference.high], &row["interval"], 1e-6);
         assert_near(&[difference.p], &row["p"], row["within"].as_f64().unwrap());
     }
