@@ -1,4 +1,5 @@
-//! Shadow validation: did the selections hold the cases that full runs saw regress? It gives no verdict.
+//! Checks whether past selections would have caught the regressions that full runs found. It gives
+//! rates, and no verdict.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,36 +11,39 @@ use crate::base::toml_file::read_path;
 use crate::base::{FORMAT, MIB, json};
 use crate::corpus::CaseId;
 use crate::ledger::RunDir;
-use crate::operate::watch::drift::{Observed, drifts};
-use crate::report::stats::Count;
+use crate::operate::watch::drift::{Observations, Observed, drifts};
 use crate::run::read;
 
-type Ids = BTreeSet<CaseId>;
+type CaseIds = BTreeSet<CaseId>;
 
-/// Paths start from the folder of the file that holds it.
+/// One past change: what was selected for it, and what regressed. Paths are relative to the folder
+/// of the samples file.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Sample {
     sample_id: String,
-    selected_case_ids: Option<Ids>,
-    /// What `select --json` printed.
+    selected_case_ids: Option<CaseIds>,
+    /// A file with the output of `select --json`.
     selection: Option<PathBuf>,
-    regressed_case_ids: Option<Ids>,
-    /// The full runs before and after the change.
+    regressed_case_ids: Option<CaseIds>,
+    /// The full run before the change.
     baseline: Option<PathBuf>,
+    /// The full run after the change.
     run: Option<PathBuf>,
 }
 
+/// How well the selections did. This is the JSON of `evalbox shadow`.
 #[derive(Debug, Serialize)]
 pub struct Shadow {
     pub format: u32,
-    /// Regressed but not selected, of all that regressed. A case counts again in each sample.
+    /// The share of regressions that were not selected. A case counts again in each sample.
     pub miss_rate: Option<Fraction>,
-    /// Distinct selected cases that never caught a regression, of all those.
+    /// The share of distinct selected cases that never caught a regression.
     pub redundancy_rate: Option<Fraction>,
-    pub per_sample: Vec<Validated>,
+    pub per_sample: Vec<SampleResult>,
 }
 
+/// A share, with the counts behind it.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct Fraction {
     pub numerator: u64,
@@ -47,15 +51,20 @@ pub struct Fraction {
     pub float: f64,
 }
 
+/// How the selection did in one sample.
 #[derive(Debug, Serialize)]
-pub struct Validated {
+pub struct SampleResult {
     pub sample_id: String,
-    pub missed_case_ids: Ids,
-    pub caught_case_ids: Ids,
-    pub unexercised_selected_case_ids: Ids,
+    /// The cases that regressed and were not selected.
+    pub missed_case_ids: CaseIds,
+    /// The cases that regressed and were selected.
+    pub caught_case_ids: CaseIds,
+    /// The cases that were selected and did not regress.
+    pub unexercised_selected_case_ids: CaseIds,
 }
 
-fn picks(path: &Path) -> Result<Ids, InputError> {
+/// Reads the picks from the output of `select --json`.
+fn read_selection(path: &Path) -> Result<CaseIds, InputError> {
     #[derive(Deserialize)]
     struct Selection {
         selected_cases: Vec<Pick>,
@@ -72,82 +81,86 @@ fn picks(path: &Path) -> Result<Ids, InputError> {
         .collect())
 }
 
-fn regressed(baseline: &Path, run: &Path) -> Result<Ids, InputError> {
-    let observed = |path: &Path| {
-        let (observed, lacking) = Observed::of_run(&read::evidence(&RunDir::open(path)?, None)?);
-        lacking.first().map_or(Ok(observed), |id| {
-            Err(InputError::in_file(
-                path,
-                format!("not a full run: `{id}` has no graded attempt"),
-            ))
-        })
-    };
-    Ok(drifts(&observed(baseline)?, &observed(run)?)
-        .into_iter()
-        .map(|drift| drift.case_id)
-        .collect())
+/// Observes a run. Fails unless every case of it has a graded attempt.
+fn observe_full_run(path: &Path) -> Result<Observations, InputError> {
+    let run = RunDir::open(path)?;
+    let (observations, ungraded) = Observed::of_run(&read::evidence(&run, None)?);
+    if let Some(id) = ungraded.first() {
+        let message = format!("not a full run: `{id}` has no graded attempt");
+        return Err(InputError::in_file(path, message));
+    }
+    Ok(observations)
 }
 
-pub fn validate(path: &Path) -> Result<Shadow, InputError> {
-    let (mut per_sample, beside) = (Vec::new(), |name: &PathBuf| {
-        path.with_file_name("").join(name)
-    });
-    for line in json::lines::<Sample>(path)? {
-        let (number, sample) = line?;
-        let lacks = |keys| {
-            Err(InputError::in_file(path, format!("a sample needs either {keys}")).line(number))
-        };
-        let selected = match (sample.selected_case_ids, &sample.selection) {
+fn regressed_cases(baseline: &Path, run: &Path) -> Result<CaseIds, InputError> {
+    let drifts = drifts(&observe_full_run(baseline)?, &observe_full_run(run)?);
+    Ok(drifts.into_iter().map(|drift| drift.case_id).collect())
+}
+
+impl Sample {
+    /// `file` and `line` say where the sample was read.
+    fn check(self, file: &Path, line: usize) -> Result<SampleResult, InputError> {
+        let folder = file.with_file_name("");
+        let needs =
+            |keys| InputError::in_file(file, format!("a sample needs either {keys}")).line(line);
+        let selected = match (self.selected_case_ids, self.selection) {
             (Some(ids), None) => ids,
-            (None, Some(file)) => picks(&beside(file))?,
-            _ => return lacks("`selected_case_ids` or `selection`"),
+            (None, Some(selection)) => read_selection(&folder.join(selection))?,
+            _ => return Err(needs("`selected_case_ids` or `selection`")),
         };
-        let regressed = match (sample.regressed_case_ids, &sample.baseline, &sample.run) {
+        let regressed = match (self.regressed_case_ids, self.baseline, self.run) {
             (Some(ids), None, None) => ids,
-            (None, Some(baseline), Some(run)) => regressed(&beside(baseline), &beside(run))?,
-            _ => return lacks("`regressed_case_ids`, or `baseline` and `run`"),
+            (None, Some(baseline), Some(run)) => {
+                regressed_cases(&folder.join(baseline), &folder.join(run))?
+            }
+            _ => return Err(needs("`regressed_case_ids`, or `baseline` and `run`")),
         };
-        per_sample.push(Validated {
-            sample_id: sample.sample_id,
+        Ok(SampleResult {
+            sample_id: self.sample_id,
             missed_case_ids: &regressed - &selected,
             caught_case_ids: &regressed & &selected,
             unexercised_selected_case_ids: &selected - &regressed,
-        });
+        })
+    }
+}
+
+impl Fraction {
+    /// Returns `None` if the denominator is 0.
+    fn new(numerator: usize, denominator: usize) -> Option<Self> {
+        (denominator > 0).then(|| Self {
+            numerator: numerator as u64,
+            denominator: denominator as u64,
+            float: numerator as f64 / denominator as f64,
+        })
+    }
+}
+
+/// Checks each sample in a JSON Lines file.
+pub fn validate(path: &Path) -> Result<Shadow, InputError> {
+    let mut per_sample = Vec::new();
+    for line in json::lines::<Sample>(path)? {
+        let (number, sample) = line?;
+        per_sample.push(sample.check(path, number)?);
     }
     if per_sample.is_empty() {
         return Err(InputError::in_file(path, "no samples"));
     }
-    let fraction = |count: Count| {
-        Some(Fraction {
-            numerator: count.hits,
-            denominator: count.of,
-            float: count.share()?,
-        })
-    };
-    let misses = per_sample.iter().flat_map(|sample| {
-        sample
-            .missed_case_ids
-            .iter()
-            .map(|_| true)
-            .chain(sample.caught_case_ids.iter().map(|_| false))
-    });
-    let useful: BTreeSet<_> = per_sample
-        .iter()
-        .flat_map(|sample| &sample.caught_case_ids)
-        .collect();
-    let selected: BTreeSet<_> = per_sample
-        .iter()
-        .flat_map(|sample| &sample.unexercised_selected_case_ids)
-        .chain(useful.iter().copied())
-        .collect();
-    let (miss_rate, redundancy_rate) = (
-        fraction(Count::of(misses)),
-        fraction(Count::of(selected.iter().map(|id| !useful.contains(id)))),
-    );
+    let mut missed = 0;
+    let mut caught = 0;
+    let mut ever_caught = BTreeSet::new();
+    let mut ever_selected = BTreeSet::new();
+    for sample in &per_sample {
+        missed += sample.missed_case_ids.len();
+        caught += sample.caught_case_ids.len();
+        ever_caught.extend(&sample.caught_case_ids);
+        ever_selected.extend(&sample.caught_case_ids);
+        ever_selected.extend(&sample.unexercised_selected_case_ids);
+    }
+    let never_caught = ever_selected.len() - ever_caught.len();
     Ok(Shadow {
         format: FORMAT,
-        miss_rate,
-        redundancy_rate,
+        miss_rate: Fraction::new(missed, missed + caught),
+        redundancy_rate: Fraction::new(never_caught, ever_selected.len()),
         per_sample,
     })
 }

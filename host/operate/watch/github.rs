@@ -1,4 +1,5 @@
-//! GitHub's issues, through `gh api`. What is written goes as JSON on stdin, never as an argument.
+//! Reads and writes GitHub issues through `gh api`. Text is sent as JSON on stdin, never as an
+//! argument.
 
 use std::io::{Seek, Write};
 use std::process::Command;
@@ -10,6 +11,7 @@ use serde_json::Value;
 
 use crate::base::text::tail;
 
+/// One repository on GitHub.
 pub struct GitHub {
     /// `owner/name`.
     pub repository: String,
@@ -20,7 +22,7 @@ pub struct GitHub {
 #[serde(default)]
 pub struct Post {
     pub id: u64,
-    /// Of an issue.
+    /// An issue's number. It is 0 for a comment.
     pub number: u64,
     pub state: String,
     pub body: Option<String>,
@@ -38,7 +40,9 @@ pub struct Label {
     pub name: String,
 }
 
+/// Runs `gh api` and returns its output.
 fn api(arguments: &[&str], input: Option<&Value>) -> Result<Vec<u8>> {
+    tracing::debug!(?arguments, "running gh api");
     let mut stdin = tempfile::tempfile()?;
     stdin.write_all(input.map(Value::to_string).unwrap_or_default().as_bytes())?;
     stdin.rewind()?;
@@ -58,42 +62,28 @@ fn api(arguments: &[&str], input: Option<&Value>) -> Result<Vec<u8>> {
 }
 
 impl GitHub {
+    /// Asks which user `gh` writes as.
     pub fn login() -> Result<String> {
         let user = api(&["user"], None)
             .context("cannot tell who gh writes as; `publisher` in watch.toml can say")?;
         Ok(serde_json::from_slice::<User>(&user)?.login)
     }
 
-    /// Every page of a list within the repository.
+    /// Reads every page of a list in the repository. `query` is empty, or ends with `&`.
     pub fn list<T: DeserializeOwned>(&self, path: &str, query: &str) -> Result<Vec<T>> {
-        let pages = api(
-            &[
-                "--paginate",
-                &format!("repos/{}/{path}?{query}per_page=100", self.repository),
-            ],
-            None,
-        )?;
-        let pages = serde_json::Deserializer::from_slice(&pages)
-            .into_iter::<Vec<T>>()
-            .collect::<Result<Vec<_>, _>>();
-        Ok(pages
-            .context("gh printed no list")?
-            .into_iter()
-            .flatten()
-            .collect())
+        let url = format!("repos/{}/{path}?{query}per_page=100", self.repository);
+        let output = api(&["--paginate", &url], None)?;
+        let mut items = Vec::new();
+        for page in serde_json::Deserializer::from_slice(&output).into_iter::<Vec<T>>() {
+            items.extend(page.context("gh printed no list")?);
+        }
+        Ok(items)
     }
 
+    /// Creates or updates an issue or a comment, and returns it.
     pub fn send(&self, method: &str, path: &str, body: &Value) -> Result<Post> {
-        let reply = api(
-            &[
-                "--method",
-                method,
-                &format!("repos/{}/{path}", self.repository),
-                "--input",
-                "-",
-            ],
-            Some(body),
-        )?;
+        let url = format!("repos/{}/{path}", self.repository);
+        let reply = api(&["--method", method, &url, "--input", "-"], Some(body))?;
         Ok(serde_json::from_slice(&reply)?)
     }
 }
