@@ -40,7 +40,8 @@ struct Blob<'a> {
 }
 
 impl Repository<'_> {
-    /// Runs git and returns its output. A failure is taken for bad input, such as an unknown commit.
+    /// Runs git and returns its output. A failure is taken for bad input, such as an unknown
+    /// commit.
     fn git(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         tracing::debug!(repository = ?self.0, ?arguments, "running git");
         let mut stdin = tempfile::tempfile()?;

@@ -153,7 +153,8 @@ impl<'a> CaseEvidence<'a> {
         self.scheme.as_ref().map(|grading| grading.grader)
     }
 
-    /// Each root cause or any-of group that recall counts: its index in an [`Account`], and its name.
+    /// Each root cause or any-of group that recall counts: its index in an [`Account`], and its
+    /// name.
     pub fn required_entries(&self) -> impl Iterator<Item = (usize, &str)> {
         let causes = self.causes();
         entries(causes)

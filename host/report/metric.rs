@@ -39,7 +39,8 @@ pub enum View {
     Hopeful,
     /// Failures and referrals count against the executor.
     Worst,
-    /// The executor's own failures count against it. Outages are left out, and referrals are matches.
+    /// The executor's own failures count against it. Outages are left out, and referrals are
+    /// matches.
     Lenient,
 }
 

@@ -128,7 +128,8 @@ fn read_case(mut case: Fields, path: &str) -> Result<ConvertedCase, InputError> 
     })
 }
 
-/// Applies the change to the base. Returns `None` if there is no base, or the change does not apply.
+/// Applies the change to the base. Returns `None` if there is no base, or the change does not
+/// apply.
 fn candidate_tree(draft: &Draft, path: &str) -> Option<Tree> {
     let patch = Patch::parse(draft.change.clone()?.into(), path.as_ref()).ok()?;
     patch.apply(draft.base.as_ref()?).ok()

@@ -147,7 +147,8 @@ impl Source {
         Ok(files)
     }
 
-    /// Reads the licence and attribution files that apply, which must stay with any copy of the cases.
+    /// Reads the licence and attribution files that apply, which must stay with any copy of the
+    /// cases.
     pub fn license_files(&self) -> Result<Vec<(&'static str, Vec<u8>)>, InputError> {
         let mut files = Vec::new();
         for name in LICENSE_FILES {

@@ -47,7 +47,8 @@ pub struct Rate {
 
 impl Rate {
     /// Pools the clusters' counts. The interval is Clopper-Pearson's, on Kish's effective number of
-    /// clusters. A cluster is taken to say no more than one observation, so repeats never narrow it.
+    /// clusters. A cluster is taken to say no more than one observation, so repeats never narrow
+    /// it.
     pub fn from_clusters(clusters: impl IntoIterator<Item = Count>) -> Self {
         let mut pooled = Count::default();
         let mut squared_sizes = 0.0;

@@ -1,4 +1,5 @@
-//! Brings GitHub's issues into line with the records. It starts no executor, and reads no model's key.
+//! Brings GitHub's issues into line with the records. It starts no executor, and reads no model's
+//! key.
 //!
 //! Everything that is written carries a marker, an HTML comment, so that it is not written twice.
 //! A marker counts only if the publisher's own login wrote it.
