@@ -101,6 +101,16 @@ fn a_half_finished_run_of_format_1_resumes() {
     project.evalbox("verify run").exits(0);
     let report = project.evalbox("report run --json").json();
     for (id, stratum) in old["strata"].as_object().unwrap() {
-        assert_kept(&stratum["by_case"], &report["strata"][id]["by_case"], id);
+        for rate in ["recall", "solved"] {
+            assert_kept(&stratum[rate], &report["strata"][id][rate], rate);
+        }
     }
+    let ended = project.records("ended");
+    let count = |status: &str| {
+        ended
+            .iter()
+            .filter(|ended| ended["status"] == status)
+            .count()
+    };
+    assert_eq!([count("completed"), count("interrupted")], [4, 2]);
 }

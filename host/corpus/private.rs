@@ -311,10 +311,10 @@ impl Expectation {
         for cause in &self.root_causes {
             cause.validate(&self.root_causes)?;
         }
-        if let Some(grader) = &self.grader {
-            if let Err(error) = TreePath::new(grader) {
-                return invalid_field(grader, error);
-            }
+        if let Some(grader) = &self.grader
+            && let Err(error) = TreePath::new(grader)
+        {
+            return invalid_field(grader, error);
         }
         self.oracle.as_ref().map_or(Ok(()), OracleSpec::validate)
     }
