@@ -1,4 +1,6 @@
 //! Runs a test suite on a tree, and reads its results.
+//!
+//! [`Runtimes::run`] takes a [`Job`], which is an oracle and a tree, and returns a [`Trial`].
 
 pub mod results;
 mod runtimes;

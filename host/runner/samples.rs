@@ -1,9 +1,10 @@
-//! A small working oracle in each language that runs inside WebAssembly.
+//! A small working oracle in each language that can run in WebAssembly.
 
 use super::runtimes::embedded;
 use crate::corpus::oracle_spec::OracleSpec;
 use crate::corpus::tree::Tree;
 
+/// A language for which evalbox has a sample.
 #[derive(Debug, Clone, Copy, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Language {
@@ -14,14 +15,18 @@ pub enum Language {
     C,
 }
 
+/// The path and text of each file.
 pub type Files = &'static [(&'static str, &'static str)];
 
+/// The parts from which a new case is made.
 pub struct Template {
     /// The code under test, as it is before the change and after the fix.
     pub source: Files,
+    /// The tests.
     pub oracle: Files,
+    /// The `[oracle]` table, as TOML.
     pub table: &'static str,
-    /// What the change removes from the source's first file.
+    /// The lines that the change removes from the first source file, which makes the defect.
     pub guard: &'static str,
 }
 
@@ -34,7 +39,7 @@ impl Language {
         Self::C,
     ];
 
-    /// The start's oracle, and a tree on which it holds.
+    /// The sample's oracle, and a tree on which it holds.
     pub fn sample(self) -> (OracleSpec, Tree) {
         let template = self.template();
         let spec = toml::from_str(&template.table.replace("[oracle]", ""));

@@ -4,6 +4,7 @@ use crate::corpus::path::{file_name, parents};
 use crate::corpus::tree::Tree;
 
 const TEST_DIRS: [&str; 5] = ["test", "tests", "testdata", "__tests__", "spec"];
+/// Files that only configure pytest.
 pub const PYTEST_FILES: [&str; 5] = [
     "conftest.py",
     "pytest.ini",
@@ -12,40 +13,66 @@ pub const PYTEST_FILES: [&str; 5] = [
     ".pytest.toml",
 ];
 
-/// Goes by the conventions of test runners. `trees` are where the file may be.
+/// Guesses from its path whether a file is a test or belongs to one.
+///
+/// Where the name is ambiguous, the file's text decides. `trees` are searched for it.
 pub fn looks_like_test(path: &str, trees: &[&Tree]) -> bool {
     let name = file_name(path).to_lowercase();
     let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
-    // Code can have such a name too, as `t_test.py` does.
-    let asserts = || {
-        let files = trees.iter().filter_map(|tree| tree.get(path));
-        files
-            .map(|file| String::from_utf8_lossy(file.bytes()))
-            .any(|text| {
-                ["assert", "def test", "testing", "expect(", "test("]
-                    .iter()
-                    .any(|sign| text.contains(sign))
-            })
-    };
+    let ends_with_any = |endings: &[&str]| endings.iter().any(|ending| stem.ends_with(ending));
     stem.starts_with("test_")
         || ["test", "tests"].contains(&stem)
-        || [".test", ".spec"].iter().any(|end| stem.ends_with(end))
+        || ends_with_any(&[".test", ".spec"])
         || parents(path).any(|dir| TEST_DIRS.contains(&file_name(dir)))
-        || (["_test", "_tests", "-test"]
-            .iter()
-            .any(|end| stem.ends_with(end))
-            && asserts())
+        // Ordinary code can have such a name too, as `t_test.py` does.
+        || (ends_with_any(&["_test", "_tests", "-test"]) && contains_test_code(path, trees))
+}
+
+fn contains_test_code(path: &str, trees: &[&Tree]) -> bool {
+    const SIGNS: [&str; 5] = ["assert", "def test", "testing", "expect(", "test("];
+    trees.iter().filter_map(|tree| tree.get(path)).any(|file| {
+        let text = String::from_utf8_lossy(file.bytes());
+        SIGNS.iter().any(|sign| text.contains(sign))
+    })
 }
 
 /// The lines of an INI or TOML file that lie under a heading with `pytest` in it.
 pub fn pytest_sections(file: &[u8]) -> Vec<String> {
-    let mut inside = false;
-    let text = String::from_utf8_lossy(file);
-    let lines = text.lines().filter(|line| {
+    let mut lines = Vec::new();
+    let mut in_section = false;
+    for line in String::from_utf8_lossy(file).lines() {
         if line.starts_with('[') {
-            inside = line.contains("pytest");
+            in_section = line.contains("pytest");
         }
-        inside && !line.trim().is_empty()
-    });
-    lines.map(str::to_owned).collect()
+        if in_section && !line.trim().is_empty() {
+            lines.push(line.to_owned());
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_test_is_known_by_its_path_or_else_by_its_text() {
+        let tree = Tree::of(&[("t_test.py", "def t(): pass"), ("a_test.py", "assert a")]);
+        for (path, expected) in [
+            ("test_a.py", true),
+            ("src/a.spec.ts", true),
+            ("pkg/testdata/input.txt", true),
+            ("a_test.py", true),
+            ("t_test.py", false),
+            ("latest/contest.py", false),
+        ] {
+            assert_eq!(looks_like_test(path, &[&tree]), expected, "{path}");
+        }
+    }
+
+    #[test]
+    fn only_the_sections_of_pytest_are_kept() {
+        let file = b"[project]\na = 1\n[tool.pytest]\nb = 2\n\n[tool.ruff]\nc = 3\n";
+        assert_eq!(pytest_sections(file), ["[tool.pytest]", "b = 2"]);
+    }
 }

@@ -1,6 +1,7 @@
-//! One run of an oracle on one tree: what happened, and the outcome that follows.
+//! One run of an oracle on one tree: what happened, and the outcome that follows from it.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,15 +10,19 @@ use crate::base::text::{head, some_of, tail};
 use crate::corpus::limits::{Limit, Limits};
 use crate::isolate::wasm::{CheckResult, CheckStatus, End, Note, Record};
 
+/// What a trial shows about the code that it tested.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
+    /// Checks ran, and none failed.
     Holds,
+    /// At least one check failed.
     Fails,
+    /// The trial shows nothing either way. Its [`OracleError`] says why.
     Error,
 }
 
-/// Why a trial is no evidence either way.
+/// Why a trial shows nothing about the code. The last five are limits that it reached.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
@@ -31,7 +36,9 @@ pub enum Cause {
     Crash,
     /// A check failed after it was refused an access.
     Denied,
+    /// The oracle needs something that WASI does not have, such as threads.
     Unsupported,
+    /// This machine does not have a program or package that the oracle needs.
     MissingToolchain,
     Fuel,
     Memory,
@@ -52,11 +59,21 @@ impl From<Limit> for Cause {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
-#[error("{message}")]
+/// Why an oracle could not give a result. It is a fact about the case or its toolchain, and not a
+/// failure of evalbox.
+///
+/// It does not implement `std::error::Error`, so that `?` cannot turn it into an `anyhow::Error`,
+/// which would be reported as evalbox's own failure.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OracleError {
     pub cause: Cause,
     pub message: String,
+}
+
+impl fmt::Display for OracleError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
 }
 
 impl OracleError {
@@ -65,12 +82,13 @@ impl OracleError {
         Self { cause, message }
     }
 
+    /// The error for an oracle that reached one of its limits.
     pub fn limit(limit: Limit, limits: &Limits) -> Self {
         Self::new(limit.into(), format!("it {}", limits.describe(limit)))
     }
 
-    /// Nothing if the guest ran to its end.
-    pub fn of_end(end: &End, limits: &Limits, output: &[u8]) -> Option<Self> {
+    /// The error for a guest that ended in this way, or `None` if it returned normally.
+    pub fn from_guest_end(end: &End, limits: &Limits, output: &[u8]) -> Option<Self> {
         let crash = |what: &str| Self::new(Cause::Crash, with_output(what, output));
         Some(match end {
             End::Returned => return None,
@@ -84,13 +102,14 @@ impl OracleError {
         })
     }
 
+    /// Adds to the message the check or step in which the error happened.
     pub fn during(mut self, check: &str) -> Self {
         self.message = format!("in {}: {}", head(check, 200), self.message);
         self
     }
 }
 
-/// `what`, and the last of the output, which usually says why.
+/// Appends the end of the output to `what`, since the end usually gives the reason.
 pub fn with_output(what: &str, output: &[u8]) -> String {
     match tail(&String::from_utf8_lossy(output), 600) {
         last if last.is_empty() => what.to_owned(),
@@ -98,64 +117,74 @@ pub fn with_output(what: &str, output: &[u8]) -> String {
     }
 }
 
-/// The totals that a runner prints when it does not name its tests.
+/// How many tests passed and failed.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     pub passed: usize,
     pub failed: usize,
 }
 
+/// What happened when an oracle ran once on one tree.
+///
+/// The cache stores the fields by position, so their order must not change within a release.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Trial {
     pub checks: Vec<CheckResult>,
+    /// Set if the trial shows nothing about the code.
     pub fault: Option<OracleError>,
-    /// Made outside any check.
+    /// What the oracle asked for and did not get, outside any check.
     pub notes: BTreeSet<Note>,
     /// The files of the tree that the oracle or its build opened.
     pub opened: BTreeSet<String>,
-    /// The only check is an exit status.
+    /// Whether the only check is an exit status, because no test was named in the output.
     pub bare: bool,
-    /// The totals that it printed, if it is bare.
+    /// The totals that the test runner printed. Only a bare trial has them.
     pub tally: Option<Tally>,
     /// A native command's exit status.
     pub exit: Option<i32>,
     /// How long it took, if it was native.
     pub seconds: u64,
+    /// The fuel that it used, if it ran in WebAssembly.
     pub fuel: Option<u64>,
+    /// The digest of all of the trial's inputs.
     pub receipt: Option<Digest>,
-    /// The WebAssembly that ran.
+    /// The digest of the WebAssembly that ran.
     pub guest: Option<Digest>,
     /// The version of the native toolchain that built or ran it.
     pub toolchain: Option<String>,
+    /// Whether the trial came from the cache.
     #[serde(skip)]
     pub cached: bool,
-    /// Not kept in the cache.
+    /// What the oracle printed. The cache does not keep it.
     #[serde(skip)]
     pub output: Vec<u8>,
 }
 
 impl From<OracleError> for Trial {
-    fn from(fault: OracleError) -> Self {
+    fn from(error: OracleError) -> Self {
         Self {
-            fault: Some(fault),
+            fault: Some(error),
             ..Self::default()
         }
     }
 }
 
 impl Trial {
-    /// From a guest that reports its own checks.
-    pub fn reported(record: Record, end: &End, limits: &Limits) -> Self {
-        let mut fault = OracleError::of_end(end, limits, &record.output);
-        if let Some(check) = record.current {
-            let unfinished = || OracleError::new(Cause::Crash, "the check never finished");
-            let ended = fault.take().unwrap_or_else(unfinished);
-            let lacked = lacking(&check.notes).filter(|_| ended.cause != Cause::Time);
-            fault = Some(lacked.unwrap_or(ended).during(&check.name));
+    /// The trial of a guest that reports its own checks.
+    pub fn from_record(record: Record, end: &End, limits: &Limits) -> Self {
+        let mut error = OracleError::from_guest_end(end, limits, &record.output);
+        if let Some(unfinished) = record.current {
+            let stopped =
+                error.unwrap_or_else(|| OracleError::new(Cause::Crash, "the check never finished"));
+            let reason = match lacking(&unfinished.notes) {
+                Some(unsupported) if stopped.cause != Cause::Time => unsupported,
+                _ => stopped,
+            };
+            error = Some(reason.during(&unfinished.name));
         }
         Self {
             checks: record.checks,
-            fault,
+            fault: error,
             notes: record.notes,
             opened: record.opened,
             output: record.output,
@@ -164,44 +193,39 @@ impl Trial {
     }
 
     /// Adds what a further instance of the same oracle did.
-    pub fn absorb(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
+        // The first error is kept, except that a timeout explains why later checks are absent.
+        if self.fault.is_none() || other.cause() == Some(Cause::Time) {
+            self.fault = other.fault;
+        }
         self.checks.extend(other.checks);
-        // A timeout comes first, as it explains why later checks are absent.
-        let timed_out = other
-            .fault
-            .clone()
-            .filter(|fault| fault.cause == Cause::Time);
-        self.fault = timed_out.or(self.fault.take()).or(other.fault);
         self.notes.extend(other.notes);
         self.opened.extend(other.opened);
         self.output.extend(other.output);
         self.bare |= other.bare;
     }
 
-    /// Turns what is no evidence into a fault. Every runtime's trial passes through here.
+    /// Gives the trial an error if its checks show nothing about the code: none ran, or one
+    /// could not load, be set up or get what it needed. Every runtime's trial passes through here.
     pub fn settled(mut self) -> Self {
+        // This cause comes first, because it often makes the later checks fail as well.
         let unsupported = self
-            .unpassed()
+            .unsuccessful()
             .find_map(|check| Some(lacking(&check.notes)?.during(&check.name)));
-        let other = || self.unpassed().find_map(fault_of);
+        self.fault = unsupported
+            .or(self.fault.take())
+            .or_else(|| self.unsuccessful().find_map(error_of_check));
         let Tally { passed, failed } = self.totals();
-        let empty = (passed + failed + self.count(CheckStatus::Failed) == 0)
-            .then(|| OracleError::new(Cause::Empty, "no check ran"));
-        // Checks that follow one which lacked something often fail in its wake.
-        self.fault = unsupported.or(self.fault.clone()).or_else(other).or(empty);
+        if self.fault.is_none() && passed + failed + self.count(CheckStatus::Failed) == 0 {
+            self.fault = Some(OracleError::new(Cause::Empty, "no check ran"));
+        }
         self
     }
 
-    fn unpassed(&self) -> impl Iterator<Item = &CheckResult> {
-        let bad = |status| {
-            matches!(
-                status,
-                CheckStatus::Failed | CheckStatus::LoadError | CheckStatus::Error
-            )
-        };
-        self.checks.iter().filter(move |check| bad(check.status))
+    fn unsuccessful(&self) -> impl Iterator<Item = &CheckResult> {
+        let checks = self.checks.iter();
+        checks.filter(|check| check.status.is_unsuccessful())
     }
-
     pub fn outcome(&self) -> Outcome {
         if self.fault.is_some() {
             Outcome::Error
@@ -216,10 +240,12 @@ impl Trial {
         self.outcome() == Outcome::Holds
     }
 
+    /// The cause of the trial's error, if it has one.
     pub fn cause(&self) -> Option<Cause> {
-        self.fault.as_ref().map(|fault| fault.cause)
+        self.fault.as_ref().map(|error| error.cause)
     }
 
+    /// The totals that the test runner printed, or else those of the checks.
     pub fn totals(&self) -> Tally {
         self.tally.unwrap_or(Tally {
             passed: self.count(CheckStatus::Passed),
@@ -231,6 +257,7 @@ impl Trial {
         self.with(status).count()
     }
 
+    /// The checks that have this status.
     pub fn with(&self, status: CheckStatus) -> impl Iterator<Item = &CheckResult> {
         self.checks
             .iter()
@@ -241,44 +268,45 @@ impl Trial {
         self.with(CheckStatus::Failed)
     }
 
-    /// Why the trial does not hold, for a person.
+    /// Explains to a person why the trial does not hold.
     pub fn complaint(&self) -> String {
         let mut text = match (&self.fault, self.failed().next()) {
-            (Some(fault), _) => fault.message.clone(),
+            (Some(error), _) => error.message.clone(),
             (None, Some(first)) => {
                 let names = some_of(self.failed().map(|check| &check.name));
                 format!("{names} failed\n{}", head(&first.message, 400))
             }
             (None, None) => "every check passed".into(),
         };
-        if let Some(denial) = self.notes.iter().find_map(denial) {
-            text += &format!("\nit was denied {denial}");
+        if let Some(access) = self.notes.iter().find_map(denied_access) {
+            text += &format!("\nit was denied {access}");
         }
         text.trim_end().to_owned()
     }
 }
 
-/// The fault of having wanted what WASI lacks, if any of these notes says so.
+/// The error for an oracle that needed something WASI does not have, if any note says so.
 pub fn lacking<'a>(notes: impl IntoIterator<Item = &'a Note>) -> Option<OracleError> {
-    let lacked = notes.into_iter().filter_map(|note| match note {
+    let missing = notes.into_iter().filter_map(|note| match note {
         Note::Lacks(feature) => Some(feature),
         Note::Denied(_) => None,
     });
-    let features = some_of(lacked);
+    let features = some_of(missing);
     let message = format!("it needs what WASI lacks: {features}");
     (!features.is_empty()).then(|| OracleError::new(Cause::Unsupported, message))
 }
 
-fn denial(note: &Note) -> Option<&str> {
+fn denied_access(note: &Note) -> Option<&str> {
     match note {
         Note::Denied(what) => Some(what),
         Note::Lacks(_) => None,
     }
 }
 
-fn fault_of(check: &CheckResult) -> Option<OracleError> {
+/// The error for a check whose failure does not show a defect in the code.
+fn error_of_check(check: &CheckResult) -> Option<OracleError> {
     let message = head(&check.message, 600);
-    let fault = match (check.notes.iter().find_map(denial), check.status) {
+    let error = match (check.notes.iter().find_map(denied_access), check.status) {
         (Some(what), _) => {
             OracleError::new(Cause::Denied, format!("it was denied {what}\n{message}"))
         }
@@ -286,5 +314,52 @@ fn fault_of(check: &CheckResult) -> Option<OracleError> {
         (None, CheckStatus::Error) => OracleError::new(Cause::Setup, message),
         _ => return None,
     };
-    Some(fault.during(&check.name))
+    Some(error.during(&check.name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn trial_of(checks: &[(CheckStatus, Option<Note>)]) -> Trial {
+        let checks = checks.iter().map(|(status, note)| CheckResult {
+            notes: note.iter().cloned().collect(),
+            ..CheckResult::new("check", *status, "")
+        });
+        Trial {
+            checks: checks.collect(),
+            ..Trial::default()
+        }
+    }
+
+    #[test]
+    fn a_check_that_shows_nothing_about_the_code_makes_an_error() {
+        use CheckStatus::*;
+        let threads = || Some(Note::Lacks("threads".into()));
+        let denied = || Some(Note::Denied("a write".into()));
+        for (checks, expected) in [
+            (vec![(Passed, None), (Failed, None)], None),
+            (vec![(Passed, threads()), (Passed, denied())], None),
+            (vec![], Some(Cause::Empty)),
+            (vec![(Skipped, None), (Xfailed, None)], Some(Cause::Empty)),
+            (vec![(Failed, None), (LoadError, None)], Some(Cause::Load)),
+            (vec![(Error, None)], Some(Cause::Setup)),
+            (vec![(Failed, denied())], Some(Cause::Denied)),
+            (
+                vec![(Error, None), (Failed, threads())],
+                Some(Cause::Unsupported),
+            ),
+        ] {
+            assert_eq!(trial_of(&checks).settled().cause(), expected, "{checks:?}");
+        }
+    }
+
+    #[test]
+    fn merging_keeps_the_first_error_unless_the_second_is_a_timeout() {
+        for (second, expected) in [(Cause::Fuel, Cause::Crash), (Cause::Time, Cause::Time)] {
+            let mut trial = Trial::from(OracleError::new(Cause::Crash, ""));
+            trial.merge(OracleError::new(second, "").into());
+            assert_eq!(trial.cause(), Some(expected));
+        }
+    }
 }

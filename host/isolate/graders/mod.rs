@@ -1,4 +1,4 @@
-//! Loading graders, and holding what they return to `wit/grader.wit`.
+//! Loads graders, and checks that what they return keeps the rules of `wit/grader.wit`.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::wasm;
-use super::wasm::{BadGuest, Host, grading};
+use super::wasm::{BadGuest, CallError, Host, grading};
 use crate::base::cache::Cache;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
@@ -21,6 +21,7 @@ use crate::corpus::tree::MAX_FILE_BYTES;
 /// Built from `guests/rust/grader` by `scripts/build-guests.sh`.
 pub const BUILT_IN: &[u8] = include_bytes!("grader.wasm");
 
+/// A loaded grader component.
 pub struct Grader {
     pub digest: Digest,
     wasm: Cow<'static, [u8]>,
@@ -30,13 +31,14 @@ pub struct Grader {
 /// Loads each grader once.
 pub struct Graders {
     host: Host,
-    /// Takes the place of every other.
+    /// The grader that the user chose, which replaces all others.
     chosen: Option<Arc<Grader>>,
-    /// By path within the corpus; the built-in one has none.
+    /// By path within the corpus. The built-in grader is under `None`.
     loaded: Memo<Option<String>, Arc<Grader>>,
 }
 
 impl Graders {
+    /// `chosen` is the file of a grader that replaces all others.
     pub fn new(chosen: Option<&Path>) -> Result<Self> {
         let host = Host::new(Cache::open()?)?;
         let load = |path| Grader::load(&host, read_path(path, MAX_FILE_BYTES)?.into(), path);
@@ -47,46 +49,42 @@ impl Graders {
         })
     }
 
-    /// The grader of whatever names none.
+    /// The grader for a case that names none: the chosen one, or else the built-in one.
     pub fn usual(&self) -> Result<Arc<Grader>> {
-        let built_in = || {
+        if let Some(chosen) = &self.chosen {
+            return Ok(chosen.clone());
+        }
+        self.loaded.get(None, || {
             Grader::load(
                 &self.host,
                 BUILT_IN.into(),
                 Path::new("the built-in grader"),
             )
-        };
-        self.chosen
-            .clone()
-            .map_or_else(|| self.loaded.get(None, built_in), Ok)
+        })
     }
 
+    /// The grader for one case: the chosen one, or else the one that the corpus names for it.
     pub fn of_case(
         &self,
         corpus: &Corpus,
         id: &CaseId,
         expect: &Expectation,
     ) -> Result<Arc<Grader>> {
-        match corpus
-            .grader_of(id, expect)
-            .filter(|_| self.chosen.is_none())
-        {
-            Some(name) => self.loaded.get(Some(name.clone()), || {
-                Grader::load(
-                    &self.host,
-                    corpus.read(&name)?.into(),
-                    &corpus.path.join(&name),
-                )
+        match corpus.grader_of(id, expect) {
+            Some(path) if self.chosen.is_none() => self.loaded.get(Some(path.clone()), || {
+                let wasm = corpus.read(&path)?;
+                Grader::load(&self.host, wasm.into(), &corpus.path.join(&path))
             }),
-            None => self.usual(),
+            _ => self.usual(),
         }
     }
 }
 
 impl Grader {
     fn load(host: &Host, wasm: Cow<'static, [u8]>, path: &Path) -> Result<Arc<Self>> {
-        let component = host.grader(&wasm).map_err(BadGuest::in_file(path))?;
+        let component = host.load_grader(&wasm).map_err(BadGuest::in_file(path))?;
         let digest = Digest::of(&wasm);
+        tracing::debug!(?path, %digest, "loaded a grader");
         Ok(Arc::new(Self {
             digest,
             wasm,
@@ -94,12 +92,16 @@ impl Grader {
         }))
     }
 
-    /// The error says why the review is ungraded.
+    /// Grades a review. The error is the text that is recorded for an ungraded review.
     pub fn grade(&self, review: &grading::Review) -> Result<grading::Grades, String> {
+        self.valid_grades(review).map_err(|error| error.to_string())
+    }
+
+    fn valid_grades(&self, review: &grading::Review) -> Result<grading::Grades, GradeError> {
         let mut grades = self.component.grade(review)?;
-        check(review, &grades)?;
+        validate(review, &grades)?;
         for grade in &mut grades.root_causes {
-            // Short enough to be read back from JSON as the same number.
+            // Six decimals are read back from JSON as the same number.
             grade.score = (grade.score * 1e6).round() / 1e6;
         }
         Ok(grades)
@@ -110,41 +112,52 @@ impl Grader {
         self.component.normalise(texts).map_err(InputError::new)
     }
 
+    /// Makes a component that holds both this grader and one case.
     pub fn bind(&self, case: &grading::Review) -> Result<Vec<u8>> {
         wasm::bind(&self.wasm, case)
     }
 }
 
-fn check(review: &grading::Review, grades: &grading::Grades) -> Result<(), String> {
-    if (grades.root_causes.len(), grades.findings.len())
-        != (review.root_causes.len(), review.findings.len())
+/// Why a grader gave no usable grades.
+#[derive(Debug, thiserror::Error)]
+enum GradeError {
+    #[error(transparent)]
+    Call(#[from] CallError),
+    #[error("the grader did not give one grade for each root cause and each finding")]
+    WrongCount,
+    #[error("the grade of `{0}` cites no real finding, or its score is no probability")]
+    BadRootCauseGrade(String),
+    #[error("the grade of a finding is about nothing that the case has")]
+    BadFindingGrade,
+}
+
+/// Checks that the grades fit the review, so that later code can index by them.
+fn validate(review: &grading::Review, grades: &grading::Grades) -> Result<(), GradeError> {
+    if grades.root_causes.len() != review.root_causes.len()
+        || grades.findings.len() != review.findings.len()
     {
-        return Err(
-            "the grader did not give one grade for each root cause and each finding".into(),
-        );
+        return Err(GradeError::WrongCount);
     }
-    let is_below = |index: Option<u32>, count| index.map(|index| (index as usize) < count);
     for (cause, grade) in review.root_causes.iter().zip(&grades.root_causes) {
-        let is_cited = is_below(grade.finding, review.findings.len())
-            .unwrap_or(grade.ruling == grading::Ruling::Missed);
-        if !is_cited || !(0.0..=1.0).contains(&grade.score) {
-            return Err(format!(
-                "the grade of `{}` cites no real finding, or its score is no probability",
-                cause.id
-            ));
+        let citation_is_valid = match grade.finding {
+            Some(index) => (index as usize) < review.findings.len(),
+            None => grade.ruling == grading::Ruling::Missed,
+        };
+        if !citation_is_valid || !(0.0..=1.0).contains(&grade.score) {
+            return Err(GradeError::BadRootCauseGrade(cause.id.clone()));
         }
     }
-    let is_placed = |grade: &grading::FindingGrade| match grade.disposition {
-        grading::Disposition::Unexpected => true,
-        grading::Disposition::Accepted => {
-            is_below(grade.about, review.non_findings.len()) == Some(true)
+    for grade in &grades.findings {
+        let subjects = match grade.disposition {
+            grading::Disposition::Unexpected => continue,
+            grading::Disposition::Accepted => review.non_findings.len(),
+            _ => review.root_causes.len(),
+        };
+        if grade.about.is_none_or(|index| index as usize >= subjects) {
+            return Err(GradeError::BadFindingGrade);
         }
-        _ => is_below(grade.about, review.root_causes.len()) == Some(true),
-    };
-    match grades.findings.iter().all(is_placed) {
-        true => Ok(()),
-        false => Err("the grade of a finding is about nothing that the case has".into()),
     }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -185,7 +198,7 @@ mod tests {
                     about: Some(0),
                 }],
             };
-            super::check(&review, &grades).is_ok()
+            super::validate(&review, &grades).is_ok()
         };
         assert!(accepts(Ruling::Missed, 0.0, 1, Disposition::Referred));
         assert!(!accepts(Ruling::Missed, 0.0, 1, Disposition::Accepted));

@@ -1,16 +1,16 @@
-//! Plain WASI commands: a p1 module, or a p2 component.
+//! Runs plain WASI commands: preview 1 modules and preview 2 components.
 
-use anyhow::Result;
 use wasmtime::Module;
 use wasmtime_wasi::p2::bindings::CommandPre;
 
 use super::journal::Journal;
 use super::meter::{End, GuestMeter};
 use super::wasi::{Grants, State};
-use super::{BadGuest, preview1, wasi};
+use super::{LoadError, preview1, wasi};
 
 const START: &str = "_start";
 
+/// A compiled WASI command.
 #[derive(Clone)]
 pub enum CommandGuest {
     Module(wasmtime::InstancePre<State>),
@@ -18,24 +18,24 @@ pub enum CommandGuest {
 }
 
 impl CommandGuest {
-    pub(super) fn of_module(module: &Module) -> Result<Self> {
+    pub(super) fn from_module(module: &Module) -> Result<Self, LoadError> {
         if module.get_export(START).is_none() {
-            return Err(
-                BadGuest(format!("it is not a WASI command: it exports no `{START}`")).into(),
-            );
+            let reason = format!("it is not a WASI command: it exports no `{START}`");
+            return Err(LoadError::bad_guest(reason));
         }
-        let linked = preview1::linker(module).and_then(|linker| linker.instantiate_pre(module));
-        Ok(Self::Module(linked.map_err(|e| {
-            BadGuest::because("it imports what is not granted", e)
-        })?))
+        preview1::linker(module)
+            .and_then(|linker| linker.instantiate_pre(module))
+            .map(Self::Module)
+            .map_err(|error| LoadError::bad_guest_because("it imports what is not granted", error))
     }
 
-    pub fn run(&self, grants: &Grants, budget: &mut GuestMeter, journal: &Journal) -> End {
+    /// Runs the command once, in a new instance.
+    pub fn run(&self, grants: &Grants, meter: &mut GuestMeter, journal: &Journal) -> End {
         let engine = match self {
             Self::Module(linked) => linked.module().engine(),
             Self::Component(linked) => linked.engine(),
         };
-        let mut store = wasi::store(engine, grants, budget, journal);
+        let mut store = wasi::new_store(engine, grants, meter, journal);
         let state = store.data_mut();
         // A command starts in `/`, so the tree must be there for relative paths to work.
         let preopens = [("/", "tree"), ("/tmp", "tmp"), ("/dev", "dev")];
@@ -43,7 +43,7 @@ impl CommandGuest {
             .map(|(path, top)| (path, state.vfs.top(top)))
             .into();
         let clock = state.clock.clone();
-        let result = budget.spend(&mut store, &clock, async |store| match self {
+        let result = meter.run(&mut store, &clock, async |store| match self {
             Self::Module(linked) => {
                 let instance = linked.instantiate_async(&mut *store).await?;
                 instance
@@ -60,7 +60,7 @@ impl CommandGuest {
         match result {
             Ok(Ok(())) => End::Exited(0),
             Ok(Err(())) => End::Exited(1),
-            Err(error) => End::of(&error),
+            Err(error) => End::from_error(&error),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! From WebAssembly to machine code, by way of the cache.
+//! Compiles WebAssembly to machine code, and caches the result.
 
 use std::hash::{Hash, Hasher};
 
@@ -6,12 +6,13 @@ use anyhow::Result;
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module, Precompiled};
 
-use super::{BadGuest, Host};
+use super::{Host, LoadError};
 use crate::base::cache::Kind;
 use crate::base::digest::Digest;
 
 const MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
 
+/// Machine code that is ready to be linked.
 pub enum Compiled {
     Module(Module),
     Component(Component),
@@ -23,19 +24,34 @@ impl Host {
         &self,
         digest: Digest,
         wasm: impl FnOnce() -> Result<Vec<u8>>,
-    ) -> Result<Compiled> {
-        let key = self.key(digest);
+    ) -> Result<Compiled, LoadError> {
+        let key = self.cache_key(digest);
         if !self.cache.is_intact(Kind::Compiled, key) {
-            self.cache.get_or_make(Kind::Compiled, key, || {
-                let wasm = with_its_world(wasm()?)
-                    .map_err(|error| BadGuest::because("it does not fit its own world", error))?;
-                let compiled = match wasm.starts_with(MODULE_HEADER) {
-                    true => self.engine.precompile_module(&wasm),
-                    false => self.engine.precompile_component(&wasm),
-                };
-                compiled.map_err(|error| BadGuest::because("it is not valid WebAssembly", error))
-            })?;
+            let _lock = self.cache.lock(Kind::Compiled, key)?;
+            // Another process may have compiled it while this one waited for the lock.
+            if !self.cache.is_intact(Kind::Compiled, key) {
+                tracing::info!(%digest, "compiling a WebAssembly guest");
+                self.cache
+                    .put(Kind::Compiled, key, &self.precompile(wasm()?)?)?;
+            }
         }
+        Ok(self.load_verified(key)?)
+    }
+
+    fn precompile(&self, wasm: Vec<u8>) -> Result<Vec<u8>, LoadError> {
+        let wasm = into_component_if_described(wasm).map_err(|error| {
+            LoadError::bad_guest_because("it does not fit its own world", error)
+        })?;
+        let compiled = if wasm.starts_with(MODULE_HEADER) {
+            self.engine.precompile_module(&wasm)
+        } else {
+            self.engine.precompile_component(&wasm)
+        };
+        compiled.map_err(|error| LoadError::bad_guest_because("it is not valid WebAssembly", error))
+    }
+
+    /// Loads a cache entry that `compile` has just verified or written.
+    fn load_verified(&self, key: Digest) -> Result<Compiled> {
         let path = self.cache.path(Kind::Compiled, key);
         // SAFETY: this engine wrote the file, its checksum has been verified, and
         // entries are replaced by rename, never changed in place.
@@ -46,30 +62,28 @@ impl Host {
             _ => Compiled::Component(unsafe { Component::deserialize_file(&self.engine, path) }?),
         })
     }
-
     pub fn is_compiled(&self, digest: Digest) -> bool {
-        self.cache.is_intact(Kind::Compiled, self.key(digest))
+        self.cache.is_intact(Kind::Compiled, self.cache_key(digest))
     }
 
-    fn key(&self, digest: Digest) -> Digest {
+    /// Machine code is valid only for the release and the engine settings that made it.
+    fn cache_key(&self, digest: Digest) -> Digest {
         let mut settings = std::hash::DefaultHasher::new();
-        (
-            crate::base::VERSION,
-            self.engine.precompile_compatibility_hash(),
-        )
+        crate::base::VERSION.hash(&mut settings);
+        self.engine
+            .precompile_compatibility_hash()
             .hash(&mut settings);
         Digest::of_parts([digest.as_ref(), &settings.finish().to_le_bytes()])
     }
 }
 
-/// wit-bindgen records in a module the world that it exports. Such a module is made a component.
-pub(super) fn with_its_world(wasm: Vec<u8>) -> Result<Vec<u8>> {
-    let described = wasm
-        .starts_with(MODULE_HEADER)
-        .then(|| wit_component::metadata::decode(&wasm).ok())
-        .flatten();
-    if described.is_none_or(|(_, bindgen)| bindgen.resolve.worlds[bindgen.world].exports.is_empty())
-    {
+/// Turns a module into a component if wit-bindgen has recorded in it the world that it exports. Any
+/// other WebAssembly is returned as it is.
+pub(super) fn into_component_if_described(wasm: Vec<u8>) -> Result<Vec<u8>> {
+    let exports_a_world = wasm.starts_with(MODULE_HEADER)
+        && wit_component::metadata::decode(&wasm)
+            .is_ok_and(|(_, bindgen)| !bindgen.resolve.worlds[bindgen.world].exports.is_empty());
+    if !exports_a_world {
         return Ok(wasm);
     }
     wit_component::ComponentEncoder::default()

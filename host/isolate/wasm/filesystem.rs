@@ -1,4 +1,4 @@
-//! `wasi:filesystem`, served from the [`Vfs`](super::vfs::Vfs).
+//! Implements `wasi:filesystem` on the [`Vfs`](super::vfs::Vfs).
 
 use std::ops::Bound;
 use std::sync::Arc;
@@ -21,17 +21,20 @@ use super::vfs::{CHUNK_BYTES, Content, Node, Place, empty_dir};
 use super::wasi::State;
 use crate::corpus::tree::FILE_TIME;
 
-/// The bindings name wasmtime's own types; the table holds ours under the same index.
+/// The bindings name wasmtime's own resource types. The table holds this file's types under the
+/// same index, and [`retype`] converts between them.
 type Fd = Resource<types::Descriptor>;
 type Listing = Resource<types::DirectoryEntryStream>;
 
-struct Open {
+struct OpenFile {
     node: Arc<Node>,
     flags: DescriptorFlags,
 }
 
+/// A position in the listing of a directory.
 struct Cursor {
     dir: Arc<Node>,
+    /// The last name that was returned.
     after: String,
 }
 
@@ -40,23 +43,24 @@ fn retype<A: 'static, B: 'static>(resource: &Resource<A>) -> Resource<B> {
 }
 
 impl State {
-    fn open(&self, fd: &Fd) -> FsResult<&Open> {
-        self.budget.check_time().map_err(FsError::trap)?;
-        Ok(self.table.get(&retype::<_, Open>(fd))?)
+    /// Looks up an open file. Nearly every call starts here, so this also checks the time limit.
+    fn descriptor(&self, fd: &Fd) -> FsResult<&OpenFile> {
+        self.meter.check_time().map_err(FsError::trap)?;
+        Ok(self.table.get(&retype::<_, OpenFile>(fd))?)
     }
 
-    fn place(&self, fd: &Fd, flags: PathFlags, path: &str) -> FsResult<Place> {
+    fn locate(&self, fd: &Fd, flags: PathFlags, path: &str) -> FsResult<Place> {
         let follow = flags.contains(PathFlags::SYMLINK_FOLLOW);
-        self.vfs.locate(&self.open(fd)?.node, path, follow)
+        self.vfs.locate(&self.descriptor(fd)?.node, path, follow)
     }
 
-    fn name(&self, fd: &Fd, path: &str) -> FsResult<Place> {
-        self.place(fd, PathFlags::empty(), path)
+    fn locate_no_follow(&self, fd: &Fd, path: &str) -> FsResult<Place> {
+        self.locate(fd, PathFlags::empty(), path)
     }
 
-    /// To `stat`, a link that leads out of the tree is a dangling one.
-    fn look(&self, fd: &Fd, flags: PathFlags, path: &str) -> FsResult<Arc<Node>> {
-        match self.place(fd, flags, path) {
+    /// Finds a node as `stat` does, to which a link that leads out of the tree is a dangling link.
+    fn node_for_stat(&self, fd: &Fd, flags: PathFlags, path: &str) -> FsResult<Arc<Node>> {
+        match self.locate(fd, flags, path) {
             Err(error) if error.downcast_ref() == Some(&ErrorCode::NotPermitted) => {
                 Err(ErrorCode::NoEntry.into())
             }
@@ -64,8 +68,8 @@ impl State {
         }
     }
 
-    fn file(&self, fd: &Fd, access: DescriptorFlags) -> FsResult<Arc<Node>> {
-        let open = self.open(fd)?;
+    fn file_with_access(&self, fd: &Fd, access: DescriptorFlags) -> FsResult<Arc<Node>> {
+        let open = self.descriptor(fd)?;
         if open.node.is_dir() {
             Err(ErrorCode::IsDirectory.into())
         } else if open.flags.contains(access) {
@@ -75,8 +79,12 @@ impl State {
         }
     }
 
-    fn writer(&mut self, fd: &Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
-        let node = self.file(fd, DescriptorFlags::WRITE)?;
+    fn write_stream(
+        &mut self,
+        fd: &Fd,
+        offset: Option<u64>,
+    ) -> FsResult<Resource<DynOutputStream>> {
+        let node = self.file_with_access(fd, DescriptorFlags::WRITE)?;
         let stream: DynOutputStream = Box::new(FileStream { node, offset });
         Ok(self.table.push(stream)?)
     }
@@ -118,7 +126,7 @@ impl preopens::Host for State {
         let flags = DescriptorFlags::READ | DescriptorFlags::MUTATE_DIRECTORY;
         let mut opened = Vec::new();
         for (path, node) in self.preopens.clone() {
-            let fd = self.table.push(Open { node, flags })?;
+            let fd = self.table.push(OpenFile { node, flags })?;
             opened.push((retype(&fd), path.to_owned()));
         }
         Ok(opened)
@@ -130,7 +138,7 @@ impl types::Host for State {
         error.downcast()
     }
 
-    /// Our streams end or trap, and never fail with a code.
+    /// These streams end or trap, and never fail with an error code.
     fn filesystem_error_code(
         &mut self,
         _: Resource<wasmtime::Error>,
@@ -148,7 +156,7 @@ impl types::HostDescriptor for State {
         how: OpenFlags,
         flags: DescriptorFlags,
     ) -> FsResult<Fd> {
-        let place = self.place(&fd, path_flags, &path)?;
+        let place = self.locate(&fd, path_flags, &path)?;
         let how = if path.ends_with('/') {
             how | OpenFlags::DIRECTORY
         } else {
@@ -157,54 +165,57 @@ impl types::HostDescriptor for State {
         let node = self
             .vfs
             .open(&place, how, flags.contains(DescriptorFlags::WRITE))?;
-        Ok(retype(&self.table.push(Open { node, flags })?))
+        Ok(retype(&self.table.push(OpenFile { node, flags })?))
     }
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
-        self.table.delete::<Open>(retype(&fd))?;
+        self.table.delete::<OpenFile>(retype(&fd))?;
         Ok(())
     }
 
     async fn read(&mut self, fd: Fd, length: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
-        let node = self.file(&fd, DescriptorFlags::READ)?;
+        let node = self.file_with_access(&fd, DescriptorFlags::READ)?;
         let bytes = node.read(offset, length as usize)?;
         Ok((bytes.into(), offset >= node.len()))
     }
 
     async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
-        let node = self.file(&fd, DescriptorFlags::WRITE)?;
+        let node = self.file_with_access(&fd, DescriptorFlags::WRITE)?;
         node.write(offset, &bytes).map_err(FsError::trap)?;
         Ok(bytes.len() as u64)
     }
 
     fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
-        let (node, offset) = (self.file(&fd, DescriptorFlags::READ)?, Some(offset));
+        let node = self.file_with_access(&fd, DescriptorFlags::READ)?;
+        let offset = Some(offset);
         let stream: DynInputStream = Box::new(FileStream { node, offset });
         Ok(self.table.push(stream)?)
     }
 
     fn write_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynOutputStream>> {
-        self.writer(&fd, Some(offset))
+        self.write_stream(&fd, Some(offset))
     }
 
     fn append_via_stream(&mut self, fd: Fd) -> FsResult<Resource<DynOutputStream>> {
-        self.writer(&fd, None)
+        self.write_stream(&fd, None)
     }
 
     async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
-        let node = self.file(&fd, DescriptorFlags::WRITE)?;
+        let node = self.file_with_access(&fd, DescriptorFlags::WRITE)?;
         node.resize(size).map_err(FsError::trap)
     }
 
     async fn read_directory(&mut self, fd: Fd) -> FsResult<Listing> {
-        let dir = self.open(&fd)?.node.clone();
-        drop(dir.children()?);
+        let dir = self.descriptor(&fd)?.node.clone();
+        if !dir.is_dir() {
+            return Err(ErrorCode::NotDirectory.into());
+        }
         let after = String::new();
         Ok(retype(&self.table.push(Cursor { dir, after })?))
     }
 
     async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
-        Ok(stat(&self.open(&fd)?.node))
+        Ok(stat(&self.descriptor(&fd)?.node))
     }
 
     async fn stat_at(
@@ -213,11 +224,11 @@ impl types::HostDescriptor for State {
         flags: PathFlags,
         path: String,
     ) -> FsResult<DescriptorStat> {
-        Ok(stat(&*self.look(&fd, flags, &path)?))
+        Ok(stat(&*self.node_for_stat(&fd, flags, &path)?))
     }
 
     async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
-        Ok(identity(&self.open(&fd)?.node))
+        Ok(identity(&self.descriptor(&fd)?.node))
     }
 
     async fn metadata_hash_at(
@@ -226,35 +237,35 @@ impl types::HostDescriptor for State {
         flags: PathFlags,
         path: String,
     ) -> FsResult<MetadataHashValue> {
-        Ok(identity(&*self.look(&fd, flags, &path)?))
+        Ok(identity(&*self.node_for_stat(&fd, flags, &path)?))
     }
 
     async fn is_same_object(&mut self, a: Fd, b: Fd) -> wasmtime::Result<bool> {
-        Ok(self.open(&a)?.node.inode == self.open(&b)?.node.inode)
+        Ok(self.descriptor(&a)?.node.inode == self.descriptor(&b)?.node.inode)
     }
 
     async fn get_flags(&mut self, fd: Fd) -> FsResult<DescriptorFlags> {
-        Ok(self.open(&fd)?.flags)
+        Ok(self.descriptor(&fd)?.flags)
     }
 
     async fn get_type(&mut self, fd: Fd) -> FsResult<DescriptorType> {
-        Ok(type_of(&self.open(&fd)?.node))
+        Ok(type_of(&self.descriptor(&fd)?.node))
     }
 
     async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
-        match &self.name(&fd, &path)?.existing()?.content {
+        match &self.locate_no_follow(&fd, &path)?.existing()?.content {
             Content::Symlink(target) => Ok(target.clone()),
             _ => Err(ErrorCode::Invalid.into()),
         }
     }
 
     async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let place = self.name(&fd, &path)?;
+        let place = self.locate_no_follow(&fd, &path)?;
         self.vfs.create(&place, empty_dir()).map(drop)
     }
 
     async fn symlink_at(&mut self, fd: Fd, target: String, path: String) -> FsResult<()> {
-        let place = self.name(&fd, &path)?;
+        let place = self.locate_no_follow(&fd, &path)?;
         self.vfs.create(&place, Content::Symlink(target)).map(drop)
     }
 
@@ -266,8 +277,9 @@ impl types::HostDescriptor for State {
         new_fd: Fd,
         new_path: String,
     ) -> FsResult<()> {
-        let node = self.place(&fd, flags, &path)?.existing()?;
-        self.vfs.link(node, self.name(&new_fd, &new_path)?)
+        let node = self.locate(&fd, flags, &path)?.existing()?;
+        self.vfs
+            .link(node, self.locate_no_follow(&new_fd, &new_path)?)
     }
 
     async fn rename_at(
@@ -277,22 +289,23 @@ impl types::HostDescriptor for State {
         new_fd: Fd,
         new_path: String,
     ) -> FsResult<()> {
-        let (from, to) = (self.name(&fd, &path)?, self.name(&new_fd, &new_path)?);
+        let from = self.locate_no_follow(&fd, &path)?;
+        let to = self.locate_no_follow(&new_fd, &new_path)?;
         self.vfs.rename(from, to)
     }
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        self.vfs.remove(&self.name(&fd, &path)?, true)
+        self.vfs.remove(&self.locate_no_follow(&fd, &path)?, true)
     }
 
     async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        self.vfs.remove(&self.name(&fd, &path)?, false)
+        self.vfs.remove(&self.locate_no_follow(&fd, &path)?, false)
     }
 
     /// File times are fixed, so setting one is allowed and does nothing.
     async fn set_times(&mut self, fd: Fd, _: NewTimestamp, _: NewTimestamp) -> FsResult<()> {
         self.vfs
-            .require_writable(&self.open(&fd)?.node, "a file time")
+            .require_writable(&self.descriptor(&fd)?.node, "a file time")
     }
 
     async fn set_times_at(
@@ -303,7 +316,7 @@ impl types::HostDescriptor for State {
         _: NewTimestamp,
         _: NewTimestamp,
     ) -> FsResult<()> {
-        let node = self.look(&fd, flags, &path)?;
+        let node = self.node_for_stat(&fd, flags, &path)?;
         self.vfs.require_writable(&node, &path)
     }
 
@@ -341,9 +354,10 @@ impl types::HostDirectoryEntryStream for State {
     }
 }
 
+/// A stream that reads or writes one file.
 struct FileStream {
     node: Arc<Node>,
-    /// Absent for a stream that appends.
+    /// `None` for a stream that appends.
     offset: Option<u64>,
 }
 
@@ -352,7 +366,7 @@ impl FileStream {
         self.offset.unwrap_or_else(|| self.node.len())
     }
 
-    fn pass(&mut self, bytes: usize) {
+    fn advance(&mut self, bytes: usize) {
         self.offset = self.offset.map(|at| at.saturating_add(bytes as u64));
     }
 }
@@ -369,7 +383,7 @@ impl InputStream for FileStream {
         if bytes.is_empty() && length > 0 {
             return Err(StreamError::Closed);
         }
-        self.pass(bytes.len());
+        self.advance(bytes.len());
         Ok(bytes)
     }
 }
@@ -379,7 +393,7 @@ impl OutputStream for FileStream {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
         let written = self.node.write(self.position(), &bytes);
         written.map_err(|limit| StreamError::Trap(limit.into()))?;
-        self.pass(bytes.len());
+        self.advance(bytes.len());
         Ok(())
     }
 

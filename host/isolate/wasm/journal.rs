@@ -1,4 +1,4 @@
-//! Everything that the host saw a guest do.
+//! Records what a guest does: its output, its checks, the files it opens and what it is refused.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -13,35 +13,48 @@ use crate::base::text::head;
 use crate::corpus::limits::Limit;
 
 const MAX_NOTES: usize = 16;
-/// What a check costs against the output limit, beside its name and message.
+/// What a check counts against the output limit, in addition to its name and message.
 const CHECK_BYTES: usize = 16;
 
+/// How one check ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CheckStatus {
     Passed,
     Failed,
     Skipped,
+    /// It failed, and was marked as expected to fail.
     Xfailed,
+    /// Its code could not be imported or compiled.
     LoadError,
+    /// It could not be set up or torn down.
     Error,
 }
 
-/// Something that the guest wanted and did not get. A failure after one may be our doing.
+impl CheckStatus {
+    /// Whether the check failed or could not run. A skip or an expected failure is neither.
+    pub fn is_unsuccessful(self) -> bool {
+        matches!(self, Self::Failed | Self::LoadError | Self::Error)
+    }
+}
+
+/// Something that the guest asked for and did not get. A later failure may be due to this, and not
+/// to the code under test.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Note {
-    /// A feature that WASI lacks.
+    /// A feature that WASI does not have.
     Lacks(String),
     /// An access that is not granted.
     Denied(String),
 }
 
+/// The result of one check, which is usually one test.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {
     pub name: String,
     pub status: CheckStatus,
     pub message: String,
-    /// Made while the check ran.
+    /// The notes that were made while the check ran.
     pub notes: BTreeSet<Note>,
 }
 
@@ -56,17 +69,19 @@ impl CheckResult {
     }
 }
 
+/// What a guest has done since the journal was last taken.
 #[derive(Debug, Default)]
 pub struct Record {
     /// stdout, stderr and logs, in the order written.
     pub output: Vec<u8>,
     pub checks: Vec<CheckResult>,
-    /// Begun and not finished.
+    /// The check that has begun and not finished.
     pub current: Option<CheckResult>,
-    /// Made outside any check.
+    /// The notes that were made outside any check.
     pub notes: BTreeSet<Note>,
     /// The files of the tree that were opened.
     pub opened: BTreeSet<String>,
+    /// What remains of the output limit.
     bytes_left: usize,
 }
 
@@ -86,7 +101,7 @@ impl Journal {
         self.0.lock().unwrap()
     }
 
-    /// Takes what has been recorded. The output limit goes on counting.
+    /// Takes what has been recorded. The output limit is not reset.
     pub fn take(&self) -> Record {
         let mut record = self.lock();
         let next = Record {
@@ -129,6 +144,7 @@ impl Record {
         Ok(())
     }
 
+    /// Adds a note to the current check, or to the record if no check is running.
     pub(super) fn note(&mut self, kind: fn(String) -> Note, text: &str) {
         let notes = match &mut self.current {
             Some(check) => &mut check.notes,
@@ -175,5 +191,76 @@ impl OutputStream for Journal {
 
     fn check_write(&mut self) -> StreamResult<usize> {
         Ok(super::vfs::CHUNK_BYTES)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_output_limit_covers_every_record_that_is_taken() {
+        let journal = Journal::new(5);
+        journal.lock().print(b"abc").unwrap();
+        assert_eq!(journal.take().output, b"abc");
+        assert_eq!(journal.lock().print(b"def"), Err(Limit::Output));
+        journal.lock().print(b"de").unwrap();
+        assert_eq!(journal.take().output, b"de");
+    }
+
+    #[test]
+    fn checks_count_against_the_output_limit() {
+        for (name, message, fits) in [
+            ("ab", "cd", true),
+            ("abcde", "", false),
+            ("ab", "cde", false),
+        ] {
+            let journal = Journal::new(CHECK_BYTES + 4);
+            let mut record = journal.lock();
+            let result = record
+                .begin(name.into())
+                .and_then(|()| record.finish(CheckStatus::Failed, message.into()));
+            assert_eq!(result.is_ok(), fits, "{name} {message}");
+            assert_eq!(record.checks.len(), usize::from(fits));
+        }
+    }
+
+    #[test]
+    fn checks_must_begin_and_finish_in_turn() {
+        let journal = Journal::new(1000);
+        let mut record = journal.lock();
+        let error = record
+            .finish(CheckStatus::Passed, String::new())
+            .unwrap_err();
+        assert_eq!(error.to_string(), "a check finished that had not begun");
+        record.begin("outer".into()).unwrap();
+        let error = record.begin("inner".into()).unwrap_err();
+        assert_eq!(error.to_string(), "a check began inside another");
+    }
+
+    #[test]
+    fn a_note_belongs_to_the_check_that_is_running() {
+        let journal = Journal::new(1000);
+        let mut record = journal.lock();
+        record.begin("a".into()).unwrap();
+        record.note(Note::Lacks, "threads");
+        record.finish(CheckStatus::Failed, "no".into()).unwrap();
+        record.note(Note::Denied, "a write");
+        let expected = CheckResult {
+            notes: [Note::Lacks("threads".into())].into(),
+            ..CheckResult::new("a", CheckStatus::Failed, "no")
+        };
+        assert_eq!(record.checks, [expected]);
+        assert_eq!(record.notes, [Note::Denied("a write".into())].into());
+    }
+
+    #[test]
+    fn notes_are_bounded_in_number_and_length() {
+        let mut record = Record::default();
+        for number in 0..100 {
+            record.note(Note::Lacks, &format!("{number:<1000}"));
+        }
+        assert_eq!(record.notes.len(), MAX_NOTES);
+        assert!(record.notes.contains(&Note::Lacks(format!("{:<200}…", 0))));
     }
 }

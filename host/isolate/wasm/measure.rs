@@ -1,28 +1,29 @@
-//! Components of the `measure` world.
-
-use anyhow::Result;
+//! Loads and calls components of the `measure` world.
 
 pub use self::bindings::exports::evalbox::guest::measuring;
 use super::meter::MemoryMeter;
-use super::{BadGuest, Host, pure};
+use super::{Host, LoadError, pure};
 
 mod bindings {
     wasmtime::component::bindgen!({ path: "wit", world: "measure", exports: { default: async } });
 }
 
+/// A compiled measure. Each call runs in a new instance.
 pub struct Measure(bindings::MeasurePre<MemoryMeter>);
 
 impl Host {
-    pub fn measure(&self, wasm: &[u8]) -> Result<Measure> {
-        let measure = bindings::MeasurePre::new(self.pure(wasm, "measure")?);
-        Ok(Measure(measure.map_err(|e| {
-            BadGuest::because("it is not a `measure` of evalbox:guest@1", e)
-        })?))
+    pub fn measure(&self, wasm: &[u8]) -> Result<Measure, LoadError> {
+        let linked = self.link_pure(wasm, "measure")?;
+        bindings::MeasurePre::new(linked)
+            .map(Measure)
+            .map_err(|error| {
+                LoadError::bad_guest_because("it is not a `measure` of evalbox:guest@1", error)
+            })
     }
 }
 
 impl Measure {
-    /// The error says why there are no numbers.
+    /// Measures one attempt. The error is the text that is recorded in place of the numbers.
     pub fn take(&self, attempt: &measuring::Attempt) -> Result<Vec<measuring::Number>, String> {
         pure::call(self.0.engine(), "measure", async |store| {
             let measure = self.0.instantiate_async(&mut *store).await?;
@@ -30,6 +31,7 @@ impl Measure {
                 .evalbox_guest_measuring()
                 .call_measure(store, attempt)
                 .await
-        })?
+        })
+        .map_err(|error| error.to_string())?
     }
 }

@@ -1,4 +1,4 @@
-//! Holding a guest to its limits, and saying how it ended.
+//! Holds a guest to its limits of fuel, time and memory, and reports how it ended.
 
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
@@ -11,38 +11,43 @@ use super::clock::Clock;
 use crate::base::MIB;
 use crate::corpus::limits::{Limit, Limits};
 
-/// The wall clock is looked at this often, which costs the guest nothing more than fuel does.
+/// The guest pauses after this much fuel, so that the wall clock can be checked. Fuel is counted
+/// anyway, so the guest needs no other instrumentation.
 const FUEL_BETWEEN_CHECKS: u64 = 1_000_000;
 const MAX_TABLE_ELEMENTS: usize = 1_000_000;
 
-/// The fuel and time left to one run of an oracle, over all its instances.
+/// The fuel and time of one run of an oracle. All of its instances share them.
 #[derive(Debug, Clone)]
 pub struct GuestMeter {
     pub limits: Limits,
-    pub spent: u64,
+    pub fuel_spent: u64,
     deadline: Instant,
 }
 
+/// How an instance ended.
 #[derive(Debug, Clone, PartialEq)]
 pub enum End {
     Returned,
-    /// `run` returned an error.
+    /// The guest reported that it could not load the tests.
     Unloadable(String),
     Exited(i32),
     /// The `unreachable` instruction, which is how Rust and C abort.
     Aborted,
     Trapped(String),
     Limit(Limit),
-    /// evalbox failed while serving the guest, which says nothing of the guest.
+    /// evalbox failed while serving the guest. This says nothing about the guest.
     Host(String),
 }
 
+/// Stops a guest because a host function failed. It becomes [`End::Host`].
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub(super) struct HostFailure(pub String);
 
 impl End {
-    pub(super) fn of(error: &wasmtime::Error) -> Self {
+    /// wasmtime returns every trap and every error of a host function as one type, so they can be
+    /// told apart only by downcasting.
+    pub(super) fn from_error(error: &wasmtime::Error) -> Self {
         if let Some(limit) = error.downcast_ref::<Limit>() {
             return Self::Limit(*limit);
         }
@@ -64,34 +69,37 @@ impl GuestMeter {
     pub fn new(limits: Limits) -> Self {
         Self {
             limits,
-            spent: 0,
+            fuel_spent: 0,
             deadline: Instant::now() + Duration::from_secs(limits.seconds),
         }
     }
 
     pub(super) fn check_time(&self) -> Result<(), Limit> {
-        (Instant::now() < self.deadline)
-            .then_some(())
-            .ok_or(Limit::Time)
+        if Instant::now() < self.deadline {
+            Ok(())
+        } else {
+            Err(Limit::Time)
+        }
     }
 
-    /// Runs `call` to its end within what is left, and charges the fuel that it used.
-    pub(super) fn spend<S, T>(
+    /// Runs `call` within the remaining fuel and time, and charges the fuel that it used.
+    pub(super) fn run<S, T>(
         &mut self,
         store: &mut Store<S>,
         clock: &Clock,
         call: impl AsyncFnOnce(&mut Store<S>) -> wasmtime::Result<T>,
     ) -> wasmtime::Result<T> {
-        let fuel = self.limits.fuel - self.spent;
+        let fuel = self.limits.fuel - self.fuel_spent;
         store.set_fuel(fuel)?;
         store.fuel_async_yield_interval(Some(FUEL_BETWEEN_CHECKS))?;
-        let result = self.drive(clock, call(store));
-        self.spent += fuel - store.get_fuel()?;
+        let result = self.poll_to_end(clock, call(store));
+        self.fuel_spent += fuel - store.get_fuel()?;
         result
     }
 
-    /// The guest pauses only to be timed or to sleep, so nothing ever needs to wake it.
-    fn drive<T>(
+    /// Polls the guest until it ends. It pauses only for a time check or to sleep on the simulated
+    /// clock, so no waker is needed.
+    fn poll_to_end<T>(
         &self,
         clock: &Clock,
         guest: impl Future<Output = wasmtime::Result<T>>,
@@ -101,14 +109,14 @@ impl GuestMeter {
             self.check_time()?;
             match guest.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
                 Poll::Ready(result) => return result,
-                Poll::Pending => clock.ring(),
+                Poll::Pending => clock.skip_to_alarm(),
             }
         }
     }
 }
 
-/// Bounds all of a store's memories together. Passing the bound ends the guest,
-/// so that it cannot turn a failed allocation into a failed check.
+/// Limits all of a store's memories together. A guest that passes the limit is ended, so that it
+/// cannot report a failed allocation as a failed check.
 pub struct MemoryMeter {
     bytes_left: usize,
     elements_left: usize,
@@ -123,7 +131,7 @@ impl MemoryMeter {
     }
 }
 
-fn take(left: &mut usize, from: usize, to: usize) -> wasmtime::Result<bool> {
+fn charge_growth(left: &mut usize, from: usize, to: usize) -> wasmtime::Result<bool> {
     *left = left.checked_sub(to - from).ok_or(Limit::Memory)?;
     Ok(true)
 }
@@ -135,7 +143,7 @@ impl ResourceLimiter for MemoryMeter {
         to: usize,
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        take(&mut self.bytes_left, from, to)
+        charge_growth(&mut self.bytes_left, from, to)
     }
 
     fn table_growing(
@@ -144,6 +152,35 @@ impl ResourceLimiter for MemoryMeter {
         to: usize,
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        take(&mut self.elements_left, from, to)
+        charge_growth(&mut self.elements_left, from, to)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_memories_share_one_limit() {
+        let half = MIB as usize / 2;
+        let mut meter = MemoryMeter::new(1);
+        assert!(meter.memory_growing(0, half, None).unwrap());
+        assert!(meter.memory_growing(0, half, None).unwrap());
+        let error = meter.memory_growing(half, half + 1, None).unwrap_err();
+        assert_eq!(End::from_error(&error), End::Limit(Limit::Memory));
+    }
+
+    #[test]
+    fn each_error_of_the_engine_gives_its_own_end() {
+        let table: [(wasmtime::Error, End); 5] = [
+            (Trap::OutOfFuel.into(), End::Limit(Limit::Fuel)),
+            (Trap::UnreachableCodeReached.into(), End::Aborted),
+            (I32Exit(3).into(), End::Exited(3)),
+            (HostFailure("disk".into()).into(), End::Host("disk".into())),
+            (wasmtime::Error::msg("other"), End::Trapped("other".into())),
+        ];
+        for (error, expected) in table {
+            assert_eq!(End::from_error(&error), expected);
+        }
     }
 }

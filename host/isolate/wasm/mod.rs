@@ -1,9 +1,13 @@
-//! Runs WebAssembly guests. This is the only module that names wasmtime.
+//! Runs WebAssembly guests. This is the only module that uses wasmtime.
+//!
+//! An oracle gets files, a clock and random numbers that are all simulated, so its result depends
+//! only on its [`Grants`] and limits. A grader or a measure gets no imports at all.
 
 mod bind;
 mod clock;
 mod command;
 mod compile;
+mod error;
 mod filesystem;
 mod grader;
 mod journal;
@@ -28,6 +32,7 @@ use wasmtime::{Config, Engine};
 pub use self::bind::bind;
 pub use self::command::CommandGuest;
 use self::compile::Compiled;
+pub use self::error::{BadGuest, CallError, LoadError};
 pub use self::grader::{Grader, grading};
 pub use self::journal::{CheckResult, CheckStatus, Journal, Note, Record};
 pub use self::measure::{Measure, measuring};
@@ -38,30 +43,10 @@ pub use self::wasi::Grants;
 use crate::base::cache::Cache;
 use crate::base::digest::Digest;
 
-/// Names the engine in receipts: fuel is counted by the compiler, so versions may differ.
+/// The engine's name in receipts. The compiler counts the fuel, so another version may count
+/// differently.
 pub const ENGINE: &str = "wasmtime 48";
 const WASM_STACK_BYTES: usize = 16 << 20;
-
-/// A guest that is not what its world requires. It is the case's fault, not the machine's.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct BadGuest(pub String);
-
-impl BadGuest {
-    /// Makes a refusal of the guest at `path` a fault in the user's input. Any other error stays as it is.
-    pub fn in_file(path: &std::path::Path) -> impl Fn(anyhow::Error) -> anyhow::Error {
-        move |error| {
-            error.downcast::<Self>().map_or_else(
-                |other| other,
-                |refusal| crate::base::error::InputError::in_file(path, refusal).into(),
-            )
-        }
-    }
-
-    fn because(what: &str, error: impl std::fmt::Display) -> anyhow::Error {
-        Self(format!("{what}: {error:#}")).into()
-    }
-}
 
 /// A compiled guest of either kind that can serve as an oracle.
 #[derive(Clone)]
@@ -70,6 +55,7 @@ pub enum Guest {
     Command(CommandGuest),
 }
 
+/// Compiles and loads guests.
 pub struct Host {
     engine: Engine,
     cache: Cache,
@@ -82,7 +68,7 @@ impl Host {
         config.consume_fuel(true);
         config.max_wasm_stack(WASM_STACK_BYTES);
         config.async_stack_size(WASM_STACK_BYTES + (4 << 20));
-        // Without these, a guest could tell one processor from another.
+        // Without these, a guest's results could differ from one processor to another.
         config.cranelift_nan_canonicalization(true);
         config.relaxed_simd_deterministic(true);
         Ok(Self {
@@ -92,24 +78,30 @@ impl Host {
         })
     }
 
-    /// Loads an `oracle` component or a WASI p1 or p2 command.
-    /// `wasm` gives the bytes that have this digest, and is called only if they must be compiled.
-    pub fn guest(&self, digest: Digest, wasm: impl FnOnce() -> Result<Vec<u8>>) -> Result<Guest> {
+    /// Loads an `oracle` component, or a WASI preview 1 or 2 command.
+    ///
+    /// `wasm` gives the bytes that have this digest. It is called only if they must be compiled.
+    pub fn load_guest(
+        &self,
+        digest: Digest,
+        wasm: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<Guest, LoadError> {
         let component = match self.compile(digest, wasm)? {
             Compiled::Module(module) => {
-                return CommandGuest::of_module(&module).map(Guest::Command);
+                return CommandGuest::from_module(&module).map(Guest::Command);
             }
             Compiled::Component(component) => component,
         };
         let linker = self.linker.get_or_init(|| wasi::linker(&self.engine));
-        let linked = linker.instantiate_pre(&component);
-        let linked = linked.map_err(|e| BadGuest::because("it imports what is not granted", e))?;
+        let linked = linker.instantiate_pre(&component).map_err(|error| {
+            LoadError::bad_guest_because("it imports what is not granted", error)
+        })?;
         if let Ok(oracle) = OracleGuest::new(linked.clone()) {
             return Ok(Guest::Oracle(oracle));
         }
-        let what = "it is neither an `oracle` of evalbox:guest@1 nor a WASI command";
+        let reason = "it is neither an `oracle` of evalbox:guest@1 nor a WASI command";
         let command = wasmtime_wasi::p2::bindings::CommandPre::new(linked)
-            .map_err(|e| BadGuest::because(what, e))?;
+            .map_err(|error| LoadError::bad_guest_because(reason, error))?;
         Ok(Guest::Command(CommandGuest::Component(command)))
     }
 }

@@ -1,4 +1,4 @@
-//! Components of the `oracle` world.
+//! Runs components of the `oracle` world, and serves their imports.
 
 use std::sync::Arc;
 
@@ -21,17 +21,20 @@ mod bindings {
     });
 }
 
-/// Serves the Python runner's `bytecode` import: from a path, its source, and whether
-/// to rewrite assertions. What it does is not charged to the guest, so that a cached
-/// answer costs the same fuel as a fresh one.
+/// Serves the Python runner's `bytecode` import. It takes a path, the file's source, and whether to
+/// rewrite assertions.
+///
+/// Its work is not charged to the guest, so a cached answer costs the same fuel as a new one.
 pub type Compiler = dyn Fn(&str, &[u8], bool) -> anyhow::Result<Option<Vec<u8>>> + Send + Sync;
 
-type Source = (String, Vec<u8>, bool);
+type BytecodeRequest = (String, Vec<u8>, bool);
 
+/// Stops an instance whose guest has called `abandon`.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct Abandoned(String);
 
+/// A compiled component of the `oracle` world.
 #[derive(Clone)]
 pub struct OracleGuest(bindings::OraclePre<State>);
 
@@ -40,23 +43,24 @@ impl OracleGuest {
         bindings::OraclePre::new(linked).map(Self)
     }
 
-    /// Calls `run`, and again in a fresh instance after each abandoned check.
+    /// Calls the guest's `run`. If it abandons a check, that check fails, and a new instance runs
+    /// the remaining ones.
     pub fn run(
         &self,
         grants: &Grants,
         compiler: Option<Arc<Compiler>>,
-        budget: &mut GuestMeter,
+        meter: &mut GuestMeter,
         journal: &Journal,
     ) -> End {
         loop {
-            let mut store = wasi::store(self.0.engine(), grants, budget, journal);
+            let mut store = wasi::new_store(self.0.engine(), grants, meter, journal);
             let state = store.data_mut();
             state.compiler = compiler.clone();
             for check in &journal.lock().checks {
-                *state.done.entry(check.name.clone()).or_default() += 1;
+                *state.checks_to_skip.entry(check.name.clone()).or_default() += 1;
             }
             let clock = state.clock.clone();
-            let result = budget.spend(&mut store, &clock, async |store| {
+            let result = meter.run(&mut store, &clock, async |store| {
                 let oracle = self.0.instantiate_async(&mut *store).await?;
                 let runner = oracle.evalbox_guest_runner();
                 runner.call_run(store, &grants.args).await
@@ -67,25 +71,25 @@ impl OracleGuest {
                 Err(error) => error,
             };
             let Some(Abandoned(message)) = error.downcast_ref() else {
-                return End::of(&error);
+                return End::from_error(&error);
             };
             let mut record = journal.lock();
             if record.current.is_none() {
                 return End::Unloadable(message.clone());
             }
             if let Err(error) = record.finish(CheckStatus::Failed, message.clone()) {
-                return End::of(&error);
+                return End::from_error(&error);
             }
         }
     }
 
     /// Calls the Python runner's `compile` export in an instance that has run no other code.
     pub fn compile(&self, path: &str, source: &[u8], rewrite: bool) -> Option<Vec<u8>> {
-        let mut budget = GuestMeter::new(Limits::default());
-        let journal = Journal::new(budget.limits.output_bytes());
-        let mut store = wasi::store(self.0.engine(), &Grants::default(), &budget, &journal);
+        let mut meter = GuestMeter::new(Limits::default());
+        let journal = Journal::new(meter.limits.output_bytes());
+        let mut store = wasi::new_store(self.0.engine(), &Grants::default(), &meter, &journal);
         let clock = store.data().clock.clone();
-        let result = budget.spend(&mut store, &clock, async |store| {
+        let result = meter.run(&mut store, &clock, async |store| {
             let instance = self.0.instance_pre().instantiate_async(&mut *store).await?;
             let compile = instance.get_typed_func(&mut *store, "compile")?;
             let (code,) = compile.call_async(store, (path, source, rewrite)).await?;
@@ -97,7 +101,7 @@ impl OracleGuest {
 
 pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     bindings::Oracle::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
-    let bytecode = |store: StoreContextMut<State>, (path, source, rewrite): Source| {
+    let bytecode = |store: StoreContextMut<State>, (path, source, rewrite): BytecodeRequest| {
         let Some(compiler) = &store.data().compiler else {
             return Ok((None,));
         };
@@ -110,19 +114,20 @@ pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> 
 
 impl tree::Host for State {
     fn paths(&mut self) -> wasmtime::Result<Vec<String>> {
-        self.budget.check_time()?;
+        self.meter.check_time()?;
         Ok(self.grants.tree.paths().map(ToString::to_string).collect())
     }
 
     fn read(&mut self, path: String) -> wasmtime::Result<Result<Vec<u8>, String>> {
-        self.budget.check_time()?;
-        Ok(self.vfs.read_tree_file(&path).map(Vec::from))
+        self.meter.check_time()?;
+        let file = self.vfs.read_tree_file(&path);
+        Ok(file.map(Vec::from).map_err(|error| error.to_string()))
     }
 }
 
 impl checks::Host for State {
     fn begin(&mut self, name: String) -> wasmtime::Result<bool> {
-        if let Some(left @ 1..) = self.done.get_mut(&name) {
+        if let Some(left @ 1..) = self.checks_to_skip.get_mut(&name) {
             *left -= 1;
             return Ok(false);
         }

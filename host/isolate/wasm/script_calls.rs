@@ -1,4 +1,4 @@
-//! What `__host(call, a, b)` does for the JavaScript runner: the same grants as any other oracle's.
+//! Serves `__host(call, a, b)`, through which the JavaScript runner reports checks and uses files.
 
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
@@ -8,8 +8,9 @@ use super::journal::{CheckStatus, Note};
 use super::vfs::empty_dir;
 use super::wasi::State;
 
+/// Serves one call. What `a` and `b` mean depends on the call. `None` becomes JavaScript's `null`.
 pub fn serve(state: &mut State, [call, a, b]: [String; 3]) -> wasmtime::Result<Option<String>> {
-    state.budget.check_time()?;
+    state.meter.check_time()?;
     match call.as_str() {
         "begin" => state.journal.lock().begin(a)?,
         "finish" => {
@@ -27,7 +28,7 @@ pub fn serve(state: &mut State, [call, a, b]: [String; 3]) -> wasmtime::Result<O
             ))?));
         }
         _ => {
-            // A file call's answer starts with `+`, or with `-` and the error's name.
+            // The answer to a file call is `+` and the result, or `-` and the error's name.
             return Ok(Some(match file_call(state, &call, &a, &b) {
                 Ok(text) => format!("+{text}"),
                 Err(error) => format!("-{}", error.downcast()?.name()),
@@ -37,24 +38,24 @@ pub fn serve(state: &mut State, [call, a, b]: [String; 3]) -> wasmtime::Result<O
     Ok(None)
 }
 
-/// Bytes travel as one character each.
+/// Serves a call on the virtual file system. Binary data is passed as one character for each byte.
 fn file_call(state: &mut State, call: &str, path: &str, data: &str) -> FsResult<String> {
     let vfs = &mut state.vfs;
     let place = vfs.locate(&vfs.root, path.trim_start_matches('/'), call != "remove")?;
     match call {
-        "kind" => Ok(if place.existing()?.is_dir() {
-            "dir"
-        } else {
-            "file"
+        "kind" => {
+            let is_dir = place.existing()?.is_dir();
+            Ok(if is_dir { "dir" } else { "file" }.into())
         }
-        .into()),
         "list" => {
             let dir = place.existing()?;
             let names: Vec<_> = dir.children()?.keys().cloned().collect();
             Ok(names.join("/"))
         }
         "text" | "bytes" => {
-            let (file, mut bytes) = (place.existing()?, Vec::new());
+            let file = place.existing()?;
+            let mut bytes = Vec::new();
+            // One read returns at most one chunk.
             loop {
                 bytes.extend(file.read(bytes.len() as u64, usize::MAX)?);
                 if bytes.len() as u64 == file.len() {

@@ -1,5 +1,6 @@
-//! The guest's files, all in memory. No path reaches the host's disk, so there is
-//! nothing to escape to, and listings, times and inode numbers are the same everywhere.
+//! The guest's virtual file system, which is all in memory.
+//!
+//! No path reaches the host's disk. Listings, times and inode numbers are the same on every machine.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -14,9 +15,12 @@ use crate::corpus::limits::Limit;
 use crate::corpus::path::{file_name, parents};
 use crate::corpus::tree::{Mode, Tree};
 
+#[cfg(test)]
+mod tests;
+
 /// The most that one call reads or writes, so that no call takes long.
 pub const CHUNK_BYTES: usize = 1 << 20;
-/// What a file or directory costs against the quota, beside its content.
+/// What a file or directory counts against the quota, in addition to its content.
 const NODE_BYTES: u64 = 512;
 const MAX_NAME_BYTES: usize = 255;
 const MAX_PATH_BYTES: usize = 4096;
@@ -24,25 +28,31 @@ const MAX_SYMLINKS: usize = 40;
 
 type Children = BTreeMap<String, Arc<Node>>;
 
+/// A file, directory or symlink.
 pub struct Node {
     pub inode: u64,
     pub content: Content,
     zone: Zone,
 }
 
+/// What a node is, and what it holds.
 pub enum Content {
     Dir(Mutex<Children>),
+    /// A read-only file.
     Fixed(Bytes),
+    /// A file that the guest made.
     Buffer(Mutex<Vec<u8>>),
     Symlink(String),
+    /// `/dev/null`.
     Null,
 }
 
+/// The part of the file system that a node is in, which decides whether it can be changed.
 enum Zone {
-    /// Part of the tree, at this path; the root's is empty.
+    /// Part of the tree, at this path. The path of the tree's root is empty.
     Tree(String),
     ReadOnly,
-    /// Holds the bytes left of the quota.
+    /// Part of `/tmp`. All such nodes share this count of the bytes left of the quota.
     Scratch(Arc<AtomicU64>),
 }
 
@@ -72,6 +82,7 @@ impl Node {
         length as u64
     }
 
+    /// Reads at most `length` bytes, and never more than [`CHUNK_BYTES`].
     pub fn read(&self, offset: u64, length: usize) -> FsResult<Bytes> {
         let start = offset.min(self.len()) as usize;
         let range = start..(start + length.min(CHUNK_BYTES)).min(self.len() as usize);
@@ -83,7 +94,8 @@ impl Node {
         }
     }
 
-    /// The caller has checked that the node is a writable file.
+    /// Writes at `offset`, and fills any gap with zeros. The caller must have checked that the node
+    /// is a writable file.
     pub fn write(&self, offset: u64, data: &[u8]) -> Result<(), Limit> {
         self.resize(self.len().max(offset.saturating_add(data.len() as u64)))?;
         if let Content::Buffer(bytes) = &self.content {
@@ -92,6 +104,7 @@ impl Node {
         Ok(())
     }
 
+    /// Sets a file's length, and charges or refunds the quota.
     pub fn resize(&self, length: u64) -> Result<(), Limit> {
         if let (Content::Buffer(bytes), Zone::Scratch(quota)) = (&self.content, &self.zone) {
             let mut bytes = bytes.lock().unwrap();
@@ -106,6 +119,7 @@ impl Node {
         Ok(())
     }
 
+    /// Whether `other` is this node or lies beneath it.
     fn holds(self: &Arc<Self>, other: &Arc<Self>) -> bool {
         let mut pending = vec![self.clone()];
         while let Some(node) = pending.pop() {
@@ -130,7 +144,7 @@ impl Drop for Node {
         if let Zone::Scratch(quota) = &self.zone {
             quota.fetch_add(NODE_BYTES + self.len(), Relaxed);
         }
-        // A loop, because a guest can nest directories deeper than our stack.
+        // A recursive drop would overflow the stack on directories that a guest has nested deeply.
         let mut pending: Vec<_> = self.take_children().into_values().collect();
         while let Some(node) = pending.pop() {
             if let Some(mut node) = Arc::into_inner(node) {
@@ -140,7 +154,7 @@ impl Drop for Node {
     }
 }
 
-/// Where a path leads: a name in a directory, and what is there now.
+/// The result of resolving a path: a name in a directory, and the node that has that name, if any.
 pub struct Place {
     pub dir: Arc<Node>,
     /// Empty when the path ends in `.` or `..`.
@@ -149,19 +163,32 @@ pub struct Place {
 }
 
 impl Place {
+    /// The node, or `NoEntry` if there is none.
     pub fn existing(self) -> FsResult<Arc<Node>> {
         Ok(self.node.ok_or(ErrorCode::NoEntry)?)
     }
 }
 
+/// Why [`Vfs::read_tree_file`] failed.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum ReadError {
+    #[error("`{0}` is not in the tree")]
+    NotFound(String),
+    #[error("`{0}` is a directory")]
+    IsDirectory(String),
+}
+
+/// The file system of one instance.
 pub struct Vfs {
     pub root: Arc<Node>,
+    /// The last inode number that was given out.
     inodes: u64,
     journal: Journal,
 }
 
 impl Vfs {
-    /// `/tree`, `/site`, `/tmp` and `/dev/null`.
+    /// Makes a file system with `/tree`, `/site`, `/tmp` and `/dev/null`. Only `/tmp` can be
+    /// changed, and it holds at most `scratch_bytes`.
     pub fn new(tree: &Tree, site: &Tree, scratch_bytes: u64, journal: Journal) -> Self {
         let root = Arc::new(Node {
             inode: 1,
@@ -211,37 +238,42 @@ impl Vfs {
         node
     }
 
+    /// The directory of this name in the root. Panics if there is none.
     pub fn top(&self, name: &str) -> Arc<Node> {
         self.root.children().expect("the root is a directory")[name].clone()
     }
 
-    /// Resolves `path` from `base`. `follow` is whether a symlink at its end is followed.
+    /// Resolves `path` from `base`. `follow` says whether to follow a symlink at the end of the
+    /// path.
+    ///
+    /// A path may not be absolute, or lead above `base` or out of the tree.
     pub fn locate(&self, base: &Arc<Node>, path: &str, follow: bool) -> FsResult<Place> {
         if path.len() > MAX_PATH_BYTES {
             return Err(ErrorCode::NameTooLong.into());
         }
-        let leaves = || {
+        let escape_error = || {
             self.deny(
                 ErrorCode::NotPermitted,
                 &format!("the path `{path}`, which leads out of the tree"),
             )
         };
-        let steps = |path: &str| -> Vec<String> {
-            let steps = path.rsplit('/').filter(|step| !step.is_empty());
-            steps.map(str::to_owned).collect()
-        };
         if path.starts_with('/') {
-            return Err(leaves());
+            return Err(escape_error());
         }
-        let (mut pending, mut links) = (steps(path), 0);
-        let (mut dir, mut above) = (base.clone(), Vec::new());
+        let mut pending = reversed_components(path);
+        let mut links = 0;
+        let mut dir = base.clone();
+        let mut ancestors = Vec::new();
         while let Some(name) = pending.pop() {
             let child = dir.children()?.get(&name).cloned();
             match child.as_deref().map(|child| &child.content) {
                 _ if name == "." => {}
                 _ if name == ".." => {
-                    let is_top = matches!(&dir.zone, Zone::Tree(path) if path.is_empty());
-                    dir = above.pop().filter(|_| !is_top).ok_or_else(leaves)?;
+                    let is_tree_root = matches!(&dir.zone, Zone::Tree(path) if path.is_empty());
+                    dir = ancestors
+                        .pop()
+                        .filter(|_| !is_tree_root)
+                        .ok_or_else(escape_error)?;
                 }
                 Some(Content::Symlink(target)) if follow || !pending.is_empty() => {
                     links += 1;
@@ -249,32 +281,43 @@ impl Vfs {
                         return Err(ErrorCode::Loop.into());
                     }
                     if target.starts_with('/') {
+                        // Only the guest's own links may be absolute. One that came with the
+                        // tree refers to the machine on which the case was made.
                         if !dir.is_writable() {
-                            return Err(leaves());
+                            return Err(escape_error());
                         }
-                        (dir, above) = (self.root.clone(), Vec::new());
+                        dir = self.root.clone();
+                        ancestors.clear();
                     }
-                    pending.extend(steps(target));
+                    pending.extend(reversed_components(target));
                 }
                 _ if pending.is_empty() => {
-                    let node = child;
-                    return Ok(Place { dir, name, node });
+                    return Ok(Place {
+                        dir,
+                        name,
+                        node: child,
+                    });
                 }
-                _ => above.push(std::mem::replace(
-                    &mut dir,
-                    child.ok_or(ErrorCode::NoEntry)?,
-                )),
+                _ => {
+                    ancestors.push(dir);
+                    dir = child.ok_or(ErrorCode::NoEntry)?;
+                }
             }
         }
-        let (name, node) = (String::new(), Some(dir.clone()));
-        Ok(Place { dir, name, node })
+        Ok(Place {
+            node: Some(dir.clone()),
+            dir,
+            name: String::new(),
+        })
     }
 
+    /// Notes the refused access in the journal, and returns the error for it.
     fn deny(&self, code: ErrorCode, what: &str) -> FsError {
         self.journal.lock().note(Note::Denied, what);
         code.into()
     }
 
+    /// Refuses a change to a read-only node. `name` describes it in the journal.
     pub fn require_writable(&self, node: &Node, name: &str) -> FsResult<()> {
         if node.is_writable() {
             return Ok(());
@@ -283,18 +326,20 @@ impl Vfs {
         Err(self.deny(ErrorCode::ReadOnly, &what))
     }
 
+    /// Records in the journal that a file of the tree was opened. Other nodes are ignored.
     pub fn note_opened(&self, node: &Node) {
         if let (Zone::Tree(path), Content::Fixed(_)) = (&node.zone, &node.content) {
             self.journal.lock().opened.insert(path.clone());
         }
     }
 
-    pub fn read_tree_file(&self, path: &str) -> Result<Bytes, String> {
+    /// Reads a whole file, by its path in the tree.
+    pub fn read_tree_file(&self, path: &str) -> Result<Bytes, ReadError> {
         let place = self.locate(&self.top("tree"), path, true);
         let node = place.and_then(Place::existing);
-        let node = node.map_err(|_| format!("`{path}` is not in the tree"))?;
+        let node = node.map_err(|_| ReadError::NotFound(path.to_owned()))?;
         let Content::Fixed(bytes) = &node.content else {
-            return Err(format!("`{path}` is a directory"));
+            return Err(ReadError::IsDirectory(path.to_owned()));
         };
         self.note_opened(&node);
         Ok(bytes.clone())
@@ -317,6 +362,7 @@ impl Vfs {
         Ok(quota.clone())
     }
 
+    /// Adds a node where there is none yet.
     pub fn create(&mut self, place: &Place, content: Content) -> FsResult<Arc<Node>> {
         let bytes = match &content {
             Content::Symlink(target) if target.len() > MAX_PATH_BYTES => {
@@ -329,6 +375,7 @@ impl Vfs {
         Ok(self.add(&place.dir, &place.name, content, Zone::Scratch(quota)))
     }
 
+    /// Opens a node, and creates or truncates it as `how` says. `writes` asks for write access.
     pub fn open(&mut self, place: &Place, how: OpenFlags, writes: bool) -> FsResult<Arc<Node>> {
         let node = match &place.node {
             Some(node) if !how.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) => node.clone(),
@@ -351,6 +398,7 @@ impl Vfs {
         Ok(node)
     }
 
+    /// Makes a hard link to a file.
     pub fn link(&self, node: Arc<Node>, to: Place) -> FsResult<()> {
         if node.is_dir() {
             return Err(ErrorCode::NotPermitted.into());
@@ -377,6 +425,7 @@ impl Vfs {
         Ok(())
     }
 
+    /// Moves a node, and replaces a file or an empty directory at `to`.
     pub fn rename(&self, from: Place, to: Place) -> FsResult<()> {
         let node = from.node.ok_or(ErrorCode::NoEntry)?;
         self.require_writable(&from.dir, &from.name)?;
@@ -393,6 +442,12 @@ impl Vfs {
         to.dir.children()?.insert(to.name, node);
         Ok(())
     }
+}
+
+/// The names in `path`, last first, so that `pop` gives them in order.
+fn reversed_components(path: &str) -> Vec<String> {
+    let names = path.rsplit('/').filter(|name| !name.is_empty());
+    names.map(str::to_owned).collect()
 }
 
 pub fn empty_dir() -> Content {

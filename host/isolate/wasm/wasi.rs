@@ -1,4 +1,4 @@
-//! Everything that an oracle is granted, built in one place and starting from nothing.
+//! Builds an oracle's WASI environment. It starts empty, so this file shows all that is granted.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,9 +22,11 @@ use crate::corpus::tree::Tree;
 
 const MAX_OPEN_RESOURCES: usize = 65_536;
 
-/// The inputs of one instance. With the guest and its limits, they decide all that it does.
+/// The inputs of one instance. Together with the guest and its limits, they decide all that it
+/// does.
 #[derive(Clone, Default)]
 pub struct Grants {
+    /// The code under test, at `/tree`.
     pub tree: Tree,
     /// Installed packages, at `/site`.
     pub site: Tree,
@@ -33,20 +35,22 @@ pub struct Grants {
     pub seed: u64,
 }
 
+/// The host's data for one instance of an oracle.
 pub struct State {
     pub table: ResourceTable,
     pub clock: Clock,
     pub vfs: Vfs,
+    /// The directories that the guest starts with, each under the path that it sees.
     pub preopens: Vec<(&'static str, Arc<Node>)>,
     pub journal: Journal,
-    pub budget: GuestMeter,
+    pub meter: GuestMeter,
     pub grants: Grants,
-    /// The instance, if the guest is a core module that we call back into.
-    pub module: Option<wasmtime::Instance>,
-    /// Made on a core module's first call of WASI.
-    pub process: Option<super::preview1::Process>,
-    /// How many checks of each name earlier instances ran.
-    pub done: BTreeMap<String, usize>,
+    /// Set if the guest is a core module that the host calls back into.
+    pub instance: Option<wasmtime::Instance>,
+    /// Made when a core module first calls WASI.
+    pub preview1: Option<super::preview1::Preview1State>,
+    /// How many checks of each name earlier instances have run. This instance skips them.
+    pub checks_to_skip: BTreeMap<String, usize>,
     pub compiler: Option<Arc<Compiler>>,
     wasi: WasiCtx,
     memory: MemoryMeter,
@@ -61,10 +65,11 @@ impl WasiView for State {
     }
 }
 
-pub fn store(
+/// Makes the store for one instance. It has no network, and no access to the machine.
+pub fn new_store(
     engine: &Engine,
     grants: &Grants,
-    budget: &GuestMeter,
+    meter: &GuestMeter,
     journal: &Journal,
 ) -> Store<State> {
     let clock = Clock::default();
@@ -82,8 +87,8 @@ pub fn store(
     wasi.max_random_size(CHUNK_BYTES as u64);
     wasi.allow_tcp(false).allow_udp(false);
     wasi.allow_ip_name_lookup(false);
-    let scratch = budget.limits.scratch_mib * MIB;
-    let vfs = Vfs::new(&grants.tree, &grants.site, scratch, journal.clone());
+    let scratch_bytes = meter.limits.scratch_mib * MIB;
+    let vfs = Vfs::new(&grants.tree, &grants.site, scratch_bytes, journal.clone());
     let mut table = ResourceTable::new();
     table.set_max_capacity(MAX_OPEN_RESOURCES);
     let state = State {
@@ -92,21 +97,22 @@ pub fn store(
         preopens: vec![("/", vfs.root.clone())],
         vfs,
         journal: journal.clone(),
-        budget: budget.clone(),
+        meter: meter.clone(),
         grants: grants.clone(),
-        module: None,
-        process: None,
-        done: BTreeMap::new(),
+        instance: None,
+        preview1: None,
+        checks_to_skip: BTreeMap::new(),
         compiler: None,
         wasi: wasi.build(),
-        memory: MemoryMeter::new(budget.limits.memory_mib),
+        memory: MemoryMeter::new(meter.limits.memory_mib),
     };
     let mut store = Store::new(engine, state);
     store.limiter(|state| &mut state.memory);
     store
 }
 
-/// WASI 0.2 with our files and clock in place of the machine's, and the `oracle` world's imports.
+/// Links WASI 0.2 and the `oracle` world's imports. The virtual file system and clock replace the
+/// machine's.
 pub fn linker(engine: &Engine) -> Linker<State> {
     type This = HasSelf<State>;
     let mut linker = Linker::new(engine);

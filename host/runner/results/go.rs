@@ -1,28 +1,32 @@
-//! What `go test -v` and `go test -json` print.
+//! Reads the output of `go test -v` and `go test -json`.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Parsed;
+use super::Report;
 use crate::base::text::{head, some_of};
 use crate::isolate::wasm::{CheckResult, CheckStatus};
 
 static RESULT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\s*--- (PASS|FAIL|SKIP): (\S+) \(").unwrap());
-static TURN: LazyLock<Regex> =
+/// The line that says which test the following output belongs to.
+static SWITCH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"=== (RUN|CONT|NAME) +(\S+)$").unwrap());
 
-pub fn parse(output: &str) -> Option<Parsed> {
-    let text = without_json(output);
-    // By name, what each test that has started and not ended has printed.
-    let mut open: BTreeMap<&str, String> = BTreeMap::new();
-    let (mut checks, mut speaking, mut verbose) = (Vec::<CheckResult>::new(), "", false);
+pub fn read(output: &str) -> Option<Report> {
+    let text = unwrap_json_events(output);
+    // The output so far of each test that has started and not ended, by its name.
+    let mut running: BTreeMap<&str, String> = BTreeMap::new();
+    let mut checks: Vec<CheckResult> = Vec::new();
+    let mut current = "";
+    let mut verbose = false;
     for line in text.lines() {
-        if let Some((_, [_, name])) = TURN.captures(line).map(|found| found.extract()) {
-            open.entry(name).or_default();
-            (speaking, verbose) = (name, true);
+        if let Some((_, [_, name])) = SWITCH.captures(line).map(|found| found.extract()) {
+            running.entry(name).or_default();
+            current = name;
+            verbose = true;
         } else if let Some((_, [word, name])) = RESULT.captures(line).map(|found| found.extract()) {
             let status = match word {
                 "PASS" => CheckStatus::Passed,
@@ -32,9 +36,9 @@ pub fn parse(output: &str) -> Option<Parsed> {
             checks.push(CheckResult::new(
                 name,
                 status,
-                head(open.remove(name).unwrap_or_default().trim(), 1000),
+                head(running.remove(name).unwrap_or_default().trim(), 1000),
             ));
-        } else if let Some(printed) = open.get_mut(speaking) {
+        } else if let Some(printed) = running.get_mut(current) {
             *printed += &format!("{}\n", line.trim());
         } else if let Some(check) = checks.last_mut().filter(|_| line.starts_with("panic: ")) {
             check.message += &head(line, 500);
@@ -43,14 +47,14 @@ pub fn parse(output: &str) -> Option<Parsed> {
     let incomplete = if text.contains(" [build failed]") || text.contains(" [setup failed]") {
         Some("a package did not build".into())
     } else {
-        (!open.is_empty()).then(|| format!("it ended during {}", some_of(open.keys())))
+        (!running.is_empty()).then(|| format!("it ended during {}", some_of(running.keys())))
     };
     // Without `-v` only the failures are named, so two states could not be compared.
-    verbose.then_some(Parsed { checks, incomplete })
+    verbose.then_some(Report { checks, incomplete })
 }
 
-/// `-json` wraps each line of the verbose text in an event.
-fn without_json(output: &str) -> String {
+/// Recovers the verbose text from `-json`, which wraps each line of it in an event.
+fn unwrap_json_events(output: &str) -> String {
     let lines = output.split_inclusive('\n').map(|line| {
         let event = line
             .starts_with("{\"")

@@ -1,58 +1,67 @@
-//! JUnit XML, as pytest, Node, nextest, Surefire and most others write it.
+//! Reads JUnit XML, as pytest, Node, nextest, Surefire and most others write it.
 
 use quick_xml::events::Event;
 use roxmltree::{Document, Node};
 
-use super::{Parsed, failure};
+use super::Report;
+use super::not_run::status_of_failure;
 use crate::base::text::head;
 use crate::isolate::wasm::{CheckResult, CheckStatus};
 
 const MAX_DEPTH: usize = 64;
 
-/// A report among other output.
-pub fn find(output: &str) -> Option<Parsed> {
+/// Why a text is not a JUnit report.
+#[derive(Debug, thiserror::Error)]
+pub enum XmlError {
+    #[error(transparent)]
+    Syntax(#[from] quick_xml::Error),
+    #[error(transparent)]
+    Document(#[from] roxmltree::Error),
+    #[error("it is nested past the limit of {MAX_DEPTH} levels")]
+    TooDeep,
+}
+
+/// Finds a report among other output.
+pub fn read(output: &str) -> Option<Report> {
     let start = output.find("<testsuite")?;
     let end = output
         .rfind("</testsuite")
-        .and_then(|at| Some(at + output[at..].find('>')? + 1));
-    Some(
-        match parse(output.get(start..end.unwrap_or(output.len()))?) {
-            Ok(checks) => Parsed {
-                checks,
-                incomplete: None,
-            },
-            Err(why) => Parsed {
-                checks: Vec::new(),
-                incomplete: Some(format!("its JUnit XML is malformed: {why}")),
-            },
-        },
-    )
+        .and_then(|at| Some(at + output[at..].find('>')? + 1))
+        .unwrap_or(output.len());
+    let mut report = Report::default();
+    match parse(output.get(start..end)?) {
+        Ok(checks) => report.checks = checks,
+        Err(error) => report.incomplete = Some(format!("its JUnit XML is malformed: {error}")),
+    }
+    Some(report)
 }
 
-pub fn parse(xml: &str) -> Result<Vec<CheckResult>, String> {
+/// Reads a whole XML document.
+pub fn parse(xml: &str) -> Result<Vec<CheckResult>, XmlError> {
     check_depth(xml)?;
-    let document = Document::parse(xml).map_err(|error| error.to_string())?;
+    let document = Document::parse(xml)?;
     let cases = document
         .descendants()
         .filter(|node| node.has_tag_name("testcase"));
-    Ok(cases.map(check).collect())
+    Ok(cases.map(read_test_case).collect())
 }
 
-/// The document parser recurses, so depth is bounded before it starts.
-fn check_depth(xml: &str) -> Result<(), String> {
-    let (mut reader, mut depth) = (quick_xml::Reader::from_str(xml), 0usize);
+/// Refuses deep nesting, on which the recursive document parser would overflow the stack.
+fn check_depth(xml: &str) -> Result<(), XmlError> {
+    let mut reader = quick_xml::Reader::from_str(xml);
+    let mut depth = 0usize;
     while depth <= MAX_DEPTH {
-        match reader.read_event().map_err(|error| error.to_string())? {
+        match reader.read_event()? {
             Event::Start(_) => depth += 1,
             Event::End(_) => depth = depth.saturating_sub(1),
             Event::Eof => return Ok(()),
             _ => {}
         }
     }
-    Err(format!("it is nested past the limit of {MAX_DEPTH} levels"))
+    Err(XmlError::TooDeep)
 }
 
-fn check(case: Node) -> CheckResult {
+fn read_test_case(case: Node) -> CheckResult {
     let parts = ["classname", "name"].map(|key| case.attribute(key).unwrap_or_default());
     let name = parts
         .into_iter()
@@ -65,7 +74,7 @@ fn check(case: Node) -> CheckResult {
     };
     let text = result.text().unwrap_or_default().trim();
     let message = result.attribute("message").unwrap_or(text);
-    // An `error` from pytest is outside the test. From JUnit itself it is an exception within.
+    // pytest writes `error` for a failure outside the test. JUnit writes it for an exception inside.
     let (status, message) = match result.tag_name().name() {
         "skipped" if result.attribute("type") == Some("pytest.xfail") => {
             (CheckStatus::Xfailed, message)
@@ -76,7 +85,7 @@ fn check(case: Node) -> CheckResult {
             text.lines().last().unwrap_or(message),
         ),
         "error" if message.starts_with("failed on ") => (CheckStatus::Error, message),
-        _ => (failure(message), message),
+        _ => (status_of_failure(message), message),
     };
     CheckResult::new(name, status, head(message, 1000))
 }

@@ -1,11 +1,11 @@
-//! The text that Rust's test harness prints.
+//! Reads the text that Rust's test harness prints.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Parsed;
+use super::Report;
 use crate::base::text::head;
 use crate::isolate::wasm::{CheckResult, CheckStatus};
 
@@ -14,36 +14,43 @@ static STARTED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^test (.+?)(?: \(line \d+\))?(?: - [a-z ]+)? \.\.\. ?(.*)$").unwrap()
 });
 
-pub fn parse(output: &str) -> Option<Parsed> {
-    let (mut planned, mut checks, mut open) = (None, Vec::new(), None);
+pub fn read(output: &str) -> Option<Report> {
+    let mut checks = Vec::new();
+    // The number of tests that all the test binaries have announced.
+    let mut planned = None;
+    let mut in_results = false;
+    // The test whose name has been printed, but not yet its result.
+    let mut current = None;
     for line in output.lines() {
-        // What failed tests printed comes later, and may look like results.
+        // What failed tests printed comes after this line, and may look like results.
         if line == "failures:" {
-            open = None;
-            planned = planned.map(|(count, _)| (count, false));
+            current = None;
+            in_results = false;
         } else if let Some(count) = RUNNING
             .captures(line)
             .and_then(|found| found[1].parse::<usize>().ok())
         {
-            planned = Some((planned.map_or(0, |(sum, _)| sum) + count, true));
-        } else if let Some((_, true)) = planned {
+            planned = Some(planned.unwrap_or(0) + count);
+            in_results = true;
+        } else if in_results {
             // With `--nocapture`, a test's own output comes between its name and its result.
             let mut result = line;
             if let Some((_, [name, rest])) = STARTED.captures(line).map(|found| found.extract()) {
-                (open, result) = (Some(name), rest);
+                current = Some(name);
+                result = rest;
             }
-            if let Some((name, status)) = open.zip(status(result)) {
+            if let Some((name, status)) = current.zip(parse_status(result)) {
                 checks.push(CheckResult::new(name, status, ""));
-                open = None;
+                current = None;
             }
         }
     }
-    let (planned, _) = planned?;
+    let planned = planned?;
     // `--quiet` prints dots, which name nothing.
     if checks.is_empty() && planned > 0 && output.contains("\ntest result: ") {
         return None;
     }
-    let printed = printed(output);
+    let printed = failure_output(output);
     for check in checks
         .iter_mut()
         .filter(|check| check.status == CheckStatus::Failed)
@@ -52,10 +59,10 @@ pub fn parse(output: &str) -> Option<Parsed> {
     }
     let incomplete = (checks.len() < planned)
         .then(|| format!("it reported {} of {planned} tests", checks.len()));
-    Some(Parsed { checks, incomplete })
+    Some(Report { checks, incomplete })
 }
 
-fn status(result: &str) -> Option<CheckStatus> {
+fn parse_status(result: &str) -> Option<CheckStatus> {
     match result {
         _ if result.starts_with("ignored") => Some(CheckStatus::Skipped),
         _ if result.ends_with("FAILED") => Some(CheckStatus::Failed),
@@ -66,7 +73,7 @@ fn status(result: &str) -> Option<CheckStatus> {
 }
 
 /// What each failed test printed, by name.
-fn printed(output: &str) -> BTreeMap<&str, &str> {
+fn failure_output(output: &str) -> BTreeMap<&str, &str> {
     let sections = output.split("\n---- ").skip(1).filter_map(|section| {
         let (name, text) = section.split_once(" stdout ----\n")?;
         Some((

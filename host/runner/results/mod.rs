@@ -1,10 +1,8 @@
-//! Per-check results from what a test runner wrote, checked against how it exited.
+//! Reads the result of each test from what a test runner wrote, and checks the results against
+//! its exit status.
 
-mod go;
-mod junit;
-mod libtest;
+mod not_run;
 mod tally;
-mod tap;
 #[cfg(test)]
 mod tests;
 
@@ -16,130 +14,116 @@ use super::trial::{Cause, OracleError, Trial, with_output};
 use crate::base::text::tail;
 use crate::isolate::wasm::{CheckResult, CheckStatus};
 
-/// The name of the one check that an exit status makes.
-pub const BARE_CHECK: &str = "exit status";
+/// Declares each named module, and puts its `read` function in `READERS`.
+macro_rules! readers {
+    ($($format:ident,)*) => {
+        $(mod $format;)*
+        const READERS: &[(&str, Reader)] = &[$((stringify!($format), $format::read)),*];
+    };
+}
 
-/// How common tools say that the code never ran. A bare exit status would pass these off as failures.
-static UNLOADED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(concat!(
-        r"(?mR)^error: could not compile|\[(build|setup) failed\]$|COMPILATION ERROR|\.(c|cc|cpp|h):\d+:\d+: (fatal )?error:",
-        r"|\.java:\d+: error:|^> Compilation failed|undefined reference to |Test suite failed to run",
-        r"|^(# |E +)?(ModuleNotFoundError|ImportError|SyntaxError|IndentationError): |Error: Cannot find module|ERR_MODULE_NOT_FOUND",
-    ))
-    .unwrap()
-});
-/// How they say that the machine lacks a runner, a library or the network to fetch one.
-static NO_RUNNER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(concat!(
-        r"(?mR)^\S*python[\d.]*: No module named \w+$|^\s*Could NOT find \w|^No CMAKE_\w+_COMPILER could be found",
-        r"|^error: (failed to (download|get|load source)|linker `|rustup could not)|^go: .*(download|dial tcp|cannot find GOROOT)|^npm (ERR!|error) (code E|network)",
-        r"|^\s+at org\.gradle\.wrapper\.|Could not (install Gradle|resolve all)|Unsupported class file major",
-        r"|Cannot find module '(jest|mocha|chai|@babel)",
-    ))
-    .unwrap()
-});
-/// How they say that the project could not be set up, whatever its code.
-static UNCONFIGURED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?mR)^CMake Error|^error: (could not find `Cargo.toml`|failed to parse manifest)|^go: (cannot find main module|go.mod file not found)").unwrap()
-});
-static NOTHING_RAN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?mR)^Ran 0 tests in |^testing: warning: no tests to run|\A(\s*(ok|\?) .*\[no (tests to run|test files)\]\s*)+\z").unwrap()
-});
-static COLOURS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m|\x1b\(B").unwrap());
+// The output formats that evalbox reads. They are tried in this order, and the first that
+// recognises the output is used. To add one, write `NAME.rs` with a `pub fn read` that is a
+// `Reader`, and add `NAME,` to this list.
+readers! {
+    junit,
+    libtest,
+    go,
+    tap,
+}
 
+/// Reads the output of one kind of test runner.
+///
+/// It is given stdout and stderr together, with colours removed. Lines may end in CRLF, and other
+/// text may surround the report. A reader must:
+///
+/// - return `None` if the output is not in its format, or does not name the tests that passed;
+/// - give one check for each test, under a name that is the same in every run;
+/// - set [`Report::incomplete`] if the report is cut short or malformed;
+/// - not mistake what a test printed for a result, where the format tells them apart;
+/// - not panic or recurse without bound on any text, since the code under test wrote it.
+///
+/// The exit status is not its concern: the caller compares that with the checks.
+type Reader = fn(output: &str) -> Option<Report>;
+
+/// What a test runner reported.
 #[derive(Debug, Default)]
-struct Parsed {
+struct Report {
     checks: Vec<CheckResult>,
-    /// Why the report cannot be all that the runner had to say.
+    /// Why results are missing, if any are, as in "it reported 1 of 2 tests".
     incomplete: Option<String>,
 }
 
-/// Reads JUnit XML, libtest, `go test` or TAP. Failing those, the status is one check called `name`.
+/// The name of the check that stands for a whole command's exit status.
+pub const BARE_CHECK: &str = "exit status";
+
+static COLOURS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m|\x1b\(B").unwrap());
+
+/// Reads a test runner's output. If no reader recognises it, the exit status becomes one check
+/// called `name`.
 pub fn of_output(output: &str, status: i32, name: &str) -> Trial {
     let text = COLOURS.replace_all(output, "");
-    let formats = [junit::find, libtest::parse, go::parse, tap::parse];
-    if let Some(parsed) = formats.iter().find_map(|parse| parse(&text)) {
-        return judge(parsed, &text, status);
+    for (format, read) in READERS {
+        if let Some(report) = read(&text) {
+            tracing::debug!(format, "recognised the test runner's output");
+            return check_against_status(report, &text, status);
+        }
     }
-    if NOTHING_RAN.is_match(&text) {
+    tracing::debug!(
+        status,
+        "the output names no tests, so only the exit status is known"
+    );
+    if not_run::NOTHING_RAN.is_match(&text) {
         return Trial::default();
     }
-    if let Some(fault) = never_ran(&text).filter(|_| status != 0) {
-        return fault.into();
-    }
-    let check = match status {
-        0 => CheckResult::new(name, CheckStatus::Passed, ""),
-        _ => CheckResult::new(
-            name,
-            CheckStatus::Failed,
-            format!("exit status {status}\n{}", tail(&text, 600)),
-        ),
+    let check = if status == 0 {
+        CheckResult::new(name, CheckStatus::Passed, "")
+    } else if let Some(error) = not_run::diagnose(&text) {
+        return error.into();
+    } else {
+        let message = format!("exit status {status}\n{}", tail(&text, 600));
+        CheckResult::new(name, CheckStatus::Failed, message)
     };
     Trial {
         checks: vec![check],
         bare: true,
-        tally: tally::of(&text),
+        tally: tally::read(&text),
         ..Trial::default()
     }
 }
 
-/// Reads files of JUnit XML.
+/// Reads files of JUnit XML, each given as its path and its bytes.
 pub fn of_files(files: &[(String, Vec<u8>)], output: &str, status: i32) -> Trial {
-    let mut all = Parsed::default();
+    let mut report = Report::default();
     if files.is_empty() {
-        all.incomplete = Some("it wrote no `results`".into());
+        report.incomplete = Some("it wrote no `results`".into());
     }
     for (path, bytes) in files {
         match junit::parse(&String::from_utf8_lossy(bytes)) {
-            Ok(checks) => all.checks.extend(checks),
-            Err(why) => all.incomplete = Some(format!("{path} is not JUnit XML: {why}")),
+            Ok(checks) => report.checks.extend(checks),
+            Err(error) => report.incomplete = Some(format!("{path} is not JUnit XML: {error}")),
         }
     }
-    judge(all, output, status)
+    check_against_status(report, output, status)
 }
 
-fn never_ran(output: &str) -> Option<OracleError> {
-    let signs = [
-        (&NO_RUNNER, Cause::MissingToolchain),
-        (&UNCONFIGURED, Cause::Setup),
-        (&UNLOADED, Cause::Load),
-    ];
-    let (_, cause) = signs.into_iter().find(|(sign, _)| sign.is_match(output))?;
-    Some(OracleError::new(
-        cause,
-        with_output("the tests could not be loaded", output.as_bytes()),
-    ))
-}
-
-fn judge(parsed: Parsed, output: &str, status: i32) -> Trial {
+/// Makes a trial from a report. The trial has an error if the report is incomplete, or does not
+/// explain a failing exit status.
+fn check_against_status(report: Report, output: &str, status: i32) -> Trial {
     const PYTEST_FOUND_NOTHING: i32 = 5;
-    let Parsed { checks, incomplete } = parsed;
-    let is_bad = |check: &CheckResult| {
-        matches!(
-            check.status,
-            CheckStatus::Failed | CheckStatus::Error | CheckStatus::LoadError
-        )
-    };
-    let explained =
-        checks.iter().any(is_bad) || (checks.is_empty() && status == PYTEST_FOUND_NOTHING);
-    let unexplained = (status != 0 && !explained)
-        .then(|| format!("it exited with status {status}, though no check failed"));
-    let fault = incomplete.or(unexplained).map(|why| {
-        never_ran(output)
-            .unwrap_or_else(|| OracleError::new(Cause::Crash, with_output(&why, output.as_bytes())))
+    let Report { checks, incomplete } = report;
+    let is_explained = status == 0
+        || checks.iter().any(|check| check.status.is_unsuccessful())
+        || (checks.is_empty() && status == PYTEST_FOUND_NOTHING);
+    let unexplained =
+        (!is_explained).then(|| format!("it exited with status {status}, though no check failed"));
+    let error = incomplete.or(unexplained).map(|reason| {
+        let crash = || OracleError::new(Cause::Crash, with_output(&reason, output.as_bytes()));
+        not_run::diagnose(output).unwrap_or_else(crash)
     });
     Trial {
         checks,
-        fault,
+        fault: error,
         ..Trial::default()
-    }
-}
-
-/// A failure whose own message shows that an import was its cause is no evidence of a defect.
-fn failure(message: &str) -> CheckStatus {
-    if UNLOADED.is_match(message) {
-        CheckStatus::LoadError
-    } else {
-        CheckStatus::Failed
     }
 }

@@ -1,4 +1,4 @@
-//! The totals that a runner prints when it does not name its tests.
+//! Reads the totals that a test runner prints when it does not name its tests.
 
 use std::sync::LazyLock;
 
@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::runner::trial::Tally;
 
-/// Of libtest, Jest, Catch2 and unittest.
+/// The summary line of libtest, Jest, Catch2 or unittest.
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?mR)^(test result: |Tests: |test cases: ).*|^All tests passed \(.*|^Ran \d+ tests? in .*\s+(OK|FAILED).*").unwrap()
 });
@@ -14,7 +14,8 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?<passed>\d+) (passed|test case)|(?<failed>\d+) failed|Ran (?<ran>\d+)|[( ](failures|errors)=(?<bad>\d+)|skipped=(?<skipped>\d+)").unwrap()
 });
 
-pub fn of(output: &str) -> Option<Tally> {
+/// Adds up every summary in the output. Returns `None` if there is none.
+pub fn read(output: &str) -> Option<Tally> {
     let mut tally = None;
     for summary in SUMMARY.find_iter(output) {
         let sum = |name| {
@@ -56,7 +57,7 @@ mod tests {
             ("it printed 3 passed", None),
         ] {
             assert_eq!(
-                super::of(output).map(|tally| (tally.passed, tally.failed)),
+                super::read(output).map(|tally| (tally.passed, tally.failed)),
                 expected,
                 "{output}"
             );

@@ -1,6 +1,7 @@
+//! Tables of test runners' output, and the results that must be read from it.
 use super::*;
 
-/// Each check as `name=Status`, then the cause of any fault.
+/// Describes each check as `name=Status`, followed by the cause of any error.
 fn read(output: &str, status: i32) -> String {
     let trial = of_output(output, status, BARE_CHECK).settled();
     let checks = trial

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 
-use super::{Job, Runtimes, packages, tool};
+use super::{Job, RunError, RunResult, Runtimes, packages, tool};
 use crate::base::cache::Kind;
 use crate::base::digest::Digest;
 use crate::corpus::TreePath;
@@ -31,63 +31,68 @@ const RUNNER: &[(&str, &str)] = embedded! {
 };
 const BOOT: &str = include_str!("../../../guests/javascript/boot.js");
 const PACKAGES: &str = include_str!("../../../guests/javascript/packages.txt");
-const ENGINE: &str = "node_modules/quickjs-wasi/quickjs.wasm";
-const INSTALL: &str =
+const ENGINE_PATH: &str = "node_modules/quickjs-wasi/quickjs.wasm";
+const NPM_INSTALL: &str =
     "install --ignore-scripts --no-audit --no-fund --no-save --no-package-lock --prefix";
 
+/// The digest of this runtime's inputs, which receipts use.
 static RECIPE: LazyLock<Digest> = LazyLock::new(|| Digest::of_json(&(RUNNER, BOOT, PACKAGES)));
 
 impl Runtimes {
-    pub(super) fn run_javascript(&self, job: &Job) -> Result<Trial> {
-        self.by_receipt(job, *RECIPE, &job.grants(), || {
+    pub(super) fn run_javascript(&self, job: &Job) -> RunResult<Trial> {
+        self.run_cached(job, *RECIPE, &job.grants(), || {
             let (engine, site) = self.javascript()?;
             let _slot = self.slots.take();
             let limits = job.spec.limits;
-            let (mut budget, journal) =
-                (GuestMeter::new(limits), Journal::new(limits.output_bytes()));
+            let mut meter = GuestMeter::new(limits);
+            let journal = Journal::new(limits.output_bytes());
             let mut trial = Trial::default();
-            // Node too gives each file a process of its own.
+            // Each file gets a new instance, as it gets a new process under Node.
             for file in test_files(job)? {
                 let grants = Grants {
                     site: site.clone(),
                     args: vec![file.to_string()],
                     ..job.grants()
                 };
-                let end = engine.run(BOOT, &grants, &mut budget, &journal);
-                trial.absorb(Trial::reported(journal.take(), &end, &limits));
+                let end = engine.run(BOOT, &grants, &mut meter, &journal);
+                trial.merge(Trial::from_record(journal.take(), &end, &limits));
                 if trial.fault.is_some() {
                     break;
                 }
             }
-            trial.fuel = Some(budget.spent);
-            trial.guest = site.get(ENGINE).map(|engine| Digest::of(engine.bytes()));
+            trial.fuel = Some(meter.fuel_spent);
+            trial.guest = site
+                .get(ENGINE_PATH)
+                .map(|engine| Digest::of(engine.bytes()));
             Ok(trial)
         })
     }
 
+    /// Describes whether this runtime is cached, or else can be fetched.
     pub fn javascript_readiness(&self) -> Result<String> {
-        let is_made = self
+        let is_cached = self
             .cache
             .is_intact(Kind::Packages, Digest::of_parts(packages::pins(PACKAGES)));
-        tool::readiness(is_made, &["npm", "--version"])
+        tool::readiness(is_cached, &["npm", "--version"])
     }
 
-    fn javascript(&self) -> Result<(QuickJs, Tree)> {
+    /// The engine, and the files that a guest sees at `/site`.
+    fn javascript(&self) -> RunResult<(QuickJs, Tree)> {
         self.javascript.get((), || {
             let pins = packages::pins(PACKAGES);
-            let fetched = self.fetched(&pins, |target| {
+            let fetched = self.fetch_cached(&pins, |target| {
                 let mut npm = Command::new("npm");
                 npm.current_dir(target.parent().unwrap_or(target));
-                npm.args(INSTALL.split(' ')).arg(target).args(&pins);
+                npm.args(NPM_INSTALL.split(' ')).arg(target).args(&pins);
                 tool::run(&mut npm, "fetch the JavaScript engine")
             })?;
             let engine = fetched
-                .get(ENGINE)
+                .get(ENGINE_PATH)
                 .context("npm did not install the JavaScript engine")?;
             let site = fetched
                 .overlaid(&Tree::of(RUNNER))
-                .map_err(anyhow::Error::msg)?;
-            Ok((self.host.quickjs(engine.bytes())?, site))
+                .map_err(RunError::harness)?;
+            Ok((self.host.load_quickjs(engine.bytes())?, site))
         })
     }
 }

@@ -1,6 +1,6 @@
-//! Running an oracle on one tree, in whichever runtime its case names.
+//! Runs an oracle on one tree, in the runtime that its case names.
 
-/// Files of this repository, each under the name that it takes in a tree.
+/// Embeds files of this repository, each under the name that it has in a tree.
 macro_rules! embedded {
     ($($name:literal => $path:literal,)*) => {
         &[$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $path))),)*]
@@ -9,14 +9,16 @@ macro_rules! embedded {
 pub(super) use embedded;
 
 mod build;
-mod commands;
+mod error;
 mod javascript;
 mod native;
 mod packages;
 mod process;
 mod python;
+mod setup;
 mod tool;
 mod toolchain;
+mod wasi_command;
 mod wasm;
 
 use std::any::Any;
@@ -26,7 +28,8 @@ use std::path::Path;
 use anyhow::Result;
 use bytes::Bytes;
 
-use super::trial::{Cause, OracleError, Trial};
+use self::error::{RunError, RunResult};
+use super::trial::{OracleError, Trial};
 use crate::base::cache::{Cache, Kind};
 use crate::base::digest::Digest;
 use crate::base::parallel::{Memo, Slots};
@@ -36,41 +39,52 @@ use crate::corpus::oracle_spec::{OracleSpec, Runtime};
 use crate::corpus::tree::Tree;
 use crate::isolate::config::Config;
 use crate::isolate::sandbox::{Enforcer, HiddenPaths, Sandbox};
-use crate::isolate::wasm::{BadGuest, ENGINE, Grants, Host, QuickJs};
+use crate::isolate::wasm::{ENGINE, Grants, Host, QuickJs};
 
-/// Shows that something slow is under way, until what it returns is dropped.
+/// Tells the user that something slow is under way, until the returned value is dropped.
 pub type Busy = Box<dyn Fn(&str) -> Box<dyn Any> + Send + Sync>;
 
+/// The user's choices that apply to every oracle.
 pub struct Settings {
     pub config: Config,
+    /// How many oracles may run at once.
     pub jobs: usize,
     pub use_cache: bool,
+    /// `None` takes the first enforcer that works.
     pub enforcer: Option<Enforcer>,
     pub busy: Busy,
 }
 
-/// Each runtime is made when a case first needs it.
+/// Runs oracles. Each runtime is prepared when a case first needs it, and then shared.
 pub struct Runtimes {
     pub settings: Settings,
     cache: Cache,
     host: Host,
+    /// Holds the number of running oracles to `settings.jobs`.
     slots: Slots,
-    secrets: HiddenPaths,
+    hidden_paths: HiddenPaths,
     python: Memo<(), python::Python>,
     javascript: Memo<(), (QuickJs, Tree)>,
+    /// Fetched packages, by the digest of their names.
     installed: Memo<Digest, Tree>,
+    /// A failure is remembered too, so that the enforcers are probed only once.
     sandbox: Memo<(), Result<Sandbox, OracleError>>,
+    /// Toolchain versions, by the digest of the toolchain and its version command.
     versions: Memo<Digest, Option<String>>,
+    /// Whether a required program is in the sandbox, by the digest of the toolchain and program.
+    programs: Memo<Digest, bool>,
 }
 
+/// An oracle, and the tree to run it on.
 pub struct Job<'a> {
     pub spec: &'a OracleSpec,
-    /// The state, with the overlay on it.
+    /// The state to test, with the oracle's own files laid over it.
     pub tree: Tree,
     /// A prebuilt guest from outside the tree.
     pub guest: Option<&'a Bytes>,
-    /// The files whose opening a native command is watched for.
+    /// For a native command, the trial reports which of these files it opened.
     pub changed: &'a BTreeSet<TreePath>,
+    /// Seeds the random numbers of a WebAssembly guest.
     pub seed: u64,
 }
 
@@ -86,13 +100,13 @@ impl Job<'_> {
 }
 
 impl Runtimes {
-    /// `corpus` is what native commands must not see.
+    /// `corpus` is hidden from native commands.
     pub fn new(settings: Settings, corpus: Option<&Path>) -> Result<Self> {
         let cache = Cache::open()?;
         Ok(Self {
             host: Host::new(cache.clone())?,
             slots: Slots::new(settings.jobs),
-            secrets: corpus
+            hidden_paths: corpus
                 .map(|corpus| HiddenPaths::around(corpus, cache.root()))
                 .unwrap_or_default(),
             python: Memo::default(),
@@ -100,64 +114,56 @@ impl Runtimes {
             installed: Memo::default(),
             sandbox: Memo::default(),
             versions: Memo::default(),
+            programs: Memo::default(),
             settings,
             cache,
         })
     }
 
-    /// An error is evalbox's own. What is the case's or a toolchain's is the trial's fault.
+    /// Runs the oracle once.
+    ///
+    /// An error that the case or its toolchain caused is recorded in the trial. An `Err` means
+    /// that the harness failed, and says nothing about the case.
     pub fn run(&self, job: &Job) -> Result<Trial> {
-        let trial = match job.spec.runtime {
+        tracing::debug!(runtime = ?job.spec.runtime, seed = job.seed, "running an oracle");
+        let result = match job.spec.runtime {
             Runtime::Python => self.run_python(job),
             Runtime::Javascript => self.run_javascript(job),
             Runtime::Wasm => self.run_wasm(job),
             Runtime::Process => self.run_process(job),
         };
-        let error = match trial {
-            Ok(trial) => return Ok(trial.settled()),
-            Err(error) => error,
+        let trial = match result {
+            Ok(trial) => trial.settled(),
+            Err(RunError::Oracle(error)) => error.into(),
+            Err(RunError::Harness(error)) => return Err(error),
         };
-        match error.downcast_ref() {
-            Some(BadGuest(why)) => {
-                Ok(OracleError::new(Cause::Load, format!("the guest cannot run: {why}")).into())
-            }
-            None => Ok(error.downcast::<OracleError>()?.into()),
-        }
+        tracing::debug!(
+            outcome = ?trial.outcome(),
+            cause = ?trial.cause(),
+            checks = trial.checks.len(),
+            cached = trial.cached,
+            "the oracle ended"
+        );
+        Ok(trial)
     }
 
-    fn busy(&self, what: &str) -> Box<dyn Any> {
-        (self.settings.busy)(what)
+    fn show_busy(&self, activity: &str) -> Box<dyn Any> {
+        tracing::info!(?activity, "starting a slow step");
+        (self.settings.busy)(activity)
     }
 
-    /// Names a WASM trial by all of its inputs, and runs it unless the cache has it.
-    fn by_receipt(
+    /// Takes a WebAssembly trial from the cache by its receipt, or else runs it and stores it.
+    fn run_cached(
         &self,
         job: &Job,
         guest: Digest,
         grants: &Grants,
-        run: impl FnOnce() -> Result<Trial>,
-    ) -> Result<Trial> {
-        let engine = (
-            FORMAT,
-            VERSION,
-            ENGINE,
-            job.spec.runtime,
-            guest,
-            job.spec.limits,
-        );
-        let Grants {
-            tree,
-            site,
-            args,
-            env,
-            seed,
-        } = grants;
-        let receipt = Digest::of_json(&(engine, tree.digest(), site.digest(), args, env, seed));
-        let known = self
-            .settings
-            .use_cache
-            .then(|| self.cache.get_value(Kind::Outcomes, receipt));
-        if let Some(trial) = known.flatten() {
+        run: impl FnOnce() -> RunResult<Trial>,
+    ) -> RunResult<Trial> {
+        let receipt = receipt(job.spec, guest, grants);
+        if self.settings.use_cache
+            && let Some(trial) = self.cache.get_value(Kind::Outcomes, receipt)
+        {
             return Ok(Trial {
                 cached: true,
                 ..trial
@@ -166,11 +172,25 @@ impl Runtimes {
         let started = std::time::Instant::now();
         let mut trial = run()?;
         trial.receipt = Some(receipt);
-        // Only the wall clock differs from one run to the next. The time decides, not the
-        // trial's fault, behind which a timeout can hide.
+        // Only the wall clock differs between runs, so only a trial that timed out is not stored.
+        // The elapsed time is tested, since another error can hide a timeout.
         if started.elapsed().as_secs() < job.spec.limits.seconds {
             self.cache.put_value(Kind::Outcomes, receipt, &trial)?;
         }
         Ok(trial)
     }
+}
+
+/// The digest of everything that decides the result of a WebAssembly trial.
+fn receipt(spec: &OracleSpec, guest: Digest, grants: &Grants) -> Digest {
+    let engine = (FORMAT, VERSION, ENGINE, spec.runtime, guest, spec.limits);
+    // Every field is named, so that a new one cannot be left out of the receipt by mistake.
+    let Grants {
+        tree,
+        site,
+        args,
+        env,
+        seed,
+    } = grants;
+    Digest::of_json(&(engine, tree.digest(), site.digest(), args, env, seed))
 }

@@ -1,4 +1,4 @@
-//! Native commands on a writable copy of a tree, in the sandbox.
+//! Runs native commands in the sandbox, on a writable copy of a tree.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
@@ -10,7 +10,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rustix::fs::inotify;
 
-use super::toolchain::{Granted, copy_dir};
+use super::RunResult;
+use super::setup::copy_dir;
+use super::toolchain::GrantedToolchain;
 use crate::base::command::Command;
 use crate::corpus::TreePath;
 use crate::corpus::limits::{Limit, Limits};
@@ -20,19 +22,23 @@ use crate::runner::trial::{Cause, OracleError, with_output};
 
 /// The tree's directory, within the working directory.
 pub const TREE: &str = "tree";
-const NOT_FOUND: i32 = 127;
+/// The exit status of a shell that cannot find a program.
+const COMMAND_NOT_FOUND: i32 = 127;
 
+/// A workspace that holds a copy of one tree. Its commands see one another's files.
 pub struct NativeRunner<'a> {
     pub workspace: Workspace,
     pub policy: Policy,
     sandbox: &'a Sandbox,
-    /// Tells which of the watched files were opened.
-    opens: OwnedFd,
+    /// Reports which of the watched files are opened.
+    inotify: OwnedFd,
+    /// The path of each watched file, by its inotify watch descriptor.
     watched: BTreeMap<i32, String>,
 }
 
 impl<'a> NativeRunner<'a> {
-    pub fn new(granted: &'a Granted, tree: &Tree, home: Option<&Path>) -> Result<Self> {
+    /// Writes out `tree`, and starts the home directory as a copy of `home`.
+    pub fn new(granted: &'a GrantedToolchain, tree: &Tree, home: Option<&Path>) -> Result<Self> {
         let workspace = Workspace::new()?;
         tree.write(&workspace.work().join(TREE))?;
         if let Some(home) = home {
@@ -43,13 +49,13 @@ impl<'a> NativeRunner<'a> {
             workspace,
             policy: granted.policy.clone(),
             sandbox: &granted.sandbox,
-            opens: inotify::init(flags).context("cannot watch files")?,
+            inotify: inotify::init(flags).context("cannot watch files")?,
             watched: BTreeMap::new(),
         })
     }
 
-    /// From now on, notes whether these files of the tree are opened.
-    pub fn watch(&mut self, tree: &Tree, paths: &BTreeSet<TreePath>) -> Result<()> {
+    /// From now on, records whether these files of the tree are opened.
+    pub fn watch_opens(&mut self, tree: &Tree, paths: &BTreeSet<TreePath>) -> Result<()> {
         let is_file = |path: &&TreePath| {
             tree.get(path)
                 .is_some_and(|entry| entry.mode() != Mode::Symlink)
@@ -58,26 +64,29 @@ impl<'a> NativeRunner<'a> {
             let file = self.workspace.work().join(TREE).join(path);
             let once = inotify::WatchFlags::OPEN | inotify::WatchFlags::ONESHOT;
             let watch =
-                inotify::add_watch(&self.opens, file, once).context("cannot watch files")?;
+                inotify::add_watch(&self.inotify, file, once).context("cannot watch files")?;
             self.watched.insert(watch, path.to_string());
         }
         Ok(())
     }
 
-    pub fn opened(&self) -> BTreeSet<String> {
+    /// The watched files that were opened since the last call.
+    pub fn opened_files(&self) -> BTreeSet<String> {
         let mut buffer = [MaybeUninit::uninit(); 4096];
-        let mut events = inotify::Reader::new(&self.opens, &mut buffer);
+        let mut events = inotify::Reader::new(&self.inotify, &mut buffer);
         let mut opened = BTreeSet::new();
         while let Ok(event) = events.next() {
-            if event.events().contains(inotify::ReadFlags::OPEN) {
-                opened.extend(self.watched.get(&event.wd()).cloned());
+            if event.events().contains(inotify::ReadFlags::OPEN)
+                && let Some(path) = self.watched.get(&event.wd())
+            {
+                opened.insert(path.clone());
             }
         }
         opened
     }
 
     /// The working directory, as commands see it.
-    pub fn view(&self) -> PathBuf {
+    pub fn visible_work_dir(&self) -> PathBuf {
         self.sandbox.view(&self.workspace).join(WORK)
     }
 
@@ -95,20 +104,20 @@ impl<'a> NativeRunner<'a> {
     }
 
     /// Runs a `build` command, and returns its output.
-    pub fn build(&self, command: &Command, limits: &Limits) -> Result<Vec<u8>> {
-        let finished = self.run(command, limits)?;
-        if exit_status(command, &finished, limits).map_err(|fault| fault.during("the build"))? == 0
-        {
-            return Ok(finished.stdout);
-        }
-        let output = String::from_utf8_lossy(&finished.stdout);
-        let lacks_target = [
+    pub fn build(&self, command: &Command, limits: &Limits) -> RunResult<Vec<u8>> {
+        const MISSING_TARGET: [&str; 3] = [
             "target may not be installed",
             "linker `",
             "unknown target triple",
         ];
-        let is_toolchains = lacks_target.iter().any(|sign| output.contains(sign));
-        let cause = if is_toolchains {
+        let finished = self.run(command, limits)?;
+        let status =
+            exit_status(command, &finished, limits).map_err(|error| error.during("the build"))?;
+        if status == 0 {
+            return Ok(finished.stdout);
+        }
+        let output = String::from_utf8_lossy(&finished.stdout);
+        let cause = if MISSING_TARGET.iter().any(|sign| output.contains(sign)) {
             Cause::MissingToolchain
         } else {
             Cause::Load
@@ -116,13 +125,12 @@ impl<'a> NativeRunner<'a> {
         Err(OracleError::new(cause, with_output("the build failed", &finished.stdout)).into())
     }
 
-    /// The file at `path` in the working directory, or the files beneath it whose names have `ending`.
-    pub fn collect(&self, path: &str, ending: &str) -> Result<Vec<(String, Vec<u8>)>> {
+    /// Reads the file at `path` in the working directory. If `path` is a directory, reads the files
+    /// beneath it whose names have `ending`.
+    pub fn read_files(&self, path: &str, ending: &str) -> Result<Vec<(String, Vec<u8>)>> {
         let work = self.workspace.open()?.open_dir(WORK)?;
-        let (mut pending, mut files) = (
-            vec![path.trim_end_matches(['/', '.']).to_owned()],
-            Vec::new(),
-        );
+        let mut pending = vec![path.trim_end_matches(['/', '.']).to_owned()];
+        let mut files = Vec::new();
         for _ in 0..MAX_ENTRIES {
             let Some(next) = pending.pop() else { break };
             let Ok(meta) = work.symlink_metadata(&next) else {
@@ -145,16 +153,16 @@ impl<'a> NativeRunner<'a> {
     }
 }
 
-/// The command's exit status, or the fault that it has none that means anything.
+/// The command's exit status, or an error if it did not start or did not exit by itself.
 pub fn exit_status(
     command: &Command,
     finished: &Finished,
     limits: &Limits,
 ) -> Result<i32, OracleError> {
-    let fault =
+    let error =
         |cause, what: &str| Err(OracleError::new(cause, with_output(what, &finished.stdout)));
     match &finished.end {
-        End::Exited(NOT_FOUND) => fault(
+        End::Exited(COMMAND_NOT_FOUND) => error(
             Cause::MissingToolchain,
             "a program was not found in the sandbox",
         ),
@@ -167,14 +175,14 @@ pub fn exit_status(
             } else {
                 Cause::MissingToolchain
             };
-            fault(
+            error(
                 cause,
                 &format!("`{program}` cannot be started in the sandbox: {why}"),
             )
         }
-        End::Signalled(signal) => fault(Cause::Crash, &format!("it was killed by signal {signal}")),
-        End::Exceeded(what) => fault(Cause::Crash, &format!("it was killed for using {what}")),
-        End::Interrupted => fault(Cause::Crash, "it was interrupted"),
+        End::Signalled(signal) => error(Cause::Crash, &format!("it was killed by signal {signal}")),
+        End::Exceeded(what) => error(Cause::Crash, &format!("it was killed for using {what}")),
+        End::Interrupted => error(Cause::Crash, "it was interrupted"),
         End::TimedOut => Err(OracleError::limit(Limit::Time, limits)),
         End::OutputLimit => Err(OracleError::limit(Limit::Output, limits)),
     }

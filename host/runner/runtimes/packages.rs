@@ -1,23 +1,23 @@
-//! Packages, fetched once with the user's own installer and its settings.
+//! Fetches packages once, with the user's own installer and its settings.
 
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
 
-use super::{Runtimes, tool};
+use super::{RunError, RunResult, Runtimes, tool};
 use crate::base::cache::Kind;
 use crate::base::digest::Digest;
-use crate::corpus::TreePath;
 use crate::corpus::path::{file_name, is_within};
 use crate::corpus::tree::Tree;
 use crate::runner::trial::OracleError;
 
-/// Wheels only, so that nothing fetched runs outside the sandbox.
-const INSTALL: &str = "-m pip install --quiet --no-compile --no-input --disable-pip-version-check \
+/// Installs wheels only, so that no fetched code runs outside the sandbox.
+const PIP_INSTALL: &str = "-m pip install --quiet --no-compile --no-input --disable-pip-version-check \
     --no-warn-conflicts --only-binary=:all:";
-const PURE: &str = "--platform=any --implementation=py --abi=none --python-version=3.14";
-/// Scripts hold the host's paths. pytest must stay the one that the runtime was made with.
+const PURE_WHEELS: &str = "--platform=any --implementation=py --abi=none --python-version=3.14";
+/// Directories that a WebAssembly guest does not get. The scripts in `bin` hold paths of this
+/// machine, and pytest must stay the version that the runtime was made with.
 const LEFT_OUT: [&str; 4] = ["bin", "pytest", "_pytest", "pluggy"];
 
 /// The lines of a requirements file that name packages.
@@ -26,56 +26,78 @@ pub fn pins(file: &str) -> Vec<String> {
     lines.map(str::to_owned).collect()
 }
 
-pub fn install(requirements: &[String], target: &Path, pure: bool) -> Result<(), OracleError> {
+/// Which wheels pip may choose.
+#[derive(Clone, Copy)]
+pub enum Wheels {
+    /// Only those without compiled code, which also run in WebAssembly.
+    Pure,
+    /// Any that run on this machine.
+    Native,
+}
+
+/// Installs Python packages into the new directory `target`.
+pub fn install(requirements: &[String], target: &Path, wheels: Wheels) -> Result<(), OracleError> {
     let mut pip = Command::new("python3");
     // `-m` looks in the working directory first, and the user's may be a corpus.
     pip.current_dir(target.parent().unwrap_or(target));
-    pip.args(INSTALL.split(' ')).arg("--target").arg(target);
-    pip.args(PURE.split(' ').filter(|_| pure))
-        .args(requirements);
-    let kind = if pure { " as pure Python wheels" } else { "" };
-    tool::run(
-        &mut pip,
-        &format!("install {}{kind}", requirements.join(", ")),
-    )
+    pip.args(PIP_INSTALL.split(' ')).arg("--target").arg(target);
+    let mut purpose = format!("install {}", requirements.join(", "));
+    if let Wheels::Pure = wheels {
+        pip.args(PURE_WHEELS.split(' '));
+        purpose += " as pure Python wheels";
+    }
+    tool::run(pip.args(requirements), &purpose)
 }
 
 impl Runtimes {
-    /// The installed files of these packages and of what they depend on.
-    pub(super) fn packages(&self, requirements: &[String]) -> Result<Tree> {
+    /// The installed files of these Python packages and of their dependencies.
+    pub(super) fn python_packages(&self, requirements: &[String]) -> RunResult<Tree> {
         if requirements.is_empty() {
             return Ok(Tree::default());
         }
-        self.fetched(requirements, |target| install(requirements, target, true))
-    }
-
-    /// What `fetch` leaves in a new directory, kept under the packages' names.
-    pub(super) fn fetched(
-        &self,
-        names: &[String],
-        fetch: impl FnOnce(&Path) -> Result<(), OracleError>,
-    ) -> Result<Tree> {
-        let key = Digest::of_parts(names);
-        self.installed.get(key, || {
-            let bytes = self.cache.get_or_make(Kind::Packages, key, || {
-                let _busy = self.busy(&format!("installing {}", names.join(", ")));
-                let scratch = tempfile::tempdir()?;
-                let target = scratch.path().join("site");
-                fetch(&target)?;
-                Ok(postcard::to_stdvec(&Tree::read_path(&target)?)?)
-            })?;
-            Ok(postcard::from_bytes(&bytes)?)
+        self.fetch_cached(requirements, |target| {
+            install(requirements, target, Wheels::Pure)
         })
     }
 
-    /// What a case's `requirements` add to the runtime.
+    /// The files that `fetch` puts in a new directory. They are cached under the packages' names.
+    pub(super) fn fetch_cached(
+        &self,
+        names: &[String],
+        fetch: impl FnOnce(&Path) -> Result<(), OracleError>,
+    ) -> RunResult<Tree> {
+        let key = Digest::of_parts(names);
+        self.installed.get(key, || {
+            // The cache passes on only errors of the harness, so the oracle's is kept here.
+            let mut fetch_error = None;
+            let bytes = self.cache.get_or_make(Kind::Packages, key, || {
+                let _busy = self.show_busy(&format!("installing {}", names.join(", ")));
+                let scratch = tempfile::tempdir()?;
+                let target = scratch.path().join("site");
+                fetch_error = fetch(&target).err();
+                anyhow::ensure!(fetch_error.is_none(), "the packages could not be fetched");
+                Ok(postcard::to_stdvec(&Tree::read_path(&target)?)?)
+            });
+            match fetch_error {
+                Some(error) => Err(RunError::Oracle(error)),
+                None => postcard::from_bytes(&bytes?).map_err(RunError::harness),
+            }
+        })
+    }
+
+    /// The files that a case's `requirements` add to the Python runtime.
     pub fn site(&self, requirements: &[String]) -> Result<Tree> {
-        let mut site = self.packages(requirements)?;
-        let unwanted = |path: &&TreePath| {
-            LEFT_OUT.iter().any(|dir| is_within(path, dir)) || file_name(path) == "RECORD"
-        };
-        for path in site.clone().paths().filter(unwanted) {
-            site.remove(path);
+        self.guest_site(requirements).map_err(RunError::into_anyhow)
+    }
+
+    /// [`Self::site`], with an error that tells a missing package from a failure of the harness.
+    pub(super) fn guest_site(&self, requirements: &[String]) -> RunResult<Tree> {
+        let installed = self.python_packages(requirements)?;
+        let mut site = installed.clone();
+        for path in installed.paths() {
+            if LEFT_OUT.iter().any(|dir| is_within(path, dir)) || file_name(path) == "RECORD" {
+                site.remove(path);
+            }
         }
         Ok(site)
     }

@@ -3,12 +3,11 @@
 use anyhow::Result;
 
 use super::native::{NativeRunner, TREE, exit_status};
-use super::{Job, Runtimes, packages, python};
+use super::{Job, RunError, RunResult, Runtimes, packages, python};
 use crate::base::command::Command;
 use crate::base::digest::Digest;
 use crate::corpus::WrittenPath;
 use crate::corpus::oracle_spec::OracleSpec;
-use crate::corpus::path::normalize;
 use crate::corpus::tree::Tree;
 use crate::isolate::sandbox::{End, Finished};
 use crate::runner::results;
@@ -16,50 +15,43 @@ use crate::runner::results::BARE_CHECK;
 use crate::runner::trial::Trial;
 
 const NATIVE_PYTEST: &str = include_str!("../../../guests/python/native.py");
-/// Beside the tree, where no file of the case's can be.
+/// The report that pytest is told to write. It lies beside the tree, so that no file of the case
+/// can be taken for it.
 const JUNIT: &str = "junit.xml";
+/// The directory of installed Python packages, beside the tree.
 const SITE: &str = "site";
 
 impl Runtimes {
-    pub(super) fn run_process(&self, job: &Job) -> Result<Trial> {
+    pub(super) fn run_process(&self, job: &Job) -> RunResult<Trial> {
         let spec = job.spec;
-        let command = spec.command.clone().unwrap_or_else(|| {
-            let start = ["python3", "-c", NATIVE_PYTEST].map(String::from);
-            Command::Arguments(start.into_iter().chain(spec.tests.clone()).collect())
-        });
-        let is_granted = |name: &&str| {
-            spec.requires.is_empty() || self.settings.config.toolchains.contains_key(*name)
-        };
-        let granted = self.granted(spec.toolchain.as_deref().filter(is_granted))?;
-        self.must_have(&granted, spec)?;
-        let toolchain = self.version(&granted, spec.build.as_ref().unwrap_or(&command))?;
-        let (site, home) = (
-            self.native_site(spec, &command)?,
-            self.prepared_home(&granted, &job.tree)?,
-        );
+        let command = spec.command.clone().unwrap_or_else(|| pytest_command(spec));
+        let granted = self.grant_toolchain(self.toolchain_name(spec))?;
+        self.require_programs(&granted, spec)?;
+        let toolchain =
+            self.toolchain_version(&granted, spec.build.as_ref().unwrap_or(&command))?;
+        let site = self.native_site(spec, &command)?;
+        let home = self.prepared_home(&granted, &job.tree)?;
+
         let _slot = self.slots.take();
         let tree = without_leftovers(job);
-        let mut shop = NativeRunner::new(&granted, &tree, home.as_deref())?;
-        site.write(&shop.workspace.work().join(SITE))?;
-        set_environment(&mut shop, spec);
-        shop.watch(&tree, job.changed)?;
+        let mut runner = NativeRunner::new(&granted, &tree, home.as_deref())?;
+        site.write(&runner.workspace.work().join(SITE))?;
+        set_environment(&mut runner, spec);
+        runner.watch_opens(&tree, job.changed)?;
+
         let started = std::time::Instant::now();
-        let built = spec
-            .build
-            .as_ref()
-            .map(|build| shop.build(build, &spec.limits));
-        let mut output = built.transpose()?.unwrap_or_default();
-        let finished = shop.run(&command, &spec.limits)?;
-        let opened = shop.opened();
-        let trial = read_results(&shop, spec, &command, &finished)?;
+        let mut output = match &spec.build {
+            Some(build) => runner.build(build, &spec.limits)?,
+            None => Vec::new(),
+        };
+        let finished = runner.run(&command, &spec.limits)?;
+        // This comes first, because reading the results may open a watched file.
+        let opened = runner.opened_files();
+        let trial = read_results(&runner, spec, &command, &finished)?;
         output.extend(finished.stdout);
+        let inputs = (spec, job.tree.digest(), site.digest(), &toolchain);
         Ok(Trial {
-            receipt: Some(Digest::of_json(&(
-                spec,
-                job.tree.digest(),
-                site.digest(),
-                &toolchain,
-            ))),
+            receipt: Some(Digest::of_json(&inputs)),
             seconds: started.elapsed().as_secs(),
             toolchain,
             opened,
@@ -68,77 +60,96 @@ impl Runtimes {
         })
     }
 
-    /// The requirements, and our pytest where the case needs one and brings none.
-    fn native_site(&self, spec: &OracleSpec, command: &Command) -> Result<Tree> {
-        let site = self.packages(&spec.requirements)?;
-        let runs_pytest =
-            spec.toolchain.is_none() && command.words().iter().any(|word| word == "pytest");
-        if site.is_dir("pytest") || !(runs_pytest || spec.command.is_none()) {
+    /// The toolchain to grant. An oracle that lists its programs in `requires` may use the
+    /// system's own, if the user has not granted the toolchain that it names.
+    fn toolchain_name<'a>(&self, spec: &'a OracleSpec) -> Option<&'a str> {
+        let name = spec.toolchain.as_deref()?;
+        let is_granted = self.settings.config.toolchains.contains_key(name);
+        (is_granted || spec.requires.is_empty()).then_some(name)
+    }
+
+    /// The case's `requirements`, plus evalbox's pytest if the case runs pytest and supplies none.
+    fn native_site(&self, spec: &OracleSpec, command: &Command) -> RunResult<Tree> {
+        let site = self.python_packages(&spec.requirements)?;
+        let names_pytest = command.words().iter().any(|word| word == "pytest");
+        let needs_pytest = spec.command.is_none() || (names_pytest && spec.toolchain.is_none());
+        if !needs_pytest || site.is_dir("pytest") {
             return Ok(site);
         }
-        let ours = self.packages(&packages::pins(python::PACKAGES))?;
-        ours.overlaid(&site).map_err(anyhow::Error::msg)
+        let pytest = self.python_packages(&packages::pins(python::PACKAGES))?;
+        pytest.overlaid(&site).map_err(RunError::harness)
     }
 }
 
-/// A results file that the tree brings along is not the command's. And a stale `.pyc`
-/// could pass for its source, whose time is fixed.
+/// The command of an oracle that names none.
+fn pytest_command(spec: &OracleSpec) -> Command {
+    let program = ["python3", "-c", NATIVE_PYTEST].map(String::from);
+    Command::Arguments(program.into_iter().chain(spec.tests.clone()).collect())
+}
+
+/// The job's tree without the files that an earlier test run could have left.
+///
+/// An old results file would be read as this run's. An old `.pyc` file could be used in place
+/// of its source, because all files have the same time.
 fn without_leftovers(job: &Job) -> Tree {
     let mut tree = job.tree.clone();
     for path in job.tree.paths() {
-        let named = |results: &WrittenPath| {
+        let is_report = |results: &WrittenPath| {
             results.covers(path) && (path == results.as_str() || path.ends_with(".xml"))
         };
-        if job.spec.results.as_ref().is_some_and(named) || path.contains("__pycache__/") {
+        if job.spec.results.as_ref().is_some_and(is_report) || path.contains("__pycache__/") {
             tree.remove(path);
         }
     }
     tree
 }
 
-fn set_environment(shop: &mut NativeRunner, spec: &OracleSpec) {
-    let work = shop.view().display().to_string();
-    let roots = spec
-        .paths
-        .iter()
-        .map(|path| format!("{work}/{TREE}/{path}"));
-    let roots: Vec<_> = [format!("{work}/{TREE}")]
-        .into_iter()
-        .chain(roots)
-        .chain([format!("{work}/{SITE}")])
-        .collect();
-    let ours = [
+/// Adds the variables that test runners need, unless the toolchain sets them.
+fn set_environment(runner: &mut NativeRunner, spec: &OracleSpec) {
+    let work = runner.visible_work_dir().display().to_string();
+    let mut roots = vec![format!("{work}/{TREE}")];
+    roots.extend(
+        spec.paths
+            .iter()
+            .map(|path| format!("{work}/{TREE}/{path}")),
+    );
+    roots.push(format!("{work}/{SITE}"));
+    let defaults = [
         ("EVALBOX_JUNIT", format!("{work}/{JUNIT}")),
         ("PYTEST_ADDOPTS", format!("'--junitxml={work}/{JUNIT}'")),
         // Java takes its home from the password file, not from `HOME`.
         ("GRADLE_USER_HOME", format!("{work}/../home/.gradle")),
         ("PYTHONPATH", roots.join(":")),
     ];
-    for (name, value) in ours {
-        shop.policy.env.entry(name.to_owned()).or_insert(value);
+    for (name, value) in defaults {
+        runner.policy.env.entry(name.to_owned()).or_insert(value);
     }
 }
 
+/// Reads the results from JUnit XML files if there are any, or else from the output.
 fn read_results(
-    shop: &NativeRunner,
+    runner: &NativeRunner,
     spec: &OracleSpec,
     command: &Command,
     finished: &Finished,
 ) -> Result<Trial> {
     let output = String::from_utf8_lossy(&finished.stdout);
-    let asserted = finished.end == End::Signalled(libc::SIGABRT) && output.contains("Assertion");
+    // A failed `assert` in C aborts the process, which is a failed check and not a crash.
+    let failed_assertion =
+        finished.end == End::Signalled(libc::SIGABRT) && output.contains("Assertion");
     let status = match exit_status(command, finished, &spec.limits) {
         Ok(status) => status,
-        Err(_) if asserted => 128 + libc::SIGABRT,
-        Err(fault) => return Ok(fault.into()),
+        Err(_) if failed_assertion => 128 + libc::SIGABRT,
+        Err(error) => return Ok(error.into()),
     };
     let files = match &spec.results {
-        Some(path) => shop.collect(&format!("{TREE}/{}", normalize(path)), ".xml")?,
-        None => shop.collect(JUNIT, "")?,
+        Some(path) => runner.read_files(&format!("{TREE}/{}", path.normalized()), ".xml")?,
+        None => runner.read_files(JUNIT, "")?,
     };
-    let trial = match (files.is_empty(), &spec.results) {
-        (true, None) => results::of_output(&output, status, BARE_CHECK),
-        _ => results::of_files(&files, &output, status),
+    let trial = if files.is_empty() && spec.results.is_none() {
+        results::of_output(&output, status, BARE_CHECK)
+    } else {
+        results::of_files(&files, &output, status)
     };
     Ok(Trial {
         exit: Some(status),

@@ -3,9 +3,10 @@
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
-use super::{Job, Runtimes, packages, tool};
+use super::packages::Wheels;
+use super::{Job, RunError, RunResult, Runtimes, packages, tool};
 use crate::base::cache::{Cache, Kind};
 use crate::base::digest::Digest;
 use crate::corpus::tree::Tree;
@@ -22,12 +23,16 @@ const SOURCES: &[(&str, &str)] = embedded! {
     "evalbox_runner/shadowing.py" => "guests/python/evalbox_runner/shadowing.py",
     "evalbox_runner/snapshot.py" => "guests/python/evalbox_runner/snapshot.py",
 };
+/// The pinned tool that makes the component.
 const BUILDER: &str = include_str!("../../../guests/python/builder.txt");
+/// The pinned packages that go into the component: pytest and its dependencies.
 pub const PACKAGES: &str = include_str!("../../../guests/python/packages.txt");
 
-/// Builds differ byte for byte, so receipts name what went in, which is the same everywhere.
+/// The digest of the component's inputs. Receipts use it because it is the same on every machine,
+/// while two builds of the component differ in their bytes.
 static RECIPE: LazyLock<Digest> = LazyLock::new(|| Digest::of_json(&(SOURCES, BUILDER, PACKAGES)));
 
+/// The loaded Python runtime.
 #[derive(Clone)]
 pub struct Python {
     guest: OracleGuest,
@@ -36,49 +41,51 @@ pub struct Python {
 }
 
 impl Runtimes {
-    pub(super) fn run_python(&self, job: &Job) -> Result<Trial> {
+    pub(super) fn run_python(&self, job: &Job) -> RunResult<Trial> {
         let roots = job.spec.paths.iter().map(|path| format!("--root={path}"));
         let env = [("HOME", "/tmp"), ("TMPDIR", "/tmp"), ("USER", "evalbox")];
         let grants = Grants {
-            site: self.site(&job.spec.requirements)?,
+            site: self.guest_site(&job.spec.requirements)?,
             args: roots.chain(job.spec.tests.iter().cloned()).collect(),
             env: env.map(|(name, value)| (name.into(), value.into())).into(),
             ..job.grants()
         };
-        self.by_receipt(job, *RECIPE, &grants, || {
+        self.run_cached(job, *RECIPE, &grants, || {
             let python = self.python()?;
             let _slot = self.slots.take();
             let limits = job.spec.limits;
-            let (mut budget, journal) =
-                (GuestMeter::new(limits), Journal::new(limits.output_bytes()));
+            let mut meter = GuestMeter::new(limits);
+            let journal = Journal::new(limits.output_bytes());
             let end = python
                 .guest
-                .run(&grants, Some(python.compiler), &mut budget, &journal);
+                .run(&grants, Some(python.compiler), &mut meter, &journal);
             if let End::Host(error) = end {
-                anyhow::bail!(error);
+                return Err(RunError::Harness(anyhow!(error)));
             }
             Ok(Trial {
-                fuel: Some(budget.spent),
+                fuel: Some(meter.fuel_spent),
                 guest: Some(python.digest),
-                ..Trial::reported(journal.take(), &end, &limits)
+                ..Trial::from_record(journal.take(), &end, &limits)
             })
         })
     }
 
+    /// Describes whether this runtime is cached, or else can be made.
     pub fn python_readiness(&self) -> Result<String> {
-        let is_made = self.cache.is_intact(Kind::Runtimes, *RECIPE);
-        tool::readiness(is_made, &["python3", "-m", "pip", "--version"])
+        let is_cached = self.cache.is_intact(Kind::Runtimes, *RECIPE);
+        tool::readiness(is_cached, &["python3", "-m", "pip", "--version"])
     }
 
-    fn python(&self) -> Result<Python> {
+    fn python(&self) -> RunResult<Python> {
         self.python.get((), || {
             let (guest, digest) = self.load_python()?;
             let Guest::Oracle(guest) = guest else {
-                anyhow::bail!("the Python runtime is not an oracle");
+                return Err(anyhow!("the Python runtime is not an oracle").into());
             };
-            let (cache, compiling) = (self.cache.clone(), guest.clone());
+            let cache = self.cache.clone();
+            let compiling_guest = guest.clone();
             let compiler = move |path: &str, source: &[u8], rewrite| {
-                bytecode(&cache, &compiling, digest, (path, source, rewrite))
+                cached_bytecode(&cache, &compiling_guest, digest, (path, source, rewrite))
             };
             Ok(Python {
                 guest,
@@ -88,18 +95,19 @@ impl Runtimes {
         })
     }
 
-    /// The recipe's entry holds the component's digest, so that its 45 MB need not be read.
-    fn load_python(&self) -> Result<(Guest, Digest)> {
-        let _making = self.cache.lock(Kind::Runtimes, *RECIPE)?;
-        let known = self.cache.get_value(Kind::Runtimes, *RECIPE);
+    /// Loads the component, and makes it first if need be. The cache entry of the recipe holds the
+    /// component's digest, so that its 45 MB need not be read.
+    fn load_python(&self) -> RunResult<(Guest, Digest)> {
+        let _lock = self.cache.lock(Kind::Runtimes, *RECIPE)?;
+        let stored = self.cache.get_value(Kind::Runtimes, *RECIPE);
         let usable = |digest: &Digest| {
             self.host.is_compiled(*digest) || self.cache.is_intact(Kind::Runtimes, *digest)
         };
         let mut busy = None;
-        let digest = match known.filter(usable) {
+        let digest = match stored.filter(usable) {
             Some(digest) => digest,
             None => {
-                busy = Some(self.busy("making the Python runtime (once; about a minute)"));
+                busy = Some(self.show_busy("making the Python runtime (once; about a minute)"));
                 let wasm = self.make_python()?;
                 let digest = Digest::of(&wasm);
                 self.cache.put(Kind::Runtimes, digest, &wasm)?;
@@ -107,23 +115,26 @@ impl Runtimes {
                 digest
             }
         };
-        let guest = self.host.guest(digest, || {
-            busy.get_or_insert_with(|| self.busy("compiling the Python runtime"));
+        let guest = self.host.load_guest(digest, || {
+            busy.get_or_insert_with(|| self.show_busy("compiling the Python runtime"));
             let wasm = self.cache.get(Kind::Runtimes, digest);
             wasm.context("the Python runtime vanished from the cache")
         });
-        // A fault in our own guest is never the case's.
-        Ok((guest.map_err(|error| anyhow::anyhow!("{error:#}"))?, digest))
+        // This guest is evalbox's own, so the case is never charged for a defect in it.
+        let guest = guest.map_err(|error| RunError::Harness(error.into_anyhow()))?;
+        Ok((guest, digest))
     }
 
-    fn make_python(&self) -> Result<Vec<u8>> {
+    /// Builds the component with componentize-py.
+    fn make_python(&self) -> RunResult<Vec<u8>> {
         let scratch = tempfile::tempdir()?;
-        let (app, builder) = (scratch.path().join("app"), scratch.path().join("builder"));
-        packages::install(&packages::pins(BUILDER), &builder, false)?;
+        let app = scratch.path().join("app");
+        let builder = scratch.path().join("builder");
+        packages::install(&packages::pins(BUILDER), &builder, Wheels::Native)?;
         let files = self
-            .packages(&packages::pins(PACKAGES))?
+            .python_packages(&packages::pins(PACKAGES))?
             .overlaid(&Tree::of(SOURCES));
-        files.map_err(anyhow::Error::msg)?.write(&app)?;
+        files.map_err(RunError::harness)?.write(&app)?;
         let mut make = Command::new("python3");
         make.args([
             "-s",
@@ -134,7 +145,7 @@ impl Runtimes {
             "-d ../app/wit -w python componentize -p ../app -o ../out.wasm evalbox_runner"
                 .split(' '),
         );
-        // It would otherwise add the packages of whatever environment is active.
+        // Without this, componentize-py would add the packages of whatever environment is active.
         std::fs::create_dir_all(builder.join("lib/site-packages"))?;
         make.env("VIRTUAL_ENV", &builder).current_dir(&builder);
         tool::run(&mut make, "make the Python runtime")?;
@@ -142,7 +153,9 @@ impl Runtimes {
     }
 }
 
-fn bytecode(
+/// Compiles one source file in a separate instance, or takes its bytecode from the cache. With
+/// `None`, the oracle compiles the file itself and pays the fuel for it.
+fn cached_bytecode(
     cache: &Cache,
     guest: &OracleGuest,
     runtime: Digest,
@@ -152,7 +165,7 @@ fn bytecode(
     let code = match cache.get(Kind::Bytecode, key) {
         Some(code) => code,
         None => {
-            // What cannot be compiled apart, the oracle compiles at its own cost.
+            // An empty entry records that compiling failed.
             let code = guest.compile(path, source, rewrite).unwrap_or_default();
             cache.put(Kind::Bytecode, key, &code)?;
             code

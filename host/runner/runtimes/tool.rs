@@ -1,12 +1,14 @@
-//! Trusted programs of the machine, run outside the sandbox to fetch and make runtimes.
+//! Runs the machine's trusted programs, such as pip and npm, outside the sandbox.
 
 use std::process::{Command, Stdio};
 
 use crate::runner::trial::{Cause, OracleError, with_output};
 
-/// Runs `command`, which serves to `purpose`. Its failure means that a toolchain is missing.
+/// Runs `command`. `purpose` completes the sentence "it is needed to ...". Any failure counts as a
+/// missing toolchain.
 pub fn run(command: &mut Command, purpose: &str) -> Result<(), OracleError> {
     let program = command.get_program().to_string_lossy().into_owned();
+    tracing::debug!(?program, ?purpose, "running a tool outside the sandbox");
     let missing = |message| OracleError::new(Cause::MissingToolchain, message);
     let output = command.stdin(Stdio::null()).output();
     let output = output.map_err(|e| missing(format!("`{program}` is needed to {purpose}: {e}")))?;
@@ -17,15 +19,14 @@ pub fn run(command: &mut Command, purpose: &str) -> Result<(), OracleError> {
     Err(missing(with_output(&what, &output.stderr)))
 }
 
-/// Says whether a runtime is in the cache, or else whether the program that makes it runs.
-pub fn readiness(is_made: bool, maker: &[&str]) -> anyhow::Result<String> {
-    if is_made {
+/// Describes whether a runtime is ready. If it is not in the cache yet, `probe` is run to see
+/// whether the program that makes it works.
+pub fn readiness(is_cached: bool, probe: &[&str]) -> anyhow::Result<String> {
+    if is_cached {
         return Ok("in the cache".into());
     }
-    let mut command = Command::new(maker[0]);
-    run(
-        command.args(&maker[1..]).current_dir("/"),
-        "make the runtime",
-    )?;
-    Ok(format!("will be made with `{}` on first use", maker[0]))
+    let mut command = Command::new(probe[0]);
+    command.args(&probe[1..]).current_dir("/");
+    run(&mut command, "make the runtime").map_err(anyhow::Error::msg)?;
+    Ok(format!("will be made with `{}` on first use", probe[0]))
 }

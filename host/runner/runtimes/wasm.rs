@@ -1,17 +1,17 @@
 //! The `wasm` runtime: guests in any language, prebuilt or built from each state.
 
-use anyhow::Result;
 use bytes::Bytes;
 
 use super::build::Built;
-use super::{Job, Runtimes, commands};
+use super::wasi_command::CommandSuite;
+use super::{Job, RunResult, Runtimes};
 use crate::base::digest::Digest;
 use crate::corpus::path::file_name;
 use crate::isolate::wasm::{Guest, GuestMeter, Journal};
 use crate::runner::trial::{Cause, OracleError, Trial};
 
 impl Runtimes {
-    pub(super) fn run_wasm(&self, job: &Job) -> Result<Trial> {
+    pub(super) fn run_wasm(&self, job: &Job) -> RunResult<Trial> {
         let built = match &job.spec.build {
             Some(command) => self.build(job, command)?,
             None => prebuilt(job)?,
@@ -21,7 +21,7 @@ impl Runtimes {
             .iter()
             .flat_map(|(path, wasm)| [path.as_bytes(), wasm]);
         let digest = Digest::of_parts(parts);
-        let mut trial = self.by_receipt(job, digest, &job.grants(), || {
+        let mut trial = self.run_cached(job, digest, &job.grants(), || {
             self.run_guests(job, &built.guests)
         })?;
         trial.guest = Some(digest);
@@ -31,41 +31,49 @@ impl Runtimes {
         Ok(trial)
     }
 
-    fn run_guests(&self, job: &Job, guests: &[(String, Bytes)]) -> Result<Trial> {
+    /// Runs the guests in turn. They share one set of limits.
+    fn run_guests(&self, job: &Job, guests: &[(String, Bytes)]) -> RunResult<Trial> {
         let _slot = self.slots.take();
-        let load =
-            |(_, wasm): &(String, Bytes)| self.host.guest(Digest::of(wasm), || Ok(wasm.to_vec()));
-        let loaded = guests.iter().map(load).collect::<Result<Vec<_>>>()?;
+        let mut loaded = Vec::new();
+        for (_, wasm) in guests {
+            loaded.push(
+                self.host
+                    .load_guest(Digest::of(wasm), || Ok(wasm.to_vec()))?,
+            );
+        }
         let limits = job.spec.limits;
-        let (mut budget, journal) = (GuestMeter::new(limits), Journal::new(limits.output_bytes()));
-        let mut whole = Trial::default();
+        let mut meter = GuestMeter::new(limits);
+        let journal = Journal::new(limits.output_bytes());
+        let mut combined = Trial::default();
         for ((path, wasm), guest) in guests.iter().zip(loaded) {
             let mut trial = match guest {
                 Guest::Oracle(oracle) => {
-                    let end = oracle.run(&job.grants(), None, &mut budget, &journal);
-                    Trial::reported(journal.take(), &end, &limits)
+                    let end = oracle.run(&job.grants(), None, &mut meter, &journal);
+                    Trial::from_record(journal.take(), &end, &limits)
                 }
                 Guest::Command(guest) => {
-                    let (grants, budget, journal) = (job.grants(), &mut budget, &journal);
-                    commands::Suite {
+                    let suite = CommandSuite {
                         guest,
-                        grants,
-                        budget,
-                        journal,
-                    }
-                    .run(path, wasm)
+                        grants: job.grants(),
+                        meter: &mut meter,
+                        journal: &journal,
+                    };
+                    suite.run(path, wasm)
                 }
             };
-            for check in trial.checks.iter_mut().filter(|_| guests.len() > 1) {
-                check.name = format!("{}::{}", stem(path), check.name);
+            if guests.len() > 1 {
+                for check in &mut trial.checks {
+                    check.name = format!("{}::{}", stable_name(path), check.name);
+                }
             }
-            whole.absorb(trial);
+            combined.merge(trial);
         }
-        whole.fuel = Some(budget.spent);
-        Ok(whole)
+        combined.fuel = Some(meter.fuel_spent);
+        Ok(combined)
     }
 }
 
+/// The guest that the case supplies, from the job or else from the tree.
 fn prebuilt(job: &Job) -> Result<Built, OracleError> {
     let path = job
         .spec
@@ -84,8 +92,8 @@ fn prebuilt(job: &Job) -> Result<Built, OracleError> {
     })
 }
 
-/// The file's name, less the hash that cargo adds, which may differ between states.
-fn stem(path: &str) -> &str {
+/// The guest's file name without the hash that cargo adds, which may differ between states.
+fn stable_name(path: &str) -> &str {
     let name = file_name(path).trim_end_matches(".wasm");
     let is_hash = |end: &str| end.len() == 16 && end.chars().all(|c| c.is_ascii_hexdigit());
     name.rsplit_once('-')
