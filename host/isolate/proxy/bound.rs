@@ -1,15 +1,16 @@
-//! The most that a request to a model can cost.
+//! Works out the most that a request to a model can cost.
 
 use serde_json::{Map, Value};
 
 use crate::base::money::{Price, Usd};
 
-/// A token is at least a byte. This covers what providers add, such as a preamble for tools.
+/// A request has at most one token for each byte. This allows for what providers add to it, such as
+/// a preamble for tools.
 const ADDED_TOKENS: u64 = 1024;
 /// An image is priced by its size in pixels, which its bytes do not bound.
 const IMAGE_TOKENS: u64 = 50_000;
 const OUTPUT_KEYS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
-/// Each brings in input that is not in the request, or is billed at other rates.
+/// Each of these brings in input that is not in the request, or is billed at other rates.
 const UNBOUNDED_KEYS: [&str; 9] = [
     "previous_response_id",
     "conversation",
@@ -29,7 +30,7 @@ const UNBOUNDED_PARTS: [&str; 6] = [
     "item_reference",
     "container_upload",
 ];
-/// The tools that the client runs. The provider's own are billed by use.
+/// Prefixes of the tools that the client runs. Tools that the provider runs are billed by use.
 const CLIENT_TOOLS: [&str; 8] = [
     "function",
     "custom",
@@ -41,25 +42,39 @@ const CLIENT_TOOLS: [&str; 8] = [
     "memory_",
 ];
 
-/// Gives the request an output limit under `limit_key` if it has none, and prices its worst case.
-/// The error says why it has no worst case.
+/// The part of a request whose cost has no upper bound.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Unbounded {
+    #[error("`{0}`")]
+    Key(&'static str),
+    #[error("`{0}` = {1}")]
+    Setting(&'static str, String),
+    #[error("the provider's tool `{0}`")]
+    ProviderTool(String),
+    #[error("content of type `{0}`")]
+    Content(String),
+    #[error("a one-hour prompt cache")]
+    LongCache,
+}
+
+/// Prices the request's worst case. If it has no output limit, one is added under `limit_key`.
 pub fn worst_case(
     request: &mut Map<String, Value>,
     price: &Price,
     limit_key: &str,
-    usual_limit: u64,
-) -> Result<Usd, String> {
+    default_limit: u64,
+) -> Result<Usd, Unbounded> {
     let is_set = |key: &str| {
         request
             .get(key)
             .is_some_and(|value| !matches!(value, Value::Null | Value::Bool(false)))
     };
     if let Some(key) = UNBOUNDED_KEYS.into_iter().find(|key| is_set(key)) {
-        return Err(format!("`{key}`"));
+        return Err(Unbounded::Key(key));
     }
-    for (key, dearer) in [("service_tier", "priority"), ("speed", "fast")] {
-        if request.get(key).is_some_and(|value| value == dearer) {
-            return Err(format!("`{key}` = {dearer}"));
+    for (key, premium) in [("service_tier", "priority"), ("speed", "fast")] {
+        if request.get(key).is_some_and(|value| value == premium) {
+            return Err(Unbounded::Setting(key, premium.into()));
         }
     }
     let tools = request
@@ -74,33 +89,33 @@ pub fn worst_case(
     if let Some(kind) =
         kinds.find(|kind| !CLIENT_TOOLS.iter().any(|client| kind.starts_with(client)))
     {
-        return Err(format!("the provider's tool `{kind}`"));
+        return Err(Unbounded::ProviderTool(kind.into()));
     }
-    let number = |key: &str| match request.get(key) {
+    let number = |key: &'static str| match request.get(key) {
         None | Some(Value::Null) => Ok(None),
         Some(value) => value
             .as_u64()
             .filter(|n| *n > 0)
             .map(Some)
-            .ok_or(format!("`{key}` = {value}")),
+            .ok_or_else(|| Unbounded::Setting(key, value.to_string())),
     };
     let limits = OUTPUT_KEYS
         .into_iter()
         .map(number)
         .collect::<Result<Vec<_>, _>>()?;
     let choices = number("n")?.unwrap_or(1);
-    let output = limits.into_iter().flatten().max().unwrap_or(usual_limit);
-    // Chat Completions has two names for it; any other API ignores a name that is not its own.
+    let output = limits.into_iter().flatten().max().unwrap_or(default_limit);
+    // Chat Completions accepts two names for the limit. The other APIs ignore all but their own.
     if !(is_set(limit_key) || (limit_key == "max_completion_tokens" && is_set("max_tokens"))) {
         request.insert(limit_key.to_owned(), output.into());
     }
     let images = request
         .iter()
         .filter(|(key, _)| *key != "tools")
-        .map(|(_, part)| images(part));
-    let images = images.sum::<Result<u64, String>>()?;
+        .map(|(_, part)| count_images(part));
+    let images = images.sum::<Result<u64, Unbounded>>()?;
     let bytes = serde_json::to_vec(request)
-        .map_err(|error| error.to_string())?
+        .expect("a JSON value can always be written")
         .len() as u64;
     Ok(price.bound(
         bytes + ADDED_TOKENS + images * IMAGE_TOKENS,
@@ -108,21 +123,26 @@ pub fn worst_case(
     ))
 }
 
-/// Counts the images in a part of a request. serde_json has bounded its depth.
-fn images(part: &Value) -> Result<u64, String> {
+/// Counts the images in a part of a request, and refuses content whose cost has no bound. The
+/// recursion is safe because serde_json limits the depth.
+fn count_images(part: &Value) -> Result<u64, Unbounded> {
     let kind = part["type"].as_str().unwrap_or_default();
     if UNBOUNDED_PARTS.contains(&kind) {
-        return Err(format!("content of type `{kind}`"));
+        return Err(Unbounded::Content(kind.into()));
     }
     if part["cache_control"]["ttl"] == "1h" {
-        return Err("a one-hour prompt cache".into());
+        return Err(Unbounded::LongCache);
     }
     let own = u64::from(["image", "image_url", "input_image"].contains(&kind));
     match part {
-        Value::Array(items) => items.iter().map(images).sum(),
-        // A tool call's arguments are the model's own words, whatever keys they have.
+        Value::Array(items) => items.iter().map(count_images).sum(),
+        // A tool call's arguments are text that the model wrote, whatever keys they have.
         Value::Object(_) if kind == "tool_use" => Ok(0),
-        Value::Object(keys) => Ok(own + keys.values().map(images).sum::<Result<u64, String>>()?),
+        Value::Object(keys) => Ok(own
+            + keys
+                .values()
+                .map(count_images)
+                .sum::<Result<u64, Unbounded>>()?),
         _ => Ok(0),
     }
 }
@@ -134,7 +154,7 @@ mod tests {
     use super::*;
 
     /// A dollar for each thousand tokens of output, and nothing for input.
-    fn bound(mut request: Value) -> Result<(f64, Value), String> {
+    fn bound(mut request: Value) -> Result<(f64, Value), Unbounded> {
         let price = serde_json::from_value(json!({"input": 0, "output": 1000})).unwrap();
         let bound = worst_case(
             request.as_object_mut().unwrap(),

@@ -1,5 +1,7 @@
-//! A model API as one attempt sees it. The gateway adds the key, counts tokens,
-//! and lets a request through only if its worst case fits what the attempt has left.
+//! The gateway between one attempt and a model API.
+//!
+//! It adds the API key and counts tokens. It admits a request only if its worst-case price fits
+//! in what the attempt has left.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -13,7 +15,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 use super::meter::{Bill, Meter, Metered, ProviderError};
 use super::request::{Request, reply};
-use super::usage::Tally;
+use super::usage::UsageReader;
 use super::{ADDRESS, bound};
 use crate::base::MIB;
 use crate::base::budget::Reservation;
@@ -22,7 +24,8 @@ use crate::base::text::redact;
 use crate::isolate::config::executor::Api;
 
 const MAX_BODY_BYTES: u64 = 32 * MIB;
-/// Passed on to the provider. The others could name another account, or change how the body is read.
+/// The headers that are passed to the provider. Others could name another account, or change how
+/// the body is read.
 const REQUEST_HEADERS: [&str; 5] = [
     "accept",
     "anthropic-beta",
@@ -37,6 +40,7 @@ const REPLY_HEADERS: [&str; 5] = [
     "retry-after-ms",
     "x-should-retry",
 ];
+/// Text in an error's body which shows that the account has no credit left.
 const OUT_OF_MONEY: [&str; 4] = [
     "insufficient_quota",
     "credit_balance",
@@ -44,13 +48,14 @@ const OUT_OF_MONEY: [&str; 4] = [
     "spend_limit",
 ];
 
-/// The real API, shared by all attempts.
+/// The provider's API, which all attempts share.
 pub struct Upstream {
     api: Api,
-    /// Up to and including its version.
+    /// The base URL, up to and including the API's version.
     url: String,
     key: Option<String>,
     prices: BTreeMap<String, Price>,
+    /// The output limit for a request that sets none.
     max_tokens: u64,
     client: ureq::Agent,
 }
@@ -69,7 +74,7 @@ impl Upstream {
         config = config
             .timeout_connect(Some(Duration::from_secs(30)))
             .timeout_global(Some(Duration::from_secs(3600)));
-        // A connection that the provider has closed meanwhile would make a request's cost unknown.
+        // Connections are not reused: if the provider had closed one, the request's cost would be unknown.
         config = config.max_idle_connections(0);
         config = config.tls_config(
             TlsConfig::builder()
@@ -88,17 +93,31 @@ impl Upstream {
     }
 }
 
+/// One attempt's access to an [`Upstream`].
 pub struct Gateway {
     upstream: Arc<Upstream>,
-    /// Stands for the key in the sandbox, and keeps the machine's other users out.
+    /// The program is given this in place of the API key. It also stops other users of the machine
+    /// from using the gateway.
     token: String,
     meter: Meter,
 }
 
-/// Our own refusal, with its HTTP status.
+/// An error that the gateway answers with itself: its HTTP status and its message.
 type Refusal = (u16, String);
 
+/// Why a request is refused under a cost ceiling.
+#[derive(Debug, thiserror::Error)]
+enum BudgetError {
+    #[error("the model `{0}` has no price, so it is refused under a ceiling")]
+    NoPrice(String),
+    #[error("the cost of {0} has no bound, so it is refused under a ceiling")]
+    Unbounded(#[from] bound::Unbounded),
+    #[error("this request could cost {bound}, and the attempt has {left} left")]
+    TooExpensive { bound: Usd, left: Usd },
+}
+
 impl Gateway {
+    /// `allowance` is the most that the attempt may spend, if the run has a ceiling.
     pub fn new(upstream: Arc<Upstream>, allowance: Option<Usd>) -> io::Result<Self> {
         let mut random = [0; 32];
         rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
@@ -109,7 +128,7 @@ impl Gateway {
         })
     }
 
-    /// What the providers' own libraries read.
+    /// The variables from which the provider's client libraries take their URL and key.
     pub fn environment(&self) -> [(String, String); 2] {
         let (prefix, version) = match self.upstream.api {
             Api::Anthropic => ("ANTHROPIC", ""),
@@ -124,6 +143,7 @@ impl Gateway {
         ]
     }
 
+    /// Admits no more requests, and returns what the attempt used.
     pub fn close(&self) -> Metered {
         self.meter.close()
     }
@@ -140,21 +160,18 @@ impl Gateway {
         let body = request
             .body(reader, MAX_BODY_BYTES)
             .map_err(|error| (413, error.to_string()));
-        let Err((status, why)) = body.and_then(|body| self.serve(request, &body, client)) else {
+        let Err((status, reason)) = body.and_then(|body| self.serve(request, &body, client)) else {
             return Ok(());
         };
-        let error = json!({"type": "error", "error": {"type": "evalbox_refusal", "message": format!("evalbox: {why}")}});
+        let error = json!({"type": "error", "error": {"type": "evalbox_refusal", "message": format!("evalbox: {reason}")}});
         reply(client, status, &error.to_string())
     }
 
     fn serve(&self, request: &Request, body: &[u8], client: &TcpStream) -> Result<(), Refusal> {
-        let offered = ["x-api-key", "authorization"]
+        let mut offered = ["x-api-key", "authorization"]
             .into_iter()
             .filter_map(|name| request.header(name));
-        if !offered
-            .into_iter()
-            .any(|value| value.ends_with(self.token.as_bytes()))
-        {
+        if !offered.any(|value| value.ends_with(self.token.as_bytes())) {
             return Err((
                 401,
                 "use the API key that is in the sandbox's environment".into(),
@@ -183,45 +200,48 @@ impl Gateway {
         let price = self.upstream.prices.get(&model);
         let reservation = self
             .admit(&mut call, &model, price, limit_key)
-            .map_err(|why| {
-                self.meter.note(Some(ProviderError::Budget));
-                (402, why)
+            .map_err(|reason| {
+                self.meter.set_last_error(Some(ProviderError::Budget));
+                tracing::debug!("the gateway refused a request to stay under the cost ceiling");
+                (402, reason.to_string())
             })?;
-        // What is sent is what was priced, not the bytes that came: a key given twice could be read two ways.
-        let (result, bill, trouble) =
+        // Send the JSON that was priced, and not the client's bytes. If those had a key twice, the
+        // provider might read the other value.
+        let (result, bill, provider_error) =
             self.forward(request, Value::from(call).to_string().as_bytes(), client);
-        self.meter.note(trouble);
+        self.meter.set_last_error(provider_error);
         self.meter.settle(reservation, price, bill);
-        // The client sees the end of its reply only now, so its next request finds this one settled.
+        // The connection closes only now, so the client's next request finds this one settled.
         result
     }
 
+    /// Reserves the request's worst-case price. Under a ceiling, `call` may get an output limit.
     fn admit(
         &self,
         call: &mut Map<String, Value>,
         model: &str,
         price: Option<&Price>,
         limit_key: &str,
-    ) -> Result<Reservation<'_>, String> {
-        let worst = |call: &mut _| {
-            let price = price.ok_or(format!(
-                "the model `{model}` has no price, so it is refused under a ceiling"
-            ))?;
-            let bound = bound::worst_case(call, price, limit_key, self.upstream.max_tokens);
-            bound.map_err(|what| {
-                format!("the cost of {what} has no bound, so it is refused under a ceiling")
-            })
+    ) -> Result<Reservation<'_>, BudgetError> {
+        let worst_case = |call: &mut _| -> Result<Usd, BudgetError> {
+            let price = price.ok_or_else(|| BudgetError::NoPrice(model.to_owned()))?;
+            Ok(bound::worst_case(
+                call,
+                price,
+                limit_key,
+                self.upstream.max_tokens,
+            )?)
         };
         let bound = match self.meter.allowance {
-            Some(_) => worst(call)?,
-            None => worst(&mut call.clone()).unwrap_or_default(),
+            Some(_) => worst_case(call)?,
+            // With no ceiling, the request is neither changed nor refused.
+            None => worst_case(&mut call.clone()).unwrap_or_default(),
         };
-        let held = self.meter.reserve(bound, model);
-        held.map_err(|left| {
-            format!("this request could cost {bound}, and the attempt has {left} left")
-        })
+        let reserved = self.meter.reserve(bound, model);
+        reserved.map_err(|left| BudgetError::TooExpensive { bound, left })
     }
 
+    /// Sends a request to the provider with the real key, and relays its reply.
     fn forward(
         &self,
         request: &Request,
@@ -251,11 +271,11 @@ impl Gateway {
             .and_then(|call| self.upstream.client.run(call))
         {
             Ok(response) => {
-                let (bill, trouble) = self.relay(response, client);
-                (Ok(()), bill, trouble)
+                let (bill, provider_error) = self.relay(response, client);
+                (Ok(()), bill, provider_error)
             }
             Err(error) => {
-                let unsent = matches!(
+                let was_not_sent = matches!(
                     error,
                     ureq::Error::HostNotFound
                         | ureq::Error::ConnectionFailed
@@ -267,14 +287,19 @@ impl Gateway {
                 let refusal = (502, format!("the provider cannot be reached: {error}"));
                 (
                     Err(refusal),
-                    if unsent { Bill::Nothing } else { Bill::Unknown },
+                    if was_not_sent {
+                        Bill::Nothing
+                    } else {
+                        Bill::Unknown
+                    },
                     Some(ProviderError::Unavailable),
                 )
             }
         }
     }
 
-    /// Passes the reply on a line at a time, so that a key in it is whole when we look for it.
+    /// Passes the reply to the client with the key redacted. A stream is passed on a line at a
+    /// time, so that the key is never split between two writes.
     fn relay(
         &self,
         response: Response<ureq::Body>,
@@ -294,13 +319,11 @@ impl Gateway {
         );
         let is_stream = head.status.is_success()
             && header("content-type").is_some_and(|kind| kind.contains("event-stream"));
-        let (mut tally, mut reader, mut text) = (
-            Tally::default(),
-            BufReader::new(body.into_reader()),
-            Vec::new(),
-        );
-        let mut client_is_there = send(start.as_bytes()).is_ok();
-        while is_stream && client_is_there {
+        let mut usage = UsageReader::default();
+        let mut reader = BufReader::new(body.into_reader());
+        let mut text = Vec::new();
+        let mut client_is_connected = send(start.as_bytes()).is_ok();
+        while is_stream && client_is_connected {
             text.clear();
             if !matches!(
                 (&mut reader)
@@ -310,12 +333,12 @@ impl Gateway {
             ) {
                 break;
             }
-            tally.line(&text);
-            client_is_there = send(&text).is_ok();
+            usage.read_stream_line(&text);
+            client_is_connected = send(&text).is_ok();
         }
         if !is_stream {
             let _ = reader.take(MAX_BODY_BYTES).read_to_end(&mut text);
-            tally.whole(&text);
+            usage.read_body(&text);
             let _ = send(&text);
         }
         if !head.status.is_success() {
@@ -328,18 +351,18 @@ impl Gateway {
                 ProviderError::of(head.status.as_u16(), &String::from_utf8_lossy(&text), wait),
             );
         }
-        let is_cut = client_is_there && !tally.is_finished();
+        let was_cut_short = client_is_connected && !usage.is_finished();
         (
-            tally
+            usage
                 .tokens(self.upstream.api)
                 .map_or(Bill::Unknown, Bill::Counted),
-            is_cut.then_some(ProviderError::Unavailable),
+            was_cut_short.then_some(ProviderError::Unavailable),
         )
     }
 }
 
 impl ProviderError {
-    /// Nothing for an error that the request itself caused.
+    /// Classifies a provider's error reply. Returns `None` if the request itself was the cause.
     pub fn of(status: u16, body: &str, wait: Option<Duration>) -> Option<Self> {
         match status {
             _ if OUT_OF_MONEY.iter().any(|sign| body.contains(sign)) => Some(Self::Quota),

@@ -1,4 +1,4 @@
-//! The hosts that a sandboxed program may reach.
+//! Patterns for the hosts that a sandboxed program may reach.
 
 use std::str::FromStr;
 
@@ -19,7 +19,7 @@ impl FromStr for HostPattern {
             )
         };
         let (name, port) = split_port(text).ok_or_else(bad)?;
-        if !is_name(name.strip_prefix("*.").unwrap_or(&name)) {
+        if !is_host_name(name.strip_prefix("*.").unwrap_or(&name)) {
             return Err(bad());
         }
         Ok(Self { name, port })
@@ -27,22 +27,23 @@ impl FromStr for HostPattern {
 }
 
 impl HostPattern {
+    /// Whether the pattern matches. `name` must be in lower case.
     pub fn allows(&self, name: &str, port: u16) -> bool {
-        let named = match self.name.strip_prefix('*') {
+        let matches_name = match self.name.strip_prefix('*') {
             Some(suffix) => name.ends_with(suffix),
             None => name == self.name,
         };
-        named && is_name(name) && self.port.is_none_or(|allowed| allowed == port)
+        matches_name && is_host_name(name) && self.port.is_none_or(|allowed| allowed == port)
     }
 }
 
-fn is_name(name: &str) -> bool {
+fn is_host_name(name: &str) -> bool {
     let plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
     name.split('.')
         .all(|label| !label.is_empty() && label.chars().all(plain))
 }
 
-/// The name, in lower case, and the port.
+/// Splits `host` or `host:port` into the name, in lower case, and the port.
 pub fn split_port(authority: &str) -> Option<(String, Option<u16>)> {
     let (name, port) = match authority.rsplit_once(':') {
         Some((name, port)) => (name, Some(port.parse().ok()?)),

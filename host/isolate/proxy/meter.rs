@@ -1,4 +1,4 @@
-//! What one attempt has spent on a model, and what it may still spend.
+//! Counts what one attempt has spent on a model, and what it may still spend.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -7,44 +7,53 @@ use std::time::Duration;
 use crate::base::budget::{Account, Budget, Refusal, Reservation};
 use crate::base::money::{Price, Tokens, Usd};
 
-/// A program may exit on the last bytes of a reply, just before that request is settled.
+/// How long to wait for open requests at the end. A program may exit on the last bytes of a reply,
+/// just before that request is settled.
 const SETTLE_GRACE: Duration = Duration::from_secs(2);
 
-/// Why the last request did not get a reply.
+/// Why a request to a model got no usable reply.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ProviderError {
+    /// With the wait that the provider asked for, if any.
     RateLimit(Option<Duration>),
     Unavailable,
     Auth,
+    /// The account has no credit left.
     Quota,
-    /// We refused it, to hold the ceiling.
+    /// The gateway refused it, to stay under the cost ceiling.
     Budget,
 }
 
+/// What an attempt's requests used and cost.
 #[derive(Debug, Clone, Default)]
 pub struct Metered {
     pub tokens: Tokens,
     /// The price of the replies that were counted.
     pub cost: Usd,
-    /// The same, had none hit a prompt cache.
+    /// What `cost` would be if no request had hit a prompt cache.
     pub cold_cost: Usd,
     /// `cost`, plus the worst case of each request whose reply was not counted.
     pub charged: Usd,
+    /// The largest worst-case price of any one request.
     pub largest_bound: Option<Usd>,
-    /// Some request's real cost is not known.
+    /// Whether the real cost of some request is not known.
     pub is_uncertain: bool,
     pub models: BTreeSet<String>,
+    /// The error of the last request, if it had one.
     pub trouble: Option<ProviderError>,
 }
 
-/// How a request that was let through ended.
+/// What to charge for a request that was admitted.
 pub enum Bill {
     /// The provider refused it, or it was never sent.
     Nothing,
+    /// The reply gave these token counts.
     Counted(Tokens),
+    /// It may have been billed, but no counts came back. Its worst case is charged.
     Unknown,
 }
 
+/// The spending of one attempt. Requests reserve their worst case, and then settle.
 pub struct Meter {
     /// The attempt's reservation, if the run has a ceiling.
     pub allowance: Option<Usd>,
@@ -81,6 +90,7 @@ impl Meter {
         Ok(reservation)
     }
 
+    /// Replaces a reservation with what the request cost.
     pub fn settle(&self, reservation: Reservation, price: Option<&Price>, bill: Bill) {
         let mut metered = self.metered.lock().unwrap();
         let charged = match bill {
@@ -101,11 +111,11 @@ impl Meter {
         reservation.settle(charged);
     }
 
-    pub fn note(&self, trouble: Option<ProviderError>) {
-        self.metered.lock().unwrap().trouble = trouble;
+    pub fn set_last_error(&self, error: Option<ProviderError>) {
+        self.metered.lock().unwrap().trouble = error;
     }
 
-    /// Lets no more requests through. One that is still under way is charged its worst case.
+    /// Admits no more requests. One that is still under way is charged its worst case.
     pub fn close(&self) -> Metered {
         self.budget.close();
         let is_settled = self.budget.wait_until_settled(SETTLE_GRACE);

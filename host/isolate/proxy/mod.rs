@@ -1,4 +1,6 @@
-//! The only way out of a sandbox: an HTTP proxy that connects to allowed hosts and notes the rest.
+//! The HTTP proxy, which is a sandboxed program's only access to the network.
+//!
+//! It connects to allowed hosts, records the hosts that it refuses, and serves the model gateway.
 
 mod bound;
 mod gateway;
@@ -20,12 +22,13 @@ pub use self::meter::{Metered, ProviderError};
 use self::request::Request;
 use crate::base::text::head;
 
-/// Stands for the proxy's address in the environment, until the supervisor knows the port.
+/// A placeholder for the proxy's address in the environment. The supervisor replaces it once it
+/// knows the port.
 pub const ADDRESS: &str = "{evalbox-proxy}";
 const MAX_CONNECTIONS: usize = 128;
 const MAX_REFUSALS: usize = 100;
 
-/// The variables by which programs find the proxy. One that ignores them has no network.
+/// The variables by which programs find the proxy. A program that ignores them has no network.
 pub fn environment() -> impl Iterator<Item = (String, String)> {
     let names = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"].into_iter();
     names.map(|name| (name.to_owned(), format!("http://{ADDRESS}")))
@@ -37,16 +40,19 @@ pub struct Proxy {
     shared: Arc<Shared>,
 }
 
+/// What the threads of all connections share.
 struct Shared {
     hosts: Vec<HostPattern>,
     gateway: Option<Arc<Gateway>>,
-    /// The proxy's own, at which the gateway answers.
+    /// The proxy's own address, at which the gateway answers.
     address: String,
     refused: Mutex<BTreeSet<String>>,
-    open: Mutex<BTreeMap<usize, Arc<TcpStream>>>,
+    /// The open connections, so that they can be closed when the proxy is dropped.
+    connections: Mutex<BTreeMap<usize, Arc<TcpStream>>>,
 }
 
 impl Proxy {
+    /// Starts accepting connections, on a thread of its own.
     pub fn serve(
         listener: TcpListener,
         hosts: &[HostPattern],
@@ -60,28 +66,34 @@ impl Proxy {
                 gateway,
                 address,
                 refused: Mutex::default(),
-                open: Mutex::default(),
+                connections: Mutex::default(),
             }),
         };
-        let (listener, shared) = (proxy.listener.clone(), proxy.shared.clone());
+        let listener = proxy.listener.clone();
+        let shared = proxy.shared.clone();
         thread::spawn(move || {
             for (number, client) in listener.incoming().map_while(Result::ok).enumerate() {
-                let (client, shared) = (Arc::new(client), shared.clone());
-                if shared.open.lock().unwrap().len() >= MAX_CONNECTIONS {
+                let client = Arc::new(client);
+                let shared = shared.clone();
+                if shared.connections.lock().unwrap().len() >= MAX_CONNECTIONS {
                     continue;
                 }
-                shared.open.lock().unwrap().insert(number, client.clone());
+                shared
+                    .connections
+                    .lock()
+                    .unwrap()
+                    .insert(number, client.clone());
                 thread::spawn(move || {
-                    // A connection that breaks is the program's to notice.
+                    // The program sees a broken connection itself, so there is nothing to report.
                     let _ = shared.handle(&client);
-                    shared.open.lock().unwrap().remove(&number);
+                    shared.connections.lock().unwrap().remove(&number);
                 });
             }
         });
         Ok(proxy)
     }
 
-    /// Returns each `host:port` that was refused.
+    /// Stops the proxy, and returns each `host:port` that it refused.
     pub fn close(self) -> Vec<String> {
         self.shared
             .refused
@@ -96,7 +108,7 @@ impl Proxy {
 impl Drop for Proxy {
     fn drop(&mut self) {
         let _ = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
-        for client in self.shared.open.lock().unwrap().values() {
+        for client in self.shared.connections.lock().unwrap().values() {
             let _ = client.shutdown(Shutdown::Both);
         }
     }
@@ -106,7 +118,7 @@ impl Shared {
     fn handle(&self, client: &TcpStream) -> io::Result<()> {
         let mut reader = BufReader::new(client);
         let mut request = Request::read(&mut reader)?;
-        // A client may come to the gateway directly, or by way of the proxy that it also is.
+        // The gateway has the proxy's address, so a client may ask the proxy to connect to it.
         if request.is_connect() && request.target == self.address {
             io::Write::write_all(&mut &*client, b"HTTP/1.1 200 OK\r\n\r\n")?;
             request = Request::read(&mut reader)?;
@@ -114,10 +126,8 @@ impl Shared {
         if let Some((_, path)) = request.url().filter(|(host, _)| *host == self.address) {
             request.target = path.to_owned();
         }
-        if let Some(gateway) = self
-            .gateway
-            .as_ref()
-            .filter(|_| request.target.starts_with('/'))
+        if let Some(gateway) = &self.gateway
+            && request.target.starts_with('/')
         {
             return gateway.handle(&request, &mut reader, client);
         }
@@ -125,8 +135,14 @@ impl Shared {
             return request::reply(client, 400, "evalbox: not a request for a proxy");
         };
         if self.hosts.iter().any(|pattern| pattern.allows(&host, port)) {
+            // The host is not logged: the program chose its name, and could put a secret in it.
+            tracing::debug!(port, "the proxy allowed a connection");
             return tunnel::relay(&request, reader, (&host, port));
         }
+        tracing::debug!(
+            port,
+            "the proxy refused a connection to a host that is not allowed"
+        );
         let mut refused = self.refused.lock().unwrap();
         if refused.len() < MAX_REFUSALS {
             refused.insert(format!("{}:{port}", head(&host, 253)));

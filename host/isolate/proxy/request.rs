@@ -1,4 +1,4 @@
-//! The head of an HTTP request, and our own short replies.
+//! Parses an HTTP request, and writes the proxy's own short replies.
 
 use std::io::{self, BufRead, Read, Write};
 
@@ -6,14 +6,16 @@ use super::hosts::split_port;
 
 const MAX_HEAD_BYTES: u64 = 64 << 10;
 
+/// The head of an HTTP request.
 pub struct Request {
     pub method: String,
     pub target: String,
-    /// With names in lower case.
+    /// The names are in lower case.
     pub headers: Vec<(String, Vec<u8>)>,
 }
 
 impl Request {
+    /// Reads the head, and leaves the body in `reader`.
     pub fn read(reader: &mut impl BufRead) -> io::Result<Self> {
         let mut head = Vec::new();
         let mut reader = reader.take(MAX_HEAD_BYTES);
@@ -41,12 +43,12 @@ impl Request {
     /// Reads the body that follows this head, and refuses one longer than `limit`.
     pub fn body(&self, reader: &mut impl BufRead, limit: u64) -> io::Result<Vec<u8>> {
         let mut body = Vec::new();
-        let mut take = |reader: &mut dyn BufRead, length: u64| {
+        let mut read_part = |reader: &mut dyn BufRead, length: u64| {
             if length > limit - body.len() as u64 {
                 return Err(io::Error::other("the request is too large"));
             }
-            let whole = reader.take(length).read_to_end(&mut body)? as u64 == length;
-            if whole {
+            let is_complete = reader.take(length).read_to_end(&mut body)? as u64 == length;
+            if is_complete {
                 Ok(())
             } else {
                 Err(io::ErrorKind::UnexpectedEof.into())
@@ -55,7 +57,7 @@ impl Request {
         if self.header("transfer-encoding").is_none() {
             let length =
                 String::from_utf8_lossy(self.header("content-length").unwrap_or(b"0")).parse();
-            take(reader, length.map_err(io::Error::other)?)?;
+            read_part(reader, length.map_err(io::Error::other)?)?;
             return Ok(body);
         }
         loop {
@@ -65,7 +67,7 @@ impl Request {
             else {
                 return Err(io::Error::other("a malformed chunk"));
             };
-            take(reader, length)?;
+            read_part(reader, length)?;
             reader.read_exact(&mut [0; 2])?;
             if length == 0 {
                 return Ok(body);
@@ -83,16 +85,18 @@ impl Request {
         Some(rest.find('/').map_or((rest, "/"), |at| rest.split_at(at)))
     }
 
+    /// The host and port to which the client asks to be connected.
     pub fn destination(&self) -> Option<(String, u16)> {
-        let (authority, usual) = match self.is_connect() {
+        let (authority, default_port) = match self.is_connect() {
             true => (self.target.as_str(), 443),
             false => (self.url()?.0, 80),
         };
         let (host, port) = split_port(authority)?;
-        Some((host, port.unwrap_or(usual)))
+        Some((host, port.unwrap_or(default_port)))
     }
 }
 
+/// Writes a whole response, after which the connection closes.
 pub fn reply(mut client: impl Write, status: u16, body: &str) -> io::Result<()> {
     let length = body.len();
     let head =

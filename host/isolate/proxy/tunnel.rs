@@ -1,4 +1,4 @@
-//! Passing bytes between the program and one allowed host.
+//! Passes bytes between the program and one allowed host.
 
 use std::io::{self, BufReader, Write};
 use std::net::{Shutdown, TcpStream, ToSocketAddrs};
@@ -11,6 +11,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Ends a connection to a host that neither answers nor closes.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(900);
 
+/// Connects to the host `to`, and copies in both directions until the connection ends.
 pub fn relay(
     request: &Request,
     mut reader: BufReader<&TcpStream>,
@@ -24,7 +25,7 @@ pub fn relay(
     };
     host.set_read_timeout(Some(IDLE_TIMEOUT))?;
     match request.url().filter(|_| !request.is_connect()) {
-        Some((authority, path)) => (&host).write_all(&forwarded(request, authority, path))?,
+        Some((authority, path)) => (&host).write_all(&forwarded_head(request, authority, path))?,
         None => client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?,
     }
     thread::scope(|scope| {
@@ -37,8 +38,9 @@ pub fn relay(
     })
 }
 
-/// The head as the host should get it. It names the host that was allowed, whatever the program wrote.
-fn forwarded(request: &Request, authority: &str, path: &str) -> Vec<u8> {
+/// The request head to send on. Its `host` header names the host that was allowed, whatever the
+/// program wrote there.
+fn forwarded_head(request: &Request, authority: &str, path: &str) -> Vec<u8> {
     let start = format!(
         "{} {path} HTTP/1.1\r\nhost: {authority}\r\nconnection: close\r\n",
         request.method

@@ -1,11 +1,12 @@
-//! Token counts, from each provider's convention into ours.
+//! Reads token counts from each provider's replies.
 
 use serde_json::Value;
 
 use crate::base::money::Tokens;
 use crate::isolate::config::executor::Api;
 
-/// Reads a `usage` object. Anthropic's input excludes the cache, and OpenAI's includes it.
+/// Reads a `usage` object. Anthropic's input count excludes cached tokens, and OpenAI's includes
+/// them.
 pub fn tokens(api: Api, usage: &Value) -> Tokens {
     let first = |paths: &[&str]| paths.iter().find_map(|path| usage.pointer(path)?.as_u64());
     match api {
@@ -32,39 +33,40 @@ pub fn tokens(api: Api, usage: &Value) -> Tokens {
     }
 }
 
-/// Follows a reply, whole or as a stream of events, to its final counts.
+/// Finds the final token counts in a reply, whether it comes whole or as a stream of events.
 #[derive(Default)]
-pub struct Tally {
+pub struct UsageReader {
     usage: serde_json::Map<String, Value>,
-    /// The reply said that it was over. Until then, its counts may yet grow.
+    /// Whether the reply has said that it is over. Until then, its counts may still grow.
     finished: bool,
 }
 
-impl Tally {
-    pub fn whole(&mut self, body: &[u8]) {
+impl UsageReader {
+    pub fn read_body(&mut self, body: &[u8]) {
         if let Ok(reply) = serde_json::from_slice(body) {
-            self.add(&reply);
+            self.update(&reply);
             self.finished = true;
         }
     }
 
-    pub fn line(&mut self, line: &[u8]) {
+    pub fn read_stream_line(&mut self, line: &[u8]) {
         let Some(data) = line.strip_prefix(b"data:").map(<[u8]>::trim_ascii) else {
             return;
         };
         let event: Value = serde_json::from_slice(data).unwrap_or_default();
-        let last = [
+        let final_events = [
             "message_stop",
             "response.completed",
             "response.incomplete",
             "response.failed",
         ];
-        self.finished |= data == b"[DONE]" || last.iter().any(|kind| event["type"] == *kind);
-        self.add(&event);
+        self.finished |=
+            data == b"[DONE]" || final_events.iter().any(|kind| event["type"] == *kind);
+        self.update(&event);
     }
 
-    /// Later counts are totals so far, not increments.
-    fn add(&mut self, event: &Value) {
+    /// Each count replaces the one before, because providers send totals and not increments.
+    fn update(&mut self, event: &Value) {
         for usage in [
             &event["usage"],
             &event["message"]["usage"],
@@ -84,7 +86,7 @@ impl Tally {
         self.finished
     }
 
-    /// Nothing if the reply was cut, or gave no counts.
+    /// The final counts, or `None` if the reply was cut short or gave none.
     pub fn tokens(self, api: Api) -> Option<Tokens> {
         let tokens = tokens(api, &self.usage.into());
         (self.finished && tokens.input_tokens.and(tokens.output_tokens).is_some()).then_some(tokens)

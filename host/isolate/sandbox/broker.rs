@@ -1,8 +1,8 @@
-//! Under Landlock, decides the calls that Landlock does not govern.
+//! Under Landlock, decides the system calls that Landlock does not cover. Seccomp sends them here.
 //!
-//! A call whose arguments are all numbers is let through or refused. One that points
-//! into the program's memory is carried out here, on our copy of its arguments,
-//! since another thread could change them between our look and the kernel's.
+//! A call whose arguments are all numbers is allowed or refused. A call that points into the
+//! program's memory is carried out here, on a copy of its arguments. Otherwise another thread
+//! could change the arguments after they were checked and before the kernel read them.
 
 use std::fs::File;
 use std::net::{SocketAddr, SocketAddrV4};
@@ -18,21 +18,27 @@ use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open}
 use super::processes::Process;
 use super::seccomp::{SYS_FCHMODAT2, legacy};
 
-const RECEIVE: libc::Ioctl = 0xc050_2100u32 as _;
-const SEND: libc::Ioctl = 0xc018_2101u32 as _;
+const NOTIF_RECV: libc::Ioctl = 0xc050_2100u32 as _;
+const NOTIF_SEND: libc::Ioctl = 0xc018_2101u32 as _;
 
+/// Answers the system calls that seccomp has paused.
 pub struct Broker {
     pub listener: OwnedFd,
+    /// The directories in which the program may change modes and times.
     pub writable: Vec<PathBuf>,
+    /// The only address that the program may connect to.
     pub proxy: Option<SocketAddr>,
 }
 
+/// How an allowed call goes on.
 enum Answer {
+    /// The kernel carries it out.
     Proceed,
+    /// The broker has carried it out.
     Done,
 }
 
-/// A thread that waits in a system call.
+/// A thread that is paused in a system call.
 struct Caller {
     id: i32,
     args: [u64; 6],
@@ -50,7 +56,7 @@ impl Broker {
         // SAFETY: all zeroes is a valid, and the required, value of this plain struct.
         let mut request: libc::seccomp_notif = unsafe { std::mem::zeroed() };
         // SAFETY: the request's number encodes the size of the struct that it fills.
-        if unsafe { libc::ioctl(self.listener.as_raw_fd(), RECEIVE, &mut request) } != 0 {
+        if unsafe { libc::ioctl(self.listener.as_raw_fd(), NOTIF_RECV, &mut request) } != 0 {
             return;
         }
         let caller = Caller {
@@ -69,41 +75,53 @@ impl Broker {
             flags,
         };
         // SAFETY: as above, for a struct that is only read.
-        unsafe { libc::ioctl(self.listener.as_raw_fd(), SEND, &response) };
+        unsafe { libc::ioctl(self.listener.as_raw_fd(), NOTIF_SEND, &response) };
     }
 
     fn decide(&self, call: libc::c_long, caller: &Caller) -> Result<Answer> {
         let [a, b, c, d, ..] = caller.args;
         let chmod = |file: Result<OwnedFd>, mode: u64| {
             let mode = Mode::from_bits_truncate(mode as u32 & 0o1777);
-            rustix::fs::chmod(own_path(&self.owned(file?)?), mode)
+            rustix::fs::chmod(descriptor_path(&self.require_writable(file?)?), mode)
         };
         match call {
-            libc::SYS_fchmod => chmod(caller.file(a, 0, 0), b),
-            libc::SYS_fchmodat => chmod(caller.file(a, b, 0), c),
-            SYS_FCHMODAT2 => chmod(caller.file(a, b, d), c),
+            libc::SYS_fchmod => chmod(caller.open_target(a, 0, 0), b),
+            libc::SYS_fchmodat => chmod(caller.open_target(a, b, 0), c),
+            SYS_FCHMODAT2 => chmod(caller.open_target(a, b, d), c),
             _ if legacy::CHMOD.contains(&call) => {
-                chmod(caller.file(libc::AT_FDCWD as u64, a, 0), b)
+                chmod(caller.open_target(libc::AT_FDCWD as u64, a, 0), b)
             }
             libc::SYS_utimensat => {
-                let file = self.owned(caller.file(a, b, d)?)?;
-                rustix::fs::utimensat(CWD, own_path(&file), &caller.times(c)?, AtFlags::empty())
+                let file = self.require_writable(caller.open_target(a, b, d)?)?;
+                rustix::fs::utimensat(
+                    CWD,
+                    descriptor_path(&file),
+                    &caller.times(c)?,
+                    AtFlags::empty(),
+                )
             }
             libc::SYS_connect => self.connect(caller),
-            _ => return aim(a as i32, call == libc::SYS_kill).map(|()| Answer::Proceed),
+            _ => {
+                return require_own_process(a as i32, call == libc::SYS_kill)
+                    .map(|()| Answer::Proceed);
+            }
         }
         .map(|()| Answer::Done)
     }
 
-    /// Passes a file only if it lies where the program may write.
-    fn owned(&self, file: OwnedFd) -> Result<OwnedFd> {
-        let real = own_path(&file).read_link().map_err(|_| Errno::PERM)?;
+    /// Refuses a file that is outside the directories in which the program may write.
+    fn require_writable(&self, file: OwnedFd) -> Result<OwnedFd> {
+        let real = descriptor_path(&file)
+            .read_link()
+            .map_err(|_| Errno::PERM)?;
         let inside = self.writable.iter().any(|dir| real.starts_with(dir));
         if inside { Ok(file) } else { Err(Errno::PERM) }
     }
 
+    /// Connects the caller's socket, if the address is the proxy's.
     fn connect(&self, caller: &Caller) -> Result<()> {
         let [fd, address, ..] = caller.args;
+        // The start of a `sockaddr_in`: the family, the port and the address.
         let [f0, f1, p0, p1, a, b, c, d] = caller.read(address)?;
         let wanted = SocketAddrV4::new([a, b, c, d].into(), u16::from_be_bytes([p0, p1]));
         let is_inet = i32::from(u16::from_ne_bytes([f0, f1])) == libc::AF_INET;
@@ -117,19 +135,24 @@ impl Broker {
     }
 }
 
-/// Passes a process id, or for `kill` a group's, only if it is the program's own.
-fn aim(target: i32, groups: bool) -> Result<()> {
+/// Refuses a process id that is not one of the program's. With `allow_groups`, a negative number
+/// names a process group, as it does for `kill`.
+fn require_own_process(target: i32, allow_groups: bool) -> Result<()> {
     let process = match target {
         0 => return Ok(()),
         1.. => Process::find(target),
-        ..=-2 if groups => Process::all().find(|process| -process.group == target),
+        ..=-2 if allow_groups => Process::all().find(|process| -process.group == target),
         _ => return Err(Errno::PERM),
     };
-    let ours = process.ok_or(Errno::SRCH)?.is_ours();
-    if ours { Ok(()) } else { Err(Errno::PERM) }
+    if process.ok_or(Errno::SRCH)?.is_descendant() {
+        Ok(())
+    } else {
+        Err(Errno::PERM)
+    }
 }
 
-fn own_path(file: &OwnedFd) -> PathBuf {
+/// A path that leads to an open file, for calls that do not accept an `O_PATH` descriptor.
+fn descriptor_path(file: &OwnedFd) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
@@ -144,6 +167,7 @@ impl Caller {
         read.map(|()| bytes).map_err(|_| Errno::FAULT)
     }
 
+    /// Reads the two times that the caller passed to `utimensat`. A null pointer means now.
     fn times(&self, address: u64) -> Result<Timestamps> {
         let time = |offset: u64| {
             let word = |at| {
@@ -162,8 +186,8 @@ impl Caller {
         })
     }
 
-    /// The file that an `*at` call means, as a handle that grants nothing.
-    fn file(&self, dir: u64, path: u64, flags: u64) -> Result<OwnedFd> {
+    /// Opens the file that the arguments of an `*at` call name, as an `O_PATH` descriptor.
+    fn open_target(&self, dir: u64, path: u64, flags: u64) -> Result<OwnedFd> {
         let mut buffer = [0; libc::PATH_MAX as usize];
         if path != 0 {
             self.memory()?

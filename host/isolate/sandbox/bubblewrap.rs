@@ -1,70 +1,159 @@
-//! The policy as bubblewrap's arguments, which are the whole boundary.
+//! Turns a policy into bubblewrap's arguments, which alone decide what files the program sees.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::policy::{Policy, SYSTEM};
+use super::policy::{Policy, SYSTEM_PATHS};
 use super::workspace::{HOME, TEMP, WORK, Workspace};
 
+/// Where the program sees evalbox's own binary.
 pub const BINARY: &str = "/sandbox/evalbox";
+/// Where the program sees its workspace.
 pub const WORKSPACE: &str = "/sandbox";
 
-/// `--unshare-all` alone only tries for a user namespace. The supervisor is process 1,
-/// so all else dies with it. The user is `nobody`, as some agents refuse to run as root.
+/// `--unshare-user` is there because `--unshare-all` goes on without a user namespace if it cannot
+/// get one. The supervisor is process 1, so every other process dies with it. The user is `nobody`,
+/// because some agents refuse to run as root.
 const ISOLATION: &str = "--unshare-all --unshare-user --uid 65534 --gid 65534 --cap-drop ALL \
     --hostname sandbox --as-pid-1 --new-session --die-with-parent --proc /proc --dev /dev";
 
+/// The command that starts `binary`, which is evalbox, inside the sandbox.
 pub fn command(policy: &Policy, workspace: &Workspace, binary: &Path) -> Command {
-    let mut bwrap = Command::new(program());
+    let mut bwrap = Command::new(find_bwrap());
     bwrap.args(ISOLATION.split(' '));
-    // Root outside is the owner of these even without capabilities.
+    // If evalbox runs as root, the program owns these files, and needs no capability to write them.
     bwrap.args(["--ro-bind", "/proc/sys", "/proc/sys"]);
     bwrap.args(["--size", "1073741824", "--tmpfs", "/tmp"]);
-    let mut mount = |how: &str, from: &Path, to: &Path| {
-        bwrap.arg(how).args([from, to]);
-    };
-    for path in SYSTEM.iter() {
-        // Mounts are most of the time that a launch takes, and a link into /usr needs none.
-        match path.canonicalize() {
-            Ok(real) if real != *path && real.starts_with("/usr") => {
-                mount("--symlink", &real, path)
-            }
-            _ => mount("--ro-bind", path, path),
-        }
-    }
-    for path in &policy.exposed {
-        mount("--ro-bind", &path.real, &path.real);
-    }
-    let mut visible: Vec<&Path> = SYSTEM.iter().map(PathBuf::as_path).collect();
-    visible.extend(policy.exposed.iter().map(|path| path.real.as_path()));
-    let mut aliases: Vec<_> = policy.exposed.iter().collect();
-    aliases.sort_by_key(|path| &path.given);
-    for path in aliases {
-        if !visible.iter().any(|seen| path.given.starts_with(seen)) {
-            mount("--symlink", &path.real, &path.given);
-            visible.push(&path.given);
-        }
-    }
+    mount_system_paths(&mut bwrap);
+    mount_exposed_paths(&mut bwrap, policy);
     for name in [WORK, HOME, TEMP] {
-        let writable = name != WORK || policy.work_is_writable;
-        let how = if writable { "--bind" } else { "--ro-bind" };
-        mount(
-            how,
-            &workspace.root().join(name),
-            &Path::new(WORKSPACE).join(name),
-        );
+        let is_writable = name != WORK || policy.work_is_writable;
+        bwrap.arg(if is_writable { "--bind" } else { "--ro-bind" });
+        bwrap.args([workspace.root().join(name), Path::new(WORKSPACE).join(name)]);
     }
-    mount("--ro-bind", binary, Path::new(BINARY));
+    bwrap.arg("--ro-bind").arg(binary).arg(BINARY);
     bwrap.args(["--remount-ro", "/", "--chdir", "/", BINARY]);
     bwrap
 }
 
-/// Looked up here, because the supervisor is started with no environment.
-fn program() -> PathBuf {
-    let search = std::env::var_os("PATH").unwrap_or_default();
-    let dirs = std::env::split_paths(&search).filter(|dir| dir.is_absolute());
-    let found = dirs
+fn mount_system_paths(bwrap: &mut Command) {
+    for path in SYSTEM_PATHS.iter() {
+        // Mounts take most of a launch's time, and a symlink into /usr needs none.
+        match path.canonicalize() {
+            Ok(real) if real != *path && real.starts_with("/usr") => {
+                bwrap.arg("--symlink").args([&real, path])
+            }
+            _ => bwrap.arg("--ro-bind").args([path, path]),
+        };
+    }
+}
+
+/// Mounts each exposed path at its real place, and links to that from the path that the user wrote.
+fn mount_exposed_paths(bwrap: &mut Command, policy: &Policy) {
+    let mut visible: Vec<&Path> = SYSTEM_PATHS.iter().map(PathBuf::as_path).collect();
+    for path in &policy.exposed {
+        bwrap.arg("--ro-bind").args([&path.real, &path.real]);
+        visible.push(&path.real);
+    }
+    // Sorting puts a directory before what it holds, which then needs no link of its own.
+    let mut aliases: Vec<_> = policy.exposed.iter().collect();
+    aliases.sort_by_key(|path| &path.given);
+    for path in aliases {
+        if !visible.iter().any(|dir| path.given.starts_with(dir)) {
+            bwrap.arg("--symlink").args([&path.real, &path.given]);
+            visible.push(&path.given);
+        }
+    }
+}
+
+/// Searches `PATH` here, because the command is started with an empty environment.
+fn find_bwrap() -> PathBuf {
+    let search_path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&search_path)
+        .filter(|dir| dir.is_absolute())
         .map(|dir| dir.join("bwrap"))
-        .find(|path| path.is_file());
-    found.unwrap_or_else(|| "/nonexistent/bwrap".into())
+        .find(|path| path.is_file())
+        .unwrap_or_else(|| "/nonexistent/bwrap".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::isolate::sandbox::policy::Exposed;
+
+    fn arguments(policy: &Policy) -> Vec<String> {
+        let command = command(
+            policy,
+            &Workspace::new().unwrap(),
+            Path::new("/opt/evalbox"),
+        );
+        command
+            .get_args()
+            .map(|argument| argument.to_string_lossy().into())
+            .collect()
+    }
+
+    /// The destination of each use of an option that takes a source and a destination.
+    fn destinations(policy: &Policy, option: &str) -> Vec<String> {
+        let arguments = arguments(policy);
+        let uses = arguments.windows(3).filter(|window| window[0] == option);
+        uses.map(|window| window[2].clone()).collect()
+    }
+
+    #[test]
+    fn no_namespace_is_shared_and_the_root_is_made_read_only_last() {
+        let policy = Policy {
+            hosts: vec!["example.test".parse().unwrap()],
+            ..Policy::default()
+        };
+        let line = arguments(&policy).join(" ");
+        assert!(line.starts_with("--unshare-all --unshare-user "), "{line}");
+        assert!(line.contains(" --cap-drop ALL "), "{line}");
+        assert!(!line.contains(" --share-net "), "{line}");
+        assert!(
+            line.ends_with(" --remount-ro / --chdir / /sandbox/evalbox"),
+            "{line}"
+        );
+    }
+
+    #[test]
+    fn only_the_workspace_is_writable() {
+        for (work_is_writable, expected) in [
+            (false, "/sandbox/home /sandbox/tmp"),
+            (true, "/sandbox/work /sandbox/home /sandbox/tmp"),
+        ] {
+            let policy = Policy {
+                work_is_writable,
+                ..Policy::default()
+            };
+            assert_eq!(destinations(&policy, "--bind").join(" "), expected);
+        }
+    }
+
+    #[test]
+    fn an_exposed_path_is_read_only_and_linked_from_its_given_name() {
+        let exposed = |given: &str, real: &str| Exposed {
+            given: given.into(),
+            real: real.into(),
+        };
+        let policy = Policy {
+            exposed: vec![
+                exposed("/opt/current/bin", "/opt/v1/bin"),
+                exposed("/opt/current", "/opt/v1"),
+                exposed("/opt/plain", "/opt/plain"),
+            ],
+            ..Policy::default()
+        };
+        let in_opt = |option| {
+            let mut paths = destinations(&policy, option);
+            paths.retain(|path| path.starts_with("/opt"));
+            paths
+        };
+        assert_eq!(
+            in_opt("--ro-bind"),
+            ["/opt/v1/bin", "/opt/v1", "/opt/plain"]
+        );
+        assert_eq!(in_opt("--symlink"), ["/opt/current"]);
+        assert_eq!(in_opt("--bind"), [""; 0]);
+    }
 }

@@ -1,7 +1,7 @@
-//! What evalbox and the supervisor say to each other, over a socket that is the supervisor's stdin.
+//! The messages between evalbox and the supervisor, on a socket that is the supervisor's stdin.
 //!
-//! evalbox sends an [`Order`]. The supervisor sends the proxy's listener, if one was ordered,
-//! and at last a [`Report`]. When the socket closes, for whatever cause, it kills the program.
+//! evalbox sends a [`Request`]. The supervisor sends the proxy's listener, if the request asks for
+//! one, and finally a [`Report`]. If the socket closes, for any reason, it kills the program.
 
 use std::collections::BTreeMap;
 use std::io::{self, IoSlice, IoSliceMut};
@@ -18,28 +18,31 @@ use serde::{Deserialize, Serialize};
 use super::Resources;
 use super::landlock::Rules;
 
+/// The program to run and how to confine it. Paths are as the program sees them.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Order {
+pub struct Request {
     pub argv: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub dir: PathBuf,
     pub stdin: PathBuf,
+    /// Whether to open a listener for the proxy.
     pub proxy: bool,
     pub unix_sockets: bool,
     pub resources: Resources,
-    /// Where the program can fill a disk.
+    /// The directories whose size counts against the disk limit.
     pub writable: Vec<PathBuf>,
-    /// Absent inside bubblewrap.
+    /// `None` under bubblewrap.
     pub landlock: Option<Rules>,
 }
 
+/// How the program ended.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
     Exited(i32),
     Signalled(i32),
     /// The program could not be started.
     Unstartable(String),
-    /// It was killed for using more of this than it may.
+    /// It was killed for using too much, as in "more than 512 processes".
     Exceeded(String),
     /// It was killed because the socket closed.
     Stopped,
@@ -47,6 +50,7 @@ pub enum Report {
     Failed(String),
 }
 
+/// Sends a file descriptor, with one space as the message.
 pub fn send_descriptor(socket: impl AsFd, descriptor: impl AsFd) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut rights = SendAncillaryBuffer::new(&mut space);

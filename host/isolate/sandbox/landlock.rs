@@ -1,4 +1,4 @@
-//! The policy as Landlock rules, which the program's process takes on before it starts.
+//! Applies a policy as Landlock rules, in the program's process before the program starts.
 
 use std::path::PathBuf;
 
@@ -10,9 +10,9 @@ use landlock::{
 use rustix::thread::{CapabilitySet, CapabilitySets};
 use serde::{Deserialize, Serialize};
 
-/// Before it, any file could be truncated.
+/// Under an older ABI, the program could truncate any file.
 const OLDEST_ABI: i32 = 3;
-/// From it on, the kernel itself keeps signals inside.
+/// From this ABI on, the kernel stops signals from leaving the sandbox.
 pub const SCOPED_ABI: i32 = 6;
 const NEWEST_ABI: i32 = 10;
 const DEVICES: [&str; 5] = [
@@ -22,14 +22,16 @@ const DEVICES: [&str; 5] = [
     "/dev/random",
     "/dev/urandom",
 ];
-/// Runtimes size themselves by these. `/proc/self` is the first process's alone.
-const MACHINE_FACTS: [&str; 4] = [
+/// Language runtimes read these to size their heaps and thread pools. The rule for `/proc/self`
+/// covers only the program's first process.
+const MACHINE_INFO: [&str; 4] = [
     "/proc/self",
     "/proc/cpuinfo",
     "/proc/meminfo",
     "/sys/devices/system/cpu",
 ];
 
+/// The paths that a program may use, in addition to a few devices and [`MACHINE_INFO`].
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Rules {
     pub abi: i32,
@@ -65,9 +67,11 @@ pub fn abi() -> Result<i32> {
 }
 
 impl Rules {
+    /// Confines the calling process. Fails unless the kernel enforces every rule.
     pub fn enforce(&self) -> Result<()> {
         let abi = ABI::from(self.abi);
-        let (all, read) = (AccessFs::from_all(abi), AccessFs::from_read(abi));
+        let all = AccessFs::from_all(abi);
+        let read = AccessFs::from_read(abi);
         let mut ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         ruleset = ruleset.handle_access(all)?;
         if !AccessNet::from_all(abi).is_empty() {
@@ -76,7 +80,7 @@ impl Rules {
         if self.abi >= SCOPED_ABI {
             ruleset = ruleset.scope(Scope::from_all(abi))?;
         }
-        let present = |paths: &[&str]| -> Vec<PathBuf> {
+        let existing = |paths: &[&str]| -> Vec<PathBuf> {
             paths
                 .iter()
                 .map(PathBuf::from)
@@ -85,8 +89,11 @@ impl Rules {
         };
         let grants = [
             (&self.readable, read),
-            (&present(&MACHINE_FACTS), read),
-            (&present(&DEVICES), AccessFs::ReadFile | AccessFs::WriteFile),
+            (&existing(&MACHINE_INFO), read),
+            (
+                &existing(&DEVICES),
+                AccessFs::ReadFile | AccessFs::WriteFile,
+            ),
             (
                 &self.writable,
                 all & !(AccessFs::MakeBlock | AccessFs::MakeChar),
@@ -108,7 +115,7 @@ impl Rules {
             status.ruleset == RulesetStatus::FullyEnforced && status.no_new_privs,
             "the kernel did not enforce every rule"
         );
-        // With no new privileges, not even root gets these back by starting a program.
+        // Drop all capabilities. Under `no_new_privs`, not even root regains them with `exec`.
         let none = CapabilitySet::empty();
         let sets = CapabilitySets {
             effective: none,

@@ -1,13 +1,17 @@
 //! Runs untrusted programs. This is the only module that starts one.
 //!
-//! One [`Policy`] has two enforcers. Under both, a small supervisor (this same
-//! binary) starts the program, reports how it ended, and kills all that it left.
+//! A [`Policy`] says what the program may reach, and one of two [`Enforcer`]s applies it. Under
+//! both, a small supervisor (this same binary) starts the program, reports how it ended, and kills
+//! every process that it left.
 
 mod broker;
 mod bubblewrap;
 mod control;
+mod hidden;
+mod interrupt;
 mod landlock;
 mod launch;
+mod monitor;
 mod policy;
 mod probe;
 mod processes;
@@ -22,13 +26,17 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-pub use self::launch::{End, Finished, Launch, interrupt_on_signals, interrupted};
-pub use self::policy::{HiddenPaths, Policy, real_path};
+pub use self::hidden::{HiddenPaths, real_path};
+pub use self::interrupt::{interrupt_on_signals, interrupted};
+pub use self::launch::Launch;
+pub use self::monitor::{End, Finished};
+pub use self::policy::Policy;
 pub use self::probe::{PROBE, probe};
 pub use self::resources::Resources;
 pub use self::supervisor::{SUPERVISE, supervise};
 pub use self::workspace::{WORK, Workspace};
 
+/// The kernel mechanism that confines a program.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Enforcer {
@@ -48,7 +56,7 @@ impl Enforcer {
         }
     }
 
-    /// What it cannot hide.
+    /// What this enforcer cannot hide from the program.
     pub fn gaps(self) -> &'static [&'static str] {
         match self {
             Self::Bubblewrap => &[],
@@ -59,6 +67,7 @@ impl Enforcer {
         }
     }
 
+    /// What the user can do if this enforcer does not work.
     pub fn remedy(self) -> &'static str {
         match self {
             Self::Bubblewrap => {
@@ -69,41 +78,46 @@ impl Enforcer {
     }
 }
 
+/// An enforcer that has been shown to work on this machine.
 #[derive(Debug, Clone)]
 pub struct Sandbox {
     pub enforcer: Enforcer,
-    /// The Landlock ABI in force, under that enforcer.
+    /// The Landlock ABI in use, or `None` under bubblewrap.
     pub landlock_abi: Option<i32>,
-    /// This binary, outside the sandbox.
+    /// The path of evalbox's own binary, outside the sandbox.
     binary: PathBuf,
 }
 
 impl Sandbox {
-    /// The `chosen` enforcer, or else the first that works here. A probe run
-    /// under `policy` has then failed to read each of the `secrets`.
-    pub fn select(
-        chosen: Option<Enforcer>,
-        policy: &Policy,
-        secrets: &HiddenPaths,
-    ) -> Result<Self> {
-        policy.check(secrets)?;
+    /// Selects the `chosen` enforcer, or else the first that works on this machine.
+    ///
+    /// An enforcer works if a probe that runs under `policy` cannot read any of the `hidden` files.
+    pub fn select(chosen: Option<Enforcer>, policy: &Policy, hidden: &HiddenPaths) -> Result<Self> {
+        policy.check(hidden)?;
+        let candidates = match chosen {
+            Some(enforcer) => vec![enforcer],
+            None => Enforcer::ALL.to_vec(),
+        };
         let mut failures = String::new();
-        for enforcer in chosen
-            .as_ref()
-            .map_or(&Enforcer::ALL[..], std::slice::from_ref)
-        {
-            match Self::working(*enforcer, policy, secrets) {
-                Ok(sandbox) => return Ok(sandbox),
+        for enforcer in candidates {
+            let name = enforcer.name();
+            match Self::working(enforcer, policy, hidden) {
+                Ok(sandbox) => {
+                    tracing::info!(enforcer = name, "selected a sandbox");
+                    return Ok(sandbox);
+                }
                 Err(error) => {
-                    let (name, remedy) = (enforcer.name(), enforcer.remedy());
-                    failures += &format!("\n{name}: {error:#}\nhint: {remedy}");
+                    let reason = format!("{error:#}");
+                    tracing::debug!(enforcer = name, ?reason, "this enforcer does not work");
+                    failures += &format!("\n{name}: {reason}\nhint: {}", enforcer.remedy());
                 }
             }
         }
         anyhow::bail!("no sandbox works here, and nothing is run without one{failures}")
     }
 
-    pub fn working(enforcer: Enforcer, policy: &Policy, secrets: &HiddenPaths) -> Result<Self> {
+    /// Returns a sandbox with this enforcer, if a probe under `policy` cannot read `hidden`.
+    pub fn working(enforcer: Enforcer, policy: &Policy, hidden: &HiddenPaths) -> Result<Self> {
         let sandbox = Self {
             enforcer,
             landlock_abi: (enforcer == Enforcer::Landlock)
@@ -111,7 +125,7 @@ impl Sandbox {
                 .transpose()?,
             binary: std::env::current_exe().context("cannot find evalbox's own binary")?,
         };
-        probe::must_fail_to_read(&sandbox, policy, secrets)?;
+        probe::verify_isolation(&sandbox, policy, hidden)?;
         Ok(sandbox)
     }
 
@@ -125,7 +139,7 @@ impl Sandbox {
         std::iter::once(binary).chain(arguments).collect()
     }
 
-    /// Where the program sees `workspace`.
+    /// The path at which the program sees `workspace`.
     pub fn view<'a>(&self, workspace: &'a Workspace) -> &'a Path {
         match self.enforcer {
             Enforcer::Bubblewrap => Path::new(bubblewrap::WORKSPACE),
@@ -133,7 +147,7 @@ impl Sandbox {
         }
     }
 
-    fn supervisor(&self, policy: &Policy, workspace: &Workspace) -> Command {
+    fn supervisor_command(&self, policy: &Policy, workspace: &Workspace) -> Command {
         let mut command = match self.enforcer {
             Enforcer::Bubblewrap => bubblewrap::command(policy, workspace, &self.binary),
             Enforcer::Landlock => Command::new(&self.binary),

@@ -1,11 +1,11 @@
-//! What a sandboxed program may see, whichever enforcer holds it to that.
+//! What a sandboxed program may see and reach, under either enforcer.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use super::Resources;
 use super::workspace::{HOME, TEMP, Workspace};
+use super::{HiddenPaths, Resources};
 use crate::base::error::InputError;
 use crate::isolate::proxy;
 use crate::isolate::proxy::{Gateway, HostPattern};
@@ -13,6 +13,7 @@ use crate::isolate::proxy::{Gateway, HostPattern};
 const SYSTEM_DIRS: [&str; 7] = [
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
 ];
+/// The parts of `/etc` that ordinary programs need.
 const ETC: [&str; 15] = [
     "alternatives",
     "ca-certificates",
@@ -34,133 +35,55 @@ const ETC: [&str; 15] = [
 const ETC_PREFIXES: [&str; 2] = ["java-", "python3"];
 const SEARCH_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 
-/// Those of the listed system paths that this machine has.
-pub static SYSTEM: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+/// The system's paths, which every program may read. Only those that exist are listed.
+pub static SYSTEM_PATHS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let etc = Path::new("/etc");
-    let listed = SYSTEM_DIRS
-        .iter()
-        .map(PathBuf::from)
-        .chain(ETC.map(|name| etc.join(name)));
-    let versioned = etc
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|entry| {
-            let name = entry.file_name();
-            ETC_PREFIXES
-                .iter()
-                .any(|prefix| name.to_string_lossy().starts_with(prefix))
-        });
-    let all = listed.chain(versioned.map(|entry| entry.path()));
-    all.filter(|path| path.exists()).collect()
+    let mut paths = Vec::from(SYSTEM_DIRS.map(PathBuf::from));
+    paths.extend(ETC.map(|name| etc.join(name)));
+    for entry in etc.read_dir().into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if ETC_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
+            paths.push(entry.path());
+        }
+    }
+    paths.retain(|path| path.exists());
+    paths
 });
 
+/// A file or directory that the user lets the program read.
 #[derive(Debug, Clone)]
 pub struct Exposed {
-    /// Absolute, as the user wrote it.
+    /// The path as the user wrote it, made absolute.
     pub given: PathBuf,
-    /// With no symlinks.
+    /// The path with its symlinks resolved.
     pub real: PathBuf,
 }
 
-/// Starts from nothing but the system paths and the program's own workspace.
+/// What a program is granted. The default is only the system's paths and its own workspace.
 #[derive(Clone, Default)]
 pub struct Policy {
-    /// Read-only.
+    /// Further paths that it may read.
     pub exposed: Vec<Exposed>,
     pub env: BTreeMap<String, String>,
-    /// Reachable through the proxy.
+    /// The hosts that it may reach through the proxy.
     pub hosts: Vec<HostPattern>,
-    /// A model API, reachable through the proxy.
+    /// A model API that it may reach through the proxy.
     pub gateway: Option<Arc<Gateway>>,
     pub resources: Resources,
     pub work_is_writable: bool,
-    /// Allows Unix sockets where the enforcer can keep the machine's own out of reach.
-    /// One inside an exposed directory is then reachable.
+    /// Allows Unix sockets, if the enforcer can keep the machine's own sockets out of reach. A
+    /// socket inside an exposed directory can then be reached.
     pub unix_sockets: bool,
 }
 
-/// What no grant may reveal.
-#[derive(Debug, Clone, Default)]
-pub struct HiddenPaths {
-    /// Real paths, each with what it is.
-    pub places: Vec<(&'static str, PathBuf)>,
-    /// Files that the probe tries to read.
-    pub files: Vec<PathBuf>,
-}
-
-impl HiddenPaths {
-    /// A corpus, the history of each repository that holds it, and the cache.
-    pub fn around(corpus: &Path, cache: &Path) -> Self {
-        let mut secrets = Self::default();
-        secrets.add("the corpus", corpus);
-        secrets.add("the cache", cache);
-        for dir in corpus.ancestors() {
-            for name in [".git", ".hg", ".svn", ".jj"] {
-                let history = history(&dir.join(name)).canonicalize();
-                secrets
-                    .places
-                    .extend(history.map(|real| ("the corpus's repository", real)));
-            }
-        }
-        secrets
-    }
-
-    /// Has the probe try each place, and these files too.
-    pub fn probing(mut self, files: impl IntoIterator<Item = PathBuf>) -> Self {
-        self.files = self
-            .places
-            .iter()
-            .map(|(_, path)| path.clone())
-            .chain(files)
-            .collect();
-        self
-    }
-
-    /// The place need not exist yet.
-    pub fn add(&mut self, what: &'static str, path: &Path) {
-        self.places.push((what, real_path(path)));
-    }
-}
-
-/// Resolves the symlinks in as much of `path` as exists.
-pub fn real_path(path: &Path) -> PathBuf {
-    let path = std::path::absolute(path).unwrap_or(path.to_owned());
-    let resolve = |start: &Path| {
-        Some(
-            start
-                .canonicalize()
-                .ok()?
-                .join(path.strip_prefix(start).ok()?),
-        )
-    };
-    path.ancestors()
-        .find_map(resolve)
-        .unwrap_or(path.clone())
-        .components()
-        .collect()
-}
-
-/// In a git worktree or submodule, `.git` is a file that says where the history is.
-fn history(marker: &Path) -> PathBuf {
-    let pointer = |file: &Path, prefix: &str| {
-        let text = std::fs::read_to_string(file).ok()?;
-        Some(file.parent()?.join(text.strip_prefix(prefix)?.trim()))
-    };
-    let dir = pointer(marker, "gitdir:").unwrap_or(marker.to_owned());
-    pointer(&dir.join("commondir"), "").unwrap_or(dir)
-}
-
 impl Policy {
+    /// Lets the program read `path`, which must exist.
     pub fn expose(&mut self, path: &Path) -> Result<(), InputError> {
         let fail = |error| InputError::in_file(path, format!("cannot be exposed: {error}"));
         let real = path.canonicalize().map_err(fail)?;
         let given = std::path::absolute(path).map_err(fail)?;
-        let climbs = given
-            .components()
-            .any(|part| part == std::path::Component::ParentDir);
-        let given = if climbs {
+        // A path with `..` passes through directories that the sandbox may not have.
+        let given = if given.components().any(|part| part == Component::ParentDir) {
             real.clone()
         } else {
             given.components().collect()
@@ -179,37 +102,30 @@ impl Policy {
             .exposed
             .iter()
             .flat_map(|path| [&path.real, &path.given]);
-        SYSTEM
-            .iter()
-            .chain(exposed)
-            .any(|shown| path.starts_with(shown))
+        let mut visible = SYSTEM_PATHS.iter().chain(exposed);
+        visible.any(|dir| path.starts_with(dir))
     }
 
+    /// Whether this resolved path is within one that the user exposed.
     pub fn exposes(&self, real: &Path) -> bool {
         self.exposed.iter().any(|path| real.starts_with(&path.real))
     }
 
-    /// Refuses a grant that holds a secret place, or lies inside one.
-    pub fn check(&self, secrets: &HiddenPaths) -> Result<(), InputError> {
-        let system = SYSTEM.iter().filter_map(|path| path.canonicalize().ok());
-        let granted = self.exposed.iter().map(|path| path.real.clone());
-        let machine = ["/proc", "/sys", "/dev"]
-            .map(|path| ("the machine's processes or devices", path.into()));
-        for grant in granted.chain(system) {
-            let overlaps = |place: &Path| place.starts_with(&grant) || grant.starts_with(place);
-            let mut places = secrets.places.iter().chain(&machine);
-            let revealed = places.find(|(_, place)| overlaps(place)).cloned();
-            let temp = Workspace::parent();
-            let others = temp
-                .starts_with(&grant)
-                .then_some(("other attempts' files", temp));
-            if let Some((what, place)) = revealed.or(others) {
-                let (grant, place) = (grant.display(), place.display());
-                let message =
-                    format!("the sandbox would see {grant}, which reveals {what} ({place})");
-                return Err(
-                    InputError::new(message).hint("expose a narrower path, or move one of the two")
+    /// Refuses a policy under which the program could read something that must stay hidden.
+    pub fn check(&self, hidden: &HiddenPaths) -> Result<(), InputError> {
+        let exposed = self.exposed.iter().map(|path| path.real.clone());
+        let system = SYSTEM_PATHS
+            .iter()
+            .filter_map(|path| path.canonicalize().ok());
+        for grant in exposed.chain(system) {
+            if let Some((description, place)) = revealed_by(&grant, hidden) {
+                let message = format!(
+                    "the sandbox would see {}, which reveals {description} ({})",
+                    grant.display(),
+                    place.display()
                 );
+                let hint = "expose a narrower path, or move one of the two";
+                return Err(InputError::new(message).hint(hint));
             }
         }
         Ok(())
@@ -217,34 +133,154 @@ impl Policy {
 
     /// The whole environment of a program that sees its workspace at `view`.
     pub fn environment(&self, view: &Path) -> BTreeMap<String, String> {
-        let text = |path: PathBuf| path.to_string_lossy().into_owned();
-        let users = std::env::var_os("PATH").unwrap_or_default();
-        let bins = self.exposed.iter().map(|path| path.real.join("bin"));
-        let dirs = std::env::split_paths(&users)
-            .filter(|dir| dir.is_absolute())
-            .chain(bins);
-        let dirs = dirs
-            .filter_map(|dir| dir.canonicalize().ok())
-            .filter(|dir| self.exposes(dir));
-        let search: Vec<String> = dirs
-            .map(text)
-            .chain(SEARCH_PATH.map(String::from))
-            .collect();
+        let in_workspace = |name| view.join(name).to_string_lossy().into_owned();
         let mut env = BTreeMap::from([
-            ("PATH".to_owned(), search.join(":")),
-            ("HOME".to_owned(), text(view.join(HOME))),
-            ("TMPDIR".to_owned(), text(view.join(TEMP))),
+            ("PATH".to_owned(), self.search_path()),
+            ("HOME".to_owned(), in_workspace(HOME)),
+            ("TMPDIR".to_owned(), in_workspace(TEMP)),
             ("LANG".to_owned(), "C.UTF-8".to_owned()),
         ]);
         env.extend(self.env.clone());
         if self.has_proxy() {
             env.extend(proxy::environment());
         }
-        env.extend(
-            self.gateway
-                .iter()
-                .flat_map(|gateway| gateway.environment()),
-        );
+        if let Some(gateway) = &self.gateway {
+            env.extend(gateway.environment());
+        }
         env
+    }
+
+    /// The program's `PATH`: the exposed directories of the user's own `PATH`, then the `bin` of
+    /// each exposed path, then the system's directories.
+    fn search_path(&self) -> String {
+        let users_path = std::env::var_os("PATH").unwrap_or_default();
+        let users_dirs = std::env::split_paths(&users_path).filter(|dir| dir.is_absolute());
+        let exposed_bins = self.exposed.iter().map(|path| path.real.join("bin"));
+        let dirs: Vec<String> = users_dirs
+            .chain(exposed_bins)
+            .filter_map(|dir| dir.canonicalize().ok())
+            .filter(|dir| self.exposes(dir))
+            .map(|dir| dir.to_string_lossy().into_owned())
+            .chain(SEARCH_PATH.map(String::from))
+            .collect();
+        dirs.join(":")
+    }
+}
+
+/// The first hidden place that `grant` holds or lies within, and its description.
+fn revealed_by(grant: &Path, hidden: &HiddenPaths) -> Option<(&'static str, PathBuf)> {
+    let machine =
+        ["/proc", "/sys", "/dev"].map(|path| ("the machine's processes or devices", path.into()));
+    for (description, place) in hidden.places.iter().chain(&machine) {
+        if place.starts_with(grant) || grant.starts_with(place) {
+            return Some((description, place.clone()));
+        }
+    }
+    // A grant may lie within the temporary directory, but must not hold all the workspaces.
+    let workspaces = Workspace::parent();
+    workspaces
+        .starts_with(grant)
+        .then_some(("other attempts' files", workspaces))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    /// A directory with a corpus, a tool, and a symlink to each.
+    fn layout() -> (tempfile::TempDir, PathBuf) {
+        let temp = tempfile::tempdir().unwrap();
+        let root = temp.path().canonicalize().unwrap();
+        for dir in ["corpus/cases", "corpus-tools", "tool/bin"] {
+            fs::create_dir_all(root.join(dir)).unwrap();
+        }
+        symlink("corpus", root.join("to-corpus")).unwrap();
+        symlink("tool", root.join("to-tool")).unwrap();
+        (temp, root)
+    }
+
+    fn exposing(path: &Path) -> Policy {
+        let mut policy = Policy::default();
+        policy.expose(path).unwrap();
+        policy
+    }
+
+    #[test]
+    fn a_grant_must_not_hold_a_hidden_path_or_lie_within_one() {
+        let (_temp, root) = layout();
+        let mut hidden = HiddenPaths::default();
+        hidden.add("the corpus", &root.join("corpus"));
+        for path in [".", "corpus", "corpus/cases", "to-corpus", "tool/../corpus"] {
+            let error = exposing(&root.join(path)).check(&hidden).unwrap_err();
+            assert!(error.message.contains("reveals the corpus"), "{error}");
+        }
+        for path in ["tool", "corpus-tools"] {
+            exposing(&root.join(path)).check(&hidden).unwrap();
+        }
+    }
+
+    #[test]
+    fn devices_and_other_workspaces_are_always_hidden() {
+        let revealed = |grant: &Path| revealed_by(grant, &HiddenPaths::default()).unwrap().0;
+        assert_eq!(
+            revealed(Path::new("/dev/pts")),
+            "the machine's processes or devices"
+        );
+        assert_eq!(revealed(&Workspace::parent()), "other attempts' files");
+    }
+
+    #[test]
+    fn a_corpus_within_a_system_path_is_refused() {
+        let mut hidden = HiddenPaths::default();
+        hidden.add("the corpus", Path::new("/usr/share/a-corpus"));
+        let error = Policy::default().check(&hidden).unwrap_err();
+        assert!(error.message.contains("would see /usr,"), "{error}");
+    }
+
+    #[test]
+    fn an_exposed_symlink_shows_under_both_of_its_names() {
+        let (_temp, root) = layout();
+        let mut policy = exposing(&root.join("to-tool"));
+        for (path, is_shown, is_exposed) in [
+            ("tool/bin", true, true),
+            ("to-tool/bin", true, false),
+            ("corpus", false, false),
+            ("/usr/bin", true, false),
+        ] {
+            assert_eq!(policy.shows(&root.join(path)), is_shown, "{path}");
+            assert_eq!(policy.exposes(&root.join(path)), is_exposed, "{path}");
+        }
+        let error = policy.expose(&root.join("missing")).unwrap_err();
+        assert!(error.message.starts_with("cannot be exposed"), "{error}");
+    }
+
+    #[test]
+    fn the_environment_holds_only_what_is_granted() {
+        let (_temp, root) = layout();
+        let mut policy = exposing(&root.join("tool"));
+        policy.env.insert("LANG".into(), "C".into());
+        let path = format!("{}/tool/bin:/usr/local/bin:/usr/bin:/bin", root.display());
+        let expected = [
+            ("HOME", "/view/home"),
+            ("LANG", "C"),
+            ("PATH", &path),
+            ("TMPDIR", "/view/tmp"),
+        ];
+        let expected = expected.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        assert_eq!(policy.environment(Path::new("/view")), expected.into());
+    }
+
+    #[test]
+    fn a_granted_variable_cannot_replace_the_proxy() {
+        let policy = Policy {
+            hosts: vec!["example.test".parse().unwrap()],
+            env: [("HTTPS_PROXY".into(), "elsewhere".into())].into(),
+            ..Policy::default()
+        };
+        let env = policy.environment(Path::new("/view"));
+        assert_eq!(env["HTTPS_PROXY"], format!("http://{}", proxy::ADDRESS));
     }
 }

@@ -1,4 +1,4 @@
-//! The proof, before any real program runs, that the sandbox hides what it must.
+//! Tests that the sandbox hides what it must, before any real program runs in it.
 
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
@@ -15,19 +15,21 @@ use crate::base::text::tail;
 pub const PROBE: &str = "__probe";
 const LIST: &str = "paths.json";
 
-/// Reads a list of paths, and writes those of them that it can open.
+/// Runs inside the sandbox. Reads a list of paths, and writes out those that it can open.
 pub fn probe(input: impl Read, output: impl Write) -> Result<()> {
     let mut paths: Vec<PathBuf> = serde_json::from_reader(io::BufReader::new(input))?;
     paths.retain(|path| std::fs::File::open(path).is_ok());
     Ok(serde_json::to_writer(output, &paths)?)
 }
 
-pub fn must_fail_to_read(sandbox: &Sandbox, policy: &Policy, secrets: &HiddenPaths) -> Result<()> {
-    let (workspace, neighbour) = (Workspace::new()?, Workspace::new()?);
-    // It must succeed on its own list, or its failures would show nothing.
+/// Runs the probe, and fails if it can open a hidden file or another program's workspace.
+pub fn verify_isolation(sandbox: &Sandbox, policy: &Policy, hidden: &HiddenPaths) -> Result<()> {
+    let workspace = Workspace::new()?;
+    let neighbour = Workspace::new()?;
+    // The probe must be able to open this file. Otherwise its failures would prove nothing.
     let own = sandbox.view(&workspace).join(WORK).join(LIST);
     let mut paths = vec![own.clone(), neighbour.work()];
-    paths.extend(secrets.files.iter().cloned());
+    paths.extend(hidden.files.iter().cloned());
     std::fs::write(workspace.work().join(LIST), serde_json::to_vec(&paths)?)?;
     let finished = sandbox.run(&Launch {
         policy,
@@ -39,10 +41,10 @@ pub fn must_fail_to_read(sandbox: &Sandbox, policy: &Policy, secrets: &HiddenPat
         stdout_bytes: 256 * MIB as usize,
         stderr_to_stdout: false,
     })?;
-    let said = tail(&String::from_utf8_lossy(&finished.stderr), 500);
+    let stderr = tail(&String::from_utf8_lossy(&finished.stderr), 500);
     ensure!(
         finished.end == End::Exited(0),
-        "the probe did not run ({:?}) {said}",
+        "the probe did not run ({:?}) {stderr}",
         finished.end
     );
     let mut opened: Vec<PathBuf> = serde_json::from_slice(&finished.stdout)?;

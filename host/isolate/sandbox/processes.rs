@@ -1,18 +1,22 @@
-//! The supervisor's view of the machine's processes, where no namespace sets its own apart.
+//! Finds and kills the program's processes through `/proc`.
+//!
+//! Under Landlock there is no process namespace, so `/proc` lists the whole machine.
 
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
 
+/// A process or thread, as `/proc/ID/status` describes it.
 pub struct Process {
     pub id: i32,
     pub parent: i32,
     pub group: i32,
-    /// For a thread, its process.
+    /// The process that this thread belongs to.
     pub leader: i32,
-    /// Resident memory that no file backs.
-    pub own_kib: u64,
+    /// Resident memory that is not backed by a file.
+    pub memory_kib: u64,
 }
 
 impl Process {
+    /// Returns `None` if there is no such process.
     pub fn find(id: i32) -> Option<Self> {
         let status = std::fs::read(format!("/proc/{id}/status")).ok()?;
         let status = String::from_utf8_lossy(&status);
@@ -25,7 +29,7 @@ impl Process {
             parent: field("PPid:")?,
             group: field("NSpgid:")?,
             leader: field("Tgid:")?,
-            own_kib: ["RssAnon:", "RssShmem:"]
+            memory_kib: ["RssAnon:", "RssShmem:"]
                 .into_iter()
                 .filter_map(field)
                 .map(|kib: i32| kib as u64)
@@ -38,8 +42,9 @@ impl Process {
         entries.filter_map(|entry| Self::find(entry.file_name().to_str()?.parse().ok()?))
     }
 
-    /// The supervisor adopts orphans, so whatever the program starts descends from it.
-    pub fn is_ours(&self) -> bool {
+    /// Whether this descends from the calling process. The supervisor adopts orphans, so that is
+    /// true of everything that the program starts.
+    pub fn is_descendant(&self) -> bool {
         let parents = std::iter::successors(Some(self.parent), |&id| Some(Self::find(id)?.parent));
         parents.take(4096).any(|id| id == getpid().as_raw_pid())
     }
@@ -54,7 +59,7 @@ pub fn kill_descendants() {
             Err(_) => return,
         }
         for child in Process::all().filter(|p| p.parent == getpid().as_raw_pid()) {
-            // The program has a session of its own, so its groups hold nobody else.
+            // The program has a session of its own, so its groups contain no other process.
             if let Some(group) = Pid::from_raw(child.group) {
                 let _ = rustix::process::kill_process_group(group, Signal::KILL);
             }

@@ -1,4 +1,6 @@
-//! The process that stands between evalbox and a sandboxed program. It has one thread.
+//! The supervisor, which starts a sandboxed program, watches it, and kills what it leaves.
+//!
+//! It must stay single-threaded, because its child allocates between `fork` and `exec`.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
@@ -13,8 +15,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self as process, DumpableBehavior, Pid, PidfdFlags, WaitOptions};
 
 use super::broker::Broker;
-use super::control::{Order, Report, receive, send_descriptor};
-use super::resources::Gauge;
+use super::control::{Report, Request, receive, send_descriptor};
+use super::resources::ResourceMonitor;
 use super::{processes, seccomp};
 
 /// The hidden subcommand that runs [`supervise`].
@@ -25,24 +27,48 @@ const TICK: Timespec = Timespec {
     tv_nsec: 100_000_000,
 };
 
+/// Serves the one request that evalbox sends on stdin.
 pub fn supervise() -> Result<()> {
     let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let report = oversee(&control).unwrap_or_else(|error| Report::Failed(format!("{error:#}")));
-    // The end of process 1 does this for a whole namespace.
+    let report = run_program(&control).unwrap_or_else(|error| Report::Failed(format!("{error:#}")));
+    // When process 1 of a namespace ends, the kernel kills the others.
     if !process::getpid().is_init() {
         processes::kill_descendants();
     }
     Ok((&control).write_all(&serde_json::to_vec(&report)?)?)
 }
 
-fn oversee(control: &UnixStream) -> Result<Report> {
+fn run_program(control: &UnixStream) -> Result<Report> {
     let mut line = String::new();
     BufReader::new(control).read_line(&mut line)?;
-    let mut order: Order = serde_json::from_str(&line)?;
+    let mut request: Request = serde_json::from_str(&line)?;
+    prepare_own_process()?;
+    let proxy = request
+        .proxy
+        .then(|| open_proxy_listener(control, &mut request))
+        .transpose()?;
+    let (child, listener) = match start(&request)? {
+        Ok(started) => started,
+        Err(error) => return Ok(Report::Unstartable(error.to_string())),
+    };
+    let resources = ResourceMonitor::new(request.resources, &request.writable);
+    let broker = listener
+        .zip(request.landlock)
+        .map(|(listener, rules)| Broker {
+            listener,
+            writable: rules.writable,
+            proxy,
+        });
+    wait_for_end(child, control, resources, broker.as_ref())
+}
+
+fn prepare_own_process() -> Result<()> {
+    // The program's orphans become our children, so that none escapes being counted or killed.
     process::set_child_subreaper(Some(process::getpid()))?;
-    // Keeps our memory and descriptors from a program of the same user.
+    // This hides our memory and descriptors from the program, which runs as the same user.
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    // SAFETY: this only marks descriptors, which the user's shell may have leaked to us.
+    // The user's shell may have leaked descriptors to us, and the program must not inherit them.
+    // SAFETY: this only marks descriptors as close-on-exec.
     let marked = unsafe {
         libc::syscall(
             libc::SYS_close_range,
@@ -52,74 +78,74 @@ fn oversee(control: &UnixStream) -> Result<Report> {
         )
     };
     anyhow::ensure!(marked == 0, "cannot close inherited descriptors");
-    let proxy = order
-        .proxy
-        .then(|| offer_proxy(control, &mut order))
-        .transpose()?;
-    let (child, listener) = match start(&order)? {
-        Ok(started) => started,
-        Err(error) => return Ok(Report::Unstartable(error.to_string())),
-    };
-    let mut gauge = Gauge::new(order.resources, &order.writable);
-    let broker = listener
-        .zip(order.landlock)
-        .map(|(listener, rules)| Broker {
-            listener,
-            writable: rules.writable,
-            proxy,
-        });
+    Ok(())
+}
+
+/// Serves the broker until the program ends, uses too much, or evalbox closes the socket.
+fn wait_for_end(
+    child: Pid,
+    control: &UnixStream,
+    mut resources: ResourceMonitor,
+    broker: Option<&Broker>,
+) -> Result<Report> {
+    const CONTROL: usize = 0;
+    const BROKER: usize = 2;
     let exit = process::pidfd_open(child, PidfdFlags::empty())?;
     loop {
-        let sources = [
-            Some(control.as_fd()),
-            Some(exit.as_fd()),
-            broker.as_ref().map(AsFd::as_fd),
+        let mut waits = vec![
+            PollFd::new(control, PollFlags::IN),
+            PollFd::new(&exit, PollFlags::IN),
         ];
-        let sources = sources.into_iter().flatten();
-        let mut waits: Vec<_> = sources
-            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
-            .collect();
+        if let Some(broker) = broker {
+            waits.push(PollFd::new(broker, PollFlags::IN));
+        }
         rustix::io::retry_on_intr(|| poll(&mut waits, Some(&TICK)))?;
         while let Some((id, status)) = process::wait(WaitOptions::NOHANG)? {
             if id == child {
-                let signalled = || Report::Signalled(status.terminating_signal().unwrap_or(0));
-                return Ok(status.exit_status().map_or_else(signalled, Report::Exited));
+                return Ok(match status.exit_status() {
+                    Some(code) => Report::Exited(code),
+                    None => Report::Signalled(status.terminating_signal().unwrap_or(0)),
+                });
             }
         }
-        if let Some(what) = gauge.excess() {
-            return Ok(Report::Exceeded(what));
+        if let Some(excess) = resources.excess() {
+            return Ok(Report::Exceeded(excess));
         }
-        if !waits[0].revents().is_empty() {
+        if !waits[CONTROL].revents().is_empty() {
             return Ok(Report::Stopped);
         }
         if let Some(broker) = broker
-            .as_ref()
-            .filter(|_| waits[2].revents().contains(PollFlags::IN))
+            && waits[BROKER].revents().contains(PollFlags::IN)
         {
             broker.serve();
         }
     }
 }
-
-/// Listens inside the sandbox's network and hands the listener out, so that no bridge is needed.
-fn offer_proxy(control: &UnixStream, order: &mut Order) -> Result<SocketAddr> {
+/// Listens inside the sandbox's network and sends the listener to evalbox, so that the two networks
+/// need no bridge. Puts the listener's address into the program's environment.
+fn open_proxy_listener(control: &UnixStream, request: &mut Request) -> Result<SocketAddr> {
     let listener = TcpListener::bind("127.0.0.1:0").context("cannot listen for the proxy")?;
     let address = listener.local_addr()?;
-    for value in order.env.values_mut() {
+    for value in request.env.values_mut() {
         *value = value.replace(crate::isolate::proxy::ADDRESS, &address.to_string());
     }
     send_descriptor(control, listener)?;
     Ok(address)
 }
 
-/// The outer error is ours; the inner one is the program's failure to start.
-fn start(order: &Order) -> Result<io::Result<(Pid, Option<OwnedFd>)>> {
+/// Starts the confined program. Returns its id and, under Landlock, the broker's listener.
+///
+/// The outer error is a failure of the sandbox. The inner one is the program's failure to start.
+fn start(request: &Request) -> Result<io::Result<(Pid, Option<OwnedFd>)>> {
     let (ours, theirs) = UnixStream::pair()?;
-    let mut command = Command::new(&order.argv[0]);
-    command.args(&order.argv[1..]).env_clear().envs(&order.env);
-    command.stdin(File::open(&order.stdin).context("cannot open the program's input")?);
-    let order = order.clone();
-    let confine = move || match confine(&order, &theirs) {
+    let mut command = Command::new(&request.argv[0]);
+    command
+        .args(&request.argv[1..])
+        .env_clear()
+        .envs(&request.env);
+    command.stdin(File::open(&request.stdin).context("cannot open the program's input")?);
+    let request = request.clone();
+    let confine = move || match confine(&request, &theirs) {
         Ok(()) => Ok(()),
         Err(error) => {
             write!(&theirs, "{error:#}")?;
@@ -128,7 +154,9 @@ fn start(order: &Order) -> Result<io::Result<(Pid, Option<OwnedFd>)>> {
     };
     // SAFETY: this process has one thread, so its forked child may allocate and lock.
     let child = unsafe { command.pre_exec(confine) }.spawn();
+    // This closes our copy of the child's socket, so that the read below cannot hang.
     drop(command);
+    // The child sends one space once it is confined, or else the reason why it is not.
     let mut message = [0; 1024];
     let (length, listener) = receive(&ours, &mut message)?;
     let message = String::from_utf8_lossy(&message[..length]);
@@ -136,17 +164,17 @@ fn start(order: &Order) -> Result<io::Result<(Pid, Option<OwnedFd>)>> {
     Ok(child.map(|child| (Pid::from_child(&child), listener)))
 }
 
-/// Runs in the program's process, just before the program does.
-fn confine(order: &Order, mut supervisor: &UnixStream) -> Result<()> {
+/// Runs in the child process, between `fork` and `exec`.
+fn confine(request: &Request, mut supervisor: &UnixStream) -> Result<()> {
     process::setsid()?;
     process::set_dumpable_behavior(DumpableBehavior::Dumpable)?;
     process::set_parent_process_death_signal(Some(process::Signal::KILL))?;
-    std::env::set_current_dir(&order.dir)?;
-    order.resources.impose()?;
-    if let Some(rules) = &order.landlock {
+    std::env::set_current_dir(&request.dir)?;
+    request.resources.set_rlimits()?;
+    if let Some(rules) = &request.landlock {
         rules.enforce()?;
     }
-    match seccomp::enforce(order)? {
+    match seccomp::enforce(request)? {
         Some(listener) => send_descriptor(supervisor, listener)?,
         None => supervisor.write_all(b" ")?,
     }

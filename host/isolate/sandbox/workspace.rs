@@ -1,4 +1,4 @@
-//! The directory that one sandboxed program has to itself.
+//! The temporary directory of one sandboxed program.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,11 +12,12 @@ pub const WORK: &str = "work";
 pub const HOME: &str = "home";
 pub const TEMP: &str = "tmp";
 
-/// Its name is random, so its path tells nothing of the case. Dropping it removes it.
+/// Holds a program's working, home and temporary directories, and is removed when dropped. Its name
+/// is random, so that its path reveals nothing about the case.
 pub struct Workspace(PathBuf);
 
 impl Workspace {
-    /// Where all workspaces are made.
+    /// The directory in which all workspaces are made.
     pub fn parent() -> PathBuf {
         let temp = std::env::temp_dir();
         temp.canonicalize().unwrap_or(temp)
@@ -49,7 +50,8 @@ impl Workspace {
         self.0.join(HOME)
     }
 
-    /// For reading what the program left: no symlink of its making leads out of this.
+    /// Opens the workspace for reading what the program left. No symlink can lead out of the
+    /// returned directory.
     pub fn open(&self) -> std::io::Result<cap_std::fs::Dir> {
         cap_std::fs::Dir::open_ambient_dir(&self.0, cap_std::ambient_authority())
     }
@@ -57,7 +59,7 @@ impl Workspace {
 
 impl Drop for Workspace {
     fn drop(&mut self) {
-        // Nothing more can be done about a directory that will not go.
+        // Nothing more can be done about a directory that cannot be removed.
         let _ = remove_dir(&self.0);
     }
 }
