@@ -17,7 +17,8 @@ use wasmtime_wasi::p2::{
     StreamError, StreamResult,
 };
 
-use super::vfs::{CHUNK_BYTES, Content, Node, Place, empty_dir};
+use super::CHUNK_BYTES;
+use super::vfs::{Content, Node, Place, empty_dir};
 use super::wasi::State;
 use crate::corpus::tree::FILE_TIME;
 

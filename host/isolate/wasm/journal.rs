@@ -190,7 +190,7 @@ impl OutputStream for Journal {
     }
 
     fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(super::vfs::CHUNK_BYTES)
+        Ok(super::CHUNK_BYTES)
     }
 }
 

@@ -15,6 +15,7 @@ mod measure;
 mod meter;
 mod oracle;
 mod preview1;
+mod preview1_state;
 mod pure;
 mod quickjs;
 mod script_calls;
@@ -47,6 +48,8 @@ use crate::base::digest::Digest;
 /// differently.
 pub const ENGINE: &str = "wasmtime 48";
 const WASM_STACK_BYTES: usize = 16 << 20;
+/// The most that one call of a guest reads or writes, so that no call takes long.
+const CHUNK_BYTES: usize = 1 << 20;
 
 /// A compiled guest of either kind that can serve as an oracle.
 #[derive(Clone)]

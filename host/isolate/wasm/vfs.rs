@@ -10,6 +10,7 @@ use bytes::Bytes;
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 use wasmtime_wasi::p2::{FsError, FsResult};
 
+use super::CHUNK_BYTES;
 use super::journal::{Journal, Note};
 use crate::corpus::limits::Limit;
 use crate::corpus::path::{file_name, parents};
@@ -18,8 +19,6 @@ use crate::corpus::tree::{Mode, Tree};
 #[cfg(test)]
 mod tests;
 
-/// The most that one call reads or writes, so that no call takes long.
-pub const CHUNK_BYTES: usize = 1 << 20;
 /// What a file or directory counts against the quota, in addition to its content.
 const NODE_BYTES: u64 = 512;
 const MAX_NAME_BYTES: usize = 255;

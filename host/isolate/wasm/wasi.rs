@@ -11,12 +11,14 @@ use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
 use wasmtime_wasi::p2::bindings::filesystem::{preopens, types};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
+use super::CHUNK_BYTES;
 use super::clock::Clock;
 use super::journal::Journal;
 use super::meter::{GuestMeter, MemoryMeter};
 use super::oracle;
 use super::oracle::Compiler;
-use super::vfs::{CHUNK_BYTES, Node, Vfs};
+use super::preview1_state::Preview1State;
+use super::vfs::{Node, Vfs};
 use crate::base::MIB;
 use crate::corpus::tree::Tree;
 
@@ -48,7 +50,7 @@ pub struct State {
     /// Set if the guest is a core module that the host calls back into.
     pub instance: Option<wasmtime::Instance>,
     /// Made when a core module first calls WASI.
-    pub preview1: Option<super::preview1::Preview1State>,
+    pub preview1: Option<Preview1State>,
     /// How many checks of each name earlier instances have run. This instance skips them.
     pub checks_to_skip: BTreeMap<String, usize>,
     pub compiler: Option<Arc<Compiler>>,

@@ -1,19 +1,15 @@
 //! The `fd_*` and `path_*` calls of WASI preview 1.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 use wasmtime_wasi::p2::{FsError, FsResult};
 
 use super::memory::encode_words;
 use super::{Args, Call};
 use crate::corpus::tree::FILE_TIME;
-use crate::isolate::wasm::vfs::{CHUNK_BYTES, Content, Node, Place, empty_dir};
-use crate::isolate::wasm::wasi::State;
+use crate::isolate::wasm::CHUNK_BYTES;
+use crate::isolate::wasm::preview1_state::{FIRST_PREOPEN, OpenFile};
+use crate::isolate::wasm::vfs::{Content, Node, Place, empty_dir};
 
-/// The descriptors before this one are stdin, stdout and stderr.
-const FIRST_PREOPEN: u32 = 3;
 const MAX_DESCRIPTORS: u32 = 4096;
 /// The most buffers that one read or write uses.
 const MAX_BUFFERS: u64 = 1024;
@@ -28,30 +24,6 @@ const OPEN_FLAGS: [OpenFlags; 4] = [
     OpenFlags::EXCLUSIVE,
     OpenFlags::TRUNCATE,
 ];
-
-/// What a descriptor refers to.
-#[derive(Clone)]
-pub struct OpenFile {
-    node: Arc<Node>,
-    offset: u64,
-    writes: bool,
-    appends: bool,
-}
-
-/// The standard streams, followed by the preopened directories. The streams refer to `/dev/null`,
-/// but writes to stdout and stderr go to the journal.
-pub fn initial_descriptors(state: &State) -> BTreeMap<u32, OpenFile> {
-    let null = state.vfs.top("dev").children().expect("it is a directory")["null"].clone();
-    let streams = std::iter::repeat_n(null, FIRST_PREOPEN as usize);
-    let nodes = streams.chain(state.preopens.iter().map(|(_, node)| node.clone()));
-    let open = |node: Arc<Node>| OpenFile {
-        writes: !node.is_dir(),
-        node,
-        offset: 0,
-        appends: false,
-    };
-    (0..).zip(nodes.map(open)).collect()
-}
 
 fn file_type(node: &Node) -> u64 {
     match node.content {

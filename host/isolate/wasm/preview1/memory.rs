@@ -2,7 +2,7 @@
 
 use wasmtime_wasi::p2::{FsError, FsResult};
 
-use crate::isolate::wasm::vfs::CHUNK_BYTES;
+use crate::isolate::wasm::CHUNK_BYTES;
 
 /// The guest's memory, for the length of one call.
 pub struct GuestMemory<'a>(pub &'a mut [u8]);

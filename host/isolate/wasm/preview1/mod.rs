@@ -6,18 +6,16 @@
 mod files;
 mod memory;
 
-use std::collections::BTreeMap;
-
-use rand::{Rng, SeedableRng};
+use rand::Rng;
 use wasmtime::error::Context;
 use wasmtime::{Caller, Extern, Linker, Module, Val};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 use wasmtime_wasi::p2::{FsError, FsResult};
 
-use self::files::OpenFile;
 use self::memory::{GuestMemory, encode_words};
 use super::journal::Note;
+use super::preview1_state::Preview1State;
 use super::wasi::State;
 
 const MODULE: &str = "wasi_snapshot_preview1";
@@ -26,21 +24,6 @@ const SUBSCRIPTION_BYTES: u64 = 48;
 
 /// The arguments of a call, padded with zeros. `path_open` takes the most.
 type Args = [u64; 9];
-
-/// The descriptors and the random source of one instance.
-pub struct Preview1State {
-    files: BTreeMap<u32, OpenFile>,
-    random: rand_chacha::ChaCha8Rng,
-}
-
-impl Preview1State {
-    fn new(state: &State) -> Self {
-        Self {
-            files: files::initial_descriptors(state),
-            random: SeedableRng::seed_from_u64(state.grants.seed),
-        }
-    }
-}
 
 /// Defines each WASI function that `module` imports.
 pub fn linker(module: &Module) -> wasmtime::Result<Linker<State>> {
@@ -81,7 +64,7 @@ fn handle(mut caller: Caller<State>, name: &str, params: &[Val]) -> wasmtime::Re
     let mut preview1 = state
         .preview1
         .take()
-        .unwrap_or_else(|| Preview1State::new(state));
+        .unwrap_or_else(|| Preview1State::new(&state.vfs, &state.preopens, state.grants.seed));
     let mut call = Call {
         memory: GuestMemory(memory),
         state,
