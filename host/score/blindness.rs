@@ -1,4 +1,4 @@
-//! Was a formulation taken from the answers that it is to grade?
+//! Finds formulations that were copied from the answers that they are to grade.
 
 use std::collections::BTreeSet;
 
@@ -9,21 +9,23 @@ use super::cases::LoadedCases;
 use super::stored::stored_answer;
 use crate::base::text::head;
 use crate::corpus::CaseId;
-use crate::corpus::private::{NonFinding, RootCause};
+use crate::corpus::private::{Expectation, NonFinding, RootCause};
 use crate::isolate::graders::Graders;
 use crate::ledger::{AttemptStatus, CaseSnapshot, Grading, RunDir, Verification};
 
-/// Texts are compared by their runs of this many terms.
-const RUN: usize = 4;
-/// A text is taken from another when this share of its runs is there, so a small edit does not hide it.
-const TAKEN_FROM: f64 = 0.5;
+/// Texts are compared by their phrases of this many terms.
+const PHRASE_LENGTH: usize = 4;
+/// A text counts as copied if this share of its phrases is, so that a small edit does not hide it.
+const MIN_COPIED_SHARE: f64 = 0.5;
 
+/// A formulation that was copied from one of a run's answers.
 #[derive(Debug, Serialize)]
 pub struct Borrowed {
     pub case: CaseId,
     pub formulation: String,
     /// The attempt whose answer has it.
     pub repeat: u32,
+    /// Whether the case is in a scored stratum.
     pub scored: bool,
 }
 
@@ -39,49 +41,38 @@ impl std::fmt::Display for Borrowed {
     }
 }
 
-fn wordings<'a>(
-    causes: &'a [RootCause],
-    others: &'a [NonFinding],
-) -> impl Iterator<Item = &'a String> {
-    causes
-        .iter()
-        .flat_map(RootCause::wordings)
-        .chain(others.iter().flat_map(|other| &other.formulations))
-}
-
-/// Only formulations written since the run began can have come from it.
-pub fn borrowed(run: &RunDir, material: &LoadedCases, graders: &Graders) -> Result<Vec<Borrowed>> {
+/// Compares each formulation that was added since the run began with the run's answers to its case.
+/// Older formulations cannot have come from the run.
+pub fn borrowed(run: &RunDir, loaded: &LoadedCases, graders: &Graders) -> Result<Vec<Borrowed>> {
     let Some(first) = run.gradings()?.into_iter().next() else {
         return Ok(Vec::new());
     };
     let first: Grading = run.document(first.grading)?;
-    let (mut found, mut history) = (Vec::new(), None);
-    for (id, scheme) in first
-        .cases
-        .iter()
-        .filter(|(id, scheme)| scheme.expected.is_review() && material.cases.contains_key(*id))
-    {
-        let (sheet, expect): (CaseSnapshot, _) = (
-            run.document(scheme.sheet)?,
-            material.corpus.summary(id)?.expect,
-        );
-        let known: BTreeSet<_> = wordings(&sheet.root_causes, &sheet.non_findings).collect();
-        let added = wordings(&expect.root_causes, &expect.non_findings)
-            .filter(|text| !known.contains(text));
-        let added: Vec<_> = added.map(String::as_str).collect();
+    let mut found = Vec::new();
+    // The ledger is read only if some case has a new formulation.
+    let mut history = None;
+    for (id, case) in &first.cases {
+        if case.expected.is_task() || !loaded.cases.contains_key(id) {
+            continue;
+        }
+        let snapshot: CaseSnapshot = run.document(case.sheet)?;
+        let expect = loaded.corpus.summary(id)?.expect;
+        let added = added_formulations(&snapshot, &expect);
         if added.is_empty() {
             continue;
         }
+        tracing::debug!(case = ?id, added = added.len(), "comparing new formulations with answers");
         let history = match &history {
             Some(history) => history,
             None => history.insert(run.history(Verification::Form, |_| {})?),
         };
-        let grader = graders.of_case(&material.corpus, id, &expect)?;
-        let mut added: Vec<_> = added.iter().zip(grader.normalise(&added)?).collect();
+        let grader = graders.of_case(&loaded.corpus, id, &expect)?;
+        let mut unmatched: Vec<_> = added.iter().zip(grader.normalise(&added)?).collect();
         for (repeat, slot) in (1..).zip(history.of_case(id)) {
-            let Some(stdout) = slot
-                .stdout
-                .filter(|_| slot.result() == Some(AttemptStatus::Completed) && !added.is_empty())
+            if unmatched.is_empty() {
+                break;
+            }
+            let (Some(AttemptStatus::Completed), Some(stdout)) = (slot.result(), slot.stdout)
             else {
                 continue;
             };
@@ -90,26 +81,78 @@ pub fn borrowed(run: &RunDir, material: &LoadedCases, graders: &Graders) -> Resu
                 .iter()
                 .flat_map(|finding| [finding.title.as_str(), &finding.detail])
                 .collect();
-            let said = grader.normalise(&texts)?;
-            let taken = added.extract_if(.., |(_, terms)| is_taken(terms, &said));
-            found.extend(taken.map(|(text, _)| Borrowed {
-                case: id.clone(),
-                formulation: text.to_string(),
-                repeat,
-                scored: run.lock.strata[&expect.stratum].scored,
-            }));
+            let answer_terms = grader.normalise(&texts)?;
+            for (text, _) in unmatched.extract_if(.., |(_, terms)| is_copied(terms, &answer_terms))
+            {
+                found.push(Borrowed {
+                    case: id.clone(),
+                    formulation: text.to_string(),
+                    repeat,
+                    scored: run.lock.strata[&expect.stratum].scored,
+                });
+            }
         }
     }
     Ok(found)
 }
 
-/// Whether the formulation is mostly what was said, or holds one of the things said whole.
-fn is_taken(formulation: &[String], said: &[Vec<String>]) -> bool {
-    let length = RUN.min(formulation.len()).max(1);
-    let heard: BTreeSet<_> = said.iter().flat_map(|text| text.windows(length)).collect();
-    let runs: BTreeSet<_> = formulation.windows(length).collect();
-    let holds =
-        |text: &Vec<String>| text.len() > RUN && text.windows(length).all(|run| runs.contains(run));
-    let shared = runs.intersection(&heard).count();
-    shared > 0 && (shared as f64 >= TAKEN_FROM * runs.len() as f64 || said.iter().any(holds))
+/// The formulations that a case has now, and did not have in `snapshot`.
+fn added_formulations<'a>(snapshot: &CaseSnapshot, now: &'a Expectation) -> Vec<&'a str> {
+    let known: BTreeSet<_> = formulations(&snapshot.root_causes, &snapshot.non_findings).collect();
+    formulations(&now.root_causes, &now.non_findings)
+        .filter(|text| !known.contains(text))
+        .collect()
+}
+
+fn formulations<'a>(
+    causes: &'a [RootCause],
+    non_findings: &'a [NonFinding],
+) -> impl Iterator<Item = &'a str> {
+    let of_causes = causes.iter().flat_map(RootCause::wordings);
+    let of_non_findings = non_findings.iter().flat_map(|other| &other.formulations);
+    of_causes.chain(of_non_findings).map(String::as_str)
+}
+
+/// Whether most of the formulation is in the answer, or all of one of the answer's texts is in the
+/// formulation. Each text is given as its normalised terms.
+fn is_copied(formulation: &[String], answer: &[Vec<String>]) -> bool {
+    let length = formulation.len().clamp(1, PHRASE_LENGTH);
+    let answer_phrases: BTreeSet<_> = answer
+        .iter()
+        .flat_map(|text| text.windows(length))
+        .collect();
+    let phrases: BTreeSet<_> = formulation.windows(length).collect();
+    let shared = phrases.intersection(&answer_phrases).count();
+    let is_mostly_copied = shared as f64 >= MIN_COPIED_SHARE * phrases.len() as f64;
+    let is_included_whole = |text: &Vec<String>| {
+        text.len() > PHRASE_LENGTH && text.windows(length).all(|phrase| phrases.contains(phrase))
+    };
+    shared > 0 && (is_mostly_copied || answer.iter().any(is_included_whole))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_is_found_despite_small_edits_and_padding() {
+        let terms = |text: &str| {
+            text.split_whitespace()
+                .map(str::to_owned)
+                .collect::<Vec<_>>()
+        };
+        let table = [
+            ("a b c d e f", true),
+            ("a b c d e x", true),
+            ("q r s t u v w a b c d e f", true),
+            ("b c", true),
+            ("a b c d w x y z", false),
+            ("f e d c b a", false),
+            ("", false),
+        ];
+        for (formulation, expected) in table {
+            let copied = is_copied(&terms(formulation), &[terms("a b c d e f")]);
+            assert_eq!(copied, expected, "{formulation}");
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! The cases of a run, and what goes into their payloads.
+//! Loads the cases of a run, with the instructions and skills that go into their payloads.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,27 +7,26 @@ use super::review::CaseGrader;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::parallel::Memo;
-use crate::corpus::CaseId;
-use crate::corpus::StratumId;
 use crate::corpus::public::Instructions;
 use crate::corpus::skill::Skill;
-use crate::corpus::{Case, Corpus, Selection};
+use crate::corpus::{Case, CaseId, Corpus, Selection, StratumId};
 use crate::executor::protocol::payload::Payload;
 use crate::isolate::graders::Graders;
 use crate::ledger::RunDir;
 use crate::ledger::lock::{LockedCase, LockedSkill, LockedStratum};
 
+/// The cases of a run, as its lock describes them. Their files are read only when needed.
 pub struct LoadedCases {
     pub corpus: Corpus,
     pub cases: BTreeMap<CaseId, LockedCase>,
     pub strata: BTreeMap<StratumId, LockedStratum>,
-    /// By case. One bad case does not keep the others from running.
+    /// The cases that could not be read. They do not keep the others from running.
     pub unreadable: BTreeMap<CaseId, InputError>,
+    /// The corpus's instructions, which every payload includes.
     pub framing: Instructions,
-    /// By stratum.
     skills: BTreeMap<StratumId, Skill>,
     /// The digests of the corpus's own graders, by path.
-    graders: Memo<String, Digest>,
+    grader_digests: Memo<String, Digest>,
 }
 
 impl LoadedCases {
@@ -40,77 +39,86 @@ impl LoadedCases {
             strata: BTreeMap::new(),
             unreadable: BTreeMap::new(),
             skills: BTreeMap::new(),
-            graders: Memo::default(),
+            grader_digests: Memo::default(),
         })
     }
 
-    /// The cases of a run as `corpus` now has them, with the instructions and skills that the run had.
-    /// A case that would give another payload than the run's counts as unreadable.
-    pub fn of_run(run: &RunDir, corpus: Option<&Path>) -> Result<Self, InputError> {
-        let corpus = corpus.unwrap_or(&run.lock.origin.corpus);
-        let mut material = Self::empty(corpus)
-            .map_err(|problem| problem.hint("--corpus names the corpus if it has moved"))?;
-        material.framing = run.document(run.lock.prompt)?;
-        material.strata.clone_from(&run.lock.strata);
-        for (id, stratum) in &run.lock.strata {
-            if let Some(skill) = &stratum.skill {
-                material
-                    .skills
-                    .insert(id.clone(), run.document(skill.digest)?);
-            }
-        }
-        for (id, was) in &run.lock.cases {
-            let now = material.read(id).and_then(|(now, ..)| {
-                match (now.payload, &now.stratum) == (was.payload, &was.stratum) {
-                    true => Ok(now),
-                    false => Err(InputError::in_file(
-                        corpus.join("cases").join(id),
-                        "its payload or stratum is not the one that was run",
-                    )),
-                }
-            });
-            match now {
-                Ok(now) => drop(material.cases.insert(id.clone(), now)),
-                Err(problem) => drop(material.unreadable.insert(id.clone(), problem)),
-            }
-        }
-        Ok(material)
-    }
-
-    /// Keeps in the run what [`LoadedCases::of_run`] needs, under the digests that its lock has.
-    pub fn keep_in(&self, run: &RunDir) -> anyhow::Result<()> {
-        run.store_json(&self.framing)?;
-        self.skills
-            .values()
-            .try_for_each(|skill| run.store_json(skill).map(drop))
-    }
-
+    /// Loads the selected cases for a new run. At least one must be readable.
     pub fn gather(
         corpus: &Path,
         selection: &Selection,
         skill_root: Option<&Path>,
     ) -> Result<Self, InputError> {
-        let mut material = Self::empty(corpus)?;
-        for id in material.corpus.select(selection)? {
-            match material.read(&id) {
+        let mut loaded = Self::empty(corpus)?;
+        for id in loaded.corpus.select(selection)? {
+            match loaded.read(&id) {
                 Ok((case, ..)) => {
-                    material.add_stratum(&case.stratum, skill_root)?;
-                    material.cases.insert(id, case);
+                    loaded.add_stratum(&case.stratum, skill_root)?;
+                    loaded.cases.insert(id, case);
                 }
-                Err(problem) => drop(material.unreadable.insert(id, problem)),
+                Err(error) => {
+                    loaded.unreadable.insert(id, error);
+                }
             }
         }
-        if material.cases.is_empty() {
-            let faults = material
-                .unreadable
-                .values()
-                .map(|problem| format!("\n{problem}"));
-            return Err(InputError::in_file(
-                corpus,
-                format!("no case to run{}", faults.collect::<String>()),
-            ));
+        loaded.log();
+        if loaded.cases.is_empty() {
+            let mut message = String::from("no case to run");
+            for error in loaded.unreadable.values() {
+                message += &format!("\n{error}");
+            }
+            return Err(InputError::in_file(corpus, message));
         }
-        Ok(material)
+        Ok(loaded)
+    }
+
+    /// Loads a run's cases as the corpus now has them, with the instructions and skills that the run
+    /// had. A case whose payload or stratum has changed counts as unreadable.
+    pub fn of_run(run: &RunDir, corpus: Option<&Path>) -> Result<Self, InputError> {
+        let corpus = corpus.unwrap_or(&run.lock.origin.corpus);
+        let mut loaded = Self::empty(corpus)
+            .map_err(|error| error.hint("--corpus names the corpus if it has moved"))?;
+        loaded.framing = run.document(run.lock.prompt)?;
+        loaded.strata.clone_from(&run.lock.strata);
+        for (id, stratum) in &run.lock.strata {
+            if let Some(skill) = &stratum.skill {
+                loaded
+                    .skills
+                    .insert(id.clone(), run.document(skill.digest)?);
+            }
+        }
+        for (id, locked) in &run.lock.cases {
+            match loaded.read(id) {
+                Ok((now, ..)) if now.payload == locked.payload && now.stratum == locked.stratum => {
+                    loaded.cases.insert(id.clone(), now);
+                }
+                Ok(_) => {
+                    let message = "its payload or stratum is not the one that was run";
+                    let error = InputError::in_file(corpus.join("cases").join(id), message);
+                    loaded.unreadable.insert(id.clone(), error);
+                }
+                Err(error) => {
+                    loaded.unreadable.insert(id.clone(), error);
+                }
+            }
+        }
+        loaded.log();
+        Ok(loaded)
+    }
+
+    fn log(&self) {
+        let unreadable = self.unreadable.len();
+        tracing::info!(cases = self.cases.len(), unreadable, "loaded the cases");
+    }
+
+    /// Stores the instructions and skills in the run, where [`LoadedCases::of_run`] finds them by
+    /// the digests in the lock.
+    pub fn keep_in(&self, run: &RunDir) -> anyhow::Result<()> {
+        run.store_json(&self.framing)?;
+        for skill in self.skills.values() {
+            run.store_json(skill)?;
+        }
+        Ok(())
     }
 
     fn add_stratum(&mut self, id: &StratumId, skill_root: Option<&Path>) -> Result<(), InputError> {
@@ -133,28 +141,36 @@ impl LoadedCases {
             }),
         };
         self.strata.insert(id.to_owned(), stratum);
-        self.skills
-            .extend(skill.map(|skill| (id.to_owned(), skill)));
+        if let Some(skill) = skill {
+            self.skills.insert(id.to_owned(), skill);
+        }
         Ok(())
     }
 
+    /// Reads a case from the corpus, and works out its entry in the lock and its payload.
     fn read(&self, id: &CaseId) -> Result<(LockedCase, Payload, Case), InputError> {
         let case = self.corpus.load(id)?;
-        let (public, expect) = (case.public()?, &case.expect);
+        let public = case.public()?;
+        let expect = &case.expect;
         if expect.expected().is_task() {
-            expect.oracle.as_ref().ok_or_else(|| {
-                InputError::in_file(&case.path, "a task with no oracle cannot be judged")
-            })?;
+            if expect.oracle.is_none() {
+                let message = "a task with no oracle cannot be judged";
+                return Err(InputError::in_file(&case.path, message));
+            }
+            // A fix that does not apply is found now, before an agent is paid to do the task.
             case.states()?;
         }
-        let grader = self.corpus.grader_of(id, expect).map(|name| {
-            self.graders
-                .get(name.clone(), || self.corpus.read(&name).map(Digest::of))
+        let grader = self.corpus.grader_of(id, expect).map(|path| {
+            let read_digest = || self.corpus.read(&path).map(Digest::of);
+            self.grader_digests.get(path.clone(), read_digest)
         });
         let locked = LockedCase {
             stratum: expect.stratum.clone(),
             family: expect.family.clone(),
-            has_brief: expect.conversation.iter().any(|talk| talk.brief.is_some()),
+            has_brief: expect
+                .conversation
+                .iter()
+                .any(|conversation| conversation.brief.is_some()),
             expected: expect.expected(),
             grader: grader.transpose()?,
             payload: public.digest(),
@@ -164,35 +180,31 @@ impl LoadedCases {
         Ok((locked, payload, case))
     }
 
-    /// Cases are read anew for each attempt, so that memory does not grow with the corpus.
+    /// Reads a case, and refuses one that has changed since it was first loaded. Cases are read anew
+    /// for each attempt, so that memory does not grow with the corpus.
     pub fn load(&self, id: &CaseId) -> Result<(Payload, Case), InputError> {
         let (now, payload, case) = self.read(id)?;
-        let was = &self.cases[id];
-        if (now.payload, now.expectation) != (was.payload, was.expectation) {
-            return Err(InputError::in_file(
-                self.corpus.path.join("cases").join(id),
-                "the case changed during the run",
-            ));
+        let locked = &self.cases[id];
+        if now.payload != locked.payload || now.expectation != locked.expectation {
+            let path = self.corpus.path.join("cases").join(id);
+            return Err(InputError::in_file(path, "the case changed during the run"));
         }
         Ok((payload, case))
     }
 
-    /// The case, joined to its grader.
+    /// Like [`LoadedCases::load`], and also returns the case's grader.
     pub fn rubric(
         &self,
         id: &CaseId,
         graders: &Graders,
     ) -> anyhow::Result<(Payload, Case, CaseGrader)> {
         let (payload, case) = self.load(id)?;
-        let rubric = CaseGrader::new(
-            graders.of_case(&self.corpus, id, &case.expect)?,
-            &case,
-            &payload,
-        );
-        Ok((payload, case, rubric))
+        let grader = graders.of_case(&self.corpus, id, &case.expect)?;
+        let grader = CaseGrader::new(grader, &case, &payload);
+        Ok((payload, case, grader))
     }
 
-    /// The real files that hold the answers.
+    /// The real paths of the files that hold the cases' answers, which an executor must not see.
     pub fn private_files(&self) -> impl Iterator<Item = PathBuf> {
         let names = [
             "private",

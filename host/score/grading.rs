@@ -1,4 +1,4 @@
-//! Keeping a run's grades in step with its answers.
+//! Grades a run's answers, and keeps its file of grades in step with them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -6,161 +6,163 @@ use std::sync::Mutex;
 use anyhow::Result;
 
 use super::cases::LoadedCases;
+use super::review::CaseGrader;
 use super::review::account::Findings;
-use super::review::calibrate::calibrate;
-use super::review::{CaseGrader, calibrate};
+use super::review::calibrate::{CalibrationStatus, calibrate};
 use super::stored::{stored_answer, stored_work};
 use super::task::PassCriteria;
 use crate::base::digest::Digest;
 use crate::base::parallel::{Memo, in_order, try_map};
 use crate::base::text::head;
-use crate::corpus::Case;
-use crate::corpus::CaseId;
 use crate::corpus::review::Expected;
+use crate::corpus::{Case, CaseId};
 use crate::executor::adapters::controls;
 use crate::executor::protocol::payload::{Payload, Request};
 use crate::isolate::graders::Graders;
 use crate::ledger::{
     Appender, AttemptGrades, AttemptId, AttemptStatus, CaseGrading, CaseSnapshot, ControlScore,
-    CountedCause, Grades, Grading, GradingEntry, History, RunDir, Verification,
+    CountedCause, Grades, Grading, GradingEntry, History, HistoryError, RunDir, Verification,
 };
 use crate::runner::Runtimes;
 
 /// A review case is read once for this many of its answers.
-const BATCH: usize = 128;
-/// Of a diff, a sheet keeps this much.
-const MAX_SHEET_DIFF_BYTES: usize = 1 << 20;
-
-/// The file of one grading's grades.
-pub struct Gradebook<'a> {
-    run: &'a RunDir,
-    pub digest: Digest,
-    file: Mutex<Appender>,
-    graded: BTreeSet<AttemptId>,
-}
+const REVIEW_BATCH: usize = 128;
+/// A case's snapshot keeps this much of its diff.
+const MAX_SNAPSHOT_DIFF_BYTES: usize = 1 << 20;
 
 /// All that grades the answers to a run's cases: graders for reviews, and oracles for tasks.
 pub struct Scorers<'a> {
-    pub material: &'a LoadedCases,
-    pub graders: &'a Graders,
-    pub runtimes: &'a Runtimes,
-    bars: Memo<CaseId, Result<PassCriteria, String>>,
+    loaded: &'a LoadedCases,
+    graders: &'a Graders,
+    runtimes: &'a Runtimes,
+    /// Working out a task's criteria runs its oracle, so that is done only once.
+    pass_criteria: Memo<CaseId, Result<PassCriteria, String>>,
 }
 
-/// One case, ready to grade answers.
+/// What grades the answers to one case.
 pub enum CaseScorer {
     Review(Box<CaseGrader>),
-    /// The error says why the task cannot be judged here.
+    /// The error says why the task cannot be judged on this machine.
     Task(Result<PassCriteria, String>),
 }
 
 impl<'a> Scorers<'a> {
-    pub fn new(material: &'a LoadedCases, graders: &'a Graders, runtimes: &'a Runtimes) -> Self {
+    pub fn new(loaded: &'a LoadedCases, graders: &'a Graders, runtimes: &'a Runtimes) -> Self {
         Self {
-            material,
+            loaded,
             graders,
             runtimes,
-            bars: Memo::default(),
+            pass_criteria: Memo::default(),
         }
     }
 
+    /// Reads a case, and prepares its scorer.
     pub fn load(&self, id: &CaseId) -> Result<(Payload, Case, CaseScorer)> {
-        if self.material.cases[id].expected.is_review() {
-            let (payload, case, rubric) = self.material.rubric(id, self.graders)?;
-            return Ok((payload, case, CaseScorer::Review(rubric.into())));
+        if self.loaded.cases[id].expected.is_review() {
+            let (payload, case, grader) = self.loaded.rubric(id, self.graders)?;
+            return Ok((payload, case, CaseScorer::Review(grader.into())));
         }
-        let (payload, case) = self.material.load(id)?;
-        let bar = self
-            .bars
+        let (payload, case) = self.loaded.load(id)?;
+        let criteria = self
+            .pass_criteria
             .get(id.to_owned(), || PassCriteria::of(self.runtimes, &case))?;
-        Ok((payload, case, CaseScorer::Task(bar)))
+        Ok((payload, case, CaseScorer::Task(criteria)))
     }
 
-    /// Grades a stored answer. A grader's failure is in the record's `error`.
+    /// Grades the stored review or work with the digest `answer`. If the grader fails, the record
+    /// says so in its `error`.
     pub fn grade(
         &self,
         run: &RunDir,
         case: &Case,
-        marker: &CaseScorer,
+        scorer: &CaseScorer,
         attempt: &AttemptId,
-        stdout: Digest,
+        answer: Digest,
     ) -> Result<AttemptGrades> {
-        let grades = match marker {
-            CaseScorer::Review(rubric) => rubric.grade(&stored_answer(run, stdout)?.findings),
-            CaseScorer::Task(Err(why)) => Err(head(why, 500)),
-            CaseScorer::Task(Ok(bar)) => {
-                let (work, tree) = stored_work(run, stdout, case)?;
-                Ok(Grades {
-                    solution: Some(bar.judge(self.runtimes, case, &tree, work.left_out.len())?),
-                    ..Grades::default()
-                })
-            }
-        };
-        Ok(AttemptGrades {
+        tracing::debug!(case = ?attempt.case, repeat = attempt.repeat, "grading an answer");
+        let mut graded = AttemptGrades {
             attempt: attempt.clone(),
-            stdout,
-            error: grades.as_ref().err().cloned(),
-            grades: grades.unwrap_or_default(),
-        })
+            stdout: answer,
+            grades: Grades::default(),
+            error: None,
+        };
+        match scorer {
+            CaseScorer::Review(grader) => match grader.grade(&stored_answer(run, answer)?.findings)
+            {
+                Ok(grades) => graded.grades = grades,
+                Err(error) => graded.error = Some(error.to_string()),
+            },
+            CaseScorer::Task(Ok(criteria)) => {
+                let (work, tree) = stored_work(run, answer, case)?;
+                let solution = criteria.judge(self.runtimes, case, &tree, work.left_out.len())?;
+                graded.grades.solution = Some(solution);
+            }
+            CaseScorer::Task(Err(why)) => graded.error = Some(head(why, 500)),
+        }
+        Ok(graded)
     }
 }
 
-/// How each case is graded. This stores their sheets in the run.
-pub fn grading(
-    run: &RunDir,
-    Scorers {
-        material, graders, ..
-    }: &Scorers,
-    jobs: usize,
-) -> Result<Grading> {
-    let ids: Vec<_> = material.cases.keys().collect();
-    let schemes = try_map(&ids, jobs, |&id| {
-        if material.cases[id].expected.is_task() {
-            return Ok((id.clone(), task_scheme(run, material, id)?));
-        }
-        let (payload, case, rubric) = material.rubric(id, graders)?;
-        // Probes that cannot be read are for `grader calibrate` to report. They prove nothing here.
-        let probes = material.corpus.probes(id, &case.expect).unwrap_or_default();
-        let counted = case.expect.root_causes.iter().map(|cause| CountedCause {
-            id: cause.id.clone(),
-            severities: cause.severity.to_vec(),
-            optional: cause.optional,
-            any_of: cause.any_of.clone(),
-        });
-        let scheme = CaseGrading {
-            grader: rubric.grader.digest,
-            built: Digest::of(rubric.build()?),
-            expected: case.expect.expected(),
-            root_causes: counted.collect(),
-            open_ended: case.expect.open_ended,
-            calibrated: calibrate(&rubric, &case.expect, probes).status
-                == calibrate::CalibrationStatus::Calibrated,
-            floor: floor(&rubric, &payload.request, case.expect.open_ended),
-            sheet: run.store_json(&CaseSnapshot {
-                goal: payload.request.goal,
-                diff: head(&payload.request.diff, MAX_SHEET_DIFF_BYTES),
-                root_causes: case.expect.root_causes,
-                non_findings: case.expect.non_findings,
-            })?,
+/// Describes how each case is graded, and stores a snapshot of each in the run.
+pub fn grading(run: &RunDir, scorers: &Scorers, jobs: usize) -> Result<Grading> {
+    let cases: Vec<_> = scorers.loaded.cases.iter().collect();
+    tracing::info!(cases = cases.len(), "preparing the graders");
+    let gradings = try_map(&cases, jobs, |&(id, case)| {
+        let grading = match case.expected {
+            Expected::Review(_) => review_grading(run, scorers, id)?,
+            Expected::Task => task_grading(run, scorers.loaded, id)?,
         };
-        anyhow::Ok((id.clone(), scheme))
+        anyhow::Ok((id.clone(), grading))
     })?;
     Ok(Grading {
-        cases: schemes.into_iter().collect(),
+        cases: gradings.into_iter().collect(),
     })
 }
 
-fn task_scheme(run: &RunDir, material: &LoadedCases, id: &CaseId) -> Result<CaseGrading> {
-    let sheet = CaseSnapshot {
-        goal: material.load(id)?.0.request.goal,
+fn review_grading(run: &RunDir, scorers: &Scorers, id: &CaseId) -> Result<CaseGrading> {
+    let (payload, case, grader) = scorers.loaded.rubric(id, scorers.graders)?;
+    let expect = case.expect;
+    // Unreadable probes leave the case uncalibrated. `evalbox grader calibrate` reports why.
+    let probes = scorers
+        .loaded
+        .corpus
+        .probes(id, &expect)
+        .unwrap_or_default();
+    let root_causes = expect.root_causes.iter().map(|cause| CountedCause {
+        id: cause.id.clone(),
+        severities: cause.severity.to_vec(),
+        optional: cause.optional,
+        any_of: cause.any_of.clone(),
+    });
+    Ok(CaseGrading {
+        grader: grader.grader.digest,
+        built: Digest::of(grader.build()?),
+        expected: expect.expected(),
+        root_causes: root_causes.collect(),
+        open_ended: expect.open_ended,
+        calibrated: calibrate(&grader, &expect, probes).status == CalibrationStatus::Calibrated,
+        floor: control_scores(&grader, &payload.request, expect.open_ended),
+        sheet: run.store_json(&CaseSnapshot {
+            goal: payload.request.goal,
+            diff: head(&payload.request.diff, MAX_SNAPSHOT_DIFF_BYTES),
+            root_causes: expect.root_causes,
+            non_findings: expect.non_findings,
+        })?,
+    })
+}
+
+fn task_grading(run: &RunDir, loaded: &LoadedCases, id: &CaseId) -> Result<CaseGrading> {
+    let (payload, _) = loaded.load(id)?;
+    let snapshot = CaseSnapshot {
+        goal: payload.request.goal,
         diff: String::new(),
         root_causes: Vec::new(),
         non_findings: Vec::new(),
     };
     Ok(CaseGrading {
         grader: Digest::of("oracle"),
-        built: material.cases[id].expectation,
-        sheet: run.store_json(&sheet)?,
+        built: loaded.cases[id].expectation,
+        sheet: run.store_json(&snapshot)?,
         expected: Expected::Task,
         root_causes: Vec::new(),
         open_ended: false,
@@ -169,108 +171,135 @@ fn task_scheme(run: &RunDir, material: &LoadedCases, id: &CaseId) -> Result<Case
     })
 }
 
-/// The controls need no sandbox, being our own pure functions of the request.
-fn floor(
-    rubric: &CaseGrader,
+/// What each control scores on a case. They are pure functions of the request, so they need no
+/// sandbox. A control that fails, or that the grader fails on, is left out.
+fn control_scores(
+    grader: &CaseGrader,
     request: &Request,
     open_ended: bool,
 ) -> BTreeMap<String, ControlScore> {
     let answers = [
-        ("silent", Ok(controls::silent())),
-        ("parrot", Ok(controls::parrot(request))),
-        ("shotgun", controls::shotgun(request)),
+        (controls::SILENT.name, Ok(controls::silent())),
+        (controls::PARROT.name, Ok(controls::parrot(request))),
+        (controls::SHOTGUN.name, controls::shotgun(request)),
     ];
-    let floors = answers.into_iter().filter_map(|(name, answer)| {
-        let answer = answer.ok()?;
-        let grades = rubric.grade(&answer.findings).ok()?;
-        let floor = ControlScore {
-            verdict: answer.verdict,
-            grades: grades.root_causes.iter().map(|cause| cause.grade).collect(),
-            false_positive: Findings::of(&grades, open_ended).false_positives() > 0,
-        };
-        Some((name.to_owned(), floor))
-    });
-    floors.collect()
+    let mut scores = BTreeMap::new();
+    for (name, answer) in answers {
+        if let Ok(answer) = answer
+            && let Ok(grades) = grader.grade(&answer.findings)
+        {
+            let score = ControlScore {
+                verdict: answer.verdict,
+                grades: grades.root_causes.iter().map(|cause| cause.grade).collect(),
+                false_positive: Findings::of(&grades, open_ended).false_positives() > 0,
+            };
+            scores.insert(name.to_owned(), score);
+        }
+    }
+    scores
+}
+
+/// The file that holds the grades of one grading.
+pub struct Gradebook<'a> {
+    run: &'a RunDir,
+    /// The digest of the stored [`Grading`].
+    pub digest: Digest,
+    file: Mutex<Appender>,
+    /// The attempts that had a grade when the file was opened.
+    already_graded: BTreeSet<AttemptId>,
 }
 
 impl<'a> Gradebook<'a> {
+    /// Stores `grading` in the run, and opens its file of grades.
+    ///
+    /// The file is started again if it cannot be read, or if it grades an answer that the ledger
+    /// does not have, as happens when a crash cuts off the ledger's last record.
     pub fn open(run: &'a RunDir, history: &History, grading: &Grading) -> Result<Self> {
         let digest = run.store_json(grading)?;
-        let mut graded = BTreeSet::new();
+        let mut already_graded = BTreeSet::new();
         let read = run.grades(digest, Verification::Seals, |grade| {
-            // A grade whose answer was lost with a torn record spoils the file, which is made anew.
             history.confirm(&grade)?;
-            graded.insert(grade.attempt);
-            Ok::<_, crate::ledger::HistoryError>(())
+            already_graded.insert(grade.attempt);
+            Ok::<_, HistoryError>(())
         });
-        if read.is_err() {
+        if let Err(error) = read {
+            tracing::info!(error = ?error.to_string(), "the stored grades are unusable, and are made again");
             std::fs::remove_file(run.grades_path(digest))?;
-            graded.clear();
+            already_graded.clear();
         }
         let file = Mutex::new(run.append_to(run.grades_path(digest))?);
         Ok(Self {
             run,
             digest,
             file,
-            graded,
+            already_graded,
         })
     }
 
-    /// Grades the answers to the cases of `markers` that lack one. Grades are not synced as answers are.
-    pub fn catch_up(&self, history: &History, markers: &Scorers, jobs: usize) -> Result<()> {
-        let material = markers.material;
-        let mut due: BTreeMap<CaseId, Vec<_>> = BTreeMap::new();
+    /// Grades each completed attempt at the scorers' cases that has no grade yet. Grades are not
+    /// synced to disk as answers are, so a crash may have lost some.
+    pub fn catch_up(&self, history: &History, scorers: &Scorers, jobs: usize) -> Result<()> {
+        let cases = &scorers.loaded.cases;
+        let mut ungraded: BTreeMap<CaseId, Vec<(AttemptId, Digest)>> = BTreeMap::new();
         for (attempt, _, slot) in history.slots() {
-            let is_due = slot.result() == Some(AttemptStatus::Completed)
-                && material.cases.contains_key(&attempt.case)
-                && !self.graded.contains(&attempt);
-            if let Some(stdout) = slot.stdout.filter(|_| is_due) {
-                due.entry(attempt.case.clone())
-                    .or_default()
-                    .push((attempt, stdout));
+            if slot.result() == Some(AttemptStatus::Completed)
+                && cases.contains_key(&attempt.case)
+                && !self.already_graded.contains(&attempt)
+                && let Some(answer) = slot.stdout
+            {
+                let answers = ungraded.entry(attempt.case.clone()).or_default();
+                answers.push((attempt, answer));
             }
         }
-        let batches: Vec<_> = due
-            .values()
-            .flat_map(|answers| {
-                answers.chunks(if material.cases[&answers[0].0.case].expected.is_review() {
-                    BATCH
-                } else {
-                    1
-                })
-            })
-            .collect();
-        let grade_all = |batch: &&[(AttemptId, Digest)]| {
-            let (_, case, marker) = markers.load(&batch[0].0.case)?;
-            let grades = batch
+        tracing::info!(
+            cases = ungraded.len(),
+            "grading the answers that have no grade"
+        );
+        let mut batches = Vec::new();
+        for (id, answers) in &ungraded {
+            let size = if cases[id].expected.is_review() {
+                REVIEW_BATCH
+            } else {
+                1
+            };
+            batches.extend(answers.chunks(size).map(|batch| (id, batch)));
+        }
+        let grade_batch = |(id, batch): &(&CaseId, &[(AttemptId, Digest)])| {
+            let (_, case, scorer) = scorers.load(id)?;
+            batch
                 .iter()
-                .map(|(attempt, stdout)| markers.grade(self.run, &case, &marker, attempt, *stdout));
-            grades.collect::<Result<Vec<_>>>()
+                .map(|(attempt, answer)| scorers.grade(self.run, &case, &scorer, attempt, *answer))
+                .collect::<Result<Vec<_>>>()
         };
-        in_order(&batches, jobs, grade_all, |grades| {
-            grades?.iter().try_for_each(|graded| self.add(graded))
+        in_order(&batches, jobs, grade_batch, |grades| {
+            for graded in grades? {
+                self.add(&graded)?;
+            }
+            Ok(())
         })
     }
 
+    /// Appends a grade, unless its attempt had one when the file was opened.
     pub fn add(&self, graded: &AttemptGrades) -> Result<()> {
-        match self.graded.contains(&graded.attempt) {
-            true => Ok(()),
-            false => self.file.lock().unwrap().append(graded),
-        }
-    }
-
-    /// Makes this the grading that is reported.
-    pub fn adopt(&self, unblinded: BTreeSet<CaseId>) -> Result<()> {
-        let last = self.run.gradings()?.pop();
-        if last.is_some_and(|last| (last.grading, &last.unblinded) == (self.digest, &unblinded)) {
+        if self.already_graded.contains(&graded.attempt) {
             return Ok(());
         }
-        self.run
-            .append_to(self.run.gradings_path())?
-            .commit(&GradingEntry {
-                grading: self.digest,
-                at: jiff::Timestamp::now(),
-                unblinded,
-            })
+        self.file.lock().unwrap().append(graded)
+    }
+
+    /// Makes this the grading that is reported. `unblinded` lists the cases whose formulations hold
+    /// text from the run's own answers.
+    pub fn adopt(&self, unblinded: BTreeSet<CaseId>) -> Result<()> {
+        let current = self.run.gradings()?.pop();
+        if current.is_some_and(|entry| entry.grading == self.digest && entry.unblinded == unblinded)
+        {
+            return Ok(());
+        }
+        let mut file = self.run.append_to(self.run.gradings_path())?;
+        file.commit(&GradingEntry {
+            grading: self.digest,
+            at: jiff::Timestamp::now(),
+            unblinded,
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! Running measures on a run's stored work. No executor starts, so they can be run at any time.
+//! Runs measures on a run's stored work. No executor is started, so this can be done at any time.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -13,9 +13,8 @@ use crate::base::digest::Digest;
 use crate::base::parallel::in_order;
 use crate::base::text::head;
 use crate::base::toml_file::read_path;
-use crate::corpus::CaseId;
-use crate::corpus::StratumId;
 use crate::corpus::tree::MAX_FILE_BYTES;
+use crate::corpus::{CaseId, StratumId};
 use crate::isolate::wasm::{BadGuest, Host, Measure, measuring};
 use crate::ledger::{
     AttemptId, AttemptStatus, Better, Measurement, Number, RunDir, TurnKind, Verification,
@@ -24,88 +23,84 @@ use crate::ledger::{
 const MAX_NUMBERS: usize = 100;
 const MAX_NAME_BYTES: usize = 100;
 
+/// What came of running the measures.
 #[derive(Debug, Default, Serialize)]
 pub struct Taken {
-    /// Attempt × measure. What a measure has already given on an attempt is not taken again.
+    /// How many measurements were made. There is one for each attempt and measure.
     pub measured: usize,
     pub failures: Vec<String>,
 }
 
-struct Loaded {
-    /// The file's name, less its extension.
+/// A compiled measure.
+struct LoadedMeasure {
+    /// The file's name without its extension. Its numbers are stored under this name.
     source: String,
     digest: Digest,
     component: Measure,
 }
 
-/// Applies the components in `files` to every task, or with none, each stratum's own to its tasks.
+/// A measurement that is yet to be made.
+struct Pending<'a> {
+    attempt: AttemptId,
+    /// The digest of the attempt's stored work.
+    work: Digest,
+    measure: &'a LoadedMeasure,
+}
+
+/// The result of a measure breaks the rules in `wit/measure.wit`.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "it gave too many numbers, a name twice, a name that is empty or too long, or a value that is not finite"
+)]
+struct InvalidNumbers;
+
+/// Applies the components in `files` to every completed task. With no files, each stratum's own
+/// measures are applied to its tasks. A measurement that has succeeded before is not made again.
 pub fn measure(
     run: &RunDir,
-    material: &LoadedCases,
+    loaded: &LoadedCases,
     files: &[PathBuf],
     jobs: usize,
 ) -> Result<Taken> {
-    let measures = load(material, files)?;
-    let (mut taken, mut due) = (Taken::default(), Vec::new());
+    let measures = load_measures(loaded, files)?;
+    let mut taken = Taken::default();
     if measures.values().all(Vec::is_empty) {
         return Ok(taken);
     }
-    let done: BTreeSet<_> = run
-        .measures()?
-        .into_iter()
-        .filter(|old| old.error.is_none())
-        .map(|old| (old.attempt, old.source, old.digest))
-        .collect();
-    for (attempt, case, slot) in run.history(Verification::Form, |_| {})?.slots() {
-        let is_due = case.expected.is_task()
-            && slot.result() == Some(AttemptStatus::Completed)
-            && material.cases.contains_key(&attempt.case);
-        let Some(work) = slot.stdout.filter(|_| is_due) else {
-            continue;
-        };
-        let new = measures[&case.stratum].iter().filter(|measure| {
-            !done.contains(&(attempt.clone(), measure.source.clone(), measure.digest))
-        });
-        due.extend(new.map(|measure| (attempt.clone(), work, measure)));
-    }
+    let pending = pending_measurements(run, loaded, &measures)?;
+    tracing::info!(measurements = pending.len(), "running the measures");
     let mut file = run.append_to(run.measures_path())?;
-    let take = |(attempt, work, measure): &(AttemptId, Digest, &Loaded)| {
-        let numbers = measure
-            .component
-            .take(&input(run, material, &attempt.case, *work)?)
-            .and_then(checked);
-        anyhow::Ok(Measurement {
-            attempt: attempt.clone(),
-            source: measure.source.clone(),
-            digest: measure.digest,
-            error: numbers.as_ref().err().map(|why| head(why, 500)),
-            numbers: numbers.unwrap_or_default(),
-        })
-    };
-    in_order(&due, jobs, take, |measured| {
-        let measured = measured?;
+    let take = |pending: &Pending| take_measurement(run, loaded, pending);
+    in_order(&pending, jobs, take, |measurement| {
+        let measurement = measurement?;
         taken.measured += 1;
-        taken.failures.extend(measured.error.iter().map(|why| {
-            format!(
-                "{} on {} #{}: {why}",
-                measured.source, measured.attempt.case, measured.attempt.repeat
-            )
-        }));
-        file.append(&measured)
+        if let Some(why) = &measurement.error {
+            let AttemptId { case, repeat } = &measurement.attempt;
+            let source = &measurement.source;
+            taken
+                .failures
+                .push(format!("{source} on {case} #{repeat}: {why}"));
+        }
+        file.append(&measurement)
     })?;
     Ok(taken)
 }
 
-/// Refuses a stratum's measure that is not one, before a run spends anything.
-pub fn check(material: &LoadedCases) -> Result<()> {
-    load(material, &[]).map(drop)
+/// Checks that the strata's measures can be loaded, so that a run can refuse them before it spends.
+pub fn check(loaded: &LoadedCases) -> Result<()> {
+    load_measures(loaded, &[])?;
+    Ok(())
 }
 
-/// By stratum.
-fn load(material: &LoadedCases, files: &[PathBuf]) -> Result<BTreeMap<StratumId, Vec<Loaded>>> {
-    let (host, corpus) = (Host::new(Cache::open()?)?, &material.corpus);
-    let loaded = |path: &Path, wasm: Vec<u8>| {
-        anyhow::Ok(Loaded {
+/// The measures for each stratum: those in `files`, or if there are none, its own.
+fn load_measures(
+    loaded: &LoadedCases,
+    files: &[PathBuf],
+) -> Result<BTreeMap<StratumId, Vec<LoadedMeasure>>> {
+    let host = Host::new(Cache::open()?)?;
+    let corpus = &loaded.corpus;
+    let compile = |path: &Path, wasm: Vec<u8>| {
+        anyhow::Ok(LoadedMeasure {
             source: path
                 .file_stem()
                 .unwrap_or_default()
@@ -115,30 +110,81 @@ fn load(material: &LoadedCases, files: &[PathBuf]) -> Result<BTreeMap<StratumId,
             component: host.measure(&wasm).map_err(BadGuest::in_file(path))?,
         })
     };
-    let of_stratum = |id: &StratumId| {
-        let own = corpus
-            .manifest
-            .strata
-            .get(id)
-            .into_iter()
-            .flat_map(|stratum| &stratum.measures)
-            .filter(|_| files.is_empty());
-        let own = own.map(|name| loaded(&corpus.path.join(name), corpus.read(name)?));
-        let given = files
-            .iter()
-            .map(|path| loaded(path, read_path(path, MAX_FILE_BYTES)?));
-        Ok((id.clone(), own.chain(given).collect::<Result<_>>()?))
-    };
-    material.strata.keys().map(of_stratum).collect()
+    let mut by_stratum = BTreeMap::new();
+    for id in loaded.strata.keys() {
+        let mut measures = Vec::new();
+        for path in files {
+            measures.push(compile(path, read_path(path, MAX_FILE_BYTES)?)?);
+        }
+        if files.is_empty()
+            && let Some(stratum) = corpus.manifest.strata.get(id)
+        {
+            for name in &stratum.measures {
+                measures.push(compile(&corpus.path.join(name), corpus.read(name)?)?);
+            }
+        }
+        by_stratum.insert(id.clone(), measures);
+    }
+    Ok(by_stratum)
 }
 
-fn input(
+fn pending_measurements<'a>(
     run: &RunDir,
-    material: &LoadedCases,
+    loaded: &LoadedCases,
+    measures: &'a BTreeMap<StratumId, Vec<LoadedMeasure>>,
+) -> Result<Vec<Pending<'a>>> {
+    let done: BTreeSet<_> = run
+        .measures()?
+        .into_iter()
+        .filter(|old| old.error.is_none())
+        .map(|old| (old.attempt, old.source, old.digest))
+        .collect();
+    let mut pending = Vec::new();
+    for (attempt, case, slot) in run.history(Verification::Form, |_| {})?.slots() {
+        let (Some(AttemptStatus::Completed), Some(work)) = (slot.result(), slot.stdout) else {
+            continue;
+        };
+        if case.expected.is_review() || !loaded.cases.contains_key(&attempt.case) {
+            continue;
+        }
+        for measure in &measures[&case.stratum] {
+            if !done.contains(&(attempt.clone(), measure.source.clone(), measure.digest)) {
+                pending.push(Pending {
+                    attempt: attempt.clone(),
+                    work,
+                    measure,
+                });
+            }
+        }
+    }
+    Ok(pending)
+}
+
+/// Runs one measure on one attempt. If the measure fails, the record says so in its `error`.
+fn take_measurement(run: &RunDir, loaded: &LoadedCases, pending: &Pending) -> Result<Measurement> {
+    let input = measure_input(run, loaded, &pending.attempt.case, pending.work)?;
+    let (numbers, error) = match pending.measure.component.take(&input).map(validate) {
+        Ok(Ok(numbers)) => (numbers, None),
+        Ok(Err(invalid)) => (Vec::new(), Some(invalid.to_string())),
+        Err(failure) => (Vec::new(), Some(head(&failure, 500))),
+    };
+    Ok(Measurement {
+        attempt: pending.attempt.clone(),
+        source: pending.measure.source.clone(),
+        digest: pending.measure.digest,
+        numbers,
+        error,
+    })
+}
+
+/// An attempt as a measure is shown it.
+fn measure_input(
+    run: &RunDir,
+    loaded: &LoadedCases,
     id: &CaseId,
     work: Digest,
 ) -> Result<measuring::Attempt> {
-    let (payload, case) = material.load(id)?;
+    let (payload, case) = loaded.load(id)?;
     let (work, tree) = stored_work(run, work, &case)?;
     let turns = work.transcript.into_iter().map(|turn| measuring::Turn {
         kind: match turn.kind {
@@ -167,14 +213,15 @@ fn input(
     })
 }
 
-/// Holds a measure to what `wit/measure.wit` asks of its result.
-fn checked(numbers: Vec<measuring::Number>) -> Result<Vec<Number>, String> {
+/// Checks a measure's result, and converts it to its stored form.
+fn validate(numbers: Vec<measuring::Number>) -> Result<Vec<Number>, InvalidNumbers> {
     let names: BTreeSet<_> = numbers.iter().map(|number| &number.name).collect();
-    let is_sound = |number: &measuring::Number| {
+    let has_repeated_name = names.len() < numbers.len();
+    let is_valid = |number: &measuring::Number| {
         number.value.abs() < 1e300 && (1..=MAX_NAME_BYTES).contains(&number.name.len())
     };
-    if numbers.len() > MAX_NUMBERS.min(names.len()) || !numbers.iter().all(is_sound) {
-        return Err("it gave too many numbers, a name twice, a name that is empty or too long, or a value that is not finite".into());
+    if numbers.len() > MAX_NUMBERS || has_repeated_name || !numbers.iter().all(is_valid) {
+        return Err(InvalidNumbers);
     }
     let better = |direction| match direction {
         measuring::Direction::Up => Better::Higher,
@@ -203,13 +250,11 @@ mod tests {
                 value: *value,
                 better: measuring::Direction::Down,
             });
-            checked(numbers.collect()).is_ok()
+            validate(numbers.collect()).is_ok()
         };
         assert!(accepts(&[("a", 1.0), ("b", -2.0)]));
-        assert!(
-            !accepts(&[("a", 1.0), ("a", 2.0)])
-                && !accepts(&[("a", f64::NAN)])
-                && !accepts(&[("", 1.0)])
-        );
+        assert!(!accepts(&[("a", 1.0), ("a", 2.0)]));
+        assert!(!accepts(&[("a", f64::NAN)]));
+        assert!(!accepts(&[("", 1.0)]));
     }
 }

@@ -1,4 +1,4 @@
-//! Grading a run's stored answers again, by the corpus as it now is. No executor starts.
+//! Grades a run's stored answers again, by the corpus as it now is. No executor is started.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -9,21 +9,25 @@ use serde::Serialize;
 use super::blindness::{Borrowed, borrowed};
 use super::cases::LoadedCases;
 use super::grading::{Gradebook, Scorers, grading};
+use super::stored::stored_grading;
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::corpus::CaseId;
 use crate::corpus::review::Grade;
 use crate::isolate::graders::Graders;
-use crate::ledger::{AttemptGrades, AttemptId, Disposition, RunDir, Verification};
+use crate::ledger::{AttemptGrades, AttemptId, Disposition, GradingEntry, RunDir, Verification};
 use crate::runner::Runtimes;
 
+/// How to regrade a run.
 pub struct Options<'a> {
     /// Makes the runtimes for the corpus at this path.
     pub runtimes: &'a dyn Fn(&Path) -> Result<Runtimes>,
-    /// In place of the lock's.
+    /// The corpus to use in place of the one that the lock names.
     pub corpus: Option<&'a Path>,
+    /// A component that grades every case, in place of its own grader.
     pub grader: Option<&'a Path>,
+    /// Accept formulations that were copied from a scored run's answers.
     pub unblind: bool,
     pub jobs: usize,
 }
@@ -32,19 +36,21 @@ pub struct Options<'a> {
 #[derive(Debug, Serialize)]
 pub struct Regrade {
     pub format: u32,
+    /// The digests of the old grading and the new.
     pub from: Digest,
     pub to: Digest,
     pub attempts: u64,
-    /// Attempts that the grader failed on.
+    /// How many attempts the grader failed on.
     pub ungraded: u64,
     pub changes: Vec<Change>,
-    /// Findings whose disposition changed.
+    /// How many findings have a different disposition.
     pub findings_changed: u64,
     pub borrowed: Vec<Borrowed>,
-    /// Why each of these cases keeps its old grades.
+    /// The cases that keep their old grades, each with the reason.
     pub kept: BTreeMap<CaseId, String>,
 }
 
+/// A root cause whose grade differs in one attempt.
 #[derive(Debug, Serialize)]
 pub struct Change {
     #[serde(flatten)]
@@ -55,132 +61,148 @@ pub struct Change {
     pub to: Option<Grade>,
 }
 
-type Outline = (BTreeMap<String, Grade>, Vec<Disposition>);
+/// The part of an attempt's grades that two gradings are compared by.
+#[derive(Default)]
+struct Outline {
+    /// The grade of each root cause, by its id.
+    grades: BTreeMap<String, Grade>,
+    dispositions: Vec<Disposition>,
+}
 
-fn outline(graded: &AttemptGrades) -> Outline {
-    let causes = graded
-        .grades
-        .root_causes
-        .iter()
-        .map(|cause| (cause.root_cause.clone(), cause.grade));
-    // A task is shown as if solving it were its one root cause.
-    let task = graded.grades.solution.iter().map(|solution| {
-        (
-            "(solved)".into(),
-            if solution.solved {
+impl Outline {
+    fn new(graded: &AttemptGrades) -> Self {
+        let mut outline = Self::default();
+        for cause in &graded.grades.root_causes {
+            outline.grades.insert(cause.root_cause.clone(), cause.grade);
+        }
+        // A task is shown as if solving it were its one root cause.
+        if let Some(solution) = &graded.grades.solution {
+            let grade = if solution.solved {
                 Grade::Matched
             } else {
                 Grade::Missed
-            },
-        )
-    });
-    (
-        causes.chain(task).collect(),
-        graded
-            .grades
-            .findings
-            .iter()
-            .map(|finding| finding.disposition)
-            .collect(),
-    )
+            };
+            outline.grades.insert("(solved)".into(), grade);
+        }
+        for finding in &graded.grades.findings {
+            outline.dispositions.push(finding.disposition);
+        }
+        outline
+    }
 }
 
+/// Regrades the run at `path`, makes the new grading the reported one, and returns what changed.
 pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
     let run = RunDir::reopen(path)?;
     let history = run.history(Verification::Seals, |_| {})?;
-    let (was, old) = crate::score::stored::stored_grading(&run, None)?
+    let (old_entry, old_grading) = stored_grading(&run, None)?
         .ok_or_else(|| InputError::in_file(path, "the run has not begun"))?;
-    let material = LoadedCases::of_run(&run, options.corpus)?;
-    if let Some(problem) = material
-        .unreadable
-        .values()
-        .next()
-        .filter(|_| material.cases.is_empty())
+    let loaded = LoadedCases::of_run(&run, options.corpus)?;
+    if loaded.cases.is_empty()
+        && let Some(error) = loaded.unreadable.values().next()
     {
-        return Err(problem
-            .clone()
-            .hint("no case of the run can be regraded from this corpus")
-            .into());
+        let hint = "no case of the run can be regraded from this corpus";
+        return Err(error.clone().hint(hint).into());
     }
     let graders = Graders::new(options.grader)?;
-    let borrowed = borrowed(&run, &material, &graders)?;
-    let refused = borrowed
-        .iter()
-        .filter(|taken| taken.scored && !was.unblinded.contains(&taken.case));
-    let refused: String = refused.map(|taken| format!("\n{taken}")).collect();
-    if !refused.is_empty() && !options.unblind {
-        let problem = InputError::in_file(
-            path,
-            format!("a scored run is not graded by its own words{refused}"),
-        );
-        return Err(problem
-            .hint("reword them, or give --unblind to mark the run as no longer blind")
-            .into());
+    let borrowed = borrowed(&run, &loaded, &graders)?;
+    if !options.unblind {
+        require_blindness(&borrowed, &old_entry, path)?;
     }
-    let runtimes = (options.runtimes)(&material.corpus.real_path)?;
-    let markers = Scorers::new(&material, &graders, &runtimes);
-    let mut new = grading(&run, &markers, options.jobs)?;
-    new.cases.extend(
-        old.cases
-            .into_iter()
-            .filter(|(id, _)| material.unreadable.contains_key(id)),
-    );
-    let book = Gradebook::open(&run, &history, &new)?;
-    let (mut before, mut kept) = (BTreeMap::new(), Vec::new());
-    run.each_grade(was.grading, Verification::Form, |graded| {
-        before.insert(graded.attempt.clone(), outline(&graded));
-        kept.extend(
-            material
-                .unreadable
-                .contains_key(&graded.attempt.case)
-                .then_some(graded),
-        );
+
+    // A case that cannot be read keeps its old grading and its old grades.
+    let is_kept = |id: &CaseId| loaded.unreadable.contains_key(id);
+    let runtimes = (options.runtimes)(&loaded.corpus.real_path)?;
+    let scorers = Scorers::new(&loaded, &graders, &runtimes);
+    let mut new_grading = grading(&run, &scorers, options.jobs)?;
+    let old_cases = old_grading.cases.into_iter();
+    new_grading
+        .cases
+        .extend(old_cases.filter(|(id, _)| is_kept(id)));
+    let gradebook = Gradebook::open(&run, &history, &new_grading)?;
+    let mut old_outlines = BTreeMap::new();
+    let mut kept_grades = Vec::new();
+    run.each_grade(old_entry.grading, Verification::Form, |graded| {
+        old_outlines.insert(graded.attempt.clone(), Outline::new(&graded));
+        if is_kept(&graded.attempt.case) {
+            kept_grades.push(graded);
+        }
     })?;
-    kept.iter().try_for_each(|graded| book.add(graded))?;
-    book.catch_up(&history, &markers, options.jobs)?;
-    // Whoever has read the answers stays one who has, though the words are taken out again.
-    let unblinded: BTreeSet<_> = borrowed
-        .iter()
-        .map(|taken| taken.case.clone())
-        .chain(was.unblinded)
-        .collect();
-    book.adopt(unblinded)?;
-    let mut regrade = Regrade {
-        format: FORMAT,
-        from: was.grading,
-        to: book.digest,
-        attempts: 0,
-        ungraded: 0,
-        changes: Vec::new(),
-        findings_changed: 0,
-        borrowed,
-        kept: material
-            .unreadable
-            .iter()
-            .map(|(id, why)| (id.clone(), why.to_string()))
-            .collect(),
-    };
-    run.each_grade(book.digest, Verification::Form, |graded| {
-        regrade.note(&graded, before.remove(&graded.attempt).unwrap_or_default());
+    for graded in &kept_grades {
+        gradebook.add(graded)?;
+    }
+    gradebook.catch_up(&history, &scorers, options.jobs)?;
+
+    // A case stays unblinded if the copied words are removed, since its author has seen the answers.
+    let mut unblinded = old_entry.unblinded;
+    unblinded.extend(borrowed.iter().map(|copied| copied.case.clone()));
+    gradebook.adopt(unblinded)?;
+
+    let mut regrade = Regrade::new(old_entry.grading, gradebook.digest, borrowed, &loaded);
+    run.each_grade(gradebook.digest, Verification::Form, |graded| {
+        let old = old_outlines.remove(&graded.attempt).unwrap_or_default();
+        regrade.add_attempt(&graded, &old);
     })?;
     regrade.changes.sort_by(|a, b| a.attempt.cmp(&b.attempt));
     Ok(regrade)
 }
 
+/// Refuses copied formulations in any scored case that `current` does not already list as unblinded.
+fn require_blindness(
+    borrowed: &[Borrowed],
+    current: &GradingEntry,
+    run_path: &Path,
+) -> Result<(), InputError> {
+    let refused: String = borrowed
+        .iter()
+        .filter(|copied| copied.scored && !current.unblinded.contains(&copied.case))
+        .map(|copied| format!("\n{copied}"))
+        .collect();
+    if refused.is_empty() {
+        return Ok(());
+    }
+    let message = format!("a scored run is not graded by its own words{refused}");
+    let hint = "reword them, or give --unblind to mark the run as no longer blind";
+    Err(InputError::in_file(run_path, message).hint(hint))
+}
+
 impl Regrade {
-    fn note(&mut self, graded: &AttemptGrades, (was, were): Outline) {
-        let (now, are) = outline(graded);
+    fn new(from: Digest, to: Digest, borrowed: Vec<Borrowed>, loaded: &LoadedCases) -> Self {
+        let unreadable = loaded.unreadable.iter();
+        Self {
+            format: FORMAT,
+            from,
+            to,
+            attempts: 0,
+            ungraded: 0,
+            changes: Vec::new(),
+            findings_changed: 0,
+            borrowed,
+            kept: unreadable
+                .map(|(id, why)| (id.clone(), why.to_string()))
+                .collect(),
+        }
+    }
+
+    /// Counts an attempt, and notes how its new grades differ from the `old`.
+    fn add_attempt(&mut self, graded: &AttemptGrades, old: &Outline) {
+        let new = Outline::new(graded);
         self.attempts += 1;
         self.ungraded += u64::from(graded.error.is_some());
-        self.findings_changed += were.iter().zip(&are).filter(|(was, is)| was != is).count() as u64;
-        let causes: BTreeSet<_> = was.keys().chain(now.keys()).collect();
-        let changes = causes.into_iter().map(|id| Change {
-            attempt: graded.attempt.clone(),
-            root_cause: id.clone(),
-            from: was.get(id).copied(),
-            to: now.get(id).copied(),
-        });
-        self.changes
-            .extend(changes.filter(|change| change.from != change.to));
+        let dispositions = old.dispositions.iter().zip(&new.dispositions);
+        self.findings_changed += dispositions.filter(|(old, new)| old != new).count() as u64;
+        let causes: BTreeSet<_> = old.grades.keys().chain(new.grades.keys()).collect();
+        for id in causes {
+            let from = old.grades.get(id).copied();
+            let to = new.grades.get(id).copied();
+            if from != to {
+                self.changes.push(Change {
+                    attempt: graded.attempt.clone(),
+                    root_cause: id.clone(),
+                    from,
+                    to,
+                });
+            }
+        }
     }
 }

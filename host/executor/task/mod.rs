@@ -1,181 +1,153 @@
-//! One attempt at a task: an agent's turns in one writable tree, and the developer's between them.
+//! One attempt at a task: the agent's turns in one writable tree, and the developer's between them.
 
 mod developer;
 mod repository;
+mod spend;
 
+use std::fmt::Display;
+use std::io::ErrorKind;
 use std::time::Duration;
 
 use anyhow::Result;
 
 pub use self::developer::Developer;
+use self::spend::AttemptSpend;
 use super::call::{CallLimits, CallResult, call_in};
-use super::protocol::payload::{Message, Payload, Speaker, TREE};
+use super::protocol::payload::{Message, Payload, Request, Speaker, TREE};
 use super::setup::Executor;
-use crate::base::money::{Usd, add_known};
 use crate::base::text::{name_of, redact, tail};
 use crate::corpus::private::{Conversation, ScriptedKind};
 use crate::corpus::tree::{Entry, Tree};
 use crate::isolate::sandbox::{Policy, Sandbox, WORK, Workspace};
-use crate::ledger::{AttemptStatus, ExecutorFailure, FailureKind, Spend, Turn, TurnKind};
+use crate::ledger::{AttemptStatus, ExecutorFailure, FailureKind, Turn, TurnKind};
 
-const QUESTIONS: u32 = 5;
-/// Of what is said in one turn, the end is kept.
+const DEFAULT_MAX_QUESTIONS: u32 = 5;
+/// Only this much of the end of a turn's text is kept.
 const MAX_TURN_BYTES: usize = 32 << 10;
+/// A turn lists at most this many of the paths that it changed.
 const MAX_CHANGED_PATHS: usize = 1000;
 
-/// What an agent left.
+/// The tree that an agent left, and the conversation that led to it.
 pub struct AgentOutput {
     pub tree: Tree,
     pub transcript: Vec<Turn>,
 }
 
+/// All that is needed for one attempt at a task.
 pub struct Task<'a> {
     pub sandbox: &'a Sandbox,
     pub agent: &'a Executor,
     pub developer: Option<&'a Developer>,
     pub payload: &'a Payload,
     pub conversation: Option<&'a Conversation>,
-    /// Shared by all the turns. The time is the agent's alone.
+    /// The limits on all the turns together. The developer's time does not count against the agent.
     pub allowance: CallLimits,
 }
 
-/// All the calls of one attempt, as one.
-struct AttemptSpend {
-    called: CallResult<AgentOutput>,
-    calls: usize,
-    /// Some call's cost is unknown, and no proxy bounded it.
-    is_open: bool,
-}
-
-impl AttemptSpend {
-    fn left_of(&self, reservation: Option<Usd>) -> Option<Usd> {
-        reservation.map(|reserved| reserved.saturating_sub(self.called.spend.charged_usd))
-    }
-
-    fn charge(&mut self, executor: &Executor, spend: Spend) {
-        let is_unknown = spend.cost_usd.is_none() && executor.upstream.is_none();
-        let (sum, is_first) = (&mut self.called.spend, self.calls == 0);
-        let total =
-            |sum: Option<Usd>, more: Option<Usd>| if is_first { more } else { Some(sum? + more?) };
-        (sum.cost_usd, sum.cold_cost_usd) = (
-            total(sum.cost_usd, spend.cost_usd),
-            total(sum.cold_cost_usd, spend.cold_cost_usd),
-        );
-        sum.charged_usd += if is_unknown {
-            Usd::ZERO
-        } else {
-            spend.charged_usd
-        };
-        sum.tokens = sum.tokens.plus(spend.tokens);
-        sum.largest_bound_usd = add_known(sum.largest_bound_usd, spend.largest_bound_usd, Usd::max);
-        sum.models.extend(spend.models);
-        sum.models.sort();
-        sum.models.dedup();
-        (self.calls, self.is_open) = (self.calls + 1, self.is_open || is_unknown);
-    }
-}
-
 impl Task<'_> {
-    /// An error is the harness's own. `stdout` and `stderr` are those of the agent's last turn.
+    /// Runs the conversation to its end, and returns all its calls as one. `stdout` and `stderr` are
+    /// those of the agent's last turn. An `Err` is a failure of the harness.
     pub fn attempt(&self) -> Result<CallResult<AgentOutput>> {
-        let mut tab = AttemptSpend {
-            called: CallResult {
-                result: Err(ExecutorFailure::new(AttemptStatus::Interrupted, "")),
-                spend: Spend::default(),
-                stdout: Vec::new(),
-                stderr: Vec::new(),
-                duration: Duration::ZERO,
-                refused_hosts: Vec::new(),
-            },
-            calls: 0,
-            is_open: false,
+        let workspace = Workspace::new()?;
+        self.payload.write(&workspace.work())?;
+        repository::init(&workspace.work().join(TREE))?;
+        let mut attempt = Attempt {
+            task: self,
+            workspace,
+            request: self.payload.request.clone(),
+            tree: self.payload.tree.clone(),
+            transcript: Vec::new(),
+            spend: AttemptSpend::new(self.allowance.reservation),
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+            agent_time: Duration::ZERO,
+            refused_hosts: Vec::new(),
         };
-        let mut transcript = Vec::new();
-        let tree = self.converse(&mut tab, &mut transcript)?;
-        if tab.is_open {
-            tab.called.spend.charged_usd = tab
-                .called
-                .spend
-                .charged_usd
-                .max(self.allowance.reservation.unwrap_or_default());
-        }
+        let result = match attempt.converse() {
+            Ok(()) => Ok(AgentOutput {
+                tree: attempt.tree,
+                transcript: attempt.transcript,
+            }),
+            Err(TurnError::Executor(failure)) => Err(failure),
+            Err(TurnError::Harness(error)) => return Err(error),
+        };
         Ok(CallResult {
-            result: tree.map(|tree| AgentOutput { tree, transcript }),
-            ..tab.called
+            result,
+            spend: attempt.spend.finish(),
+            stdout: attempt.stdout,
+            stderr: attempt.stderr,
+            duration: attempt.agent_time,
+            refused_hosts: attempt.refused_hosts,
         })
     }
 
-    fn converse(
-        &self,
-        tab: &mut AttemptSpend,
-        transcript: &mut Vec<Turn>,
-    ) -> Result<Result<Tree, ExecutorFailure>> {
-        let workspace = Workspace::new()?;
-        self.payload.write(&workspace.work())?;
-        repository::make(&workspace.work().join(TREE))?;
-        let brief = self
-            .conversation
-            .and_then(|talk| talk.brief.as_deref())
-            .zip(self.developer);
-        let mut script = self.conversation.iter().flat_map(|talk| &talk.script);
-        let (mut request, mut tree) = (self.payload.request.clone(), self.payload.tree.clone());
-        request.questions_left = brief.map_or(0, |_| {
-            self.conversation
-                .and_then(|talk| talk.max_questions)
-                .unwrap_or(QUESTIONS)
-        });
-        loop {
-            request.conversation = transcript.iter().map(message).collect();
-            match request.write(&workspace.work()) {
-                Err(error)
-                    if !transcript.is_empty()
-                        && error.kind() != std::io::ErrorKind::StorageFull =>
-                {
-                    return Ok(Err(ExecutorFailure::new(
-                        AttemptStatus::Protocol,
-                        format!("it left its next request no place: {error}"),
-                    )));
-                }
-                written => written?,
+    /// The developer and the brief, if the run has the one and the case the other.
+    fn briefed_developer(&self) -> Option<(&Developer, &str)> {
+        Some((self.developer?, self.conversation?.brief.as_deref()?))
+    }
+
+    /// How many questions the agent may ask.
+    fn max_questions(&self) -> u32 {
+        match (self.conversation, self.briefed_developer()) {
+            (Some(conversation), Some(_)) => {
+                conversation.max_questions.unwrap_or(DEFAULT_MAX_QUESTIONS)
             }
-            let (text, now) = match self
-                .turn(&workspace, tab)?
-                .and_then(|text| Ok((text, self.tree_in(&workspace)?)))
+            _ => 0,
+        }
+    }
+}
+
+/// Why a conversation ended early.
+enum TurnError {
+    Executor(ExecutorFailure),
+    Harness(anyhow::Error),
+}
+
+impl From<ExecutorFailure> for TurnError {
+    fn from(failure: ExecutorFailure) -> Self {
+        Self::Executor(failure)
+    }
+}
+
+impl From<anyhow::Error> for TurnError {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Harness(error)
+    }
+}
+
+/// An attempt that is under way.
+struct Attempt<'a> {
+    task: &'a Task<'a>,
+    workspace: Workspace,
+    /// The request of the agent's latest turn.
+    request: Request,
+    /// The tree after the agent's latest turn.
+    tree: Tree,
+    transcript: Vec<Turn>,
+    spend: AttemptSpend,
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+    agent_time: Duration,
+    refused_hosts: Vec<String>,
+}
+
+impl Attempt<'_> {
+    /// After each of the agent's turns, the developer answers its question, or else the case's next
+    /// scripted turn follows. The conversation ends when there is neither.
+    fn converse(&mut self) -> Result<(), TurnError> {
+        let task = self.task;
+        let mut script = task.conversation.iter().flat_map(|all| &all.script);
+        self.request.questions_left = task.max_questions();
+        loop {
+            let agent_text = self.agent_turn()?;
+            let (kind, text) = if let Some(question) = find_question(&agent_text)
+                && let Some((developer, brief)) = task.briefed_developer()
+                && self.request.questions_left > 0
             {
-                Ok(turn) => turn,
-                Err(failure) => return Ok(Err(failure)),
-            };
-            let asked = question(&text)
-                .zip(brief)
-                .filter(|_| request.questions_left > 0);
-            let changed = tree
-                .differences(&now)
-                .into_iter()
-                .take(MAX_CHANGED_PATHS)
-                .cloned()
-                .collect();
-            transcript.push(Turn {
-                kind: if question(&text).is_some() {
-                    TurnKind::Question
-                } else {
-                    TurnKind::Reply
-                },
-                text: text.clone(),
-                changed,
-            });
-            tree = now;
-            let (kind, text) = if let Some((question, (brief, developer))) = asked {
-                request.questions_left -= 1;
-                let allowance = CallLimits {
-                    reservation: tab.left_of(self.allowance.reservation),
-                    ..self.allowance
-                };
-                let called = developer.answer(brief, &request, question, allowance)?;
-                tab.charge(&developer.executor, called.spend);
-                match called.result {
-                    Ok(answer) => (TurnKind::Answer, tail(&answer, MAX_TURN_BYTES)),
-                    Err(failure) => return Ok(Err(developers_failure(failure))),
-                }
+                (
+                    TurnKind::Answer,
+                    self.ask_developer(developer, brief, question)?,
+                )
             } else if let Some(scripted) = script.next() {
                 let kind = match scripted.kind {
                     ScriptedKind::Amendment => TurnKind::Amendment,
@@ -184,9 +156,10 @@ impl Task<'_> {
                 };
                 (kind, scripted.text.clone())
             } else {
-                return Ok(Ok(tree));
+                return Ok(());
             };
-            transcript.push(Turn {
+            tracing::debug!(?kind, "the developer took a turn");
+            self.transcript.push(Turn {
                 kind,
                 text,
                 changed: Vec::new(),
@@ -194,69 +167,115 @@ impl Task<'_> {
         }
     }
 
-    fn turn(
-        &self,
-        workspace: &Workspace,
-        tab: &mut AttemptSpend,
-    ) -> Result<Result<String, ExecutorFailure>> {
-        if self
-            .allowance
-            .reservation
-            .is_some_and(|reserved| tab.called.spend.charged_usd > reserved)
-        {
-            return Ok(Err(ExecutorFailure {
+    /// Lets the agent take a turn, adds that to the transcript, and returns the agent's text.
+    fn agent_turn(&mut self) -> Result<String, TurnError> {
+        self.write_request()?;
+        let text = self.call_agent()?;
+        let tree = self.read_tree()?;
+        let changed = self.tree.differences(&tree).into_iter();
+        let turn = Turn {
+            kind: match find_question(&text) {
+                Some(_) => TurnKind::Question,
+                None => TurnKind::Reply,
+            },
+            text: text.clone(),
+            changed: changed.take(MAX_CHANGED_PATHS).cloned().collect(),
+        };
+        tracing::debug!(kind = ?turn.kind, changed = turn.changed.len(), "the agent took a turn");
+        self.transcript.push(turn);
+        self.tree = tree;
+        Ok(text)
+    }
+
+    fn write_request(&mut self) -> Result<(), TurnError> {
+        self.request.conversation = self.transcript.iter().map(to_message).collect();
+        let Err(error) = self.request.write(&self.workspace.work()) else {
+            return Ok(());
+        };
+        // Once the agent has had a turn, it may be what made the path unwritable.
+        if self.transcript.is_empty() || error.kind() == ErrorKind::StorageFull {
+            return Err(TurnError::Harness(error.into()));
+        }
+        let message = format!("it left its next request no place: {error}");
+        Err(ExecutorFailure::new(AttemptStatus::Protocol, message).into())
+    }
+
+    fn call_agent(&mut self) -> Result<String, TurnError> {
+        if self.spend.is_over_reservation() {
+            let message = "the conversation used up its reservation";
+            return Err(TurnError::Executor(ExecutorFailure {
                 kind: Some(FailureKind::Budget),
-                ..ExecutorFailure::new(
-                    AttemptStatus::Crashed,
-                    "the conversation used up its reservation",
-                )
+                ..ExecutorFailure::new(AttemptStatus::Crashed, message)
             }));
         }
-        let allowance = CallLimits {
-            timeout: self.allowance.timeout.saturating_sub(tab.called.duration),
-            reservation: tab.left_of(self.allowance.reservation),
+        let Task { sandbox, agent, .. } = self.task;
+        let limits = CallLimits {
+            timeout: self.task.allowance.timeout.saturating_sub(self.agent_time),
+            reservation: self.spend.remaining(),
         };
         let policy = Policy {
             work_is_writable: true,
-            ..self.agent.policy.clone()
+            ..agent.policy.clone()
         };
-        let called = call_in::<String>(workspace, policy, self.sandbox, self.agent, allowance)?;
-        tab.charge(self.agent, called.spend);
-        (tab.called.stdout, tab.called.stderr) = (called.stdout, called.stderr);
-        tab.called.duration += called.duration;
-        tab.called.refused_hosts.extend(called.refused_hosts);
-        Ok(called.result.map(|text| tail(&text, MAX_TURN_BYTES)))
+        let called = call_in::<String>(&self.workspace, policy, sandbox, agent, limits)?;
+        self.spend.add(called.spend, agent.upstream.is_some());
+        self.stdout = called.stdout;
+        self.stderr = called.stderr;
+        self.agent_time += called.duration;
+        self.refused_hosts.extend(called.refused_hosts);
+        Ok(tail(&called.result?, MAX_TURN_BYTES))
     }
 
-    /// With every secret taken out of what the agent wrote.
-    fn tree_in(&self, workspace: &Workspace) -> Result<Tree, ExecutorFailure> {
-        let unusable = |why: &dyn std::fmt::Display| {
-            ExecutorFailure::new(
-                AttemptStatus::Malformed,
-                format!("the tree that it left cannot be read: {why}"),
-            )
+    fn ask_developer(
+        &mut self,
+        developer: &Developer,
+        brief: &str,
+        question: &str,
+    ) -> Result<String, TurnError> {
+        self.request.questions_left -= 1;
+        let limits = CallLimits {
+            reservation: self.spend.remaining(),
+            ..self.task.allowance
         };
-        let dir = workspace
+        let called = developer.answer(brief, &self.request, question, limits)?;
+        self.spend
+            .add(called.spend, developer.executor.upstream.is_some());
+        let answer = called.result.map_err(developer_failure)?;
+        Ok(tail(&answer, MAX_TURN_BYTES))
+    }
+
+    /// Reads the workspace's tree, with secrets redacted from the files that the agent changed.
+    fn read_tree(&self) -> Result<Tree, ExecutorFailure> {
+        let seed = &self.task.payload.tree;
+        let secrets = &self.task.agent.secrets;
+        let dir = self
+            .workspace
             .open()
             .and_then(|root| root.open_dir(WORK)?.open_dir(TREE))
-            .map_err(|error| unusable(&error))?;
-        let read = Tree::read_worked(&dir, TREE.as_ref(), &self.payload.tree)
-            .map_err(|problem| unusable(&problem))?;
-        let mut tree = read.clone();
-        for (path, entry) in read.iter().filter(|(path, entry)| {
-            !self.agent.secrets.is_empty() && self.payload.tree.get(path) != Some(entry)
-        }) {
-            tree.insert(
-                path.to_owned(),
-                Entry::new(entry.mode(), redact(entry.bytes(), &self.agent.secrets)),
-            )
-            .map_err(|why| unusable(&why))?;
+            .map_err(unreadable_tree)?;
+        let tree = Tree::read_worked(&dir, TREE.as_ref(), seed).map_err(unreadable_tree)?;
+        if secrets.is_empty() {
+            return Ok(tree);
         }
-        Ok(tree)
+        let mut redacted = tree.clone();
+        for (path, entry) in tree.iter() {
+            if seed.get(path) != Some(entry) {
+                let entry = Entry::new(entry.mode(), redact(entry.bytes(), secrets));
+                redacted
+                    .insert(path.to_owned(), entry)
+                    .map_err(unreadable_tree)?;
+            }
+        }
+        Ok(redacted)
     }
 }
 
-fn message(turn: &Turn) -> Message {
+fn unreadable_tree(why: impl Display) -> ExecutorFailure {
+    let message = format!("the tree that it left cannot be read: {why}");
+    ExecutorFailure::new(AttemptStatus::Malformed, message)
+}
+
+fn to_message(turn: &Turn) -> Message {
     Message {
         from: if turn.kind.is_agents() {
             Speaker::Agent
@@ -267,24 +286,21 @@ fn message(turn: &Turn) -> Message {
     }
 }
 
-/// From the first line that starts with `QUESTION:`, in bold or not, to the end.
-fn question(text: &str) -> Option<&str> {
-    let starts = [0]
-        .into_iter()
-        .chain(text.match_indices('\n').map(|(at, _)| at + 1));
-    let mut rests = starts.filter_map(|at| {
-        text[at..]
+/// All the text after the first `QUESTION:` that starts a line, which may be bold or a heading.
+fn find_question(text: &str) -> Option<&str> {
+    let later_lines = text.match_indices('\n').map(|(end, _)| end + 1);
+    let rest = std::iter::once(0).chain(later_lines).find_map(|start| {
+        text[start..]
             .trim_start_matches([' ', '*', '#'])
             .strip_prefix("QUESTION:")
-    });
-    rests
-        .next()
-        .map(|rest| rest.trim_start_matches('*').trim())
-        .filter(|question| !question.is_empty())
+    })?;
+    let question = rest.trim_start_matches('*').trim();
+    (!question.is_empty()).then_some(question)
 }
 
-/// The developer is part of the harness, so its failure is no result. Only an empty purse is the agent's doing.
-fn developers_failure(failure: ExecutorFailure) -> ExecutorFailure {
+/// The developer is part of the harness, so its failure counts as an interruption and not as the
+/// agent's result. The exception is a used-up reservation, which the agent caused.
+fn developer_failure(failure: ExecutorFailure) -> ExecutorFailure {
     ExecutorFailure {
         status: if failure.kind == Some(FailureKind::Budget) {
             AttemptStatus::Crashed
@@ -297,5 +313,27 @@ fn developers_failure(failure: ExecutorFailure) -> ExecutorFailure {
             failure.detail
         ),
         ..failure
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_starts_a_line_and_runs_to_the_end() {
+        let table = [
+            ("QUESTION: Why?", Some("Why?")),
+            (
+                "Done.\n**QUESTION:** Why?\nAnd how?",
+                Some("Why?\nAnd how?"),
+            ),
+            ("## QUESTION:\nWhy?", Some("Why?")),
+            ("I have no QUESTION: it is done.", None),
+            ("QUESTION: ", None),
+        ];
+        for (text, question) in table {
+            assert_eq!(find_question(text), question, "{text}");
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! A fresh git repository around a task's tree, with one commit that is the same on every machine.
+//! Makes a task's tree a git repository, with one commit that is the same on every machine.
 
 use std::path::Path;
 use std::process::Command;
@@ -9,32 +9,37 @@ use crate::corpus::tree::FILE_TIME;
 
 const IDENTITY: &str = "[user]\n\tname = developer\n\temail = developer@example.com\n";
 
-/// No setting of the user's is read, and a tree holds no `.git`, so nothing of the tree's can run.
-pub(super) fn make(tree: &Path) -> Result<()> {
-    let git = |words: &str| {
-        let mut git = Command::new("git");
-        git.current_dir(tree)
-            .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
-            .env("GIT_CONFIG_NOSYSTEM", "1");
-        git.envs(
-            ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"]
-                .map(|name| (name, format!("{FILE_TIME} +0000"))),
-        );
-        let output = git
-            .args(words.split(' '))
-            .output()
-            .context("a task needs git, which cannot be started")?;
-        ensure!(
-            output.status.success(),
-            "git {words}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-        Ok(())
-    };
-    git("init --quiet --template= --initial-branch=main")?;
+/// Creates the repository and commits all of `tree`.
+///
+/// This is safe outside the sandbox: git reads none of the user's settings, and a tree never holds
+/// a `.git`, so nothing in the tree can run.
+pub(super) fn init(tree: &Path) -> Result<()> {
+    git(tree, "init --quiet --template= --initial-branch=main")?;
     let config = tree.join(".git/config");
     std::fs::write(&config, std::fs::read_to_string(&config)? + IDENTITY)?;
-    git("add --force --all")?;
-    git("-c maintenance.auto=false commit --quiet --allow-empty --message=Start")
+    git(tree, "add --force --all")?;
+    git(
+        tree,
+        "-c maintenance.auto=false commit --quiet --allow-empty --message=Start",
+    )
+}
+
+fn git(tree: &Path, arguments: &str) -> Result<()> {
+    let date = format!("{FILE_TIME} +0000");
+    let mut git = Command::new("git");
+    git.args(arguments.split(' '))
+        .current_dir(tree)
+        .env_clear()
+        .env("GIT_CONFIG_NOSYSTEM", "1")
+        .env("GIT_AUTHOR_DATE", &date)
+        .env("GIT_COMMITTER_DATE", &date);
+    if let Some(path) = std::env::var_os("PATH") {
+        git.env("PATH", path);
+    }
+    let output = git
+        .output()
+        .context("a task needs git, which cannot be started")?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "git {arguments}: {stderr}");
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! From a grader's grades and any rulings to what is counted. Nothing here does I/O.
+//! Turns a grader's grades, and any rulings, into the counts that reports use. It does no I/O.
 
 use serde::Serialize;
 
@@ -7,7 +7,7 @@ use crate::ledger::{
     CaseGrading, Citation, ControlScore, CountedCause, Disposition, Grades, Referral, Ruling,
 };
 
-/// One answer, with every root cause and every finding accounted for.
+/// What one review counts for: a grade for each entry, and a tally of its findings.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Account {
     /// In the order of [`entries`].
@@ -15,14 +15,16 @@ pub struct Account {
     pub findings: Findings,
 }
 
+/// The result for one root cause, or the best result in an any-of group.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Entry {
     pub grade: Grade,
     pub optional: bool,
-    /// Of the finding that matched.
+    /// How the severity of the matching finding compares, or `None` if no finding matched.
     pub severity: Option<Fit>,
 }
 
+/// How a finding's severity compares with those that its root cause allows, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
     Exact,
@@ -30,7 +32,7 @@ pub enum Fit {
     Under,
 }
 
-/// The first five add up to `total`, as do the last three.
+/// A tally of findings. The five dispositions add up to `total`, as do the three kinds of citation.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, derive_more::Sum, derive_more::Add)]
 pub struct Findings {
     pub total: u64,
@@ -39,9 +41,9 @@ pub struct Findings {
     pub accepted: u64,
     pub referred: u64,
     pub unexpected: u64,
-    /// Gating, and unknown to the case. It may be a real defect that the case lacks.
+    /// Major or blocking findings that the case does not list. They may be real defects.
     pub false_positive_unexpected: u64,
-    /// Gating, though the case holds that it is no defect.
+    /// Major or blocking findings about something that the case lists as no defect.
     pub false_positive_rejected: u64,
     pub verified: u64,
     pub fabricated: u64,
@@ -49,6 +51,7 @@ pub struct Findings {
 }
 
 impl Findings {
+    /// Tallies one review. In an open-ended case, an unexpected finding is no false positive.
     pub fn of(grades: &Grades, open_ended: bool) -> Self {
         let mut findings = Self::default();
         for finding in &grades.findings {
@@ -81,7 +84,8 @@ impl Findings {
     }
 }
 
-/// What recall counts: each root cause that is in no group, and each any-of group, by name.
+/// The units that recall counts: each any-of group, and each root cause that is in no group. Each
+/// comes with its name and the indices of its root causes.
 pub fn entries(causes: &[CountedCause]) -> Vec<(&str, Vec<usize>)> {
     let mut entries: Vec<(&str, Vec<usize>)> = Vec::new();
     for (index, cause) in causes.iter().enumerate() {
@@ -94,29 +98,18 @@ pub fn entries(causes: &[CountedCause]) -> Vec<(&str, Vec<usize>)> {
     entries
 }
 
-/// `grades` as they stand once each referral that has a ruling is settled by it.
+/// Applies rulings to `grades`. Only the referrals that have no ruling remain.
 pub fn settled(grades: &Grades, ruling: impl Fn(&Referral) -> Option<Ruling>) -> Grades {
     let mut settled = grades.clone();
-    settled
-        .referrals
-        .retain(|referral| ruling(referral).is_none());
-    for referral in grades
-        .referrals
-        .iter()
-        .filter(|referral| ruling(referral) == Some(Ruling::Match))
-    {
-        let cause = &mut settled.root_causes[referral.root_cause as usize];
-        let disposition = if cause.grade == Grade::Matched {
-            Disposition::Duplicate
-        } else {
-            (cause.grade, cause.finding) = (Grade::Matched, Some(referral.finding));
-            Disposition::Matched
-        };
-        let finding = &mut settled.findings[referral.finding as usize];
-        if disposition < finding.disposition {
-            (finding.disposition, finding.about) = (disposition, Some(cause.root_cause.clone()));
+    settled.referrals.clear();
+    for referral in &grades.referrals {
+        match ruling(referral) {
+            Some(Ruling::Match) => apply_match(&mut settled, referral),
+            Some(Ruling::NoMatch) => {}
+            None => settled.referrals.push(*referral),
         }
     }
+    // Whatever is still marked as referred, and has no open referral, was ruled not to match.
     let open = &settled.referrals;
     for (index, cause) in (0..).zip(&mut settled.root_causes) {
         if cause.grade == Grade::Referred
@@ -129,78 +122,94 @@ pub fn settled(grades: &Grades, ruling: impl Fn(&Referral) -> Option<Ruling>) ->
         if finding.disposition == Disposition::Referred
             && !open.iter().any(|referral| referral.finding == index)
         {
-            (finding.disposition, finding.about) = (Disposition::Unexpected, None);
+            finding.disposition = Disposition::Unexpected;
+            finding.about = None;
         }
     }
     settled
 }
 
+fn apply_match(grades: &mut Grades, referral: &Referral) {
+    let cause = &mut grades.root_causes[referral.root_cause as usize];
+    let disposition = if cause.grade == Grade::Matched {
+        Disposition::Duplicate
+    } else {
+        cause.grade = Grade::Matched;
+        cause.finding = Some(referral.finding);
+        Disposition::Matched
+    };
+    // A finding may be referred for several root causes, and keeps its best disposition.
+    let finding = &mut grades.findings[referral.finding as usize];
+    if disposition < finding.disposition {
+        finding.disposition = disposition;
+        finding.about = Some(cause.root_cause.clone());
+    }
+}
+
 impl Grades {
-    /// Whether these could be the grades of a case with these causes. Stored ones may have been edited.
+    /// Whether these grades are for exactly these root causes, and every index in them is in range.
+    /// Stored grades may have been edited, so this is checked before they are used.
     pub fn fit(&self, causes: &[CountedCause]) -> bool {
         let is_finding = |index: u32| (index as usize) < self.findings.len();
-        self.root_causes
-            .iter()
-            .map(|grade| &grade.root_cause)
-            .eq(causes.iter().map(|cause| &cause.id))
-            && self
-                .root_causes
-                .iter()
-                .flat_map(|grade| grade.finding)
-                .all(is_finding)
-            && self.referrals.iter().all(|referral| {
-                is_finding(referral.finding) && (referral.root_cause as usize) < causes.len()
-            })
+        let is_cause = |index: u32| (index as usize) < causes.len();
+        let graded_ids = self.root_causes.iter().map(|grade| &grade.root_cause);
+        let mut cited = self.root_causes.iter().filter_map(|grade| grade.finding);
+        let mut referrals = self.referrals.iter();
+        graded_ids.eq(causes.iter().map(|cause| &cause.id))
+            && cited.all(is_finding)
+            && referrals
+                .all(|referral| is_finding(referral.finding) && is_cause(referral.root_cause))
     }
 }
 
 impl Account {
-    pub fn new(grades: &Grades, scheme: &CaseGrading) -> Self {
-        let causes = &scheme.root_causes;
-        let entry = |index: &usize| {
-            let (cause, graded) = (&causes[*index], &grades.root_causes[*index]);
-            let finding = graded.finding.filter(|_| graded.grade == Grade::Matched);
+    /// The grades must [fit](Grades::fit) the case.
+    pub fn new(grades: &Grades, case: &CaseGrading) -> Self {
+        let causes = &case.root_causes;
+        let entry_for = |index: usize| {
+            let cause = &causes[index];
+            let graded = &grades.root_causes[index];
+            let matched = graded.finding.filter(|_| graded.grade == Grade::Matched);
+            let severity = matched.map(|finding| grades.findings[finding as usize].severity);
             Entry {
                 grade: graded.grade,
                 optional: cause.optional,
-                severity: finding
-                    .map(|index| fit(grades.findings[index as usize].severity, &cause.severities)),
+                severity: severity.map(|given| compare_severity(given, &cause.severities)),
             }
         };
-        let best = |(_, members): (_, Vec<usize>)| {
-            members
-                .iter()
-                .map(entry)
-                .min_by_key(|entry| (entry.grade, entry.severity))
+        let best_entry = |(_, members): (_, Vec<usize>)| {
+            let candidates = members.into_iter().map(entry_for);
+            candidates.min_by_key(|entry| (entry.grade, entry.severity))
         };
         Self {
-            entries: entries(causes).into_iter().filter_map(best).collect(),
-            findings: Findings::of(grades, scheme.open_ended),
+            entries: entries(causes).into_iter().filter_map(best_entry).collect(),
+            findings: Findings::of(grades, case.open_ended),
         }
     }
 
-    /// Of a control, whose findings are not kept.
-    pub fn of_floor(floor: &ControlScore, causes: &[CountedCause]) -> Self {
-        let entry = |(_, members): (_, Vec<usize>)| Entry {
-            grade: members
+    /// The account of a control. Its findings are not stored, so it has no severities, and at most
+    /// one false positive.
+    pub fn of_floor(control: &ControlScore, causes: &[CountedCause]) -> Self {
+        let best_entry = |(_, members): (_, Vec<usize>)| {
+            let grades = members
                 .iter()
-                .filter_map(|index| floor.grades.get(*index))
-                .copied()
-                .min()
-                .unwrap_or(Grade::Missed),
-            optional: causes[members[0]].optional,
-            severity: None,
+                .filter_map(|index| control.grades.get(*index));
+            Entry {
+                grade: grades.copied().min().unwrap_or(Grade::Missed),
+                optional: causes[members[0]].optional,
+                severity: None,
+            }
         };
         Self {
-            entries: entries(causes).into_iter().map(entry).collect(),
+            entries: entries(causes).into_iter().map(best_entry).collect(),
             findings: Findings {
-                false_positive_unexpected: floor.false_positive.into(),
+                false_positive_unexpected: control.false_positive.into(),
                 ..Findings::default()
             },
         }
     }
 
-    /// How many of the entries that recall counts have this grade.
+    /// How many of the entries that are not optional have this grade.
     pub fn required(&self, grade: Grade) -> u64 {
         self.entries
             .iter()
@@ -209,12 +218,84 @@ impl Account {
     }
 }
 
-fn fit(given: Severity, allowed: &[Severity]) -> Fit {
+fn compare_severity(given: Severity, allowed: &[Severity]) -> Fit {
     if allowed.contains(&given) {
         Fit::Exact
     } else if allowed.iter().all(|severity| given > *severity) {
         Fit::Over
     } else {
         Fit::Under
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::digest::Digest;
+    use crate::ledger::{CauseGrade, FindingGrade};
+
+    /// One root cause, for which two findings are referred.
+    fn referred_twice() -> Grades {
+        let finding = FindingGrade {
+            disposition: Disposition::Referred,
+            about: Some("cause".into()),
+            severity: Severity::Major,
+            citation: Citation::Verified,
+            flaw: None,
+        };
+        let referral = |finding| Referral {
+            id: Digest::of(""),
+            root_cause: 0,
+            finding,
+        };
+        Grades {
+            root_causes: vec![CauseGrade {
+                root_cause: "cause".into(),
+                grade: Grade::Referred,
+                score: 0.5,
+                finding: Some(0),
+                reason: String::new(),
+            }],
+            findings: vec![finding.clone(), finding],
+            referrals: vec![referral(0), referral(1)],
+            solution: None,
+        }
+    }
+
+    #[test]
+    fn rulings_settle_the_root_cause_and_its_findings() {
+        use Disposition::{Duplicate, Matched, Referred, Unexpected};
+        const YES: Option<Ruling> = Some(Ruling::Match);
+        const NO: Option<Ruling> = Some(Ruling::NoMatch);
+        let table = [
+            ([None, None], Grade::Referred, [Referred, Referred]),
+            ([NO, None], Grade::Referred, [Unexpected, Referred]),
+            ([NO, NO], Grade::Missed, [Unexpected, Unexpected]),
+            ([NO, YES], Grade::Matched, [Unexpected, Matched]),
+            ([YES, YES], Grade::Matched, [Matched, Duplicate]),
+        ];
+        for (rulings, grade, dispositions) in table {
+            let grades = settled(&referred_twice(), |referral| {
+                rulings[referral.finding as usize]
+            });
+            assert_eq!(grades.root_causes[0].grade, grade, "{rulings:?}");
+            let found = [0, 1].map(|index| grades.findings[index].disposition);
+            assert_eq!(found, dispositions, "{rulings:?}");
+        }
+    }
+
+    #[test]
+    fn grades_with_an_index_out_of_range_do_not_fit() {
+        let causes = [CountedCause {
+            id: "cause".into(),
+            severities: vec![Severity::Major],
+            optional: false,
+            any_of: None,
+        }];
+        let mut grades = referred_twice();
+        assert!(grades.fit(&causes));
+        assert!(!grades.fit(&[]));
+        grades.findings.pop();
+        assert!(!grades.fit(&causes));
     }
 }

@@ -1,4 +1,4 @@
-//! One case joined to its grader.
+//! Grades reviews of one case: runs its grader, checks citations, and lists the referrals.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,210 +6,162 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::citation::Sources;
+use super::convert;
 use crate::base::digest::Digest;
 use crate::base::text::head;
 use crate::corpus::Case;
 use crate::corpus::private::{RootCause, surface_path};
-use crate::corpus::review::{Finding, Grade, Severity};
+use crate::corpus::review::Finding;
 use crate::executor::protocol::payload::Payload;
 use crate::isolate::graders::Grader;
 use crate::isolate::wasm::grading;
 use crate::ledger::{CauseGrade, Disposition, FindingGrade, Grades, Referral};
 
-/// Of the tree's files, a grader is given this much.
+/// A grader is given at most this much of the tree's files.
 const MAX_QUOTABLE_BYTES: usize = 512 << 10;
 
+/// A grader together with the case that it grades.
 pub struct CaseGrader {
     pub grader: Arc<Grader>,
-    /// With no findings.
+    /// The grader's input, still without any findings.
     case: grading::Review,
     sources: Sources,
-    /// Of the change under review, so that a ruling does not reach another case.
-    change: Digest,
+    /// This is part of each referral's id, so that a ruling does not apply to another case.
+    diff_digest: Digest,
 }
+
+/// Why a grader gave no grades. It is never counted against the reviewer.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct GraderFailure(pub(super) String);
 
 impl CaseGrader {
     pub fn new(grader: Arc<Grader>, case: &Case, payload: &Payload) -> Self {
         let sources = Sources::new(case, payload);
-        let surfaces = case.expect.root_causes.iter().flat_map(RootCause::surfaces);
-        let named: BTreeSet<_> = surfaces
-            .map(|surface| surface_path(surface))
-            .chain(sources.changed())
-            .collect();
-        let (mut texts, mut room) = (payload.request.texts(), MAX_QUOTABLE_BYTES);
-        for entry in named.into_iter().filter_map(|path| payload.tree.get(path)) {
-            if let Some(text) = str::from_utf8(entry.bytes())
-                .ok()
-                .filter(|text| text.len() <= room)
-            {
-                room -= text.len();
-                texts.push(text.to_owned());
-            }
-        }
-        let non_findings =
-            case.expect
-                .non_findings
-                .iter()
-                .cloned()
-                .map(|concern| grading::NonFinding {
-                    id: concern.id,
-                    formulations: concern.formulations,
-                });
+        let expect = &case.expect;
         Self {
             grader,
             case: grading::Review {
-                root_causes: case.expect.root_causes.iter().map(root_cause).collect(),
-                non_findings: non_findings.collect(),
+                root_causes: expect.root_causes.iter().map(convert::root_cause).collect(),
+                non_findings: expect
+                    .non_findings
+                    .iter()
+                    .map(convert::non_finding)
+                    .collect(),
                 findings: Vec::new(),
-                payload: texts,
+                payload: quotable_texts(case, payload, &sources),
             },
             sources,
-            change: Digest::of(&payload.request.diff),
+            diff_digest: Digest::of(&payload.request.diff),
         }
     }
 
-    /// A component of the `case-grader` world, which grades as this does.
+    /// Builds a component of the `case-grader` world, which grades as this does.
     pub fn build(&self) -> Result<Vec<u8>> {
         self.grader.bind(&self.case)
     }
 
-    /// The error says why the findings are ungraded.
-    pub fn grade(&self, findings: &[Finding]) -> Result<Grades, String> {
+    pub fn grade(&self, findings: &[Finding]) -> Result<Grades, GraderFailure> {
         let review = grading::Review {
-            findings: findings.iter().cloned().map(finding).collect(),
+            findings: findings.iter().cloned().map(convert::finding).collect(),
             ..self.case.clone()
         };
-        let graded = self.grader.grade(&review).map_err(|why| head(&why, 500))?;
-        let causes =
-            self.case
-                .root_causes
-                .iter()
-                .zip(&graded.root_causes)
-                .map(|(cause, graded)| CauseGrade {
-                    root_cause: cause.id.clone(),
-                    grade: grade(graded.ruling),
-                    score: graded.score,
-                    finding: graded.finding,
-                    reason: head(&graded.reason, 1000),
-                });
-        let placed = findings.iter().zip(&graded.findings);
+        let graded = self.grader.grade(&review);
+        let graded = graded.map_err(|why| GraderFailure(head(&why, 500)))?;
+        let causes = self.case.root_causes.iter().zip(&graded.root_causes);
+        let cause_grades = causes.map(|(cause, graded)| CauseGrade {
+            root_cause: cause.id.clone(),
+            grade: convert::grade(graded.ruling),
+            score: graded.score,
+            finding: graded.finding,
+            reason: head(&graded.reason, 1000),
+        });
+        let finding_grades = findings
+            .iter()
+            .zip(&graded.findings)
+            .map(|(finding, graded)| self.finding_grade(finding, graded));
         Ok(Grades {
-            root_causes: causes.collect(),
-            findings: placed
-                .map(|(finding, graded)| self.place(finding, graded))
-                .collect(),
+            root_causes: cause_grades.collect(),
+            findings: finding_grades.collect(),
             referrals: self.referrals(findings, &graded),
             solution: None,
         })
     }
 
-    fn place(&self, finding: &Finding, graded: &grading::FindingGrade) -> FindingGrade {
-        let disposition = match graded.disposition {
-            grading::Disposition::Matched => Disposition::Matched,
-            grading::Disposition::Duplicate => Disposition::Duplicate,
-            grading::Disposition::Accepted => Disposition::Accepted,
-            grading::Disposition::Referred => Disposition::Referred,
-            grading::Disposition::Unexpected => Disposition::Unexpected,
-        };
+    fn finding_grade(&self, finding: &Finding, graded: &grading::FindingGrade) -> FindingGrade {
+        let disposition = convert::disposition(graded.disposition);
         let about = graded.about.and_then(|index| match disposition {
             Disposition::Unexpected => None,
             Disposition::Accepted => Some(self.case.non_findings[index as usize].id.clone()),
             _ => Some(self.case.root_causes[index as usize].id.clone()),
         });
-        let (citation, flaw) = self.sources.check(finding);
+        let (citation, citation_error) = self.sources.check(finding);
         FindingGrade {
             disposition,
             about,
             severity: finding.severity,
             citation,
-            flaw,
+            flaw: citation_error,
         }
     }
 
+    /// Each pair of a root cause and a finding that the grader could not decide on.
     fn referrals(&self, findings: &[Finding], graded: &grading::Grades) -> Vec<Referral> {
-        let by_cause = (0..)
-            .zip(&graded.root_causes)
-            .filter(|(_, grade)| grade.ruling == grading::Ruling::Referred);
-        let by_finding = (0..)
-            .zip(&graded.findings)
-            .filter(|(_, grade)| grade.disposition == grading::Disposition::Referred);
-        let pairs: BTreeSet<(u32, u32)> = by_cause
-            .filter_map(|(cause, grade)| Some((cause, grade.finding?)))
-            .chain(by_finding.filter_map(|(finding, grade)| Some((grade.about?, finding))))
-            .collect();
-        let refer = |(root_cause, finding): (u32, u32)| {
-            let (cause, said) = (
+        let mut pairs: BTreeSet<(u32, u32)> = BTreeSet::new();
+        for (root_cause, grade) in (0..).zip(&graded.root_causes) {
+            if let (grading::Ruling::Referred, Some(finding)) = (grade.ruling, grade.finding) {
+                pairs.insert((root_cause, finding));
+            }
+        }
+        for (finding, grade) in (0..).zip(&graded.findings) {
+            if grade.disposition == grading::Disposition::Referred
+                && let Some(root_cause) = grade.about
+            {
+                pairs.insert((root_cause, finding));
+            }
+        }
+        let referral = |(root_cause, finding): (u32, u32)| Referral {
+            id: self.referral_id(
                 &self.case.root_causes[root_cause as usize],
                 &findings[finding as usize],
-            );
-            // Further formulations do not change what the cause is, so a ruling outlasts them.
-            let texts = [
-                &cause.id,
-                &cause.statements[0].formulations[0],
-                &said.title,
-                &said.detail,
-            ];
-            let parts = texts.into_iter().chain(&said.file).map(String::as_bytes);
-            let id = Digest::of_parts(parts.chain([self.change.as_ref()]));
-            Referral {
-                id,
-                root_cause,
-                finding,
-            }
+            ),
+            root_cause,
+            finding,
         };
-        pairs.into_iter().map(refer).collect()
+        pairs.into_iter().map(referral).collect()
+    }
+
+    /// Only the cause's first formulation is used, so that a ruling still applies when more are added.
+    fn referral_id(&self, cause: &grading::RootCause, finding: &Finding) -> Digest {
+        let texts = [
+            &cause.id,
+            &cause.statements[0].formulations[0],
+            &finding.title,
+            &finding.detail,
+        ];
+        let parts = texts.into_iter().chain(&finding.file).map(String::as_bytes);
+        Digest::of_parts(parts.chain([self.diff_digest.as_ref()]))
     }
 }
 
-pub(super) fn grade(ruling: grading::Ruling) -> Grade {
-    match ruling {
-        grading::Ruling::Matched => Grade::Matched,
-        grading::Ruling::Missed => Grade::Missed,
-        grading::Ruling::Referred => Grade::Referred,
-    }
-}
-
-pub(super) fn severity(severity: Severity) -> grading::Severity {
-    match severity {
-        Severity::Minor => grading::Severity::Minor,
-        Severity::Major => grading::Severity::Major,
-        Severity::Blocking => grading::Severity::Blocking,
-    }
-}
-
-pub(super) fn finding(finding: Finding) -> grading::Finding {
-    grading::Finding {
-        title: finding.title,
-        detail: finding.detail,
-        severity: severity(finding.severity),
-        file: finding.file,
-        line: finding.line,
-    }
-}
-
-fn root_cause(cause: &RootCause) -> grading::RootCause {
-    let statement = |surface: &Option<String>, lines: Option<[u32; 2]>, formulations: &[String]| {
-        grading::Statement {
-            surface: surface.clone(),
-            lines: lines.map(|[start, end]| grading::Span { start, end }),
-            formulations: formulations.to_vec(),
+/// The texts that a reviewer could quote without understanding them: those of the request, and, as
+/// far as they fit, the files that the change touches or that a root cause names.
+fn quotable_texts(case: &Case, payload: &Payload, sources: &Sources) -> Vec<String> {
+    let surfaces = case.expect.root_causes.iter().flat_map(RootCause::surfaces);
+    let paths: BTreeSet<_> = surfaces
+        .map(|surface| surface_path(surface))
+        .chain(sources.touched_paths())
+        .collect();
+    let mut texts = payload.request.texts();
+    let mut room = MAX_QUOTABLE_BYTES;
+    for path in paths {
+        if let Some(entry) = payload.tree.get(path)
+            && let Ok(text) = str::from_utf8(entry.bytes())
+            && text.len() <= room
+        {
+            room -= text.len();
+            texts.push(text.to_owned());
         }
-    };
-    let alternatives = cause.alternatives.iter().map(|other| {
-        let words = if other.formulations.is_empty() {
-            &cause.formulations
-        } else {
-            &other.formulations
-        };
-        match other.surface {
-            Some(_) => statement(&other.surface, other.lines, words),
-            None => statement(&cause.surface, other.lines.or(cause.lines), words),
-        }
-    });
-    let own = statement(&cause.surface, cause.lines, &cause.formulations);
-    grading::RootCause {
-        id: cause.id.clone(),
-        severity: severity(*cause.severity.iter().max().expect("there is at least one")),
-        statements: [own].into_iter().chain(alternatives).collect(),
     }
+    texts
 }

@@ -1,9 +1,10 @@
-//! Grading answers against their cases, through components of the `grader` world.
+//! Grades reviews against their cases, with components of the `grader` world.
 
 pub mod account;
 pub mod calibrate;
 mod case_grader;
 mod citation;
+mod convert;
 pub mod outside;
 
-pub use self::case_grader::CaseGrader;
+pub use self::case_grader::{CaseGrader, GraderFailure};
