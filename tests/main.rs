@@ -38,4 +38,5 @@ mod strength;
 mod support;
 mod tasks;
 mod toolchain_setup;
+mod watch_measures;
 mod watching;

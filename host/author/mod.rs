@@ -11,5 +11,6 @@ pub mod plant;
 mod ruling;
 pub mod scaffold;
 pub mod states;
+pub mod written;
 
 pub use self::ruling::rule;

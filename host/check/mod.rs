@@ -1,6 +1,7 @@
 //! Decides whether a case is valid, and whether a stratum may be scored.
 
 pub mod audit;
+pub mod batch;
 pub mod census;
 pub mod doctor;
 pub mod gate;

@@ -1,4 +1,4 @@
-//! `evalbox adjudicate`.
+//! `evalbox adjudicate`: takes rulings on referrals from a person, a file or a model.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -6,16 +6,18 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use console::{Key, Term};
-use serde_json::json;
+use serde::Serialize;
 
-use super::judge_flags::JudgeFlags;
+use super::flags::{JobsFlag, JudgeFlags};
 use super::terminal::{BOLD, plain, styled};
-use super::{Exit, Jobs, progress, terminal};
-use crate::base::FORMAT;
+use super::{Exit, progress, terminal};
 use crate::base::error::InputError;
 use crate::base::text::{count, head};
+use crate::executor::judge::JudgeSettings;
+use crate::isolate::sandbox::interrupt_on_signals;
 use crate::ledger::{Ruling, RulingRecord, RulingSource};
-use crate::score::adjudicate::{Question, ReferralQueue, judge};
+use crate::score::adjudicate::judge::{self, Hearing};
+use crate::score::adjudicate::{Question, ReferralQueue};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -35,127 +37,150 @@ pub(super) struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    jobs: Jobs,
+    jobs: JobsFlag,
     #[command(flatten)]
     judge: JudgeFlags,
 }
 
+#[derive(Serialize)]
+struct AdjudicateJson {
+    referrals: usize,
+    /// How many rulings this command stored.
+    ruled: usize,
+    /// How many rulings were copied from one of the runs to another.
+    reused: usize,
+    /// How many referrals have no person's ruling.
+    open: usize,
+    /// How many of the open ones have a model's ruling.
+    model_labelled: usize,
+    judge: Option<Hearing>,
+}
+
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let mut docket = ReferralQueue::open(&arguments.runs)?;
-    let by = arguments
-        .by
-        .clone()
-        .or(std::env::var("USER").ok())
-        .filter(|by| !by.trim().is_empty());
-    let (mut exit, mut hearing) = (Exit::Well, None);
-    let ruled = if arguments.list {
-        for id in docket.open_to(RulingSource::Person) {
-            terminal::json_line(&docket.question(id)?)?;
+    let mut queue = ReferralQueue::open(&arguments.runs)?;
+    if arguments.list {
+        for id in queue.open_to(RulingSource::Person) {
+            terminal::json_line(&queue.question(id)?)?;
         }
-        return Ok(exit);
-    } else if let Some(path) = &arguments.from {
-        let (rulings, faults) = docket.read(path, by.as_deref())?;
-        for fault in faults {
-            terminal::error(&fault.to_string());
-            exit = Exit::BadInput;
-        }
-        docket.rule(rulings)?
-    } else if let Some(terms) = arguments.judge.terms() {
-        let config = arguments
-            .judge
-            .machine
-            .config(Some(&docket.runs[0].lock.origin.corpus))?;
-        crate::isolate::sandbox::interrupt_on_signals()?;
-        let bar = progress::bar(
-            docket.open_to(RulingSource::ModelLabelled).len(),
-            "referrals",
-        );
-        let heard = judge::hear(&mut docket, terms, &config, arguments.jobs.get(), || {
-            bar.inc(1)
-        })?;
-        heard
-            .unreadable
-            .iter()
-            .take(20)
-            .for_each(|why| terminal::warning(&format!("one stays referred: {why}")));
-        exit = Exit::well_if(heard.unreadable.is_empty() && heard.not_asked == 0);
-        hearing.insert(heard).ruled
+        return Ok(Exit::Success);
+    }
+    let by = arguments.by.clone().or(std::env::var("USER").ok());
+    let by = by.filter(|name| !name.trim().is_empty());
+    let mut exit = Exit::Success;
+    let mut judge = None;
+    let ruled = if let Some(path) = &arguments.from {
+        let (rulings, errors) = queue.read(path, by.as_deref())?;
+        terminal::errors(&errors);
+        exit = exit.or_bad_input(!errors.is_empty());
+        queue.rule(rulings)?
+    } else if let Some(settings) = arguments.judge.settings() {
+        let result = judge.insert(ask_model(&mut queue, settings, arguments)?);
+        exit = Exit::success_if(result.unreadable.is_empty() && result.not_asked == 0);
+        result.ruled
     } else if arguments.json {
         0
     } else {
-        let by = by
-            .ok_or(InputError::new("a ruling is stored with who made it").hint("give --by NAME"))?;
-        ask(&mut docket, &by)?
+        let unnamed = InputError::new("a ruling is stored with who made it").hint("give --by NAME");
+        ask_person(&mut queue, &by.ok_or(unnamed)?)?
     };
-    let (total, open) = (docket.total(), docket.open_to(RulingSource::Person).len());
-    let model_labelled = open - docket.open_to(RulingSource::ModelLabelled).len();
+    let open = queue.open_to(RulingSource::Person).len();
+    let summary = AdjudicateJson {
+        referrals: queue.total(),
+        ruled,
+        reused: queue.reused,
+        open,
+        model_labelled: open - queue.open_to(RulingSource::ModelLabelled).len(),
+        judge,
+    };
     if arguments.json {
-        terminal::json(
-            &json!({"format": FORMAT, "referrals": total, "ruled": ruled, "reused": docket.reused,
-            "open": open, "model_labelled": model_labelled, "judge": hearing}),
-        )?;
-        return Ok(exit);
-    }
-    let mut out = terminal::out();
-    writeln!(
-        out,
-        "{}: {ruled} ruled now, {} reused; {open} without a person's ruling, of which {model_labelled} model-labelled",
-        count(total, "referral"),
-        docket.reused
-    )?;
-    if let Some(hearing) = hearing {
-        writeln!(
-            out,
-            "the judge has been charged {}; {} unreadable, {} not asked for want of room",
-            hearing.charged_usd,
-            hearing.unreadable.len(),
-            hearing.not_asked
-        )?;
+        terminal::versioned_json(&summary)?;
+    } else {
+        print_summary(&summary)?;
     }
     Ok(exit)
 }
 
-/// Returns how many rulings were stored.
-fn ask(docket: &mut ReferralQueue, by: &str) -> Result<usize> {
-    let (open, mut at, mut stored) = (docket.open_to(RulingSource::Person), 0, 0);
+fn print_summary(summary: &AdjudicateJson) -> io::Result<()> {
     let mut out = terminal::out();
-    while let Some(&id) = open.get(at) {
+    writeln!(
+        out,
+        "{}: {} ruled now, {} reused; {} without a person's ruling, of which {} model-labelled",
+        count(summary.referrals, "referral"),
+        summary.ruled,
+        summary.reused,
+        summary.open,
+        summary.model_labelled
+    )?;
+    if let Some(judge) = &summary.judge {
         writeln!(
             out,
-            "\n{}",
-            styled(BOLD, format!("referral {} of {}", at + 1, open.len()))
+            "the judge has been charged {}; {} unreadable, {} not asked for want of room",
+            judge.charged_usd,
+            judge.unreadable.len(),
+            judge.not_asked
         )?;
-        writeln!(out, "{}", side_by_side(&docket.question(id)?))?;
+    }
+    Ok(())
+}
+
+fn ask_model(
+    queue: &mut ReferralQueue,
+    settings: JudgeSettings,
+    arguments: &Arguments,
+) -> Result<Hearing> {
+    let corpus = &queue.runs[0].lock.origin.corpus;
+    let config = arguments.judge.machine.load_config(Some(corpus))?;
+    interrupt_on_signals()?;
+    let open = queue.open_to(RulingSource::ModelLabelled);
+    let bar = progress::bar(open.len(), "referrals");
+    let result = judge::hear(queue, settings, &config, arguments.jobs.get(), || {
+        bar.inc(1)
+    })?;
+    let unreadable = result.unreadable.iter();
+    terminal::warnings(unreadable.map(|why| format!("one stays referred: {why}")));
+    Ok(result)
+}
+
+/// Shows each open referral and reads a ruling on it. Returns how many rulings were stored.
+fn ask_person(queue: &mut ReferralQueue, by: &str) -> Result<usize> {
+    let open = queue.open_to(RulingSource::Person);
+    let mut position = 0;
+    let mut stored = 0;
+    let mut out = terminal::out();
+    while let Some(&id) = open.get(position) {
+        let heading = format!("referral {} of {}", position + 1, open.len());
+        writeln!(out, "\n{}", styled(BOLD, heading))?;
+        writeln!(out, "{}", side_by_side(&queue.question(id)?))?;
         writeln!(
             out,
             "Does the finding state the root cause? [y]es [n]o [s]kip [b]ack [q]uit"
         )?;
-        let ruling = match key()? {
+        let ruling = match read_choice()? {
             'y' => Some(Ruling::Match),
             'n' => Some(Ruling::NoMatch),
             's' => None,
             'b' => {
-                at = at.saturating_sub(1);
+                position = position.saturating_sub(1);
                 continue;
             }
             _ => break,
         };
-        let (by, kind, now) = (by.to_owned(), RulingSource::Person, jiff::Timestamp::now());
-        stored += docket.rule(ruling.map(|ruling| RulingRecord {
+        let record = ruling.map(|ruling| RulingRecord {
             id,
             ruling,
-            by,
-            kind,
-            at: now,
+            by: by.to_owned(),
+            kind: RulingSource::Person,
+            at: jiff::Timestamp::now(),
             reason: None,
-        }))?;
-        at += 1;
+        });
+        stored += queue.rule(record)?;
+        position += 1;
     }
     Ok(stored)
 }
 
-/// Waits for a key that means something. Where there is no terminal, each line of input is one key.
-fn key() -> io::Result<char> {
+/// Waits for one of the keys on offer. Without a terminal, each line of input counts as a key.
+fn read_choice() -> io::Result<char> {
     loop {
         let pressed = if io::stdin().is_terminal() && Term::stdout().is_term() {
             match Term::stdout().read_key_raw()? {
@@ -164,43 +189,35 @@ fn key() -> io::Result<char> {
                 _ => continue,
             }
         } else {
-            io::stdin()
-                .lines()
-                .next()
-                .transpose()?
-                .unwrap_or("q".into())
+            let line = io::stdin().lines().next().transpose()?;
+            line.unwrap_or("q".into())
         };
-        match pressed.trim().to_lowercase().parse() {
-            Ok(key @ ('y' | 'n' | 's' | 'b' | 'q')) => return Ok(key),
-            _ => continue,
+        if let Ok(key @ ('y' | 'n' | 's' | 'b' | 'q')) = pressed.trim().to_lowercase().parse() {
+            return Ok(key);
         }
     }
 }
 
+/// Lays out the root cause and the finding in two columns, under the case's goal.
 fn side_by_side(question: &Question) -> String {
     let finding = &question.finding;
-    let place = finding
-        .file
-        .iter()
-        .cloned()
-        .chain(finding.line.map(|line| line.to_string()));
-    let said = [finding.title.as_str(), &head(&finding.detail, 4000)].join("\n\n");
+    let line = finding.line.map(|line| line.to_string());
+    let location: Vec<_> = finding.file.iter().cloned().chain(line).collect();
+    let locations = [
+        question.surface.clone().unwrap_or_default(),
+        location.join(":"),
+    ];
+    let texts = [
+        question.formulations.join("\n\nor: "),
+        format!("{}\n\n{}", finding.title, head(&finding.detail, 4000)),
+    ];
     let mut table = comfy_table::Table::new();
     table
         .load_style(comfy_table::presets::UTF8_FULL)
         .set_content_arrangement(comfy_table::ContentArrangement::DynamicFullWidth)
         .set_width(Term::stdout().size().1.min(160))
         .set_header(["root cause", "finding"])
-        .add_row(
-            [
-                question.surface.clone().unwrap_or_default(),
-                place.collect::<Vec<_>>().join(":"),
-            ]
-            .map(|cell| plain(&cell)),
-        )
-        .add_row(
-            [question.formulations.join("\n\nor: "), said]
-                .map(|cell| plain(cell.trim()).replace('\t', "    ")),
-        );
+        .add_row(locations.map(|cell| plain(&cell)))
+        .add_row(texts.map(|cell| plain(cell.trim()).replace('\t', "    ")));
     format!("goal: {}\n{table}", terminal::hanging(&question.goal, 6))
 }

@@ -1,15 +1,15 @@
-//! `evalbox audit`.
+//! `evalbox audit`: finds leaks and other mistakes in a corpus, without running anything.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
+use super::flags::{JobsFlag, SelectionFlags};
 use super::terminal::{BAD, WARN, hanging, one_line, styled};
-use super::{Exit, Jobs, Select, terminal};
-use crate::base::FORMAT;
+use super::{Exit, terminal};
 use crate::base::text::{count, name_of};
 use crate::check::audit::{Audit, Code, Finding, Level};
 use crate::check::gate::leaks;
@@ -20,7 +20,7 @@ pub(super) struct Arguments {
     /// The corpus's directory
     corpus: PathBuf,
     #[command(flatten)]
-    select: Select,
+    select: SelectionFlags,
     /// The folder of skills to use in place of the corpus's own
     #[arg(long, value_name = "DIR")]
     skill_root: Option<PathBuf>,
@@ -31,7 +31,12 @@ pub(super) struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    jobs: Jobs,
+    jobs: JobsFlag,
+}
+
+#[derive(Serialize)]
+struct AuditJson<'a> {
+    problems: &'a [Finding],
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
@@ -44,63 +49,52 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         jobs: arguments.jobs.get(),
     };
     let findings = audit.run(&ids)?;
-    let errors = findings
+    let errors: Vec<_> = findings
         .iter()
         .filter(|finding| finding.level == Level::Error)
-        .count();
+        .collect();
     if arguments.json {
-        terminal::json(&json!({"format": FORMAT, "problems": findings}))?;
+        terminal::versioned_json(&AuditJson {
+            problems: &findings,
+        })?;
     } else {
-        findings.iter().try_for_each(print)?;
+        print_findings(&findings)?;
         writeln!(
             terminal::out(),
             "{}: {}, {}",
             count(ids.len(), "case"),
-            count(errors, "error"),
-            count(findings.len() - errors, "warning")
+            count(errors.len(), "error"),
+            count(findings.len() - errors.len(), "warning")
         )?;
     }
+    let has_leak = errors.iter().any(|finding| finding.payload.is_some());
     if arguments.record {
-        terminal::note(&format!(
-            "recorded {}",
-            count(leaks::record(&corpus, &findings)?, "leak")
-        ));
-    } else if !arguments.json
-        && findings
-            .iter()
-            .any(|finding| finding.payload.is_some() && finding.level == Level::Error)
-    {
+        let recorded = leaks::record(&corpus, &findings)?;
+        terminal::note(&format!("recorded {}", count(recorded, "leak")));
+    } else if has_leak && !arguments.json {
         terminal::note("if a leaking case has been run, give --record before you mend it");
     }
-    Ok(
-        match findings
-            .iter()
-            .any(|finding| finding.code == Code::InvalidCase)
-        {
-            true => Exit::BadInput,
-            false => Exit::well_if(errors == 0),
-        },
-    )
+    let has_invalid_case = findings
+        .iter()
+        .any(|finding| finding.code == Code::InvalidCase);
+    Ok(Exit::success_if(errors.is_empty()).or_bad_input(has_invalid_case))
 }
 
-pub(super) fn print(finding: &Finding) -> std::io::Result<()> {
-    let label = format!("{}[{}]", name_of(&finding.level), name_of(&finding.code));
-    let label = styled(
-        if finding.level == Level::Error {
+pub(super) fn print_findings(findings: &[Finding]) -> io::Result<()> {
+    let mut out = terminal::out();
+    for finding in findings {
+        let style = if finding.level == Level::Error {
             BAD
         } else {
             WARN
-        },
-        label,
-    );
-    let line = finding
-        .line
-        .map(|line| format!(":{line}"))
-        .unwrap_or_default();
-    writeln!(
-        terminal::out(),
-        "{label} {}{line}\n  {}",
-        one_line(&finding.file.to_string_lossy()),
-        hanging(&finding.message, 2)
-    )
+        };
+        let label = format!("{}[{}]", name_of(&finding.level), name_of(&finding.code));
+        let mut location = one_line(&finding.file.to_string_lossy());
+        if let Some(line) = finding.line {
+            location += &format!(":{line}");
+        }
+        writeln!(out, "{} {location}", styled(style, label))?;
+        writeln!(out, "  {}", hanging(&finding.message, 2))?;
+    }
+    Ok(())
 }

@@ -1,15 +1,15 @@
-//! `evalbox cache`.
+//! `evalbox cache`: shows or empties the cache.
 
 use std::io::Write;
 
 use anyhow::Result;
 use clap::Subcommand;
 use indicatif::HumanBytes;
-use serde_json::json;
+use serde::Serialize;
 
+use super::terminal::one_line;
 use super::{Exit, progress, terminal};
-use crate::base::FORMAT;
-use crate::base::cache::{Cache, Kind};
+use crate::base::cache::{Cache, Kind, Usage};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -30,51 +30,79 @@ pub(super) enum Command {
     },
 }
 
+/// What the cache holds, or what was removed from it.
+#[derive(Serialize)]
+struct CacheJson {
+    path: String,
+    bytes: u64,
+    kinds: Vec<Usage>,
+}
+
+impl CacheJson {
+    fn new(cache: &Cache, kinds: &[Kind]) -> Result<Self> {
+        let kinds: Vec<_> = kinds
+            .iter()
+            .map(|&kind| cache.usage(kind))
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            path: cache.root().to_string_lossy().into_owned(),
+            bytes: kinds.iter().map(|usage| usage.bytes).sum(),
+            kinds,
+        })
+    }
+}
+
 pub(super) fn main(command: Command) -> Result<Exit> {
     let cache = Cache::open()?;
-    let (kinds, json, clean) = match command {
-        Command::Info { json } => (&Kind::ALL[..], json, false),
-        Command::Clean { outcomes, json } => (
-            if outcomes {
-                &[Kind::Outcomes][..]
-            } else {
-                &Kind::ALL
-            },
+    match command {
+        Command::Info { json } => info(&cache, json)?,
+        Command::Clean {
+            outcomes: true,
             json,
-            true,
-        ),
-    };
-    let usage = kinds
-        .iter()
-        .map(|&kind| cache.usage(kind))
-        .collect::<Result<Vec<_>>>()?;
-    let (path, bytes) = (
-        cache.root().to_string_lossy().into_owned(),
-        usage.iter().map(|kind| kind.bytes).sum(),
-    );
-    if clean {
-        let _waiting = progress::spinner("emptying the cache, once nothing else uses it");
-        cache.clean(kinds)?;
+        } => clean(cache, &[Kind::Outcomes], json)?,
+        Command::Clean {
+            outcomes: false,
+            json,
+        } => clean(cache, &Kind::ALL, json)?,
     }
-    let (mut out, shown) = (terminal::out(), terminal::one_line(&path));
+    Ok(Exit::Success)
+}
+
+fn info(cache: &Cache, json: bool) -> Result<()> {
+    let contents = CacheJson::new(cache, &Kind::ALL)?;
     if json {
-        terminal::json(&json!({"format": FORMAT, "path": path, "bytes": bytes, "kinds": usage}))?;
-    } else if clean {
-        writeln!(out, "removed {} from {shown}", HumanBytes(bytes))?;
-    } else {
-        let rows = usage.iter().map(|u| {
-            [
-                u.kind.to_owned(),
-                u.entries.to_string(),
-                HumanBytes(u.bytes).to_string(),
-            ]
-        });
-        writeln!(
-            out,
-            "{shown}: {}\n{}",
-            HumanBytes(bytes),
-            terminal::table(["kind", "entries", "size"], rows)
-        )?;
+        return Ok(terminal::versioned_json(&contents)?);
     }
-    Ok(Exit::Well)
+    let rows = contents.kinds.iter().map(|usage| {
+        [
+            usage.kind.to_owned(),
+            usage.entries.to_string(),
+            HumanBytes(usage.bytes).to_string(),
+        ]
+    });
+    let table = terminal::table(["kind", "entries", "size"], rows);
+    let size = HumanBytes(contents.bytes);
+    writeln!(
+        terminal::out(),
+        "{}: {size}\n{table}",
+        one_line(&contents.path)
+    )?;
+    Ok(())
+}
+
+fn clean(cache: Cache, kinds: &[Kind], json: bool) -> Result<()> {
+    let removed = CacheJson::new(&cache, kinds)?;
+    let spinner = progress::spinner("emptying the cache, once nothing else uses it");
+    cache.clean(kinds)?;
+    drop(spinner);
+    if json {
+        return Ok(terminal::versioned_json(&removed)?);
+    }
+    let size = HumanBytes(removed.bytes);
+    writeln!(
+        terminal::out(),
+        "removed {size} from {}",
+        one_line(&removed.path)
+    )?;
+    Ok(())
 }

@@ -1,33 +1,32 @@
-//! `evalbox case`.
+//! `evalbox case`: makes, edits and rules on cases.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
-use serde_json::json;
+use serde::Serialize;
 
+use super::flags::{MachineFlags, default_jobs};
 use super::terminal::one_line;
-use super::{Exit, Jobs, Machine, check_output, choice, terminal};
-use crate::author::new::{NewCase, name_checks};
-use crate::author::states;
-use crate::author::states::State;
-use crate::base::FORMAT;
+use super::{Exit, audit, check_output, choice, terminal};
+use crate::author::new::NewCase;
+use crate::author::states::{self, State};
+use crate::author::{self, written};
 use crate::base::text::name_of;
-use crate::check::audit::{Audit, Level};
-use crate::check::oracle;
-use crate::check::oracle::{CaseStatus, Depth};
+use crate::check::audit::Finding;
+use crate::check::oracle::CaseReport;
 use crate::corpus::private::Adjudication;
-use crate::corpus::{Corpus, StratumId};
+use crate::corpus::{CaseId, StratumId};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Make a case from commits or folders, move the fix's tests into its oracle, and check it
     New {
         #[command(flatten)]
-        wish: Box<NewArguments>,
+        arguments: Box<NewArguments>,
         #[command(flatten)]
-        checking: Checking,
+        checking: CheckFlags,
     },
     /// Copy a state of a case into a folder, to be edited there
     Edit {
@@ -48,7 +47,7 @@ pub(super) enum Command {
         /// The folder that `case edit` made
         dir: PathBuf,
         #[command(flatten)]
-        checking: Checking,
+        checking: CheckFlags,
     },
     /// Make a review case of each fault in a case's private/faults.toml, and an unedited control
     Plant {
@@ -62,7 +61,7 @@ pub(super) enum Command {
         json: bool,
     },
     /// Record a ruling that a case's answers are right, tied to the case as it now is
-    Rule(Rule),
+    Rule(RuleArguments),
 }
 
 #[derive(Args)]
@@ -116,17 +115,17 @@ impl From<NewArguments> for NewCase {
 }
 
 #[derive(Args)]
-pub(super) struct Checking {
+pub(super) struct CheckFlags {
     /// Print one JSON document
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    machine: Machine,
+    machine: MachineFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum, serde::Serialize)]
+#[derive(Clone, Copy, ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Party {
+enum Adjudicator {
     /// Whoever answers for the corpus
     Owner,
     Person,
@@ -134,15 +133,15 @@ enum Party {
 }
 
 #[derive(Args)]
-pub(super) struct Rule {
+pub(super) struct RuleArguments {
     /// The case's directory
     case: PathBuf,
     /// Who rules; for a model, its name
     #[arg(long, value_name = "NAME")]
     by: String,
     /// What they are
-    #[arg(long, value_enum, default_value_t = Party::Person)]
-    kind: Party,
+    #[arg(long, value_enum, default_value_t = Adjudicator::Person)]
+    kind: Adjudicator,
     /// Record that they disagree, which keeps the case from being scored
     #[arg(long)]
     dispute: bool,
@@ -154,91 +153,116 @@ pub(super) struct Rule {
     json: bool,
 }
 
+/// The JSON of `case new` and `case save`.
+#[derive(Serialize)]
+struct CheckedJson<'a> {
+    case: &'a CaseReport,
+    problems: &'a [Finding],
+    notes: &'a [String],
+}
+
+#[derive(Serialize)]
+struct EditJson {
+    dir: String,
+    state: State,
+}
+
+#[derive(Serialize)]
+struct PlantJson {
+    cases: Vec<CaseId>,
+}
+
+#[derive(Serialize)]
+struct RuleJson {
+    adjudication: Adjudication,
+}
+
 pub(super) fn main(command: Command) -> Result<Exit> {
     match command {
-        Command::New { wish, checking } => {
-            let wish = NewCase::from(*wish);
-            return check(&wish.case, &wish.write()?, true, &checking);
+        Command::New {
+            arguments,
+            checking,
+        } => {
+            let new_case = NewCase::from(*arguments);
+            let notes = new_case.write()?;
+            check(&new_case.case, &notes, true, &checking)
         }
         Command::Save { dir, checking } => {
             let (case, notes) = states::save(&dir)?;
-            return check(&case, &notes, false, &checking);
+            check(&case, &notes, false, &checking)
         }
         Command::Edit {
             case,
             out,
             state,
             json,
-        } => {
-            states::check_out(&case, state, &out)?;
-            let dir = one_line(&out.to_string_lossy());
-            match json {
-                true => terminal::json(&json!({"format": FORMAT, "dir": dir, "state": state}))?,
-                false => writeln!(
-                    terminal::out(),
-                    "edit the {} state in {dir}, then run `evalbox case save {dir}`",
-                    name_of(&state)
-                )?,
-            }
-        }
-        Command::Plant { case, out, json } => {
-            let ids = crate::author::plant::plant(&case, &out)?;
-            match json {
-                true => terminal::json(&json!({"format": FORMAT, "cases": ids}))?,
-                false => ids
-                    .iter()
-                    .try_for_each(|id| writeln!(terminal::out(), "wrote {}", one_line(id)))?,
-            }
-        }
-        Command::Rule(rule) => {
-            let ruling = Adjudication {
-                by: rule.by,
-                kind: name_of(&rule.kind),
-                disputes: rule.dispute,
-                notes: rule.notes,
-                ..Adjudication::default()
-            };
-            let ruling = crate::author::rule(&rule.case, ruling)?;
-            match rule.json {
-                true => terminal::json(&json!({"format": FORMAT, "adjudication": ruling}))?,
-                false => writeln!(
-                    terminal::out(),
-                    "recorded, for the digest {}",
-                    ruling.digest.unwrap_or_default()
-                )?,
-            }
-        }
+        } => edit(&case, state, &out, json),
+        Command::Plant { case, out, json } => plant(&case, &out, json),
+        Command::Rule(arguments) => rule(arguments),
     }
-    Ok(Exit::Well)
 }
 
-fn check(case: &Path, notes: &[String], is_new: bool, checking: &Checking) -> Result<Exit> {
-    let ((corpus, id), jobs) = (Corpus::of_case(case)?, Jobs::default().get());
-    let runtimes = checking
-        .machine
-        .runtimes(Some(&corpus.real_path), jobs, true)?;
-    if is_new {
-        name_checks(&runtimes, &corpus, &id)?;
-    }
-    let report = oracle::check(&runtimes, &corpus, &id, Depth::default())?;
-    let findings = Audit {
-        corpus: &corpus,
-        skill_root: None,
-        as_scored: false,
-        jobs,
-    }
-    .run(&[id])?;
-    if checking.json {
-        terminal::json(
-            &json!({"format": FORMAT, "case": report, "problems": findings, "notes": notes}),
-        )?;
+/// Checks a case that was just written, and prints the result with the `notes` from writing it.
+fn check(case: &Path, notes: &[String], is_new: bool, flags: &CheckFlags) -> Result<Exit> {
+    let make_runtimes = |corpus: &Path| flags.machine.runtimes(Some(corpus), default_jobs(), true);
+    let checked = written::check_case(case, is_new, make_runtimes)?;
+    if flags.json {
+        terminal::versioned_json(&CheckedJson {
+            case: &checked.report,
+            problems: &checked.findings,
+            notes,
+        })?;
     } else {
-        write!(terminal::out(), "{}", check_output::text(&report))?;
-        findings.iter().try_for_each(super::audit::print)?;
-        notes.iter().for_each(|note| terminal::note(note));
+        write!(terminal::out(), "{}", check_output::text(&checked.report))?;
+        audit::print_findings(&checked.findings)?;
+        for note in notes {
+            terminal::note(note);
+        }
     }
-    Ok(Exit::well_if(
-        report.status != CaseStatus::Broken
-            && findings.iter().all(|finding| finding.level != Level::Error),
-    ))
+    Ok(Exit::success_if(checked.passes()))
+}
+
+fn edit(case: &Path, state: State, out: &Path, json: bool) -> Result<Exit> {
+    states::check_out(case, state, out)?;
+    let dir = one_line(&out.to_string_lossy());
+    if json {
+        terminal::versioned_json(&EditJson { dir, state })?;
+    } else {
+        let state = name_of(&state);
+        writeln!(
+            terminal::out(),
+            "edit the {state} state in {dir}, then run `evalbox case save {dir}`"
+        )?;
+    }
+    Ok(Exit::Success)
+}
+
+fn plant(case: &Path, out: &Path, json: bool) -> Result<Exit> {
+    let cases = author::plant::plant(case, out)?;
+    if json {
+        terminal::versioned_json(&PlantJson { cases })?;
+    } else {
+        for id in &cases {
+            writeln!(terminal::out(), "wrote {}", one_line(id))?;
+        }
+    }
+    Ok(Exit::Success)
+}
+
+fn rule(arguments: RuleArguments) -> Result<Exit> {
+    let ruling = Adjudication {
+        by: arguments.by,
+        kind: name_of(&arguments.kind),
+        disputes: arguments.dispute,
+        notes: arguments.notes,
+        ..Adjudication::default()
+    };
+    let adjudication = author::rule(&arguments.case, ruling)?;
+    if arguments.json {
+        terminal::versioned_json(&RuleJson { adjudication })?;
+    } else {
+        let digest = adjudication.digest.unwrap_or_default();
+        writeln!(terminal::out(), "recorded, for the digest {digest}")?;
+    }
+    Ok(Exit::Success)
 }

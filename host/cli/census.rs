@@ -1,4 +1,4 @@
-//! `evalbox census`.
+//! `evalbox census`: checks the validity of each task, and prints a row for it.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -7,18 +7,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
-use serde_json::json;
 
-use super::spread::Spread;
-use super::{Exit, Jobs, Machine, Select, progress, terminal};
-use crate::base::FORMAT;
-use crate::base::error::InputError;
-use crate::base::parallel::try_map;
+use super::flags::{ClusterFlags, JobsFlag, MachineFlags, SelectionFlags};
+use super::{Exit, progress, terminal};
 use crate::base::text::{count, head, name_of};
-use crate::check::census::{CensusStatus, Row, survey};
+use crate::check::batch;
+use crate::check::census::{CensusStatus, Row};
 use crate::corpus::Corpus;
-use crate::corpus::public::Kind;
 use crate::operate::cluster::listing::Parts;
+use crate::operate::cluster::placement::CaseWork;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Format {
@@ -32,7 +29,7 @@ pub(super) struct Arguments {
     /// The corpus's directory
     corpus: PathBuf,
     #[command(flatten)]
-    select: Select,
+    select: SelectionFlags,
     /// How to print the rows
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
@@ -40,70 +37,74 @@ pub(super) struct Arguments {
     #[arg(long, conflicts_with = "format")]
     json: bool,
     #[command(flatten)]
-    jobs: Jobs,
+    jobs: JobsFlag,
     #[command(flatten)]
-    machine: Machine,
+    machine: MachineFlags,
     #[command(flatten)]
-    spread: Spread,
+    cluster: ClusterFlags,
+}
+
+#[derive(Serialize)]
+struct CensusJson<'a> {
+    parts: Option<Parts>,
+    tasks: &'a [Row],
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let corpus = Corpus::open(&arguments.corpus)?;
-    let mut ids = corpus.select(&arguments.select.selection())?;
-    ids.retain(|id| {
-        !corpus
-            .summary(id)
-            .is_ok_and(|case| case.brief.kind == Kind::Review)
-    });
-    if ids.is_empty() {
-        return Err(InputError::in_file(&corpus.path, "no tasks")
-            .hint("`evalbox oracle check` checks review cases")
-            .into());
-    }
-    let (spread, jobs) = (&arguments.spread, arguments.jobs.get());
-    let format = if arguments.json || spread.task().is_some() {
+    let format = if arguments.json || arguments.cluster.is_slurm_task() {
         Format::Json
     } else {
         arguments.format
     };
-    if let Some(shards) = spread.to_submit() {
-        return print(&spread.gather(shards)?.rows()?, None, format);
+    let corpus = Corpus::open(&arguments.corpus)?;
+    let ids = batch::select_tasks(&corpus, &arguments.select.selection())?;
+    match arguments.cluster.placement().share_cases(&corpus, ids)? {
+        CaseWork::Done(listing) => print(&listing.rows()?, None, format),
+        CaseWork::ToDo { ids, parts } => {
+            let jobs = arguments.jobs.get();
+            let runtimes = arguments
+                .machine
+                .runtimes(Some(&corpus.real_path), jobs, true)?;
+            let bar = progress::bar(ids.len(), "tasks");
+            let rows = batch::survey_tasks(&runtimes, &corpus, &ids, || bar.inc(1))?;
+            drop(bar);
+            print(&rows, parts, format)
+        }
     }
-    let parts = spread
-        .shard()
-        .map(|shard| Parts::take(shard, &corpus, &mut ids));
-    let runtimes = arguments
-        .machine
-        .runtimes(Some(&corpus.real_path), jobs, true)?;
-    let bar = progress::bar(ids.len(), "tasks");
-    let rows = try_map(&ids, jobs, |id| {
-        survey(&runtimes, &corpus, id).inspect(|_| bar.inc(1))
-    })?;
-    drop(bar);
-    print(&rows, parts, format)
 }
 
+/// Prints a census, and returns its exit status.
 pub(super) fn print(rows: &[Row], parts: Option<Parts>, format: Format) -> Result<Exit> {
     match format {
-        Format::Json => terminal::json(&json!({"format": FORMAT, "parts": parts, "tasks": rows}))?,
-        Format::Tsv => terminal::separated(b'\t', rows)?,
-        Format::Text => writeln!(terminal::out(), "{}", text(rows))?,
+        Format::Json => terminal::versioned_json(&CensusJson { parts, tasks: rows })?,
+        Format::Tsv => terminal::delimited(b'\t', rows)?,
+        Format::Text => writeln!(terminal::out(), "{}\n\n{}", table(rows), totals(rows))?,
     }
-    Ok(Exit::well_if(
+    Ok(Exit::success_if(
         rows.iter().all(|row| row.status == CensusStatus::Sound),
     ))
 }
 
-fn word(answer: Option<impl Serialize>) -> String {
+fn name_or_dash(answer: Option<impl Serialize>) -> String {
     answer.map_or("-".into(), |answer| name_of(&answer))
 }
 
-fn text(rows: &[Row]) -> String {
+fn table(rows: &[Row]) -> String {
+    let heading = [
+        "task",
+        "status",
+        "verdict",
+        "red",
+        "green",
+        "tests run",
+        "toolchain",
+        "reason",
+    ];
     let cells = rows.iter().map(|row| {
-        let tests = row
-            .tests_enabled
-            .zip(row.tests_total)
-            .map_or("-".into(), |(enabled, total)| format!("{enabled}/{total}"));
+        let tests = match (row.tests_enabled, row.tests_total) {
+            (Some(enabled), Some(total)) => format!("{enabled}/{total}"),
+            _ => "-".into(),
+        };
         let reason = if row.status == CensusStatus::NoFix {
             String::new()
         } else {
@@ -112,38 +113,27 @@ fn text(rows: &[Row]) -> String {
         [
             row.id.to_string(),
             name_of(&row.status),
-            word(row.verdict),
-            word(row.red),
-            word(row.green),
+            name_or_dash(row.verdict),
+            name_or_dash(row.red),
+            name_or_dash(row.green),
             tests,
-            word(row.pin),
+            name_or_dash(row.pin),
             reason,
         ]
     });
+    terminal::table(heading, cells)
+}
+
+/// The line that counts the tasks with each status.
+fn totals(rows: &[Row]) -> String {
     let mut counts = BTreeMap::new();
-    rows.iter()
-        .for_each(|row| *counts.entry(row.status).or_insert(0) += 1);
+    for row in rows {
+        *counts.entry(row.status).or_insert(0) += 1;
+    }
     let counts: Vec<_> = counts
         .iter()
         .rev()
         .map(|(status, number)| format!("{number} {}", name_of(status)))
         .collect();
-    let table = terminal::table(
-        [
-            "task",
-            "status",
-            "verdict",
-            "red",
-            "green",
-            "tests run",
-            "toolchain",
-            "reason",
-        ],
-        cells,
-    );
-    format!(
-        "{table}\n\n{}: {}",
-        count(rows.len(), "task"),
-        counts.join(", ")
-    )
+    format!("{}: {}", count(rows.len(), "task"), counts.join(", "))
 }

@@ -1,4 +1,4 @@
-//! `evalbox oracle check`.
+//! `evalbox oracle check`: checks each case's oracle, and prints the results as they come.
 
 use std::path::{Path, PathBuf};
 
@@ -6,21 +6,19 @@ use anyhow::Result;
 use clap::Args;
 
 use super::check_output::{Format, Printer};
-use super::spread::Spread;
-use super::{Exit, Jobs, Machine, Select, progress, terminal};
-use crate::base::parallel::in_order;
-use crate::check::oracle;
+use super::flags::{ClusterFlags, JobsFlag, MachineFlags, SelectionFlags};
+use super::{Exit, progress, terminal};
+use crate::check::batch;
 use crate::check::oracle::{CaseReport, Code, Depth};
-use crate::corpus::CaseId;
 use crate::corpus::Corpus;
-use crate::operate::cluster::listing::Parts;
+use crate::operate::cluster::placement::CaseWork;
 
 #[derive(Args)]
 pub(super) struct Arguments {
     /// The corpus's directory
     corpus: PathBuf,
     #[command(flatten)]
-    select: Select,
+    select: SelectionFlags,
     /// Also try wrong fixes, and list those that the oracle does not notice
     #[arg(long)]
     strength: bool,
@@ -40,37 +38,29 @@ pub(super) struct Arguments {
     #[arg(long, conflicts_with = "format")]
     json: bool,
     #[command(flatten)]
-    jobs: Jobs,
+    jobs: JobsFlag,
     #[command(flatten)]
-    machine: Machine,
+    machine: MachineFlags,
     #[command(flatten)]
-    spread: Spread,
+    cluster: ClusterFlags,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let corpus = Corpus::open(&arguments.corpus)?;
-    let mut ids = corpus.select(&arguments.select.selection())?;
-    let (spread, jobs, is_lenient) = (
-        &arguments.spread,
-        arguments.jobs.get(),
-        arguments.allow_missing_toolchains,
-    );
-    let format = if arguments.json || spread.task().is_some() {
+    let format = if arguments.json || arguments.cluster.is_slurm_task() {
         Format::Json
     } else {
         arguments.format
     };
-    if let Some(shards) = spread.to_submit() {
-        return print(
-            &spread.gather(shards)?.rows()?,
-            format,
-            &corpus.path,
-            is_lenient,
-        );
-    }
-    let parts = spread
-        .shard()
-        .map(|shard| Parts::take(shard, &corpus, &mut ids));
+    let allow_missing = arguments.allow_missing_toolchains;
+    let corpus = Corpus::open(&arguments.corpus)?;
+    let ids = corpus.select(&arguments.select.selection())?;
+    let (ids, parts) = match arguments.cluster.placement().share_cases(&corpus, ids)? {
+        CaseWork::Done(listing) => {
+            return print(&listing.rows()?, format, &corpus.path, allow_missing);
+        }
+        CaseWork::ToDo { ids, parts } => (ids, parts),
+    };
+    let jobs = arguments.jobs.get();
     let runtimes =
         arguments
             .machine
@@ -80,13 +70,13 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         repeat: arguments.repeat,
     };
     let mut printer = Printer::start(format, &corpus.path, parts)?;
-    let (bar, mut exit) = (progress::bar(ids.len(), "cases"), Exit::Well);
-    let check = |id: &CaseId| oracle::check(&runtimes, &corpus, id, depth);
-    let checked = in_order(&ids, jobs, check, |report| {
-        let report = report?;
-        exit = exit.max(exit_of(&report, format, is_lenient));
+    let mut exit = Exit::Success;
+    let bar = progress::bar(ids.len(), "cases");
+    let checked = batch::check_oracles(&runtimes, &corpus, &ids, depth, |report| {
+        report_invalid_case(&report, format);
+        exit = exit.max(exit_status(&report, allow_missing));
         bar.inc(1);
-        anyhow::Ok(progress::suspend(|| printer.case(&report))?)
+        Ok(progress::suspend(|| printer.print_case(&report))?)
     });
     drop(bar);
     // The document is closed even after a failure, so that what was checked can be read.
@@ -96,34 +86,40 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     Ok(exit)
 }
 
-/// Of cases that were checked elsewhere.
+/// Prints the reports of cases that other processes checked, and returns their exit status.
 pub(super) fn print(
     reports: &[CaseReport],
     format: Format,
     corpus: &Path,
-    is_lenient: bool,
+    allow_missing_toolchains: bool,
 ) -> Result<Exit> {
     let mut printer = Printer::start(format, corpus, None)?;
-    reports.iter().try_for_each(|report| printer.case(report))?;
+    for report in reports {
+        printer.print_case(report)?;
+    }
     printer.finish()?;
-    Ok(reports
-        .iter()
-        .map(|report| exit_of(report, format, is_lenient))
-        .max()
-        .unwrap_or(Exit::Well))
+    let mut exit = Exit::Success;
+    for report in reports {
+        report_invalid_case(report, format);
+        exit = exit.max(exit_status(report, allow_missing_toolchains));
+    }
+    Ok(exit)
 }
 
-/// Bad input is also told on stderr, where stdout is not for people.
-fn exit_of(report: &CaseReport, format: Format, is_lenient: bool) -> Exit {
-    let exits = report.reasons.iter().map(|reason| match reason.code {
-        Code::InvalidCase => {
-            if format != Format::Text {
-                terminal::error(&format!("{}\nhint: {}", reason.message, reason.hint));
-            }
-            Exit::BadInput
+/// Says on stderr why a case is invalid, if stdout is in a format that people do not read.
+fn report_invalid_case(report: &CaseReport, format: Format) {
+    for reason in &report.reasons {
+        if matches!(reason.code, Code::InvalidCase) && format != Format::Text {
+            terminal::error(&format!("{}\nhint: {}", reason.message, reason.hint));
         }
-        Code::MissingToolchain if is_lenient => Exit::Well,
+    }
+}
+
+fn exit_status(report: &CaseReport, allow_missing_toolchains: bool) -> Exit {
+    let exits = report.reasons.iter().map(|reason| match reason.code {
+        Code::InvalidCase => Exit::BadInput,
+        Code::MissingToolchain if allow_missing_toolchains => Exit::Success,
         _ => Exit::FoundProblem,
     });
-    exits.max().unwrap_or(Exit::Well)
+    exits.max().unwrap_or(Exit::Success)
 }

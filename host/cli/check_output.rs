@@ -1,6 +1,5 @@
-//! The results of `oracle check` in each format, printed case by case.
+//! Prints the results of `oracle check` in each format, one case at a time.
 
-use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -10,9 +9,14 @@ use super::terminal;
 use super::terminal::{BAD, BOLD, GOOD, WARN, hanging, one_line, plain, styled};
 use crate::base::FORMAT;
 use crate::base::text::{count, name_of};
-use crate::check::oracle::{CaseReport, CaseStatus, Reason, StateReport, Strength};
+use crate::check::oracle::{CaseReport, CaseStatus, StateReport, Strength};
+use crate::corpus::EXPECT;
 use crate::operate::cluster::listing::Parts;
 use crate::runner::Outcome;
+
+const XML_DECLARATION: &str = r#"<?xml version="1.0" encoding="UTF-8"?>"#;
+/// The text format names at most this many of the checks that fail on the candidate.
+const MAX_FAILURES_SHOWN: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -24,36 +28,49 @@ pub enum Format {
     Github,
 }
 
+/// Prints one document in pieces, so that each case shows as soon as it is checked.
 pub struct Printer {
     format: Format,
     corpus: PathBuf,
-    /// By [`CaseStatus`].
-    counts: [usize; 3],
+    sound: usize,
+    broken: usize,
+    without_oracle: usize,
 }
 
 impl Printer {
+    /// Prints the start of the document. `parts` says which shard it is, if it is one.
     pub fn start(format: Format, corpus: &Path, parts: Option<Parts>) -> io::Result<Self> {
-        let parts = parts
-            .map(|parts| format!(" \"parts\": {},", serde_json::json!(parts)))
-            .unwrap_or_default();
+        let mut out = io::stdout();
         match format {
-            Format::Json => write!(io::stdout(), "{{\"format\": {FORMAT},{parts} \"cases\": [")?,
-            Format::Junit => writeln!(
-                io::stdout(),
-                "{XML}\n<testsuites>\n<testsuite name=\"evalbox oracle check\">"
-            )?,
+            Format::Json => {
+                write!(out, "{{\"format\": {FORMAT},")?;
+                if let Some(parts) = parts {
+                    write!(out, " \"parts\": {},", serde_json::to_value(parts)?)?;
+                }
+                write!(out, " \"cases\": [")?;
+            }
+            Format::Junit => {
+                writeln!(out, "{XML_DECLARATION}\n<testsuites>")?;
+                writeln!(out, "<testsuite name=\"evalbox oracle check\">")?;
+            }
             Format::Text | Format::Github => {}
         }
         Ok(Self {
             format,
             corpus: corpus.to_owned(),
-            counts: [0; 3],
+            sound: 0,
+            broken: 0,
+            without_oracle: 0,
         })
     }
 
-    pub fn case(&mut self, report: &CaseReport) -> io::Result<()> {
-        let comma = if self.counts == [0; 3] { "" } else { "," };
-        self.counts[report.status as usize] += 1;
+    pub fn print_case(&mut self, report: &CaseReport) -> io::Result<()> {
+        let comma = if self.total() == 0 { "" } else { "," };
+        match report.status {
+            CaseStatus::Sound => self.sound += 1,
+            CaseStatus::Broken => self.broken += 1,
+            CaseStatus::NoOracle => self.without_oracle += 1,
+        }
         match self.format {
             Format::Json => write!(io::stdout(), "{comma}\n{}", serde_json::to_string(report)?),
             Format::Text => write!(terminal::out(), "{}", text(report)),
@@ -62,39 +79,43 @@ impl Printer {
         }
     }
 
+    /// Prints the end of the document.
     pub fn finish(self) -> io::Result<()> {
-        let [sound, broken, without] = self.counts;
-        let cases = count(sound + broken + without, "case");
         match self.format {
             Format::Json => writeln!(io::stdout(), "\n]}}"),
             Format::Junit => writeln!(io::stdout(), "</testsuite>\n</testsuites>"),
-            _ => writeln!(
+            Format::Text | Format::Github => writeln!(
                 io::stdout(),
-                "\n{cases}: {sound} sound, {broken} broken, {without} with no oracle"
+                "\n{}: {} sound, {} broken, {} with no oracle",
+                count(self.total(), "case"),
+                self.sound,
+                self.broken,
+                self.without_oracle
             ),
         }
     }
+
+    fn total(&self) -> usize {
+        self.sound + self.broken + self.without_oracle
+    }
 }
 
-const XML: &str = r#"<?xml version="1.0" encoding="UTF-8"?>"#;
-
+/// The line that says how the oracle did on one state.
 pub fn state_line(name: &str, state: &StateReport) -> String {
-    let counts = [
+    let mut facts = Vec::new();
+    for (number, what) in [
         (state.failed, "failed"),
         (state.passed, "passed"),
         (state.skipped, "skipped"),
         (state.xfailed, "xfailed"),
-    ];
-    let counts = counts.into_iter().filter(|(number, _)| *number > 0);
-    let mut facts: Vec<_> = counts
-        .map(|(number, what)| format!("{number} {what}"))
-        .collect();
-    facts.extend(
-        state
-            .error
-            .as_ref()
-            .map(|fault| format!("cause: {}", name_of(&fault.cause))),
-    );
+    ] {
+        if number > 0 {
+            facts.push(format!("{number} {what}"));
+        }
+    }
+    if let Some(error) = &state.error {
+        facts.push(format!("cause: {}", name_of(&error.cause)));
+    }
     let cached = if state.cached { " (cached)" } else { "" };
     format!(
         "{:<10} {:<6} {}{cached}",
@@ -104,55 +125,45 @@ pub fn state_line(name: &str, state: &StateReport) -> String {
     )
 }
 
+/// A case's report as styled text.
 pub fn text(report: &CaseReport) -> String {
-    let style = [GOOD, BAD, WARN][report.status as usize];
-    let mut lines = vec![format!(
-        "{} {}",
-        styled(style, name_of(&report.status)),
-        styled(BOLD, one_line(&report.id))
-    )];
+    let style = match report.status {
+        CaseStatus::Sound => GOOD,
+        CaseStatus::Broken => BAD,
+        CaseStatus::NoOracle => WARN,
+    };
+    let status = styled(style, name_of(&report.status));
+    let mut lines = vec![format!("{status} {}", styled(BOLD, one_line(&report.id)))];
     for (name, state) in &report.states {
         lines.push(state_line(name, state));
         if name == "candidate" && state.outcome == Outcome::Fails {
-            let shown = state.failures.iter().take(3);
-            lines.extend(shown.map(|failure| format!("{:18}{}", "", one_line(&failure.check))));
+            for failure in state.failures.iter().take(MAX_FAILURES_SHOWN) {
+                lines.push(format!("{:18}{}", "", one_line(&failure.check)));
+            }
         }
     }
-    for Reason {
-        code,
-        message,
-        hint,
-    } in &report.reasons
-    {
-        lines.push(format!(
-            "{}: {}",
-            styled(BAD, name_of(code)),
-            hanging(message, 4)
-        ));
-        lines.push(format!("{}: {}", styled(BOLD, "hint"), hanging(hint, 4)));
+    let labelled =
+        |style, label: &str, text: &str| format!("{}: {}", styled(style, label), hanging(text, 4));
+    for reason in &report.reasons {
+        lines.push(labelled(BAD, &name_of(&reason.code), &reason.message));
+        lines.push(labelled(BOLD, "hint", &reason.hint));
     }
-    lines.extend(
-        report
-            .warnings
-            .iter()
-            .map(|warning| format!("{}: {}", styled(WARN, "warning"), hanging(warning, 4))),
-    );
+    for warning in &report.warnings {
+        lines.push(labelled(WARN, "warning", warning));
+    }
     if let Some(strength) = &report.strength {
-        lines.push(kill_rate(strength));
+        lines.push(strength_line(strength));
         for survivor in &strength.survivors {
-            let place = format!("{}:{}", one_line(&survivor.file), survivor.line);
-            lines.push(format!(
-                "{}: {} at {place}",
-                styled(WARN, "survivor"),
-                survivor.kind
-            ));
+            let label = styled(WARN, "survivor");
+            let location = format!("{}:{}", one_line(&survivor.file), survivor.line);
+            lines.push(format!("{label}: {} at {location}", survivor.kind));
             lines.push(format!("  {}", hanging(&survivor.diff, 4)));
         }
     }
     lines.join("\n  ") + "\n"
 }
 
-fn kill_rate(strength: &Strength) -> String {
+fn strength_line(strength: &Strength) -> String {
     let Strength {
         killed,
         unviable,
@@ -165,68 +176,59 @@ fn kill_rate(strength: &Strength) -> String {
     )
 }
 
+/// A case's report as a JUnit `testcase` element.
 fn junit(report: &CaseReport) -> String {
-    // XML 1.0 cannot hold most control characters, or these two, even escaped.
-    let xml =
-        |text: &str| escape(plain(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned();
-    let details = xml(&anstream::adapter::strip_str(&text(report)).to_string());
+    let details = escape_xml(&anstream::adapter::strip_str(&text(report)).to_string());
     let result = match (report.reasons.first(), report.status) {
-        (Some(first), _) => {
-            let (code, message) = (
-                name_of(&first.code),
-                xml(first.message.lines().next().unwrap_or_default()),
-            );
+        (Some(reason), _) => {
+            let code = name_of(&reason.code);
+            let message = escape_xml(reason.message.lines().next().unwrap_or_default());
             format!(r#"<failure type="{code}" message="{message}">{details}</failure>"#)
         }
         (None, CaseStatus::NoOracle) => r#"<skipped message="no oracle"/>"#.into(),
         (None, _) => format!("<system-out>{details}</system-out>"),
     };
-    format!(
-        r#"<testcase classname="oracle" name="{}">{result}</testcase>"#,
-        xml(&report.id)
-    )
+    let name = escape_xml(&report.id);
+    format!(r#"<testcase classname="oracle" name="{name}">{result}</testcase>"#)
 }
 
+fn escape_xml(text: &str) -> String {
+    // XML 1.0 cannot hold most control characters, or these two, even when they are escaped.
+    escape(plain(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned()
+}
+
+/// A case's report as GitHub Actions annotations on its `expect.toml`.
 fn github(report: &CaseReport, corpus: &Path) -> String {
-    let data = |text: &str| plain(text).replace('%', "%25").replace('\n', "%0A");
-    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let file = corpus
-        .join("cases")
-        .join(&report.id)
-        .join("private/expect.toml");
+    let file = corpus.join("cases").join(&report.id).join(EXPECT);
+    let file = escape_github_property(&file.to_string_lossy());
     let mut lines = String::new();
     let mut annotate = |level: &str, what: &str, message: &str| {
-        let (file, title) = (
-            property(&file.to_string_lossy()),
-            property(&format!("{}: {what}", report.id)),
-        );
-        let _ = writeln!(
-            lines,
-            "::{level} file={file},title={title}::{}",
-            data(message)
-        );
+        let title = escape_github_property(&format!("{}: {what}", report.id));
+        let message = escape_github_message(message);
+        lines += &format!("::{level} file={file},title={title}::{message}\n");
     };
-    for Reason {
-        code,
-        message,
-        hint,
-    } in &report.reasons
-    {
-        annotate("error", &name_of(code), &format!("{message}\nhint: {hint}"));
+    for reason in &report.reasons {
+        let message = format!("{}\nhint: {}", reason.message, reason.hint);
+        annotate("error", &name_of(&reason.code), &message);
     }
     for warning in &report.warnings {
         annotate("warning", "weak proof", warning);
     }
-    for survivor in report
-        .strength
-        .iter()
-        .flat_map(|strength| &strength.survivors)
-    {
-        annotate(
-            "warning",
-            &format!("survivor, {}", survivor.kind),
-            &survivor.diff,
-        );
+    if let Some(strength) = &report.strength {
+        for survivor in &strength.survivors {
+            let what = format!("survivor, {}", survivor.kind);
+            annotate("warning", &what, &survivor.diff);
+        }
     }
     lines
+}
+
+fn escape_github_message(text: &str) -> String {
+    plain(text).replace('%', "%25").replace('\n', "%0A")
+}
+
+fn escape_github_property(text: &str) -> String {
+    escape_github_message(text)
+        .replace(':', "%3A")
+        .replace(',', "%2C")
 }

@@ -1,17 +1,16 @@
-//! `evalbox compare`.
+//! `evalbox compare`: says whether one run is better than another.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
-use super::{Exit, choice, share, terminal};
-use crate::base::error::InputError;
+use super::flags::share;
+use super::{Exit, choice, terminal};
 use crate::corpus::StratumId;
-use crate::ledger::RunDir;
 use crate::report::Metric;
-use crate::report::compare::{Outcome, Setting, Terms, compare};
+use crate::report::compare::{Outcome, Setting, Terms};
 use crate::run::read;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -22,7 +21,7 @@ enum Format {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Gate {
+enum FailOn {
     Worse,
     /// Or worse
     Inconclusive,
@@ -48,7 +47,7 @@ pub(super) struct Arguments {
     vary: Vec<Setting>,
     /// Exit 1 if any stratum's result is this
     #[arg(long, value_name = "RESULT")]
-    fail_on: Option<Gate>,
+    fail_on: Option<FailOn>,
     /// How to print the comparison
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
@@ -58,30 +57,26 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let (a, b) = (RunDir::open(&arguments.a)?, RunDir::open(&arguments.b)?);
-    let (a, b) = (read::evidence(&a, None)?, read::evidence(&b, None)?);
-    if let Some(why) = a.damage.as_ref().or(b.damage.as_ref()) {
-        return Err(InputError::new(why).into());
-    }
     let terms = Terms {
         metric: arguments.metric,
         margin: arguments.margin,
         strata: arguments.strata.clone(),
         vary: arguments.vary.clone(),
     };
-    let comparison = compare(&a, &b, &terms)?;
-    match if arguments.json {
+    let comparison = read::comparison(&arguments.a, &arguments.b, &terms)?;
+    let format = if arguments.json {
         Format::Json
     } else {
         arguments.format
-    } {
+    };
+    match format {
         Format::Text => terminal::document(&comparison.document())?,
-        Format::Markdown => write!(std::io::stdout(), "{}", comparison.document().markdown())?,
+        Format::Markdown => write!(io::stdout(), "{}", comparison.document().markdown())?,
         Format::Json => terminal::json(&comparison)?,
     }
-    Ok(Exit::well_if(match arguments.fail_on {
+    Ok(Exit::success_if(match arguments.fail_on {
         None => true,
-        Some(Gate::Worse) => comparison.result < Outcome::Worse,
-        Some(Gate::Inconclusive) => comparison.result < Outcome::Inconclusive,
+        Some(FailOn::Worse) => comparison.result < Outcome::Worse,
+        Some(FailOn::Inconclusive) => comparison.result < Outcome::Inconclusive,
     }))
 }

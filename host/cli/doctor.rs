@@ -1,16 +1,19 @@
-//! `evalbox doctor`.
+//! `evalbox doctor`: shows which sandboxes, runtimes and toolchains work on this machine.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
+use super::flags::MachineFlags;
 use super::terminal::{BOLD, GOOD, WARN, hanging, one_line, styled};
-use super::{Exit, Machine, terminal};
-use crate::base::FORMAT;
-use crate::check::doctor;
-use crate::check::doctor::Area;
+use super::{Exit, terminal};
+use crate::base::text::name_of;
+use crate::check::doctor::{self, Area, Finding};
+
+/// The column in which each finding's detail starts.
+const DETAIL_COLUMN: usize = 22;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -18,44 +21,46 @@ pub(super) struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    machine: Machine,
+    machine: MachineFlags,
+}
+
+#[derive(Serialize)]
+struct DoctorJson<'a> {
+    checks: &'a [Finding],
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let findings = doctor::examine(&arguments.machine.runtimes(None, 1, true)?)?;
     if arguments.json {
-        terminal::json(&json!({"format": FORMAT, "checks": findings}))?;
+        terminal::versioned_json(&DoctorJson { checks: &findings })?;
     } else {
-        let mut out = terminal::out();
-        for area in findings.chunk_by(|a, b| a.area == b.area) {
-            writeln!(
-                out,
-                "{}",
-                styled(
-                    BOLD,
-                    format!("{}s", crate::base::text::name_of(&area[0].area))
-                )
-            )?;
-            for finding in area {
-                let mark = if finding.works {
-                    styled(GOOD, "works  ")
-                } else {
-                    styled(WARN, "missing")
-                };
-                writeln!(
-                    out,
-                    "  {mark} {:<11} {}",
-                    one_line(&finding.name),
-                    hanging(&finding.detail, 22)
-                )?;
-                if let Some(remedy) = &finding.remedy {
-                    writeln!(out, "{:22}hint: {}", "", hanging(remedy, 22))?;
-                }
+        print(&findings)?;
+    }
+    // A missing runtime or toolchain affects only some cases, but no run works without a sandbox.
+    let has_sandbox = findings
+        .iter()
+        .any(|finding| finding.area == Area::Enforcer && finding.works);
+    Ok(Exit::success_if(has_sandbox))
+}
+
+fn print(findings: &[Finding]) -> io::Result<()> {
+    let mut out = terminal::out();
+    for group in findings.chunk_by(|a, b| a.area == b.area) {
+        let heading = format!("{}s", name_of(&group[0].area));
+        writeln!(out, "{}", styled(BOLD, heading))?;
+        for finding in group {
+            let status = if finding.works {
+                styled(GOOD, "works  ")
+            } else {
+                styled(WARN, "missing")
+            };
+            let detail = hanging(&finding.detail, DETAIL_COLUMN);
+            writeln!(out, "  {status} {:<11} {detail}", one_line(&finding.name))?;
+            if let Some(remedy) = &finding.remedy {
+                let remedy = hanging(remedy, DETAIL_COLUMN);
+                writeln!(out, "{:DETAIL_COLUMN$}hint: {remedy}", "")?;
             }
         }
     }
-    // Only the lack of any sandbox stops a main job outright.
-    Ok(Exit::well_if(findings.iter().any(|finding| {
-        finding.area == Area::Enforcer && finding.works
-    })))
+    Ok(())
 }

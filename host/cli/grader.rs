@@ -1,26 +1,23 @@
-//! `evalbox grader`.
+//! `evalbox grader`: tries, builds and calibrates graders.
 
-use std::io::Write;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, Subcommand};
-use serde_json::json;
+use serde::Serialize;
 
+use super::flags::SelectionFlags;
 use super::terminal::{BAD, GOOD, WARN, hanging, one_line, styled};
-use super::{Exit, Select, terminal};
+use super::{Exit, terminal};
 use crate::base::digest::Digest;
-use crate::base::error::InputError;
 use crate::base::text::{count, name_of};
-use crate::base::{FORMAT, json};
 use crate::corpus::CaseId;
-use crate::corpus::{Corpus, Selection};
-use crate::isolate::graders::Graders;
-use crate::ledger::{RunDir, write_durably};
-use crate::score::blindness::borrowed;
-use crate::score::cases::LoadedCases;
-use crate::score::review::calibrate::{Calibration, CalibrationStatus, calibrate};
-use crate::score::review::outside;
+use crate::corpus::probes::ProbeKind;
+use crate::score::blindness::Borrowed;
+use crate::score::grader_tools::{self, CorpusCalibration, LineResult};
+use crate::score::review::calibrate::{Calibration, CalibrationStatus, Probed};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -45,7 +42,7 @@ pub(super) enum Command {
         common: Common,
     },
     /// Check that each case's probes get the grades that they must
-    Calibrate(Calibrate),
+    Calibrate(CalibrateArguments),
 }
 
 #[derive(Args)]
@@ -59,11 +56,11 @@ pub(super) struct Common {
 }
 
 #[derive(Args)]
-pub(super) struct Calibrate {
+pub(super) struct CalibrateArguments {
     /// The corpus's directory
     corpus: PathBuf,
     #[command(flatten)]
-    select: Select,
+    select: SelectionFlags,
     /// Also look for formulations that were taken from this run's answers; repeat for more
     #[arg(long = "run", value_name = "RUN")]
     runs: Vec<PathBuf>,
@@ -74,43 +71,79 @@ pub(super) struct Calibrate {
     common: Common,
 }
 
+#[derive(Serialize)]
+struct BuildJson<'a> {
+    case: &'a CaseId,
+    file: &'a str,
+    digest: Digest,
+    grader: Digest,
+}
+
+#[derive(Serialize)]
+struct CalibrateJson<'a> {
+    cases: Vec<CaseJson<'a>>,
+    borrowed: &'a [Borrowed],
+}
+
+#[derive(Serialize)]
+struct CaseJson<'a> {
+    id: &'a CaseId,
+    status: CalibrationStatus,
+    probes: &'a [Probed],
+    /// For each root cause, the kinds of probe that it does not have.
+    #[serde(rename = "lacks")]
+    missing_kinds: BTreeMap<String, Vec<ProbeKind>>,
+}
+
+impl<'a> From<&'a CorpusCalibration> for CalibrateJson<'a> {
+    fn from(result: &'a CorpusCalibration) -> Self {
+        let cases = result.cases.iter().map(|(id, case)| CaseJson {
+            id,
+            status: case.status,
+            probes: &case.probes,
+            missing_kinds: case.lacks.iter().cloned().collect(),
+        });
+        Self {
+            cases: cases.collect(),
+            borrowed: &result.borrowed,
+        }
+    }
+}
+
 pub(super) fn main(command: Command) -> Result<Exit> {
     match command {
-        Command::Try { file, common } => try_file(&file, &common),
+        Command::Try { file, common } => try_reviews(&file, &common),
         Command::Build {
             case,
             out,
             skill_root,
             common,
         } => build(&case, out, skill_root.as_deref(), &common),
-        Command::Calibrate(arguments) => check(&arguments),
+        Command::Calibrate(arguments) => calibrate(&arguments),
     }
 }
 
-fn try_file(file: &Path, common: &Common) -> Result<Exit> {
-    let grader = Graders::new(common.grader.as_deref())?.usual()?;
-    let mut exit = None;
-    for line in json::lines::<outside::Review>(file)? {
-        let graded =
-            line.map_err(|problem| (Exit::BadInput, problem))
-                .and_then(|(number, review)| {
-                    let ungraded = |why| {
-                        (
-                            Exit::FoundProblem,
-                            InputError::in_file(file, format!("ungraded: {why}")).line(number),
-                        )
-                    };
-                    review.grade(&grader).map_err(ungraded)
-                });
-        exit = exit.max(Some(
-            graded.as_ref().err().map_or(Exit::Well, |(exit, _)| *exit),
-        ));
-        match graded {
-            Ok(grades) => grades.iter().try_for_each(terminal::json_line)?,
-            Err((_, problem)) => terminal::error(&problem.to_string()),
+fn try_reviews(file: &Path, common: &Common) -> Result<Exit> {
+    let mut exit = Exit::Success;
+    grader_tools::grade_reviews(file, common.grader.as_deref(), |line| {
+        match line {
+            LineResult::Graded(grades) => {
+                for grade in &grades {
+                    terminal::json_line(grade)?;
+                }
+            }
+            LineResult::Ungraded(error) => {
+                terminal::error(&error.to_string());
+                exit = exit.max(Exit::FoundProblem);
+            }
+            LineResult::Unreadable(error) => {
+                terminal::error(&error.to_string());
+                exit = exit.max(Exit::BadInput);
+            }
         }
-    }
-    Ok(exit.ok_or(InputError::in_file(file, "no reviews"))?)
+        Ok(())
+    })?;
+    Ok(exit)
 }
 
 fn build(
@@ -119,112 +152,66 @@ fn build(
     skill_root: Option<&Path>,
     common: &Common,
 ) -> Result<Exit> {
-    let (corpus, id) = Corpus::of_case(case)?;
-    let selection = Selection {
-        cases: vec![id.clone()],
-        kind: Some(crate::corpus::public::Kind::Review),
-        ..Selection::default()
-    };
-    let material = LoadedCases::gather(&corpus.path, &selection, skill_root)?;
-    let (.., rubric) = material.rubric(&id, &Graders::new(common.grader.as_deref())?)?;
-    let (wasm, out) = (rubric.build()?, out.unwrap_or(format!("{id}.wasm").into()));
-    write_durably(&out, &wasm).with_context(|| format!("cannot write {}", out.display()))?;
-    let (digest, path) = (Digest::of(&wasm), out.to_string_lossy());
-    match common.json {
-        true => terminal::json(
-            &json!({"format": FORMAT, "case": id, "file": path, "digest": digest, "grader": rubric.grader.digest}),
-        )?,
-        false => writeln!(terminal::out(), "{digest}  {}", one_line(&path))?,
+    let built = grader_tools::build_component(case, out, skill_root, common.grader.as_deref())?;
+    let file = built.file.to_string_lossy();
+    if common.json {
+        terminal::versioned_json(&BuildJson {
+            case: &built.case,
+            file: &file,
+            digest: built.digest,
+            grader: built.grader,
+        })?;
+    } else {
+        writeln!(terminal::out(), "{}  {}", built.digest, one_line(&file))?;
     }
-    Ok(Exit::Well)
+    Ok(Exit::Success)
 }
 
-fn check(arguments: &Calibrate) -> Result<Exit> {
-    let material = LoadedCases::gather(
+fn calibrate(arguments: &CalibrateArguments) -> Result<Exit> {
+    let result = grader_tools::calibrate_corpus(
         &arguments.corpus,
         &arguments.select.selection(),
         arguments.skill_root.as_deref(),
+        arguments.common.grader.as_deref(),
+        &arguments.runs,
     )?;
-    let graders = Graders::new(arguments.common.grader.as_deref())?;
-    let (mut cases, mut faults) = (Vec::new(), material.unreadable.clone());
-    for id in material.cases.keys() {
-        let (_, case, rubric) = material.rubric(id, &graders)?;
-        match material.corpus.probes(id, &case.expect) {
-            Ok(_) if case.expect.root_causes.is_empty() => {}
-            Ok(probes) => cases.push((id, calibrate(&rubric, &case.expect, probes))),
-            Err(problem) => drop(faults.insert(id.clone(), problem)),
-        }
-    }
-    let mut taken = Vec::new();
-    for path in &arguments.runs {
-        let run = RunDir::open(path)?;
-        let found = borrowed(
-            &run,
-            &LoadedCases::of_run(&run, Some(&arguments.corpus))?,
-            &graders,
-        )?;
-        taken.extend(
-            found
-                .into_iter()
-                .filter(|taken| material.cases.contains_key(&taken.case)),
-        );
-    }
-    faults
-        .values()
-        .for_each(|problem| terminal::error(&problem.to_string()));
+    terminal::errors(result.unreadable.values());
     if arguments.common.json {
-        let cases = cases.iter().map(|(id, case)| {
-            json!({"id": id, "status": case.status, "probes": case.probes,
-            "lacks": case.lacks.iter().cloned().collect::<std::collections::BTreeMap<_, _>>()})
-        });
-        terminal::json(
-            &json!({"format": FORMAT, "cases": cases.collect::<Vec<_>>(), "borrowed": taken}),
-        )?;
+        terminal::versioned_json(&CalibrateJson::from(&result))?;
     } else {
-        cases.iter().try_for_each(|(id, case)| print(id, case))?;
-        for taken in &taken {
-            let (style, label) = if taken.scored {
-                (BAD, "refused")
+        for (id, case) in &result.cases {
+            print_case(id, case)?;
+        }
+        for formulation in &result.borrowed {
+            let label = if formulation.scored {
+                styled(BAD, "refused")
             } else {
-                (WARN, "borrowed")
+                styled(WARN, "borrowed")
             };
             writeln!(
                 terminal::out(),
-                "{} {}",
-                styled(style, label),
-                one_line(&taken.to_string())
+                "{label} {}",
+                one_line(&formulation.to_string())
             )?;
         }
     }
-    let is_well = cases
-        .iter()
-        .all(|(_, case)| case.status != CalibrationStatus::Failed)
-        && !taken.iter().any(|taken| taken.scored);
-    Ok(if faults.is_empty() {
-        Exit::well_if(is_well)
-    } else {
-        Exit::BadInput
-    })
+    Ok(Exit::success_if(result.passes()).or_bad_input(!result.unreadable.is_empty()))
 }
 
-fn print(id: &CaseId, case: &Calibration) -> std::io::Result<()> {
+fn print_case(id: &CaseId, case: &Calibration) -> io::Result<()> {
     let mut out = terminal::out();
     let style = match case.status {
         CalibrationStatus::Calibrated => GOOD,
         CalibrationStatus::Incomplete => WARN,
         CalibrationStatus::Failed => BAD,
     };
-    writeln!(
-        out,
-        "{} {}: {}",
-        styled(style, name_of(&case.status)),
-        one_line(id),
-        count(case.probes.len(), "probe")
-    )?;
+    let status = styled(style, name_of(&case.status));
+    let probes = count(case.probes.len(), "probe");
+    writeln!(out, "{status} {}: {probes}", one_line(id))?;
     for (number, probe) in (1..).zip(&case.probes) {
-        if let Some(fault) = &probe.fault {
+        if let Some(failure) = &probe.fault {
             let text = format!(
-                "probe {number}, a {} of `{}`: {fault}\n{}",
+                "probe {number}, a {} of `{}`: {failure}\n{}",
                 name_of(&probe.kind),
                 probe.root_cause,
                 probe.reason

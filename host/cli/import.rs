@@ -1,18 +1,19 @@
-//! `evalbox import`.
+//! `evalbox import`: makes a corpus from one in another format.
 
-use std::collections::BTreeMap;
-use std::io::Write;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
 use super::terminal::one_line;
 use super::{Exit, choice, terminal};
 use crate::author::import::{Format, Imported, import};
-use crate::base::FORMAT;
 use crate::base::text::{count, some_of};
+use crate::corpus::CaseId;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -32,53 +33,63 @@ pub(super) struct Arguments {
     json: bool,
 }
 
+#[derive(Serialize)]
+struct ImportJson<'a, Omission> {
+    corpora: Vec<CorpusJson<'a, Omission>>,
+}
+
+#[derive(Serialize)]
+struct CorpusJson<'a, Omission> {
+    path: Cow<'a, str>,
+    cases: &'a BTreeSet<CaseId>,
+    not_carried: &'a [Omission],
+    refused: &'a [String],
+}
+
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let all = import(
+    let solutions = arguments.solutions.as_deref();
+    let imported = import(
         arguments.format,
         &arguments.source,
         &arguments.out,
-        arguments.solutions.as_deref(),
+        solutions,
     )?;
     if arguments.json {
-        let corpora = all.iter().map(|corpus| json!({"path": corpus.path.to_string_lossy(), "cases": corpus.cases, "not_carried": corpus.not_carried, "refused": corpus.refused}));
-        terminal::json(&json!({"format": FORMAT, "corpora": corpora.collect::<Vec<_>>()}))?;
+        let corpora = imported.iter().map(|corpus| CorpusJson {
+            path: corpus.path.to_string_lossy(),
+            cases: &corpus.cases,
+            not_carried: &corpus.not_carried,
+            refused: &corpus.refused,
+        });
+        terminal::versioned_json(&ImportJson {
+            corpora: corpora.collect(),
+        })?;
     } else {
-        all.iter().try_for_each(print)?;
+        for corpus in &imported {
+            print(corpus)?;
+        }
     }
-    let refused: Vec<_> = all.iter().flat_map(|corpus| &corpus.refused).collect();
-    refused.iter().for_each(|why| terminal::error(why));
-    Ok(if refused.is_empty() {
-        Exit::Well
-    } else {
-        Exit::BadInput
-    })
+    let refused: Vec<_> = imported.iter().flat_map(|corpus| &corpus.refused).collect();
+    terminal::errors(&refused);
+    Ok(Exit::Success.or_bad_input(!refused.is_empty()))
 }
 
-fn print(corpus: &Imported) -> std::io::Result<()> {
+fn print(corpus: &Imported) -> io::Result<()> {
     let mut out = terminal::out();
-    writeln!(
-        out,
-        "{}: {}",
-        one_line(&corpus.path.components().as_path().to_string_lossy()),
-        count(corpus.cases.len(), "case")
-    )?;
-    let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    // `components` drops a trailing slash.
+    let path = one_line(&corpus.path.components().as_path().to_string_lossy());
+    writeln!(out, "{path}: {}", count(corpus.cases.len(), "case"))?;
+    let mut cases_by_omission: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for omission in &corpus.not_carried {
-        alike
-            .entry(&omission.what)
-            .or_default()
-            .extend(&omission.case);
+        let cases = cases_by_omission.entry(&omission.what).or_default();
+        cases.extend(&omission.case);
     }
-    alike.into_iter().try_for_each(|(what, cases)| {
-        let whose = if cases.is_empty() {
-            String::new()
-        } else {
-            format!(" ({})", some_of(cases))
-        };
-        writeln!(
-            out,
-            "  not carried: {}",
-            one_line(&format!("{what}{whose}"))
-        )
-    })
+    for (what, cases) in cases_by_omission {
+        let mut line = what.clone();
+        if !cases.is_empty() {
+            line += &format!(" ({})", some_of(cases));
+        }
+        writeln!(out, "  not carried: {}", one_line(&line))?;
+    }
+    Ok(())
 }

@@ -1,18 +1,16 @@
-//! `evalbox measure`.
+//! `evalbox measure`: applies measures to the work that a run's agents left.
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
-use super::{Exit, Jobs, terminal};
-use crate::base::FORMAT;
+use super::flags::JobsFlag;
+use super::{Exit, terminal};
 use crate::base::text::count;
-use crate::ledger::RunDir;
-use crate::score::cases::LoadedCases;
-use crate::score::measure::measure;
+use crate::run::measure::measure_run;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -28,33 +26,35 @@ pub(super) struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    jobs: Jobs,
+    jobs: JobsFlag,
+}
+
+#[derive(Serialize)]
+struct MeasureJson<'a> {
+    measured: usize,
+    failures: &'a [String],
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let run = RunDir::reopen(&arguments.run)?;
-    let material = LoadedCases::of_run(&run, arguments.corpus.as_deref())?;
-    let mut taken = measure(&run, &material, &arguments.files, arguments.jobs.get())?;
-    taken.failures.extend(
-        material
-            .unreadable
-            .values()
-            .map(|problem| format!("not measured: {problem}")),
-    );
-    taken
-        .failures
-        .iter()
-        .take(20)
-        .for_each(|why| terminal::warning(why));
-    match arguments.json {
-        true => terminal::json(
-            &json!({"format": FORMAT, "measured": taken.measured, "failures": taken.failures}),
-        )?,
-        false => writeln!(
+    let corpus = arguments.corpus.as_deref();
+    let result = measure_run(
+        &arguments.run,
+        corpus,
+        &arguments.files,
+        arguments.jobs.get(),
+    )?;
+    terminal::warnings(&result.failures);
+    if arguments.json {
+        terminal::versioned_json(&MeasureJson {
+            measured: result.measured,
+            failures: &result.failures,
+        })?;
+    } else {
+        let measured = count(result.measured, "new measurement");
+        writeln!(
             terminal::out(),
-            "took {}; `evalbox report` shows them",
-            count(taken.measured, "new measurement")
-        )?,
+            "took {measured}; `evalbox report` shows them"
+        )?;
     }
-    Ok(Exit::well_if(taken.failures.is_empty()))
+    Ok(Exit::success_if(result.failures.is_empty()))
 }

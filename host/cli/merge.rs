@@ -1,15 +1,14 @@
-//! `evalbox merge`.
+//! `evalbox merge`: joins the shards of a run, an oracle check or a census.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, census, check, check_output, report, terminal};
 use crate::base::text::some_of;
-use crate::ledger::write_durably;
 use crate::operate::cluster::listing::Listing;
-use crate::operate::cluster::merge::merge;
+use crate::operate::cluster::merge::merge_runs;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -26,34 +25,36 @@ pub(super) struct Arguments {
 
 pub(super) fn main(Arguments { shards, out, json }: &Arguments) -> Result<Exit> {
     if !shards[0].is_file() {
-        return report::conclude(&merge(shards, out)?, *json);
+        return report::print_result(&merge_runs(shards, out)?, *json);
     }
-    let earlier = out.exists().then(|| out.clone());
-    let listing = Listing::join(
-        &earlier
-            .into_iter()
-            .chain(shards.iter().cloned())
-            .collect::<Vec<_>>(),
-    )?;
-    let exit = match (listing.is_census(), json) {
-        (true, true) => census::print(&listing.rows()?, None, census::Format::Json)?,
-        (true, false) => census::print(&listing.rows()?, None, census::Format::Text)?,
-        (false, _) => check::print(
-            &listing.rows()?,
-            if *json {
-                check_output::Format::Json
-            } else {
-                check_output::Format::Text
-            },
-            "".as_ref(),
-            false,
-        )?,
-    };
-    write_durably(out, &serde_json::to_vec_pretty(&listing)?)
-        .with_context(|| format!("cannot write {}", out.display()))?;
-    let missing = some_of(listing.parts.missing().iter().map(ToString::to_string));
+    let listing = Listing::join_onto(out, shards)?;
+    // Printing refuses a damaged row, so it comes before anything is written.
+    let exit = print_listing(&listing, *json)?;
+    listing.write(out)?;
+    let missing = listing.parts.missing();
     if !missing.is_empty() {
-        terminal::warning(&format!("these shards are missing: {missing}"));
+        let shards = some_of(missing.iter().map(ToString::to_string));
+        terminal::warning(&format!("these shards are missing: {shards}"));
     }
-    Ok(exit.max(Exit::well_if(missing.is_empty())))
+    Ok(exit.max(Exit::success_if(missing.is_empty())))
+}
+
+/// Prints a listing as the command that made it would, and returns that command's exit status.
+fn print_listing(listing: &Listing, json: bool) -> Result<Exit> {
+    if listing.is_census() {
+        let format = if json {
+            census::Format::Json
+        } else {
+            census::Format::Text
+        };
+        census::print(&listing.rows()?, None, format)
+    } else {
+        let format = if json {
+            check_output::Format::Json
+        } else {
+            check_output::Format::Text
+        };
+        // Neither format shows the corpus's path.
+        check::print(&listing.rows()?, format, Path::new(""), false)
+    }
 }

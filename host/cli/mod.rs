@@ -1,4 +1,6 @@
-//! Parses arguments and prints. Nothing else prints.
+//! The command line. Each command parses its arguments, calls the library, and prints the result.
+//!
+//! No other folder prints or uses clap. The doc comments on arguments are the text of `--help`.
 
 mod adjudicate;
 mod audit;
@@ -10,10 +12,10 @@ mod check_output;
 mod choice;
 mod compare;
 mod doctor;
+mod flags;
 mod grader;
 mod import;
 mod judge;
-mod judge_flags;
 mod measure;
 mod merge;
 mod oracle;
@@ -25,30 +27,20 @@ mod report;
 mod run;
 mod schema;
 mod select;
-mod settings;
-mod spread;
 mod status;
 mod terminal;
 mod verify;
 mod watch;
 
-use std::io;
-use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::base::error::InputError;
-use crate::corpus::CaseId;
-use crate::corpus::Selection;
-use crate::corpus::StratumId;
 use crate::executor::adapters;
-use crate::isolate::config::Config;
 use crate::isolate::sandbox;
-use crate::isolate::sandbox::Enforcer;
-use crate::runner::{Runtimes, Settings};
 
 /// Checks evaluation cases for AI code reviewers and coding agents, and measures them in a sandbox
 #[derive(Parser)]
@@ -132,44 +124,62 @@ enum Command {
     #[command(name = sandbox::PROBE, hide = true)]
     Probe,
     #[command(name = adapters::ADAPTER, hide = true)]
-    Adapter { orders: String },
+    Adapter { config: String },
 }
 
+/// The exit status. Of two, the greater is the more serious.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Exit {
-    Well = 0,
+    Success = 0,
+    /// A check found a problem, or a run is incomplete.
     FoundProblem = 1,
     BadInput = 2,
+    /// evalbox or its environment failed.
     Failed = 3,
 }
 
 impl Exit {
-    fn well_if(is_well: bool) -> Self {
-        if is_well {
-            Self::Well
+    fn success_if(passes: bool) -> Self {
+        if passes {
+            Self::Success
         } else {
             Self::FoundProblem
         }
     }
+
+    /// This status, raised to `BadInput` if some of the input was bad.
+    fn or_bad_input(self, has_bad_input: bool) -> Self {
+        if has_bad_input {
+            self.max(Self::BadInput)
+        } else {
+            self
+        }
+    }
 }
 
+/// Runs the command in this process's arguments.
 pub fn main() -> ExitCode {
-    let work = || dispatch(Cli::parse().command);
-    // A panic has printed its own message.
-    let outcome = std::panic::catch_unwind(work).unwrap_or(Ok(Exit::Failed));
-    let exit = outcome.unwrap_or_else(|error| {
-        // A reader that has seen enough, such as `head`, needs no message.
-        if error.downcast_ref::<io::Error>().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe)
-        {
-            terminal::error(&format!("{error:#}"));
-        }
-        if error.is::<InputError>() {
-            Exit::BadInput
-        } else {
-            Exit::Failed
-        }
-    });
+    let exit = match std::panic::catch_unwind(|| dispatch(Cli::parse().command)) {
+        Ok(Ok(exit)) => exit,
+        Ok(Err(error)) => report_error(&error),
+        // A panic has printed its own message.
+        Err(_) => Exit::Failed,
+    };
     ExitCode::from(exit as u8)
+}
+
+/// Prints the error that ended a command, and chooses the exit status for it.
+fn report_error(error: &anyhow::Error) -> Exit {
+    // A reader that has seen enough, such as `head`, needs no message.
+    let io_error = error.downcast_ref::<io::Error>();
+    if io_error.map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
+        terminal::error(&format!("{error:#}"));
+    }
+    if error.is::<InputError>() {
+        Exit::BadInput
+    } else {
+        Exit::Failed
+    }
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
@@ -198,120 +208,40 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Plan(arguments) => plan::main(&arguments),
         Command::Freeze(arguments) => run::freeze(&arguments),
         Command::Verify(arguments) => verify::main(&arguments),
-        Command::Adapter { orders } => {
-            adapters::answer(&orders, io::stdin(), io::stdout()).map(|()| Exit::Well)
+        Command::Adapter { config } => {
+            adapters::answer(&config, io::stdin(), io::stdout()).map(|()| Exit::Success)
         }
         Command::Doctor(arguments) => doctor::main(&arguments),
         Command::Cache(command) => cache::main(command),
-        Command::Supervise => sandbox::supervise().map(|()| Exit::Well),
-        Command::Probe => sandbox::probe(io::stdin(), io::stdout()).map(|()| Exit::Well),
+        Command::Supervise => sandbox::supervise().map(|()| Exit::Success),
+        Command::Probe => sandbox::probe(io::stdin(), io::stdout()).map(|()| Exit::Success),
     }
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<Exit> {
-    // The generators would offer hidden commands too.
+    // The generators would offer hidden commands too, so they get a copy without those.
     let all = Cli::command();
-    let mut shown = clap::Command::new("evalbox").subcommands(
-        all.get_subcommands()
-            .filter(|command| !command.is_hide_set())
-            .cloned(),
-    );
+    let visible = all
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set());
+    let mut shown = clap::Command::default()
+        .name("evalbox")
+        .subcommands(visible.cloned());
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut shown, "evalbox", &mut script);
-    io::Write::write_all(&mut io::stdout(), &script)?;
-    Ok(Exit::Well)
-}
-
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(name, value)| (name.into(), value.into()))
-        .ok_or("expected two parts with `=` between them")
-}
-
-fn share(text: &str) -> Result<f64, &'static str> {
-    let share = text
-        .parse()
-        .ok()
-        .filter(|share| *share > 0.0 && *share <= 1.0);
-    share.ok_or("expected a number over 0 and at most 1, such as 0.05")
-}
-
-#[derive(Args)]
-struct Select {
-    /// Only this case; repeat for more
-    #[arg(long = "case", value_name = "ID")]
-    cases: Vec<CaseId>,
-    /// Only this stratum; repeat for more
-    #[arg(long = "stratum", value_name = "ID")]
-    strata: Vec<StratumId>,
-    /// Only cases of this kind
-    #[arg(long, value_parser = choice::kind())]
-    kind: Option<crate::corpus::public::Kind>,
-}
-
-impl Select {
-    fn selection(&self) -> Selection {
-        Selection {
-            cases: self.cases.clone(),
-            strata: self.strata.clone(),
-            kind: self.kind,
-        }
-    }
-}
-
-/// What every command that starts programs needs to know of this machine.
-#[derive(Args)]
-struct Machine {
-    /// The settings to read [default: ./evalbox.toml, or else the user's]
-    #[arg(long, value_name = "FILE", env = "EVALBOX_CONFIG")]
-    config: Option<PathBuf>,
-    /// The sandbox to use [default: the first that works]
-    #[arg(long, value_name = "ENFORCER", value_parser = choice::enforcer())]
-    sandbox: Option<Enforcer>,
-}
-
-impl Machine {
-    fn config(&self, corpus: Option<&Path>) -> Result<Config, InputError> {
-        crate::executor::config::load(self.config.as_deref(), corpus)
-    }
-
-    fn runtimes(&self, corpus: Option<&Path>, jobs: usize, use_cache: bool) -> Result<Runtimes> {
-        let settings = Settings {
-            config: self.config(corpus)?,
-            jobs,
-            use_cache,
-            enforcer: self.sandbox,
-            busy: Box::new(|what| Box::new(progress::spinner(what))),
-        };
-        Runtimes::new(settings, corpus)
-    }
-}
-
-#[derive(Args, Default)]
-struct Jobs {
-    /// How many to run at once [default: the number of processors]
-    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    jobs: Option<u16>,
-}
-
-impl Jobs {
-    fn get(&self) -> usize {
-        let processors = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        self.jobs.map_or_else(processors, usize::from)
-    }
+    io::stdout().write_all(&script)?;
+    Ok(Exit::Success)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn check(command: &clap::Command) {
-        let (name, is_leaf) = (command.get_name(), !command.has_subcommands());
-        let helps = command
-            .get_arguments()
-            .map(|argument| argument.get_help())
-            .chain([command.get_about()]);
-        for help in helps.map(|help| help.map(ToString::to_string).unwrap_or_default()) {
+    fn check_help(command: &clap::Command) {
+        let name = command.get_name();
+        let helps = command.get_arguments().map(clap::Arg::get_help);
+        for help in helps.chain([command.get_about()]) {
+            let help = help.map(ToString::to_string).unwrap_or_default();
             assert!(
                 help.starts_with(|c: char| !c.is_lowercase()) && !help.ends_with('.'),
                 "{name}: `{help}`"
@@ -321,17 +251,19 @@ mod tests {
             .get_arguments()
             .any(|argument| argument.get_long() == Some("json"));
         assert!(
-            has_json || !is_leaf || ["schema", "completions"].contains(&name),
+            has_json || command.has_subcommands() || ["schema", "completions"].contains(&name),
             "{name} lacks --json"
         );
-        command
+        for inner in command
             .get_subcommands()
             .filter(|inner| !inner.is_hide_set())
-            .for_each(check);
+        {
+            check_help(inner);
+        }
     }
 
     #[test]
     fn every_command_and_flag_has_help_in_one_style() {
-        check(&Cli::command());
+        check_help(&Cli::command());
     }
 }

@@ -1,18 +1,20 @@
-//! `evalbox oracle`.
+//! `evalbox oracle`: checks, runs and writes oracles.
 
+use std::borrow::Cow;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Subcommand;
-use serde_json::json;
+use serde::Serialize;
 
+use super::flags::MachineFlags;
 use super::terminal::{one_line, plain};
-use super::{Exit, Machine, check, check_output, choice, terminal};
+use super::{Exit, check, check_output, choice, terminal};
 use crate::author::scaffold;
-use crate::base::FORMAT;
 use crate::check::oracle::{StateReport, run_state};
 use crate::corpus::Corpus;
+use crate::isolate::wasm::CheckStatus;
 use crate::runner::samples::Language;
 
 #[derive(Subcommand)]
@@ -33,7 +35,7 @@ pub(super) enum Command {
         #[arg(long)]
         json: bool,
         #[command(flatten)]
-        machine: Machine,
+        machine: MachineFlags,
     },
     /// Write a working case to start from, or add an oracle to a case that has none
     New {
@@ -49,8 +51,26 @@ pub(super) enum Command {
     },
 }
 
+#[derive(Serialize)]
+struct RunJson<'a> {
+    state: &'a StateReport,
+    checks: Vec<CheckJson<'a>>,
+    output: &'a str,
+}
+
+#[derive(Serialize)]
+struct CheckJson<'a> {
+    name: &'a str,
+    status: CheckStatus,
+    message: &'a str,
+}
+
+#[derive(Serialize)]
+struct NewJson<'a> {
+    files: Vec<Cow<'a, str>>,
+}
+
 pub(super) fn main(command: Command) -> Result<Exit> {
-    let mut out = terminal::out();
     match command {
         Command::Check(arguments) => check::main(&arguments),
         Command::Run {
@@ -59,43 +79,48 @@ pub(super) fn main(command: Command) -> Result<Exit> {
             seed,
             json,
             machine,
-        } => {
-            let (corpus, id) = Corpus::of_case(&case)?;
-            let runtimes = machine.runtimes(Some(&corpus.real_path), 1, false)?;
-            let trial = run_state(&runtimes, &corpus.load(&id)?, &state, seed)?;
-            let (summary, output) = (
-                StateReport::from(&trial),
-                String::from_utf8_lossy(&trial.output),
-            );
-            if json {
-                let checks = trial
-                    .checks
-                    .iter()
-                    .map(|c| json!({"name": c.name, "status": c.status, "message": c.message}));
-                let checks: Vec<_> = checks.collect();
-                terminal::json(
-                    &json!({"format": FORMAT, "state": summary, "checks": checks, "output": output}),
-                )?;
-            } else {
-                writeln!(out, "{}\n", plain(output.trim_end()))?;
-                writeln!(out, "{}", check_output::state_line(&state, &summary))?;
-                if !trial.holds() {
-                    writeln!(out, "{}", plain(&trial.complaint()))?;
-                }
-            }
-            Ok(Exit::well_if(trial.holds()))
-        }
-        Command::New { case, lang, json } => {
-            let files = scaffold::write(&case, lang)?;
-            let files: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
-            if json {
-                terminal::json(&json!({"format": FORMAT, "files": files}))?;
-            } else {
-                files
-                    .iter()
-                    .try_for_each(|path| writeln!(out, "wrote {}", one_line(path)))?;
-            }
-            Ok(Exit::Well)
+        } => run(&case, &state, seed, &machine, json),
+        Command::New { case, lang, json } => new(&case, lang, json),
+    }
+}
+
+fn run(case: &Path, state: &str, seed: u64, machine: &MachineFlags, json: bool) -> Result<Exit> {
+    let (corpus, id) = Corpus::of_case(case)?;
+    let runtimes = machine.runtimes(Some(&corpus.real_path), 1, false)?;
+    let trial = run_state(&runtimes, &corpus.load(&id)?, state, seed)?;
+    let summary = StateReport::from(&trial);
+    let output = String::from_utf8_lossy(&trial.output);
+    if json {
+        let checks = trial.checks.iter().map(|check| CheckJson {
+            name: &check.name,
+            status: check.status,
+            message: &check.message,
+        });
+        terminal::versioned_json(&RunJson {
+            state: &summary,
+            checks: checks.collect(),
+            output: &output,
+        })?;
+    } else {
+        let mut out = terminal::out();
+        writeln!(out, "{}\n", plain(output.trim_end()))?;
+        writeln!(out, "{}", check_output::state_line(state, &summary))?;
+        if !trial.holds() {
+            writeln!(out, "{}", plain(&trial.complaint()))?;
         }
     }
+    Ok(Exit::success_if(trial.holds()))
+}
+
+fn new(case: &Path, language: Language, json: bool) -> Result<Exit> {
+    let paths = scaffold::write(case, language)?;
+    let files: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+    if json {
+        terminal::versioned_json(&NewJson { files })?;
+    } else {
+        for file in &files {
+            writeln!(terminal::out(), "wrote {}", one_line(file))?;
+        }
+    }
+    Ok(Exit::Success)
 }

@@ -1,22 +1,21 @@
-//! `evalbox plan`, and the dry run that it shares with `evalbox run`.
+//! `evalbox plan`: estimates a run's cost. Also the dry run that it shares with `evalbox run`.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
-use super::run::account_for;
+use super::flags::SelectionFlags;
 use super::terminal::{BOLD, one_line, plain, styled};
-use super::{Exit, Select, terminal};
-use crate::base::FORMAT;
+use super::{Exit, terminal};
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
-use crate::ledger::RunDir;
+use crate::corpus::{CaseId, TreePath};
+use crate::executor::protocol::payload::{Payload, Request};
 use crate::report::estimate::Estimate;
-use crate::run;
+use crate::run::estimate::estimate_cost;
 use crate::score::cases::LoadedCases;
 
 #[derive(Args)]
@@ -30,7 +29,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 1)]
     runs: u32,
     #[command(flatten)]
-    select: Select,
+    select: SelectionFlags,
     /// The folder of skills to use in place of the corpus's own
     #[arg(long, value_name = "DIR")]
     skill_root: Option<PathBuf>,
@@ -42,108 +41,143 @@ pub(super) struct Arguments {
     json: bool,
 }
 
+#[derive(Serialize)]
+struct DryRunJson<'a> {
+    payloads: Vec<PayloadJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct PayloadJson<'a> {
+    case: &'a CaseId,
+    request: Request,
+    tree: Vec<FileJson>,
+}
+
+#[derive(Serialize)]
+struct FileJson {
+    path: TreePath,
+    bytes: usize,
+    digest: Digest,
+}
+
+impl<'a> PayloadJson<'a> {
+    fn new(case: &'a CaseId, payload: Payload) -> Self {
+        let files = payload.tree.iter().map(|(path, entry)| FileJson {
+            path: path.clone(),
+            bytes: entry.bytes().len(),
+            digest: Digest::of(entry.bytes()),
+        });
+        Self {
+            case,
+            tree: files.collect(),
+            request: payload.request,
+        }
+    }
+}
+
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let material = LoadedCases::gather(
+    let selection = arguments.select.selection();
+    let cases = LoadedCases::gather(
         &arguments.corpus,
-        &arguments.select.selection(),
+        &selection,
         arguments.skill_root.as_deref(),
     )?;
     let Some(pilot) = &arguments.pilot else {
-        return show_payloads(&material, arguments.json);
+        return dry_run(&cases, arguments.json);
     };
-    let mut cases = BTreeMap::new();
-    for case in material.cases.values() {
-        *cases.entry(case.stratum.clone()).or_default() += 1;
-    }
-    let estimate = run::read::pilot(&RunDir::open(pilot)?)?.estimate(&cases, arguments.runs);
+    let estimate = estimate_cost(pilot, &cases, arguments.runs)?;
     if arguments.json {
         terminal::json(&estimate)?;
     } else {
-        writeln!(terminal::out(), "{}", text(&estimate))?;
+        print_estimate(&estimate)?;
     }
-    for (id, _) in estimate
-        .strata
-        .iter()
-        .filter(|(_, stratum)| stratum.estimate_usd.is_none())
-    {
-        terminal::warning(&format!(
-            "the pilot has no completed attempt in `{id}` whose cost without a prompt cache is known"
-        ));
+    for (id, stratum) in &estimate.strata {
+        if stratum.estimate_usd.is_none() {
+            terminal::warning(&format!(
+                "the pilot has no completed attempt in `{id}` whose cost without a prompt cache is known"
+            ));
+        }
     }
-    Ok(account_for(&material).max(Exit::well_if(estimate.estimate_usd.is_some())))
-}
-
-fn text(estimate: &Estimate) -> String {
-    let amount = |amount: Option<Usd>| amount.map_or("unknown".into(), |amount| amount.to_string());
-    let rows = estimate.strata.iter().map(|(id, stratum)| {
-        let (attempts, pilot) = (
-            stratum.attempts.to_string(),
-            stratum.pilot_attempts.to_string(),
-        );
-        let total = amount(stratum.estimate_usd.map(Usd::up_to_cents));
-        [
-            id.to_string(),
-            attempts,
-            pilot,
-            amount(stratum.mean_usd),
-            total,
-            amount(stratum.max_cost_usd),
-        ]
-    });
-    let table = terminal::table(
-        [
-            "stratum", "attempts", "in pilot", "each", "estimate", "ceiling",
-        ],
-        rows,
-    );
-    let Some((run, attempt)) = estimate.max_cost_usd.zip(estimate.max_attempt_cost_usd) else {
-        return table;
-    };
-    let strata = estimate.strata.iter().filter_map(|(id, stratum)| {
-        let (id, amount) = (shlex::try_quote(id).ok()?, f64::from(stratum.max_cost_usd?));
-        Some(format!(" --max-cost {}={amount}", one_line(&id)))
-    });
-    let flags = format!(
-        "--max-attempt-cost {} --max-cost {}{}",
-        f64::from(attempt),
-        f64::from(run),
-        strata.collect::<String>()
-    );
-    format!(
-        "{table}\n\nPriced as if no attempt hit a prompt cache. Proposed:\n  --runs {} {flags}",
-        estimate.runs
+    terminal::errors(cases.unreadable.values());
+    Ok(
+        Exit::success_if(estimate.estimate_usd.is_some())
+            .or_bad_input(!cases.unreadable.is_empty()),
     )
 }
 
-pub(super) fn show_payloads(material: &LoadedCases, json: bool) -> Result<Exit> {
-    let (mut out, mut payloads) = (terminal::out(), Vec::new());
-    for id in material.cases.keys() {
-        let (payload, _) = material.load(id)?;
-        if json {
-            let files = payload.tree.iter().map(|(path, entry)| json!({"path": path, "bytes": entry.bytes().len(), "digest": Digest::of(entry.bytes())}));
-            payloads.push(
-                json!({"case": id, "request": payload.request, "tree": files.collect::<Vec<_>>()}),
-            );
-            continue;
-        }
+fn print_estimate(estimate: &Estimate) -> Result<()> {
+    let amount = |amount: Option<Usd>| amount.map_or("unknown".into(), |amount| amount.to_string());
+    let heading = [
+        "stratum", "attempts", "in pilot", "each", "estimate", "ceiling",
+    ];
+    let rows = estimate.strata.iter().map(|(id, stratum)| {
+        [
+            id.to_string(),
+            stratum.attempts.to_string(),
+            stratum.pilot_attempts.to_string(),
+            amount(stratum.mean_usd),
+            amount(stratum.estimate_usd.map(Usd::up_to_cents)),
+            amount(stratum.max_cost_usd),
+        ]
+    });
+    let mut out = terminal::out();
+    writeln!(out, "{}", terminal::table(heading, rows))?;
+    if let Some(flags) = proposed_flags(estimate) {
         writeln!(
             out,
-            "{}\nrequest.json:\n{}",
-            styled(BOLD, one_line(id)),
-            plain(&serde_json::to_string_pretty(&payload.request)?)
+            "\nPriced as if no attempt hit a prompt cache. Proposed:\n  {flags}"
         )?;
-        for (path, entry) in payload.tree.iter() {
-            writeln!(
-                out,
-                "tree/{} ({} bytes)",
-                one_line(path),
-                entry.bytes().len()
-            )?;
+    }
+    Ok(())
+}
+
+/// The flags of `evalbox run` that set the proposed ceilings, or `None` if the cost is unknown.
+fn proposed_flags(estimate: &Estimate) -> Option<String> {
+    let mut flags = format!(
+        "--runs {} --max-attempt-cost {} --max-cost {}",
+        estimate.runs,
+        f64::from(estimate.max_attempt_cost_usd?),
+        f64::from(estimate.max_cost_usd?)
+    );
+    for (id, stratum) in &estimate.strata {
+        if let Some(ceiling) = stratum.max_cost_usd
+            && let Ok(quoted) = shlex::try_quote(id)
+        {
+            flags += &format!(" --max-cost {}={}", one_line(&quoted), f64::from(ceiling));
         }
-        writeln!(out)?;
+    }
+    Some(flags)
+}
+
+/// Prints the exact payload of each case.
+pub(super) fn dry_run(cases: &LoadedCases, json: bool) -> Result<Exit> {
+    let mut payloads = Vec::new();
+    for id in cases.cases.keys() {
+        let (payload, _) = cases.load(id)?;
+        if json {
+            payloads.push(PayloadJson::new(id, payload));
+        } else {
+            print_payload(id, &payload)?;
+        }
     }
     if json {
-        terminal::json(&json!({"format": FORMAT, "payloads": payloads}))?;
+        terminal::versioned_json(&DryRunJson { payloads })?;
     }
-    Ok(account_for(material))
+    terminal::errors(cases.unreadable.values());
+    Ok(Exit::Success.or_bad_input(!cases.unreadable.is_empty()))
+}
+
+fn print_payload(id: &CaseId, payload: &Payload) -> Result<()> {
+    let mut out = terminal::out();
+    let request = plain(&serde_json::to_string_pretty(&payload.request)?);
+    writeln!(
+        out,
+        "{}\nrequest.json:\n{request}",
+        styled(BOLD, one_line(id))
+    )?;
+    for (path, entry) in payload.tree.iter() {
+        let bytes = entry.bytes().len();
+        writeln!(out, "tree/{} ({bytes} bytes)", one_line(path))?;
+    }
+    Ok(writeln!(out)?)
 }

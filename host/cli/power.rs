@@ -1,21 +1,15 @@
-//! `evalbox power`.
+//! `evalbox power`: says how many cases it takes to detect a difference.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use serde::Serialize;
-use serde_json::json;
 
-use super::{Exit, share, terminal};
-use crate::base::FORMAT;
-use crate::base::error::InputError;
-use crate::corpus::StratumId;
-use crate::corpus::public::Kind;
-use crate::corpus::{Corpus, Selection};
+use super::flags::share;
+use super::{Exit, terminal};
 use crate::report::stats::power::{Design, MAX_CASES};
+use crate::run::power::{self, PowerAnalysis, Sensitivity};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -44,129 +38,63 @@ pub(super) struct Arguments {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct Reach {
-    clusters: u64,
-    power: f64,
-    /// Null if none can be found with the power asked for.
-    smallest_effect: Option<f64>,
-}
-
-/// By stratum, the clusters that `compare` would pair by default.
-fn clusters(path: &Path) -> Result<BTreeMap<StratumId, u64>, InputError> {
-    let (corpus, mut all) = (Corpus::open(path)?, BTreeMap::<_, [BTreeSet<_>; 2]>::new());
-    for id in corpus.select(&Selection::default())? {
-        let case = corpus.summary(&id)?;
-        let bears = case.brief.kind == Kind::Task
-            || case.expect.root_causes.iter().any(|cause| !cause.optional);
-        all.entry(case.expect.stratum).or_default()[usize::from(bears)].insert((
-            case.expect.family.is_some(),
-            case.expect.family.unwrap_or(id.to_string()),
-        ));
-    }
-    Ok(all
-        .into_iter()
-        .map(|(id, [others, bearing])| {
-            (
-                id,
-                if bearing.is_empty() {
-                    others.len()
-                } else {
-                    bearing.len()
-                } as u64,
-            )
-        })
-        .collect())
-}
-
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let Arguments {
-        discordant,
-        power,
-        alpha,
-        ..
-    } = *arguments;
     let design = Design {
-        discordant,
-        alpha,
-        win: arguments
-            .effect
-            .map_or(arguments.win, |effect| 0.5 + effect / discordant / 2.0),
+        discordant: arguments.discordant,
+        alpha: arguments.alpha,
+        win: match arguments.effect {
+            Some(effect) => 0.5 + effect / arguments.discordant / 2.0,
+            None => arguments.win,
+        },
     };
-    if design.win <= 0.5 || design.win > 1.0 {
-        return Err(InputError::new(
-            "--win must be over 0.5, and --effect no more than --discordant",
-        )
-        .into());
-    }
-    let reach = |design: Design, clusters| Reach {
-        clusters,
-        power: design.power(clusters),
-        smallest_effect: design.smallest_effect(clusters, power),
-    };
-    let strata = arguments
-        .corpus
-        .as_deref()
-        .map(clusters)
-        .transpose()?
-        .unwrap_or_default();
-    // `compare` corrects across strata, at worst by this much.
-    let corrected = Design {
-        alpha: alpha / strata.len().max(1) as f64,
-        ..design
-    };
-    let strata: BTreeMap<_, _> = strata
-        .into_iter()
-        .map(|(id, clusters)| (id, reach(corrected, clusters)))
-        .collect();
-    let sizes: Vec<_> = arguments
-        .cases
-        .iter()
-        .map(|cases| reach(design, *cases))
-        .collect();
-    let needed = design.cases_needed(power);
+    let corpus = arguments.corpus.as_deref();
+    let analysis = power::analyse(design, arguments.power, &arguments.cases, corpus)?;
     if arguments.json {
-        terminal::json(
-            &json!({"format": FORMAT, "discordant": discordant, "win": design.win, "effect": design.effect(), "alpha": alpha,
-            "power": power, "cases_needed": needed, "sizes": sizes, "strata": strata}),
-        )?;
-        return Ok(Exit::Well);
+        terminal::versioned_json(&analysis)?;
+    } else {
+        print(&analysis)?;
     }
-    let points = |effect: f64| format!("{:.1} points", effect * 100.0);
+    Ok(Exit::Success)
+}
+
+fn print(analysis: &PowerAnalysis) -> io::Result<()> {
     let mut out = terminal::out();
-    let needed = needed.map_or(format!("over {MAX_CASES}"), |cases| cases.to_string());
+    let needed = match analysis.cases_needed {
+        Some(cases) => cases.to_string(),
+        None => format!("over {MAX_CASES}"),
+    };
     writeln!(
         out,
         "{needed} independent cases find a difference of {} {:.0}% of the time,",
-        points(design.effect()),
-        power * 100.0
+        points(analysis.effect),
+        analysis.power * 100.0
     )?;
     writeln!(
         out,
         "if the executors differ on {:.1}% of cases and the better wins {:.0}% of those",
-        discordant * 100.0,
-        design.win * 100.0
+        analysis.discordant * 100.0,
+        analysis.win * 100.0
     )?;
-    let rows = sizes
-        .iter()
-        .map(|reach| ("-", reach))
-        .chain(strata.iter().map(|(id, reach)| (id.as_str(), reach)));
-    let rows: Vec<_> = rows
-        .map(|(name, reach)| {
-            [
-                name.to_owned(),
-                reach.clusters.to_string(),
-                format!("{:.3}", reach.power),
-                reach.smallest_effect.map_or("none".into(), points),
-            ]
-        })
-        .collect();
+    let sizes = analysis.sizes.iter().map(|size| row("-", size));
+    let strata = analysis.strata.iter().map(|(id, stratum)| row(id, stratum));
+    let rows: Vec<_> = sizes.chain(strata).collect();
     if !rows.is_empty() {
-        writeln!(
-            out,
-            "\n{}",
-            terminal::table(["stratum", "clusters", "power", "smallest effect"], rows)
-        )?;
+        let heading = ["stratum", "clusters", "power", "smallest effect"];
+        writeln!(out, "\n{}", terminal::table(heading, rows))?;
     }
-    Ok(Exit::Well)
+    Ok(())
+}
+
+fn row(name: &str, sensitivity: &Sensitivity) -> [String; 4] {
+    [
+        name.to_owned(),
+        sensitivity.clusters.to_string(),
+        format!("{:.3}", sensitivity.power),
+        sensitivity.smallest_effect.map_or("none".into(), points),
+    ]
+}
+
+/// A difference between two rates, in percentage points.
+fn points(effect: f64) -> String {
+    format!("{:.1} points", effect * 100.0)
 }

@@ -1,41 +1,57 @@
-//! Progress on stderr. indicatif draws nothing unless that is a terminal.
+//! Shows progress on stderr. Nothing is drawn unless that is a terminal.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::base::text::one_line;
+
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-/// Cleared when dropped.
+/// Shows a bar that counts up to `length`, until it is dropped.
 pub fn bar(length: usize, what: &str) -> ProgressBar {
-    start(
-        ProgressBar::new(length as u64),
-        "{bar:30} {pos}/{len} {msg} ({elapsed})",
-        what,
-    )
+    let template = "{bar:30} {pos}/{len} {msg} ({elapsed})";
+    show(ProgressBar::new(length as u64), template, what)
 }
 
-/// Cleared when dropped.
+/// Shows a spinner until it is dropped.
 pub fn spinner(what: &str) -> ProgressBar {
-    start(
-        ProgressBar::new_spinner(),
-        "{spinner} {wide_msg} ({elapsed})",
-        what,
-    )
+    let template = "{spinner} {wide_msg} ({elapsed})";
+    show(ProgressBar::new_spinner(), template, what)
 }
 
-fn start(bar: ProgressBar, template: &str, what: &str) -> ProgressBar {
+fn show(bar: ProgressBar, template: &str, what: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("our templates are valid");
     let bar = BARS.add(bar.with_style(style).with_finish(ProgressFinish::AndClear));
-    bar.set_message(super::terminal::one_line(what));
+    bar.set_message(one_line(what));
     if !BARS.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(200));
     }
     bar
 }
 
-/// Takes the bars down while `write` prints.
+/// Hides the bars while `write` prints.
 pub fn suspend<T>(write: impl FnOnce() -> T) -> T {
     BARS.suspend(write)
+}
+
+/// Holds a bar that one event from the library starts, and a later one clears.
+#[derive(Default)]
+pub struct BarSlot(Mutex<Option<ProgressBar>>);
+
+impl BarSlot {
+    pub fn start(&self, length: usize, what: &str) {
+        *self.0.lock().unwrap() = Some(bar(length, what));
+    }
+
+    pub fn update(&self, change: impl FnOnce(&ProgressBar)) {
+        if let Some(bar) = &*self.0.lock().unwrap() {
+            change(bar);
+        }
+    }
+
+    pub fn clear(&self) {
+        *self.0.lock().unwrap() = None;
+    }
 }

@@ -1,4 +1,4 @@
-//! `evalbox regrade`.
+//! `evalbox regrade`: grades a run's stored answers again, and shows what changed.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::{Exit, Jobs, Machine, progress, terminal};
+use super::flags::{JobsFlag, MachineFlags};
+use super::{Exit, progress, terminal};
 use crate::base::text::{count, name_of};
 use crate::corpus::review::Grade;
 use crate::score::regrade::{Options, Regrade, regrade};
 
-/// `--json` has them all.
+/// The table shows at most this many changes. `--json` has them all.
 const MAX_ROWS: usize = 50;
 
 #[derive(Args)]
@@ -31,22 +32,19 @@ pub(super) struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    jobs: Jobs,
+    jobs: JobsFlag,
     #[command(flatten)]
-    machine: Machine,
+    machine: MachineFlags,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
+    let jobs = arguments.jobs.get();
     let options = Options {
-        runtimes: &|corpus| {
-            arguments
-                .machine
-                .runtimes(Some(corpus), arguments.jobs.get(), true)
-        },
+        runtimes: &|corpus| arguments.machine.runtimes(Some(corpus), jobs, true),
         corpus: arguments.corpus.as_deref(),
         grader: arguments.grader.as_deref(),
         unblind: arguments.unblind,
-        jobs: arguments.jobs.get(),
+        jobs,
     };
     let spinner = progress::spinner("grading");
     let regrade = regrade(&arguments.run, &options)?;
@@ -54,14 +52,15 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     for (id, why) in &regrade.kept {
         terminal::warning(&format!("`{id}` keeps its old grades: {why}"));
     }
-    for taken in &regrade.borrowed {
-        terminal::note(&format!("the run is no longer blind: {taken}"));
+    for formulation in &regrade.borrowed {
+        terminal::note(&format!("the run is no longer blind: {formulation}"));
     }
-    match arguments.json {
-        true => terminal::json(&regrade)?,
-        false => print(&regrade)?,
+    if arguments.json {
+        terminal::json(&regrade)?;
+    } else {
+        print(&regrade)?;
     }
-    Ok(Exit::well_if(
+    Ok(Exit::success_if(
         regrade.kept.is_empty() && regrade.ungraded == 0,
     ))
 }

@@ -1,18 +1,19 @@
-//! `evalbox report`.
+//! `evalbox report`: prints a run's figures, or its attempts.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
-use serde_json::json;
 
 use super::{Exit, terminal};
-use crate::base::FORMAT;
+use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::corpus::CaseId;
-use crate::ledger::RunDir;
+use crate::ledger::{CaseSnapshot, RunDir};
+use crate::report::detail::{Details, Explained, Row};
 use crate::report::page::page;
 use crate::report::{Evidence, Report};
 use crate::run::read;
@@ -50,61 +51,68 @@ pub(super) struct Arguments {
     grading: Option<String>,
 }
 
+/// The JSON of `report --case`.
 #[derive(Serialize)]
-struct Said {
-    /// Their titles.
+struct AttemptsJson<'a> {
+    attempts: Vec<Row<'a>>,
+    cases: &'a BTreeMap<CaseId, CaseSnapshot>,
+    answers: &'a BTreeMap<Digest, Explained>,
+}
+
+/// The column that the CSV adds to each attempt's row.
+#[derive(Serialize)]
+struct FindingsColumn {
+    /// The titles of the findings.
     findings: String,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let run = RunDir::open(&arguments.run)?;
-    let evidence = read::evidence(&run, arguments.grading.as_deref())?;
     let format = if arguments.json {
         Format::Json
     } else {
         arguments.format
     };
+    let run = RunDir::open(&arguments.run)?;
+    let evidence = read::evidence(&run, arguments.grading.as_deref())?;
     if !arguments.cases.is_empty() || format == Format::Csv {
-        attempts(&run, &evidence, &arguments.cases, format)?;
-        return Ok(Exit::Well);
+        let details = read::details(&run, &evidence, &arguments.cases)?;
+        print_attempts(&details, &evidence, format)?;
+        return Ok(Exit::Success);
     }
     let report = Report::of(&evidence);
+    let document = || report.document(arguments.by_case);
     match format {
         Format::Json => terminal::json(&report)?,
-        Format::Markdown => write!(
-            io::stdout(),
-            "{}",
-            report.document(arguments.by_case).markdown()
-        )?,
-        Format::Html => write!(
-            io::stdout(),
-            "{}",
-            page(&report, &evidence, &read::details(&run, &evidence, &[])?)
-        )?,
-        Format::Text | Format::Csv => terminal::document(&report.document(arguments.by_case))?,
+        Format::Markdown => write!(io::stdout(), "{}", document().markdown())?,
+        Format::Html => {
+            let details = read::details(&run, &evidence, &[])?;
+            write!(io::stdout(), "{}", page(&report, &evidence, &details))?;
+        }
+        Format::Text | Format::Csv => terminal::document(&document())?,
     }
-    Ok(Exit::Well)
+    Ok(Exit::Success)
 }
 
-fn attempts(run: &RunDir, evidence: &Evidence, cases: &[CaseId], format: Format) -> Result<()> {
-    let details = read::details(run, evidence, cases)?;
-    let rows = || details.rows(evidence);
+fn print_attempts(details: &Details, evidence: &Evidence, format: Format) -> Result<()> {
     match format {
         Format::Text => terminal::document(&details.document(evidence))?,
-        Format::Json => terminal::json(
-            &json!({"format": FORMAT, "attempts": rows().collect::<Vec<_>>(), "cases": details.sheets, "answers": details.answers}),
-        )?,
+        Format::Json => terminal::versioned_json(&AttemptsJson {
+            attempts: details.rows(evidence).collect(),
+            cases: &details.sheets,
+            answers: &details.answers,
+        })?,
         Format::Csv => {
-            let said = rows().map(|row| {
-                let titles = row
+            let mut rows = Vec::new();
+            for row in details.rows(evidence) {
+                let findings = row
                     .answer
                     .iter()
-                    .flat_map(|key| &details.answers[key].findings)
-                    .map(|finding| finding.title.as_str());
-                let findings = titles.collect::<Vec<_>>().join(" | ");
-                (row, Said { findings })
-            });
-            terminal::separated(b',', &said.collect::<Vec<_>>())?;
+                    .flat_map(|key| &details.answers[key].findings);
+                let titles: Vec<_> = findings.map(|finding| finding.title.as_str()).collect();
+                let findings = titles.join(" | ");
+                rows.push((row, FindingsColumn { findings }));
+            }
+            terminal::delimited(b',', &rows)?;
         }
         Format::Markdown | Format::Html => {
             return Err(InputError::new("--case is shown as text, JSON or CSV").into());
@@ -113,14 +121,17 @@ fn attempts(run: &RunDir, evidence: &Evidence, cases: &[CaseId], format: Format)
     Ok(())
 }
 
-/// Prints the report of a run that has just been worked on. All is well if it is whole, and had no failure.
-pub(super) fn conclude(run: &RunDir, json: bool) -> Result<Exit> {
+/// Prints the report of a run that was just carried out or merged.
+///
+/// The exit status is success only if the run is complete and no attempt failed.
+pub(super) fn print_result(run: &RunDir, json: bool) -> Result<Exit> {
     let report = read::report(run)?;
-    match json {
-        true => terminal::json(&report)?,
-        false => terminal::document(&report.document(false))?,
+    if json {
+        terminal::json(&report)?;
+    } else {
+        terminal::document(&report.document(false))?;
     }
-    Ok(Exit::well_if(
+    Ok(Exit::success_if(
         report.complete && report.attempts.failed.is_empty() && report.stopped.is_none(),
     ))
 }

@@ -1,9 +1,10 @@
-//! `evalbox schema`.
+//! `evalbox schema`: prints the JSON Schema of one of a corpus's files.
 
 use anyhow::Result;
 use schemars::generate::SchemaSettings;
 
 use super::{Exit, terminal};
+use crate::author::plant::Faults;
 use crate::corpus::Manifest;
 use crate::corpus::private::Expectation;
 use crate::corpus::probes::Probes;
@@ -24,14 +25,14 @@ pub(super) enum File {
 }
 
 pub(super) fn main(file: File) -> Result<Exit> {
-    // TOML editors read no later draft.
+    // Editors that check TOML do not support any later draft.
     let generator = SchemaSettings::draft07().into_generator();
     terminal::json(&match file {
         File::Corpus => generator.into_root_schema_for::<Manifest>(),
         File::Case => generator.into_root_schema_for::<Brief>(),
         File::Expect => generator.into_root_schema_for::<Expectation>(),
-        File::Faults => generator.into_root_schema_for::<crate::author::plant::Faults>(),
+        File::Faults => generator.into_root_schema_for::<Faults>(),
         File::Probes => generator.into_root_schema_for::<Probes>(),
     })?;
-    Ok(Exit::Well)
+    Ok(Exit::Success)
 }

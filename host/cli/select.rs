@@ -1,4 +1,4 @@
-//! `evalbox select` and `evalbox shadow`.
+//! `evalbox select` and `evalbox shadow`: pick the cases that cover a change, and check past picks.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -7,19 +7,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{ArgGroup, Args};
 
-use super::judge_flags::JudgeFlags;
-use super::{Exit, Select, terminal};
-use crate::base::cache::Cache;
+use super::flags::{JudgeFlags, SelectionFlags, key_value};
+use super::{Exit, terminal};
 use crate::base::text::{name_of, some_of};
-use crate::base::toml_file::read_path;
-use crate::base::{MIB, json};
-use crate::corpus::CaseId;
-use crate::corpus::Corpus;
-use crate::corpus::patch::Patch;
-use crate::corpus::tree::MAX_FILE_BYTES;
-use crate::executor::judge::Judge;
-use crate::isolate::sandbox::HiddenPaths;
-use crate::operate::select::classify::Classifier;
+use crate::corpus::{CaseId, Corpus};
+use crate::operate::select::change::Change;
 use crate::operate::select::shadow::{Fraction, validate};
 use crate::operate::select::{Outcome, Selected, select};
 use crate::report::document::{Block, Document};
@@ -30,7 +22,7 @@ pub(super) struct Arguments {
     /// The corpus's directory
     corpus: PathBuf,
     /// A value that the change has; repeat for more
-    #[arg(long = "class", value_name = "DIMENSION=VALUE", group = "change", value_parser = super::pair)]
+    #[arg(long = "class", value_name = "DIMENSION=VALUE", group = "change", value_parser = key_value)]
     classes: Vec<(String, String)>,
     /// A JSON object of dimensions and their values, from which unknown ones are dropped
     #[arg(long, value_name = "FILE", group = "change")]
@@ -42,7 +34,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "K", default_value_t = 6, value_parser = clap::value_parser!(u8).range(1..=12))]
     top: u8,
     #[command(flatten)]
-    select: Select,
+    select: SelectionFlags,
     /// Print only the picks' ids, one on a line
     #[arg(long, conflicts_with = "json")]
     ids: bool,
@@ -56,43 +48,21 @@ pub(super) struct Arguments {
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let corpus = Corpus::open(&arguments.corpus)?;
     let ids = corpus.select(&arguments.select.selection())?;
-    let mut classifier = Classifier::new(&corpus.manifest);
-    arguments
-        .classes
-        .iter()
-        .try_for_each(|(dimension, value)| classifier.add(dimension, value))?;
-    if let Some(path) = &arguments.classification {
-        classifier
-            .add_reply(&json::parse::<serde_json::Map<_, _>>(&read_path(path, MIB)?, path)?.into());
-    }
-    if let Some(path) = &arguments.diff {
-        let diff = read_path(path, MAX_FILE_BYTES)?;
-        Patch::parse(diff.clone().into(), path)?
-            .touched()
-            .into_iter()
-            .for_each(|path| classifier.add_path(path));
-        if let Some(terms) = arguments.classifier.terms() {
-            let secrets = HiddenPaths::around(&corpus.real_path, &Cache::location()?).probing([]);
-            let model = Judge::new(
-                terms,
-                &arguments
-                    .classifier
-                    .machine
-                    .config(Some(&corpus.real_path))?,
-                &secrets,
-                None,
-            )?;
-            classifier.ask(&model, &String::from_utf8_lossy(&diff))?;
-        }
-    }
+    let change = Change {
+        classes: &arguments.classes,
+        classification: arguments.classification.as_deref(),
+        diff: arguments.diff.as_deref(),
+        model: arguments.classifier.settings(),
+        config: arguments.classifier.machine.config.as_deref(),
+    };
+    let classifier = change.classify(&corpus)?;
     if !classifier.dropped.is_empty() {
-        terminal::warning(&format!(
-            "the taxonomy lacks {}",
-            some_of(&classifier.dropped)
-        ));
+        let dropped = some_of(&classifier.dropped);
+        terminal::warning(&format!("the taxonomy lacks {dropped}"));
     }
     let selected = select(&corpus, &ids, &classifier.classes(), arguments.top.into())?;
-    if selected.selected_cases.is_empty() && selected.outcome == Outcome::SufficientCoverage {
+    let is_covered = selected.outcome == Outcome::SufficientCoverage;
+    if is_covered && selected.selected_cases.is_empty() {
         terminal::warning(
             "the change is unclassified in every dimension, so there is nothing to cover",
         );
@@ -100,18 +70,16 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     if arguments.json {
         terminal::json(&selected)?;
     } else if arguments.ids {
-        selected.selected_cases.iter().try_for_each(|pick| {
-            writeln!(terminal::out(), "{}", terminal::one_line(&pick.case_id))
-        })?;
+        for pick in &selected.selected_cases {
+            writeln!(terminal::out(), "{}", terminal::one_line(&pick.case_id))?;
+        }
     } else {
-        terminal::document(&document(&selected))?;
+        terminal::document(&selection_document(&selected))?;
     }
-    Ok(Exit::well_if(
-        selected.outcome == Outcome::SufficientCoverage,
-    ))
+    Ok(Exit::success_if(is_covered))
 }
 
-fn document(selected: &Selected) -> Document {
+fn selection_document(selected: &Selected) -> Document {
     let title = format!(
         "{}: {:.1} of 100, where {} is enough",
         name_of(&selected.outcome),
@@ -119,10 +87,12 @@ fn document(selected: &Selected) -> Document {
         selected.coverage_threshold
     );
     let mut document = Document(vec![Block::Title(title)]);
-    document.line(
-        (!selected.uncovered_pairs.is_empty())
-            .then(|| format!("not covered: {}", selected.uncovered_pairs.join(", "))),
-    );
+    if !selected.uncovered_pairs.is_empty() {
+        document.line(format!(
+            "not covered: {}",
+            selected.uncovered_pairs.join(", ")
+        ));
+    }
     let picks = selected.selected_cases.iter().map(|pick| {
         [
             pick.case_id.to_string(),
@@ -144,33 +114,37 @@ pub(super) struct ShadowArguments {
 }
 
 pub(super) fn shadow(arguments: &ShadowArguments) -> Result<Exit> {
-    let shadow = validate(&arguments.samples)?;
+    let result = validate(&arguments.samples)?;
     if arguments.json {
-        terminal::json(&shadow)?;
-        return Ok(Exit::Well);
+        terminal::json(&result)?;
+        return Ok(Exit::Success);
     }
-    let of = |rate: Option<Fraction>| {
-        rate.map_or("0 of 0".into(), |rate| {
-            format!("{} of {}", rate.numerator, rate.denominator)
-        })
-    };
     let mut document = Document::default();
     document.line(format!(
         "the selections missed {} regressions; {} selected cases never caught one",
-        of(shadow.miss_rate),
-        of(shadow.redundancy_rate)
+        fraction_text(result.miss_rate),
+        fraction_text(result.redundancy_rate)
     ));
-    let names = |ids: &BTreeSet<CaseId>| Vec::from_iter(ids.iter().map(CaseId::as_str)).join(", ");
-    document.table(
-        ["sample", "missed", "caught"],
-        shadow.per_sample.iter().map(|sample| {
-            [
-                sample.sample_id.clone(),
-                names(&sample.missed_case_ids),
-                names(&sample.caught_case_ids),
-            ]
-        }),
-    );
+    let rows = result.per_sample.iter().map(|sample| {
+        [
+            sample.sample_id.clone(),
+            join_ids(&sample.missed_case_ids),
+            join_ids(&sample.caught_case_ids),
+        ]
+    });
+    document.table(["sample", "missed", "caught"], rows);
     terminal::document(&document)?;
-    Ok(Exit::Well)
+    Ok(Exit::Success)
+}
+
+fn fraction_text(fraction: Option<Fraction>) -> String {
+    match fraction {
+        Some(fraction) => format!("{} of {}", fraction.numerator, fraction.denominator),
+        None => "0 of 0".into(),
+    }
+}
+
+fn join_ids(ids: &BTreeSet<CaseId>) -> String {
+    let ids: Vec<_> = ids.iter().map(CaseId::as_str).collect();
+    ids.join(", ")
 }

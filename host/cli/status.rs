@@ -1,21 +1,20 @@
-//! `evalbox status`.
+//! `evalbox status`: shows what each stratum still needs before it may be scored.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
 
+use super::flags::{JobsFlag, MachineFlags};
 use super::terminal::{BAD, BOLD, GOOD, WARN, hanging, one_line, styled};
-use super::{Exit, Jobs, Machine, progress, terminal};
-use crate::base::FORMAT;
-use crate::base::error::InputError;
+use super::{Exit, progress, terminal};
 use crate::base::text::{name_of, some_of};
+use crate::check::batch;
 use crate::check::gate::{Gate, Reviewer, Standing};
-use crate::corpus::Corpus;
-use crate::corpus::StratumId;
+use crate::corpus::{Corpus, StratumId};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -34,55 +33,46 @@ pub(super) struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    jobs: Jobs,
+    jobs: JobsFlag,
     #[command(flatten)]
-    machine: Machine,
+    machine: MachineFlags,
+}
+
+#[derive(Serialize)]
+struct StatusJson<'a> {
+    strata: &'a BTreeMap<StratumId, Standing>,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let corpus = Corpus::open(&arguments.corpus)?;
-    let declared = &corpus.manifest.strata;
-    if let Some(unknown) = arguments
-        .strata
-        .iter()
-        .find(|id| !declared.contains_key(*id))
-    {
-        return Err(InputError::unknown("stratum", unknown, declared.keys()).into());
-    }
+    let ids = batch::select_strata(&corpus, &arguments.strata)?;
+    let jobs = arguments.jobs.get();
     let gate = Gate {
         corpus: &corpus,
         skill_root: arguments.skill_root.as_deref(),
-        runtimes: &arguments.machine.runtimes(
-            Some(&corpus.real_path),
-            arguments.jobs.get(),
-            true,
-        )?,
-        reviewer: arguments
-            .model
-            .clone()
-            .map_or(Reviewer::NoModel, Reviewer::Model),
+        runtimes: &arguments
+            .machine
+            .runtimes(Some(&corpus.real_path), jobs, true)?,
+        reviewer: match &arguments.model {
+            Some(model) => Reviewer::Model(model.clone()),
+            None => Reviewer::NoModel,
+        },
     };
     let spinner = progress::spinner("auditing, and checking oracles");
-    let standings = gate.standings(
-        declared
-            .keys()
-            .filter(|id| arguments.strata.is_empty() || arguments.strata.contains(id)),
-    )?;
+    let strata = gate.standings(ids)?;
     drop(spinner);
-    match arguments.json {
-        true => terminal::json(&json!({"format": FORMAT, "strata": standings}))?,
-        false => standings
-            .iter()
-            .try_for_each(|(id, standing)| print(id, standing))?,
+    if arguments.json {
+        terminal::versioned_json(&StatusJson { strata: &strata })?;
+    } else {
+        for (id, standing) in &strata {
+            print_stratum(id, standing)?;
+        }
     }
-    Ok(Exit::well_if(
-        standings
-            .values()
-            .all(|standing| standing.scorable || !standing.scored),
-    ))
+    let is_refused = |standing: &Standing| standing.scored && !standing.scorable;
+    Ok(Exit::success_if(!strata.values().any(is_refused)))
 }
 
-fn print(id: &StratumId, standing: &Standing) -> std::io::Result<()> {
+fn print_stratum(id: &StratumId, standing: &Standing) -> io::Result<()> {
     let mut out = terminal::out();
     let state = match (standing.scored, standing.scorable) {
         (true, true) => styled(GOOD, "scored"),
@@ -101,19 +91,20 @@ fn print(id: &StratumId, standing: &Standing) -> std::io::Result<()> {
         styled(BOLD, one_line(id)),
         name_of(&standing.ground_truth)
     )?;
-    let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for lack in &standing.lacks {
-        alike
-            .entry((lack.code, &lack.message))
-            .or_default()
-            .extend(&lack.case);
+    let mut cases_by_requirement: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for unmet in &standing.lacks {
+        let cases = cases_by_requirement
+            .entry((unmet.code, &unmet.message))
+            .or_default();
+        cases.extend(&unmet.case);
     }
-    alike.into_iter().try_for_each(|((_, message), cases)| {
-        let whose = if cases.is_empty() {
+    for ((_, message), cases) in cases_by_requirement {
+        let subject = if cases.is_empty() {
             "the stratum".into()
         } else {
             some_of(cases)
         };
-        writeln!(out, "  {}: {}", one_line(&whose), hanging(message, 4))
-    })
+        writeln!(out, "  {}: {}", one_line(&subject), hanging(message, 4))?;
+    }
+    Ok(())
 }

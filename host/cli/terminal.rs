@@ -1,4 +1,7 @@
-//! Writing for people. Text from cases and programs passes through [`plain`] first.
+//! Writes text, tables and JSON to stdout, and messages to stderr.
+//!
+//! Text from cases and programs must pass through [`plain`] or [`one_line`] first, so that it cannot
+//! control the terminal.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -6,8 +9,12 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
+use crate::base::FORMAT;
 pub use crate::base::text::{one_line, plain};
 use crate::report::document::{Block, Document};
+
+/// At most this many warnings of one kind are shown. The ledger or the JSON has them all.
+pub const MAX_WARNINGS: usize = 20;
 
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -29,61 +36,91 @@ pub fn styled(style: Style, text: impl Display) -> String {
 }
 
 pub fn error(message: &str) {
-    say(BAD, "error", message);
+    print_message(BAD, "error", message);
 }
 
 pub fn warning(message: &str) {
-    say(WARN, "warning", message);
+    print_message(WARN, "warning", message);
+}
+
+/// Prints the first [`MAX_WARNINGS`] of `messages` as warnings.
+pub fn warnings(messages: impl IntoIterator<Item = impl AsRef<str>>) {
+    for message in messages.into_iter().take(MAX_WARNINGS) {
+        warning(message.as_ref());
+    }
+}
+
+pub fn errors(errors: impl IntoIterator<Item = impl Display>) {
+    for each in errors {
+        error(&each.to_string());
+    }
 }
 
 pub fn note(message: &str) {
-    say(BOLD, "note", message);
+    print_message(BOLD, "note", message);
 }
 
-fn say(style: Style, label: &str, message: &str) {
+fn print_message(style: Style, label: &str, message: &str) {
+    let line = format!("{}: {}", styled(style, label), hanging(message, 2));
     // There is nowhere to report a failure to write to stderr.
-    let _ = super::progress::suspend(|| {
-        writeln!(
-            anstream::stderr(),
-            "{}: {}",
-            styled(style, label),
-            hanging(message, 2)
-        )
-    });
+    let _ = super::progress::suspend(|| writeln!(anstream::stderr(), "{line}"));
 }
 
+/// Prints a JSON document with its keys in the order of its fields.
 pub fn json(document: &impl Serialize) -> io::Result<()> {
     let text = serde_json::to_string_pretty(document)?;
     writeln!(io::stdout(), "{text}")
+}
+
+/// Prints the fields of `body` and the key `format` as one JSON document, with the keys sorted at
+/// every depth.
+pub fn versioned_json(body: &impl Serialize) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Versioned<T> {
+        format: u32,
+        #[serde(flatten)]
+        body: T,
+    }
+    // A `Value` keeps its keys sorted.
+    json(&serde_json::to_value(Versioned {
+        format: FORMAT,
+        body,
+    })?)
 }
 
 pub fn json_line(document: &impl Serialize) -> io::Result<()> {
     writeln!(io::stdout(), "{}", serde_json::to_string(document)?)
 }
 
-/// CSV or TSV, under a row of the fields' names. No cell can act as a formula or on a terminal.
-pub fn separated(delimiter: u8, rows: &[impl Serialize]) -> anyhow::Result<()> {
-    let mut raw = csv::Writer::from_writer(Vec::new());
-    rows.iter().try_for_each(|row| raw.serialize(row))?;
-    let raw = raw.into_inner()?;
-    let mut out = csv::WriterBuilder::new()
+/// Prints CSV or TSV, under a row of the fields' names.
+pub fn delimited(delimiter: u8, rows: &[impl Serialize]) -> anyhow::Result<()> {
+    // Writing the rows and reading them back gives each cell as text, which can then be escaped.
+    let mut unescaped = csv::Writer::from_writer(Vec::new());
+    for row in rows {
+        unescaped.serialize(row)?;
+    }
+    let unescaped = unescaped.into_inner()?;
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .from_reader(&unescaped[..]);
+    let mut writer = csv::WriterBuilder::new()
         .delimiter(delimiter)
         .from_writer(Vec::new());
-    for record in csv::ReaderBuilder::new()
-        .has_headers(false)
-        .from_reader(&raw[..])
-        .records()
-    {
-        out.write_record(record?.iter().map(|cell| {
-            let is_formula =
-                cell.trim_start().starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err();
-            format!("{}{}", if is_formula { "'" } else { "" }, one_line(cell))
-        }))?;
+    for record in reader.records() {
+        writer.write_record(record?.iter().map(escape_cell))?;
     }
-    Ok(io::stdout().write_all(&out.into_inner()?)?)
+    Ok(io::stdout().write_all(&writer.into_inner()?)?)
 }
 
-/// Columns under a heading, with no rules.
+/// Keeps a cell from acting as a spreadsheet's formula, or on a terminal.
+fn escape_cell(cell: &str) -> String {
+    let is_formula =
+        cell.trim_start().starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err();
+    let prefix = if is_formula { "'" } else { "" };
+    format!("{prefix}{}", one_line(cell))
+}
+
+/// Lays out columns under a heading, with no borders.
 pub fn table<R: IntoIterator<Item = String>>(
     heading: impl IntoIterator<Item = impl AsRef<str>>,
     rows: impl IntoIterator<Item = R>,
@@ -92,23 +129,29 @@ pub fn table<R: IntoIterator<Item = String>>(
     table
         .load_style(comfy_table::presets::NOTHING)
         .set_header(heading.into_iter().map(|cell| one_line(cell.as_ref())));
-    table.add_rows(rows.into_iter().map(|row| {
-        row.into_iter()
-            .map(|cell| one_line(&cell))
-            .collect::<Vec<_>>()
-    }));
+    for row in rows {
+        table.add_row(row.into_iter().map(|cell| one_line(&cell)));
+    }
     table.trim_fmt()
 }
 
+/// Prints a document as text.
 pub fn document(document: &Document) -> io::Result<()> {
     let mut out = out();
-    document.0.iter().try_for_each(|block| match block {
-        Block::Title(text) => writeln!(out, "{}", styled(BOLD, one_line(text))),
-        Block::Heading(text) => writeln!(out, "\n{}", styled(BOLD, one_line(text))),
-        Block::Line(text) | Block::Quoted(text) => writeln!(out, "{}", hanging(text, 2)),
-        Block::Table(rows) => writeln!(out, "\n{}", table(&rows[0], rows[1..].iter().cloned())),
-        Block::List(items) => items
-            .iter()
-            .try_for_each(|item| writeln!(out, "- {}", hanging(item, 2))),
-    })
+    for block in &document.0 {
+        match block {
+            Block::Title(text) => writeln!(out, "{}", styled(BOLD, one_line(text)))?,
+            Block::Heading(text) => writeln!(out, "\n{}", styled(BOLD, one_line(text)))?,
+            Block::Line(text) | Block::Quoted(text) => writeln!(out, "{}", hanging(text, 2))?,
+            Block::Table(rows) => {
+                writeln!(out, "\n{}", table(&rows[0], rows[1..].iter().cloned()))?
+            }
+            Block::List(items) => {
+                for item in items {
+                    writeln!(out, "- {}", hanging(item, 2))?;
+                }
+            }
+        }
+    }
+    Ok(())
 }

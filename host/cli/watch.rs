@@ -1,29 +1,30 @@
-//! `evalbox watch`.
+//! `evalbox watch`: runs a lane on a schedule, and reports what got worse.
 
+use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
-use serde_json::json;
+use serde::Serialize;
 
-use super::settings::Settings;
-use super::{Exit, Jobs, choice, run, terminal};
-use crate::base::FORMAT;
+use super::flags::{JobsFlag, RunFlags};
+use super::run::with_launcher;
+use super::{Exit, choice, terminal};
 use crate::base::text::{name_of, some_of};
-use crate::operate::watch::health::health;
-use crate::operate::watch::publish::publish;
+use crate::operate::watch::Watch;
+use crate::operate::watch::health::{self, Health};
+use crate::operate::watch::publish::{self, Action};
 use crate::operate::watch::record::{Record, Trigger};
 use crate::operate::watch::store::Store;
-use crate::operate::watch::{Watch, health};
 use crate::report::document::{Block, Document};
 use crate::run::{RunOptions, RunRequest};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Run a lane, confirm any drift from its baseline by rerunning, and seal a record
-    Run(Box<Run>),
+    Run(Box<RunArguments>),
     /// Open, update and close GitHub issues by the records, through `gh`
     Publish {
         /// Show what would be written, and write nothing
@@ -76,7 +77,7 @@ pub(super) struct Clock {
 
 #[derive(Args)]
 #[command(mut_arg("corpus", |corpus| corpus.required(true)))]
-pub(super) struct Run {
+pub(super) struct RunArguments {
     /// The lane, as watch.toml names it
     #[arg(long, value_name = "NAME")]
     lane: String,
@@ -89,155 +90,179 @@ pub(super) struct Run {
     #[command(flatten)]
     common: Common,
     #[command(flatten)]
-    jobs: Jobs,
+    jobs: JobsFlag,
     #[command(flatten)]
-    settings: Settings,
+    settings: RunFlags,
+}
+
+impl Clock {
+    fn now(&self) -> Timestamp {
+        self.now.unwrap_or_else(Timestamp::now)
+    }
+}
+
+#[derive(Serialize)]
+struct RunJson<'a> {
+    record: Option<&'a Record>,
+    /// Why there is no record.
+    unsealed: Option<String>,
+}
+
+#[derive(Serialize)]
+struct PublishJson<'a> {
+    dry_run: bool,
+    actions: &'a [Action],
+    /// What is wrong with the lanes' records.
+    #[serde(rename = "faults")]
+    errors: &'a [&'a String],
+}
+
+#[derive(Serialize)]
+struct StatusJson<'a> {
+    lanes: &'a BTreeMap<String, Health>,
+}
+
+#[derive(Serialize)]
+struct PromoteJson<'a> {
+    lane: &'a str,
+    run_id: &'a str,
 }
 
 pub(super) fn main(command: &Command) -> Result<Exit> {
     match command {
-        Command::Run(arguments) => watch(arguments),
+        Command::Run(arguments) => run(arguments),
         Command::Publish {
             dry_run,
             clock,
             common,
-        } => {
-            let (store, now) = (
-                Store::open(&common.store)?,
-                clock.now.unwrap_or_else(Timestamp::now),
-            );
-            let lanes = health(&store, now)?;
-            let faults: Vec<_> = lanes.values().flat_map(|lane| &lane.faults).collect();
-            faults.iter().for_each(|fault| terminal::error(fault));
-            let actions = publish(&store, &lanes, now, *dry_run)?;
-            if common.json {
-                terminal::json(
-                    &json!({"format": FORMAT, "dry_run": dry_run, "actions": actions, "faults": faults}),
-                )?;
-            } else {
-                let lines = actions.iter().map(|done| {
-                    format!(
-                        "{}{}: {}",
-                        done.action,
-                        done.issue
-                            .map(|number| format!(" #{number}"))
-                            .unwrap_or_default(),
-                        done.what
-                    )
-                });
-                let title = if actions.is_empty() {
-                    "nothing to do"
-                } else if *dry_run {
-                    "would do"
-                } else {
-                    "done"
-                };
-                terminal::document(&Document(vec![
-                    Block::Title(title.into()),
-                    Block::List(lines.collect()),
-                ]))?;
-            }
-            Ok(Exit::well_if(faults.is_empty()))
-        }
-        Command::Status { clock, common } => {
-            let lanes = health(
-                &Store::open(&common.store)?,
-                clock.now.unwrap_or_else(Timestamp::now),
-            )?;
-            match common.json {
-                true => terminal::json(&json!({"format": FORMAT, "lanes": lanes}))?,
-                false => terminal::document(&health::document(&lanes))?,
-            }
-            Ok(Exit::well_if(
-                lanes
-                    .values()
-                    .all(|lane| lane.faults.is_empty() && !lane.overdue),
-            ))
-        }
+        } => publish(*dry_run, clock, common),
+        Command::Status { clock, common } => status(clock, common),
         Command::Promote {
             lane,
             record,
             by,
             common,
-        } => {
-            let record = Store::open(&common.store)?.promote(lane, record.as_deref(), by)?;
-            match common.json {
-                true => terminal::json(
-                    &json!({"format": FORMAT, "lane": lane, "run_id": record.run_id}),
-                )?,
-                false => writeln!(
-                    terminal::out(),
-                    "the baseline of {lane} is now {}",
-                    terminal::one_line(&record.run_id)
-                )?,
-            }
-            Ok(Exit::Well)
-        }
+        } => promote(lane, record.as_deref(), by, common),
     }
 }
 
-fn watch(arguments: &Run) -> Result<Exit> {
-    let (store, jobs) = (Store::open(&arguments.common.store)?, arguments.jobs.get());
-    let run = |request: RunRequest, out: &Path| {
-        let mut plan = run::plan(&arguments.settings, request, jobs, &[&store.path])?;
-        run::account_for(&plan.material);
-        plan.connect()?;
-        run::carry_out(
-            &plan,
-            out,
-            &RunOptions {
-                jobs,
-                ..RunOptions::default()
-            },
-        )
+fn run(arguments: &RunArguments) -> Result<Exit> {
+    let store = Store::open(&arguments.common.store)?;
+    let request = arguments.settings.apply_to(RunRequest::default());
+    let options = RunOptions {
+        jobs: arguments.jobs.get(),
+        ..RunOptions::default()
     };
-    let watch = Watch {
-        store: &store,
-        lane: &arguments.lane,
-        trigger: arguments.trigger,
-        revision: arguments.revision.as_deref(),
-        run: &run,
-    };
-    let record = watch.watch(arguments.settings.over(RunRequest::default()))?;
-    match (&record, arguments.common.json) {
-        (_, true) => terminal::json(
-            &json!({"format": FORMAT, "record": record.as_ref().ok(), "unsealed": record.as_ref().err()}),
-        )?,
-        (Ok(record), false) => terminal::document(&document(record))?,
-        (Err(why), false) => terminal::error(why),
+    let result = with_launcher(&arguments.settings.machine, options, |launcher| {
+        let watch = Watch {
+            store: &store,
+            lane: &arguments.lane,
+            trigger: arguments.trigger,
+            revision: arguments.revision.as_deref(),
+            launcher,
+        };
+        watch.run(request)
+    })?;
+    match &result {
+        _ if arguments.common.json => terminal::versioned_json(&RunJson {
+            record: result.as_ref().ok(),
+            unsealed: result.as_ref().err().map(ToString::to_string),
+        })?,
+        Ok(record) => terminal::document(&record_document(record))?,
+        Err(incomplete) => terminal::error(&incomplete.to_string()),
     }
-    Ok(Exit::well_if(record.is_ok_and(|record| {
-        record.confirmed().next().is_none() && !record.is_incomparable()
-    })))
+    let passes = |record: Record| record.confirmed().count() == 0 && !record.is_incomparable();
+    Ok(Exit::success_if(result.is_ok_and(passes)))
 }
 
-fn document(record: &Record) -> Document {
-    let outcome = match (&record.baseline, record.confirmed().count()) {
-        (None, _) => "the lane's first record, and so its baseline".into(),
-        _ if record.is_incomparable() => {
+fn record_document(record: &Record) -> Document {
+    let outcome = match &record.baseline {
+        None => "the lane's first record, and so its baseline".into(),
+        Some(_) if record.is_incomparable() => {
             "no case is as it was in the baseline; `evalbox watch promote` pins a new one".into()
         }
-        (Some(baseline), confirmed) => format!("{confirmed} confirmed against {}", baseline.run_id),
+        Some(baseline) => {
+            let confirmed = record.confirmed().count();
+            format!("{confirmed} confirmed against {}", baseline.run_id)
+        }
     };
     let mut document = Document(vec![Block::Title(format!("{}: {outcome}", record.run_id))]);
-    let changed = some_of(
-        record
-            .baseline
-            .iter()
-            .flat_map(|baseline| &baseline.incomparable_case_ids),
-    );
-    document.line(
-        (!changed.is_empty()).then(|| format!("new or changed, and so not compared: {changed}")),
-    );
-    let rows = record.drift.iter().map(|seen| {
+    if let Some(baseline) = &record.baseline
+        && !baseline.incomparable_case_ids.is_empty()
+    {
+        let changed = some_of(&baseline.incomparable_case_ids);
+        document.line(format!("new or changed, and so not compared: {changed}"));
+    }
+    let rows = record.drift.iter().map(|sighting| {
         [
-            seen.drift.case_id.to_string(),
-            name_of(&seen.drift.drift_type),
-            seen.drift.expected_finding_key.clone(),
-            format!("{} of {}", seen.seen, seen.observations),
-            name_of(&seen.standing),
+            sighting.drift.case_id.to_string(),
+            name_of(&sighting.drift.drift_type),
+            sighting.drift.expected_finding_key.clone(),
+            format!("{} of {}", sighting.seen, sighting.observations),
+            name_of(&sighting.standing),
         ]
     });
     document.table(["case", "drift", "key", "seen", "standing"], rows);
     document
+}
+
+fn publish(dry_run: bool, clock: &Clock, common: &Common) -> Result<Exit> {
+    let store = Store::open(&common.store)?;
+    let now = clock.now();
+    let lanes = health::health(&store, now)?;
+    let errors: Vec<_> = lanes.values().flat_map(|lane| &lane.faults).collect();
+    terminal::errors(&errors);
+    let actions = publish::publish(&store, &lanes, now, dry_run)?;
+    if common.json {
+        terminal::versioned_json(&PublishJson {
+            dry_run,
+            actions: &actions,
+            errors: &errors,
+        })?;
+    } else {
+        terminal::document(&actions_document(&actions, dry_run))?;
+    }
+    Ok(Exit::success_if(errors.is_empty()))
+}
+
+fn actions_document(actions: &[Action], dry_run: bool) -> Document {
+    let title = if actions.is_empty() {
+        "nothing to do"
+    } else if dry_run {
+        "would do"
+    } else {
+        "done"
+    };
+    let items = actions.iter().map(|each| match each.issue {
+        Some(number) => format!("{} #{number}: {}", each.action, each.what),
+        None => format!("{}: {}", each.action, each.what),
+    });
+    Document(vec![
+        Block::Title(title.into()),
+        Block::List(items.collect()),
+    ])
+}
+
+fn status(clock: &Clock, common: &Common) -> Result<Exit> {
+    let store = Store::open(&common.store)?;
+    let lanes = health::health(&store, clock.now())?;
+    if common.json {
+        terminal::versioned_json(&StatusJson { lanes: &lanes })?;
+    } else {
+        terminal::document(&health::document(&lanes))?;
+    }
+    let is_healthy = |lane: &Health| lane.faults.is_empty() && !lane.overdue;
+    Ok(Exit::success_if(lanes.values().all(is_healthy)))
+}
+
+fn promote(lane: &str, run_id: Option<&str>, by: &str, common: &Common) -> Result<Exit> {
+    let record = Store::open(&common.store)?.promote(lane, run_id, by)?;
+    let run_id = &record.run_id;
+    if common.json {
+        terminal::versioned_json(&PromoteJson { lane, run_id })?;
+    } else {
+        let run_id = terminal::one_line(run_id);
+        writeln!(terminal::out(), "the baseline of {lane} is now {run_id}")?;
+    }
+    Ok(Exit::Success)
 }

@@ -1,4 +1,4 @@
-//! Carrying out a plan: every attempt that has no result yet, a few at a time.
+//! Makes each attempt of a plan that has no result yet, several at a time.
 
 use std::path::Path;
 use std::sync::Mutex;
@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
+use tracing::{debug, info};
 
 use super::plan::Plan;
 use super::scheduler::{AdmittedTry, Scheduler};
@@ -31,116 +32,119 @@ use crate::score::grading;
 use crate::score::grading::{CaseScorer, Gradebook, Scorers};
 use crate::score::task::{Interrupted, admit};
 
+/// The wait before the first retry. It doubles with each further one.
 const FIRST_WAIT_SECONDS: f64 = 1.0;
 const LONGEST_WAIT_SECONDS: f64 = 120.0;
 
-/// How this process goes about the run. None of it is in the lock.
+/// The settings that apply only to this process, and so are not in the lock.
 #[derive(Default)]
 pub struct RunOptions {
     pub jobs: usize,
+    /// Try again the attempts that could not start, crashed or timed out.
     pub retry_failed: bool,
+    /// Accept a ceiling that differs from the one that the run has had so far.
     pub amend_ceiling: bool,
-    pub shard: Option<Shard>,
 }
 
+/// A step of a run, for the caller to show.
 pub enum Event<'a> {
-    /// This many attempts are still to be made.
-    Begun(usize),
-    /// With a wait, the attempt will be tried again.
-    Ended(&'a Ended, Option<Duration>),
+    Planned(&'a Plan),
+    AttemptsStarted {
+        /// How many attempts are still to be made.
+        remaining: usize,
+    },
+    TryEnded {
+        ended: &'a Ended,
+        /// The wait before the attempt is tried again, if it will be.
+        retry_in: Option<Duration>,
+    },
+    AttemptsFinished,
+    Measured {
+        failures: &'a [String],
+    },
 }
 
-struct Runner<'a> {
+/// What the threads that make attempts share.
+struct Worker<'a> {
     plan: &'a Plan,
     run: &'a RunDir,
     scheduler: Scheduler<'a>,
-    markers: Scorers<'a>,
-    grades: Gradebook<'a>,
-    tell: &'a (dyn Fn(Event) + Sync),
+    scorers: Scorers<'a>,
+    gradebook: Gradebook<'a>,
+    on_event: &'a (dyn Fn(Event) + Sync),
 }
 
-/// Starts or resumes the run in `out`.
+/// Starts or resumes the run, or one shard of it, in `out`.
 pub fn execute(
     plan: &Plan,
     out: &Path,
-    conduct: &RunOptions,
-    tell: &(dyn Fn(Event) + Sync),
+    shard: Option<Shard>,
+    options: &RunOptions,
+    on_event: &(dyn Fn(Event) + Sync),
 ) -> Result<RunDir> {
-    let mut run = RunDir::claim(out, Some(&plan.lock))?;
-    match (conduct.shard, run.shard()) {
-        (Some(shard), _) => run.split_as(Split {
-            format: FORMAT,
-            of: shard.of,
-            shard: Some(shard),
-        })?,
-        (None, Some(shard)) => {
-            return Err(InputError::in_file(out, format!("holds shard {shard}"))
-                .hint("give --shard to go on with it")
-                .into());
-        }
-        (None, None) => {}
-    }
+    let run = claim_run_dir(plan, out, shard)?;
     let history = run.history(Verification::Seals, |_| {})?;
-    let begun = Lock {
+    let earlier = Lock {
         ceiling: history.ceiling.clone(),
         ..run.lock.clone()
     };
-    plan.must_resume(begun, conduct.amend_ceiling, out)?;
-    let own = run.lock.cases_of(conduct.shard);
-    let is_due = |attempt: &AttemptId, slot: &AttemptState| {
-        own.contains(&attempt.case) && is_due(slot, &run.lock, conduct)
+    plan.check_resumes(earlier, options.amend_ceiling, out)?;
+
+    let own_cases = run.lock.cases_of(shard);
+    let is_due = |attempt: &AttemptId, state: &AttemptState| {
+        own_cases.contains(&attempt.case) && needs_try(state, run.lock.retries, options)
     };
-    tell(Event::Begun(
-        history
-            .slots()
-            .filter(|(attempt, _, slot)| is_due(attempt, slot))
-            .count(),
-    ));
-    let markers = Scorers::new(&plan.material, &plan.graders, &plan.runtimes);
-    plan.material.keep_in(&run)?;
-    let grades = Gradebook::open(
-        &run,
-        &history,
-        &grading::grading(&run, &markers, conduct.jobs)?,
-    )?;
-    grades.catch_up(&history, &markers, conduct.jobs)?;
-    grades.adopt(Default::default())?;
-    let runner = Runner {
+    let due = history
+        .slots()
+        .filter(|(attempt, _, state)| is_due(attempt, state));
+    let remaining = due.count();
+    info!(
+        ?out,
+        remaining,
+        jobs = options.jobs,
+        "starting the attempts"
+    );
+    on_event(Event::AttemptsStarted { remaining });
+
+    let scorers = Scorers::new(&plan.cases, &plan.graders, &plan.runtimes);
+    plan.cases.keep_in(&run)?;
+    let grading = grading::grading(&run, &scorers, options.jobs)?;
+    let gradebook = Gradebook::open(&run, &history, &grading)?;
+    gradebook.catch_up(&history, &scorers, options.jobs)?;
+    gradebook.adopt(Default::default())?;
+
+    let ledger = run.append_to(run.own_ledger())?;
+    let worker = Worker {
         plan,
         run: &run,
-        markers,
-        grades,
-        scheduler: Scheduler::open(
-            &run.lock,
-            run.append_to(run.own_ledger())?,
-            history,
-            &plan.lock.ceiling,
-            conduct.shard,
-        )?,
-        tell,
+        scheduler: Scheduler::open(&run.lock, ledger, history, &plan.lock.ceiling, shard)?,
+        scorers,
+        gradebook,
+        on_event,
     };
-    let queue = Mutex::new(schedule(&run.lock));
-    let worked = try_map(&vec![(); conduct.jobs], conduct.jobs, |()| {
-        while !runner.scheduler.is_stopped() {
-            let Some(attempt) = queue.lock().unwrap().next() else {
-                break;
-            };
-            if is_due(&attempt, &runner.scheduler.slot(&attempt)) {
-                runner
-                    .attempt(&attempt)
-                    .inspect_err(|error| runner.scheduler.fail(error))?;
-            }
-        }
-        anyhow::Ok(())
-    });
-    let closed = runner.scheduler.close();
-    worked.and(closed)?;
-    drop((queue, own));
+    worker.make_attempts(options.jobs, is_due)?;
     Ok(run)
 }
 
-/// One round of all cases at a time, so that a run that stops early has treated them alike.
-fn schedule(lock: &Lock) -> impl Iterator<Item = AttemptId> + Send {
+/// Takes `out` for this process, and checks that it holds the same shard as before.
+fn claim_run_dir(plan: &Plan, out: &Path, shard: Option<Shard>) -> Result<RunDir> {
+    let mut run = RunDir::claim(out, Some(&plan.lock))?;
+    if let Some(shard) = shard {
+        run.split_as(Split {
+            format: FORMAT,
+            of: shard.of,
+            shard: Some(shard),
+        })?;
+    } else if let Some(held) = run.shard() {
+        let error = InputError::in_file(out, format!("holds shard {held}"));
+        return Err(error.hint("give --shard to go on with it").into());
+    }
+    Ok(run)
+}
+
+/// Orders attempts one round of all cases at a time, so that a run that stops early has treated
+/// the cases alike. The seed decides the order within each round.
+fn attempt_order(lock: &Lock) -> impl Iterator<Item = AttemptId> + Send {
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(lock.seed);
     (1..=lock.runs).flat_map(move |repeat| {
         let mut cases: Vec<_> = lock.cases.keys().collect();
@@ -152,77 +156,106 @@ fn schedule(lock: &Lock) -> impl Iterator<Item = AttemptId> + Send {
     })
 }
 
-/// What the executor wrote is its answer, however bad, and is never asked for again.
-fn is_due(slot: &AttemptState, lock: &Lock, conduct: &RunOptions) -> bool {
-    match slot.result() {
+/// Whether an attempt is still to be tried. Whatever the executor wrote is its answer, however bad,
+/// and is never asked for again.
+fn needs_try(state: &AttemptState, max_retries: u32, options: &RunOptions) -> bool {
+    match state.result() {
         None => true,
         Some(AttemptStatus::Spawn | AttemptStatus::Crashed | AttemptStatus::Timeout) => {
-            conduct.retry_failed
-                || (slot.kind.is_some_and(FailureKind::is_transient) && slot.tries <= lock.retries)
+            let is_transient = state.kind.is_some_and(FailureKind::is_transient);
+            options.retry_failed || (is_transient && state.tries <= max_retries)
         }
         Some(_) => false,
     }
 }
 
-impl Runner<'_> {
-    fn attempt(&self, attempt: &AttemptId) -> Result<()> {
-        match self.try_until_ended(attempt) {
-            // What has no grade gets one when the run goes on.
-            Err(error) if error.is::<Interrupted>() => Ok(()),
-            other => other,
-        }
+impl Worker<'_> {
+    /// Works through the due attempts on `jobs` threads, until none is left or the run stops.
+    fn make_attempts(
+        self,
+        jobs: usize,
+        is_due: impl Fn(&AttemptId, &AttemptState) -> bool + Sync,
+    ) -> Result<()> {
+        let queue = Mutex::new(attempt_order(&self.run.lock));
+        let worked = try_map(&vec![(); jobs], jobs, |()| {
+            while !self.scheduler.is_stopped() {
+                let Some(attempt) = queue.lock().unwrap().next() else {
+                    break;
+                };
+                if !is_due(&attempt, &self.scheduler.attempt_state(&attempt)) {
+                    continue;
+                }
+                match self.make_attempt(&attempt) {
+                    Ok(()) => {}
+                    // The answer is stored, and is graded when the run is resumed.
+                    Err(error) if error.is::<Interrupted>() => {}
+                    Err(error) => {
+                        self.scheduler.fail(&error);
+                        return Err(error);
+                    }
+                }
+            }
+            Ok(())
+        });
+        let closed = self.scheduler.close();
+        worked.and(closed)
     }
 
-    fn try_until_ended(&self, attempt: &AttemptId) -> Result<()> {
-        let (payload, case, marker) = self.markers.load(&attempt.case)?;
-        if let CaseScorer::Task(Err(why)) = &marker {
-            self.scheduler.skip_unjudgeable(format!(
-                "`{}` was not tried, as {}",
-                attempt.case,
-                head(why, 1000)
-            ));
+    /// Tries an attempt until it has a result or may not be tried again, and grades its answer.
+    fn make_attempt(&self, attempt: &AttemptId) -> Result<()> {
+        let (payload, case, scorer) = self.scorers.load(&attempt.case)?;
+        if let CaseScorer::Task(Err(why)) = &scorer {
+            info!(case = ?attempt.case, "skipping a task that cannot be judged here");
+            let why = head(&why.to_string(), 1000);
+            self.scheduler
+                .skip_unjudgeable(format!("`{}` was not tried, as {why}", attempt.case));
             return Ok(());
         }
         for retries in 0.. {
             let Some(admitted) = self.scheduler.admit(attempt)? else {
                 break;
             };
-            let mut ended = admitted.interrupted();
-            let failure = match self.call(&admitted, &payload, &case, &mut ended) {
+            let mut ended = admitted.interrupted_record();
+            let failure = match self.call_executor(&admitted, &payload, &case, &mut ended) {
                 Ok(failure) => failure,
                 Err(error) => {
                     ended.detail = format!("evalbox failed: {error:#}");
                     self.scheduler.fail(&error);
-                    // If even this cannot be written, the next run finds the try open and charges it.
+                    // If this cannot be written either, a resumed run finds the try open and
+                    // charges for it.
                     let _ = self.scheduler.settle(admitted, &ended, None);
                     return Err(error);
                 }
             };
-            let wait = failure
-                .filter(|_| retries < self.plan.lock.retries)
-                .and_then(|failure| back_off(&failure, retries));
-            self.scheduler.settle(admitted, &ended, wait)?;
-            if let Some(answer) = ended
-                .work
-                .or(ended.stdout)
-                .filter(|_| ended.status == AttemptStatus::Completed)
+            let retry_in = match failure {
+                Some(failure) if retries < self.plan.lock.retries => retry_delay(&failure, retries),
+                _ => None,
+            };
+            self.scheduler.settle(admitted, &ended, retry_in)?;
+            if ended.status == AttemptStatus::Completed
+                && let Some(answer) = ended.work.or(ended.stdout)
             {
-                self.grades.add(
-                    &self
-                        .markers
-                        .grade(self.run, &case, &marker, attempt, answer)?,
-                )?;
+                debug!(case = ?attempt.case, repeat = attempt.repeat, "grading the answer");
+                let grades = self
+                    .scorers
+                    .grade(self.run, &case, &scorer, attempt, answer)?;
+                self.gradebook.add(&grades)?;
             }
-            (self.tell)(Event::Ended(&ended, wait));
-            if wait.is_none() {
+            (self.on_event)(Event::TryEnded {
+                ended: &ended,
+                retry_in,
+            });
+            if retry_in.is_none() {
                 break;
             }
         }
         Ok(())
     }
 
-    /// Calls the executor, and fills in `ended` with as much as becomes known.
-    fn call(
+    /// Calls the executor once, and returns its failure if it had one.
+    ///
+    /// `ended` is filled in as facts become known, so that it is still useful after an error.
+    fn call_executor(
         &self,
         admitted: &AdmittedTry,
         payload: &Payload,
@@ -234,8 +267,8 @@ impl Runner<'_> {
             reservation: admitted.allowance,
         };
         let failure = match case.brief.kind {
-            Kind::Review => self.review(payload, limits, ended)?,
-            Kind::Task => self.task(payload, case, limits, ended)?,
+            Kind::Review => self.call_reviewer(payload, limits, ended)?,
+            Kind::Task => self.call_agent(payload, case, limits, ended)?,
         };
         match &failure {
             None => ended.status = AttemptStatus::Completed,
@@ -248,88 +281,114 @@ impl Runner<'_> {
         Ok(failure)
     }
 
-    fn review(
+    fn call_reviewer(
         &self,
         payload: &Payload,
-        allowance: CallLimits,
+        limits: CallLimits,
         ended: &mut Ended,
     ) -> Result<Option<ExecutorFailure>> {
         let called =
-            executor::call::<Answer>(&self.plan.sandbox, &self.plan.executor, payload, allowance)?;
-        let result = self.store(called, ended)?;
+            executor::call::<Answer>(&self.plan.sandbox, &self.plan.executor, payload, limits)?;
+        let result = self.record_call(called, ended)?;
         ended.verdict = result.as_ref().ok().map(|answer| answer.verdict);
         Ok(result.err())
     }
 
-    fn task(
+    fn call_agent(
         &self,
         payload: &Payload,
         case: &Case,
-        allowance: CallLimits,
+        limits: CallLimits,
         ended: &mut Ended,
     ) -> Result<Option<ExecutorFailure>> {
-        let (
-            Plan {
-                sandbox,
-                executor,
-                developer,
-                ..
-            },
-            states,
-        ) = (self.plan, case.states()?);
-        // The reference control finds its work done, and it is then read and judged as any agent's is.
-        let done = states
-            .fixed
-            .as_ref()
-            .filter(|_| executor.adapter.is_reference());
-        let done = done.map(|fix| Payload {
-            request: payload.request.clone(),
-            tree: fix.tree.clone(),
-        });
-        let task = Task {
-            sandbox,
-            agent: executor,
-            developer: developer.as_ref(),
-            payload: done.as_ref().unwrap_or(payload),
-            conversation: case.expect.conversation.as_ref(),
-            allowance,
+        let plan = self.plan;
+        let states = case.states()?;
+        // The reference control is given the solved tree, which is then judged like any agent's work.
+        let solved = match &states.fixed {
+            Some(fixed) if plan.executor.adapter.is_reference() => Some(Payload {
+                request: payload.request.clone(),
+                tree: fixed.tree.clone(),
+            }),
+            _ => None,
         };
-        let AgentOutput { tree, transcript } = match self.store(task.attempt()?, ended)? {
-            Ok(left) => left,
+        let task = Task {
+            sandbox: &plan.sandbox,
+            agent: &plan.executor,
+            developer: plan.developer.as_ref(),
+            payload: solved.as_ref().unwrap_or(payload),
+            conversation: case.expect.conversation.as_ref(),
+            allowance: limits,
+        };
+        let AgentOutput { tree, transcript } = match self.record_call(task.attempt()?, ended)? {
+            Ok(output) => output,
             Err(failure) => return Ok(Some(failure)),
         };
         let (tree, left_out) = admit(case, &states, &tree);
-        let diff = self.run.store(&patch::between(&states.candidate, &tree))?;
-        ended.work = Some(self.run.store_json(&Work {
-            diff,
+        let work = Work {
+            diff: self.run.store(&patch::between(&states.candidate, &tree))?,
             left_out,
             transcript,
-        })?);
+        };
+        ended.work = Some(self.run.store_json(&work)?);
         Ok(None)
     }
 
-    fn store<T>(
+    /// Stores a call's output, notes what it used in `ended`, and returns its result.
+    fn record_call<T>(
         &self,
         called: CallResult<T>,
         ended: &mut Ended,
     ) -> Result<Result<T, ExecutorFailure>> {
-        (ended.spend, ended.refused_hosts) = (called.spend, called.refused_hosts);
+        ended.spend = called.spend;
+        ended.refused_hosts = called.refused_hosts;
         ended.duration_ms = Some(called.duration.as_millis() as u64);
-        (ended.stdout, ended.stderr) = (
-            self.run.store(&called.stdout)?,
-            self.run.store(&called.stderr)?,
-        );
+        // The record names both outputs or neither.
+        let stdout = self.run.store(&called.stdout)?;
+        let stderr = self.run.store(&called.stderr)?;
+        ended.stdout = stdout;
+        ended.stderr = stderr;
         Ok(called.result)
     }
 }
 
-/// How long to wait before trying again; nothing if the failure will not pass by itself.
-fn back_off(failure: &ExecutorFailure, retries: u32) -> Option<Duration> {
-    failure.kind.filter(|kind| kind.is_transient())?;
-    let seconds = failure
-        .retry_after_seconds
-        .unwrap_or(FIRST_WAIT_SECONDS * 2f64.powi(retries as i32));
+/// How long to wait before trying again, or `None` if waiting will not help.
+fn retry_delay(failure: &ExecutorFailure, retries: u32) -> Option<Duration> {
+    if !failure.kind.is_some_and(FailureKind::is_transient) {
+        return None;
+    }
+    let doubled = FIRST_WAIT_SECONDS * 2f64.powi(retries as i32);
+    let seconds = failure.retry_after_seconds.unwrap_or(doubled);
     Some(Duration::from_secs_f64(
         seconds.clamp(0.0, LONGEST_WAIT_SECONDS),
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_transient_failure_is_retried_and_its_wait_is_bounded() {
+        let rate_limit = Some(FailureKind::RateLimit);
+        for (kind, retry_after_seconds, retries, seconds) in [
+            (None, Some(5.0), 0, None),
+            (Some(FailureKind::Auth), None, 0, None),
+            (rate_limit, None, 0, Some(1)),
+            (rate_limit, None, 3, Some(8)),
+            (rate_limit, None, 100, Some(120)),
+            (rate_limit, Some(5.0), 3, Some(5)),
+            (rate_limit, Some(-5.0), 0, Some(0)),
+            (rate_limit, Some(1e300), 0, Some(120)),
+        ] {
+            let failure = ExecutorFailure {
+                kind,
+                retry_after_seconds,
+                ..ExecutorFailure::new(AttemptStatus::Crashed, "")
+            };
+            assert_eq!(
+                retry_delay(&failure, retries),
+                seconds.map(Duration::from_secs)
+            );
+        }
+    }
 }

@@ -1,12 +1,19 @@
-//! Whole jobs on a run: planning it, carrying it out, and reading it back.
+//! Plans a run, carries it out, and reads it back.
 
+pub mod estimate;
 mod execute;
+mod launcher;
+pub mod measure;
+mod new_lock;
 mod plan;
+pub mod power;
 pub mod read;
 mod request;
 mod scheduler;
+mod setup;
 pub mod verify;
 
-pub use self::execute::{Event, RunOptions, execute};
+pub use self::execute::{Event, RunOptions};
+pub use self::launcher::{Launcher, LockFile, RunOutcome};
 pub use self::plan::Plan;
 pub use self::request::{ExecutorChoice, RunRequest};

@@ -1,6 +1,9 @@
-//! Reading a run directory into what reports are made from.
+//! Reads a run directory into the data that reports and comparisons are made from.
 
 use std::collections::btree_map::Entry;
+use std::path::Path;
+
+use anyhow::Result;
 
 use crate::base::error::InputError;
 use crate::base::text::{head, name_of};
@@ -8,24 +11,51 @@ use crate::corpus::CaseId;
 use crate::ledger::{
     AttemptGrades, AttemptStatus, Grades, Record, RulingSource, Rulings, RunDir, Verification, Work,
 };
+use crate::report::compare::{Comparison, Terms, compare};
 use crate::report::detail::{Details, Explained, answer_key};
-use crate::report::estimate::Pilot;
 use crate::report::{Evidence, Report};
 use crate::score::review::account::settled;
 use crate::score::stored::{stored_answer, stored_grading};
 
-/// Of an agent's diff, this much is shown.
+/// At most this much of an agent's diff is shown.
 const MAX_DIFF_BYTES: usize = 256 << 10;
 
-pub fn evidence<'a>(run: &'a RunDir, chosen: Option<&str>) -> Result<Evidence<'a>, InputError> {
-    // Seals start from the lock, so an edited one leaves no grades. The ledger can still be reported.
-    let (grading, damage) = match stored_grading(run, chosen)
-        .and_then(|grading| Ok((grading, run.rulings()?, run.consulted()?, run.measures()?)))
-    {
-        Err(problem) if chosen.is_none() => (Default::default(), Some(problem.to_string())),
-        read => (read?, None),
+/// The report of a run under its latest grading.
+pub fn report(run: &RunDir) -> Result<Report, InputError> {
+    Ok(Report::of(&evidence(run, None)?))
+}
+
+/// Compares the run in `b` against the run in `a`. A damaged run is refused.
+pub fn comparison(a: &Path, b: &Path, terms: &Terms) -> Result<Comparison> {
+    let run_a = RunDir::open(a)?;
+    let run_b = RunDir::open(b)?;
+    let a = evidence(&run_a, None)?;
+    let b = evidence(&run_b, None)?;
+    if let Some(damage) = a.damage.as_ref().or(b.damage.as_ref()) {
+        return Err(InputError::new(damage).into());
+    }
+    Ok(compare(&a, &b, terms)?)
+}
+
+/// Reads all that a run's figures come from.
+///
+/// `grading_prefix` chooses an earlier grading by the start of its digest.
+pub fn evidence<'a>(
+    run: &'a RunDir,
+    grading_prefix: Option<&str>,
+) -> Result<Evidence<'a>, InputError> {
+    let read_scores = || {
+        let grading = stored_grading(run, grading_prefix)?;
+        Ok::<_, InputError>((grading, run.rulings()?, run.consulted()?, run.measures()?))
     };
-    let (grading, rulings, consulted, measures) = grading;
+    // Every seal depends on the lock, so a run whose lock was edited has no valid grades. Its
+    // ledger can still be reported.
+    let (scores, damage) = match read_scores() {
+        Ok(scores) => (scores, None),
+        Err(error) if grading_prefix.is_none() => (Default::default(), Some(error.to_string())),
+        Err(error) => return Err(error),
+    };
+    let (grading, rulings, judge_cost, measurements) = scores;
     let mut evidence = Evidence::new(&run.lock, run.shard(), grading);
     let history = run.history(Verification::Form, |record| evidence.add_record(record))?;
     if let Some(digest) = evidence.graded.as_ref().map(|entry| entry.grading) {
@@ -34,126 +64,108 @@ pub fn evidence<'a>(run: &'a RunDir, chosen: Option<&str>) -> Result<Evidence<'a
                 evidence.add_grade(&graded, &rulings);
             }
         })?;
-        evidence.is_regraded = run
-            .gradings()?
+        let gradings = run.gradings()?;
+        evidence.is_regraded = gradings
             .first()
             .is_some_and(|first| first.grading != digest);
     }
-    (evidence.consulted_usd, evidence.damage) = (consulted, damage);
+    evidence.consulted_usd = judge_cost;
+    evidence.damage = damage;
     evidence.add_history(history);
-    measures
-        .into_iter()
-        .for_each(|measured| evidence.add_measured(measured));
+    for measurement in measurements {
+        evidence.add_measured(measurement);
+    }
     Ok(evidence)
 }
 
-/// Of these cases, or with none named, of all.
+/// Reads the answers and the reasons for the grades of `cases`, or of all cases if it is empty.
 pub fn details(run: &RunDir, evidence: &Evidence, cases: &[CaseId]) -> Result<Details, InputError> {
     if let Some(unknown) = cases.iter().find(|id| !run.lock.cases.contains_key(*id)) {
         return Err(InputError::unknown("case", unknown, run.lock.cases.keys()));
     }
     let mut details = Details::default();
-    for case in evidence
-        .cases
-        .values()
-        .filter(|case| cases.is_empty() || cases.iter().any(|id| id == case.id))
-    {
-        if let Some(scheme) = &case.scheme {
+    for case in evidence.cases.values() {
+        if (cases.is_empty() || cases.contains(case.id))
+            && let Some(grading) = &case.scheme
+        {
             details
                 .sheets
-                .insert(case.id.to_owned(), run.document(scheme.sheet)?);
+                .insert(case.id.to_owned(), run.document(grading.sheet)?);
         }
     }
-    let history = run.history(Verification::Form, |record| match record {
-        Record::Ended(ended) if ended.status == AttemptStatus::Completed => {
-            drop(details.troubles.remove(&ended.attempt))
-        }
-        Record::Ended(ended) => drop(
+    let history = run.history(Verification::Form, |record| {
+        let Record::Ended(ended) = record else { return };
+        if ended.status == AttemptStatus::Completed {
+            details.troubles.remove(&ended.attempt);
+        } else {
             details
                 .troubles
-                .insert(ended.attempt.clone(), ended.detail.clone()),
-        ),
-        _ => {}
+                .insert(ended.attempt.clone(), ended.detail.clone());
+        }
     })?;
     let Some(entry) = &evidence.graded else {
         return Ok(details);
     };
     let rulings = run.rulings()?;
     run.grades(entry.grading, Verification::Form, |graded| {
-        let (id, key) = (
-            &graded.attempt.case,
-            answer_key(&graded.attempt.case, graded.stdout),
-        );
+        let id = &graded.attempt.case;
         if history.confirm(&graded).is_err() || !details.sheets.contains_key(id) {
             return Ok::<_, InputError>(());
         }
-        details.troubles.extend(
-            graded
-                .error
-                .clone()
-                .map(|why| (graded.attempt.clone(), why)),
-        );
-        if let Entry::Vacant(entry) = details.answers.entry(key) {
-            let fits = graded.grades.fit(evidence.cases[id].causes());
-            let grades = if fits {
-                explained(&graded.grades, &rulings)
+        if let Some(why) = &graded.error {
+            details.troubles.insert(graded.attempt.clone(), why.clone());
+        }
+        if let Entry::Vacant(entry) = details.answers.entry(answer_key(id, graded.stdout)) {
+            let grades = if graded.grades.fit(evidence.cases[id].causes()) {
+                apply_rulings(&graded.grades, &rulings)
             } else {
                 Grades::default()
             };
-            entry.insert(answer(run, &graded, grades)?);
+            entry.insert(read_answer(run, &graded, grades)?);
         }
         Ok(())
     })?;
     Ok(details)
 }
 
-fn answer(run: &RunDir, graded: &AttemptGrades, grades: Grades) -> Result<Explained, InputError> {
-    let mut explained = Explained {
+/// Reads a review's findings or an agent's work, to be shown with `grades`.
+fn read_answer(
+    run: &RunDir,
+    graded: &AttemptGrades,
+    grades: Grades,
+) -> Result<Explained, InputError> {
+    let mut answer = Explained {
         findings: Vec::new(),
         work: None,
         diff: String::new(),
         grades,
     };
     if run.lock.cases[&graded.attempt.case].expected.is_review() {
-        explained.findings = stored_answer(run, graded.stdout)?.findings;
+        answer.findings = stored_answer(run, graded.stdout)?.findings;
     } else {
         let work: Work = run.document(graded.stdout)?;
-        (explained.diff, explained.work) =
-            (head(&run.text(work.diff)?, MAX_DIFF_BYTES), Some(work));
+        answer.diff = head(&run.text(work.diff)?, MAX_DIFF_BYTES);
+        answer.work = Some(work);
     }
-    Ok(explained)
+    Ok(answer)
 }
 
-/// The grades as people's rulings leave them, with every ruling told in the reasons.
-fn explained(grades: &Grades, rulings: &Rulings) -> Grades {
-    let mut explained = settled(grades, |referral| {
-        rulings
-            .get(referral.id, RulingSource::Person)
-            .map(|ruled| ruled.ruling)
+/// Applies people's rulings to the grades. Every ruling, a model's too, is added to the reasons.
+fn apply_rulings(grades: &Grades, rulings: &Rulings) -> Grades {
+    let mut result = settled(grades, |referral| {
+        let record = rulings.get(referral.id, RulingSource::Person)?;
+        Some(record.ruling)
     });
-    for (referral, ruled) in grades
-        .referrals
-        .iter()
-        .filter_map(|referral| Some((referral, rulings.any(referral.id)?)))
-    {
-        let told = format!(
-            " Finding {} was ruled `{}` by {} ({}).",
-            referral.finding + 1,
-            name_of(&ruled.ruling),
-            ruled.by,
-            name_of(&ruled.kind)
-        );
-        explained.root_causes[referral.root_cause as usize].reason += &told;
+    for referral in &grades.referrals {
+        if let Some(record) = rulings.any(referral.id) {
+            result.root_causes[referral.root_cause as usize].reason += &format!(
+                " Finding {} was ruled `{}` by {} ({}).",
+                referral.finding + 1,
+                name_of(&record.ruling),
+                record.by,
+                name_of(&record.kind)
+            );
+        }
     }
-    explained
-}
-
-pub fn report(run: &RunDir) -> Result<Report, InputError> {
-    Ok(Report::of(&evidence(run, None)?))
-}
-
-pub fn pilot(run: &RunDir) -> Result<Pilot, InputError> {
-    let mut pilot = Pilot::default();
-    run.history(Verification::Form, |record| pilot.add(&run.lock, record))?;
-    Ok(pilot)
+    result
 }

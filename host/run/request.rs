@@ -1,4 +1,4 @@
-//! What the user asks of a run, before anything has been looked at.
+//! What the user asks of a run, before any of it has been checked.
 
 use std::path::PathBuf;
 
@@ -8,31 +8,37 @@ use crate::isolate::sandbox::{Enforcer, Resources};
 use crate::ledger::lock::{Ceiling, Lock};
 use crate::report::Metric;
 
+/// The settings of a run, as given on the command line or taken from a frozen lock.
 #[derive(Clone)]
 pub struct RunRequest {
     pub corpus: PathBuf,
     pub selection: Selection,
     pub skill_root: Option<PathBuf>,
     pub executor: ExecutorChoice,
-    /// From `evalbox.toml`.
+    /// The name of the simulated developer's executor in `evalbox.toml`.
     pub developer: Option<String>,
-    /// Grants beyond the executor's own: only `expose`, `env` and `allow_hosts` are read.
+    /// Access that is added to the executor's own. Only `expose`, `env` and `allow_hosts` are read.
     pub grants: ExecutorSpec,
     pub enforcer: Option<Enforcer>,
     pub resources: Resources,
+    /// How many attempts are made at each case.
     pub runs: u32,
     pub seed: u64,
     pub timeout_seconds: f64,
+    /// How many further tries follow a rate limit or an outage.
     pub retries: u32,
     pub ceiling: Ceiling,
     pub metrics: Vec<String>,
 }
 
+/// The executor that a request names.
 #[derive(Clone)]
 pub enum ExecutorChoice {
+    /// None was given, which only a dry run allows.
     None,
-    /// From `evalbox.toml`.
+    /// One that `evalbox.toml` defines.
     Named(String),
+    /// A command or a control from the command line.
     Given(Box<ExecutorSpec>),
 }
 
@@ -59,7 +65,9 @@ impl Default for RunRequest {
 
 impl From<&Lock> for RunRequest {
     /// The request that gives this lock again, if nothing has changed.
-    /// A named executor is looked up anew, as only the user's own file may say where a key goes.
+    ///
+    /// A named executor is looked up again, because only the user's own `evalbox.toml` may say
+    /// where an API key is sent.
     fn from(lock: &Lock) -> Self {
         let settings = &lock.executor.settings;
         Self {

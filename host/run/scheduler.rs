@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use tracing::{debug, info};
 
 use crate::base::budget::{Account, Budget, Refusal, Reservation};
 use crate::base::money::Usd;
@@ -19,11 +20,12 @@ use crate::ledger::{
 
 /// The run stops if this many attempts fail in the same way before any other result.
 const MAX_SAME_FAILURES: usize = 10;
-/// It stops sooner for a refused key or an empty account, which will not mend by themselves.
+/// It stops sooner for a refused key or an empty account, which waiting will not fix.
 const MAX_REFUSALS: usize = 3;
 /// How often a try that waits out a rate limit checks whether the run has stopped.
 const POLL: Duration = Duration::from_millis(50);
 
+/// Decides when a try may start and when the run stops, and records both in the ledger.
 pub struct Scheduler<'a> {
     lock: &'a Lock,
     /// Holds the ceiling, or this shard's share of it.
@@ -55,7 +57,7 @@ pub struct AdmittedTry<'a> {
 
 impl AdmittedTry<'_> {
     /// The record of this try if nothing more becomes known about it.
-    pub fn interrupted(&self) -> Ended {
+    pub fn interrupted_record(&self) -> Ended {
         interrupted_try(
             self.attempt.clone(),
             self.try_number,
@@ -98,11 +100,13 @@ impl State<'_> {
             ended.status,
             AttemptStatus::Completed | AttemptStatus::Interrupted
         );
-        self.same_failures
-            .take_if(|earlier| !is_failure || earlier.last().is_some_and(|last| *last != outcome));
         let Some(failures) = &mut self.same_failures else {
             return;
         };
+        if !is_failure || failures.last().is_some_and(|last| *last != outcome) {
+            self.same_failures = None;
+            return;
+        }
         failures.push(outcome);
         let limit = match ended.kind {
             Some(FailureKind::Auth | FailureKind::Quota) => MAX_REFUSALS,
@@ -148,15 +152,17 @@ impl<'a> Scheduler<'a> {
             same_failures: (!has_answer).then(Vec::new),
         };
         for ended in left_open {
+            info!(case = ?ended.attempt.case, "closing a try that an earlier process left open");
             state.commit(&Record::Ended(ended.into()))?;
         }
         if state.history.ceiling != *ceiling {
+            info!("amending the ceiling");
             let ceiling = ceiling.clone();
             state.commit(&Record::CeilingAmended { ceiling })?;
         }
         Ok(Self {
             lock,
-            budget: budget(&lock.share_of(ceiling, shard), &state.history),
+            budget: remaining_budget(&lock.share_of(ceiling, shard), &state.history),
             state: Mutex::new(state),
         })
     }
@@ -165,7 +171,7 @@ impl<'a> Scheduler<'a> {
         self.state.lock().unwrap()
     }
 
-    pub fn slot(&self, attempt: &AttemptId) -> AttemptState {
+    pub fn attempt_state(&self, attempt: &AttemptId) -> AttemptState {
         *self
             .state()
             .history
@@ -189,6 +195,7 @@ impl<'a> Scheduler<'a> {
                 let whose = group.map_or("the run".into(), |id| format!("the stratum `{id}`"));
                 let why =
                     format!("reserving {amount} more would pass the {ceiling} ceiling of {whose}");
+                info!(case = ?attempt.case, ?why, "skipping an attempt");
                 self.state().skipped = Some((StopReason::Ceiling, why));
                 return Ok(None);
             }
@@ -209,6 +216,7 @@ impl<'a> Scheduler<'a> {
             reserved_usd: amount,
             at: jiff::Timestamp::now(),
         }))?;
+        debug!(case = ?attempt.case, repeat = attempt.repeat, try_number, reserved = %amount, "a try started");
         Ok(Some(AdmittedTry {
             attempt: attempt.clone(),
             try_number,
@@ -217,7 +225,7 @@ impl<'a> Scheduler<'a> {
         }))
     }
 
-    /// Returns `None` if the run stops first.
+    /// Waits until tries may start again and locks the state, or returns `None` if the run stops.
     fn wait_for_rate_limit(&self) -> Option<MutexGuard<'_, State<'a>>> {
         loop {
             let state = self.state();
@@ -242,6 +250,7 @@ impl<'a> Scheduler<'a> {
         let mut state = self.state();
         state.commit(&Record::Ended(ended.clone().into()))?;
         let charged = ended.spend.charged_usd;
+        info!(case = ?ended.attempt.case, repeat = ended.attempt.repeat, status = ?ended.status, %charged, "a try ended");
         if let Some(reserved) = admitted.allowance.filter(|reserved| charged > *reserved) {
             let detail = format!(
                 "an attempt at `{}` cost {charged}, and {reserved} was reserved",
@@ -253,7 +262,8 @@ impl<'a> Scheduler<'a> {
             Some(wait) => state.resume_at = state.resume_at.max(Instant::now() + wait),
             None => state.note_result(ended),
         }
-        // The money is freed only after the record is written, so a replay of the ledger never passes the ceiling.
+        // The money is freed only after the record is written, so that a replay of the ledger
+        // never passes the ceiling.
         admitted.reservation.settle(charged);
         Ok(())
     }
@@ -278,14 +288,17 @@ impl<'a> Scheduler<'a> {
             interrupted().then(|| (StopReason::Interrupted, "evalbox was told to stop".into()));
         let stop = state.stop.take().or(by_signal).or(state.skipped.take());
         match stop.filter(|stop| state.history.stopped.as_ref() != Some(stop)) {
-            Some((reason, detail)) => state.commit(&Record::Stopped { reason, detail }),
+            Some((reason, detail)) => {
+                info!(?reason, "the run stopped early");
+                state.commit(&Record::Stopped { reason, detail })
+            }
             None => Ok(()),
         }
     }
 }
 
 /// A budget that starts from what the ledger has already committed.
-fn budget(ceiling: &Ceiling, history: &History) -> Budget<StratumId> {
+fn remaining_budget(ceiling: &Ceiling, history: &History) -> Budget<StratumId> {
     let total = Account {
         ceiling: ceiling.run_usd,
         committed: history.committed(None),

@@ -3,6 +3,7 @@
 pub mod adjudicate;
 pub mod blindness;
 pub mod cases;
+pub mod grader_tools;
 pub mod grading;
 pub mod measure;
 pub mod regrade;

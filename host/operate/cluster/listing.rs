@@ -1,8 +1,9 @@
-//! Joining what the shards of `oracle check` or `census` printed as JSON.
+//! Joins the JSON that the shards of `oracle check` or `census` printed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -11,36 +12,43 @@ use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::toml_file::read_path;
 use crate::base::{FORMAT, MIB, json, unknown_format};
-use crate::corpus::CaseId;
-use crate::corpus::Corpus;
+use crate::corpus::{CaseId, Corpus};
 use crate::ledger::shard::Shard;
+use crate::ledger::write_durably;
 
 const MAX_BYTES: u64 = 512 * MIB;
 
-/// Says which parts of which job a document holds.
+/// Says which shards of which job a listing holds.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Parts {
     pub shards: BTreeSet<Shard>,
-    /// Of the corpus's version, and the ids of all the cases that were shared out.
+    /// The digest of the corpus's version and the ids of all the job's cases.
     pub job: Digest,
-    /// How many of those these shards have.
+    /// How many of the job's cases these shards have.
     pub cases: usize,
 }
 
 impl Parts {
-    /// Leaves in `ids` only the shard's own.
-    pub fn take(shard: Shard, corpus: &Corpus, ids: &mut Vec<CaseId>) -> Self {
+    /// Describes one shard of the job on `ids`, and returns that shard's own cases.
+    pub fn split(shard: Shard, corpus: &Corpus, ids: Vec<CaseId>) -> (Self, Vec<CaseId>) {
         let job = Digest::of_json(&(&corpus.manifest.version, &ids));
-        *ids = shard.part(std::mem::take(ids)).collect();
-        Self {
+        let own: Vec<_> = shard.part(ids).collect();
+        let parts = Self {
             shards: [shard].into(),
             job,
-            cases: ids.len(),
-        }
+            cases: own.len(),
+        };
+        (parts, own)
     }
 
+    /// How many shards the whole job has.
+    fn shard_count(&self) -> Option<u32> {
+        self.shards.first().map(|shard| shard.of)
+    }
+
+    /// The job's shards that are not among these.
     pub fn missing(&self) -> Vec<Shard> {
-        let of = self.shards.first().map_or(0, |shard| shard.of);
+        let of = self.shard_count().unwrap_or(0);
         (1..=of)
             .map(|index| Shard { index, of })
             .filter(|shard| !self.shards.contains(shard))
@@ -48,77 +56,57 @@ impl Parts {
     }
 }
 
-/// It has `cases` if it is a check's, and `tasks` if it is a census's.
+/// The JSON of one or more shards: a row for each case.
 #[derive(Serialize, Deserialize)]
 pub struct Listing {
     format: u32,
     pub parts: Parts,
+    /// The rows of `oracle check`.
     #[serde(skip_serializing_if = "Option::is_none")]
     cases: Option<Vec<Value>>,
+    /// The rows of `census`.
     #[serde(skip_serializing_if = "Option::is_none")]
     tasks: Option<Vec<Value>>,
 }
 
 impl Listing {
-    /// There is at least one path. Of two rows for one case, the later stands.
+    /// Joins the listings in `paths`, which is not empty. Of two rows for a case, the later is kept.
     pub fn join(paths: &[PathBuf]) -> Result<Self, InputError> {
-        let (mut joined, mut rows) = (None::<Self>, BTreeMap::new());
-        for path in paths {
-            let hint = "merge takes run directories, or what `oracle check` or `census` printed with --shard and --json";
-            let mut part: Self = json::parse(&read_path(path, MAX_BYTES)?, path)
-                .map_err(|problem| problem.hint(hint))?;
-            let own = part
-                .cases
-                .iter_mut()
-                .chain(&mut part.tasks)
-                .flat_map(std::mem::take);
-            let own: Vec<_> = own.collect();
-            if own.len() != part.parts.cases {
-                return Err(InputError::in_file(
-                    path,
-                    format!(
-                        "it has {} of its {} cases: its command did not finish",
-                        own.len(),
-                        part.parts.cases
-                    ),
-                ));
+        let (first_path, other_paths) = paths.split_first().expect("there is at least one path");
+        let mut rows = BTreeMap::new();
+        let mut joined = Self::read(first_path)?;
+        joined.move_rows_to(&mut rows);
+        for path in other_paths {
+            let mut listing = Self::read(path)?;
+            if !joined.is_same_job(&listing) {
+                let message = format!("is not a shard of the same job as {}", first_path.display());
+                return Err(InputError::in_file(path, message));
             }
-            rows.extend(
-                own.into_iter()
-                    .map(|row| (row["id"].as_str().unwrap_or_default().to_owned(), row)),
-            );
-            let job = |part: &Self| {
-                (
-                    part.format,
-                    part.parts.job,
-                    part.is_census(),
-                    part.parts.shards.first().map(|shard| shard.of),
-                )
-            };
-            match &mut joined {
-                _ if part.format != FORMAT => {
-                    return Err(InputError::in_file(path, unknown_format(part.format)));
-                }
-                Some(joined) if job(joined) == job(&part) => {
-                    joined.parts.shards.extend(part.parts.shards)
-                }
-                Some(_) => {
-                    return Err(InputError::in_file(
-                        path,
-                        format!("is not a shard of the same job as {}", paths[0].display()),
-                    ));
-                }
-                None => joined = Some(part),
-            }
+            listing.move_rows_to(&mut rows);
+            joined.parts.shards.extend(listing.parts.shards);
         }
-        let mut joined = joined.expect("there is at least one path");
         joined.parts.cases = rows.len();
-        *(if joined.is_census() {
-            &mut joined.tasks
+        let rows = Some(rows.into_values().collect());
+        if joined.is_census() {
+            joined.tasks = rows;
         } else {
-            &mut joined.cases
-        }) = Some(rows.into_values().collect());
+            joined.cases = rows;
+        }
         Ok(joined)
+    }
+
+    /// Like [`Self::join`], but starts from the listing in `earlier` if that file exists.
+    pub fn join_onto(earlier: &Path, paths: &[PathBuf]) -> Result<Self, InputError> {
+        let mut paths = paths.to_vec();
+        if earlier.exists() {
+            paths.insert(0, earlier.to_owned());
+        }
+        Self::join(&paths)
+    }
+
+    pub fn write(&self, path: &Path) -> anyhow::Result<()> {
+        write_durably(path, &serde_json::to_vec_pretty(self)?)
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     pub fn is_census(&self) -> bool {
@@ -126,12 +114,47 @@ impl Listing {
     }
 
     pub fn rows<T: DeserializeOwned>(&self) -> Result<Vec<T>, InputError> {
-        let rows = self.cases.iter().chain(&self.tasks).flatten();
-        rows.map(|row| {
+        let parse = |row: &Value| {
             T::deserialize(row).map_err(|error| {
                 InputError::new(format!("the row of {} is damaged: {error}", row["id"]))
             })
-        })
-        .collect()
+        };
+        self.raw_rows().map(parse).collect()
+    }
+
+    /// Reads a listing, and refuses one that lacks rows or is in another format.
+    fn read(path: &Path) -> Result<Self, InputError> {
+        let hint = "merge takes run directories, or what `oracle check` or `census` printed with --shard and --json";
+        let bytes = read_path(path, MAX_BYTES)?;
+        let listing: Self = json::parse(&bytes, path).map_err(|error| error.hint(hint))?;
+        let found = listing.raw_rows().count();
+        let expected = listing.parts.cases;
+        if found != expected {
+            let message =
+                format!("it has {found} of its {expected} cases: its command did not finish");
+            return Err(InputError::in_file(path, message));
+        }
+        if listing.format != FORMAT {
+            return Err(InputError::in_file(path, unknown_format(listing.format)));
+        }
+        Ok(listing)
+    }
+
+    fn raw_rows(&self) -> impl Iterator<Item = &Value> {
+        self.cases.iter().chain(&self.tasks).flatten()
+    }
+
+    fn move_rows_to(&mut self, rows_by_id: &mut BTreeMap<CaseId, Value>) {
+        for rows in self.cases.iter_mut().chain(&mut self.tasks) {
+            for row in rows.drain(..) {
+                rows_by_id.insert(row["id"].as_str().unwrap_or_default().into(), row);
+            }
+        }
+    }
+
+    fn is_same_job(&self, other: &Self) -> bool {
+        self.parts.job == other.parts.job
+            && self.is_census() == other.is_census()
+            && self.parts.shard_count() == other.parts.shard_count()
     }
 }

@@ -1,5 +1,6 @@
-//! Jobs that are split into shards: running them on Slurm, and joining what they give.
+//! Splits a job into shards, runs them on Slurm, and joins their results.
 
 pub mod listing;
 pub mod merge;
+pub mod placement;
 pub mod slurm;

@@ -1,215 +1,318 @@
-//! Running this very command as a Slurm job array, one task for each shard.
+//! Runs the current command again as a Slurm job array, with one task for each shard.
 //!
 //! Each task gets the same arguments, and a variable that tells it which shard it is.
 
-use std::ffi::OsString;
-use std::fs;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
+use tracing::{debug, info};
 
 use crate::base::error::InputError;
 use crate::base::text::tail;
-use crate::isolate::sandbox::interrupted;
+use crate::isolate::sandbox::{interrupt_on_signals, interrupted};
+use crate::ledger::shard::Shard;
 
-/// Holds `I/N` in a task of the array.
-pub const SHARD: &str = "EVALBOX_SLURM_SHARD";
-/// A shard that dies without Slurm's requeueing it is submitted this many times in all.
-const SUBMISSIONS: usize = 3;
-/// The controller is shared, so it is asked less and less often.
-const POLL_SECONDS: std::ops::Range<f64> = 0.5..30.0;
-/// It may be away for so many polls in a row.
-const MAX_SILENCES: usize = 20;
+/// The variable that holds `I/N` in a task of the array.
+const SHARD_VARIABLE: &str = "EVALBOX_SLURM_SHARD";
+/// A shard that dies, and that Slurm does not requeue, is submitted at most this many times.
+const MAX_SUBMISSIONS: usize = 3;
+/// Slurm's controller is shared, so the wait between polls grows from the first to the longest.
+const FIRST_POLL_SECONDS: f64 = 0.5;
+const LONGEST_POLL_SECONDS: f64 = 30.0;
+/// The controller may fail to answer this many polls in a row.
+const MAX_FAILED_POLLS: usize = 20;
+/// A message quotes at most this much of the end of a log.
+const MAX_QUOTED_BYTES: usize = 500;
+/// These come before the user's arguments to `sbatch`, which can so override them.
+const SBATCH_DEFAULTS: [&str; 5] = [
+    "--parsable",
+    "--requeue",
+    "--export=ALL",
+    "--open-mode=append",
+    "--job-name=evalbox",
+];
 
-pub struct Array<'a> {
-    /// For the script, and each task's output, log and exit status. Every node must see it.
-    pub dir: &'a Path,
-    pub shards: u32,
-    pub sbatch: &'a [String],
+/// The shard that this process is to do, if it is a task of an array.
+pub fn own_shard() -> Option<Shard> {
+    std::env::var(SHARD_VARIABLE).ok()?.parse().ok()
 }
 
-fn slurm(
-    program: &str,
-    arguments: impl IntoIterator<Item = impl Into<OsString>>,
-) -> Result<Output> {
-    let output = Command::new(program)
-        .args(arguments.into_iter().map(Into::into))
-        .output();
-    output.with_context(|| format!("cannot start Slurm's {program}"))
+/// A request to run the current command as a job array.
+pub struct Submission<'a> {
+    pub shards: u32,
+    /// The user's arguments to `sbatch`.
+    pub sbatch: &'a [String],
+    pub on_event: Box<dyn Fn(ArrayEvent) + 'a>,
+}
+
+/// A step of a job array, for the caller to show.
+pub enum ArrayEvent<'a> {
+    Started {
+        shards: u32,
+    },
+    Polled {
+        ended: usize,
+    },
+    /// No task is left. `failures` has a message for each shard that gave no result.
+    Finished {
+        failures: &'a [String],
+    },
+}
+
+/// What the tasks of an array left behind.
+pub struct ArrayResults {
+    /// For each shard, the file that holds what it printed.
+    pub stdout_files: Vec<PathBuf>,
+    /// Some shard gave no result.
+    pub has_failures: bool,
+}
+
+impl Submission<'_> {
+    /// Submits the array, and returns when no task is left.
+    ///
+    /// `dir` holds the script, and each task's output, log and exit status. Every node must see it.
+    pub fn run_in(&self, dir: &Path) -> Result<ArrayResults> {
+        interrupt_on_signals()?;
+        (self.on_event)(ArrayEvent::Started {
+            shards: self.shards,
+        });
+        let array = Array {
+            submission: self,
+            dir,
+        };
+        array.run()?;
+        let failures: Vec<_> = array
+            .indices()
+            .filter_map(|index| array.failure(index))
+            .collect();
+        (self.on_event)(ArrayEvent::Finished {
+            failures: &failures,
+        });
+        Ok(ArrayResults {
+            stdout_files: array
+                .indices()
+                .map(|index| array.task_file(index, "json"))
+                .collect(),
+            has_failures: !failures.is_empty(),
+        })
+    }
+}
+
+/// A job array, and the directory that its tasks write to.
+struct Array<'a> {
+    submission: &'a Submission<'a>,
+    dir: &'a Path,
 }
 
 impl Array<'_> {
-    /// What task `index` printed.
-    pub fn stdout(&self, index: u32) -> PathBuf {
-        self.dir.join(format!("{index}.json"))
+    fn indices(&self) -> impl Iterator<Item = u32> {
+        1..=self.submission.shards
     }
 
-    fn status_path(&self, index: u32) -> PathBuf {
-        self.dir.join(format!("{index}.status"))
+    fn task_file(&self, index: u32, extension: &str) -> PathBuf {
+        self.dir.join(format!("{index}.{extension}"))
     }
 
-    /// Nothing if it has not ended by itself.
-    fn status(&self, index: u32) -> Option<u8> {
-        fs::read_to_string(self.status_path(index))
-            .ok()?
-            .trim()
-            .parse()
-            .ok()
-            .filter(|status| *status < 128)
+    /// A task's exit status, or `None` if it has not ended or a signal ended it.
+    fn exit_status(&self, index: u32) -> Option<u8> {
+        let text = fs::read_to_string(self.task_file(index, "status")).ok()?;
+        text.trim().parse().ok().filter(|status| *status < 128)
     }
 
-    /// Returns when no task is left, with why each shard that gave no result did not. `tell` is given how many have ended.
-    pub fn run(&self, tell: impl Fn(usize)) -> Result<Vec<String>> {
+    fn unfinished(&self) -> Vec<u32> {
+        self.indices()
+            .filter(|index| self.exit_status(*index).is_none())
+            .collect()
+    }
+
+    /// Says why a shard gave no result, or returns `None` if it gave one.
+    fn failure(&self, index: u32) -> Option<String> {
+        let ending = match self.exit_status(index) {
+            Some(0 | 1) => return None,
+            Some(status) => format!("exited with status {status}"),
+            None => "did not end".into(),
+        };
+        let log = self.task_file(index, "log");
+        let quoted = quote_end(&fs::read(&log).unwrap_or_default());
+        Some(format!(
+            "shard {index} {ending}; {} says: {quoted}",
+            log.display()
+        ))
+    }
+
+    fn run(&self) -> Result<()> {
         let script = self.dir.join("job.sh");
         fs::create_dir_all(self.dir)
             .and_then(|()| fs::write(&script, self.script()?))
             .with_context(|| format!("cannot write {}", script.display()))?;
-        let unended = || {
-            (1..=self.shards)
-                .filter(|index| self.status(*index).is_none())
-                .collect::<Vec<_>>()
-        };
-        // Two arrays would fight over the shards, so one that an earlier command left running is followed first.
+        // Two arrays must not work on the same shards, so wait for any that an earlier command left.
         let job_file = self.dir.join("job.id");
         if let Ok(job) = fs::read_to_string(&job_file) {
-            self.follow(&job, || {})?;
+            info!(
+                ?job,
+                "waiting for the job that an earlier command submitted"
+            );
+            wait_for_job(&job, || {})?;
         }
-        for index in (1..=self.shards).filter(|index| self.status_path(*index).exists()) {
-            fs::remove_file(self.status_path(index))?;
+        for index in self.indices() {
+            let status_file = self.task_file(index, "status");
+            if status_file.exists() {
+                fs::remove_file(status_file)?;
+            }
         }
-        for _ in 0..SUBMISSIONS {
-            if unended().is_empty() || interrupted() {
+        for _ in 0..MAX_SUBMISSIONS {
+            let unfinished = self.unfinished();
+            if unfinished.is_empty() || interrupted() {
                 break;
             }
-            let job = self.submit(&script, &unended())?;
+            let job = self.submit(&script, &unfinished)?;
             fs::write(&job_file, &job)?;
-            self.follow(&job, || tell(self.shards as usize - unended().len()))?;
+            info!(?job, shards = unfinished.len(), "submitted a job array");
+            wait_for_job(&job, || {
+                let ended = self.submission.shards as usize - self.unfinished().len();
+                (self.submission.on_event)(ArrayEvent::Polled { ended });
+            })?;
             fs::remove_file(&job_file)?;
         }
-        let failed =
-            (1..=self.shards).filter(|index| self.status(*index).is_none_or(|status| status > 1));
-        let why = |index| {
-            let log = self.dir.join(format!("{index}.log"));
-            let end = self.status(index).map_or("did not end".into(), |status| {
-                format!("exited with status {status}")
-            });
-            format!(
-                "shard {index} {end}; {} says: {}",
-                log.display(),
-                tail(
-                    &String::from_utf8_lossy(&fs::read(&log).unwrap_or_default()),
-                    500
-                )
-            )
-        };
-        Ok(failed.map(why).collect())
+        Ok(())
     }
 
-    fn script(&self) -> std::io::Result<Vec<u8>> {
-        let quoted = |word: OsString| {
-            shlex::bytes::try_quote(word.as_bytes())
-                .map(|word| word.into_owned())
-                .map_err(std::io::Error::other)
-        };
-        let words = [std::env::current_exe()?.into()]
-            .into_iter()
-            .chain(std::env::args_os().skip(1));
-        let command = words
-            .map(quoted)
-            .collect::<Result<Vec<_>, _>>()?
-            .join(&b' ');
-        let task = [
-            b"#!/bin/sh\ntask=",
-            &quoted(std::path::absolute(self.dir)?.into())?[..],
-            b"/$SLURM_ARRAY_TASK_ID\n",
-        ]
-        .concat();
-        let before = format!(
-            "rm -f \"$task.status\"\n{SHARD}=$SLURM_ARRAY_TASK_ID/{} ",
-            self.shards
-        );
-        Ok([
-            &task[..],
-            before.as_bytes(),
-            &command,
-            b" >\"$task.json\"\necho $? >\"$task.status\"\n",
-        ]
-        .concat())
+    /// The shell script of one task. It is bytes, as paths and arguments need not be UTF-8.
+    fn script(&self) -> io::Result<Vec<u8>> {
+        let mut words = vec![shell_quote(std::env::current_exe()?)?];
+        for argument in std::env::args_os().skip(1) {
+            words.push(shell_quote(argument)?);
+        }
+        let shards = self.submission.shards;
+        let mut script = b"#!/bin/sh\ntask=".to_vec();
+        script.extend(shell_quote(std::path::absolute(self.dir)?)?);
+        script.extend(b"/$SLURM_ARRAY_TASK_ID\n");
+        script.extend(b"rm -f \"$task.status\"\n");
+        script.extend(format!("{SHARD_VARIABLE}=$SLURM_ARRAY_TASK_ID/{shards} ").bytes());
+        script.extend(words.join(&b' '));
+        script.extend(b" >\"$task.json\"\n");
+        script.extend(b"echo $? >\"$task.status\"\n");
+        Ok(script)
     }
 
+    /// Submits a task for each of `indices`, and returns the job's id.
     fn submit(&self, script: &Path, indices: &[u32]) -> Result<String> {
-        let array: Vec<_> = indices.iter().map(u32::to_string).collect();
-        let log = std::path::absolute(self.dir)?
+        let indices: Vec<_> = indices.iter().map(u32::to_string).collect();
+        // Slurm expands `%` in the log's path.
+        let log_dir = std::path::absolute(self.dir)?
             .to_string_lossy()
             .replace('%', "%%");
-        let ours = [
-            format!("--array={}", array.join(",")),
-            format!("--output={log}/%a.log"),
-        ];
-        let flags = "--parsable --requeue --export=ALL --open-mode=append --job-name=evalbox"
-            .split(' ')
-            .map(str::to_owned);
-        let output = slurm(
-            "sbatch",
-            flags
-                .chain(self.sbatch.iter().cloned())
-                .chain(ours)
-                .map(OsString::from)
-                .chain([script.into()]),
+        let output = output_of(
+            Command::new("sbatch")
+                .args(SBATCH_DEFAULTS)
+                .args(self.submission.sbatch)
+                .arg(format!("--array={}", indices.join(",")))
+                .arg(format!("--output={log_dir}/%a.log"))
+                .arg(script),
         )?;
-        let said = String::from_utf8_lossy(&output.stdout);
-        match said
-            .trim()
-            .split(';')
-            .next()
-            .filter(|job| output.status.success() && job.parse::<u64>().is_ok())
-        {
-            Some(job) => Ok(job.to_owned()),
-            None => Err(InputError::new(format!(
-                "sbatch refused the job: {}",
-                tail(&String::from_utf8_lossy(&output.stderr), 500)
-            ))
-            .into()),
+        // It prints `JOB` or `JOB;CLUSTER`.
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        let job = stdout.trim().split(';').next().unwrap_or_default();
+        if !output.status.success() || job.parse::<u64>().is_err() {
+            let reason = quote_end(&output.stderr);
+            return Err(InputError::new(format!("sbatch refused the job: {reason}")).into());
         }
+        Ok(job.to_owned())
     }
+}
 
-    /// After Ctrl-C it cancels the job, and waits for it to go.
-    fn follow(&self, job: &str, tick: impl Fn()) -> Result<()> {
-        let (mut wait, mut silences) = (POLL_SECONDS.start, 0);
-        loop {
-            if interrupted() {
-                slurm("scancel", [job])?;
-            }
-            let output = slurm(
-                "squeue",
-                ["--noheader", "--format=%i", &format!("--jobs={job}")],
-            )?;
-            let complaint = String::from_utf8_lossy(&output.stderr);
-            silences = if output.status.success() {
-                0
-            } else {
-                silences + 1
-            };
-            tick();
-            if (output.status.success() && output.stdout.trim_ascii().is_empty())
-                || complaint.contains("Invalid job id")
-            {
-                return Ok(());
-            } else if silences > MAX_SILENCES {
-                bail!("squeue keeps failing, and job {job} may still be running: {complaint}");
-            }
-            let (tenths, was_interrupted) = ((wait * 10.0) as u32, interrupted());
-            (0..tenths)
-                .take_while(|_| was_interrupted == interrupted())
-                .for_each(|_| std::thread::sleep(Duration::from_millis(100)));
-            wait = if interrupted() {
-                POLL_SECONDS.start
-            } else {
-                (wait * 1.1).min(POLL_SECONDS.end)
-            };
+/// Polls until the job has left the queue. After Ctrl-C it cancels the job, and still waits.
+fn wait_for_job(job: &str, on_poll: impl Fn()) -> Result<()> {
+    let mut wait_seconds = FIRST_POLL_SECONDS;
+    let mut failed_polls = 0;
+    loop {
+        if interrupted() {
+            info!(?job, "cancelling the job");
+            output_of(Command::new("scancel").arg(job))?;
+        }
+        let arguments = ["--noheader", "--format=%i", &format!("--jobs={job}")];
+        let output = output_of(Command::new("squeue").args(arguments))?;
+        let answered = output.status.success();
+        debug!(?job, answered, "polled the queue");
+        on_poll();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        if (answered && output.stdout.trim_ascii().is_empty()) || stderr.contains("Invalid job id")
+        {
+            return Ok(());
+        }
+        failed_polls = if answered { 0 } else { failed_polls + 1 };
+        if failed_polls > MAX_FAILED_POLLS {
+            bail!("squeue keeps failing, and job {job} may still be running: {stderr}");
+        }
+        sleep_until_interrupted(wait_seconds);
+        wait_seconds = if interrupted() {
+            FIRST_POLL_SECONDS
+        } else {
+            (wait_seconds * 1.1).min(LONGEST_POLL_SECONDS)
+        };
+    }
+}
+
+/// Sleeps for `seconds`, but wakes early if Ctrl-C is pressed meanwhile.
+fn sleep_until_interrupted(seconds: f64) {
+    let was_interrupted = interrupted();
+    for _ in 0..(seconds * 10.0) as u32 {
+        if interrupted() != was_interrupted {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+fn output_of(command: &mut Command) -> Result<Output> {
+    let output = command.output();
+    output.with_context(|| format!("cannot start Slurm's {}", command.get_program().display()))
+}
+
+fn shell_quote(word: impl AsRef<OsStr>) -> io::Result<Vec<u8>> {
+    let quoted = shlex::bytes::try_quote(word.as_ref().as_bytes()).map_err(io::Error::other)?;
+    Ok(quoted.into_owned())
+}
+
+fn quote_end(output: &[u8]) -> String {
+    tail(&String::from_utf8_lossy(output), MAX_QUOTED_BYTES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shard_has_a_result_only_if_it_exited_with_0_or_1() {
+        let dir = tempfile::tempdir().unwrap();
+        let submission = Submission {
+            shards: 1,
+            sbatch: &[],
+            on_event: Box::new(|_| {}),
+        };
+        let array = Array {
+            submission: &submission,
+            dir: dir.path(),
+        };
+        for (status, is_unfinished, failure) in [
+            ("0\n", false, None),
+            ("1\n", false, None),
+            ("3\n", false, Some("shard 1 exited with status 3")),
+            ("137\n", true, Some("shard 1 did not end")),
+            ("", true, Some("shard 1 did not end")),
+        ] {
+            fs::write(array.task_file(1, "status"), status).unwrap();
+            assert_eq!(array.unfinished() == [1], is_unfinished, "{status}");
+            let message = array.failure(1);
+            assert_eq!(
+                message.as_ref().and_then(|text| text.split(';').next()),
+                failure
+            );
         }
     }
 }

@@ -4,6 +4,7 @@
 //! dimensions in which it has one of the change's values. For coverage, each dimension's points are
 //! split evenly among the change's values in it.
 
+pub mod change;
 pub mod classify;
 pub mod shadow;
 

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod document;
+pub mod job;
 pub mod runs;
 
 use std::collections::BTreeMap;

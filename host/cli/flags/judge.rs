@@ -1,16 +1,16 @@
-//! The flags of a model that is asked to judge.
+//! The flags that choose a model as a judge, and limit what it may spend.
 
 use std::time::Duration;
 
 use clap::Args;
 
-use super::Machine;
+use super::MachineFlags;
 use crate::base::money::Usd;
 use crate::executor::judge::JudgeSettings;
 
 #[derive(Args)]
 #[command(next_help_heading = "Model")]
-pub(super) struct JudgeFlags {
+pub struct JudgeFlags {
     /// The executor of evalbox.toml that judges
     #[arg(long, value_name = "EXECUTOR", requires_all = ["max_cost", "max_attempt_cost"])]
     judge: Option<String>,
@@ -24,11 +24,12 @@ pub(super) struct JudgeFlags {
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u64).range(1..=86_400))]
     timeout: u64,
     #[command(flatten)]
-    pub machine: Machine,
+    pub machine: MachineFlags,
 }
 
 impl JudgeFlags {
-    pub fn terms(&self) -> Option<JudgeSettings> {
+    /// The judge's settings, or `None` if no judge was named.
+    pub fn settings(&self) -> Option<JudgeSettings> {
         Some(JudgeSettings {
             executor: self.judge.clone()?,
             max_cost: self.max_cost?,

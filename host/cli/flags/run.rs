@@ -1,14 +1,14 @@
-//! The flags that go into a lock, which `run` and `freeze` share.
+//! The flags that go into a run's lock, which `run`, `freeze` and `watch run` share.
 
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::{Machine, Select};
+use super::{MachineFlags, SelectionFlags};
 use crate::base::command::Command;
-use crate::base::money::Usd;
+use crate::base::money::{AmountError, Usd};
 use crate::corpus::StratumId;
-use crate::executor::adapters::{self, Adapter, controls};
+use crate::executor::adapters::{self, controls};
 use crate::isolate::config::executor::ExecutorSpec;
 use crate::run::{ExecutorChoice, RunRequest};
 
@@ -32,10 +32,10 @@ enum CommandAdapter {
 }
 
 #[derive(Args)]
-pub(super) struct Settings {
+pub struct RunFlags {
     /// The corpus's directory
     #[arg(index = 1)]
-    pub corpus: Option<PathBuf>,
+    corpus: Option<PathBuf>,
     /// The executor's command
     #[arg(index = 2, last = true, value_name = "COMMAND", group = "who")]
     command: Vec<String>,
@@ -52,7 +52,7 @@ pub(super) struct Settings {
     #[arg(long, value_name = "NAME")]
     developer: Option<String>,
     #[command(flatten)]
-    select: Select,
+    select: SelectionFlags,
     /// The folder of skills to use in place of the corpus's own
     #[arg(long, value_name = "DIR")]
     skill_root: Option<PathBuf>,
@@ -81,13 +81,13 @@ pub(super) struct Settings {
     #[arg(long, value_name = "HOST", help_heading = "Sandbox")]
     allow_host: Vec<String>,
     /// Memory of all the executor's processes [default: 8192]
-    #[arg(long, value_name = "MIB", help_heading = "Sandbox", value_parser = amount())]
+    #[arg(long, value_name = "MIB", help_heading = "Sandbox", value_parser = resource_limit())]
     max_memory: Option<u64>,
     /// Processes that the executor may have at once [default: 512]
-    #[arg(long, value_name = "N", help_heading = "Sandbox", value_parser = amount())]
+    #[arg(long, value_name = "N", help_heading = "Sandbox", value_parser = resource_limit())]
     max_processes: Option<u64>,
     /// Disk that the executor may fill [default: 8192]
-    #[arg(long, value_name = "MIB", help_heading = "Sandbox", value_parser = amount())]
+    #[arg(long, value_name = "MIB", help_heading = "Sandbox", value_parser = resource_limit())]
     max_disk: Option<u64>,
     /// The ceiling of the run, or of one stratum; repeat for more
     #[arg(long, value_name = "[STRATUM=]USD", help_heading = "Cost", value_parser = ceiling)]
@@ -96,88 +96,88 @@ pub(super) struct Settings {
     #[arg(long, value_name = "USD", help_heading = "Cost")]
     max_attempt_cost: Option<Usd>,
     #[command(flatten, next_help_heading = "Options")]
-    pub machine: Machine,
+    pub machine: MachineFlags,
 }
 
-fn amount() -> impl clap::builder::TypedValueParser {
+/// Parses a limit on memory, processes or disk.
+fn resource_limit() -> impl clap::builder::TypedValueParser {
     clap::value_parser!(u64).range(1..=1 << 30)
 }
 
-fn ceiling(text: &str) -> Result<(Option<StratumId>, Usd), crate::base::money::AmountError> {
+/// Parses `USD` or `STRATUM=USD`.
+fn ceiling(text: &str) -> Result<(Option<StratumId>, Usd), AmountError> {
     match text.rsplit_once('=') {
         Some((stratum, amount)) => Ok((Some(stratum.into()), amount.parse()?)),
         None => Ok((None, text.parse()?)),
     }
 }
 
-fn set<T: Clone>(setting: &mut T, given: Option<&T>) {
-    if let Some(given) = given {
-        setting.clone_from(given);
+fn set_if_given<T: Clone>(setting: &mut T, flag: &Option<T>) {
+    if let Some(value) = flag {
+        setting.clone_from(value);
     }
 }
 
-fn some<T>(list: &Vec<T>) -> Option<&Vec<T>> {
-    Some(list).filter(|list| !list.is_empty())
+fn set_if_any<T: Clone>(setting: &mut Vec<T>, flags: &[T]) {
+    if !flags.is_empty() {
+        *setting = flags.to_vec();
+    }
 }
 
-impl Settings {
-    /// `request`, with each flag that was given in place of its own setting.
-    pub fn over(&self, mut request: RunRequest) -> RunRequest {
-        set(&mut request.corpus, self.corpus.as_ref());
-        set(&mut request.selection.cases, some(&self.select.cases));
-        set(&mut request.selection.strata, some(&self.select.strata));
-        set(&mut request.runs, self.runs.as_ref());
-        set(&mut request.seed, self.seed.as_ref());
-        set(&mut request.timeout_seconds, self.timeout.as_ref());
-        set(&mut request.retries, self.retries.as_ref());
-        set(&mut request.metrics, some(&self.metrics));
-        set(&mut request.grants.expose, some(&self.expose));
-        set(&mut request.grants.env, some(&self.env));
-        set(&mut request.grants.allow_hosts, some(&self.allow_host));
-        set(&mut request.resources.memory_mib, self.max_memory.as_ref());
-        set(
-            &mut request.resources.processes,
-            self.max_processes.as_ref(),
-        );
-        set(&mut request.resources.disk_mib, self.max_disk.as_ref());
+impl RunFlags {
+    /// Returns `request`, with the value of each flag that was given in place of its own.
+    pub fn apply_to(&self, mut request: RunRequest) -> RunRequest {
+        set_if_given(&mut request.corpus, &self.corpus);
+        set_if_any(&mut request.selection.cases, &self.select.cases);
+        set_if_any(&mut request.selection.strata, &self.select.strata);
+        set_if_given(&mut request.runs, &self.runs);
+        set_if_given(&mut request.seed, &self.seed);
+        set_if_given(&mut request.timeout_seconds, &self.timeout);
+        set_if_given(&mut request.retries, &self.retries);
+        set_if_any(&mut request.metrics, &self.metrics);
+        set_if_any(&mut request.grants.expose, &self.expose);
+        set_if_any(&mut request.grants.env, &self.env);
+        set_if_any(&mut request.grants.allow_hosts, &self.allow_host);
+        set_if_given(&mut request.resources.memory_mib, &self.max_memory);
+        set_if_given(&mut request.resources.processes, &self.max_processes);
+        set_if_given(&mut request.resources.disk_mib, &self.max_disk);
+        set_if_given(&mut request.executor, &self.executor_choice());
         request.skill_root = self.skill_root.clone().or(request.skill_root);
         request.selection.kind = self.select.kind.or(request.selection.kind);
         request.developer = self.developer.clone().or(request.developer);
         request.enforcer = self.machine.sandbox.or(request.enforcer);
-        request.executor = self.choice().unwrap_or(request.executor);
         request.ceiling.attempt_usd = self.max_attempt_cost.or(request.ceiling.attempt_usd);
         for (stratum, amount) in &self.max_cost {
-            match stratum {
-                Some(stratum) => drop(request.ceiling.strata_usd.insert(stratum.clone(), *amount)),
-                None => request.ceiling.run_usd = Some(*amount),
+            if let Some(stratum) = stratum {
+                request.ceiling.strata_usd.insert(stratum.clone(), *amount);
+            } else {
+                request.ceiling.run_usd = Some(*amount);
             }
         }
         request
     }
 
-    fn choice(&self) -> Option<ExecutorChoice> {
-        let given = |adapter: Adapter, command| {
-            ExecutorChoice::Given(Box::new(ExecutorSpec {
-                adapter: adapter.name.into(),
-                command,
-                ..ExecutorSpec::default()
-            }))
-        };
-        let control = self.control.map(|control| match control {
-            Control::Silent => given(controls::SILENT, None),
-            Control::Parrot => given(controls::PARROT, None),
-            Control::Reference => given(controls::REFERENCE, None),
-            Control::Shotgun => given(controls::SHOTGUN, None),
-        });
-        let adapter = match self.adapter {
-            None | Some(CommandAdapter::Command) => adapters::command::ADAPTER,
-            Some(CommandAdapter::Compris) => adapters::compris::ADAPTER,
-            Some(CommandAdapter::Sarif) => adapters::sarif::ADAPTER,
-        };
-        let command =
-            some(&self.command).map(|argv| given(adapter, Some(Command::Arguments(argv.clone()))));
-        control
-            .or(command)
-            .or(self.executor.clone().map(ExecutorChoice::Named))
+    fn executor_choice(&self) -> Option<ExecutorChoice> {
+        let mut spec = ExecutorSpec::default();
+        if let Some(control) = self.control {
+            let adapter = match control {
+                Control::Silent => controls::SILENT,
+                Control::Parrot => controls::PARROT,
+                Control::Shotgun => controls::SHOTGUN,
+                Control::Reference => controls::REFERENCE,
+            };
+            spec.adapter = adapter.name.into();
+        } else if !self.command.is_empty() {
+            let adapter = match self.adapter {
+                None | Some(CommandAdapter::Command) => adapters::command::ADAPTER,
+                Some(CommandAdapter::Compris) => adapters::compris::ADAPTER,
+                Some(CommandAdapter::Sarif) => adapters::sarif::ADAPTER,
+            };
+            spec.adapter = adapter.name.into();
+            spec.command = Some(Command::Arguments(self.command.clone()));
+        } else {
+            return self.executor.clone().map(ExecutorChoice::Named);
+        }
+        Some(ExecutorChoice::Given(Box::new(spec)))
     }
 }

@@ -1,0 +1,123 @@
+//! Does a job where the user asked: all of it here, one shard of it here, or its shards on Slurm.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::listing::{Listing, Parts};
+use super::merge::merge_runs;
+use super::slurm::Submission;
+use crate::corpus::{CaseId, Corpus};
+use crate::ledger::shard::Shard;
+use crate::ledger::{RunDir, write_durably};
+use crate::run::{Launcher, LockFile, Plan, RunOutcome, RunRequest};
+
+/// The lock that the shards of a run on Slurm must match. It is made when they are submitted.
+const SUBMITTED_LOCK: &str = "submitted.lock";
+
+/// This process's part in a job.
+pub enum Placement<'a> {
+    /// It does the whole job, or the one shard that the user named.
+    Local(Option<Shard>),
+    /// It submits the shards to Slurm, and joins their results.
+    Submit(Submission<'a>),
+    /// Slurm started it to do one shard.
+    SlurmTask(Shard),
+}
+
+/// What is left to do of a job that gives one row for each case.
+pub enum CaseWork {
+    /// This process is to do these cases. `parts` says which shard they are, if they are one.
+    ToDo {
+        ids: Vec<CaseId>,
+        parts: Option<Parts>,
+    },
+    /// Slurm has done all the cases.
+    Done(Listing),
+}
+
+impl Placement<'_> {
+    /// Picks this process's share of the cases, or has Slurm do them all.
+    pub fn share_cases(&self, corpus: &Corpus, ids: Vec<CaseId>) -> Result<CaseWork> {
+        Ok(match self {
+            Self::Local(None) => CaseWork::ToDo { ids, parts: None },
+            Self::Local(Some(shard)) | Self::SlurmTask(shard) => {
+                let (parts, ids) = Parts::split(*shard, corpus, ids);
+                CaseWork::ToDo {
+                    ids,
+                    parts: Some(parts),
+                }
+            }
+            Self::Submit(submission) => CaseWork::Done(list_on_slurm(submission)?),
+        })
+    }
+
+    /// Starts or resumes the run in `out`. Its shards on Slurm are kept beside it, in `OUT.shards`.
+    pub fn run(
+        &self,
+        launcher: &Launcher,
+        request: RunRequest,
+        frozen: Option<&LockFile>,
+        out: &Path,
+    ) -> Result<RunOutcome> {
+        // `components` drops a trailing slash.
+        let shards_dir = out.components().as_path().with_added_extension("shards");
+        let plan = launcher.prepare(request, frozen, &[out, &shards_dir])?;
+        match self {
+            Self::Local(shard) => launcher.carry_out(&plan, out, *shard),
+            Self::SlurmTask(shard) => {
+                let submitted = LockFile::read(&shards_dir.join(SUBMITTED_LOCK))?;
+                plan.check_matches(&submitted.lock, &submitted.path)?;
+                launcher.carry_out(&plan, &shard_dir(&shards_dir, shard.index), Some(*shard))
+            }
+            Self::Submit(submission) => {
+                if let Ok(earlier) = RunDir::open(out) {
+                    plan.check_resumes(earlier.lock, launcher.options.amend_ceiling, out)?;
+                }
+                run_on_slurm(submission, &plan, &shards_dir, out)
+            }
+        }
+    }
+}
+
+fn shard_dir(shards_dir: &Path, index: u32) -> PathBuf {
+    shards_dir.join(index.to_string())
+}
+
+/// Has Slurm carry out the shards of a run, and merges those that began into `out`.
+fn run_on_slurm(
+    submission: &Submission,
+    plan: &Plan,
+    shards_dir: &Path,
+    out: &Path,
+) -> Result<RunOutcome> {
+    let lock_path = shards_dir.join(SUBMITTED_LOCK);
+    std::fs::create_dir_all(shards_dir)
+        .and_then(|()| write_durably(&lock_path, &plan.lock.to_bytes()))
+        .with_context(|| format!("cannot write {}", lock_path.display()))?;
+    let results = submission.run_in(shards_dir)?;
+    let begun: Vec<_> = (1..=submission.shards)
+        .map(|index| shard_dir(shards_dir, index))
+        .filter(|path| RunDir::open(path).is_ok())
+        .collect();
+    ensure!(!begun.is_empty(), "no shard began");
+    Ok(RunOutcome {
+        run: merge_runs(&begun, out)?,
+        has_unreadable_cases: plan.has_unreadable_cases(),
+        has_failed_steps: results.has_failures,
+    })
+}
+
+/// Has Slurm run the shards of a command that prints a listing, and joins their listings.
+///
+/// The shards' files are kept only if one of them fails.
+fn list_on_slurm(submission: &Submission) -> Result<Listing> {
+    let mut dir = tempfile::Builder::new()
+        .prefix("evalbox-shards-")
+        .tempdir_in(".")?;
+    let results = submission.run_in(dir.path())?;
+    dir.disable_cleanup(results.has_failures);
+    // A shard's output is not the user's input, so this must not stay an `InputError`.
+    Listing::join(&results.stdout_files)
+        .map_err(|error| anyhow!("a shard gave no result: {}", error.message))
+}

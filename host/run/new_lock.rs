@@ -1,0 +1,128 @@
+//! Makes the lock of a new run: the record of everything that could change its results.
+
+use anyhow::Result;
+
+use super::request::{ExecutorChoice, RunRequest};
+use crate::base::digest::Digest;
+use crate::base::error::InputError;
+use crate::base::{FORMAT, VERSION};
+use crate::executor::Executor;
+use crate::executor::task::Developer;
+use crate::isolate::config::Config;
+use crate::isolate::graders::BUILT_IN;
+use crate::isolate::sandbox::Sandbox;
+use crate::ledger::lock::{Ceiling, Lock, LockedExecutor, LockedSandbox, Origin};
+use crate::score::cases::LoadedCases;
+
+/// The parts of a plan that its lock describes.
+pub struct LockInputs<'a> {
+    pub request: &'a RunRequest,
+    pub cases: &'a LoadedCases,
+    pub executor: &'a Executor,
+    pub developer: Option<&'a Developer>,
+    pub sandbox: &'a Sandbox,
+    /// The executor, and the developer's if there is one.
+    pub executors: &'a [&'a Executor],
+    pub config: &'a Config,
+}
+
+impl LockInputs<'_> {
+    pub fn make_lock(&self, ceiling: Ceiling) -> Result<Lock> {
+        let Self { request, cases, .. } = self;
+        let executor_name = match &request.executor {
+            ExecutorChoice::Named(name) => Some(name.clone()),
+            ExecutorChoice::Given(_) | ExecutorChoice::None => None,
+        };
+        let lock_developer = |developer: &Developer| {
+            lock_executor(
+                request.developer.clone(),
+                &developer.executor,
+                &developer.sandbox,
+            )
+        };
+        let mut prices = self.config.prices.clone();
+        prices.retain(|model, _| self.may_call(model));
+        let lock = Lock {
+            format: FORMAT,
+            origin: self.origin()?,
+            corpus_version: cases.corpus.manifest.version.clone(),
+            prompt: Digest::of_json(&cases.framing),
+            grader: self.uses_built_in_grader().then(|| Digest::of(BUILT_IN)),
+            executor: lock_executor(executor_name, self.executor, self.sandbox)?,
+            developer: self.developer.map(lock_developer).transpose()?,
+            sandbox: self.lock_sandbox(),
+            runs: request.runs,
+            seed: request.seed,
+            timeout_seconds: request.timeout_seconds,
+            retries: request.retries,
+            ceiling,
+            prices,
+            metrics: request.metrics.clone(),
+            strata: cases.strata.clone(),
+            cases: cases.cases.clone(),
+            unreadable_cases: cases.unreadable.keys().cloned().collect(),
+        };
+        lock.validate()?;
+        // JSON cannot hold a path that is not UTF-8, for example.
+        serde_json::to_value(&lock)
+            .map_err(|error| InputError::new(format!("the lock cannot be stored: {error}")))?;
+        Ok(lock)
+    }
+
+    fn origin(&self) -> Result<Origin> {
+        let Self { request, cases, .. } = self;
+        let declared = cases.corpus.manifest.strata.keys();
+        let not_run = declared.filter(|id| !cases.strata.contains_key(*id));
+        Ok(Origin {
+            evalbox: VERSION.into(),
+            at: jiff::Timestamp::now(),
+            corpus: cases.corpus.real_path.clone(),
+            skill_root: request
+                .skill_root
+                .as_ref()
+                .map(std::path::absolute)
+                .transpose()?,
+            cases: request.selection.cases.clone(),
+            strata: request.selection.strata.clone(),
+            kind: request.selection.kind,
+            strata_not_run: not_run.cloned().collect(),
+            grants: request.grants.clone(),
+        })
+    }
+
+    fn lock_sandbox(&self) -> LockedSandbox {
+        let enforcer = self.sandbox.enforcer;
+        LockedSandbox {
+            enforcer,
+            landlock_abi: self.sandbox.landlock_abi,
+            gaps: enforcer.gaps().iter().map(ToString::to_string).collect(),
+            limits: self.request.resources,
+        }
+    }
+
+    fn uses_built_in_grader(&self) -> bool {
+        let mut cases = self.cases.cases.values();
+        cases.any(|case| case.expected.is_review() && case.grader.is_none())
+    }
+
+    /// An executor that has a model API may call any model. Any other calls only the one it names.
+    fn may_call(&self, model: &str) -> bool {
+        let mut executors = self.executors.iter();
+        executors.any(|executor| {
+            executor.api().is_some() || executor.spec.model.as_deref() == Some(model)
+        })
+    }
+}
+
+fn lock_executor(
+    name: Option<String>,
+    executor: &Executor,
+    sandbox: &Sandbox,
+) -> Result<LockedExecutor> {
+    Ok(LockedExecutor {
+        name,
+        settings: executor.spec.clone(),
+        digest: executor.digest()?,
+        version: executor.version(sandbox)?,
+    })
+}
