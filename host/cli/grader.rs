@@ -17,7 +17,7 @@ use crate::corpus::CaseId;
 use crate::corpus::probes::ProbeKind;
 use crate::score::blindness::Borrowed;
 use crate::score::grader_tools::{self, CorpusCalibration, LineResult};
-use crate::score::review::calibrate::{Calibration, CalibrationStatus, Probed};
+use crate::score::review::calibrate::{Calibration, CalibrationStatus, ProbeResult};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -89,7 +89,7 @@ struct CalibrateJson<'a> {
 struct CaseJson<'a> {
     id: &'a CaseId,
     status: CalibrationStatus,
-    probes: &'a [Probed],
+    probes: &'a [ProbeResult],
     /// For each root cause, the kinds of probe that it does not have.
     #[serde(rename = "lacks")]
     missing_kinds: BTreeMap<String, Vec<ProbeKind>>,

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::blindness::{Borrowed, borrowed};
 use super::cases::LoadedCases;
 use super::review::calibrate::{Calibration, CalibrationStatus, calibrate};
-use super::review::outside::{Review, Tried};
+use super::review::outside::{Review, RootCauseResult};
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::json;
@@ -20,7 +20,7 @@ use crate::ledger::{RunDir, write_durably};
 /// What became of one line of a file of reviews.
 pub enum LineResult {
     /// It has a grade for each root cause.
-    Graded(Vec<Tried>),
+    Graded(Vec<RootCauseResult>),
     /// The grader failed on it.
     Ungraded(InputError),
     /// It is not a review.
