@@ -25,6 +25,7 @@ mod isolation;
 mod javascript;
 mod judging;
 mod locks;
+mod logging;
 mod oracle_limits;
 mod outputs;
 mod reasons;

@@ -16,6 +16,7 @@ mod flags;
 mod grader;
 mod import;
 mod judge;
+mod logging;
 mod measure;
 mod merge;
 mod oracle;
@@ -36,7 +37,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 
 use crate::base::error::InputError;
 use crate::executor::adapters;
@@ -48,6 +49,9 @@ use crate::isolate::sandbox;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Log each step on stderr; -vv adds details
+    #[arg(short, long, global = true, action = ArgAction::Count, display_order = 998)]
+    verbose: u8,
 }
 
 const EXIT_HELP: &str = "Exit status: 0 all is well; 1 the check found a problem, or the run is incomplete; \
@@ -159,7 +163,12 @@ impl Exit {
 
 /// Runs the command in this process's arguments.
 pub fn main() -> ExitCode {
-    let exit = match std::panic::catch_unwind(|| dispatch(Cli::parse().command)) {
+    let work = || {
+        let cli = Cli::parse();
+        logging::start(cli.verbose);
+        dispatch(cli.command)
+    };
+    let exit = match std::panic::catch_unwind(work) {
         Ok(Ok(exit)) => exit,
         Ok(Err(error)) => report_error(&error),
         // A panic has printed its own message.
@@ -226,6 +235,7 @@ fn completions(shell: clap_complete::Shell) -> Result<Exit> {
         .filter(|command| !command.is_hide_set());
     let mut shown = clap::Command::default()
         .name("evalbox")
+        .args(all.get_arguments())
         .subcommands(visible.cloned());
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut shown, "evalbox", &mut script);
