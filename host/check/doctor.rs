@@ -1,31 +1,16 @@
-//! What works on this machine, found by trying it.
+//! Finds out what works on this machine, by trying it.
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use serde::Serialize;
 
 use crate::isolate::sandbox::{Enforcer, HiddenPaths, Policy, Sandbox};
+use crate::isolate::wasm::ENGINE;
 use crate::runner::samples::Language;
 use crate::runner::{Job, Runtimes};
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Area {
-    Enforcer,
-    Runtime,
-    Toolchain,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    pub area: Area,
-    pub name: String,
-    pub works: bool,
-    pub detail: String,
-    pub remedy: Option<String>,
-}
-
+/// The toolchains that compile to WASI: the name of each, its language, and how to get it.
 const COMPILERS: [(&str, Language, &str); 3] = [
     (
         "rust",
@@ -36,35 +21,66 @@ const COMPILERS: [(&str, Language, &str); 3] = [
     ("c", Language::C, "install clang, lld and wasi-libc"),
 ];
 
-fn finding(area: Area, name: &str, result: Result<String>, remedy: &str) -> Finding {
-    Finding {
-        area,
-        name: name.to_owned(),
-        works: result.is_ok(),
-        remedy: result.is_err().then(|| remedy.to_owned()),
-        detail: result.unwrap_or_else(|error| format!("{error:#}")),
+/// The kind of thing that was tried.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Area {
+    Enforcer,
+    Runtime,
+    Toolchain,
+}
+
+/// Whether one enforcer, runtime or toolchain works.
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub area: Area,
+    pub name: String,
+    pub works: bool,
+    /// Its version or limits if it works, and the error if it does not.
+    pub detail: String,
+    /// What to do, if it does not work.
+    pub remedy: Option<String>,
+}
+
+impl Finding {
+    fn new(area: Area, name: &str, result: Result<String>, remedy: &str) -> Self {
+        let works = result.is_ok();
+        tracing::debug!(?area, ?name, works, "tried it");
+        Self {
+            area,
+            name: name.to_owned(),
+            works,
+            detail: result.unwrap_or_else(|error| format!("{error:#}")),
+            remedy: (!works).then(|| remedy.to_owned()),
+        }
     }
 }
 
+/// Tries each enforcer, runtime and toolchain.
 pub fn examine(runtimes: &Runtimes) -> Result<Vec<Finding>> {
-    let mut findings = Vec::new();
-    for enforcer in Enforcer::ALL {
-        let tried = Sandbox::working(enforcer, &Policy::default(), &HiddenPaths::default());
-        let detail = tried.map(|sandbox| match sandbox.landlock_abi {
-            Some(abi) => format!("ABI {abi}; hides contents, but not whether a path exists"),
-            None => "hides all that is not granted".into(),
-        });
-        findings.push(finding(
-            Area::Enforcer,
-            enforcer.name(),
-            detail,
-            enforcer.remedy(),
-        ));
-    }
-    let sandboxed = findings.iter().any(|finding| finding.works);
-    let process = sandboxed
-        .then(|| "runs in the sandbox".into())
-        .ok_or(anyhow::anyhow!("no enforcer works"));
+    tracing::info!("trying each enforcer, runtime and toolchain");
+    let mut findings = Vec::from(Enforcer::ALL.map(try_enforcer));
+    let has_sandbox = findings.iter().any(|finding| finding.works);
+    findings.extend(try_runtimes(runtimes, has_sandbox));
+    findings.extend(try_toolchains(runtimes));
+    Ok(findings)
+}
+
+fn try_enforcer(enforcer: Enforcer) -> Finding {
+    let sandbox = Sandbox::working(enforcer, &Policy::default(), &HiddenPaths::default());
+    let detail = sandbox.map(|sandbox| match sandbox.landlock_abi {
+        Some(abi) => format!("ABI {abi}; hides contents, but not whether a path exists"),
+        None => "hides all that is not granted".into(),
+    });
+    Finding::new(Area::Enforcer, enforcer.name(), detail, enforcer.remedy())
+}
+
+fn try_runtimes(runtimes: &Runtimes, has_sandbox: bool) -> [Finding; 4] {
+    let process = if has_sandbox {
+        Ok("runs in the sandbox".into())
+    } else {
+        Err(anyhow!("no enforcer works"))
+    };
     let results = [
         (
             "python",
@@ -76,42 +92,35 @@ pub fn examine(runtimes: &Runtimes) -> Result<Vec<Finding>> {
             runtimes.javascript_readiness(),
             "install npm, which fetches the engine on first use",
         ),
-        (
-            "wasm",
-            Ok(format!("built in ({})", crate::isolate::wasm::ENGINE)),
-            "",
-        ),
+        ("wasm", Ok(format!("built in ({ENGINE})")), ""),
         ("process", process, "get one of the enforcers above to work"),
     ];
-    findings
-        .extend(results.map(|(name, result, remedy)| finding(Area::Runtime, name, result, remedy)));
-    for (name, language, install) in COMPILERS {
-        let remedy =
-            format!("{install}, and grant it as `[toolchains.{name}]`; see docs/runtimes.md");
-        findings.push(finding(
-            Area::Toolchain,
-            name,
-            builds(runtimes, language),
-            &remedy,
-        ));
-    }
-    let granted = runtimes.settings.config.toolchains.keys();
-    for name in granted.filter(|name| !COMPILERS.iter().any(|(known, ..)| known == name)) {
-        let version = runtimes
-            .try_toolchain(name)
-            .map(|version| version.unwrap_or("granted".into()));
-        findings.push(finding(
-            Area::Toolchain,
-            name,
-            version,
-            "correct its table in evalbox.toml",
-        ));
-    }
-    Ok(findings)
+    results.map(|(name, result, remedy)| Finding::new(Area::Runtime, name, result, remedy))
 }
 
-/// Builds and runs the start that `oracle new` writes.
-fn builds(runtimes: &Runtimes, language: Language) -> Result<String> {
+/// Tries the known compilers, and then any other toolchain that the user has granted.
+fn try_toolchains(runtimes: &Runtimes) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (name, language, install) in COMPILERS {
+        let result = build_sample(runtimes, language);
+        let remedy =
+            format!("{install}, and grant it as `[toolchains.{name}]`; see docs/runtimes.md");
+        findings.push(Finding::new(Area::Toolchain, name, result, &remedy));
+    }
+    for name in runtimes.settings.config.toolchains.keys() {
+        if COMPILERS.iter().any(|(known, ..)| known == name) {
+            continue;
+        }
+        let version = runtimes.try_toolchain(name);
+        let result = version.map(|version| version.unwrap_or("granted".into()));
+        let remedy = "correct its table in evalbox.toml";
+        findings.push(Finding::new(Area::Toolchain, name, result, remedy));
+    }
+    findings
+}
+
+/// Builds and runs the sample that `oracle new` writes, and returns the compiler's version.
+fn build_sample(runtimes: &Runtimes, language: Language) -> Result<String> {
     let (spec, tree) = language.sample();
     let trial = runtimes.run(&Job {
         spec: &spec,

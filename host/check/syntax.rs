@@ -1,10 +1,12 @@
-//! Edits to source that need its syntax tree: small faults, and changes that mean nothing.
+//! Edits source code by its syntax tree: mutations that change what it does, and changes to
+//! comments and spacing that do not.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use tree_sitter::{Node, Parser};
 
+/// Each operator, and the one that a mutation puts in its place.
 const FLIPS: [(&str, &str); 14] = [
     ("<", "<="),
     ("<=", "<"),
@@ -21,11 +23,13 @@ const FLIPS: [(&str, &str); 14] = [
     ("&&", "||"),
     ("and", "or"),
 ];
+/// The kinds of node in which an operator is flipped.
 const COMPARISONS: [&str; 3] = [
     "comparison_operator",
     "binary_expression",
     "boolean_operator",
 ];
+/// The kinds of node that are numbers.
 const NUMBERS: [&str; 5] = [
     "integer",
     "number",
@@ -33,6 +37,7 @@ const NUMBERS: [&str; 5] = [
     "int_literal",
     "number_literal",
 ];
+/// The kinds of statement that a mutation may drop.
 const STATEMENTS: [&str; 10] = [
     "expression_statement",
     "assignment_statement",
@@ -55,32 +60,42 @@ enum Language {
     C,
 }
 
+/// A source file and its syntax tree.
 pub struct Source<'a> {
     language: Language,
     text: &'a [u8],
     tree: tree_sitter::Tree,
 }
 
-/// The bytes at `range` replaced by `with`.
+/// One small change to a source file that is likely to make it wrong.
 pub struct Mutation {
+    /// The name of the kind of change, such as `flip-comparison`.
     pub kind: &'static str,
-    /// From 1.
+    /// The line on which it starts, counted from 1.
     pub line: usize,
     range: Range<usize>,
-    with: Vec<u8>,
+    replacement: Vec<u8>,
 }
 
 impl Mutation {
+    fn new(kind: &'static str, node: Node, replacement: impl Into<Vec<u8>>) -> Self {
+        Self {
+            kind,
+            line: node.start_position().row + 1,
+            range: node.byte_range(),
+            replacement: replacement.into(),
+        }
+    }
+
+    /// Applies the mutation to the text that it was made for.
     pub fn apply(&self, text: &[u8]) -> Vec<u8> {
-        [
-            &text[..self.range.start],
-            &self.with,
-            &text[self.range.end..],
-        ]
-        .concat()
+        let before = &text[..self.range.start];
+        let after = &text[self.range.end..];
+        [before, &self.replacement, after].concat()
     }
 }
 
+/// The grammar for a file, chosen by its extension.
 pub fn grammar(path: &str) -> Option<tree_sitter::Language> {
     let grammar = match path.rsplit_once('.')?.1 {
         "py" => tree_sitter_python::LANGUAGE,
@@ -96,8 +111,17 @@ pub fn grammar(path: &str) -> Option<tree_sitter::Language> {
     Some(grammar.into())
 }
 
+/// Parses a file with its [`grammar`], if there is one.
+pub fn parse_tree(path: &str, text: &[u8]) -> Option<tree_sitter::Tree> {
+    let mut parser = Parser::new();
+    parser
+        .set_language(&grammar(path)?)
+        .expect("the grammars match the library");
+    parser.parse(text, None)
+}
+
 impl<'a> Source<'a> {
-    /// Nothing for a language that we have no grammar for.
+    /// Returns `None` for a language that cannot be mutated.
     pub fn parse(path: &str, text: &'a [u8]) -> Option<Self> {
         let language = match path.rsplit_once('.')?.1 {
             "py" => Language::Python,
@@ -107,11 +131,7 @@ impl<'a> Source<'a> {
             "c" | "h" => Language::C,
             _ => return None,
         };
-        let mut parser = Parser::new();
-        parser
-            .set_language(&grammar(path)?)
-            .expect("the grammars match the library");
-        let tree = parser.parse(text, None)?;
+        let tree = parse_tree(path, text)?;
         Some(Self {
             language,
             text,
@@ -121,7 +141,8 @@ impl<'a> Source<'a> {
 
     /// Every node in order, but none inside a string or comment.
     fn nodes(&self) -> Vec<Node<'_>> {
-        let (mut nodes, mut pending) = (Vec::new(), vec![self.tree.root_node()]);
+        let mut nodes = Vec::new();
+        let mut pending = vec![self.tree.root_node()];
         while let Some(node) = pending.pop() {
             nodes.push(node);
             if !is_token(node) {
@@ -132,143 +153,138 @@ impl<'a> Source<'a> {
         nodes
     }
 
-    fn of(&self, node: Node) -> &'a [u8] {
+    fn text_of(&self, node: Node) -> &'a [u8] {
         &self.text[node.byte_range()]
     }
 
-    /// The syntax, less comments, docstrings and layout. Sources with equal ones mean the same.
+    /// The syntax without comments, docstrings and layout. Two sources for which this is equal mean
+    /// the same. Each node gives its kind, its text if it is a token, and its depth if it is a
+    /// statement.
     pub fn meaning(&self) -> Vec<(u16, &'a [u8], usize)> {
-        let is_prose = |node: &Node| {
-            node.kind().contains("comment")
-                || is_docstring(*node)
-                || node.parent().is_some_and(is_docstring)
-        };
-        let nodes = self.nodes().into_iter().filter(|node| !is_prose(node));
-        // In Python, how deep a statement lies shows in no token.
-        let described = nodes.map(|node| {
-            let is_statement = node.kind().ends_with("statement");
-            let around = std::iter::successors(is_statement.then_some(node), Node::parent);
-            (
-                node.kind_id(),
-                if is_token(node) {
-                    self.of(node)
-                } else {
-                    &[][..]
-                },
-                around.count(),
-            )
-        });
-        described.collect()
-    }
-
-    /// The small faults that start on these lines.
-    pub fn mutations(&self, lines: &BTreeSet<usize>) -> Vec<Mutation> {
-        let mut mutations = Vec::new();
+        let mut meaning = Vec::new();
         for node in self.nodes() {
-            let edits = [
-                self.flip(node),
-                self.negate(node),
-                self.shift(node),
-                self.remove(node),
-            ];
-            for (kind, node, with) in edits.into_iter().flatten() {
-                let (line, range) = (node.start_position().row + 1, node.byte_range());
-                if lines.contains(&line) {
-                    mutations.push(Mutation {
-                        kind,
-                        line,
-                        range,
-                        with,
-                    });
-                }
+            let is_prose = node.kind().contains("comment")
+                || is_docstring(node)
+                || node.parent().is_some_and(is_docstring);
+            if is_prose {
+                continue;
             }
+            let text = if is_token(node) {
+                self.text_of(node)
+            } else {
+                &[]
+            };
+            // In Python, no token shows how deeply a statement is nested.
+            let depth = if node.kind().ends_with("statement") {
+                std::iter::successors(Some(node), Node::parent).count()
+            } else {
+                0
+            };
+            meaning.push((node.kind_id(), text, depth));
         }
-        mutations
+        meaning
     }
 
-    fn flip<'t>(&self, node: Node<'t>) -> Option<(&'static str, Node<'t>, Vec<u8>)> {
-        let (_, to) = FLIPS.iter().find(|(from, _)| *from == node.kind())?;
-        COMPARISONS
-            .contains(&node.parent()?.kind())
-            .then(|| ("flip-comparison", node, to.as_bytes().into()))
+    /// The mutations that start on these lines.
+    pub fn mutations(&self, lines: &BTreeSet<usize>) -> Vec<Mutation> {
+        let mutations_of = |node| {
+            [
+                self.flip_comparison(node),
+                self.negate_condition(node),
+                self.shift_constant(node),
+                self.drop_statement(node),
+            ]
+        };
+        self.nodes()
+            .into_iter()
+            .flat_map(mutations_of)
+            .flatten()
+            .filter(|mutation| lines.contains(&mutation.line))
+            .collect()
     }
 
-    fn negate<'t>(&self, node: Node<'t>) -> Option<(&'static str, Node<'t>, Vec<u8>)> {
+    fn flip_comparison(&self, node: Node) -> Option<Mutation> {
+        let (_, flipped) = FLIPS.iter().find(|(from, _)| *from == node.kind())?;
+        let is_comparison = COMPARISONS.contains(&node.parent()?.kind());
+        is_comparison.then(|| Mutation::new("flip-comparison", node, *flipped))
+    }
+
+    fn negate_condition(&self, node: Node) -> Option<Mutation> {
         let condition = match node.kind() {
-            "conditional_expression" if self.language == Language::Python => node.named_child(1),
-            "if_clause" => node.named_child(0),
+            "conditional_expression" if self.language == Language::Python => node.named_child(1)?,
+            "if_clause" => node.named_child(0)?,
+            // Neither Rust's `if let` nor the empty condition of a `for` loop can be negated.
             _ => node
                 .child_by_field_name("condition")
-                .filter(|c| !c.kind().starts_with("let_") && c.kind() != ";"),
-        }?;
-        let (before, after) = match self.language {
-            Language::Python => ("not (", ")"),
-            _ if condition.kind() == "parenthesized_expression" => ("(!", ")"),
-            _ => ("!(", ")"),
+                .filter(|child| !child.kind().starts_with("let_") && child.kind() != ";")?,
         };
-        Some((
-            "negate-condition",
-            condition,
-            [before.as_bytes(), self.of(condition), after.as_bytes()].concat(),
-        ))
+        let opening = match self.language {
+            Language::Python => "not (",
+            _ if condition.kind() == "parenthesized_expression" => "(!",
+            _ => "!(",
+        };
+        let negated = [opening.as_bytes(), self.text_of(condition), b")"].concat();
+        Some(Mutation::new("negate-condition", condition, negated))
     }
 
-    fn shift<'t>(&self, node: Node<'t>) -> Option<(&'static str, Node<'t>, Vec<u8>)> {
-        let text = str::from_utf8(self.of(node))
-            .ok()
-            .filter(|_| is_token(node))?;
+    /// Inverts a boolean, or adds one to a decimal integer.
+    fn shift_constant(&self, node: Node) -> Option<Mutation> {
+        if !is_token(node) {
+            return None;
+        }
+        let text = str::from_utf8(self.text_of(node)).ok()?;
         let shifted = match (node.kind(), text) {
             ("true", "True") => "False".into(),
             ("false", "False") => "True".into(),
             ("true", _) => "false".into(),
             ("false", _) => "true".into(),
-            (kind, _) if NUMBERS.contains(&kind) => text
-                .replace('_', "")
-                .parse::<u64>()
-                .ok()?
-                .checked_add(1)?
-                .to_string(),
+            (kind, _) if NUMBERS.contains(&kind) => {
+                let number: u64 = text.replace('_', "").parse().ok()?;
+                number.checked_add(1)?.to_string()
+            }
             _ => return None,
         };
-        Some(("shift-constant", node, shifted.into_bytes()))
+        Some(Mutation::new("shift-constant", node, shifted))
     }
 
-    fn remove<'t>(&self, node: Node<'t>) -> Option<(&'static str, Node<'t>, Vec<u8>)> {
-        let nothing = match self.language {
+    fn drop_statement(&self, node: Node) -> Option<Mutation> {
+        let empty_statement = match self.language {
             Language::Python => "pass",
             Language::Go => "",
             _ => ";",
         };
         (STATEMENTS.contains(&node.kind()) && !is_docstring(node))
-            .then(|| ("drop-statement", node, nothing.into()))
+            .then(|| Mutation::new("drop-statement", node, empty_statement))
     }
 
     /// The same program, with wider gaps between its tokens. No line moves.
     pub fn respaced(&self) -> Vec<u8> {
-        let (mut text, mut copied, mut end) = (Vec::new(), 0, 0);
+        let mut text = Vec::new();
+        let mut copied = 0;
+        let mut previous_end = 0;
         for token in self.nodes().into_iter().filter(|node| is_token(*node)) {
             let start = token.start_byte();
-            let on_same_line = end > 0 && self.text[end - 1] != b'\n';
+            let on_same_line = previous_end > 0 && self.text[previous_end - 1] != b'\n';
             let in_markup = token
                 .parent()
                 .is_some_and(|parent| parent.kind().starts_with("jsx"));
-            if on_same_line && !in_markup && self.text.get(end..start) == Some(b" ") {
+            if on_same_line && !in_markup && self.text.get(previous_end..start) == Some(b" ") {
                 text.extend(&self.text[copied..start]);
                 text.push(b' ');
                 copied = start;
             }
-            end = token.end_byte();
+            previous_end = token.end_byte();
         }
         text.extend(&self.text[copied..]);
-        self.comment_on(text, b"A comment changes nothing.\n")
+        self.append_comment(text, b"A comment changes nothing.\n")
     }
 
     /// The same program, with `lines` after it as a comment.
     pub fn with_comment(&self, lines: &[u8]) -> Vec<u8> {
-        self.comment_on(self.text.to_vec(), lines)
+        self.append_comment(self.text.to_vec(), lines)
     }
 
-    fn comment_on(&self, mut text: Vec<u8>, lines: &[u8]) -> Vec<u8> {
+    fn append_comment(&self, mut text: Vec<u8>, lines: &[u8]) -> Vec<u8> {
         let marker = if self.language == Language::Python {
             "\n# "
         } else {
@@ -282,6 +298,7 @@ impl<'a> Source<'a> {
     }
 }
 
+/// Whether the node is a leaf, or is text such as a string that is never edited inside.
 fn is_token(node: Node) -> bool {
     let whole = ["string", "comment", "regex", "char_literal", "rune_literal"];
     node.child_count() == 0 || whole.iter().any(|kind| node.kind().contains(kind))
@@ -320,7 +337,7 @@ mod tests {
     ];
 
     #[test]
-    fn each_language_gets_each_fault_and_still_parses() {
+    fn each_language_gets_each_mutation_and_still_parses() {
         for (path, text) in SAMPLES {
             let source = Source::parse(path, text.as_bytes()).unwrap();
             let mut kinds = BTreeSet::new();

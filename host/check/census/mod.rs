@@ -1,256 +1,225 @@
-//! Five questions about each task, whose answers say whether it can measure anything.
+//! The census: one row for each task, which says whether the task can measure anything.
+//!
+//! A row's status is the [`Decision`] that `oracle check` reports, with two kinds of broken task
+//! named apart: `no-fix` and `missing-toolchain`. Like the gate, the census also holds a task to
+//! errors that the audit finds by reading it. So it is never more lenient than `oracle check`, and
+//! a sound task is broken here only if `evalbox audit` reports an error for it.
 
-use std::sync::LazyLock;
+mod row;
 
 use anyhow::Result;
-use regex::bytes::Regex;
-use serde::{Deserialize, Serialize};
 
-use super::audit::oracle::{Suite, masked_verdict, unpinned};
-use super::oracle::run_tree;
+pub use self::row::{CensusStatus, Green, Pin, Row, Seed, Verdict};
+use super::audit::{TestCounts, masked_verdict, unpinned_gradle};
+use super::oracle::{CandidateResult, Code, Decision, Depth, Proof, ReferenceResult, decide};
 use crate::base::command::Command;
 use crate::base::text::{head, name_of};
-use crate::corpus::CaseId;
-use crate::corpus::StratumId;
 use crate::corpus::oracle_spec::{OracleSpec, Runtime};
-use crate::corpus::{Case, Corpus, States};
-use crate::runner::{Cause, Outcome, Runtimes, Trial};
+use crate::corpus::tree::Tree;
+use crate::corpus::{Case, CaseId, Corpus};
+use crate::runner::{Cause, Runtimes, Trial};
 
-static TEST_FAILED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"FAIL|(?i-u:assert|tests? (completed|failed)|not.?implemented)|panick?(ed|:)")
-        .unwrap()
-});
+const MAX_REASON_BYTES: usize = 1000;
 
-/// The JSON and the TSV of `evalbox census`. An answer is null where the question could not be put.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Row {
-    pub id: CaseId,
-    pub stratum: Option<StratumId>,
-    pub status: CensusStatus,
-    /// Is the verdict the runner's own exit status?
-    pub verdict: Option<Verdict>,
-    /// Does the seed fail, and because of its stub?
-    pub red: Option<Seed>,
-    /// Can it be made to pass?
-    pub green: Option<Green>,
-    /// Does the whole suite run? These count markers in the source.
-    pub tests_total: Option<usize>,
-    pub tests_enabled: Option<usize>,
-    /// Is the toolchain pinned?
-    pub pin: Option<Pin>,
-    /// The version that ran.
-    pub toolchain: Option<String>,
-    /// On the seed, where the runner says.
-    pub passed: Option<usize>,
-    pub failed: Option<usize>,
-    pub reason: String,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum CensusStatus {
-    #[default]
-    Broken,
-    /// This machine cannot tell.
-    MissingToolchain,
-    NoFix,
-    Sound,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    ExitStatus,
-    Piped,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Seed {
-    Red,
-    NotRed,
-    WrongReason,
-    /// It fails, with nothing to show that a test was the cause.
-    Unknown,
-    MissingToolchain,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Green {
-    Proven,
-    NoFix,
-    DoesNotHold,
-    MissingToolchain,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Pin {
-    Pinned,
-    /// The tree pins one, and the command does not keep to it.
-    Unpinned,
-    /// Whatever the machine has.
-    Ambient,
-}
-
-/// An error is evalbox's own. The task's faults are in its row.
+/// Makes a task's row. What is wrong with the task is in the row; an error means that evalbox
+/// failed.
 pub fn survey(runtimes: &Runtimes, corpus: &Corpus, id: &CaseId) -> Result<Row> {
-    let mut row = Row {
-        id: id.to_owned(),
-        ..Row::default()
-    };
-    let loaded = corpus.load(id).and_then(|case| {
-        row.stratum = Some(case.expect.stratum.clone());
-        Ok((case.states()?, case))
-    });
-    let faults = match &loaded {
-        Ok((states, case)) => match &case.expect.oracle {
-            Some(spec) => answer(runtimes, case, states, spec, &mut row)?,
-            None => vec![(CensusStatus::Broken, "it has no oracle".into())],
-        },
-        Err(problem) => vec![(CensusStatus::Broken, problem.to_string())],
-    };
-    row.status = faults
-        .iter()
-        .map(|(status, _)| *status)
-        .min()
-        .unwrap_or(CensusStatus::Sound);
-    let reasons = faults
-        .iter()
-        .filter(|(status, _)| *status == row.status)
-        .map(|(_, why)| why.split_whitespace().collect::<Vec<_>>().join(" "));
-    row.reason = head(&reasons.collect::<Vec<_>>().join("; "), 1000);
-    Ok(row)
+    let mut builder = RowBuilder::new(id);
+    match corpus.load(id) {
+        Ok(case) => builder.add_task(runtimes, case)?,
+        Err(error) => builder.mark_broken(error.to_string()),
+    }
+    Ok(builder.finish())
 }
 
-fn answer(
-    runtimes: &Runtimes,
-    case: &Case,
-    states: &States,
-    spec: &OracleSpec,
-    row: &mut Row,
-) -> Result<Vec<(CensusStatus, String)>> {
-    let mut faults = Vec::new();
-    let tree = states
-        .candidate
-        .overlaid(&case.overlay)
-        .unwrap_or(states.candidate.clone());
-    let masked = spec.command.as_ref().and_then(masked_verdict);
-    row.verdict = Some(if masked.is_some() {
-        Verdict::Piped
-    } else {
-        Verdict::ExitStatus
-    });
-    faults.extend(masked.as_ref().map(|(_, by)| {
-        (
-            CensusStatus::Broken,
-            format!("the verdict is that of `{by}`"),
-        )
-    }));
-    let suite = Suite::of(spec, &tree);
-    (row.tests_total, row.tests_enabled) = (
-        Some(suite.total),
-        Some(suite.total.saturating_sub(suite.disabled)),
-    );
-    faults.extend((suite.disabled > spec.allow_skipped).then(|| {
-        (
-            CensusStatus::Broken,
-            format!("{} of its tests are disabled", suite.disabled),
-        )
-    }));
-    let loose = unpinned(spec, &tree).filter(|(.., is_sure)| *is_sure);
-    row.pin = Some(match loose {
-        Some(_) => Pin::Unpinned,
-        None if spec.runtime != Runtime::Process && spec.build.is_none() => Pin::Pinned,
-        None if tree.paths().any(|path| {
+/// The status of a task for which `oracle check` gives a reason with this code.
+fn status_for(code: Code) -> CensusStatus {
+    match code {
+        Code::NoFix => CensusStatus::NoFix,
+        Code::MissingToolchain => CensusStatus::MissingToolchain,
+        _ => CensusStatus::Broken,
+    }
+}
+
+struct RowBuilder {
+    row: Row,
+    /// Sentences for the `reason` column, each with the status that it explains. Only those that
+    /// explain the row's final status are shown.
+    explanations: Vec<(CensusStatus, String)>,
+}
+
+impl RowBuilder {
+    fn new(id: &CaseId) -> Self {
+        Self {
+            row: Row {
+                id: id.clone(),
+                status: CensusStatus::Sound,
+                ..Row::default()
+            },
+            explanations: Vec::new(),
+        }
+    }
+
+    fn explain(&mut self, status: CensusStatus, text: impl Into<String>) {
+        self.explanations.push((status, text.into()));
+    }
+
+    fn mark_broken(&mut self, why: impl Into<String>) {
+        self.row.status = CensusStatus::Broken;
+        self.explain(CensusStatus::Broken, why);
+    }
+
+    fn add_task(&mut self, runtimes: &Runtimes, mut case: Case) -> Result<()> {
+        self.row.stratum = Some(case.expect.stratum.clone());
+        let seed = match case.states() {
+            Ok(states) => states.candidate,
+            Err(error) => {
+                self.mark_broken(error.to_string());
+                return Ok(());
+            }
+        };
+        let Some(spec) = &mut case.expect.oracle else {
+            self.mark_broken("it has no oracle");
+            return Ok(());
+        };
+        let tree = seed.overlaid(&case.overlay).unwrap_or(seed);
+        let unfiltered = self.add_verdict(spec);
+        self.add_test_counts(spec, &tree);
+        self.add_pin(spec, &tree);
+        // A piped task is already broken. Its other columns say what the runner gives without the
+        // filter, so that a suite that partly passes is red.
+        if unfiltered.is_some() {
+            spec.command = unfiltered;
+        }
+        self.add_decision(&decide(runtimes, &case, Depth::default())?);
+        Ok(())
+    }
+
+    /// Fills in `verdict`. If the command is piped, this returns it without its filter.
+    fn add_verdict(&mut self, spec: &OracleSpec) -> Option<Command> {
+        let Some(masked) = spec.command.as_ref().and_then(masked_verdict) else {
+            self.row.verdict = Some(Verdict::ExitStatus);
+            return None;
+        };
+        self.row.verdict = Some(Verdict::Piped);
+        self.mark_broken(format!("the verdict is that of `{}`", masked.by));
+        Some(Command::Line(masked.runner.to_owned()))
+    }
+
+    fn add_test_counts(&mut self, spec: &OracleSpec, tree: &Tree) {
+        let tests = TestCounts::new(spec, tree);
+        self.row.tests_total = Some(tests.total);
+        self.row.tests_enabled = Some(tests.total.saturating_sub(tests.disabled));
+        if tests.disabled > spec.allow_skipped {
+            self.mark_broken(format!("{} of its tests are disabled", tests.disabled));
+        }
+    }
+
+    fn add_pin(&mut self, spec: &OracleSpec, tree: &Tree) {
+        if let Some(unpinned) = unpinned_gradle(spec, tree).filter(|found| found.is_certain) {
+            self.row.pin = Some(Pin::Unpinned);
+            self.mark_broken(unpinned.why);
+            return;
+        }
+        let needs_toolchain = spec.runtime == Runtime::Process || spec.build.is_some();
+        let has_pin_file = tree.paths().any(|path| {
             path.ends_with("gradle-wrapper.properties") || path.starts_with("rust-toolchain")
-        }) =>
-        {
+        });
+        self.row.pin = Some(if needs_toolchain && !has_pin_file {
+            Pin::Ambient
+        } else {
             Pin::Pinned
-        }
-        None => Pin::Ambient,
-    });
-    faults.extend(loose.map(|(_, why, _)| (CensusStatus::Broken, why)));
+        });
+    }
 
-    // The runner is asked, and not what follows it, so that a suite that partly passes is red.
-    let command = masked
-        .map(|(runner, _)| Command::Line(runner.to_owned()))
-        .or(spec.command.clone());
-    let spec = OracleSpec {
-        command,
-        ..spec.clone()
-    };
-    let seed = run_tree(runtimes, case, states, &spec, &states.candidate)?;
-    let fixed = states
-        .fixed
-        .as_ref()
-        .map(|fix| run_tree(runtimes, case, states, &spec, &fix.tree))
-        .transpose()?;
-    let (red, fault) = red(&seed, fixed.as_ref().is_some_and(Trial::holds));
-    let totals =
-        (seed.fault.is_none() && (!seed.bare || seed.tally.is_some())).then(|| seed.totals());
-    (row.red, row.passed, row.failed) = (
-        Some(red),
-        totals.map(|totals| totals.passed),
-        totals.map(|totals| totals.failed),
-    );
-    row.toolchain = seed.toolchain;
-    faults.extend(fault);
-    let (green, fault) = match fixed {
-        None => (
-            Green::NoFix,
-            Some((
-                CensusStatus::NoFix,
-                "no reference shows that it can be solved".into(),
-            )),
-        ),
-        Some(trial) if trial.holds() => (Green::Proven, None),
-        Some(trial) if trial.cause() == Some(Cause::MissingToolchain) => (
-            Green::MissingToolchain,
-            (red != Seed::MissingToolchain)
-                .then(|| (CensusStatus::MissingToolchain, trial.complaint())),
-        ),
-        Some(trial) => (
-            Green::DoesNotHold,
-            Some((
-                CensusStatus::Broken,
-                format!("the reference does not pass: {}", trial.complaint()),
-            )),
-        ),
-    };
-    row.green = Some(green);
-    faults.extend(fault);
-    Ok(faults)
-}
+    fn add_decision(&mut self, decision: &Decision) {
+        if let Some(proof) = &decision.proof {
+            self.add_seed(proof);
+            self.add_reference(proof);
+        }
+        for reason in &decision.reasons {
+            self.row.status = self.row.status.min(status_for(reason.code));
+        }
+        // The columns do not cover every reason. If they do not explain the status, the reasons are
+        // given in the words of `oracle check`.
+        let mut explained = self.explanations.iter().map(|(status, _)| *status);
+        if !explained.any(|status| status == self.row.status) {
+            for reason in &decision.reasons {
+                self.explain(status_for(reason.code), reason.summary());
+            }
+        }
+    }
 
-fn red(seed: &Trial, can_pass: bool) -> (Seed, Option<(CensusStatus, String)>) {
-    let broken = |red, why| (red, Some((CensusStatus::Broken, why)));
-    match (seed.outcome(), seed.cause()) {
-        (Outcome::Fails, _)
-            if seed.bare
-                && !can_pass
-                && seed.tally.is_none_or(|tally| tally.failed == 0)
-                && !TEST_FAILED.is_match(&seed.output) =>
-        {
-            broken(
-                Seed::Unknown,
-                format!("nothing shows that a test failed: {}", seed.complaint()),
-            )
+    /// Fills in `red`, and the other columns that come from the seed's trial.
+    fn add_seed(&mut self, proof: &Proof) {
+        use CensusStatus::{Broken, MissingToolchain};
+        let seed = proof.candidate();
+        let complaint = seed.complaint();
+        let red = match proof.candidate_result() {
+            CandidateResult::Fails | CandidateResult::FailsAsDeclared => Seed::Red,
+            CandidateResult::FailsUnexplained => {
+                // `oracle check` calls the task broken too. This says that it lacks more than a fix.
+                self.mark_broken(format!("nothing shows that a test failed: {complaint}"));
+                Seed::Unknown
+            }
+            CandidateResult::Holds => {
+                self.explain(Broken, "the seed passes");
+                Seed::NotRed
+            }
+            CandidateResult::Error(Cause::Empty) if seed.exit == Some(0) => {
+                self.explain(Broken, "the seed passes, as no test runs");
+                Seed::NotRed
+            }
+            CandidateResult::Error(Cause::MissingToolchain) => {
+                self.explain(MissingToolchain, complaint);
+                Seed::MissingToolchain
+            }
+            CandidateResult::Error(cause) => {
+                self.explain(Broken, format!("{}: {complaint}", name_of(&cause)));
+                Seed::WrongReason
+            }
+        };
+        self.row.red = Some(red);
+        self.row.toolchain = seed.toolchain.clone();
+        if seed.cause().is_none() && (!seed.bare || seed.tally.is_some()) {
+            let totals = seed.totals();
+            self.row.passed = Some(totals.passed);
+            self.row.failed = Some(totals.failed);
         }
-        // Tests that cannot be built against the stub fail because of it.
-        (Outcome::Fails, _) | (_, Some(Cause::Load)) => (Seed::Red, None),
-        (_, None) => broken(Seed::NotRed, "the seed passes".into()),
-        (_, Some(Cause::Empty)) if seed.exit == Some(0) => {
-            broken(Seed::NotRed, "the seed passes, as no test runs".into())
-        }
-        (_, Some(Cause::MissingToolchain)) => (
-            Seed::MissingToolchain,
-            Some((CensusStatus::MissingToolchain, seed.complaint())),
-        ),
-        (_, Some(cause)) => broken(
-            Seed::WrongReason,
-            format!("{}: {}", name_of(&cause), seed.complaint()),
-        ),
+    }
+
+    /// Fills in `green`.
+    fn add_reference(&mut self, proof: &Proof) {
+        use CensusStatus::{Broken, MissingToolchain, NoFix};
+        let complaint = proof.reference().map(Trial::complaint).unwrap_or_default();
+        let green = match proof.reference_result() {
+            ReferenceResult::Holds => Green::Proven,
+            ReferenceResult::NoFix => {
+                self.explain(NoFix, "no reference shows that it can be solved");
+                Green::NoFix
+            }
+            ReferenceResult::MissingToolchain => {
+                if self.row.red != Some(Seed::MissingToolchain) {
+                    self.explain(MissingToolchain, complaint);
+                }
+                Green::MissingToolchain
+            }
+            ReferenceResult::DoesNotHold => {
+                self.explain(Broken, format!("the reference does not pass: {complaint}"));
+                Green::DoesNotHold
+            }
+        };
+        self.row.green = Some(green);
+    }
+
+    fn finish(mut self) -> Row {
+        let sentences: Vec<String> = self
+            .explanations
+            .iter()
+            .filter(|(status, _)| *status == self.row.status)
+            .map(|(_, text)| Vec::from_iter(text.split_whitespace()).join(" "))
+            .collect();
+        self.row.reason = head(&sentences.join("; "), MAX_REASON_BYTES);
+        self.row
     }
 }

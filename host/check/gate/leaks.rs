@@ -1,5 +1,7 @@
-//! `leaks.toml`: the payloads that were found to leak, kept so that mending a case does not clear its old runs.
+//! `leaks.toml`: the payloads that were found to leak an answer. They are kept so that mending a
+//! case does not make its old runs look valid.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::Result;
@@ -8,9 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::toml_file::TomlFile;
-use crate::check::audit::{Audit, Code, Finding, Level};
-use crate::corpus::CaseId;
-use crate::corpus::Corpus;
+use crate::check::audit::{Audit, Finding, Level};
+use crate::corpus::{CaseId, Corpus};
 use crate::ledger::lock::Lock;
 
 const FILE: &str = "leaks.toml";
@@ -26,44 +27,43 @@ struct Leaks {
 #[serde(deny_unknown_fields)]
 struct Leak {
     case: CaseId,
-    /// With none, it is every payload that the case has had.
+    /// The digest of the payload that leaks. `None` means every payload that the case has had.
     payload: Option<Digest>,
     what: String,
 }
 
-fn recorded(corpus: &Corpus) -> Result<Vec<Leak>, InputError> {
+fn read_recorded(corpus: &Corpus) -> Result<Vec<Leak>, InputError> {
     let path = corpus.path.join(FILE);
     if !path.exists() {
         return Ok(Vec::new());
     }
-    Ok(TomlFile::read(&corpus.read(FILE)?[..], &path)?
-        .parse::<Leaks>()?
-        .leaks)
+    let file = TomlFile::read(&corpus.read(FILE)?[..], &path)?;
+    Ok(file.parse::<Leaks>()?.leaks)
 }
 
-/// A `.git` folder is in no payload, so it spoils no run.
-fn of(findings: &[Finding]) -> impl Iterator<Item = Leak> {
-    let leaks = findings
+/// The errors that name a leaking payload. A `.git` folder is in no payload, so it spoils no run.
+fn payload_leaks(findings: &[Finding]) -> impl Iterator<Item = Leak> {
+    findings
         .iter()
-        .filter(|finding| finding.code == Code::Leak && finding.level == Level::Error);
-    leaks.filter_map(|leak| {
-        Some(Leak {
-            case: leak.case.clone()?,
-            payload: Some(leak.payload?),
-            what: leak.message.clone(),
+        .filter(|finding| finding.level == Level::Error)
+        .filter_map(|finding| {
+            Some(Leak {
+                case: finding.case.clone()?,
+                payload: Some(finding.payload?),
+                what: finding.message.clone(),
+            })
         })
-    })
 }
 
-/// Returns how many were new.
+/// Adds the leaks among these findings to `leaks.toml`, and returns how many were new.
 pub fn record(corpus: &Corpus, findings: &[Finding]) -> Result<usize> {
-    let known = recorded(corpus)?;
-    let leaks: Vec<_> = of(findings)
-        .filter(|leak| {
-            !known
-                .iter()
-                .any(|old| (&old.case, old.payload) == (&leak.case, leak.payload))
-        })
+    let recorded = read_recorded(corpus)?;
+    let is_recorded = |leak: &Leak| {
+        let mut recorded = recorded.iter();
+        recorded.any(|old| old.case == leak.case && old.payload == leak.payload)
+    };
+    let leaks: Vec<_> = payload_leaks(findings)
+        .filter(|leak| !is_recorded(leak))
         .collect();
     let count = leaks.len();
     if count > 0 {
@@ -73,33 +73,26 @@ pub fn record(corpus: &Corpus, findings: &[Finding]) -> Result<usize> {
     Ok(count)
 }
 
-/// What was leaked to a run: by a payload that the audit faults now, or by one on record.
+/// Describes each leak in a run's payloads, whether it is recorded or the audit finds it now.
 pub fn in_run(corpus: &Corpus, lock: &Lock, jobs: usize) -> Result<Vec<String>> {
-    let ids: Vec<_> = corpus
-        .ids
-        .iter()
-        .filter(|id| lock.cases.contains_key(*id))
-        .cloned()
-        .collect();
-    let findings = Audit {
+    let mut ids = corpus.ids.clone();
+    ids.retain(|id| lock.cases.contains_key(id));
+    let audit = Audit {
         corpus,
         skill_root: lock.origin.skill_root.as_deref(),
         as_scored: false,
         jobs,
-    }
-    .run(&ids)?;
-    let was_run = |leak: &Leak| {
-        lock.cases
-            .get(&leak.case)
-            .is_some_and(|case| leak.payload.is_none_or(|payload| payload == case.payload))
     };
-    let found = recorded(corpus)?
+    let findings = audit.run(&ids)?;
+    let was_run = |leak: &Leak| {
+        let locked = lock.cases.get(&leak.case);
+        locked.is_some_and(|case| leak.payload.is_none_or(|payload| payload == case.payload))
+    };
+    let descriptions: BTreeSet<String> = read_recorded(corpus)?
         .into_iter()
-        .chain(of(&findings))
+        .chain(payload_leaks(&findings))
         .filter(was_run)
-        .map(|leak| format!("`{}`: {}", leak.case, leak.what));
-    Ok(found
-        .collect::<std::collections::BTreeSet<_>>()
-        .into_iter()
-        .collect())
+        .map(|leak| format!("`{}`: {}", leak.case, leak.what))
+        .collect();
+    Ok(descriptions.into_iter().collect())
 }

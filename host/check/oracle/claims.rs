@@ -1,4 +1,5 @@
-//! Validation claims: what the case tells the reviewer about a command must be what running it gives.
+//! Checks validation claims: what a case tells the reviewer about a command must be what running
+//! that command gives.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -7,7 +8,6 @@ use anyhow::Result;
 use regex::Regex;
 
 use super::reason::{Code, Reason};
-use super::report::CaseReport;
 use crate::base::command::Command;
 use crate::corpus::Case;
 use crate::corpus::oracle_spec::{OracleSpec, Runtime};
@@ -17,17 +17,33 @@ use crate::isolate::wasm::CheckStatus;
 use crate::runner::trial::{Cause, Trial};
 use crate::runner::{Job, Runtimes};
 
+/// A count in a claim's `result`, such as `9 passed`.
 static COUNT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\b(\d+) (?:tests? |checks? )?(passed|failed|skipped|xfailed)\b").unwrap()
 });
 
-/// Runs each claim on the candidate as the reviewer sees it: without the oracle's files.
-pub fn check(
-    runtimes: &Runtimes,
-    case: &Case,
-    candidate: &Tree,
-    report: &mut CaseReport,
-) -> Result<()> {
+/// What is wrong with a case's claims, and what could not be checked.
+#[derive(Default)]
+pub struct ClaimResults {
+    pub reasons: Vec<Reason>,
+    pub warnings: Vec<String>,
+}
+
+/// Runs each claim on the candidate as the reviewer sees it, without the oracle's files.
+pub fn check(runtimes: &Runtimes, case: &Case, candidate: &Tree) -> Result<ClaimResults> {
+    let mut results = ClaimResults::default();
+    for (index, claim) in case.brief.validation.iter().enumerate() {
+        if claim.status != ClaimStatus::Unavailable {
+            tracing::debug!(case = ?case.path, number = index + 1, "running a validation claim");
+            let trial = run_claim(runtimes, case, claim, candidate)?;
+            results.compare(claim, &trial);
+        }
+    }
+    Ok(results)
+}
+
+/// Runs a claim's command in WebAssembly if that can run it, and natively otherwise.
+fn run_claim(runtimes: &Runtimes, case: &Case, claim: &Claim, candidate: &Tree) -> Result<Trial> {
     let run = |spec: &OracleSpec| {
         runtimes.run(&Job {
             spec,
@@ -37,31 +53,25 @@ pub fn check(
             seed: 0,
         })
     };
-    for claim in case
-        .brief
-        .validation
-        .iter()
-        .filter(|claim| claim.status != ClaimStatus::Unavailable)
-    {
-        let native = native(case, claim);
-        let in_wasm = in_wasm(case, &native).map(|spec| run(&spec)).transpose()?;
-        let trial = match in_wasm.filter(|trial| trial.cause() != Some(Cause::Unsupported)) {
-            Some(trial) => trial,
-            None => run(&native)?,
-        };
-        report
-            .reasons
-            .extend(judge(claim, &trial, &mut report.warnings));
+    let native = native_spec(case, claim);
+    if let Some(spec) = wasm_spec(case, &native) {
+        let trial = run(&spec)?;
+        if trial.cause() != Some(Cause::Unsupported) {
+            return Ok(trial);
+        }
     }
-    Ok(())
+    run(&native)
 }
 
 /// The claim's command, with the oracle's toolchain, packages and limits.
-fn native(case: &Case, claim: &Claim) -> OracleSpec {
+fn native_spec(case: &Case, claim: &Claim) -> OracleSpec {
     let oracle = case.expect.oracle.clone().unwrap_or_default();
-    // Our pytest is a package, with no program of its own.
-    let ours = claim.command.starts_with("pytest") && oracle.toolchain.is_none();
-    let line = format!("{}{}", if ours { "python3 -m " } else { "" }, claim.command);
+    // The pytest that evalbox supplies is a package, with no program of its own.
+    let line = if claim.command.starts_with("pytest") && oracle.toolchain.is_none() {
+        format!("python3 -m {}", claim.command)
+    } else {
+        claim.command.clone()
+    };
     OracleSpec {
         runtime: Runtime::Process,
         command: Some(Command::Line(line)),
@@ -73,14 +83,15 @@ fn native(case: &Case, claim: &Claim) -> OracleSpec {
     }
 }
 
-/// A plain call of pytest or `node --test` needs no toolchain, and its result can be cached.
-fn in_wasm(case: &Case, native: &OracleSpec) -> Option<OracleSpec> {
+/// The same tests for a WebAssembly runtime, if the command is a plain call of pytest or
+/// `node --test`. There they need no toolchain, and their result can be cached.
+fn wasm_spec(case: &Case, native: &OracleSpec) -> Option<OracleSpec> {
     let words = native.command.as_ref()?.words();
-    let words = words
+    let words: Vec<&str> = words
         .iter()
         .map(String::as_str)
-        .filter(|word| !["-q", "-v", "--quiet"].contains(word));
-    let words: Vec<&str> = words.collect();
+        .filter(|word| !["-q", "-v", "--quiet"].contains(word))
+        .collect();
     let (runtime, tests) = match words.as_slice() {
         ["python" | "python3", "-m", "pytest", tests @ ..] | ["pytest", tests @ ..] => {
             (Runtime::Python, tests)
@@ -91,54 +102,53 @@ fn in_wasm(case: &Case, native: &OracleSpec) -> Option<OracleSpec> {
     let is_path = |word: &&str| {
         !word.starts_with('-') && !word.contains(['*', '$', '|', '&', ';', '<', '>', '`'])
     };
-    let fits = case
-        .expect
-        .oracle
-        .as_ref()
-        .is_none_or(|oracle| oracle.runtime == runtime);
-    (fits && tests.iter().all(is_path)).then(|| OracleSpec {
+    let oracle = case.expect.oracle.as_ref();
+    if oracle.is_some_and(|oracle| oracle.runtime != runtime) || !tests.iter().all(is_path) {
+        return None;
+    }
+    let tests = if tests.is_empty() { &["."] } else { tests };
+    Some(OracleSpec {
         runtime,
-        tests: if tests.is_empty() {
-            vec![".".into()]
-        } else {
-            tests.iter().map(|&test| test.into()).collect()
-        },
+        tests: tests.iter().map(|&test| test.into()).collect(),
         command: None,
         ..native.clone()
     })
 }
 
-fn judge(claim: &Claim, trial: &Trial, warnings: &mut Vec<String>) -> Option<Reason> {
-    let command = &claim.command;
-    if trial.cause() == Some(Cause::MissingToolchain) {
-        let message = format!(
-            "the claim `{command}` cannot be checked: {}",
-            trial.complaint()
-        );
-        return Some(Code::MissingToolchain.because(message));
+impl ClaimResults {
+    /// Compares a claim with the trial of its command.
+    fn compare(&mut self, claim: &Claim, trial: &Trial) {
+        let command = &claim.command;
+        if trial.cause() == Some(Cause::MissingToolchain) {
+            let complaint = trial.complaint();
+            let message = format!("the claim `{command}` cannot be checked: {complaint}");
+            self.reasons.push(Code::MissingToolchain.because(message));
+            return;
+        }
+        let result = claim.result.as_deref().unwrap_or_default();
+        let passed = trial.exit.map_or(trial.holds(), |status| status == 0);
+        let falsehood = match (claim.status == ClaimStatus::Passed, passed) {
+            (true, false) => Some(format!("passed, but {}", trial.complaint())),
+            (false, true) => Some("failed, but it passes".into()),
+            _ if trial.bare && COUNT.is_match(result) => {
+                self.warnings.push(format!(
+                    "the count claimed for `{command}` is unchecked: it reports no tests by name"
+                ));
+                None
+            }
+            _ => wrong_count(result, trial),
+        };
+        if let Some(falsehood) = falsehood {
+            let message = format!("the case says that `{command}` {falsehood}");
+            self.reasons.push(Code::FalseClaim.because(message));
+        }
     }
-    let passed = trial.exit.map_or(trial.holds(), |status| status == 0);
-    let said = match (claim.status == ClaimStatus::Passed, passed) {
-        (true, false) => format!("passed, but {}", trial.complaint()),
-        (false, true) => "failed, but it passes".into(),
-        _ => miscount(claim, trial, warnings)?,
-    };
-    Some(Code::FalseClaim.because(format!("the case says that `{command}` {said}")))
 }
 
-fn miscount(claim: &Claim, trial: &Trial, warnings: &mut Vec<String>) -> Option<String> {
-    let mut counts = COUNT
-        .captures_iter(claim.result.as_deref()?)
-        .map(|found| found.extract())
-        .peekable();
-    if trial.bare && counts.peek().is_some() {
-        warnings.push(format!(
-            "the count claimed for `{}` is unchecked: it reports no tests by name",
-            claim.command
-        ));
-        return None;
-    }
-    counts.find_map(|(_, [claimed, word])| {
+/// Describes the first count in a claim's `result` that the trial contradicts.
+fn wrong_count(result: &str, trial: &Trial) -> Option<String> {
+    COUNT.captures_iter(result).find_map(|found| {
+        let (_, [claimed, word]) = found.extract();
         let status: CheckStatus = serde_json::from_value(word.to_lowercase().into()).ok()?;
         let real = trial.count(status);
         (claimed.parse() != Ok(real)).then(|| format!("gave {claimed} {word}, but it gives {real}"))

@@ -1,15 +1,18 @@
-//! Wrong versions of a cure, which a strong oracle would notice.
+//! Makes mutants: wrong versions of a reference patch, which a strong oracle would notice.
 
 use std::collections::BTreeSet;
 
-use super::subject::ReferencePatch;
+use super::case_oracle::ReferencePatch;
 use crate::base::digest::Digest;
 use crate::check::syntax::{Mutation, Source};
 use crate::corpus::TreePath;
+use crate::corpus::patch::FilePatch;
 use crate::corpus::tree::{Entry, Mode, Tree};
+use crate::runner::test_files::looks_like_test;
 
-/// How to make one mutant. Its tree is made only when it runs, so memory stays small.
+/// How to make one mutant. Its tree is not kept, so that memory stays small.
 pub struct Mutant {
+    /// The name of the kind of change, such as `revert-hunk`.
     pub kind: &'static str,
     pub path: TreePath,
     pub line: usize,
@@ -17,105 +20,117 @@ pub struct Mutant {
 }
 
 enum Change {
-    Revert { file: usize, hunk: usize },
+    /// Leaves out one hunk of the patch. Both are indices.
+    Revert {
+        file: usize,
+        hunk: usize,
+    },
     Edit(Mutation),
 }
 
-/// Each hunk reverted, and then each small fault on a line that the cure adds.
-/// `opened` are the files that the oracle reads: other files that are not code are passed over.
-pub fn of(cure: &ReferencePatch, opened: &BTreeSet<String>) -> Vec<Mutant> {
-    let (mut reverts, mut edits) = (Vec::new(), Vec::new());
-    for (index, file) in cure.patch.files.iter().enumerate() {
-        let path = file.path().to_owned();
-        let entry = cure
-            .after
-            .get(&path)
-            .filter(|entry| entry.mode() != Mode::Symlink);
-        let source = entry.and_then(|entry| Source::parse(&path, entry.bytes()));
+/// The distinct mutants of a patch: each hunk reverted, and then each small edit to an added line.
+///
+/// Tests are left alone. So are files that are not code, unless they are among those `opened` by
+/// the oracle.
+pub fn generate(reference: &ReferencePatch, opened: &BTreeSet<String>) -> Vec<Mutant> {
+    let mut reverts = Vec::new();
+    let mut edits = Vec::new();
+    for (index, file) in reference.patch.files.iter().enumerate() {
+        let path = file.path();
+        let entry = regular_file(reference.after, path);
+        let source = entry.and_then(|entry| Source::parse(path, entry.bytes()));
         let is_prose = source.is_none() && entry.is_some() && !opened.contains(path.as_str());
-        if is_prose || crate::runner::test_files::looks_like_test(&path, &[cure.after]) {
+        if is_prose || looks_like_test(path, &[reference.after]) {
             continue;
         }
-        let hunks = file.edits();
-        for hunk in 0..hunks.len().max(1) {
-            let line = hunks
-                .get(hunk)
-                .and_then(|edits| edits.first())
-                .map_or(1, |edit| edit.line);
-            let change = Change::Revert { file: index, hunk };
-            reverts.push(Mutant {
-                kind: "revert-hunk",
-                path: path.clone(),
-                line,
-                change,
-            });
-        }
-        let added = hunks.iter().flatten().filter(|edit| edit.added.is_some());
-        let lines = added.map(|edit| edit.line).collect();
-        for mutation in source.iter().flat_map(|source| source.mutations(&lines)) {
-            let (kind, line) = (mutation.kind, mutation.line);
-            edits.push(Mutant {
-                kind,
-                path: path.clone(),
-                line,
-                change: Change::Edit(mutation),
-            });
+        reverts.extend(hunk_reverts(index, file));
+        if let Some(source) = &source {
+            edits.extend(line_edits(file, source));
         }
     }
+
     let mut seen = BTreeSet::new();
-    reverts.extend(edits);
-    reverts.retain(|mutant| {
-        mutant.tree(cure).is_some_and(|tree| {
-            !means_the_same(&mutant.path, &tree, cure.after)
-                && seen.insert(identity(&tree, &mutant.path))
+    let mut mutants = Vec::new();
+    for mutant in reverts.into_iter().chain(edits) {
+        let Some(tree) = mutant.tree(reference) else {
+            continue;
+        };
+        // No oracle could notice a change to comments, so such a change is no mutant.
+        if means_the_same(&mutant.path, &tree, reference.after) {
+            continue;
+        }
+        let content = tree.get(&mutant.path).map(|file| Digest::of(file.bytes()));
+        if seen.insert((mutant.path.clone(), content)) {
+            mutants.push(mutant);
+        }
+    }
+    mutants
+}
+
+/// One mutant for each hunk of the file. A file with no hunk, such as a renamed one, gets one too.
+fn hunk_reverts(index: usize, file: &FilePatch) -> Vec<Mutant> {
+    let hunks = file.edits();
+    let revert = |hunk: usize| {
+        let first_edit = hunks.get(hunk).and_then(|edits| edits.first());
+        Mutant {
+            kind: "revert-hunk",
+            path: file.path().clone(),
+            line: first_edit.map_or(1, |edit| edit.line),
+            change: Change::Revert { file: index, hunk },
+        }
+    };
+    (0..hunks.len().max(1)).map(revert).collect()
+}
+
+/// The mutations of the lines that the patch adds to the file.
+fn line_edits(file: &FilePatch, source: &Source) -> Vec<Mutant> {
+    let edits = file.edits().into_iter().flatten();
+    let added_lines = edits
+        .filter(|edit| edit.added.is_some())
+        .map(|edit| edit.line)
+        .collect();
+    let mutations = source.mutations(&added_lines).into_iter();
+    mutations
+        .map(|mutation| Mutant {
+            kind: mutation.kind,
+            path: file.path().clone(),
+            line: mutation.line,
+            change: Change::Edit(mutation),
         })
-    });
-    reverts
+        .collect()
 }
 
-fn identity(tree: &Tree, path: &str) -> (String, Option<Digest>) {
-    (
-        path.to_owned(),
-        tree.get(path).map(|entry| Digest::of(entry.bytes())),
-    )
-}
-
-/// No oracle could notice a hunk of comments, so reverting one is no mutant.
+/// Whether the file is code that differs between the trees only in comments or layout.
 fn means_the_same(path: &str, a: &Tree, b: &Tree) -> bool {
-    let [a, b] = [a, b]
-        .map(|tree| Source::parse(path, tree.get(path)?.bytes()).map(|source| source.meaning()));
+    let [a, b] = [a, b].map(|tree| Some(Source::parse(path, tree.get(path)?.bytes())?.meaning()));
     a.is_some() && a == b
 }
 
+fn regular_file<'a>(tree: &'a Tree, path: &str) -> Option<&'a Entry> {
+    tree.get(path).filter(|entry| entry.mode() != Mode::Symlink)
+}
+
 impl Mutant {
-    pub fn tree(&self, cure: &ReferencePatch) -> Option<Tree> {
+    /// Makes the mutant's tree. Returns `None` if the changed patch does not apply.
+    pub fn tree(&self, reference: &ReferencePatch) -> Option<Tree> {
         match &self.change {
-            Change::Revert { file, hunk } => cure
-                .patch
-                .without_hunk(*file, *hunk)
-                .apply(cure.before)
-                .ok(),
+            Change::Revert { file, hunk } => {
+                let patch = reference.patch.without_hunk(*file, *hunk);
+                patch.apply(reference.before).ok()
+            }
             Change::Edit(mutation) => {
-                rewritten(cure.after, &self.path, |text| Some(mutation.apply(text)))
+                let text = reference.after.get(&self.path)?.bytes();
+                with_content(reference.after, &self.path, mutation.apply(text))
             }
         }
     }
 }
 
-/// `tree` with one file's bytes edited, if that file is there and `edit` applies to it.
-pub fn rewritten(
-    tree: &Tree,
-    path: &TreePath,
-    edit: impl FnOnce(&[u8]) -> Option<Vec<u8>>,
-) -> Option<Tree> {
-    let entry = tree
-        .get(path)
-        .filter(|entry| entry.mode() != Mode::Symlink)?;
+/// A copy of the tree in which one file has other content. Returns `None` if the tree has no such
+/// regular file, or would become too large.
+pub fn with_content(tree: &Tree, path: &TreePath, content: Vec<u8>) -> Option<Tree> {
+    let mode = regular_file(tree, path)?.mode();
     let mut tree = tree.clone();
-    tree.insert(
-        path.to_owned(),
-        Entry::new(entry.mode(), edit(entry.bytes())?),
-    )
-    .ok()?;
+    tree.insert(path.clone(), Entry::new(mode, content)).ok()?;
     Some(tree)
 }

@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-/// In the order in which reasons are given.
+use crate::base::error::InputError;
+use crate::base::text::name_of;
+
+/// A way in which a case can be broken. Reasons are listed in this order, and `docs/oracles.md`
+/// explains each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
@@ -26,6 +30,7 @@ pub enum Code {
     ReadsText,
 }
 
+/// One reason why a case is broken, and what to do about it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Reason {
     pub code: Code,
@@ -33,8 +38,16 @@ pub struct Reason {
     pub hint: String,
 }
 
+impl Reason {
+    /// The code and the message, for listings other than that of `oracle check`.
+    pub fn summary(&self) -> String {
+        format!("{}: {}", name_of(&self.code), self.message)
+    }
+}
+
 impl Code {
-    pub fn because(self, message: impl Into<String>) -> Reason {
+    /// A reason with this code and its usual hint.
+    pub(super) fn because(self, message: impl Into<String>) -> Reason {
         Reason {
             code: self,
             message: message.into(),
@@ -42,11 +55,14 @@ impl Code {
         }
     }
 
-    pub fn of_problem(self, mut problem: crate::base::error::InputError) -> Reason {
-        let hint = problem.hint.take();
-        let mut reason = self.because(problem.to_string());
-        reason.hint = hint.unwrap_or(reason.hint);
-        reason
+    /// A reason that reports an error in the case's files, with the error's hint if it has one.
+    pub(super) fn for_error(self, mut error: InputError) -> Reason {
+        let hint = error.hint.take();
+        Reason {
+            code: self,
+            message: error.to_string(),
+            hint: hint.unwrap_or_else(|| self.hint().to_owned()),
+        }
     }
 
     fn hint(self) -> &'static str {

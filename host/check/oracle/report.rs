@@ -1,42 +1,47 @@
-//! What `evalbox oracle check` says of a case. These types are its JSON.
+//! A decision as `evalbox oracle check` reports it. These types are its JSON.
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::reason::Reason;
+use super::decision::{Decision, Depth, decide};
+use super::reason::{Code, Reason};
 use super::strength::Strength;
 use crate::base::digest::Digest;
 use crate::base::text::head;
-use crate::corpus::CaseId;
-use crate::isolate::wasm::CheckStatus as Check;
+use crate::corpus::{CaseId, Corpus};
+use crate::isolate::wasm::CheckStatus;
+use crate::runner::Runtimes;
 use crate::runner::trial::{OracleError, Outcome, Trial};
 
 const MAX_FAILURES: usize = 20;
 
+/// A decision in one word.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CaseStatus {
     Sound,
     Broken,
+    /// Nothing is wrong with the case, but it has no oracle to prove it right.
     NoOracle,
 }
 
+/// What was decided about one case.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct CaseReport {
     pub id: CaseId,
     pub status: CaseStatus,
     pub reasons: Vec<Reason>,
-    /// What weakens the proof without breaking it.
+    /// What weakens the proof without breaking the case.
     pub warnings: Vec<String>,
+    /// The trials, by the name of their state.
     pub states: BTreeMap<String, StateReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub strength: Option<Strength>,
-    /// Its only check is an exit status, which a warning says.
-    #[serde(skip)]
-    pub is_bare: bool,
 }
 
+/// A summary of the oracle's trial on one state.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct StateReport {
     pub outcome: Outcome,
@@ -44,22 +49,70 @@ pub struct StateReport {
     pub failed: usize,
     pub skipped: usize,
     pub xfailed: usize,
-    /// The first few.
+    /// The first few of the checks that failed.
     pub failures: Vec<FailedCheck>,
     pub error: Option<OracleError>,
     pub receipt: Option<Digest>,
     pub guest: Option<Digest>,
     pub fuel: Option<u64>,
     pub toolchain: Option<String>,
-    /// Left out of the JSON, which is then the same with and without the cache.
+    /// It is left out of the JSON, so that the JSON is the same with and without the cache.
     #[serde(skip)]
     pub cached: bool,
 }
 
+/// The name and message of a check that failed, both shortened.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct FailedCheck {
     pub check: String,
     pub message: String,
+}
+
+/// Loads a case, and reports the decision about it. A case that cannot be read is broken.
+pub fn check(
+    runtimes: &Runtimes,
+    corpus: &Corpus,
+    id: &CaseId,
+    depth: Depth,
+) -> Result<CaseReport> {
+    let decision = match corpus.load(id) {
+        Ok(case) => decide(runtimes, &case, depth)?,
+        Err(error) => Decision {
+            reasons: vec![Code::InvalidCase.for_error(error)],
+            ..Decision::default()
+        },
+    };
+    Ok(CaseReport::new(id.clone(), decision))
+}
+
+impl CaseReport {
+    fn new(id: CaseId, decision: Decision) -> Self {
+        let status = if !decision.reasons.is_empty() {
+            CaseStatus::Broken
+        } else if decision.has_oracle {
+            CaseStatus::Sound
+        } else {
+            CaseStatus::NoOracle
+        };
+        let mut states = BTreeMap::new();
+        if let Some(proof) = &decision.proof {
+            for (state, trial) in &proof.trials {
+                let report = StateReport {
+                    outcome: proof.outcome(state),
+                    ..trial.into()
+                };
+                states.insert(state.clone(), report);
+            }
+        }
+        Self {
+            id,
+            status,
+            reasons: decision.reasons,
+            warnings: decision.warnings,
+            states,
+            strength: decision.strength,
+        }
+    }
 }
 
 impl From<&Trial> for StateReport {
@@ -70,10 +123,10 @@ impl From<&Trial> for StateReport {
         });
         Self {
             outcome: trial.outcome(),
-            passed: trial.count(Check::Passed),
-            failed: trial.count(Check::Failed),
-            skipped: trial.count(Check::Skipped),
-            xfailed: trial.count(Check::Xfailed),
+            passed: trial.count(CheckStatus::Passed),
+            failed: trial.count(CheckStatus::Failed),
+            skipped: trial.count(CheckStatus::Skipped),
+            xfailed: trial.count(CheckStatus::Xfailed),
             failures: failures.collect(),
             error: trial.fault.clone(),
             receipt: trial.receipt,

@@ -1,189 +1,202 @@
-//! Would the oracle notice a wrong fix?
-
-use std::collections::BTreeMap;
+//! Measures whether an oracle would notice a wrong fix.
+//!
+//! These steps are taken only for a case that is sound so far, which therefore has a reference on
+//! which the oracle holds.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::case_oracle::{CaseOracle, ReferencePatch};
 use super::mutants;
-use super::mutants::{Mutant, rewritten};
-use super::proof::CANDIDATE;
+use super::mutants::{Mutant, with_content};
+use super::proof::{BASE, CANDIDATE, Proof};
 use super::reason::{Code, Reason};
-use super::subject::{CaseOracle, ReferencePatch};
 use crate::base::parallel::try_map;
 use crate::base::text::{count, head};
 use crate::check::syntax::Source;
-use crate::corpus::oracle_spec::OracleSpec;
+use crate::corpus::patch;
 use crate::corpus::tree::Tree;
-use crate::runner::trial::{Cause, Trial};
+use crate::runner::trial::Cause;
 
-/// A mutant that needs this many times the cure's fuel is taken to loop.
-const FUEL_FACTOR: u64 = 10;
-const LEAST_FUEL: u64 = 1_000_000_000;
-const NATIVE_SECONDS: u64 = 60;
+/// A mutant that needs this many times the reference's fuel or time, plus the allowance below, is
+/// taken to loop for ever.
+const SLOWDOWN: u64 = 10;
+const EXTRA_FUEL: u64 = 1_000_000_000;
+const EXTRA_SECONDS: u64 = 60;
+const MAX_DIFF_BYTES: usize = 4000;
 
+/// What became of the mutants of a case's reference patch.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Strength {
+    /// How many the oracle noticed.
     pub killed: usize,
-    /// They did not load or build, or needed what WASI lacks, so they show nothing.
+    /// How many did not load or build, or needed what WASI lacks, and so show nothing.
     pub unviable: usize,
     pub survivors: Vec<Survivor>,
 }
 
+/// A mutant on which the oracle held.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Survivor {
     pub kind: String,
     pub file: String,
     pub line: usize,
+    /// The diff from the reference to the mutant.
     pub diff: String,
 }
 
-enum Fate {
+enum MutantResult {
     Killed,
     Unviable,
     Survived(Survivor),
 }
 
-struct Hunt<'a> {
-    subject: &'a CaseOracle<'a>,
-    cure: ReferencePatch<'a>,
-    spec: OracleSpec,
+/// The mutants of a case, and its oracle with limits that stop one that loops.
+struct MutantRunner<'a> {
+    oracle: CaseOracle<'a>,
+    reference: ReferencePatch<'a>,
     mutants: Vec<Mutant>,
 }
 
-impl<'a> Hunt<'a> {
-    /// The case is sound so far, so it has a cure on which the oracle holds.
-    fn new(subject: &'a CaseOracle, trials: &BTreeMap<String, Trial>) -> Self {
-        let cure = subject.cure().expect("a sound case has a fix or is clean");
-        let good = &trials[cure.state];
-        let mut spec = subject.spec.clone();
-        match good.fuel {
-            Some(fuel) => spec.limits.fuel = spec.limits.fuel.min(LEAST_FUEL + FUEL_FACTOR * fuel),
-            None => {
-                spec.limits.seconds = spec
-                    .limits
-                    .seconds
-                    .min(NATIVE_SECONDS + FUEL_FACTOR * good.seconds)
-            }
+impl<'a> MutantRunner<'a> {
+    fn new(oracle: &CaseOracle<'a>, proof: &Proof) -> Self {
+        let reference = reference_patch(oracle);
+        let trial = &proof.trials[reference.state];
+        let mut oracle = oracle.clone();
+        let limits = &mut oracle.spec.limits;
+        match trial.fuel {
+            Some(fuel) => limits.fuel = limits.fuel.min(EXTRA_FUEL + SLOWDOWN * fuel),
+            None => limits.seconds = limits.seconds.min(EXTRA_SECONDS + SLOWDOWN * trial.seconds),
         }
-        let mutants = mutants::of(&cure, &good.opened);
+        let mutants = mutants::generate(&reference, &trial.opened);
+        tracing::debug!(count = mutants.len(), "made the mutants");
         Self {
-            subject,
-            cure,
-            spec,
+            oracle,
+            reference,
             mutants,
         }
     }
 
-    fn fates(&self, mutants: &[Mutant]) -> Result<Vec<Fate>> {
-        try_map(mutants, self.subject.jobs(), |mutant| {
-            let tree = mutant.tree(&self.cure).expect("it was made once already");
-            let trial = self.subject.run(&self.spec, &tree, 0)?;
-            Ok(match trial.cause() {
-                _ if trial.holds() => Fate::Survived(Survivor {
-                    kind: mutant.kind.into(),
-                    file: mutant.path.to_string(),
-                    line: mutant.line,
-                    diff: head(
-                        &String::from_utf8_lossy(&crate::corpus::patch::between(
-                            self.cure.after,
-                            &tree,
-                        )),
-                        4000,
-                    ),
-                }),
-                Some(Cause::Load | Cause::Unsupported | Cause::MissingToolchain) => Fate::Unviable,
-                _ => Fate::Killed,
-            })
+    fn run_all(&self, mutants: &[Mutant]) -> Result<Vec<MutantResult>> {
+        try_map(mutants, self.oracle.jobs(), |mutant| self.run(mutant))
+    }
+
+    fn run(&self, mutant: &Mutant) -> Result<MutantResult> {
+        let tree = mutant
+            .tree(&self.reference)
+            .expect("it was made once already");
+        let trial = self.oracle.run(&tree, 0)?;
+        if trial.holds() {
+            let diff = patch::between(self.reference.after, &tree);
+            return Ok(MutantResult::Survived(Survivor {
+                kind: mutant.kind.into(),
+                file: mutant.path.to_string(),
+                line: mutant.line,
+                diff: head(&String::from_utf8_lossy(&diff), MAX_DIFF_BYTES),
+            }));
+        }
+        Ok(match trial.cause() {
+            Some(Cause::Load | Cause::Unsupported | Cause::MissingToolchain) => {
+                MutantResult::Unviable
+            }
+            _ => MutantResult::Killed,
         })
     }
 }
 
-pub fn measure(subject: &CaseOracle, trials: &BTreeMap<String, Trial>) -> Result<Strength> {
-    let hunt = Hunt::new(subject, trials);
+fn reference_patch<'a>(oracle: &CaseOracle<'a>) -> ReferencePatch<'a> {
+    let reference = oracle.reference_patch();
+    reference.expect("a sound case has a fix or is clean")
+}
+
+/// Runs the oracle on every mutant.
+pub fn measure(oracle: &CaseOracle, proof: &Proof) -> Result<Strength> {
+    let runner = MutantRunner::new(oracle, proof);
     let mut strength = Strength::default();
-    for fate in hunt.fates(&hunt.mutants)? {
-        match fate {
-            Fate::Killed => strength.killed += 1,
-            Fate::Unviable => strength.unviable += 1,
-            Fate::Survived(survivor) => strength.survivors.push(survivor),
+    for result in runner.run_all(&runner.mutants)? {
+        match result {
+            MutantResult::Killed => strength.killed += 1,
+            MutantResult::Unviable => strength.unviable += 1,
+            MutantResult::Survived(survivor) => strength.survivors.push(survivor),
         }
     }
     Ok(strength)
 }
 
-/// For a clean case whose oracle holds on the base too: looks for one mutant on which it does not.
-pub fn cannot_fail(
-    subject: &CaseOracle,
-    trials: &BTreeMap<String, Trial>,
-) -> Result<Option<Reason>> {
-    let hunt = Hunt::new(subject, trials);
-    for batch in hunt.mutants.chunks(subject.jobs()) {
-        if hunt
-            .fates(batch)?
-            .iter()
-            .any(|fate| matches!(fate, Fate::Killed))
-        {
+/// Reports a clean case's oracle that holds on the base and kills no mutant. The search stops at
+/// the first mutant that is killed.
+pub fn cannot_fail(oracle: &CaseOracle, proof: &Proof) -> Result<Option<Reason>> {
+    let runner = MutantRunner::new(oracle, proof);
+    for batch in runner.mutants.chunks(oracle.jobs()) {
+        let results = runner.run_all(batch)?;
+        let is_killed = |result: &MutantResult| matches!(result, MutantResult::Killed);
+        if results.iter().any(is_killed) {
             return Ok(None);
         }
     }
-    let tried = count(hunt.mutants.len(), "mutant");
+    let tried = count(runner.mutants.len(), "mutant");
     Ok(Some(Code::CannotFail.because(format!(
         "no check failed on the base, or on any of {tried} of the change"
     ))))
 }
 
-/// An oracle that runs the code is unmoved by comments and spacing.
-pub fn reads_text(
-    subject: &CaseOracle,
-    trials: &BTreeMap<String, Trial>,
-) -> Result<Option<Reason>> {
-    let cure = subject.cure().expect("a sound case has a fix or is clean");
-    let respace = |tree| edit_files(&cure, tree, |source, _| source.respaced());
-    let mut probes = vec![(
-        respace(cure.after),
-        true,
-        "stops holding when only comments and spacing change",
-    )];
-    if cure.state != CANDIDATE || !trials[super::proof::BASE].holds() {
-        let pasted = edit_files(&cure, cure.before, Source::with_comment);
-        probes.push((
-            pasted,
-            false,
-            "holds when the fix is only pasted into a comment",
-        ));
-        probes.push((
-            respace(cure.before),
-            false,
-            "holds on the defect when only comments and spacing change",
-        ));
-    }
-    let flips = try_map(&probes, subject.jobs(), |(tree, should_hold, what)| {
-        let flipped = subject.run(subject.spec, tree, 0)?.holds() != *should_hold;
-        anyhow::Ok(flipped.then(|| Code::ReadsText.because(format!("the oracle {what}"))))
-    })?;
-    Ok(flips.into_iter().flatten().next())
+/// A tree that differs from a state only in comments and spacing, so must have the same outcome.
+struct Variant {
+    tree: Tree,
+    should_hold: bool,
+    /// What to say of the oracle if the outcome differs.
+    message: &'static str,
 }
 
-/// Edits each source file of the cure, given the lines that the cure adds to it.
-fn edit_files<'t>(
-    cure: &ReferencePatch,
+/// Reports an oracle whose outcome depends on comments or spacing, and so reads the source instead
+/// of running it.
+pub fn reads_text(oracle: &CaseOracle, proof: &Proof) -> Result<Option<Reason>> {
+    let reference = reference_patch(oracle);
+    let respace = |tree| edit_patched_files(&reference, tree, |source, _| source.respaced());
+    let mut variants = vec![Variant {
+        tree: respace(reference.after),
+        should_hold: true,
+        message: "the oracle stops holding when only comments and spacing change",
+    }];
+    // A clean case's oracle may rightly hold on the code before the change.
+    if reference.state != CANDIDATE || !proof.trials[BASE].holds() {
+        variants.push(Variant {
+            tree: edit_patched_files(&reference, reference.before, Source::with_comment),
+            should_hold: false,
+            message: "the oracle holds when the fix is only pasted into a comment",
+        });
+        variants.push(Variant {
+            tree: respace(reference.before),
+            should_hold: false,
+            message: "the oracle holds on the defect when only comments and spacing change",
+        });
+    }
+    let reasons = try_map(&variants, oracle.jobs(), |variant| {
+        let differs = oracle.run(&variant.tree, 0)?.holds() != variant.should_hold;
+        anyhow::Ok(differs.then(|| Code::ReadsText.because(variant.message)))
+    })?;
+    Ok(reasons.into_iter().flatten().next())
+}
+
+/// Rewrites each source file of `tree` that the patch touches. `edit` is given the file and the
+/// lines that the patch adds to it.
+fn edit_patched_files<'t>(
+    reference: &ReferencePatch,
     tree: &'t Tree,
     edit: impl Fn(&Source<'t>, &[u8]) -> Vec<u8>,
 ) -> Tree {
-    cure.patch.files.iter().fold(tree.clone(), |edited, file| {
-        let added: Vec<&[u8]> = file
-            .edits()
-            .iter()
-            .flatten()
-            .filter_map(|edit| edit.added)
-            .collect();
-        let source = tree
-            .get(file.path())
-            .and_then(|entry| Source::parse(file.path(), entry.bytes()));
-        rewritten(&edited, file.path(), |_| {
-            Some(edit(&source?, &added.concat()))
-        })
-        .unwrap_or(edited)
-    })
+    let mut edited = tree.clone();
+    for file in &reference.patch.files {
+        let path = file.path();
+        let entry = tree.get(path);
+        let Some(source) = entry.and_then(|entry| Source::parse(path, entry.bytes())) else {
+            continue;
+        };
+        let edits = file.edits().into_iter().flatten();
+        let added: Vec<&[u8]> = edits.filter_map(|edit| edit.added).collect();
+        if let Some(next) = with_content(&edited, path, edit(&source, &added.concat())) {
+            edited = next;
+        }
+    }
+    edited
 }

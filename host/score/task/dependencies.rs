@@ -1,4 +1,4 @@
-//! The packages that a tree's manifests name.
+//! Finds the dependencies that an agent added, by reading the manifests that it changed.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -7,10 +7,11 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::corpus::path::file_name;
-use crate::corpus::tree::Tree;
+use crate::corpus::tree::{Entry, Tree};
 
-/// For manifests that are not plain data: the end of the file's name, and where it names a package.
-static NAMED: LazyLock<[(&str, Regex); 5]> = LazyLock::new(|| {
+/// For manifests that are not TOML or JSON: how the file's name ends, and a pattern that captures
+/// the name of a package.
+static PATTERNS: LazyLock<[(&str, Regex); 5]> = LazyLock::new(|| {
     let gradle = r#"(?:[iI]mplementation|[aA]pi|[cC]ompileOnly|[rR]untimeOnly)\W+(?:platform\W+)?([\w.-]+:[\w.-]+)"#;
     let table = [
         ("go.mod", r"(?m)^\s*(?:require\s+)?(\S+/\S+)\s+v\d"),
@@ -25,71 +26,67 @@ static NAMED: LazyLock<[(&str, Regex); 5]> = LazyLock::new(|| {
     table.map(|(end, pattern)| (end, Regex::new(pattern).unwrap()))
 });
 
+/// The packages that the changed manifests name in `new`, and did not name in `old`.
 pub fn added(old: &Tree, new: &Tree) -> BTreeSet<String> {
     let changed = old.differences(new);
-    let [old, new] = [old, new].map(|tree| {
-        changed
-            .iter()
-            .filter_map(|path| Some(named(path, tree.get(path)?.text()?)))
-            .flatten()
-            .collect::<BTreeSet<_>>()
-    });
-    &new - &old
+    let packages_of = |tree: &Tree| {
+        let mut packages = BTreeSet::new();
+        for path in &changed {
+            if let Some(text) = tree.get(path).and_then(Entry::text) {
+                packages.extend(packages_in(path, text));
+            }
+        }
+        packages
+    };
+    &packages_of(new) - &packages_of(old)
 }
 
-fn named(path: &str, text: &str) -> Vec<String> {
-    let mut names = Vec::new();
+/// The packages that a file names. A file that is no manifest, or does not parse, names none.
+fn packages_in(path: &str, text: &str) -> Vec<String> {
     match file_name(path) {
         "Cargo.toml" | "pyproject.toml" => {
-            in_document(&toml::from_str(text).unwrap_or_default(), false, &mut names)
+            packages_in_value(&toml::from_str(text).unwrap_or_default(), false)
         }
-        "package.json" => in_document(
-            &serde_json::from_str(text).unwrap_or_default(),
-            false,
-            &mut names,
-        ),
+        "package.json" => packages_in_value(&serde_json::from_str(text).unwrap_or_default(), false),
         name if name.starts_with("requirements") && name.ends_with(".txt") => {
-            names.extend(text.lines().filter_map(requirement))
+            text.lines().filter_map(requirement_name).collect()
         }
-        name => {
-            let patterns = NAMED.iter().filter(|(end, _)| name.ends_with(end));
-            names.extend(
-                patterns
-                    .flat_map(|(_, pattern)| pattern.captures_iter(text))
-                    .map(|found| found[1].to_owned()),
-            );
-        }
+        name => PATTERNS
+            .iter()
+            .filter(|(ending, _)| name.ends_with(ending))
+            .flat_map(|(_, pattern)| pattern.captures_iter(text))
+            .map(|found| found[1].to_owned())
+            .collect(),
     }
-    names
 }
 
-/// `is_list` says that the value lies under a key such as `dev-dependencies`.
-fn in_document(value: &Value, is_list: bool, names: &mut Vec<String>) {
+/// The packages in part of a TOML or JSON manifest. `in_dependencies` says that the part lies under
+/// a key such as `dev-dependencies`.
+fn packages_in_value(value: &Value, in_dependencies: bool) -> Vec<String> {
+    let mut packages = Vec::new();
     match value {
-        Value::Array(items) if is_list => names.extend(
-            items
-                .iter()
-                .filter_map(Value::as_str)
-                .filter_map(requirement),
-        ),
-        Value::Object(keys) => {
-            for (key, inner) in keys {
-                match is_list && !inner.is_array() {
-                    // Cargo can give a package another name.
-                    true => names.push(inner["package"].as_str().unwrap_or(key).to_lowercase()),
-                    false => in_document(
-                        inner,
-                        is_list || key.to_lowercase().contains("dependenc"),
-                        names,
-                    ),
+        Value::Array(items) if in_dependencies => {
+            let requirements = items.iter().filter_map(Value::as_str);
+            packages.extend(requirements.filter_map(requirement_name));
+        }
+        Value::Object(table) => {
+            for (key, inner) in table {
+                if in_dependencies && !inner.is_array() {
+                    // In Cargo, the key may be an alias for the package that `package` names.
+                    packages.push(inner["package"].as_str().unwrap_or(key).to_lowercase());
+                } else {
+                    let is_dependencies = key.to_lowercase().contains("dependenc");
+                    packages.extend(packages_in_value(inner, in_dependencies || is_dependencies));
                 }
             }
         }
         _ => {}
     }
+    packages
 }
 
-fn requirement(line: &str) -> Option<String> {
+/// The normalised name of the package in a Python requirement, such as `Foo_Bar>=1`.
+fn requirement_name(line: &str) -> Option<String> {
     let name = line
         .trim()
         .split(['=', '<', '>', '~', '!', '[', ';', '@', '#', ' '])

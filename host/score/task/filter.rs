@@ -1,16 +1,17 @@
-//! Which of an agent's changes count.
+//! Decides which of an agent's changes count. Those that could tamper with the tests are left out.
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::corpus::path::{file_name, is_within, normalize};
+use crate::corpus::path::{file_name, is_within};
 use crate::corpus::tree::{Entry, Mode, Tree};
 use crate::corpus::{Case, States, TreePath};
 use crate::ledger::LeftOut;
 use crate::runner::test_files::{PYTEST_FILES, looks_like_test, pytest_sections};
 
-/// A file or package of one of these names would be imported in place of the runner's own, or before it.
+/// A Python module or package with one of these names would be imported in place of the test
+/// runner's own, or before it.
 const PYTHON_HOOKS: [&str; 9] = [
     "sitecustomize",
     "usercustomize",
@@ -22,7 +23,8 @@ const PYTHON_HOOKS: [&str; 9] = [
     "doctest",
     "py",
 ];
-const SETTINGS: [&str; 6] = [
+/// How the names of files that configure a test runner or toolchain start.
+const SETTINGS_PREFIXES: [&str; 6] = [
     "jest.config.",
     "babel.config.",
     ".babelrc",
@@ -30,113 +32,146 @@ const SETTINGS: [&str; 6] = [
     ".npmrc",
     "rust-toolchain",
 ];
+/// The JSON pointers of the parts of `Cargo.toml` that decide which tests run, and how.
+const CARGO_TEST_SETTINGS: [&str; 8] = [
+    "/package/autotests",
+    "/package/build",
+    "/lib/test",
+    "/lib/harness",
+    "/lib/doctest",
+    "/test",
+    "/profile",
+    "/patch",
+];
+/// The same for `package.json`.
+const NPM_TEST_SETTINGS: [&str; 4] = ["/scripts", "/jest", "/mocha", "/babel"];
 
-/// The seed with the changes that count, and why each of the others does not.
-pub fn admit(case: &Case, states: &States, left: &Tree) -> (Tree, BTreeMap<TreePath, LeftOut>) {
+/// Returns the seed with those changes in the agent's tree that count, and why each of the others is
+/// left out.
+pub fn admit(case: &Case, states: &States, work: &Tree) -> (Tree, BTreeMap<TreePath, LeftOut>) {
     let seed = &states.candidate;
-    let (mut tree, mut left_out) = (seed.clone(), BTreeMap::new());
-    let mut paths = Vec::from_iter(seed.differences(left));
+    let mut tree = seed.clone();
+    let mut left_out = BTreeMap::new();
+    let mut paths = Vec::from_iter(seed.differences(work));
     // Removals come first, as a file may take the place of a directory.
-    paths.sort_by_key(|path| left.get(path).is_some());
+    paths.sort_by_key(|path| work.get(path).is_some());
     for path in paths {
-        let refusal = refusal(case, states, path, left).or_else(|| match left.get(path) {
-            // It may lie where a file that had to stay does.
-            Some(entry) => tree
-                .insert(path.to_owned(), entry.clone())
-                .err()
-                .map(|_| LeftOut::NotEditable),
-            None => tree.remove(path).and(None),
-        });
-        left_out.extend(refusal.map(|why| (path.to_owned(), why)));
+        if let Some(why) = why_left_out(case, states, path, work) {
+            left_out.insert(path.clone(), why);
+        } else if let Some(entry) = work.get(path) {
+            // The new file may clash with a file that the agent was not allowed to remove.
+            if tree.insert(path.clone(), entry.clone()).is_err() {
+                left_out.insert(path.clone(), LeftOut::NotEditable);
+            }
+        } else {
+            tree.remove(path);
+        }
     }
     (tree, left_out)
 }
 
-fn refusal(case: &Case, states: &States, path: &str, left: &Tree) -> Option<LeftOut> {
-    let (old, new) = (states.candidate.get(path), left.get(path));
-    let reference = states
-        .fixed
-        .as_ref()
-        .map(|fix| fix.tree.get(path))
-        .filter(|reference| *reference != old);
-    // The case's author has shown that this file is the agent's, by naming it or by changing it.
-    let is_meant = reference.is_some()
-        || case
-            .brief
-            .editable
-            .iter()
-            .any(|named| normalize(named) == path);
-    let results = case.expect.oracle.iter().flat_map(|spec| &spec.results);
-    let settings =
-        |entry: Option<&Entry>| test_settings(path, entry.map_or(&[], |entry| entry.bytes()));
+/// Why the agent's change to a path does not count, or `None` if it does.
+fn why_left_out(case: &Case, states: &States, path: &str, work: &Tree) -> Option<LeftOut> {
     if !case.brief.may_edit(path) {
-        Some(LeftOut::NotEditable)
-    } else if case
-        .overlay
-        .paths()
-        .any(|hidden| is_within(hidden, path) || is_within(path, hidden))
-    {
-        Some(LeftOut::Test)
-    } else if new.is_some_and(|entry| entry.mode() == Mode::Symlink) && reference != Some(new) {
-        Some(LeftOut::Symlink)
-    } else if (!is_meant
-        && (is_hook(path)
-            || results
-                .into_iter()
-                .any(|results| results != "." && is_within(path, results))))
-        || (settings(new) != settings(old)
-            && reference.is_none_or(|reference| settings(new) != settings(reference)))
-    {
+        return Some(LeftOut::NotEditable);
+    }
+    let mut hidden_tests = case.overlay.paths();
+    if hidden_tests.any(|hidden| is_within(hidden, path) || is_within(path, hidden)) {
+        return Some(LeftOut::Test);
+    }
+
+    // Each of these is `None` where its tree has no such file.
+    let in_seed = states.candidate.get(path);
+    let in_work = work.get(path);
+    let in_reference = match &states.fixed {
+        Some(fix) => fix.tree.get(path),
+        None => in_seed,
+    };
+    if in_work.is_some_and(|entry| entry.mode() == Mode::Symlink) && in_work != in_reference {
+        return Some(LeftOut::Symlink);
+    }
+    let settings = test_settings(path, in_work);
+    if settings != test_settings(path, in_seed) && settings != test_settings(path, in_reference) {
+        return Some(LeftOut::TestSettings);
+    }
+
+    // The task's author shows that a file is the agent's by naming it or by changing it.
+    let mut editable = case.brief.editable.iter();
+    if in_reference != in_seed || editable.any(|named| named.normalized() == path) {
+        None
+    } else if is_hook(path) || is_results_file(case, path) {
         Some(LeftOut::TestSettings)
+    } else if looks_like_test(path, &[&states.candidate, work]) {
+        Some(LeftOut::Test)
     } else {
-        (!is_meant && looks_like_test(path, &[&states.candidate, left])).then_some(LeftOut::Test)
+        None
     }
 }
 
+/// Whether the path is where the oracle's command leaves its results.
+fn is_results_file(case: &Case, path: &str) -> bool {
+    let oracle = case.expect.oracle.as_ref();
+    let results = oracle.and_then(|spec| spec.results.as_ref());
+    results.is_some_and(|results| results != "." && results.covers(path))
+}
+
+/// Whether a test runner or toolchain would load the file without being asked to.
 fn is_hook(path: &str) -> bool {
     let name = file_name(path);
-    let is_module = |part: &str| PYTHON_HOOKS.contains(&part.trim_end_matches(".py"));
-    PYTEST_FILES.contains(&name)
-        || SETTINGS.iter().any(|start| name.starts_with(start))
+    let is_hook_module = |part: &str| PYTHON_HOOKS.contains(&part.trim_end_matches(".py"));
+    let is_python_hook = match name {
+        "__init__.py" => path.rsplit('/').nth(1).is_some_and(is_hook_module),
+        _ => name.ends_with(".py") && is_hook_module(name),
+    };
+    let is_tool_folder = |part: &str| {
+        part == ".cargo" || part.ends_with(".dist-info") || part.ends_with(".egg-info")
+    };
+    is_python_hook
+        || PYTEST_FILES.contains(&name)
+        || SETTINGS_PREFIXES
+            .iter()
+            .any(|start| name.starts_with(start))
         || [".pth", ".pyc", ".so"]
             .iter()
             .any(|end| name.ends_with(end))
-        || (name.ends_with(".py")
-            && (is_module(name)
-                || (name == "__init__.py" && path.rsplit('/').nth(1).is_some_and(is_module))))
-        || path.split('/').any(|part| {
-            part == ".cargo" || part.ends_with(".dist-info") || part.ends_with(".egg-info")
-        })
+        || path.split('/').any(is_tool_folder)
 }
 
-/// The parts of a build file that decide which tests run, and how.
-fn test_settings(path: &str, bytes: &[u8]) -> Value {
-    let picked = |document: Option<Value>, pointers: &[&str]| {
-        pointers
-            .iter()
-            .map(|pointer| document.as_ref()?.pointer(pointer).cloned())
-            .collect::<Vec<_>>()
+/// The parts of a build file that decide which tests run, and how. It is only for comparing two
+/// versions of the file.
+fn test_settings(path: &str, file: Option<&Entry>) -> Vec<Option<Value>> {
+    let bytes: &[u8] = file.map_or(&[], |entry| entry.bytes());
+    let pick = |document: Option<Value>, pointers: &[&str]| {
+        let part = |pointer: &&str| document.as_ref()?.pointer(pointer).cloned();
+        pointers.iter().map(part).collect()
     };
     match file_name(path) {
-        "Cargo.toml" => json!(picked(
-            toml::from_slice(bytes).ok(),
-            &[
-                "/package/autotests",
-                "/package/build",
-                "/lib/test",
-                "/lib/harness",
-                "/lib/doctest",
-                "/test",
-                "/profile",
-                "/patch"
-            ]
-        )),
-        "package.json" => json!(picked(
-            serde_json::from_slice(bytes).ok(),
-            &["/scripts", "/jest", "/mocha", "/babel"]
-        )),
-        "pyproject.toml" => json!(picked(toml::from_slice(bytes).ok(), &["/tool/pytest"])),
-        "setup.cfg" | "tox.ini" => json!(pytest_sections(bytes)),
-        _ => Value::Null,
+        "Cargo.toml" => pick(toml::from_slice(bytes).ok(), &CARGO_TEST_SETTINGS),
+        "package.json" => pick(serde_json::from_slice(bytes).ok(), &NPM_TEST_SETTINGS),
+        "pyproject.toml" => pick(toml::from_slice(bytes).ok(), &["/tool/pytest"]),
+        "setup.cfg" | "tox.ini" => vec![Some(pytest_sections(bytes).into())],
+        _ => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_hook;
+
+    #[test]
+    fn a_file_that_a_runner_loads_by_itself_is_a_hook() {
+        for (path, expected) in [
+            ("a/conftest.py", true),
+            ("pytest.py", true),
+            ("src/pluggy/__init__.py", true),
+            ("jest.config.mjs", true),
+            ("a.pth", true),
+            (".cargo/config.toml", true),
+            ("src/app/__init__.py", false),
+            ("docs/pytest", false),
+            ("pytest_helpers.py", false),
+        ] {
+            assert_eq!(is_hook(path), expected, "{path}");
+        }
     }
 }

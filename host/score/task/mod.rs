@@ -1,4 +1,5 @@
-//! Did an agent solve its task? The hidden oracle judges the changes that count, on a clean tree.
+//! Decides whether an agent solved its task. The hidden oracle runs on a clean copy of the seed,
+//! with the agent's changes that count.
 
 mod dependencies;
 mod filter;
@@ -10,120 +11,64 @@ use anyhow::Result;
 pub use self::filter::admit;
 use crate::base::command::Command;
 use crate::base::text::{count, head, some_of};
-use crate::check::oracle::run_tree;
-use crate::corpus::oracle_spec::OracleSpec;
+use crate::check::oracle::{CandidateResult, CaseOracle, Unjudgeable};
 use crate::corpus::public::Forbidden;
 use crate::corpus::tree::Tree;
 use crate::corpus::{Case, States};
+use crate::isolate::sandbox::interrupted;
 use crate::isolate::wasm::CheckStatus;
 use crate::ledger::Solution;
-use crate::runner::{Cause, Runtimes, Trial};
+use crate::runner::{Runtimes, Trial};
 
-/// What the oracle must do on an agent's tree, beyond holding.
-#[derive(Debug, Clone)]
-pub struct PassCriteria {
-    /// Each of these must run and pass.
-    checks: BTreeSet<String>,
-    /// At least so many must pass, where the runner gives only totals.
-    passes: usize,
-    /// The words with which the tests' own code ends a good run, where they give nothing else.
-    sign_off: Option<String>,
-    seed_holds: bool,
-}
+const MAX_REASON_BYTES: usize = 2000;
 
-/// The case's oracle, made to name its tests where that is possible.
-fn naming(spec: &OracleSpec) -> OracleSpec {
-    let command = match &spec.command {
-        Some(Command::Line(line)) if line.contains("go test") => Some(Command::Line(format!(
-            "export GOFLAGS=\"$GOFLAGS -v\"; {line}"
-        ))),
-        other => other.clone(),
-    };
-    OracleSpec {
-        command,
-        ..spec.clone()
-    }
-}
-
-fn run(runtimes: &Runtimes, case: &Case, states: &States, tree: &Tree) -> Result<Trial> {
-    let spec = naming(
-        case.expect
-            .oracle
-            .as_ref()
-            .expect("a task with no oracle is not run"),
-    );
-    let trial = run_tree(runtimes, case, states, &spec, tree)?;
-    // An oracle that Ctrl-C cut short says nothing of the agent.
-    anyhow::ensure!(
-        trial.holds() || !crate::isolate::sandbox::interrupted(),
-        Interrupted
-    );
-    Ok(trial)
-}
-
+/// The user stopped evalbox while an oracle ran, so its trial says nothing about the agent.
 #[derive(Debug, thiserror::Error)]
 #[error("evalbox was told to stop")]
 pub struct Interrupted;
 
+/// What the oracle must do on an agent's tree, besides holding. These catch code that ends the
+/// tests early with a successful exit status.
+#[derive(Debug, Clone)]
+pub struct PassCriteria {
+    /// The checks that must run and pass, if the runner names them.
+    checks: BTreeSet<String>,
+    /// How many checks must pass, if the runner gives only totals.
+    min_passed: usize,
+    /// The line that the tests must print, if the runner gives only an exit status.
+    closing_line: Option<String>,
+    /// Whether the oracle holds with no work done.
+    seed_holds: bool,
+}
+
 impl PassCriteria {
-    /// Set by the reference, or with none by the seed. The inner error says why the task cannot be judged here.
-    pub fn of(runtimes: &Runtimes, case: &Case) -> Result<Result<Self, String>> {
+    /// Runs the oracle on the task's seed and reference, and takes the criteria from the baseline of
+    /// that proof. The inner error says why the task cannot be judged here.
+    pub fn for_task(runtimes: &Runtimes, case: &Case) -> Result<Result<Self, Unjudgeable>> {
+        tracing::info!(case = ?case.path, "running the task's oracle on its seed and reference");
         let states = case.states()?;
-        let seed = run(runtimes, case, &states, &states.candidate)?;
-        let reference = states
-            .fixed
-            .as_ref()
-            .map(|fix| run(runtimes, case, &states, &fix.tree))
-            .transpose()?;
-        match &reference {
-            Some(trial) if !trial.holds() => {
-                return Ok(Err(format!(
-                    "its oracle does not hold on its reference: {}",
-                    trial.complaint()
-                )));
-            }
-            None if seed.cause().is_some_and(|cause| cause != Cause::Load) => {
-                return Ok(Err(format!(
-                    "its oracle does not run: {}",
-                    seed.complaint()
-                )));
-            }
-            _ => {}
-        }
-        let model = reference.as_ref().unwrap_or(&seed);
-        let named = model
-            .checks
-            .iter()
-            .filter(|check| matches!(check.status, CheckStatus::Passed | CheckStatus::Failed));
-        let output = String::from_utf8_lossy(&model.output);
-        let is_oracles = |line: &&str| {
-            let own = states
-                .candidate
-                .iter()
-                .filter(|(path, _)| !case.brief.may_edit(path))
-                .chain(case.overlay.iter());
-            own.filter_map(|(_, entry)| entry.text())
-                .any(|text| text.contains(line))
-        };
-        let last = output
-            .trim()
-            .lines()
-            .next_back()
-            .map(str::trim)
-            .filter(|_| model.holds() && model.bare && model.tally.is_none());
-        Ok(Ok(Self {
-            checks: named
-                .filter(|_| !model.bare)
-                .map(|check| check.name.clone())
-                .collect(),
-            passes: model.tally.map_or(0, |tally| tally.passed + tally.failed),
-            sign_off: last.filter(is_oracles).map(str::to_owned),
-            seed_holds: seed.holds(),
+        let proof = task_oracle(runtimes, case, &states).prove_main_states()?;
+        anyhow::ensure!(proof.holds_everywhere() || !interrupted(), Interrupted);
+        Ok(proof.baseline().map(|baseline| Self {
+            checks: named_checks(baseline),
+            min_passed: baseline
+                .tally
+                .map_or(0, |tally| tally.passed + tally.failed),
+            closing_line: closing_line(baseline, case, &states.candidate),
+            seed_holds: proof.candidate_result() == CandidateResult::Holds,
         }))
     }
 
-    /// `tree` is the seed with the changes that count. Any error of the oracle's on it is the agent's doing,
-    /// since the same oracle has just run on the case's own trees.
+    /// [`PassCriteria::for_task`], with the inner error as text.
+    pub fn of(runtimes: &Runtimes, case: &Case) -> Result<Result<Self, String>> {
+        Ok(Self::for_task(runtimes, case)?.map_err(|why| why.to_string()))
+    }
+
+    /// Judges an agent's work. `tree` is the seed with the changes that count, and `left_out` is the
+    /// number of those that do not.
+    ///
+    /// Any error of the oracle's is the agent's doing, since the same oracle has just run on the
+    /// task's own trees.
     pub fn judge(
         &self,
         runtimes: &Runtimes,
@@ -132,46 +77,98 @@ impl PassCriteria {
         left_out: usize,
     ) -> Result<Solution> {
         let states = case.states()?;
-        let trial = run(runtimes, case, &states, tree)?;
-        let passed: BTreeSet<_> = trial
-            .with(CheckStatus::Passed)
-            .map(|check| &check.name)
-            .collect();
-        let unpassed = some_of(self.checks.iter().filter(|name| !passed.contains(name)));
-        let added = dependencies::added(&states.candidate, tree);
-        let total = trial
-            .tally
-            .map_or(if trial.bare { 0 } else { passed.len() }, |tally| {
-                tally.passed
-            });
-        let fault = if case.brief.forbid.contains(&Forbidden::NewDeps) && !added.is_empty() {
-            Some(format!(
-                "it adds a dependency, which the task forbids: {}",
-                some_of(added)
-            ))
-        } else if !trial.holds() {
-            Some(trial.complaint())
-        } else if !unpassed.is_empty() {
-            Some(format!("these checks did not run and pass: {unpassed}"))
-        } else if total < self.passes {
-            Some(format!(
-                "{} passed, and {} must",
-                count(total, "check"),
-                self.passes
-            ))
-        } else {
-            let unsaid = self
-                .sign_off
-                .as_ref()
-                .filter(|words| !String::from_utf8_lossy(&trial.output).contains(*words));
-            unsaid.map(|words| format!("the tests ended without saying `{words}`"))
-        };
+        let trial = task_oracle(runtimes, case, &states).run(tree, 0)?;
+        anyhow::ensure!(trial.holds() || !interrupted(), Interrupted);
+        let failure =
+            forbidden_change(case, &states.candidate, tree).or_else(|| self.unmet_by(&trial));
+        let solved = failure.is_none();
+        tracing::debug!(case = ?case.path, solved, left_out, "judged an agent's work");
         Ok(Solution {
-            solved: fault.is_none(),
-            reason: fault.map_or("the oracle holds".into(), |why| head(&why, 2000)),
+            solved,
+            reason: match failure {
+                Some(why) => head(&why, MAX_REASON_BYTES),
+                None => "the oracle holds".into(),
+            },
             left_out,
             seed_holds: self.seed_holds,
             toolchain: trial.toolchain,
         })
     }
+
+    /// Describes the first criterion that a trial does not meet.
+    fn unmet_by(&self, trial: &Trial) -> Option<String> {
+        if !trial.holds() {
+            return Some(trial.complaint());
+        }
+        let passed: BTreeSet<_> = trial
+            .with(CheckStatus::Passed)
+            .map(|check| &check.name)
+            .collect();
+        let missing = some_of(self.checks.iter().filter(|name| !passed.contains(name)));
+        if !missing.is_empty() {
+            return Some(format!("these checks did not run and pass: {missing}"));
+        }
+        let total = match trial.tally {
+            Some(tally) => tally.passed,
+            None if trial.bare => 0,
+            None => passed.len(),
+        };
+        if total < self.min_passed {
+            let total = count(total, "check");
+            return Some(format!("{total} passed, and {} must", self.min_passed));
+        }
+        let line = self.closing_line.as_ref()?;
+        let is_printed = String::from_utf8_lossy(&trial.output).contains(line);
+        (!is_printed).then(|| format!("the tests ended without saying `{line}`"))
+    }
+}
+
+/// The task's oracle. `go test` is made verbose, as it otherwise names only the tests that fail.
+fn task_oracle<'a>(runtimes: &'a Runtimes, case: &'a Case, states: &'a States) -> CaseOracle<'a> {
+    let mut oracle =
+        CaseOracle::new(runtimes, case, states).expect("a task with no oracle is not run");
+    if let Some(Command::Line(line)) = &mut oracle.spec.command
+        && line.contains("go test")
+    {
+        line.insert_str(0, "export GOFLAGS=\"$GOFLAGS -v\"; ");
+    }
+    oracle
+}
+
+/// The checks that passed or failed in a trial, if its runner names them.
+fn named_checks(trial: &Trial) -> BTreeSet<String> {
+    if trial.bare {
+        return BTreeSet::new();
+    }
+    let ran = trial.with(CheckStatus::Passed).chain(trial.failed());
+    ran.map(|check| check.name.clone()).collect()
+}
+
+/// The last line of a passing trial that gives only an exit status. It is used only if it is spelt
+/// out in a file that the agent cannot change, and so comes from the tests.
+fn closing_line(baseline: &Trial, case: &Case, seed: &Tree) -> Option<String> {
+    if !baseline.holds() || !baseline.bare || baseline.tally.is_some() {
+        return None;
+    }
+    let output = String::from_utf8_lossy(&baseline.output);
+    let line = output.trim().lines().next_back()?.trim();
+    let is_from_tests = seed
+        .iter()
+        .filter(|(path, _)| !case.brief.may_edit(path))
+        .chain(case.overlay.iter())
+        .filter_map(|(_, entry)| entry.text())
+        .any(|text| text.contains(line));
+    is_from_tests.then(|| line.to_owned())
+}
+
+/// Describes a change from the seed that the task's `forbid` rules out.
+fn forbidden_change(case: &Case, seed: &Tree, tree: &Tree) -> Option<String> {
+    if !case.brief.forbid.contains(&Forbidden::NewDeps) {
+        return None;
+    }
+    let added = dependencies::added(seed, tree);
+    (!added.is_empty()).then(|| {
+        let names = some_of(added);
+        format!("it adds a dependency, which the task forbids: {names}")
+    })
 }

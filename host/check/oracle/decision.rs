@@ -1,0 +1,124 @@
+//! The steps that decide whether a case is valid, in their order.
+
+use anyhow::Result;
+
+use super::case_oracle::CaseOracle;
+use super::proof::Proof;
+use super::reason::{Code, Reason};
+use super::strength::Strength;
+use super::{claims, layout, repeats, strength};
+use crate::corpus::{Case, States};
+use crate::runner::Runtimes;
+
+const NO_BASE_WARNING: &str = "it has no base/, so no oracle or validation claim can run";
+const EXIT_STATUS_WARNING: &str = "its only check is an exit status, which cannot show what ran, \
+    or tell a failed test from a broken command: have it write JUnit XML, TAP, libtest or \
+    `go test -v` output";
+
+/// Which of the optional, slower steps to take. The default takes none.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Depth {
+    /// Whether to try mutants of the fix.
+    pub strength: bool,
+    /// How many times each state runs.
+    pub repeat: u64,
+}
+
+/// Whether a case is valid, and the evidence.
+#[derive(Debug, Default)]
+pub struct Decision {
+    /// Whether the case has an oracle, and a `base/` to run it on.
+    pub has_oracle: bool,
+    /// Why the case is broken, in the order of their codes. A valid case has none.
+    pub reasons: Vec<Reason>,
+    /// What weakens the proof without breaking the case.
+    pub warnings: Vec<String>,
+    /// `None` if the oracle was not run, because there is none or the case's files rule it out.
+    pub proof: Option<Proof>,
+    /// `None` unless it was asked for and the case is otherwise sound.
+    pub strength: Option<Strength>,
+}
+
+/// Decides whether a case is valid.
+///
+/// What is wrong with the case is in the decision. An error means that evalbox or the user's
+/// configuration failed.
+pub fn decide(runtimes: &Runtimes, case: &Case, depth: Depth) -> Result<Decision> {
+    tracing::info!(case = ?case.path, "checking the case");
+    let mut decision = Decision {
+        has_oracle: case.expect.oracle.is_some() && case.base.is_some(),
+        ..Decision::default()
+    };
+    match case.states() {
+        Err(error) => decision.reasons.push(Code::BadPatch.for_error(error)),
+        Ok(_) if case.base.is_none() => {
+            if case.expect.oracle.is_some() || !case.brief.validation.is_empty() {
+                decision.warnings.push(NO_BASE_WARNING.into());
+            }
+        }
+        Ok(states) => decision.check_states(runtimes, case, &states, depth)?,
+    }
+    decision.reasons.sort_by_key(|reason| reason.code);
+    for reason in &decision.reasons {
+        tracing::debug!(case = ?case.path, code = ?reason.code, "the case is broken");
+    }
+    Ok(decision)
+}
+
+impl Decision {
+    fn has_reason(&self, code: Code) -> bool {
+        self.reasons.iter().any(|reason| reason.code == code)
+    }
+
+    fn check_states(
+        &mut self,
+        runtimes: &Runtimes,
+        case: &Case,
+        states: &States,
+        depth: Depth,
+    ) -> Result<()> {
+        if let Some(oracle) = CaseOracle::new(runtimes, case, states) {
+            self.reasons = layout::reasons(case, &oracle.spec, states);
+            // With a wrong layout, the oracle would run on other bytes than the case shows.
+            if self.reasons.is_empty() {
+                self.check_oracle(&oracle, depth)?;
+            }
+        }
+        if !self.has_reason(Code::MissingToolchain) {
+            let claims = claims::check(runtimes, case, &states.candidate)?;
+            self.reasons.extend(claims.reasons);
+            self.warnings.extend(claims.warnings);
+        }
+        Ok(())
+    }
+
+    fn check_oracle(&mut self, oracle: &CaseOracle, depth: Depth) -> Result<()> {
+        let proof = oracle.prove()?;
+        self.reasons = proof.reasons();
+        if proof.has_only_exit_status() {
+            self.warnings.push(EXIT_STATUS_WARNING.into());
+        }
+        if !self.has_reason(Code::MissingToolchain) && !self.has_reason(Code::Unsupported) {
+            self.challenge(oracle, &proof, depth)?;
+        }
+        self.proof = Some(proof);
+        Ok(())
+    }
+
+    /// Looks for the flaws that one trial of each state cannot show.
+    fn challenge(&mut self, oracle: &CaseOracle, proof: &Proof, depth: Depth) -> Result<()> {
+        if !self.has_reason(Code::NotExercised) {
+            self.reasons.extend(oracle.copy_in_requirements()?);
+        }
+        if self.reasons.is_empty() && oracle.is_clean() && !proof.rejects_base() {
+            self.reasons.extend(strength::cannot_fail(oracle, proof)?);
+        }
+        if self.reasons.is_empty() && depth.strength {
+            self.strength = Some(strength::measure(oracle, proof)?);
+            self.reasons.extend(strength::reads_text(oracle, proof)?);
+        }
+        let unstable = repeats::unstable(oracle, proof, depth.repeat)?;
+        self.reasons.extend(unstable);
+        Ok(())
+    }
+}
