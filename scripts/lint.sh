@@ -10,6 +10,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 cargo fmt --check
+# `cargo fmt` does not see the modules that a macro declares.
+find host -name '*.rs' -exec rustfmt --check --edition 2024 {} +
 cargo clippy --locked --all-targets -- -D warnings
 # --all-targets leaves out a test target that has `test = false`.
 cargo clippy --locked --test full -- -D warnings

@@ -1,12 +1,7 @@
 //! Imports corpora that are in other formats. Unsound cases are imported too, so that the audit
 //! can report them.
-//!
-//! To add a format, write a module that defines its `IMPORTER`, and list that in [`Format::ALL`].
 
-mod benchmark_case;
-mod compris;
 mod fields;
-mod red_baseline;
 mod source;
 mod writer;
 
@@ -20,6 +15,24 @@ use self::source::Source;
 use self::writer::CorpusWriter;
 pub use self::writer::Imported;
 use crate::base::error::InputError;
+
+/// Declares each named module, and puts its `IMPORTER` in `Format::ALL`.
+macro_rules! importers {
+    ($($module:ident,)*) => {
+        $(mod $module;)*
+        impl Format {
+            pub const ALL: &[Self] = &[$($module::IMPORTER),*];
+        }
+    };
+}
+
+// Every importer, in the order in which `--help` lists them. To add one, write `NAME.rs` with a
+// `pub const IMPORTER: Format`, and add `NAME,` to this list.
+importers! {
+    compris,
+    benchmark_case,
+    red_baseline,
+}
 
 /// One format that `evalbox import` reads.
 #[derive(Clone, Copy, Serialize)]
@@ -38,13 +51,6 @@ pub struct Format {
 }
 
 impl Format {
-    /// Every importer, in the order in which `--help` lists them.
-    pub const ALL: &[Self] = &[
-        compris::IMPORTER,
-        benchmark_case::IMPORTER,
-        red_baseline::IMPORTER,
-    ];
-
     pub fn description(self) -> &'static str {
         self.help
     }

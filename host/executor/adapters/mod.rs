@@ -1,19 +1,9 @@
 //! Adapters turn a request into a tool's input, and the tool's output into an answer. They run
 //! inside the sandbox, as a hidden subcommand of this binary.
-//!
-//! To add one, write a module that defines an [`Adapter`], and add that to [`ALL`].
 
 mod adapter;
-mod anthropic;
-mod claude;
-mod codex;
-pub mod command;
-pub mod compris;
-pub mod controls;
 mod http;
-mod openai;
 mod prompt;
-pub mod sarif;
 mod subcommand;
 mod tool;
 
@@ -22,17 +12,24 @@ pub(super) use self::adapter::{AdapterSettings, Program, Run};
 pub use self::compris::{contract_files, read_finding as compris_finding};
 pub use self::subcommand::{ADAPTER, answer};
 
-/// Every adapter, in the order in which messages list them.
-const ALL: &[&Adapter] = &[
-    &command::ADAPTER,
-    &claude::ADAPTER,
-    &codex::ADAPTER,
-    &anthropic::ADAPTER,
-    &openai::ADAPTER,
-    &sarif::ADAPTER,
-    &compris::ADAPTER,
-    &controls::SILENT,
-    &controls::PARROT,
-    &controls::SHOTGUN,
-    &controls::REFERENCE,
-];
+/// Declares each named module, and puts its adapters in `ALL`.
+macro_rules! adapters {
+    ($($module:ident: $($adapter:ident),+;)*) => {
+        $(pub mod $module;)*
+        const ALL: &[&Adapter] = &[$($(&$module::$adapter,)+)*];
+    };
+}
+
+// Every adapter, in the order in which messages list them. To add one, write `NAME.rs` with a
+// `pub const ADAPTER: Adapter`, and add `NAME: ADAPTER;` to this list. Users can then write
+// `adapter = "NAME"` in evalbox.toml.
+adapters! {
+    command: ADAPTER;
+    claude: ADAPTER;
+    codex: ADAPTER;
+    anthropic: ADAPTER;
+    openai: ADAPTER;
+    sarif: ADAPTER;
+    compris: ADAPTER;
+    controls: SILENT, PARROT, SHOTGUN, REFERENCE;
+}
