@@ -201,7 +201,7 @@ fn with_provider_error(
             AttemptStatus::Crashed | AttemptStatus::Timeout
         )
     {
-        failure.kind = Some(error.into());
+        failure.kind = FailureKind::of(error);
         if let ProviderError::RateLimit(wait) = error {
             failure.retry_after_seconds = wait.map(|wait| wait.as_secs_f64());
         }
@@ -209,15 +209,17 @@ fn with_provider_error(
     failure
 }
 
-impl From<ProviderError> for FailureKind {
-    fn from(error: ProviderError) -> Self {
-        match error {
+impl FailureKind {
+    /// The kind of failure that a provider's error causes, if it has one.
+    pub(super) fn of(error: ProviderError) -> Option<Self> {
+        Some(match error {
             ProviderError::RateLimit(_) => Self::RateLimit,
             ProviderError::Unavailable => Self::Unavailable,
             ProviderError::Auth => Self::Auth,
             ProviderError::Quota => Self::Quota,
             ProviderError::Budget => Self::Budget,
-        }
+            ProviderError::Refused | ProviderError::InvalidRequest => return None,
+        })
     }
 }
 

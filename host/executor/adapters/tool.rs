@@ -6,7 +6,7 @@ use std::process::{Command, ExitStatus};
 use crate::base::MIB;
 use crate::base::text::tail;
 use crate::isolate::proxy::ProviderError;
-use crate::ledger::{AttemptStatus, ExecutorFailure};
+use crate::ledger::{AttemptStatus, ExecutorFailure, FailureKind};
 
 const MAX_OUTPUT_BYTES: u64 = 64 * MIB;
 
@@ -56,7 +56,7 @@ pub fn malformed(why: impl Into<String>) -> ExecutorFailure {
 pub fn crashed(why: &str, http_status: Option<u16>) -> ExecutorFailure {
     let provider_error = http_status.and_then(|status| ProviderError::of(status, why, None));
     ExecutorFailure {
-        kind: provider_error.map(Into::into),
+        kind: provider_error.and_then(FailureKind::of),
         ..ExecutorFailure::new(AttemptStatus::Crashed, tail(why, 500))
     }
 }

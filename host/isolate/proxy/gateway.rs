@@ -13,7 +13,8 @@ use serde_json::{Map, Value, json};
 use ureq::http::{self, Response};
 use ureq::tls::{RootCerts, TlsConfig};
 
-use super::meter::{Bill, Meter, Metered, ProviderError};
+use super::error::ProviderError;
+use super::meter::{Bill, Meter, Metered};
 use super::request::{Request, reply};
 use super::usage::UsageReader;
 use super::{ADDRESS, bound};
@@ -39,13 +40,6 @@ const REPLY_HEADERS: [&str; 5] = [
     "retry-after",
     "retry-after-ms",
     "x-should-retry",
-];
-/// Text in an error's body which shows that the account has no credit left.
-const OUT_OF_MONEY: [&str; 4] = [
-    "insufficient_quota",
-    "credit_balance",
-    "credit balance",
-    "spend_limit",
 ];
 
 /// The provider's API, which all attempts share.
@@ -358,18 +352,5 @@ impl Gateway {
                 .map_or(Bill::Unknown, Bill::Counted),
             was_cut_short.then_some(ProviderError::Unavailable),
         )
-    }
-}
-
-impl ProviderError {
-    /// Classifies a provider's error reply. Returns `None` if the request itself was the cause.
-    pub fn of(status: u16, body: &str, wait: Option<Duration>) -> Option<Self> {
-        match status {
-            _ if OUT_OF_MONEY.iter().any(|sign| body.contains(sign)) => Some(Self::Quota),
-            401 | 403 => Some(Self::Auth),
-            429 => Some(Self::RateLimit(wait)),
-            408 | 409 | 500.. => Some(Self::Unavailable),
-            _ => None,
-        }
     }
 }

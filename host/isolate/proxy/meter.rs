@@ -4,25 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use super::error::ProviderError;
 use crate::base::budget::{Account, Budget, Refusal, Reservation};
 use crate::base::money::{Price, Tokens, Usd};
 
 /// How long to wait for open requests at the end. A program may exit on the last bytes of a reply,
 /// just before that request is settled.
 const SETTLE_GRACE: Duration = Duration::from_secs(2);
-
-/// Why a request to a model got no usable reply.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum ProviderError {
-    /// With the wait that the provider asked for, if any.
-    RateLimit(Option<Duration>),
-    Unavailable,
-    Auth,
-    /// The account has no credit left.
-    Quota,
-    /// The gateway refused it, to stay under the cost ceiling.
-    Budget,
-}
 
 /// What an attempt's requests used and cost.
 #[derive(Debug, Clone, Default)]
@@ -38,7 +26,13 @@ pub struct Metered {
     pub largest_bound: Option<Usd>,
     /// Whether the real cost of some request is not known.
     pub is_uncertain: bool,
+    /// The models that the requests asked for.
     pub models: BTreeSet<String>,
+    /// The models that answered, as the replies name them.
+    pub answered_models: BTreeSet<String>,
+    /// Whether, under a ceiling, the provider billed a request for more than its worst case. The
+    /// gateway then lets nothing more through, and the run must stop.
+    pub passed_bound: bool,
     /// The error of the last request, if it had one.
     pub trouble: Option<ProviderError>,
 }

@@ -3,6 +3,7 @@
 //! It connects to allowed hosts, records the hosts that it refuses, and serves the model gateway.
 
 mod bound;
+mod error;
 mod gateway;
 mod hosts;
 mod meter;
@@ -16,9 +17,10 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+pub use self::error::ProviderError;
 pub use self::gateway::{Gateway, Upstream};
 pub use self::hosts::HostPattern;
-pub use self::meter::{Metered, ProviderError};
+pub use self::meter::Metered;
 use self::request::Request;
 use crate::base::text::head;
 

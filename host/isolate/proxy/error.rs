@@ -1,0 +1,187 @@
+//! Tells what kind of error a model provider has reported.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+/// The `type` of the errors that the gateway answers with itself.
+pub(super) const OWN_ERROR_TYPE: &str = "evalbox_refusal";
+
+/// Why a request to a model got no usable reply.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ProviderError {
+    /// With the wait that the provider asked for, if any.
+    RateLimit(Option<Duration>),
+    /// The provider could not be reached, failed, or broke off its reply.
+    Unavailable,
+    /// The provider did not accept the key.
+    Auth,
+    /// The account has no credit left.
+    Quota,
+    /// The provider declined a well-formed request, as for its content policy or an unknown model.
+    Refused,
+    /// The request itself was at fault: it was malformed, or too long for the model.
+    InvalidRequest,
+    /// The gateway refused it, to stay under the cost ceiling.
+    Budget,
+}
+
+// Providers share no codes and disagree on statuses, so these lists hold parts of their codes and
+// messages, in lower case.
+const EMPTY_ACCOUNT: &[&str] = &[
+    "insufficient_quota",
+    "insufficient balance",
+    "insufficient_balance",
+    "insufficient credit",
+    "insufficient_credit",
+    "insufficient funds",
+    "credit balance",
+    "credit_balance_",
+    "credits are depleted",
+    "out of credits",
+    "all available credits",
+    "have any credits",
+    "spend_limit",
+    "spend limit",
+    "spending limit",
+    "spending cap",
+    "api usage limits",
+    "usage_limit_",
+    "billing_error",
+    "billing_hard_limit",
+    "billing_not_active",
+    "exceeded_current_quota",
+    "budget_exceeded",
+    "key limit exceeded",
+    "arrearage",
+];
+const BAD_KEY: &[&str] = &[
+    "authentication_error",
+    "permission_error",
+    "invalid_api_key",
+    "api_key_invalid",
+    "api key not valid",
+    "incorrect api key",
+    "organization has been disabled",
+];
+const RATE_LIMIT: &[&str] = &[
+    "rate_limit",
+    "rate limit",
+    "too many requests",
+    "resource_exhausted",
+];
+const DECLINED: &[&str] = &[
+    "content_policy",
+    "content policy",
+    "content_filter",
+    "content filter",
+    "content management policy",
+    "content exists risk",
+    "data_inspection_failed",
+    "_policy\"",
+    "policy_violation",
+    "usage polic",
+    "invalid_prompt",
+    "moderation",
+    "flagged",
+    "model_not_found",
+    "model not found",
+    "model not exist",
+    "model_decommissioned",
+    "unknown model",
+    "invalid model",
+    "not a valid model",
+    "not_found_error",
+    "unsupported_country",
+    "location is not supported",
+    "must be verified",
+];
+const OUTAGE: &[&str] = &["overloaded", "server_error"];
+const BAD_REQUEST: &[&str] = &["invalid_", "context_length_exceeded", "request_too_large"];
+
+impl ProviderError {
+    /// Classifies a reply, or returns `None` if it holds no error.
+    ///
+    /// `body` is the reply's whole body, or the data of one event of its stream. Under a status of
+    /// success, only the places where an API reports errors are read, and never the model's text.
+    /// `wait` is how long the provider asked the client to wait.
+    pub fn of(status: u16, body: &str, wait: Option<Duration>) -> Option<Self> {
+        if (200..300).contains(&status) {
+            return Self::inside(&serde_json::from_str(body).ok()?, wait);
+        }
+        Some(Self::classify(Some(status.into()), body, wait))
+    }
+
+    /// The error inside a reply or an event that came with a status of success.
+    pub(super) fn inside(reply: &Value, wait: Option<Duration>) -> Option<Self> {
+        // Gemini wraps an error in a list.
+        let reply = reply.get(0).unwrap_or(reply);
+        let response = reply.get("response").unwrap_or(reply);
+        let choice = &reply["choices"][0];
+        let is_error_itself = reply["type"] == "error" || reply["object"] == "error";
+        let error = [&response["error"], &reply["error"], &choice["error"]]
+            .into_iter()
+            .find(|error| has_content(error))
+            .or(is_error_itself.then_some(reply));
+        if let Some(error) = error {
+            let status = ["code", "status", "status_code"]
+                .iter()
+                .filter_map(|key| number(&error[key]))
+                .find(|status| (400..600).contains(status));
+            return Some(Self::classify(status, &error.to_string(), wait));
+        }
+        if reply["type"] == "response.failed" || response["status"] == "failed" {
+            return Some(Self::Unavailable);
+        }
+        let reasons = [
+            &choice["finish_reason"],
+            &reply["stop_reason"],
+            &reply["delta"]["stop_reason"],
+            &response["incomplete_details"]["reason"],
+        ];
+        reasons.iter().find_map(|reason| match reason.as_str()? {
+            "error" | "network_error" | "insufficient_system_resource" => Some(Self::Unavailable),
+            "content_filter" | "refusal" => Some(Self::Refused),
+            _ => None,
+        })
+    }
+
+    /// An error inside a stream may have no `status`. If nothing else tells its kind, it is an
+    /// outage, because the provider had accepted the request.
+    fn classify(status: Option<u64>, text: &str, wait: Option<Duration>) -> Self {
+        let text = text.to_lowercase();
+        let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
+        match status {
+            Some(402) if has(&[OWN_ERROR_TYPE, "evalbox: "]) => Self::Budget,
+            Some(402) => Self::Quota,
+            _ if has(EMPTY_ACCOUNT) => Self::Quota,
+            Some(401 | 407) => Self::Auth,
+            Some(429) => Self::RateLimit(wait),
+            Some(408 | 409 | 424 | 425 | 498..) => Self::Unavailable,
+            _ if has(BAD_KEY) => Self::Auth,
+            _ if has(RATE_LIMIT) => Self::RateLimit(wait),
+            _ if has(DECLINED) => Self::Refused,
+            Some(403) => Self::Auth,
+            _ if has(OUTAGE) => Self::Unavailable,
+            Some(400 | 411 | 413..=415 | 422 | 431) => Self::InvalidRequest,
+            Some(_) => Self::Refused,
+            None if has(BAD_REQUEST) => Self::InvalidRequest,
+            None => Self::Unavailable,
+        }
+    }
+}
+
+/// Some servers send an empty `error` with every reply.
+fn has_content(error: &Value) -> bool {
+    match error {
+        Value::String(text) => !text.is_empty(),
+        Value::Object(fields) => fields
+            .values()
+            .any(|field| has_content(field) || field.as_u64().is_some_and(|code| code > 0)),
+        _ => false,
+    }
+}
+
+fn number(value: &Value) -> Option<u64> {
+    value.as_u64().or_else(|| value.as_str()?.parse().ok())
+}
