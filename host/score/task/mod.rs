@@ -1,24 +1,22 @@
 //! Decides whether an agent solved its task. The hidden oracle runs on a clean copy of the seed,
 //! with the agent's changes that count.
 
+mod criteria;
 mod dependencies;
 mod filter;
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 
+pub use self::criteria::PassCriteria;
 pub use self::filter::admit;
-use crate::base::command::Command;
-use crate::base::text::{count, head, some_of};
-use crate::check::oracle::{CandidateResult, CaseOracle, Unjudgeable};
+use crate::base::text::{head, some_of};
+use crate::check::oracle::CaseOracle;
 use crate::corpus::public::Forbidden;
 use crate::corpus::tree::Tree;
 use crate::corpus::{Case, States};
 use crate::isolate::sandbox::interrupted;
-use crate::isolate::wasm::CheckStatus;
 use crate::ledger::Solution;
-use crate::runner::{Runtimes, Trial};
+use crate::runner::Runtimes;
 
 const MAX_REASON_BYTES: usize = 2000;
 
@@ -27,43 +25,7 @@ const MAX_REASON_BYTES: usize = 2000;
 #[error("evalbox was told to stop")]
 pub struct Interrupted;
 
-/// What the oracle must do on an agent's tree, besides holding. These catch code that ends the
-/// tests early with a successful exit status.
-#[derive(Debug, Clone)]
-pub struct PassCriteria {
-    /// The checks that must run and pass, if the runner names them.
-    checks: BTreeSet<String>,
-    /// How many checks must pass, if the runner gives only totals.
-    min_passed: usize,
-    /// The line that the tests must print, if the runner gives only an exit status.
-    closing_line: Option<String>,
-    /// Whether the oracle holds with no work done.
-    seed_holds: bool,
-}
-
 impl PassCriteria {
-    /// Runs the oracle on the task's seed and reference, and takes the criteria from the baseline of
-    /// that proof. The inner error says why the task cannot be judged here.
-    pub fn for_task(runtimes: &Runtimes, case: &Case) -> Result<Result<Self, Unjudgeable>> {
-        tracing::info!(case = ?case.path, "running the task's oracle on its seed and reference");
-        let states = case.states()?;
-        let proof = task_oracle(runtimes, case, &states).prove_main_states()?;
-        anyhow::ensure!(proof.holds_everywhere() || !interrupted(), Interrupted);
-        Ok(proof.baseline().map(|baseline| Self {
-            checks: named_checks(baseline),
-            min_passed: baseline
-                .tally
-                .map_or(0, |tally| tally.passed + tally.failed),
-            closing_line: closing_line(baseline, case, &states.candidate),
-            seed_holds: proof.candidate_result() == CandidateResult::Holds,
-        }))
-    }
-
-    /// [`PassCriteria::for_task`], with the inner error as text.
-    pub fn of(runtimes: &Runtimes, case: &Case) -> Result<Result<Self, String>> {
-        Ok(Self::for_task(runtimes, case)?.map_err(|why| why.to_string()))
-    }
-
     /// Judges an agent's work. `tree` is the seed with the changes that count, and `left_out` is the
     /// number of those that do not.
     ///
@@ -94,71 +56,10 @@ impl PassCriteria {
             toolchain: trial.toolchain,
         })
     }
-
-    /// Describes the first criterion that a trial does not meet.
-    fn unmet_by(&self, trial: &Trial) -> Option<String> {
-        if !trial.holds() {
-            return Some(trial.complaint());
-        }
-        let passed: BTreeSet<_> = trial
-            .with(CheckStatus::Passed)
-            .map(|check| &check.name)
-            .collect();
-        let missing = some_of(self.checks.iter().filter(|name| !passed.contains(name)));
-        if !missing.is_empty() {
-            return Some(format!("these checks did not run and pass: {missing}"));
-        }
-        let total = match trial.tally {
-            Some(tally) => tally.passed,
-            None if trial.bare => 0,
-            None => passed.len(),
-        };
-        if total < self.min_passed {
-            let total = count(total, "check");
-            return Some(format!("{total} passed, and {} must", self.min_passed));
-        }
-        let line = self.closing_line.as_ref()?;
-        let is_printed = String::from_utf8_lossy(&trial.output).contains(line);
-        (!is_printed).then(|| format!("the tests ended without saying `{line}`"))
-    }
 }
 
-/// The task's oracle. `go test` is made verbose, as it otherwise names only the tests that fail.
 fn task_oracle<'a>(runtimes: &'a Runtimes, case: &'a Case, states: &'a States) -> CaseOracle<'a> {
-    let mut oracle =
-        CaseOracle::new(runtimes, case, states).expect("a task with no oracle is not run");
-    if let Some(Command::Line(line)) = &mut oracle.spec.command
-        && line.contains("go test")
-    {
-        line.insert_str(0, "export GOFLAGS=\"$GOFLAGS -v\"; ");
-    }
-    oracle
-}
-
-/// The checks that passed or failed in a trial, if its runner names them.
-fn named_checks(trial: &Trial) -> BTreeSet<String> {
-    if trial.bare {
-        return BTreeSet::new();
-    }
-    let ran = trial.with(CheckStatus::Passed).chain(trial.failed());
-    ran.map(|check| check.name.clone()).collect()
-}
-
-/// The last line of a passing trial that gives only an exit status. It is used only if it is spelt
-/// out in a file that the agent cannot change, and so comes from the tests.
-fn closing_line(baseline: &Trial, case: &Case, seed: &Tree) -> Option<String> {
-    if !baseline.holds() || !baseline.bare || baseline.tally.is_some() {
-        return None;
-    }
-    let output = String::from_utf8_lossy(&baseline.output);
-    let line = output.trim().lines().next_back()?.trim();
-    let is_from_tests = seed
-        .iter()
-        .filter(|(path, _)| !case.brief.may_edit(path))
-        .chain(case.overlay.iter())
-        .filter_map(|(_, entry)| entry.text())
-        .any(|text| text.contains(line));
-    is_from_tests.then(|| line.to_owned())
+    CaseOracle::new(runtimes, case, states).expect("a task with no oracle is not run")
 }
 
 /// Describes a change from the seed that the task's `forbid` rules out.
