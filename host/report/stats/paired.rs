@@ -46,6 +46,11 @@ impl Difference {
 /// The p-value of the sign-flip test: how often the sum would be as far from zero if each
 /// difference were equally likely to have the other sign.
 pub fn sign_flip(differences: &[f64]) -> f64 {
+    sign_flip_with_draws(differences, DRAWS)
+}
+
+/// The test is valid for any number of draws. More of them only make the p-value finer.
+pub(super) fn sign_flip_with_draws(differences: &[f64], draws: u32) -> f64 {
     let mut nonzero = differences.to_vec();
     nonzero.retain(|each| each.abs() > EPSILON);
     let has_first_size = |each: &f64| (each.abs() - nonzero[0].abs()).abs() < EPSILON;
@@ -60,14 +65,14 @@ pub fn sign_flip(differences: &[f64]) -> f64 {
         return as_extreme.count() as f64 / ways as f64;
     }
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
-    let as_extreme = (0..DRAWS).filter(|_| {
+    let as_extreme = (0..draws).filter(|_| {
         let sums = nonzero
             .chunks(64)
             .map(|chunk| flipped_sum(chunk, random.next_u64()));
         sums.sum::<f64>().abs() >= observed
     });
     // The observed signs count as one more draw, which keeps the test valid.
-    (as_extreme.count() as f64 + 1.0) / f64::from(DRAWS + 1)
+    (as_extreme.count() as f64 + 1.0) / f64::from(draws + 1)
 }
 
 /// Sums up to 64 values, negating each one whose bit is set in `signs`.

@@ -3,11 +3,13 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::paired::Difference;
+use super::paired::{Difference, sign_flip_with_draws};
 use super::{Count, Rate, clopper_pearson};
 
 const TRIALS: usize = 1500;
 const REPEATS: u64 = 5;
+/// Fewer draws than a comparison makes, so that thousands of comparisons take seconds.
+const DRAWS: u32 = 999;
 
 /// Draws the probability that a case's attempts hit. With probability `correlation` it is 0 or 1.
 fn hit_probability(random: &mut ChaCha8Rng, truth: f64, correlation: f64) -> f64 {
@@ -72,7 +74,7 @@ fn a_reviewer_seldom_differs_from_itself() {
                 attempts(&mut random, chance).share().unwrap()
                     - attempts(&mut random, chance).share().unwrap()
             });
-            Difference::from_clusters(&differences.collect::<Vec<_>>()).p <= 0.05
+            sign_flip_with_draws(&differences.collect::<Vec<_>>(), DRAWS) <= 0.05
         });
         let share = differs.count() as f64 / TRIALS as f64;
         assert!(share <= 0.06, "{cases} {truth}: {share}");
