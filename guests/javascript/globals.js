@@ -1,7 +1,7 @@
 // The globals that Node has and the engine does not.
 const host = require("./host");
 const { builtin } = require("./builtins");
-const { guarded, lack } = require("./lacks");
+const { lack } = require("./lacks");
 
 const ABSENT =
   "AbortController AbortSignal Blob Event EventTarget FormData Headers Intl ReadableStream " +
@@ -52,24 +52,12 @@ function seeded(seed) {
 }
 
 function install(seed) {
-  const write = (text) => host("log", String(text)) ?? true;
-  const print = (...values) => void write(`${require("./inspect").format(...values)}\n`);
+  const print = (...values) => void host("log", `${require("./inspect").format(...values)}\n`);
   const methods = ["log", "info", "warn", "error", "debug", "trace", "dir", "table"];
-  const process = {
-    argv: ["node"],
-    env: { HOME: "/tmp", TMPDIR: "/tmp" },
-    platform: "linux",
-    stdout: { write },
-    stderr: { write },
-    cwd: () => "/tree",
-    exit: (status = 0) => host("exit", String(status)),
-    nextTick: (callback, ...values) => queueMicrotask(() => callback(...values)),
-    emitWarning: print,
-  };
   Object.assign(globalThis, require("./loop").timers, {
     global: globalThis,
     console: Object.fromEntries(methods.map((name) => [name, print])),
-    process: guarded(process, "process."),
+    process: require("./process").process,
     structuredClone: (value) => clone(value),
     URL: FileUrl,
     TextEncoder: class {

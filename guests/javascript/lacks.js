@@ -3,7 +3,7 @@ const host = require("./host");
 
 function lack(feature) {
   host("lacks", feature);
-  return new Error(`${feature} is not supported in the javascript runtime`);
+  return Object.assign(new Error(`${feature} is not supported in the javascript runtime`), { lacks: feature });
 }
 
 /** Gives `object` these names as functions that cannot be called, so that importing one works. */

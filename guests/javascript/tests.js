@@ -1,167 +1,304 @@
-// `node:test`. Tests run one at a time, in the order in which they were declared.
+// `node:test`, as Node 20 runs it.
 const host = require("./host");
 const { guarded } = require("./lacks");
-const { timers } = require("./loop");
+const { current, nextTurn, timers } = require("./loop");
+const report = require("./report");
 
 const HOOKS = ["before", "after", "beforeEach", "afterEach"];
+const STALLED = "it waits on a promise that nothing will settle";
+const CANCELLED = "it did not finish before its parent, and was cancelled";
+
+/** For each call of a test or hook that is under way, a way to end it. The newest is last. */
+const calls = new Set();
+/** Set once a test that is to do has stalled. Node then cancels every later test. */
+let isAbandoned = false;
 
 /** A suite or a test. */
 class Item {
   constructor(parent, values, preset) {
     this.body = values.find((value) => typeof value === "function");
     this.options = { ...values.find((value) => typeof value === "object"), ...preset };
-    const name = values.find((value) => typeof value === "string") ?? (this.body?.name || "<anonymous>");
-    this.name = name;
-    this.path = parent ? [...parent.path, name] : [];
+    this.name = values.find((value) => typeof value === "string") || this.body?.name || "<anonymous>";
+    this.path = parent ? [...parent.path, this.name] : [];
     this.parent = parent;
+    this.isSkipped = Boolean(this.options.skip || (parent?.options.isSuite && parent.isSkipped));
+    this.isTodo = (this.options.todo ?? false) !== false;
+    this.timeout = this.options.timeout ?? parent?.timeout ?? Infinity;
+    const concurrency = this.options.concurrency ?? parent?.concurrency;
+    this.concurrency = concurrency === true ? Infinity : concurrency || 1;
     this.children = [];
-    this.hooks = Object.fromEntries(HOOKS.map((hook) => [hook, []]));
+    /** The children that wait to start, and how many have started and not ended. */
+    this.queue = [];
+    this.active = 0;
+    this.isFinished = false;
+    /** The first thing that went wrong. */
+    this.failure = undefined;
+    /** Ends the wait for its body. */
+    this.interrupt = undefined;
+    this.hooks = { before: [], after: [], beforeEach: [], afterEach: [] };
+    // A hook that the parent gets later does not apply to this item's children.
+    this.inherited = { beforeEach: parent?.beforeEach() ?? [], afterEach: parent?.afterEach() ?? [] };
+    /** Settles when its `before` hooks have run. */
+    this.ready = undefined;
+    this.context = contextOf(this);
+    parent?.children.push(this);
   }
 
-  /** An option of this item or of one around it. */
-  has(option) {
-    return Boolean(this.options[option]) || Boolean(this.parent?.has(option));
+  beforeEach() {
+    return [...this.inherited.beforeEach, ...this.hooks.beforeEach];
   }
 
-  /** Outermost first. */
-  inherited(hook) {
-    return [...(this.parent?.inherited(hook) ?? []), ...this.hooks[hook]];
+  afterEach() {
+    return [...this.hooks.afterEach, ...this.inherited.afterEach];
+  }
+
+  fail(status, error) {
+    if (!this.isFinished) this.failure ??= report.failure(status, error);
+  }
+
+  /** Runs `work` as soon as fewer children than `concurrency` are running. */
+  schedule(work) {
+    return new Promise((resolve) => {
+      const start = async () => {
+        this.active += 1;
+        await work().catch(report.failLate);
+        this.active -= 1;
+        this.queue.shift()?.();
+        resolve(undefined);
+      };
+      if (this.active < this.concurrency) start();
+      else this.queue.push(start);
+    });
   }
 }
 
 const root = new Item(undefined, [], { isSuite: true });
-let declaring = root;
-/** The contexts of the tests under way, innermost last. */
-const running = [];
-/** Ends the wait for the test or hook under way. */
-const interrupts = [];
 
-function describeError(error) {
-  const place = String(error?.stack).match(/\/tree\/([^:\n]+:\d+)/);
-  const text = error instanceof Error ? String(error) : require("./inspect").inspect(error);
-  return `${place ? `${place[1]}: ` : ""}${text}`.slice(0, 1000);
-}
+/** The suite or test to which a declaration belongs. */
+const declaring = () => (current.owner instanceof Item ? current.owner : root);
 
 /** Calls a test or hook, which may return a promise or take a callback. */
-async function call(body, context, timeout = Infinity) {
-  let timer;
+function call(owner, body, context, timeout) {
+  return new Promise((resolve, reject) => {
+    const end = (settle) => (value) => {
+      calls.delete(interrupt);
+      timers.clearTimeout(timer);
+      settle(value);
+    };
+    const interrupt = end(reject);
+    const timeOut = () => interrupt(new Error(`timed out after ${timeout}ms`));
+    const timer = timeout < Infinity ? timers.setTimeout(timeOut, timeout).unref() : undefined;
+    calls.add(interrupt);
+    owner.interrupt = interrupt;
+    current.owner = owner;
+    try {
+      Promise.resolve(body.length === 2 ? withCallback(body, context) : body.call(context, context)).then(
+        end(resolve),
+        interrupt,
+      );
+    } catch (error) {
+      interrupt(error);
+    }
+  });
+}
+
+function withCallback(body, context) {
+  const outcome = {};
+  const promise = new Promise((resolve, reject) => Object.assign(outcome, { resolve, reject }));
+  let count = 0;
+  const returned = body.call(context, context, (error) => {
+    count += 1;
+    if (count === 2) throw new Error("the callback was called more than once");
+    if (error) outcome.reject(error);
+    else outcome.resolve();
+  });
+  if (returned instanceof Promise) throw new Error("it takes a callback, and also returned a promise");
+  return promise;
+}
+
+/** Calls hooks in turn. The first that fails is an error of `item`. */
+async function callHooks(hooks, item) {
   try {
-    await new Promise((resolve, reject) => {
-      interrupts.push(reject);
-      if (timeout < Infinity) timer = timers.setTimeout(reject, timeout, new Error(`timed out after ${timeout}ms`));
-      const returned = body.call(context, context, (error) => (error ? reject(error) : resolve(undefined)));
-      if (body.length < 2) Promise.resolve(returned).then(resolve, reject);
-    });
-  } finally {
-    timers.clearTimeout(timer);
-    interrupts.pop();
+    for (const { body, timeout } of hooks) await call({}, body, item.context, timeout);
+  } catch (error) {
+    item.fail("error", error);
   }
 }
 
-async function callAll(hooks, context) {
-  for (const hook of hooks) await call(hook, context);
+function addHook(item, kind, body, options) {
+  const hook = { body: body ?? (() => {}), timeout: options?.timeout ?? Infinity };
+  if (kind !== "before" || (item.options.isSuite && item !== root)) return void item.hooks[kind].push(hook);
+  // The file or the test has already started, so the hook runs at once.
+  const { owner } = current;
+  item.ready = Promise.all([item.ready, callHooks([hook], item)]);
+  current.owner = owner;
 }
 
-function contextOf(test, results) {
-  const state = { queue: Promise.resolve(), mocks: undefined };
+/** What a test or suite is given as `t`. */
+function contextOf(item) {
+  const count = () => void (item.plan && (item.plan.actual += 1));
+  const counted = (method) => (...values) => count() ?? method(...values);
   const context = {
-    name: test.name,
-    skip: () => void (test.options.skip = true),
-    todo: () => void (test.options.todo = true),
-    diagnostic: (text) => host("log", `${text}\n`),
-    test(...values) {
-      const first = test.hooks.before.splice(0);
-      const subtest = () => runTest(new Item(test, values), results);
-      return (state.queue = state.queue.then(() => callAll(first, context)).then(subtest));
+    name: item.name,
+    fullName: item.path.join(" > "),
+    skip: () => void (item.isSkipped = true),
+    todo: () => void (item.isTodo = true),
+    diagnostic: (text) => void host("log", `${text}\n`),
+    // Like `only`, this has no effect without Node's `--test-only`.
+    runOnly() {},
+    plan(expected) {
+      if (item.plan) throw new Error("cannot set plan more than once");
+      item.plan = { expected, actual: 0 };
     },
+    test: counted((...values) => declare(item, values, {})),
     get assert() {
-      return require("./assert");
+      const methods = Object.entries(require("./assert")).filter(([name]) => !/^[A-Z]|^strict$/.test(name));
+      return guarded(Object.fromEntries(methods.map(([name, method]) => [name, counted(method)])), "t.assert.");
     },
     get mock() {
-      return (state.mocks ??= require("./mock").tracker());
+      return (item.mocks ??= require("./mock").tracker());
     },
   };
-  for (const hook of HOOKS) context[hook] = (body) => void test.hooks[hook].push(body);
-  return { state, context: guarded(context, "t.") };
+  for (const kind of HOOKS) context[kind] = (body, options) => addHook(item, kind, body, options);
+  return guarded(context, "t.");
 }
 
-/** Adds the test's result to `results`, and those of its subtests after it. */
-async function runTest(test, results) {
-  const result = { path: test.path, status: "passed", message: "" };
-  const inner = [];
-  const { state, context } = contextOf(test, inner);
-  const stage = (status, work) =>
-    work().catch((error) => {
-      if (result.status !== "passed") return;
-      const unloadable = error?.isLoadError || (error instanceof SyntaxError && /^\s*at \/tree/.test(error.stack));
-      Object.assign(result, { status: unloadable ? "load-error" : status, message: describeError(error) });
-    });
-  if (test.body && !test.has("skip")) {
-    running.push(context);
-    await stage("error", () => callAll(test.parent.inherited("beforeEach"), context));
-    if (result.status === "passed") await stage("failed", () => call(test.body, context, test.options.timeout));
-    await stage("error", () => state.queue);
-    await stage("error", () => callAll([...test.hooks.after, ...test.parent.inherited("afterEach").reverse()], context));
-    state.mocks?.restoreAll();
-    running.pop();
-  }
-  if (result.status === "passed" && inner.some(({ status }) => status === "failed")) {
-    Object.assign(result, { status: "failed", message: "a subtest failed" });
-  }
-  if (test.has("todo") && test.body) result.status = result.status === "passed" ? "passed" : "xfailed";
-  else if (!test.body || (test.has("skip") && result.status === "passed")) result.status = "skipped";
-  results.push(result, ...inner);
-}
-
-async function runSuite(suite, file) {
-  const name = (path) => `${file}::${path.join(" > ")}`;
-  declaring = suite;
-  await suite.declared;
-  const skipped = suite.has("skip");
-  if (!skipped) await callAll(suite.hooks.before, { name: suite.name });
-  for (const child of suite.children) {
-    if (child.options.isSuite) {
-      await runSuite(child, file);
-      continue;
+async function runTest(test) {
+  const { parent } = test;
+  if (parent.options.isSuite) await nextTurn();
+  if (test.isFinished) return;
+  if (parent.options.isSuite) report.begin(test.path);
+  if (parent.ready) await parent.ready;
+  if (isAbandoned) test.fail("failed", new Error(`an earlier test stopped the file: ${STALLED}`));
+  if (parent.failure?.status === "error") test.failure ??= parent.failure;
+  if (test.body && !test.isSkipped && !test.failure) {
+    if (test.options.plan) test.context.plan(test.options.plan);
+    if (parent.beforeEach().length > 0) await callHooks(parent.beforeEach(), test);
+    try {
+      if (!test.failure) await call(test, test.body, test.context, test.timeout);
+      const { expected, actual } = test.plan ?? {};
+      if (expected !== actual) throw new Error(`plan expected ${expected} assertions but received ${actual}`);
+    } catch (error) {
+      test.fail("failed", error);
     }
-    const results = [];
-    host("begin", name(child.path));
-    await runTest(child, results);
-    results.forEach(({ path, status, message }, index) => {
-      if (index > 0) host("begin", name(path));
-      host("finish", status, message);
-      host("log", `${status} ${name(path)}\n${message && `${message}\n`}`);
-    });
+    await callHooks([...(test.isSkipped ? [] : parent.afterEach()), ...test.hooks.after], test);
   }
-  if (!skipped) await callAll(suite.hooks.after, { name: suite.name });
+  finish(test);
+  current.owner = parent;
+}
+
+async function runSuite(suite) {
+  const { parent } = suite;
+  await nextTurn();
+  if (isAsync(suite.body)) await call(suite, suite.body, suite.context, Infinity).catch(suite.failToLoad);
+  await suite.declared;
+  await parent.ready;
+  if (suite.isFinished) return;
+  if (parent.failure?.status === "error") suite.failure ??= parent.failure;
+  const hasHooks = !suite.isSkipped && !suite.failure;
+  if (hasHooks) await callHooks(suite.hooks.before, suite);
+  const runAll = () => Promise.all(suite.children.map(start));
+  suite.hasStarted = true;
+  await call(suite, runAll, suite.context, suite.timeout).catch((error) => suite.fail("failed", error));
+  if (hasHooks) await callHooks(suite.hooks.after, suite);
+  finish(suite);
+  current.owner = parent;
+}
+
+const start = (item) => item.parent.schedule(() => (item.options.isSuite ? runSuite(item) : runTest(item)));
+const isAsync = (body) => body?.[Symbol.toStringTag] === "AsyncFunction";
+
+/** Ends an item, and cancels whatever within it has not ended. */
+function finish(item) {
+  if (item.isFinished) return;
+  for (const child of item.children) {
+    child.fail("failed", new Error(CANCELLED));
+    finish(child);
+    if (!item.options.isSuite && hasFailed(child)) item.failure ??= { status: "failed", message: "a subtest failed" };
+  }
+  item.isFinished = true;
+  item.interrupt?.(new Error(CANCELLED));
+  item.mocks?.restoreAll();
+  if (!isWithinTest(item)) results(item).forEach(report.finish);
+}
+
+const isWithinTest = ({ parent }) => Boolean(parent) && (!parent.options.isSuite || isWithinTest(parent));
+const hasFailed = (item) => item.failure?.status === "failed" && !item.isTodo;
+
+/** The result of a test, then those within it. A suite has a result only if it failed itself. */
+function results(item) {
+  const { path, failure } = item;
+  const within = item.children.filter(isWithinTest).flatMap(results);
+  if (failure) return [{ path, ...failure, ...(item.isTodo && { status: "xfailed" }) }, ...within];
+  if (item.options.isSuite) return within;
+  return [{ path, status: item.isSkipped || !item.body ? "skipped" : "passed", message: "" }, ...within];
+}
+
+/** Runs a suite's body, which declares what is in it. */
+function build(suite) {
+  // Node does not run the body of a skipped suite. Here it runs only to name the skipped tests.
+  suite.failToLoad = (error) => void (suite.isSkipped || suite.fail("load-error", error));
+  // An asynchronous body waits for the suite's turn, so that what it declares later is known as its own.
+  if (isAsync(suite.body)) return;
+  const { owner } = current;
+  current.owner = suite;
+  try {
+    suite.declared = Promise.resolve(suite.body?.call(suite.context, suite.context)).catch(suite.failToLoad);
+  } catch (error) {
+    suite.failToLoad(error);
+  }
+  current.owner = owner;
+}
+
+function declare(parent, values, preset) {
+  if (parent.isFinished || parent.hasStarted) {
+    report.failLate(new Error(`a test could not be started, because its parent \`${parent.name}\` had finished`));
+    return Promise.resolve();
+  }
+  const item = new Item(parent, values, preset);
+  if (item.options.isSuite) build(item);
+  if (parent === root) return start(item).then(tearDownIfIdle);
+  return parent.options.isSuite ? Promise.resolve() : start(item);
+}
+
+/** The file's `after` hooks run once, when it first has no test left to run. */
+function tearDownIfIdle() {
+  current.owner = undefined;
+  if (root.active > 0 || root.hooks.after.length === 0) return;
+  const item = new Item(undefined, [], { isSuite: true });
+  item.path = ["(its after hooks)"];
+  callHooks(root.hooks.after.splice(0), item).then(() => finish(item));
 }
 
 function declarer(isSuite) {
-  const declare = (preset) => (...values) => {
-    if (running.length > 0 && !isSuite) return running.at(-1).test(...values);
-    const [parent, item] = [declaring, new Item(declaring, values, { ...preset, isSuite })];
-    parent.children.push(item);
-    if (isSuite) {
-      declaring = item;
-      Object.assign(item, { declared: item.body?.({ name: item.name }) });
-      declaring = parent;
-    }
-    return Promise.resolve();
-  };
-  return Object.assign(declare({}), { skip: declare({ skip: true }), todo: declare({ todo: true }), only: declare({}) });
+  const withOptions = (preset) => (...values) => declare(declaring(), values, { ...preset, isSuite });
+  const variants = { skip: withOptions({ skip: true }), todo: withOptions({ todo: true }), only: withOptions({}) };
+  return Object.assign(withOptions({}), variants);
 }
 
-const [test, suite] = [declarer(false), declarer(true)];
+const test = declarer(false);
+const suite = declarer(true);
 const api = Object.assign(test, { test, it: test, describe: suite, suite, mock: require("./mock").tracker() });
-for (const hook of HOOKS) api[hook] = (body) => void declaring.hooks[hook].push(body);
+for (const kind of HOOKS) api[kind] = (body, options) => addHook(declaring(), kind, body, options);
 
 module.exports = {
+  STALLED,
   api,
-  describeError,
-  run: (file) => runSuite(root, file),
-  /** Fails the test or hook under way, and returns whether there was one. */
-  interrupt(error) {
-    interrupts.at(-1)?.(error);
-    return interrupts.length > 0;
+  areUnfinished: () => root.children.some((item) => !item.isFinished),
+  /** Charges an uncaught error to the test that caused it, or to the file if that test has ended. */
+  blame(error) {
+    const { owner } = current;
+    if (!(owner instanceof Item) || owner.options.isSuite || owner.isFinished) return report.failLate(error);
+    owner.fail("failed", error);
+    owner.interrupt?.(error);
+  },
+  /** Fails the newest call that is still under way, and returns whether there was one. */
+  failStalled() {
+    const interrupt = [...calls].at(-1);
+    const isStalledTodo = (item) => (item.interrupt === interrupt ? item.isTodo : item.children.some(isStalledTodo));
+    if (!interrupt) return false;
+    isAbandoned ||= isStalledTodo(root);
+    interrupt(new Error(STALLED));
+    return true;
   },
 };

@@ -13,11 +13,13 @@ use super::compile::Compiled;
 use super::journal::Journal;
 use super::meter::{End, GuestMeter};
 use super::wasi::{Grants, State};
-use super::{Host, LoadError, script_calls, wasi};
+use super::{Host, script_calls, wasi};
 use crate::base::digest::Digest;
 
 /// The most that the engine's 1 MiB stack allows. Past it, recursion throws a `RangeError`.
 const STACK_BYTES: u32 = 512 << 10;
+
+const INVALID_ENGINE: &str = "cannot load the JavaScript engine";
 
 type Fallible<T> = wasmtime::Result<T>;
 
@@ -26,23 +28,30 @@ type Fallible<T> = wasmtime::Result<T>;
 pub struct QuickJs(InstancePre<State>);
 
 impl Host {
-    pub fn load_quickjs(&self, wasm: &[u8]) -> Result<QuickJs, LoadError> {
-        let Compiled::Module(module) = self.compile(Digest::of(wasm), || Ok(wasm.to_vec()))? else {
-            return Err(anyhow::anyhow!("the JavaScript engine is not a core module").into());
+    /// The engine is evalbox's own, so no error here is ever the fault of a case.
+    pub fn load_quickjs(&self, wasm: &[u8]) -> anyhow::Result<QuickJs> {
+        let compiled = self
+            .compile(Digest::of(wasm), || Ok(wasm.to_vec()))
+            .map_err(|error| error.into_anyhow().context(INVALID_ENGINE))?;
+        let Compiled::Module(module) = compiled else {
+            anyhow::bail!("{INVALID_ENGINE}: it is not a core module");
         };
         let link = || {
+            if module.get_export("qjs_eval").is_none() {
+                bail!("it is not QuickJS");
+            }
             let mut linker = super::preview1::linker(&module)?;
             link_hooks(&mut linker)?;
             linker.instantiate_pre(&module)
         };
         link()
             .map(QuickJs)
-            .map_err(|error| LoadError::Host(error.into()))
+            .map_err(|error| anyhow::Error::from(error).context(INVALID_ENGINE))
     }
 }
 
 impl QuickJs {
-    /// Evaluates `boot`, then runs jobs and timers until the script has none left.
+    /// Evaluates `boot`, then runs jobs and timers until the script says that it is done.
     pub fn run(
         &self,
         boot: &str,
@@ -58,8 +67,8 @@ impl QuickJs {
             Vm::new(store)?.run_script(boot).await
         });
         match result {
-            Ok(load_error) if load_error.is_empty() => End::Returned,
             Ok(load_error) => End::Unloadable(load_error),
+            Err(error) if error.is::<script_calls::Done>() => End::Returned,
             Err(error) => End::from_error(&error),
         }
     }
@@ -182,7 +191,7 @@ impl<'a> Vm<'a> {
         bail!("the runner threw {}", self.read_string(exception).await?)
     }
 
-    /// Returns why the tests could not be loaded, or an empty string if they ran.
+    /// Returns why the tests could not be loaded. If they ran, it ends in [`script_calls::Done`].
     async fn run_script(&mut self, boot: &str) -> Fallible<String> {
         self.call::<_, ()>("_initialize", ()).await?;
         self.call::<_, i32>("qjs_init", ()).await?;
@@ -210,11 +219,11 @@ impl<'a> Vm<'a> {
                     self.call_hook("uncaught", &[exception]).await?;
                 }
             }
-            let Some(state) = self.call_hook("idle", &[]).await? else {
+            let Some(load_error) = self.call_hook("idle", &[]).await? else {
                 return self.fail_with_exception().await;
             };
-            if let Some(load_error) = state.strip_prefix("done:") {
-                return Ok(load_error.to_owned());
+            if !load_error.is_empty() {
+                return Ok(load_error);
             }
         }
     }
@@ -298,4 +307,20 @@ fn link_hooks(linker: &mut Linker<State>) -> Fallible<()> {
     linker.func_wrap("env", "host_interrupt", || 0)?;
     linker.func_wrap("env", "host_get_timezone_offset", |_: u32, _: u32| 0)?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::cache::Cache;
+
+    #[test]
+    fn an_invalid_engine_is_a_failure_of_the_harness() {
+        let temp = tempfile::tempdir().unwrap();
+        let host = Host::new(Cache::at(temp.path().join("cache")).unwrap()).unwrap();
+        for wasm in [&b"not WebAssembly"[..], b"\0asm\x01\0\0\0"] {
+            let error = host.load_quickjs(wasm).err().unwrap();
+            assert_eq!(error.to_string(), INVALID_ENGINE);
+        }
+    }
 }

@@ -8,6 +8,11 @@ use super::journal::{CheckStatus, Note};
 use super::vfs::empty_dir;
 use super::wasi::State;
 
+/// Stops the engine when a test file has ended, which `process.exit` can make it do at any depth.
+#[derive(Debug, thiserror::Error)]
+#[error("the test file has ended")]
+pub struct Done;
+
 /// Serves one call. What `a` and `b` mean depends on the call. `None` becomes JavaScript's `null`.
 pub fn serve(state: &mut State, [call, a, b]: [String; 3]) -> wasmtime::Result<Option<String>> {
     state.meter.check_time()?;
@@ -20,6 +25,7 @@ pub fn serve(state: &mut State, [call, a, b]: [String; 3]) -> wasmtime::Result<O
         "lacks" => state.journal.lock().note(Note::Lacks, &a),
         "log" => state.journal.lock().print(a.as_bytes())?,
         "sleep" => state.clock.advance((a.parse::<f64>()? * 1e6) as u64),
+        "done" => return Err(Done.into()),
         "exit" => return Err(I32Exit(a.parse().unwrap_or(1)).into()),
         "start" => {
             return Ok(Some(serde_json::to_string(&(

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use super::{Job, RunError, RunResult, Runtimes, packages, tool};
 use crate::base::cache::Kind;
@@ -11,7 +11,7 @@ use crate::base::digest::Digest;
 use crate::corpus::TreePath;
 use crate::corpus::path::{is_within, normalize, parents};
 use crate::corpus::tree::Tree;
-use crate::isolate::wasm::{Grants, GuestMeter, Journal, QuickJs};
+use crate::isolate::wasm::{End, Grants, GuestMeter, Journal, QuickJs};
 use crate::runner::test_files::looks_like_test;
 use crate::runner::trial::{Cause, OracleError, Trial};
 
@@ -27,6 +27,8 @@ const RUNNER: &[(&str, &str)] = embedded! {
     "evalbox/main.js" => "guests/javascript/main.js",
     "evalbox/mock.js" => "guests/javascript/mock.js",
     "evalbox/modules.js" => "guests/javascript/modules.js",
+    "evalbox/process.js" => "guests/javascript/process.js",
+    "evalbox/report.js" => "guests/javascript/report.js",
     "evalbox/tests.js" => "guests/javascript/tests.js",
 };
 const BOOT: &str = include_str!("../../../guests/javascript/boot.js");
@@ -55,6 +57,9 @@ impl Runtimes {
                     ..job.grants()
                 };
                 let end = engine.run(BOOT, &grants, &mut meter, &journal);
+                if let End::Host(error) = end {
+                    return Err(RunError::Harness(anyhow!(error)));
+                }
                 trial.merge(Trial::from_record(journal.take(), &end, &limits));
                 if trial.fault.is_some() {
                     break;
