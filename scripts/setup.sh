@@ -39,7 +39,7 @@ python3 -m pip --version >/dev/null 2>&1 || missing+=(python3-pip)
 
 has micromamba || install_first micromamba
 packages=(shellcheck clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32
-  rustc libstd-rust-dev-wasm32 chromium slurmctld slurmd slurm-client munge)
+  rustc libstd-rust-dev-wasm32 chromium slurmctld slurmd slurm-client munge maven)
 dpkg --status "${packages[@]}" >/dev/null 2>&1 || apt_install "${packages[@]}"
 mkdir -p "$tools"
 

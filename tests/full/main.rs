@@ -5,6 +5,7 @@
 
 mod agents;
 mod browser;
+mod maven;
 mod outside_tools;
 mod slurm;
 #[path = "../support/mod.rs"]

@@ -2,9 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
-use super::policy::{Policy, SYSTEM_PATHS};
+use super::policy::Policy;
+use super::resources::TMP_MIB;
+use super::system::SYSTEM_PATHS;
 use super::workspace::{HOME, TEMP, WORK, Workspace};
+use crate::base::MIB;
 
 /// Where the program sees evalbox's own binary.
 pub const BINARY: &str = "/sandbox/evalbox";
@@ -17,13 +21,26 @@ pub const WORKSPACE: &str = "/sandbox";
 const ISOLATION: &str = "--unshare-all --unshare-user --uid 65534 --gid 65534 --cap-drop ALL \
     --hostname sandbox --as-pid-1 --new-session --die-with-parent --proc /proc --dev /dev";
 
+/// Whether bubblewrap can set the size of `/tmp`. It cannot before version 0.7, or if it is setuid.
+/// The supervisor then holds `/tmp` to its size.
+static CAN_SET_SIZE: LazyLock<bool> = LazyLock::new(|| {
+    // Options are read in order, so the version is printed only if the others are accepted.
+    let mut bwrap = Command::new(find_bwrap());
+    bwrap.args(["--size", "4096", "--tmpfs", "/tmp", "--version"]);
+    let output = bwrap.env_clear().output();
+    output.is_ok_and(|output| output.status.success())
+});
+
 /// The command that starts `binary`, which is evalbox, inside the sandbox.
 pub fn command(policy: &Policy, workspace: &Workspace, binary: &Path) -> Command {
     let mut bwrap = Command::new(find_bwrap());
     bwrap.args(ISOLATION.split(' '));
     // If evalbox runs as root, the program owns these files, and needs no capability to write them.
     bwrap.args(["--ro-bind", "/proc/sys", "/proc/sys"]);
-    bwrap.args(["--size", "1073741824", "--tmpfs", "/tmp"]);
+    if *CAN_SET_SIZE {
+        bwrap.arg("--size").arg((TMP_MIB * MIB).to_string());
+    }
+    bwrap.args(["--tmpfs", "/tmp"]);
     mount_system_paths(&mut bwrap);
     mount_exposed_paths(&mut bwrap, policy);
     for name in [WORK, HOME, TEMP] {

@@ -12,7 +12,8 @@ use super::Sandbox;
 use super::control::Request;
 use super::landlock::Rules;
 use super::monitor::{Finished, Monitor};
-use super::policy::{Policy, SYSTEM_PATHS};
+use super::policy::Policy;
+use super::system::{self, LANDLOCK_PATHS, SYSTEM_PATHS};
 use super::workspace::{HOME, TEMP, WORK, Workspace};
 
 /// A program to run in the sandbox.
@@ -41,6 +42,8 @@ impl Sandbox {
             proxy = launch.policy.has_proxy(),
             "starting a sandboxed program"
         );
+        let mut request = serde_json::to_vec(&self.request(launch)?)?;
+        request.push(b'\n');
         let (mut control, supervisor_end) = UnixStream::pair()?;
         let (stdout, stdout_writer) = io::pipe()?;
         let (stderr, stderr_writer) = io::pipe()?;
@@ -59,8 +62,6 @@ impl Sandbox {
             spawned.with_context(|| format!("cannot start {}", self.enforcer.name()))?;
         // This closes our copies of the writing ends, so that the pipes can reach their end.
         drop(command);
-        let mut request = serde_json::to_vec(&self.request(launch))?;
-        request.push(b'\n');
         // If the supervisor has already died, its stderr will say why.
         let _ = control.write_all(&request);
 
@@ -85,7 +86,7 @@ impl Sandbox {
         Ok(finished)
     }
 
-    fn request(&self, launch: &Launch) -> Request {
+    fn request(&self, launch: &Launch) -> Result<Request> {
         let policy = launch.policy;
         let view = self.view(launch.workspace);
         let work = view.join(WORK);
@@ -94,7 +95,7 @@ impl Sandbox {
             writable.push(work.clone());
         }
         let landlock = self.landlock_abi.map(|abi| {
-            let mut readable = SYSTEM_PATHS.clone();
+            let mut readable = [&SYSTEM_PATHS[..], &LANDLOCK_PATHS[..]].concat();
             readable.extend(policy.exposed.iter().map(|path| path.real.clone()));
             readable.extend([self.binary.clone(), work.clone()]);
             Rules {
@@ -103,9 +104,12 @@ impl Sandbox {
                 writable: writable.clone(),
             }
         });
-        Request {
+        let mut env = policy.environment(view);
+        system::adapt(&mut env, policy, launch.workspace, landlock.is_some())
+            .context("cannot prepare the program's workspace")?;
+        Ok(Request {
             argv: launch.argv.to_vec(),
-            env: policy.environment(view),
+            env,
             dir: work.join(launch.dir),
             stdin: launch
                 .stdin
@@ -115,6 +119,6 @@ impl Sandbox {
             writable,
             unix_sockets: policy.unix_sockets,
             landlock,
-        }
+        })
     }
 }

@@ -18,6 +18,7 @@ mod processes;
 mod resources;
 mod seccomp;
 mod supervisor;
+mod system;
 mod workspace;
 
 use std::path::{Path, PathBuf};
@@ -71,7 +72,7 @@ impl Enforcer {
     pub fn remedy(self) -> &'static str {
         match self {
             Self::Bubblewrap => {
-                "install the `bubblewrap` package, and allow it unprivileged user namespaces"
+                "install the `bubblewrap` package, version 0.6 or later, and allow it unprivileged user namespaces"
             }
             Self::Landlock => "use Linux 6.2 or later, with Landlock among its security modules",
         }

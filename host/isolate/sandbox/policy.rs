@@ -2,53 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
+use super::system::{LANDLOCK_PATHS, SYSTEM_PATHS};
 use super::workspace::{HOME, TEMP, Workspace};
 use super::{HiddenPaths, Resources};
 use crate::base::error::InputError;
 use crate::isolate::proxy;
 use crate::isolate::proxy::{Gateway, HostPattern};
 
-const SYSTEM_DIRS: [&str; 7] = [
-    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
-];
-/// The parts of `/etc` that ordinary programs need.
-const ETC: [&str; 15] = [
-    "alternatives",
-    "ca-certificates",
-    "group",
-    "hosts",
-    "ld.so.cache",
-    "localtime",
-    "nsswitch.conf",
-    "os-release",
-    "passwd",
-    "pki/ca-trust",
-    "pki/tls/certs",
-    "protocols",
-    "services",
-    "ssl/certs",
-    "ssl/openssl.cnf",
-];
-/// Debian keeps parts of these runtimes in `/etc`, under versioned names.
-const ETC_PREFIXES: [&str; 2] = ["java-", "python3"];
 const SEARCH_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
-
-/// The system's paths, which every program may read. Only those that exist are listed.
-pub static SYSTEM_PATHS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-    let etc = Path::new("/etc");
-    let mut paths = Vec::from(SYSTEM_DIRS.map(PathBuf::from));
-    paths.extend(ETC.map(|name| etc.join(name)));
-    for entry in etc.read_dir().into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if ETC_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
-            paths.push(entry.path());
-        }
-    }
-    paths.retain(|path| path.exists());
-    paths
-});
 
 /// A file or directory that the user lets the program read.
 #[derive(Debug, Clone)]
@@ -116,6 +79,7 @@ impl Policy {
         let exposed = self.exposed.iter().map(|path| path.real.clone());
         let system = SYSTEM_PATHS
             .iter()
+            .chain(LANDLOCK_PATHS.iter())
             .filter_map(|path| path.canonicalize().ok());
         for grant in exposed.chain(system) {
             if let Some((description, place)) = revealed_by(&grant, hidden) {

@@ -16,6 +16,8 @@ use serde::{Deserialize, Serialize};
 use super::processes::Process;
 use crate::base::MIB;
 
+/// The most that the `/tmp` of a program under bubblewrap may hold. It is kept in memory.
+pub(super) const TMP_MIB: u64 = 1024;
 const MIN_INTERVAL: Duration = Duration::from_millis(100);
 /// The least that a file counts as, so that the number of files is limited too.
 const MIN_FILE_BYTES: u64 = 4096;
@@ -85,7 +87,9 @@ impl ResourceMonitor {
         let by_processes = when_due(&mut self.processes_due, || {
             process_excess(limits, Process::all().filter(Process::is_descendant))
         });
-        by_processes.or_else(|| when_due(&mut self.disk_due, || disk_excess(limits, &self.dirs)))
+        by_processes
+            .or_else(tmp_excess)
+            .or_else(|| when_due(&mut self.disk_due, || disk_excess(limits, &self.dirs)))
     }
 }
 
@@ -115,6 +119,16 @@ fn process_excess(limits: Resources, processes: impl Iterator<Item = Process>) -
     } else {
         None
     }
+}
+
+/// Only a bubblewrap that cannot set the size of `/tmp` lets it grow this far.
+fn tmp_excess() -> Option<String> {
+    if !getpid().is_init() {
+        return None;
+    }
+    let tmp = rustix::fs::statvfs("/tmp").ok()?;
+    let bytes = (tmp.f_blocks - tmp.f_bfree) * tmp.f_frsize;
+    (bytes > TMP_MIB * MIB).then(|| format!("more than {TMP_MIB} MiB in /tmp"))
 }
 
 fn disk_excess(limits: Resources, dirs: &[PathBuf]) -> Option<String> {
