@@ -1,8 +1,8 @@
 //! A three-way merge of trees.
 
 use crate::base::error::InputError;
-use crate::corpus::TreePath;
 use crate::corpus::tree::{Entry, Tree};
+use crate::corpus::{TreePath, patch};
 
 /// The result of [`apply_edits`].
 pub(super) struct Merged {
@@ -38,7 +38,7 @@ fn merge_file(path: &TreePath, from: &Tree, to: &Tree, onto: &Tree) -> Option<En
     } else {
         theirs.mode()
     };
-    let bytes = diffy::merge_bytes(original.bytes(), ours.bytes(), theirs.bytes()).ok()?;
+    let bytes = patch::merge(original.bytes(), ours.bytes(), theirs.bytes())?;
     Some(Entry::new(mode, bytes))
 }
 

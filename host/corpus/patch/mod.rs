@@ -7,6 +7,7 @@ mod apply;
 mod binary;
 mod error;
 mod header;
+mod lines;
 mod parse;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
+pub use self::lines::merge;
 pub use self::write::between;
 use super::tree::{Mode, Tree};
 use crate::base::error::InputError;

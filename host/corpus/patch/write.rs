@@ -1,10 +1,13 @@
 //! The git-style diff between two trees.
 
+use std::ops::Range;
+
 use super::binary::literal;
+use super::lines::{self, Change};
 use crate::corpus::tree::{Entry, Mode, Tree};
 
-/// Comparing takes the product of the lengths at worst, so past this many lines a file is replaced whole.
-const MAX_COMPARED_LINES: usize = 40_000;
+/// How many unchanged lines are shown on each side of a change.
+const CONTEXT: usize = 3;
 
 /// Writes a diff that gives exactly `new` when it is applied to `old`.
 pub fn between(old: &Tree, new: &Tree) -> Vec<u8> {
@@ -57,49 +60,47 @@ fn file(path: &str, old: Option<&Entry>, new: Option<&Entry>) -> Vec<u8> {
 }
 
 fn hunks(before: &[u8], after: &[u8]) -> Vec<u8> {
-    let [old, new] = [before, after].map(|text| {
-        text.split_inclusive(|byte| *byte == b'\n')
-            .collect::<Vec<_>>()
-    });
+    let old = lines::split(before);
+    let new = lines::split(after);
+    let share_context = |a: &Change, b: &Change| b.old.start - a.old.end <= 2 * CONTEXT;
     let mut text = Vec::new();
-    let mut write = |range: String, lines: &mut dyn Iterator<Item = (u8, &[u8])>| {
-        text.extend(format!("@@ {range} @@\n").bytes());
-        for (mark, line) in lines {
-            let end: &[u8] = if line.ends_with(b"\n") {
-                b""
-            } else {
-                b"\n\\ No newline at end of file\n"
-            };
-            text.extend([&[mark], line, end].concat());
+    for hunk in lines::changes(&old, &new).chunk_by(share_context) {
+        let first = &hunk[0];
+        let last = &hunk[hunk.len() - 1];
+        let leading = first.old.start.min(CONTEXT);
+        let trailing = (old.len() - last.old.end).min(CONTEXT);
+        let from = header_range(first.old.start - leading..last.old.end + trailing);
+        let to = header_range(first.new.start - leading..last.new.end + trailing);
+        text.extend(format!("@@ -{from} +{to} @@\n").bytes());
+        let mut shown = first.old.start - leading;
+        for change in hunk {
+            write_lines(&mut text, b' ', &old[shown..change.old.start]);
+            write_lines(&mut text, b'-', &old[change.old.clone()]);
+            write_lines(&mut text, b'+', &new[change.new.clone()]);
+            shown = change.old.end;
         }
-    };
-    let distinct: std::collections::HashSet<_> = old.iter().collect();
-    let unlike =
-        old.len().abs_diff(new.len()) + new.iter().filter(|line| !distinct.contains(line)).count();
-    if unlike > MAX_COMPARED_LINES {
-        let [from, to] =
-            [&old, &new].map(|lines| format!("{},{}", lines.len().min(1), lines.len()));
-        write(
-            format!("-{from} +{to}"),
-            &mut old
-                .iter()
-                .map(|line| (b'-', *line))
-                .chain(new.iter().map(|line| (b'+', *line))),
-        );
-        return text;
-    }
-    for hunk in diffy::create_patch_bytes(before, after).hunks() {
-        let mut lines = hunk.lines().iter().map(|line| match *line {
-            diffy::Line::Context(line) => (b' ', line),
-            diffy::Line::Delete(line) => (b'-', line),
-            diffy::Line::Insert(line) => (b'+', line),
-        });
-        write(
-            format!("-{} +{}", hunk.old_range(), hunk.new_range()),
-            &mut lines,
-        );
+        write_lines(&mut text, b' ', &old[shown..shown + trailing]);
     }
     text
+}
+
+/// A range as a hunk's header gives it. An empty one is named by the line before it.
+fn header_range(range: Range<usize>) -> String {
+    match range.len() {
+        0 => format!("{},0", range.start),
+        1 => range.end.to_string(),
+        length => format!("{},{length}", range.start + 1),
+    }
+}
+
+fn write_lines(text: &mut Vec<u8>, mark: u8, lines: &[&[u8]]) {
+    for line in lines {
+        text.push(mark);
+        text.extend_from_slice(line);
+        if !line.ends_with(b"\n") {
+            text.extend_from_slice(b"\n\\ No newline at end of file\n");
+        }
+    }
 }
 
 /// Git's C-style quoting, for a name that needs it.
@@ -178,15 +179,24 @@ mod tests {
     }
 
     #[test]
-    fn a_file_rewritten_at_great_length_is_replaced_whole() {
-        let [old, new] = ["a", "b"].map(|word| {
-            Tree::of(&[(
-                "f",
-                &(0..200_000)
-                    .map(|n| format!("{word}{n}\n"))
-                    .collect::<String>(),
-            )])
-        });
-        assert!(round_trip(&old, &new) == new);
+    fn a_long_file_applies_exactly_however_it_was_edited() {
+        const LINES: usize = 10_000;
+        let file = |length, line: fn(usize) -> usize| {
+            let text: String = (0..length).map(|n| format!("{}\n", line(n))).collect();
+            Tree::of(&[("f", text.trim_end())])
+        };
+        let files = [
+            file(LINES, |n| n),
+            file(LINES, |n| n * 7919 % LINES),
+            file(LINES, |n| LINES - n),
+            file(LINES, |n| if n % 50 == 0 { 0 } else { n }),
+            file(LINES, |n| n % 3),
+            file(2 * LINES, |n| n / 100 % 3),
+            file(LINES, |n| n + LINES),
+            file(1, |n| n),
+        ];
+        for pair in files.windows(2) {
+            assert!(round_trip(&pair[0], &pair[1]) == pair[1]);
+        }
     }
 }
