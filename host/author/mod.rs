@@ -8,6 +8,7 @@ mod manifest;
 mod merge;
 pub mod new;
 pub mod plant;
+mod replace;
 mod ruling;
 pub mod scaffold;
 pub mod states;

@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::folder::read_folder;
 use super::merge::apply_edits;
+use super::replace::Replacement;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::text::some_of;
@@ -20,6 +21,8 @@ use crate::ledger::write_durably;
 
 /// The file in an edited folder that holds its [`Marker`].
 const MARKER: &str = ".evalbox-state.json";
+/// Where the marker is written before it takes its name.
+const NEW_MARKER: &str = ".evalbox-state.json.new";
 
 /// A tree of a case: before the change, with the change, or with the fix too.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -42,6 +45,9 @@ struct Marker {
     state: State,
     /// The digest of that state when it was copied.
     digest: Digest,
+    /// The digest that a save was about to give that state. It may or may not have done so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    saving: Option<Digest>,
 }
 
 /// The three states of a case. If it has no fix yet, `fixed` is the candidate.
@@ -112,15 +118,13 @@ fn load(path: &Path) -> Result<(Case, StateTrees), InputError> {
     ))
 }
 
-fn write_marker(dir: &Path, case: &Case, state: State, trees: &StateTrees) -> Result<()> {
-    let marker = Marker {
-        format: FORMAT,
-        case: case.path.clone(),
-        state,
-        digest: trees.get(state).digest(),
-    };
-    fs::write(dir.join(MARKER), serde_json::to_vec_pretty(&marker)?)?;
-    Ok(())
+impl Marker {
+    fn write(&self, dir: &Path) -> Result<()> {
+        let bytes = serde_json::to_vec_pretty(self)?;
+        fs::write(dir.join(NEW_MARKER), bytes)
+            .and_then(|()| fs::rename(dir.join(NEW_MARKER), dir.join(MARKER)))
+            .with_context(|| format!("cannot write in {}", dir.display()))
+    }
 }
 
 /// Copies a state of a case into `dir`, which must be new or empty.
@@ -136,7 +140,14 @@ pub fn check_out(case: &Path, state: State, dir: &Path) -> Result<()> {
         .get(state)
         .write(dir)
         .map_err(|error| InputError::in_file(dir, error))?;
-    write_marker(dir, &case, state, &trees)
+    let marker = Marker {
+        format: FORMAT,
+        case: case.path,
+        state,
+        digest: trees.get(state).digest(),
+        saving: None,
+    };
+    marker.write(dir)
 }
 
 /// Saves a folder that [`check_out`] made, and carries the edit into the later states.
@@ -145,14 +156,18 @@ pub fn save(dir: &Path) -> Result<(PathBuf, Vec<String>)> {
     let path = dir.join(MARKER);
     let bytes = read_path(&path, MIB)
         .map_err(|error| error.hint("`evalbox case edit` makes a folder that can be saved"))?;
-    let marker: Marker = json::parse(&bytes, &path)?;
+    let mut marker: Marker = json::parse(&bytes, &path)?;
+    let replacement = Replacement::begin(&marker.case)
+        .map_err(|error| InputError::in_file(&marker.case, error))?;
     let (case, old) = load(&marker.case)?;
-    if old.get(marker.state).digest() != marker.digest {
+    let digest = old.get(marker.state).digest();
+    if digest != marker.digest && Some(digest) != marker.saving {
         let message = "the state has changed since it was copied; nothing was saved";
         return Err(InputError::in_file(&case.path, message).into());
     }
     let mut edited = read_folder(dir, old.get(marker.state))?;
     edited.remove(MARKER);
+    edited.remove(NEW_MARKER);
 
     let has_change = !case.change().is_empty();
     let state = match marker.state {
@@ -168,17 +183,33 @@ pub fn save(dir: &Path) -> Result<(PathBuf, Vec<String>)> {
     }
 
     tracing::info!(case = ?case.path, ?state, "saving the edited state");
+    let new_digest = new.get(marker.state).digest();
+    marker.digest = digest;
+    marker.saving = Some(new_digest);
+    marker.write(dir)?;
+    replacement
+        .commit(|case| write_states(case, &old, &new))
+        .with_context(|| format!("cannot save {}", case.path.display()))?;
+    marker.digest = new_digest;
+    marker.saving = None;
+    // The case is saved, and the marker that is already there allows the next save.
+    if let Err(error) = marker.write(dir) {
+        tracing::debug!(%error, "cannot update the marker");
+    }
+    Ok((case.path, notes))
+}
+
+fn write_states(case: &Path, old: &StateTrees, new: &StateTrees) -> Result<()> {
     if old.base != new.base || old.candidate != new.candidate {
-        write_diff(&case.path.join(CHANGE), &new.base, &new.candidate)?;
+        write_diff(&case.join(CHANGE), &new.base, &new.candidate)?;
     }
     if old.candidate != new.candidate || old.fixed != new.fixed {
-        write_diff(&case.path.join(FIX), &new.candidate, &new.fixed)?;
+        write_diff(&case.join(FIX), &new.candidate, &new.fixed)?;
     }
     if old.base != new.base {
-        write_base(&case.path.join("base"), &old.base, &new.base)?;
+        write_base(&case.join("base"), &old.base, &new.base)?;
     }
-    write_marker(dir, &case, marker.state, &new)?;
-    Ok((case.path, notes))
+    Ok(())
 }
 
 /// Writes the diff between two trees, or removes its file if they are the same.
@@ -209,7 +240,11 @@ fn write_base(base: &Path, old: &Tree, new: &Tree) -> Result<()> {
     for path in changed.into_iter().filter(|path| new.get(path).is_some()) {
         let target = base.join(path);
         fs::create_dir_all(target.parent().unwrap_or(base))?;
-        fs::rename(staged.join(path), target)?;
+        fs::rename(staged.join(path), &target)?;
+        // Some file systems say only now that they are full.
+        if !target.is_symlink() {
+            fs::File::open(target)?.sync_data()?;
+        }
     }
     Ok(())
 }
