@@ -43,7 +43,7 @@ impl InputError {
         self
     }
 
-    /// The error for a `name` that is not a known `what`. Its hint suggests the nearest known name.
+    /// The error for a `name` that is not a known `what`. Its hint suggests a known name, if one is close.
     pub fn unknown(
         what: &str,
         name: &str,
@@ -57,12 +57,22 @@ impl InputError {
     }
 }
 
+/// A name is close if at most a third of it is mistyped, or if one name is a part of the other.
 fn suggestion(name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
     let name: String = name.to_lowercase().chars().take(100).collect();
-    let likeness = |other: &str| strsim::jaro_winkler(&name, &other.to_lowercase());
-    let nearest = known
+    let distance_if_close = |other: &str| {
+        let other = other.to_lowercase();
+        let lengths = [name.chars().count(), other.chars().count()];
+        let distance = strsim::osa_distance(&name, &other);
+        let is_typo = distance <= (lengths[0].max(lengths[1]) / 3).max(1);
+        let is_part =
+            lengths[0].min(lengths[1]) >= 3 && (other.contains(&name) || name.contains(&other));
+        (is_typo || is_part).then_some(distance)
+    };
+    let (_, nearest) = known
         .into_iter()
-        .max_by(|a, b| likeness(a.as_ref()).total_cmp(&likeness(b.as_ref())))?;
+        .filter_map(|other| Some((distance_if_close(other.as_ref())?, other)))
+        .min_by_key(|(distance, _)| *distance)?;
     Some(format!("did you mean `{}`?", nearest.as_ref()))
 }
 
@@ -82,3 +92,26 @@ impl fmt::Display for InputError {
 }
 
 impl std::error::Error for InputError {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_close_name_is_suggested() {
+        for (name, expected) in [
+            ("mian", Some("main")),
+            ("MAIN", Some("main")),
+            ("misisng_fn", Some("missing-fn")),
+            ("missing", Some("missing-fn")),
+            ("zzzz", None),
+            ("merge", None),
+            ("m", None),
+            ("", None),
+        ] {
+            let hint = InputError::unknown("case", name, ["missing-fn", "main"]).hint;
+            let expected = expected.map(|known| format!("did you mean `{known}`?"));
+            assert_eq!(hint, expected, "{name}");
+        }
+    }
+}
