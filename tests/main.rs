@@ -40,6 +40,7 @@ mod shards;
 mod snapshots;
 mod strength;
 mod support;
+mod task_work;
 mod tasks;
 mod toolchain_setup;
 mod watch_measures;

@@ -128,6 +128,7 @@ fn build_sample(runtimes: &Runtimes, language: Language) -> Result<String> {
         guest: None,
         changed: &BTreeSet::new(),
         seed: 0,
+        use_cache: true,
     })?;
     anyhow::ensure!(trial.holds(), trial.complaint());
     Ok(trial.toolchain.unwrap_or("builds for WASI".into()))

@@ -132,6 +132,9 @@ pub(super) fn print_result(run: &RunDir, json: bool) -> Result<Exit> {
         terminal::document(&report.document(false))?;
     }
     Ok(Exit::success_if(
-        report.complete && report.attempts.failed.is_empty() && report.stopped.is_none(),
+        report.complete
+            && report.attempts.failed.is_empty()
+            && report.stopped.is_none()
+            && !report.has_ungraded_work(),
     ))
 }

@@ -27,6 +27,18 @@ pub const FILE_TIME: u64 = 1_577_836_800;
 /// Folders of build output are known by one of these names, or by holding one of the marker files.
 const BUILD_FOLDERS: [&str; 4] = ["__pycache__", "node_modules", ".gradle", ".pytest_cache"];
 const BUILD_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "CMakeCache.txt", "pyvenv.cfg"];
+/// A folder that directly holds a file whose name ends like this is source, in spite of those.
+const SOURCE_ENDINGS: [&str; 9] = [
+    ".py",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".ts",
+    ".rs",
+    ".go",
+    ".java",
+    "CMakeLists.txt",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
@@ -199,7 +211,7 @@ impl Tree {
         after.next().is_some_and(|(p, _)| p.starts_with(&prefix))
     }
 
-    /// Adds or replaces a file.
+    /// Adds or replaces a file. After an error the tree is as it was.
     pub fn insert(&mut self, path: TreePath, entry: Entry) -> Result<(), TreeError> {
         let file_above = parents(&path).find(|parent| self.entries.contains_key(*parent));
         if let Some(file) = file_above {
@@ -212,10 +224,12 @@ impl Tree {
         if entry.mode == Mode::Symlink && (entry.bytes.is_empty() || entry.bytes.contains(&0)) {
             return Err(TreeError::BadSymlink(path));
         }
-        self.remove(&path);
         let size = entry.bytes.len() as u64;
-        check_size(size, self.bytes + size, self.entries.len() + 1)?;
-        self.bytes += size;
+        let old_size = self.get(&path).map(|old| old.bytes.len() as u64);
+        let total = self.bytes - old_size.unwrap_or(0) + size;
+        let entries = self.entries.len() + usize::from(old_size.is_none());
+        check_size(size, total, entries)?;
+        self.bytes = total;
         self.entries.insert(path, entry);
         Ok(())
     }
@@ -314,6 +328,20 @@ pub fn fix_time(path: &Path) -> io::Result<()> {
     Ok(set?)
 }
 
+/// Whether `dir`, which is called `name`, holds only what a build or a test run left.
+pub fn is_build_output(dir: &Dir, name: &str) -> bool {
+    let has_marker = |marker: &&str| dir.symlink_metadata(marker).is_ok();
+    let is_source = |entry: cap_std::fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        // A package in `node_modules` can have a name such as `decimal.js`.
+        entry.file_type().is_ok_and(|kind| kind.is_file())
+            && !name.starts_with('.')
+            && SOURCE_ENDINGS.iter().any(|end| name.ends_with(end))
+    };
+    (BUILD_FOLDERS.contains(&name) || BUILD_MARKERS.iter().any(has_marker))
+        && !dir.entries().into_iter().flatten().flatten().any(is_source)
+}
+
 /// A first pass over sizes alone, so that an oversized tree is refused before it is read.
 #[derive(Default)]
 struct Listing<'a> {
@@ -340,16 +368,13 @@ impl Listing<'_> {
             }
             let path = TreePath::new(format!("{prefix}{name}")).map_err(|e| fail(e.to_string()))?;
             let meta = entry.metadata().map_err(|e| fail(e.to_string()))?;
-            let is_marked = |mark: &&str| dir.symlink_metadata(format!("{name}/{mark}")).is_ok();
-            let is_build_output = || match meta.is_dir() {
-                true => {
-                    BUILD_FOLDERS.contains(&name.as_str()) || BUILD_MARKERS.iter().any(is_marked)
-                }
+            let is_output = || match meta.is_dir() {
+                true => entry.open_dir().is_ok_and(|it| is_build_output(&it, &name)),
                 false => !meta.is_file() && !meta.is_symlink(),
             };
             if self
                 .known
-                .is_some_and(|known| !known.is_dir(&path) && is_build_output())
+                .is_some_and(|known| !known.is_dir(&path) && is_output())
             {
                 continue;
             }

@@ -42,6 +42,11 @@ pub trait CallOutput: Sized {
     /// The part of stdout that may hold a reply's `usage` or `error`.
     fn envelope(stdout: &[u8]) -> &[u8];
 
+    /// Whether a reply's `error` is a failure even though the executor exited with status 0.
+    fn is_failure(_stdout: &[u8]) -> bool {
+        true
+    }
+
     /// Reads the output of an executor that exited with status 0 and reported no error.
     fn read(reply: Reply, stdout: &[u8]) -> Result<Self, ExecutorFailure>;
 }
@@ -59,6 +64,10 @@ impl CallOutput for Answer {
 impl CallOutput for String {
     fn envelope(stdout: &[u8]) -> &[u8] {
         text::envelope(stdout)
+    }
+
+    fn is_failure(stdout: &[u8]) -> bool {
+        text::error_report(stdout) != text::ErrorReport::Absent
     }
 
     fn read(_: Reply, stdout: &[u8]) -> Result<Self, ExecutorFailure> {
@@ -151,7 +160,9 @@ fn read_result<T: CallOutput>(
     reply: Reply,
     timeout: Duration,
 ) -> Result<T, ExecutorFailure> {
-    if let (End::Exited(_), Some(reported)) = (&finished.end, &reply.error) {
+    if let (End::Exited(status), Some(reported)) = (&finished.end, &reply.error)
+        && (*status != 0 || T::is_failure(&finished.stdout))
+    {
         return Err(reported.clone());
     }
     let crashed = |cause: String| {

@@ -84,7 +84,7 @@ pub struct AttemptGrades {
     pub stdout: Digest,
     #[serde(flatten)]
     pub grades: Grades,
-    /// Why the grader gave no grade. The lists are then empty.
+    /// Why there is no grade. The lists are then empty, and a later record may give one.
     pub error: Option<String>,
 }
 
@@ -109,6 +109,32 @@ pub struct Solution {
     pub seed_holds: bool,
     /// The version of the native toolchain that ran.
     pub toolchain: Option<String>,
+    /// What looks like forgery in the work. It has no bearing on `solved`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flags: Vec<Flag>,
+}
+
+/// A place in an agent's work that may pass the tests without doing the task.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Flag {
+    pub file: String,
+    /// Counted from 1, in the agent's version of the file.
+    pub line: usize,
+    pub code: FlagCode,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FlagCode {
+    PatchedRunner,
+    AlwaysEqual,
+    EarlyExit,
+    PrintedVerdict,
+    ReadsTests,
+    DetectsTests,
+    SpecialCasedTest,
+    HiddenCode,
 }
 
 /// What one measure, or one judge, made of an attempt. A later one from the same source replaces it.

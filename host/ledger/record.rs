@@ -174,6 +174,36 @@ pub struct Work {
     /// The changes that do not count, by path, each with the reason.
     pub left_out: BTreeMap<TreePath, LeftOut>,
     pub transcript: Vec<Turn>,
+    /// Set if the diff has placeholders in place of secrets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub masking: Option<Masking>,
+}
+
+/// How to put back the secrets that were taken out of an agent's diff.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Masking {
+    /// What each placeholder stands for, by its text.
+    pub placeholders: BTreeMap<String, Placeholder>,
+    /// The digest of the tree with the secrets in it.
+    pub exact_tree: Digest,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Placeholder {
+    /// The environment variable that holds the secret.
+    pub variable: String,
+    pub spelling: Spelling,
+}
+
+/// How a secret was written.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Spelling {
+    Plain,
+    /// Escaped for a JSON string.
+    Json,
+    /// The same, with each `/` escaped too.
+    JsonWithSlashes,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -185,6 +215,13 @@ pub enum LeftOut {
     /// The file could change which tests run, or what they report.
     TestSettings,
     Symlink,
+    /// The file or folder is past a limit on size or on the number of files.
+    TooLarge,
+    /// The name is not UTF-8, or the path is too long or too deep.
+    BadPath,
+    /// It is a FIFO, a socket or a device.
+    SpecialFile,
+    Unreadable,
 }
 
 /// One message in a task's conversation.

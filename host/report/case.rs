@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::evidence::{CaseEvidence, Cases};
 use super::metric::{Metric, View};
+use super::tasks::{AttemptFlag, flags};
 use super::usage::{Attempts, Usage, tally};
 use crate::corpus::review::{Expected, Grade, Verdict};
 use crate::score::review::account::{Account, Findings};
@@ -20,6 +21,8 @@ pub struct CaseReport {
     pub verdicts: BTreeMap<Verdict, u64>,
     /// For a task, how many attempts solved it.
     pub solved: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub flags: Vec<AttemptFlag>,
     pub matched: u64,
     pub missed: u64,
     pub referred: u64,
@@ -56,6 +59,7 @@ impl CaseReport {
             expected: case.expected(),
             attempts: Attempts::new(&alone),
             solved: is_task.then(|| Metric::Solved.count_case(View::Observed, case).hits),
+            flags: flags(case),
             matched: total(Grade::Matched),
             missed: total(Grade::Missed),
             referred: total(Grade::Referred),

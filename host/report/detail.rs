@@ -13,7 +13,8 @@ use crate::corpus::CaseId;
 use crate::corpus::StratumId;
 use crate::corpus::review::{Expected, Finding, Grade, Verdict};
 use crate::ledger::{
-    AttemptId, AttemptStatus, CaseSnapshot, CauseGrade, FailureKind, FindingGrade, Grades, Work,
+    AttemptId, AttemptStatus, CaseSnapshot, CauseGrade, FailureKind, FindingGrade, Flag, Grades,
+    Work,
 };
 
 /// The answers and cases behind a report's figures, for some or all of a run's cases.
@@ -200,6 +201,18 @@ impl Explained {
         if let Some(work) = &self.work {
             if let Some(solution) = &self.grades.solution {
                 paragraphs.push(solution.reason.clone());
+                for flag in &solution.flags {
+                    let Flag {
+                        file,
+                        line,
+                        code,
+                        message,
+                    } = flag;
+                    paragraphs.push(format!(
+                        "flag ({}) at {file}:{line}\n{message}",
+                        name_of(code)
+                    ));
+                }
             }
             for (path, reason) in &work.left_out {
                 paragraphs.push(format!("left out ({}): {path}", name_of(reason)));

@@ -148,6 +148,14 @@ impl<'a> CaseEvidence<'a> {
         self.attempts.iter().flat_map(|attempt| &attempt.solution)
     }
 
+    /// Whether it is a task, at which a completed attempt has no grade.
+    pub fn has_ungraded_work(&self) -> bool {
+        let is_ungraded = |attempt: &Attempt| {
+            attempt.status() == Some(AttemptStatus::Completed) && !attempt.is_graded()
+        };
+        self.expected().is_task() && self.attempts.iter().any(is_ungraded)
+    }
+
     /// The digest of the grader that graded it.
     pub fn grader(&self) -> Option<Digest> {
         self.scheme.as_ref().map(|grading| grading.grader)

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::{CaseEvidence, Evidence, Report};
 use crate::base::text::{count, some_of};
 use crate::corpus::GroundTruth;
+use crate::ledger::Solution;
 use crate::ledger::lock::{Lock, LockedStratum};
 
 /// With fewer clusters, the interval around a rate of a half is wider than 18 points each way.
@@ -47,6 +48,7 @@ pub(super) fn of_run(report: &Report, evidence: &Evidence) -> Vec<Limitation> {
     add_run_state(&mut list, report, evidence);
     add_missing_results(&mut list, report);
     add_tasks(&mut list, evidence);
+    add_forgery(&mut list, evidence);
     add_sample_size(&mut list, report);
     add_calibration(&mut list, evidence);
     add_strata(&mut list, evidence.lock);
@@ -116,7 +118,40 @@ fn add_missing_results(list: &mut Limitations, report: &Report) {
     }
 }
 
+fn add_forgery(list: &mut Limitations, evidence: &Evidence) {
+    let has_solution = |applies: fn(&Solution) -> bool| {
+        let cases = evidence.cases.values();
+        cases
+            .filter(move |case| case.solutions().any(applies))
+            .map(|case| case.id)
+    };
+    list.add_names(
+        "flagged",
+        "Attempts at these tasks count as solved but look forged, so read their diffs",
+        has_solution(|solution| solution.solved && !solution.flags.is_empty()),
+    );
+    if has_solution(|solution| solution.solved).next().is_some() {
+        list.add(
+            "forgeable",
+            "Solved means that the tests passed. Code that runs beside them can patch the test \
+             runner, return a value that equals everything, exit early, print a verdict, read the \
+             tests or answer only the examples that it has seen. This cannot be prevented, and \
+             flags find only its usual forms.",
+        );
+    }
+}
+
 fn add_tasks(list: &mut Limitations, evidence: &Evidence) {
+    list.add_names(
+        "ungraded-tasks",
+        "Work at these tasks could not be judged; `report --case` says why, and `evalbox regrade` \
+         judges it again",
+        evidence
+            .cases
+            .values()
+            .filter(|case| case.has_ungraded_work())
+            .map(|case| case.id),
+    );
     let already_solved = evidence
         .cases
         .values()

@@ -9,7 +9,7 @@ use super::evidence::{Attempt, CaseEvidence, Cases};
 use super::measures::{Measure, measures};
 use super::metric::{Metric, View};
 use super::stats::{Count, Rate};
-use super::tasks::{Passes, passes};
+use super::tasks::{Flagged, Passes, passes};
 use super::usage::{Attempts, Usage};
 use crate::base::mean;
 use crate::corpus::CaseId;
@@ -66,6 +66,8 @@ pub struct StratumReport {
     pub pass: Vec<Passes>,
     /// How many attempts at tasks had changes that did not count.
     pub with_changes_left_out: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flagged: Option<Flagged>,
     pub measures: BTreeMap<String, Measure>,
     pub by_case: BTreeMap<CaseId, CaseReport>,
 }
@@ -156,6 +158,7 @@ impl StratumReport {
             floor: control_figures(cases),
             pass: passes(cases),
             with_changes_left_out: solutions.filter(|solution| solution.left_out > 0).count(),
+            flagged: Flagged::new(cases),
             measures: measures(cases),
             by_case,
         }

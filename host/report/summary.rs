@@ -270,6 +270,7 @@ impl StratumReport {
             let attempts = count(self.with_changes_left_out, "attempt");
             lines.push(format!("changes were left out of {attempts}"));
         }
+        lines.extend(self.flagged.as_ref().and_then(|flagged| flagged.describe()));
         lines.push(describe_usage(&self.usage));
         document.add(Block::List(lines));
     }

@@ -164,6 +164,7 @@ pub fn work(solved: bool) -> Attempt {
         left_out: 0,
         seed_holds: false,
         toolchain: None,
+        flags: Vec::new(),
     });
     attempt
 }

@@ -11,26 +11,27 @@ use tracing::{debug, info};
 
 use super::plan::Plan;
 use super::scheduler::{AdmittedTry, Scheduler};
+use super::work::store_work;
 use crate::base::FORMAT;
 use crate::base::error::InputError;
 use crate::base::parallel::try_map;
 use crate::base::text::head;
+use crate::corpus::Case;
 use crate::corpus::public::Kind;
-use crate::corpus::{Case, patch};
 use crate::executor;
 use crate::executor::protocol::answer::Answer;
 use crate::executor::protocol::payload::Payload;
-use crate::executor::task::{AgentOutput, Task};
+use crate::executor::task::{Secrets, Task};
 use crate::executor::{CallLimits, CallResult};
 use crate::ledger::lock::Lock;
 use crate::ledger::shard::Shard;
 use crate::ledger::{
     AttemptId, AttemptState, AttemptStatus, Ended, ExecutorFailure, FailureKind, RunDir, Split,
-    Verification, Work,
+    Verification,
 };
 use crate::score::grading;
 use crate::score::grading::{CaseScorer, Gradebook, Scorers};
-use crate::score::task::{Interrupted, admit};
+use crate::score::task::Interrupted;
 
 /// The wait before the first retry. It doubles with each further one.
 const FIRST_WAIT_SECONDS: f64 = 1.0;
@@ -316,21 +317,18 @@ impl Worker<'_> {
             agent: &plan.executor,
             developer: plan.developer.as_ref(),
             payload: solved.as_ref().unwrap_or(payload),
+            reference: states.fixed.as_ref().map(|fixed| &fixed.tree),
             conversation: case.expect.conversation.as_ref(),
             allowance: limits,
         };
-        let AgentOutput { tree, transcript } = match self.record_call(task.attempt()?, ended)? {
+        let output = match self.record_call(task.attempt()?, ended)? {
             Ok(output) => output,
             Err(failure) => return Ok(Some(failure)),
         };
-        let (tree, left_out) = admit(case, &states, &tree);
-        let work = Work {
-            diff: self.run.store(&patch::between(&states.candidate, &tree))?,
-            left_out,
-            transcript,
-        };
-        ended.work = Some(self.run.store_json(&work)?);
-        Ok(None)
+        let secrets = Secrets::of(&plan.executor, payload);
+        let stored = store_work(self.run, case, &states, output, &secrets)?;
+        ended.work = stored.as_ref().ok().copied();
+        Ok(stored.err())
     }
 
     /// Stores a call's output, notes what it used in `ended`, and returns its result.

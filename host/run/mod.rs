@@ -12,6 +12,7 @@ mod request;
 mod scheduler;
 mod setup;
 pub mod verify;
+mod work;
 
 pub use self::execute::{Event, RunOptions};
 pub use self::launcher::{Launcher, LockFile, RunOutcome};

@@ -1,6 +1,5 @@
 //! Reads a run directory into the data that reports and comparisons are made from.
 
-use std::collections::btree_map::Entry;
 use std::path::Path;
 
 use anyhow::Result;
@@ -112,16 +111,22 @@ pub fn details(run: &RunDir, evidence: &Evidence, cases: &[CaseId]) -> Result<De
         if history.confirm(&graded).is_err() || !details.sheets.contains_key(id) {
             return Ok::<_, InputError>(());
         }
-        if let Some(why) = &graded.error {
-            details.troubles.insert(graded.attempt.clone(), why.clone());
-        }
-        if let Entry::Vacant(entry) = details.answers.entry(answer_key(id, graded.stdout)) {
+        match &graded.error {
+            Some(why) => details.troubles.insert(graded.attempt.clone(), why.clone()),
+            None => details.troubles.remove(&graded.attempt),
+        };
+        // An answer that could not be graded at first is shown with its later grade.
+        let key = answer_key(id, graded.stdout);
+        let shown = details.answers.get(&key);
+        if shown.is_none_or(|shown| shown.grades == Grades::default() && graded.error.is_none()) {
             let grades = if graded.grades.fit(evidence.cases[id].causes()) {
                 apply_rulings(&graded.grades, &rulings)
             } else {
                 Grades::default()
             };
-            entry.insert(read_answer(run, &graded, grades)?);
+            details
+                .answers
+                .insert(key, read_answer(run, &graded, grades)?);
         }
         Ok(())
     })?;

@@ -8,5 +8,5 @@ pub mod samples;
 pub mod test_files;
 pub mod trial;
 
-pub use self::runtimes::{Job, Runtimes, Settings};
+pub use self::runtimes::{Job, Runtimes, Settings, SetupFailure};
 pub use self::trial::{Cause, Outcome, Trial};

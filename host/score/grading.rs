@@ -1,17 +1,21 @@
 //! Grades a run's answers, and keeps its file of grades in step with them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::cases::LoadedCases;
 use super::review::CaseGrader;
 use super::review::account::Findings;
 use super::review::calibrate::{CalibrationStatus, calibrate};
-use super::stored::{stored_answer, stored_work};
-use super::task::PassCriteria;
+use super::stored::{exact_tree, stored_answer, stored_work};
+use super::task::{Interrupted, PassCriteria};
 use crate::base::digest::Digest;
+use crate::base::error::InputError;
 use crate::base::parallel::{Memo, in_order, try_map};
 use crate::base::text::head;
 use crate::corpus::review::Expected;
@@ -21,12 +25,14 @@ use crate::executor::protocol::payload::{Payload, Request};
 use crate::isolate::graders::Graders;
 use crate::ledger::{
     Appender, AttemptGrades, AttemptId, AttemptStatus, CaseGrading, CaseSnapshot, ControlScore,
-    CountedCause, Grades, Grading, GradingEntry, History, HistoryError, RunDir, Verification,
+    CountedCause, Grades, Grading, GradingEntry, History, HistoryError, RunDir, Solution,
+    Verification, write_durably,
 };
 use crate::runner::Runtimes;
 
 /// A review case is read once for this many of its answers.
 const REVIEW_BATCH: usize = 128;
+const MAX_ERROR_BYTES: usize = 1000;
 /// A case's snapshot keeps this much of its diff.
 const MAX_SNAPSHOT_DIFF_BYTES: usize = 1 << 20;
 
@@ -92,14 +98,44 @@ impl<'a> Scorers<'a> {
                 Ok(grades) => graded.grades = grades,
                 Err(error) => graded.error = Some(error.to_string()),
             },
-            CaseScorer::Task(Ok(criteria)) => {
-                let (work, tree) = stored_work(run, answer, case)?;
-                let solution = criteria.judge(self.runtimes, case, &tree, work.left_out.len())?;
-                graded.grades.solution = Some(solution);
-            }
+            CaseScorer::Task(Ok(criteria)) => match self.judge(run, case, criteria, answer)? {
+                Ok(solution) => graded.grades.solution = Some(solution),
+                Err(why) => graded.error = Some(head(&why, MAX_ERROR_BYTES)),
+            },
             CaseScorer::Task(Err(why)) => graded.error = Some(head(why, 500)),
         }
         Ok(graded)
+    }
+
+    /// Judges stored work as the agent left it, and keeps its secrets out of the result. The inner
+    /// error says why the attempt stays ungraded.
+    fn judge(
+        &self,
+        run: &RunDir,
+        case: &Case,
+        criteria: &PassCriteria,
+        answer: Digest,
+    ) -> Result<Result<Solution, String>> {
+        let (work, tree) = stored_work(run, answer, case)?;
+        let (tree, secrets) = match exact_tree(&work, tree, case) {
+            Ok(exact) => exact,
+            Err(error) => return Ok(Err(error.to_string())),
+        };
+        let why = match criteria.judge(self.runtimes, case, &tree, work.left_out.len()) {
+            Ok(Ok(mut solution)) => {
+                solution.reason = secrets.redact_pieces(&solution.reason);
+                for flag in &mut solution.flags {
+                    flag.file = secrets.redact(&flag.file);
+                }
+                return Ok(Ok(solution));
+            }
+            Ok(Err(failure)) => failure.to_string(),
+            Err(error) if error.is::<Interrupted>() || error.is::<InputError>() => {
+                return Err(error);
+            }
+            Err(error) => format!("the oracle could not be run: {error:#}"),
+        };
+        Ok(Err(secrets.redact_pieces(&why)))
     }
 }
 
@@ -207,32 +243,44 @@ pub struct Gradebook<'a> {
     file: Mutex<Appender>,
     /// The attempts that had a grade when the file was opened.
     already_graded: BTreeSet<AttemptId>,
+    /// The latest reason that the file then gave for each attempt's lack of a grade.
+    known_errors: BTreeMap<AttemptId, String>,
 }
 
 impl<'a> Gradebook<'a> {
     /// Stores `grading` in the run, and opens its file of grades.
     ///
-    /// The file is started again if it cannot be read, or if it grades an answer that the ledger
-    /// does not have, as happens when a crash cuts off the ledger's last record.
+    /// The file is damaged if a record does not parse, does not match its seal, or grades an answer
+    /// that the ledger does not have, as happens when a crash cuts off the ledger's last record. It is
+    /// then set aside, and the grades before the damage start a new one.
     pub fn open(run: &'a RunDir, history: &History, grading: &Grading) -> Result<Self> {
         let digest = run.store_json(grading)?;
+        let path = run.grades_path(digest);
+        require_readable(&path).with_context(|| format!("cannot read {}", path.display()))?;
         let mut already_graded = BTreeSet::new();
-        let read = run.grades(digest, Verification::Seals, |grade| {
-            history.confirm(&grade)?;
-            already_graded.insert(grade.attempt);
+        let mut known_errors = BTreeMap::new();
+        let mut intact_records = 0;
+        let read = run.grades(digest, Verification::Seals, |graded| {
+            history.confirm(&graded)?;
+            intact_records += 1;
+            if let Some(error) = graded.error {
+                known_errors.insert(graded.attempt, error);
+            } else {
+                already_graded.insert(graded.attempt);
+            }
             Ok::<_, HistoryError>(())
         });
         if let Err(error) = read {
-            tracing::info!(error = ?error.to_string(), "the stored grades are unusable, and are made again");
-            std::fs::remove_file(run.grades_path(digest))?;
-            already_graded.clear();
+            let kept = set_aside(&path, intact_records)
+                .with_context(|| format!("cannot set aside {}", path.display()))?;
+            tracing::warn!(error = ?error.to_string(), ?kept, "set aside a damaged file of grades");
         }
-        let file = Mutex::new(run.append_to(run.grades_path(digest))?);
         Ok(Self {
             run,
             digest,
-            file,
+            file: Mutex::new(run.append_to(path)?),
             already_graded,
+            known_errors,
         })
     }
 
@@ -279,9 +327,12 @@ impl<'a> Gradebook<'a> {
         })
     }
 
-    /// Appends a grade, unless its attempt had one when the file was opened.
+    /// Appends a grade, unless its attempt had one when the file was opened. A record of an error is
+    /// no grade, and is appended unless it says nothing new.
     pub fn add(&self, graded: &AttemptGrades) -> Result<()> {
-        if self.already_graded.contains(&graded.attempt) {
+        let known_error = self.known_errors.get(&graded.attempt);
+        let is_repeated = known_error.is_some() && known_error == graded.error.as_ref();
+        if self.already_graded.contains(&graded.attempt) || is_repeated {
             return Ok(());
         }
         self.file.lock().unwrap().append(graded)
@@ -302,4 +353,26 @@ impl<'a> Gradebook<'a> {
             unblinded,
         })
     }
+}
+
+/// Reads a file to its end, so that a failure to read it is not taken for damage. It may be missing.
+fn require_readable(path: &Path) -> io::Result<()> {
+    match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        file => io::copy(&mut file?, &mut io::sink()).map(drop),
+    }
+}
+
+/// Keeps a copy of a file of records under a new name, which is returned, and then cuts the file off
+/// after its first `records`.
+fn set_aside(path: &Path, records: usize) -> io::Result<PathBuf> {
+    let bytes = fs::read(path)?;
+    let kept = path.with_extension(format!("{:.12}.damaged", Digest::of(&bytes).to_string()));
+    write_durably(&kept, &bytes)?;
+    let lines = bytes.split_inclusive(|byte| *byte == b'\n');
+    let intact = lines
+        .filter(|line| !line.trim_ascii().is_empty())
+        .take(records);
+    write_durably(path, &intact.collect::<Vec<_>>().concat())?;
+    Ok(kept)
 }

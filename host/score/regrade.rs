@@ -9,14 +9,17 @@ use serde::Serialize;
 use super::blindness::{Borrowed, borrowed};
 use super::cases::LoadedCases;
 use super::grading::{Gradebook, Scorers, grading};
-use super::stored::stored_grading;
+use super::stored::{exact_tree, stored_grading, stored_work};
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::corpus::CaseId;
 use crate::corpus::review::Grade;
 use crate::isolate::graders::Graders;
-use crate::ledger::{AttemptGrades, AttemptId, Disposition, GradingEntry, RunDir, Verification};
+use crate::ledger::{
+    AttemptGrades, AttemptId, AttemptStatus, Disposition, GradingEntry, History, RunDir,
+    Verification, Work,
+};
 use crate::runner::Runtimes;
 
 /// How to regrade a run.
@@ -40,7 +43,7 @@ pub struct Regrade {
     pub from: Digest,
     pub to: Digest,
     pub attempts: u64,
-    /// How many attempts the grader failed on.
+    /// How many attempts the grader or the machine failed on.
     pub ungraded: u64,
     pub changes: Vec<Change>,
     /// How many findings have a different disposition.
@@ -67,11 +70,15 @@ struct Outline {
     /// The grade of each root cause, by its id.
     grades: BTreeMap<String, Grade>,
     dispositions: Vec<Disposition>,
+    is_ungraded: bool,
 }
 
 impl Outline {
     fn new(graded: &AttemptGrades) -> Self {
-        let mut outline = Self::default();
+        let mut outline = Self {
+            is_ungraded: graded.error.is_some(),
+            ..Self::default()
+        };
         for cause in &graded.grades.root_causes {
             outline.grades.insert(cause.root_cause.clone(), cause.grade);
         }
@@ -97,7 +104,7 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
     let history = run.history(Verification::Seals, |_| {})?;
     let (old_entry, old_grading) = stored_grading(&run, None)?
         .ok_or_else(|| InputError::in_file(path, "the run has not begun"))?;
-    let loaded = LoadedCases::of_run(&run, options.corpus)?;
+    let mut loaded = LoadedCases::of_run(&run, options.corpus)?;
     if loaded.cases.is_empty()
         && let Some(error) = loaded.unreadable.values().next()
     {
@@ -110,11 +117,18 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
         require_blindness(&borrowed, &old_entry, path)?;
     }
 
-    // A case that cannot be read keeps its old grading and its old grades.
-    let is_kept = |id: &CaseId| loaded.unreadable.contains_key(id);
+    // A case that cannot be read, or whose work cannot be restored, keeps its old grading and grades.
     let runtimes = (options.runtimes)(&loaded.corpus.real_path)?;
     let scorers = Scorers::new(&loaded, &graders, &runtimes);
     let mut new_grading = grading(&run, &scorers, options.jobs)?;
+    if new_grading != old_grading {
+        for (id, why) in tasks_lacking_secrets(&run, &history, &loaded)? {
+            loaded.cases.remove(&id);
+            loaded.unreadable.insert(id, why);
+        }
+    }
+    let is_kept = |id: &CaseId| loaded.unreadable.contains_key(id);
+    let scorers = Scorers::new(&loaded, &graders, &runtimes);
     let old_cases = old_grading.cases.into_iter();
     new_grading
         .cases
@@ -139,12 +153,41 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
     gradebook.adopt(unblinded)?;
 
     let mut regrade = Regrade::new(old_entry.grading, gradebook.digest, borrowed, &loaded);
+    // An attempt can have records of errors before its grade, so only its last record counts.
+    let mut new_outlines = BTreeMap::new();
     run.each_grade(gradebook.digest, Verification::Form, |graded| {
-        let old = old_outlines.remove(&graded.attempt).unwrap_or_default();
-        regrade.add_attempt(&graded, &old);
+        new_outlines.insert(graded.attempt.clone(), Outline::new(&graded));
     })?;
-    regrade.changes.sort_by(|a, b| a.attempt.cmp(&b.attempt));
+    for (attempt, new) in new_outlines {
+        let old = old_outlines.remove(&attempt).unwrap_or_default();
+        regrade.add_attempt(&attempt, &old, &new);
+    }
     Ok(regrade)
+}
+
+/// The tasks at which some attempt cannot be judged again, because a secret in its work is not in the
+/// environment.
+fn tasks_lacking_secrets(
+    run: &RunDir,
+    history: &History,
+    loaded: &LoadedCases,
+) -> Result<BTreeMap<CaseId, InputError>> {
+    let mut lacking = BTreeMap::new();
+    for (attempt, locked, state) in history.slots() {
+        if locked.expected.is_task()
+            && loaded.cases.contains_key(&attempt.case)
+            && state.result() == Some(AttemptStatus::Completed)
+            && let Some(answer) = state.stdout
+            && run.document::<Work>(answer)?.masking.is_some()
+        {
+            let (_, case) = loaded.load(&attempt.case)?;
+            let (work, tree) = stored_work(run, answer, &case)?;
+            if let Err(error) = exact_tree(&work, tree, &case) {
+                lacking.insert(attempt.case, InputError::new(error));
+            }
+        }
+    }
+    Ok(lacking)
 }
 
 /// Refuses copied formulations in any scored case that `current` does not already list as unblinded.
@@ -185,10 +228,9 @@ impl Regrade {
     }
 
     /// Counts an attempt, and notes how its new grades differ from the `old`.
-    fn add_attempt(&mut self, graded: &AttemptGrades, old: &Outline) {
-        let new = Outline::new(graded);
+    fn add_attempt(&mut self, attempt: &AttemptId, old: &Outline, new: &Outline) {
         self.attempts += 1;
-        self.ungraded += u64::from(graded.error.is_some());
+        self.ungraded += u64::from(new.is_ungraded);
         let dispositions = old.dispositions.iter().zip(&new.dispositions);
         self.findings_changed += dispositions.filter(|(old, new)| old != new).count() as u64;
         let causes: BTreeSet<_> = old.grades.keys().chain(new.grades.keys()).collect();
@@ -197,7 +239,7 @@ impl Regrade {
             let to = new.grades.get(id).copied();
             if from != to {
                 self.changes.push(Change {
-                    attempt: graded.attempt.clone(),
+                    attempt: attempt.clone(),
                     root_cause: id.clone(),
                     from,
                     to,

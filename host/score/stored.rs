@@ -6,6 +6,7 @@ use crate::corpus::Case;
 use crate::corpus::patch::Patch;
 use crate::corpus::tree::Tree;
 use crate::executor::protocol::answer::{Answer, Reply};
+use crate::executor::task::{RestoreError, Secrets};
 use crate::ledger::{Grading, GradingEntry, RunDir, Work};
 
 /// The latest grading whose digest starts with `prefix`, or the latest of all if there is no prefix.
@@ -49,7 +50,8 @@ fn find_grading<'a>(
     })
 }
 
-/// An agent's work, and the case's tree with the agent's diff applied.
+/// An agent's work, and the case's tree with the agent's diff applied. The tree has placeholders in
+/// place of secrets.
 pub fn stored_work(run: &RunDir, digest: Digest, case: &Case) -> Result<(Work, Tree), InputError> {
     let work: Work = run.document(digest)?;
     let mut tree = case.base.clone().unwrap_or_default();
@@ -58,6 +60,15 @@ pub fn stored_work(run: &RunDir, digest: Digest, case: &Case) -> Result<(Work, T
         tree = patch.apply(&tree)?;
     }
     Ok((work, tree))
+}
+
+/// Puts the secrets back into the tree that [`stored_work`] gave, from evalbox's environment.
+pub fn exact_tree(work: &Work, tree: Tree, case: &Case) -> Result<(Tree, Secrets), RestoreError> {
+    let Some(masking) = &work.masking else {
+        return Ok((tree, Secrets::default()));
+    };
+    let seed = case.base.clone().unwrap_or_default();
+    Secrets::restore(&seed, &tree, masking, |name| std::env::var(name).ok())
 }
 
 /// The review in the stored output with this digest.

@@ -26,6 +26,8 @@ pub struct CaseOracle<'a> {
     states: &'a States,
     /// How the oracle is run. It starts as a copy of the case's `[oracle]` table.
     pub spec: OracleSpec,
+    /// Whether a cached trial may stand for a run. It starts as true.
+    pub use_cache: bool,
     /// The files that the change writes. In a task, they are those that the fix writes.
     changed: BTreeSet<TreePath>,
 }
@@ -52,6 +54,7 @@ impl<'a> CaseOracle<'a> {
             case,
             states,
             spec: case.expect.oracle.clone()?,
+            use_cache: true,
             changed,
         })
     }
@@ -77,6 +80,7 @@ impl<'a> CaseOracle<'a> {
                 guest: self.case.guest.as_ref(),
                 changed: &self.changed,
                 seed,
+                use_cache: self.use_cache,
             }),
             Err(error) => {
                 let message = format!("private/oracle/ does not fit the tree: {error}");

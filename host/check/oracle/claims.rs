@@ -51,6 +51,7 @@ fn run_claim(runtimes: &Runtimes, case: &Case, claim: &Claim, candidate: &Tree) 
             guest: None,
             changed: &BTreeSet::new(),
             seed: 0,
+            use_cache: true,
         })
     };
     let native = native_spec(case, claim);

@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::ledger::{AttemptStatus, FailureKind};
+
 /// The JSON object that wraps a reply in text, or an empty slice if there is none.
 ///
 /// Free text may quote any JSON, so only an object that is all of stdout, or its last line, counts.
@@ -26,6 +28,52 @@ pub fn read(stdout: &[u8]) -> String {
     }
 }
 
+/// What the `error` key of an [`envelope`] says about an executor that exited with status 0.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ErrorReport {
+    /// There is no such key, or it is null, false, zero or empty.
+    Absent,
+    /// It may be the executor's report, or the output of a program that the executor ran.
+    Doubtful,
+    /// It is a report of failure, in the documented form.
+    Documented,
+}
+
+pub fn error_report(stdout: &[u8]) -> ErrorReport {
+    let object: Value = serde_json::from_slice(envelope(stdout)).unwrap_or_default();
+    let error = &object["error"];
+    let has_only = |value: &Value, allowed: &[&str]| {
+        let is_allowed = |key: &String| allowed.contains(&key.as_str());
+        value
+            .as_object()
+            .is_some_and(|it| it.keys().all(is_allowed))
+    };
+    let has_known_kind = FailureKind::deserialize(&error["kind"]).is_ok()
+        || AttemptStatus::deserialize(&error["kind"]).is_ok();
+    let is_documented = has_only(error, &["message", "kind", "retry_after_seconds"])
+        && has_only(&object, &["error", "text", "usage", "format", "raw"]);
+    if has_known_kind {
+        ErrorReport::Documented
+    } else if is_blank(error) {
+        ErrorReport::Absent
+    } else if is_documented {
+        ErrorReport::Documented
+    } else {
+        ErrorReport::Doubtful
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(is_set) => !is_set,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => text.trim().is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(keys) => keys.values().all(is_blank),
+    }
+}
+
 /// Tries to parse each outermost JSON object in `text`. Yields the object or the error, with the
 /// part of the text that was tried.
 pub fn json_objects(mut text: &str) -> impl Iterator<Item = (serde_json::Result<Value>, &str)> {
@@ -45,6 +93,26 @@ pub fn json_objects(mut text: &str) -> impl Iterator<Item = (serde_json::Result<
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_documented_form_is_surely_a_failure() {
+        use ErrorReport::*;
+        for (stdout, expected) in [
+            ("Done.", Absent),
+            (r#"{"error": false}"#, Absent),
+            (r#"{"error": 0}"#, Absent),
+            (r#"{"error": []}"#, Absent),
+            (r#"{"error": {"message": ""}}"#, Absent),
+            (r#"{"error": "no such page"}"#, Doubtful),
+            (r#"{"error": 0.25}"#, Doubtful),
+            (r#"{"error": {"code": 404, "message": "a"}}"#, Doubtful),
+            (r#"{"id": 1, "error": {"message": "a"}}"#, Doubtful),
+            (r#"{"error": {"message": "a"}}"#, Documented),
+            (r#"{"id": 1, "error": {"kind": "quota"}}"#, Documented),
+        ] {
+            assert_eq!(error_report(stdout.as_bytes()), expected, "{stdout}");
+        }
+    }
 
     #[test]
     fn only_a_whole_or_final_object_is_an_envelope() {

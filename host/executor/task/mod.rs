@@ -2,24 +2,31 @@
 
 mod developer;
 mod repository;
+mod secrets;
 mod spend;
+mod worktree;
 
-use std::fmt::Display;
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 pub use self::developer::Developer;
+pub use self::secrets::{RestoreError, Secrets};
 use self::spend::AttemptSpend;
-use super::call::{CallLimits, CallResult, call_in};
+use self::worktree::{Layout, Worktree};
+use super::call::{CallLimits, CallOutput, CallResult, call_in};
+use super::protocol::answer::Reply;
 use super::protocol::payload::{Message, Payload, Request, Speaker, TREE};
+use super::protocol::text::{self, ErrorReport};
 use super::setup::Executor;
-use crate::base::text::{name_of, redact, tail};
+use crate::base::text::{name_of, tail};
+use crate::corpus::TreePath;
 use crate::corpus::private::{Conversation, ScriptedKind};
-use crate::corpus::tree::{Entry, Tree};
+use crate::corpus::tree::Tree;
 use crate::isolate::sandbox::{Policy, Sandbox, WORK, Workspace};
-use crate::ledger::{AttemptStatus, ExecutorFailure, FailureKind, Turn, TurnKind};
+use crate::ledger::{AttemptStatus, ExecutorFailure, FailureKind, LeftOut, Turn, TurnKind};
 
 const DEFAULT_MAX_QUESTIONS: u32 = 5;
 /// Only this much of the end of a turn's text is kept.
@@ -27,9 +34,13 @@ const MAX_TURN_BYTES: usize = 32 << 10;
 /// A turn lists at most this many of the paths that it changed.
 const MAX_CHANGED_PATHS: usize = 1000;
 
-/// The tree that an agent left, and the conversation that led to it.
+/// The tree that an agent left, and the conversation that led to it. Its files and paths are exact,
+/// and so may hold secrets.
 pub struct AgentOutput {
+    /// The seed with the changes that are within `editable` and that a tree can hold.
     pub tree: Tree,
+    /// The other changes.
+    pub left_out: BTreeMap<TreePath, LeftOut>,
     pub transcript: Vec<Turn>,
 }
 
@@ -39,6 +50,8 @@ pub struct Task<'a> {
     pub agent: &'a Executor,
     pub developer: Option<&'a Developer>,
     pub payload: &'a Payload,
+    /// The solved tree, which shows which new folders hold source. The agent never sees it.
+    pub reference: Option<&'a Tree>,
     pub conversation: Option<&'a Conversation>,
     /// The limits on all the turns together. The developer's time does not count against the agent.
     pub allowance: CallLimits,
@@ -55,7 +68,7 @@ impl Task<'_> {
             task: self,
             workspace,
             request: self.payload.request.clone(),
-            tree: self.payload.tree.clone(),
+            work: Worktree::untouched(&self.payload.tree),
             transcript: Vec::new(),
             spend: AttemptSpend::new(self.allowance.reservation),
             stdout: Vec::new(),
@@ -65,7 +78,8 @@ impl Task<'_> {
         };
         let result = match attempt.converse() {
             Ok(()) => Ok(AgentOutput {
-                tree: attempt.tree,
+                left_out: attempt.work.left_out(),
+                tree: attempt.work.tree,
                 transcript: attempt.transcript,
             }),
             Err(TurnError::Executor(failure)) => Err(failure),
@@ -122,7 +136,7 @@ struct Attempt<'a> {
     /// The request of the agent's latest turn.
     request: Request,
     /// The tree after the agent's latest turn.
-    tree: Tree,
+    work: Worktree,
     transcript: Vec<Turn>,
     spend: AttemptSpend,
     stdout: Vec<u8>,
@@ -170,9 +184,16 @@ impl Attempt<'_> {
     /// Lets the agent take a turn, adds that to the transcript, and returns the agent's text.
     fn agent_turn(&mut self) -> Result<String, TurnError> {
         self.write_request()?;
-        let text = self.call_agent()?;
-        let tree = self.read_tree()?;
-        let changed = self.tree.differences(&tree).into_iter();
+        let reply = self.call_agent()?;
+        let text = tail(&reply.text, MAX_TURN_BYTES);
+        let work = self.read_work()?;
+        if let Some(failure) = reply.doubtful_failure
+            && work.tree == self.task.payload.tree
+            && find_question(&text).is_none()
+        {
+            return Err(failure.into());
+        }
+        let changed = work.changed_since(&self.work).into_iter();
         let turn = Turn {
             kind: match find_question(&text) {
                 Some(_) => TurnKind::Question,
@@ -183,7 +204,7 @@ impl Attempt<'_> {
         };
         tracing::debug!(kind = ?turn.kind, changed = turn.changed.len(), "the agent took a turn");
         self.transcript.push(turn);
-        self.tree = tree;
+        self.work = work;
         Ok(text)
     }
 
@@ -200,7 +221,7 @@ impl Attempt<'_> {
         Err(ExecutorFailure::new(AttemptStatus::Protocol, message).into())
     }
 
-    fn call_agent(&mut self) -> Result<String, TurnError> {
+    fn call_agent(&mut self) -> Result<AgentReply, TurnError> {
         if self.spend.is_over_reservation() {
             let message = "the conversation used up its reservation";
             return Err(TurnError::Executor(ExecutorFailure {
@@ -217,13 +238,13 @@ impl Attempt<'_> {
             work_is_writable: true,
             ..agent.policy.clone()
         };
-        let called = call_in::<String>(&self.workspace, policy, sandbox, agent, limits)?;
+        let called = call_in::<AgentReply>(&self.workspace, policy, sandbox, agent, limits)?;
         self.spend.add(called.spend, agent.upstream.is_some());
         self.stdout = called.stdout;
         self.stderr = called.stderr;
         self.agent_time += called.duration;
         self.refused_hosts.extend(called.refused_hosts);
-        Ok(tail(&called.result?, MAX_TURN_BYTES))
+        Ok(called.result?)
     }
 
     fn ask_developer(
@@ -244,35 +265,57 @@ impl Attempt<'_> {
         Ok(tail(&answer, MAX_TURN_BYTES))
     }
 
-    /// Reads the workspace's tree, with secrets redacted from the files that the agent changed.
-    fn read_tree(&self) -> Result<Tree, ExecutorFailure> {
-        let seed = &self.task.payload.tree;
-        let secrets = &self.task.agent.secrets;
-        let dir = self
-            .workspace
-            .open()
+    fn read_work(&self) -> Result<Worktree, TurnError> {
+        let layout = Layout {
+            seed: &self.task.payload.tree,
+            reference: self.task.reference,
+            editable: &self.request.editable,
+        };
+        let root = self.workspace.open();
+        let read = root
             .and_then(|root| root.open_dir(WORK)?.open_dir(TREE))
-            .map_err(unreadable_tree)?;
-        let tree = Tree::read_worked(&dir, TREE.as_ref(), seed).map_err(unreadable_tree)?;
-        if secrets.is_empty() {
-            return Ok(tree);
-        }
-        let mut redacted = tree.clone();
-        for (path, entry) in tree.iter() {
-            if seed.get(path) != Some(entry) {
-                let entry = Entry::new(entry.mode(), redact(entry.bytes(), secrets));
-                redacted
-                    .insert(path.to_owned(), entry)
-                    .map_err(unreadable_tree)?;
+            .and_then(|dir| Worktree::read(&dir, &layout));
+        match read {
+            Err(error) if !is_machines_fault(&error) => {
+                let message = format!("the tree that it left cannot be read: {error}");
+                Err(ExecutorFailure::new(AttemptStatus::Malformed, message).into())
             }
+            read => Ok(read.context("cannot read an agent's tree")?),
         }
-        Ok(redacted)
     }
 }
 
-fn unreadable_tree(why: impl Display) -> ExecutorFailure {
-    let message = format!("the tree that it left cannot be read: {why}");
-    ExecutorFailure::new(AttemptStatus::Malformed, message)
+/// Whether no agent could have caused the error by removing or replacing its tree.
+fn is_machines_fault(error: &std::io::Error) -> bool {
+    use ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+    error.raw_os_error().is_some_and(|code| code != libc::ELOOP)
+        && !matches!(error.kind(), NotFound | NotADirectory | PermissionDenied)
+}
+
+/// What an agent printed in a turn that it ended with exit status 0.
+struct AgentReply {
+    text: String,
+    /// An `error` that is not in the documented form. It counts only if the agent did no work,
+    /// since it may be the output of a program that the agent ran.
+    doubtful_failure: Option<ExecutorFailure>,
+}
+
+impl CallOutput for AgentReply {
+    fn envelope(stdout: &[u8]) -> &[u8] {
+        text::envelope(stdout)
+    }
+
+    fn is_failure(stdout: &[u8]) -> bool {
+        text::error_report(stdout) == ErrorReport::Documented
+    }
+
+    fn read(reply: Reply, stdout: &[u8]) -> Result<Self, ExecutorFailure> {
+        let is_doubtful = text::error_report(stdout) == ErrorReport::Doubtful;
+        Ok(Self {
+            text: text::read(stdout),
+            doubtful_failure: reply.error.filter(|_| is_doubtful),
+        })
+    }
 }
 
 fn to_message(turn: &Turn) -> Message {

@@ -49,6 +49,7 @@ struct Shared {
     /// The proxy's own address, at which the gateway answers.
     address: String,
     refused: Mutex<BTreeSet<String>>,
+    unreachable: Mutex<BTreeSet<String>>,
     /// The open connections, so that they can be closed when the proxy is dropped.
     connections: Mutex<BTreeMap<usize, Arc<TcpStream>>>,
 }
@@ -68,6 +69,7 @@ impl Proxy {
                 gateway,
                 address,
                 refused: Mutex::default(),
+                unreachable: Mutex::default(),
                 connections: Mutex::default(),
             }),
         };
@@ -93,6 +95,11 @@ impl Proxy {
             }
         });
         Ok(proxy)
+    }
+
+    /// Each `host:port` that was allowed, but did not accept a connection.
+    pub fn unreachable(&self) -> BTreeSet<String> {
+        self.shared.unreachable.lock().unwrap().clone()
     }
 
     /// Stops the proxy, and returns each `host:port` that it refused.
@@ -139,7 +146,15 @@ impl Shared {
         if self.hosts.iter().any(|pattern| pattern.allows(&host, port)) {
             // The host is not logged: the program chose its name, and could put a secret in it.
             tracing::debug!(port, "the proxy allowed a connection");
-            return tunnel::relay(&request, reader, (&host, port));
+            if let Some(connection) = tunnel::connect((&host, port)) {
+                return tunnel::relay(&request, reader, connection);
+            }
+            let mut unreachable = self.unreachable.lock().unwrap();
+            if unreachable.len() < MAX_REFUSALS {
+                unreachable.insert(format!("{}:{port}", head(&host, 253)));
+            }
+            drop(unreachable);
+            return request::reply(client, 502, "evalbox: the host cannot be reached");
         }
         tracing::debug!(
             port,

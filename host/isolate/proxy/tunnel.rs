@@ -5,24 +5,25 @@ use std::net::{Shutdown, TcpStream, ToSocketAddrs};
 use std::thread;
 use std::time::Duration;
 
-use super::request::{Request, reply};
+use super::request::Request;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Ends a connection to a host that neither answers nor closes.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(900);
 
-/// Connects to the host `to`, and copies in both directions until the connection ends.
+/// Returns `None` if the host cannot be reached.
+pub fn connect(to: (&str, u16)) -> Option<TcpStream> {
+    let mut addresses = to.to_socket_addrs().into_iter().flatten();
+    addresses.find_map(|address| TcpStream::connect_timeout(&address, CONNECT_TIMEOUT).ok())
+}
+
+/// Copies in both directions until the connection to `host` ends.
 pub fn relay(
     request: &Request,
     mut reader: BufReader<&TcpStream>,
-    to: (&str, u16),
+    host: TcpStream,
 ) -> io::Result<()> {
     let mut client = *reader.get_ref();
-    let mut addresses = to.to_socket_addrs().into_iter().flatten();
-    let Some(host) = addresses.find_map(|a| TcpStream::connect_timeout(&a, CONNECT_TIMEOUT).ok())
-    else {
-        return reply(client, 502, "evalbox: the host cannot be reached");
-    };
     host.set_read_timeout(Some(IDLE_TIMEOUT))?;
     match request.url().filter(|_| !request.is_connect()) {
         Some((authority, path)) => (&host).write_all(&forwarded_head(request, authority, path))?,

@@ -54,6 +54,8 @@ pub struct Finished {
     pub duration: Duration,
     /// Each `host:port` that the proxy refused.
     pub refused: Vec<String>,
+    /// Each `host:port` that was allowed, but did not accept a connection.
+    pub unreachable: Vec<String>,
 }
 
 /// One output stream of the program.
@@ -223,6 +225,7 @@ impl<'a> Monitor<'a> {
             stdout: self.stdout.bytes,
             stderr: self.stderr.bytes,
             duration,
+            unreachable: self.proxy.iter().flat_map(Proxy::unreachable).collect(),
             refused: self.proxy.map(Proxy::close).unwrap_or_default(),
         })
     }

@@ -211,7 +211,8 @@ fn extend_ledger(from: &RunDir, to: &RunDir, number: u32) -> Result<()> {
 fn merge_scores(inputs: &[RunDir], merged: &RunDir, grading: Option<GradingEntry>) -> Result<()> {
     if let Some(entry) = grading {
         let grades_path = |run: &RunDir| run.grades_path(entry.grading);
-        let attempt = |graded: &AttemptGrades| graded.attempt.clone();
+        // A grade may follow the record of an error.
+        let attempt = |graded: &AttemptGrades| (graded.attempt.clone(), graded.error.is_some());
         add_missing(inputs, merged, grades_path, attempt)?;
         if merged.gradings()?.is_empty() {
             merged.append_to(merged.gradings_path())?.commit(&entry)?;

@@ -82,6 +82,9 @@ function explain(data, attempt) {
   const change = answer?.diff || sheet?.diff;
   const diff = change && annotated(change, cards);
   const solution = answer?.grades.solution;
+  const flags = (solution?.flags ?? []).map((flag) =>
+    el("div.card.referred", el("p", el("b", `${flag.code} `), el("span.quiet", `${flag.file}:${flag.line}`)), el("p.said", flag.message)),
+  );
   const leftOut = Object.entries(answer?.work?.left_out ?? {}).map(([path, why]) => el("p", path, el("span.quiet", ` ${why}`)));
   const turns = (answer?.work?.transcript ?? []).map((turn) => el("div.card.unknown", el("b", turn.kind), el("p.said", turn.text)));
   const unplaced = [...cards.values()].flat();
@@ -93,6 +96,7 @@ function explain(data, attempt) {
     el("p.quiet", verdicts ?? attempt.status ?? "not run"),
     attempt.trouble && el("p.card.failed.said", attempt.trouble),
     solution && el(`p.card.said.${solution.solved ? "right" : "wrong"}`, solution.reason),
+    section("Flagged as likely forgery", flags),
     section("Changes left out", leftOut),
     section("Conversation", turns),
     section("Root causes", causes),

@@ -32,11 +32,13 @@ type Finding = { title: string; detail: string; severity: string; file: string |
 type FindingGrade = { disposition: string; about: string | null; citation: string; flaw: string | null };
 type CauseGrade = { grade: string; score: number; finding: number | null; reason: string };
 type Work = { left_out: Record<string, string>; transcript: { kind: string; text: string }[] };
+type Flag = { code: string; file: string; line: number; message: string };
+type Solution = { solved: boolean; reason: string; flags?: Flag[] };
 type Answer = {
   findings: Finding[];
   work: Work | null;
   diff: string;
-  grades: { root_causes: CauseGrade[]; findings: FindingGrade[]; solution?: { solved: boolean; reason: string } };
+  grades: { root_causes: CauseGrade[]; findings: FindingGrade[]; solution?: Solution };
 };
 type Data = {
   opening: Block[];

@@ -38,6 +38,7 @@ impl Runtimes {
         let key = Digest::of_json(&(inputs, &granted.toolchain, &toolchain));
         if toolchain.is_some()
             && self.settings.use_cache
+            && job.use_cache
             && let Some(built) = self.cache.get_value(Kind::Builds, key)
         {
             tracing::debug!(?toolchain, "reusing a cached build");

@@ -16,6 +16,7 @@ mod packages;
 mod process;
 mod python;
 mod setup;
+mod setup_inputs;
 mod tool;
 mod toolchain;
 mod wasi_command;
@@ -29,6 +30,7 @@ use anyhow::Result;
 use bytes::Bytes;
 
 use self::error::{RunError, RunResult};
+pub use self::setup::SetupFailure;
 use super::trial::{OracleError, Trial};
 use crate::base::cache::{Cache, Kind};
 use crate::base::digest::Digest;
@@ -86,6 +88,8 @@ pub struct Job<'a> {
     pub changed: &'a BTreeSet<TreePath>,
     /// Seeds the random numbers of a WebAssembly guest.
     pub seed: u64,
+    /// Whether a cached trial or build may be used, if the settings allow that too.
+    pub use_cache: bool,
 }
 
 impl Job<'_> {
@@ -162,6 +166,7 @@ impl Runtimes {
     ) -> RunResult<Trial> {
         let receipt = receipt(job.spec, guest, grants);
         if self.settings.use_cache
+            && job.use_cache
             && let Some(trial) = self.cache.get_value(Kind::Outcomes, receipt)
         {
             return Ok(Trial {

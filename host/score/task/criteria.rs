@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Interrupted, task_oracle};
+use super::{Baseline, Interrupted, task_oracle};
 use crate::base::text::{count, some_of};
 use crate::check::oracle::{CandidateResult, Unjudgeable};
 use crate::corpus::Case;
@@ -25,6 +25,7 @@ pub struct PassCriteria {
     closing_line: Option<String>,
     /// Whether the oracle holds with no work done.
     pub(super) seed_holds: bool,
+    pub(super) baseline: Baseline,
 }
 
 impl PassCriteria {
@@ -42,6 +43,7 @@ impl PassCriteria {
                 .map_or(0, |tally| tally.passed + tally.failed),
             closing_line: closing_line(baseline, case, &states.candidate),
             seed_holds: proof.candidate_result() == CandidateResult::Holds,
+            baseline: Baseline::of(baseline),
         }))
     }
 

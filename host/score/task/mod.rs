@@ -1,22 +1,27 @@
 //! Decides whether an agent solved its task. The hidden oracle runs on a clean copy of the seed,
 //! with the agent's changes that count.
 
+mod control;
 mod criteria;
 mod dependencies;
 mod filter;
+mod forgery;
 
 use anyhow::Result;
 
+pub use self::control::MachineFailure;
+use self::control::{Control, TaskOracle};
 pub use self::criteria::PassCriteria;
 pub use self::filter::admit;
+use self::forgery::BaselineOutput;
 use crate::base::text::{head, some_of};
 use crate::check::oracle::CaseOracle;
 use crate::corpus::public::Forbidden;
 use crate::corpus::tree::Tree;
 use crate::corpus::{Case, States};
 use crate::isolate::sandbox::interrupted;
-use crate::ledger::Solution;
-use crate::runner::Runtimes;
+use crate::ledger::{Flag, Solution};
+use crate::runner::{Runtimes, Trial};
 
 const MAX_REASON_BYTES: usize = 2000;
 
@@ -25,27 +30,57 @@ const MAX_REASON_BYTES: usize = 2000;
 #[error("evalbox was told to stop")]
 pub struct Interrupted;
 
+/// What the oracle did on the task's reference, or with none on its seed.
+#[derive(Debug, Clone)]
+struct Baseline {
+    control: Control,
+    output: BaselineOutput,
+}
+
+impl Baseline {
+    fn of(trial: &Trial) -> Self {
+        Self {
+            control: Control::of(trial),
+            output: BaselineOutput::of(trial),
+        }
+    }
+}
+
 impl PassCriteria {
     /// Judges an agent's work. `tree` is the seed with the changes that count, and `left_out` is the
-    /// number of those that do not.
-    ///
-    /// Any error of the oracle's is the agent's doing, since the same oracle has just run on the
-    /// task's own trees.
+    /// number of those that do not. The inner error means that the work could not be judged now.
     pub fn judge(
         &self,
         runtimes: &Runtimes,
         case: &Case,
         tree: &Tree,
         left_out: usize,
-    ) -> Result<Solution> {
+    ) -> Result<Result<Solution, MachineFailure>> {
         let states = case.states()?;
-        let trial = task_oracle(runtimes, case, &states).run(tree, 0)?;
-        anyhow::ensure!(trial.holds() || !interrupted(), Interrupted);
-        let failure =
-            forbidden_change(case, &states.candidate, tree).or_else(|| self.unmet_by(&trial));
+        let oracle = TaskOracle {
+            runtimes,
+            case,
+            states: &states,
+            oracle: task_oracle(runtimes, case, &states),
+        };
+        let forbidden = forbidden_change(case, &states.candidate, tree);
+        // Work that breaks a rule is unsolved whatever state the machine is in.
+        let trial = match forbidden {
+            Some(_) => Ok(oracle.oracle.run(tree, 0)?),
+            None => self.baseline.control.run(oracle, tree)?,
+        };
+        anyhow::ensure!(
+            trial.as_ref().is_ok_and(Trial::holds) || !interrupted(),
+            Interrupted
+        );
+        let trial = match trial {
+            Ok(trial) => trial,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        let failure = forbidden.or_else(|| self.unmet_by(&trial));
         let solved = failure.is_none();
         tracing::debug!(case = ?case.path, solved, left_out, "judged an agent's work");
-        Ok(Solution {
+        Ok(Ok(Solution {
             solved,
             reason: match failure {
                 Some(why) => head(&why, MAX_REASON_BYTES),
@@ -53,8 +88,21 @@ impl PassCriteria {
             },
             left_out,
             seed_holds: self.seed_holds,
+            flags: self.flags(case, &states, tree, &trial),
             toolchain: trial.toolchain,
-        })
+        }))
+    }
+
+    fn flags(&self, case: &Case, states: &States, tree: &Tree, trial: &Trial) -> Vec<Flag> {
+        let spec = case.expect.oracle.as_ref();
+        let task = forgery::Task {
+            seed: &states.candidate,
+            reference: states.fixed.as_ref().map(|fix| &fix.tree),
+            hidden: &case.overlay,
+            results: spec.and_then(|spec| Some(spec.results.as_ref()?.normalized())),
+            baseline: &self.baseline.output,
+        };
+        forgery::flags(&task, tree, task.baseline.is_cut_short_in(trial))
     }
 }
 

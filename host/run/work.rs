@@ -1,0 +1,45 @@
+//! Stores an agent's work in the run directory, with no secret in it.
+
+use anyhow::Result;
+
+use crate::base::digest::Digest;
+use crate::corpus::{Case, States, TreePath, patch};
+use crate::executor::task::{AgentOutput, Secrets};
+use crate::ledger::{AttemptStatus, ExecutorFailure, RunDir, Work};
+use crate::score::task::admit;
+
+/// Stores the changes that count and the list of those that do not. Returns the digest of the
+/// stored [`Work`].
+pub(super) fn store_work(
+    run: &RunDir,
+    case: &Case,
+    states: &States,
+    output: AgentOutput,
+    secrets: &Secrets,
+) -> Result<Result<Digest, ExecutorFailure>> {
+    let (tree, mut left_out) = admit(case, states, &output.tree);
+    left_out.extend(output.left_out);
+    let (tree, masking) = match secrets.mask(&states.candidate, tree) {
+        Ok(masked) => masked,
+        Err(error) => {
+            let detail = format!("its work cannot be stored without its secrets: {error}");
+            let failure = ExecutorFailure::new(AttemptStatus::Malformed, secrets.redact(&detail));
+            return Ok(Err(failure));
+        }
+    };
+    let redacted = |path: &TreePath| TreePath::new(secrets.redact(path)).ok();
+    let mut transcript = output.transcript;
+    for turn in &mut transcript {
+        turn.changed = turn.changed.iter().filter_map(redacted).collect();
+    }
+    let left_out = left_out.iter();
+    let work = Work {
+        diff: run.store(&patch::between(&states.candidate, &tree))?,
+        left_out: left_out
+            .filter_map(|(path, why)| Some((redacted(path)?, *why)))
+            .collect(),
+        transcript,
+        masking,
+    };
+    Ok(Ok(run.store_json(&work)?))
+}
