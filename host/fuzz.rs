@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::corpus::patch::{self, Patch};
 use crate::corpus::tree::{Entry, Tree};
 use crate::executor::protocol::answer::{MAX_FINDINGS, Reply};
-use crate::isolate::wasm::vfs_fuzz;
+use crate::isolate::wasm::{CheckStatus, vfs_fuzz};
 use crate::runner::results;
 
 pub type Target = fn(&[u8]);
@@ -70,6 +70,7 @@ fn test_output(input: &[u8]) {
                 let totals = trial.totals();
                 assert_eq!(status, 0);
                 assert!(totals.passed > 0 && totals.failed == 0);
+                assert_eq!(trial.count(CheckStatus::NotRun), 0);
             }
         }
     }

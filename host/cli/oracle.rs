@@ -14,7 +14,7 @@ use super::{Exit, check, check_output, choice, terminal};
 use crate::author::scaffold;
 use crate::check::oracle::{StateReport, run_state};
 use crate::corpus::Corpus;
-use crate::isolate::wasm::CheckStatus;
+use crate::isolate::wasm::{CheckStatus, Subtest};
 use crate::runner::samples::Language;
 
 #[derive(Subcommand)]
@@ -63,6 +63,8 @@ struct CheckJson<'a> {
     name: &'a str,
     status: CheckStatus,
     message: &'a str,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    subtests: &'a [Subtest],
 }
 
 #[derive(Serialize)]
@@ -95,6 +97,7 @@ fn run(case: &Path, state: &str, seed: u64, machine: &MachineFlags, json: bool) 
             name: &check.name,
             status: check.status,
             message: &check.message,
+            subtests: &check.subtests,
         });
         terminal::versioned_json(&RunJson {
             state: &summary,

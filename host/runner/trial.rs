@@ -126,7 +126,7 @@ pub struct Tally {
 
 /// What happened when an oracle ran once on one tree.
 ///
-/// The cache stores the fields by position, so their order must not change within a release.
+/// The cache stores the fields by position, so any change to them needs a new [`Trial::REVISION`].
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Trial {
     pub checks: Vec<CheckResult>,
@@ -170,6 +170,10 @@ impl From<OracleError> for Trial {
 }
 
 impl Trial {
+    /// Part of the key of a cached trial. Raise it when a trial's fields change, or when the same
+    /// output is read differently.
+    pub const REVISION: u32 = 2;
+
     /// The trial of a guest that reports its own checks.
     pub fn from_record(record: Record, end: &End, limits: &Limits) -> Self {
         let mut error = OracleError::from_guest_end(end, limits, &record.output);
@@ -215,6 +219,11 @@ impl Trial {
         self.fault = unsupported
             .or(self.fault.take())
             .or_else(|| self.unsuccessful().find_map(error_of_check));
+        if self.fault.is_none() && self.failed().next().is_none() {
+            let names = some_of(self.with(CheckStatus::NotRun).map(|check| &check.name));
+            let error = || OracleError::new(Cause::Crash, format!("{names} did not run"));
+            self.fault = (self.count(CheckStatus::NotRun) > 0).then(error);
+        }
         let Tally { passed, failed } = self.totals();
         if self.fault.is_none() && passed + failed + self.count(CheckStatus::Failed) == 0 {
             self.fault = Some(OracleError::new(Cause::Empty, "no check ran"));
@@ -255,6 +264,24 @@ impl Trial {
 
     pub fn count(&self, status: CheckStatus) -> usize {
         self.with(status).count()
+    }
+
+    /// The count for this status in the totals that pytest prints, where each failed subtest is a
+    /// failure of its own. Without subtests it equals [`Self::count`].
+    pub fn count_as_printed(&self, status: CheckStatus) -> usize {
+        let moved = self.checks.iter().filter(|c| c.counted_as_passed).count();
+        match status {
+            CheckStatus::Passed => self.count(status) + moved,
+            CheckStatus::Failed => {
+                (self.count(status) + self.count_subtests(status)).saturating_sub(moved)
+            }
+            _ => self.count(status),
+        }
+    }
+
+    pub fn count_subtests(&self, status: CheckStatus) -> usize {
+        let subtests = self.checks.iter().flat_map(|check| &check.subtests);
+        subtests.filter(|subtest| subtest.status == status).count()
     }
 
     /// The checks that have this status.
@@ -341,6 +368,8 @@ mod tests {
             (vec![(Passed, None), (Failed, None)], None),
             (vec![(Passed, threads()), (Passed, denied())], None),
             (vec![], Some(Cause::Empty)),
+            (vec![(Passed, None), (NotRun, None)], Some(Cause::Crash)),
+            (vec![(Failed, None), (NotRun, None)], None),
             (vec![(Skipped, None), (Xfailed, None)], Some(Cause::Empty)),
             (vec![(Failed, None), (LoadError, None)], Some(Cause::Load)),
             (vec![(Error, None)], Some(Cause::Setup)),

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import evalbox_pytest
 import pytest
+import wit_world
 from _pytest.config import Config, ConftestImportFailure, get_config
 from wit_world.imports import checks
 from wit_world.imports.checks import Status
@@ -47,6 +49,7 @@ class Reporter:
     def __init__(self) -> None:
         self.status = Status.PASSED
         self.message = ""
+        self.details: list[tuple[str, str]] = []
         self.finished = 0
         self.collected = 0
         self.problem: str | None = None
@@ -56,7 +59,11 @@ class Reporter:
         lacks.Watch.in_check = True
         checks.begin(printable(nodeid))
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.details = evalbox_pytest.details_of(report)
+        if report.skipped and evalbox_pytest.is_subtest(report):
+            return
         if report.failed and self.status not in (Status.ERROR, Status.LOAD_ERROR):
             if report.when == "call":
                 self.status = Status.FAILED
@@ -83,6 +90,8 @@ class Reporter:
     def pytest_runtest_logfinish(self) -> None:
         self.finished += 1
         checks.finish(self.status, printable(self.message))
+        for key, value in self.details:
+            wit_world.detail(key, printable(value))
         lacks.after_check(failed=self.status in (Status.FAILED, Status.ERROR))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -119,7 +128,9 @@ def hush_passing_tests() -> None:
     log = pytest.TerminalReporter.pytest_runtest_logreport
 
     def pytest_runtest_logreport(self: pytest.TerminalReporter, report: pytest.TestReport) -> None:
-        if not report.passed:
+        has_subtests = len(evalbox_pytest.CALLS.get(report.nodeid, ())) > 1
+        is_plain = type(report) is pytest.TestReport and not hasattr(report, "wasxfail")
+        if not (report.passed and is_plain) or has_subtests:
             log(self, report)
         elif report.when == "call":
             self.stats.setdefault("passed", []).append(report)
@@ -146,6 +157,7 @@ def configure() -> Config:
 
     parser.parse = parse_leniently  # type: ignore[method-assign]
     config._warn_or_fail_if_strict = lambda message: None  # type: ignore[method-assign]
+    config._validate_plugins = lambda: None  # type: ignore[method-assign]
     config.pluginmanager.register(REPORTER)
     hush_passing_tests()
     # argparse builds its usage text at each parse, unless it has one.

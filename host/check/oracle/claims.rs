@@ -19,7 +19,8 @@ use crate::runner::{Job, Runtimes};
 
 /// A count in a claim's `result`, such as `9 passed`.
 static COUNT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(\d+) (?:tests? |checks? )?(passed|failed|skipped|xfailed)\b").unwrap()
+    Regex::new(r"(?i)\b(\d+) (?:tests? |checks? )?(passed|failed|skipped|xfailed|xpassed)\b")
+        .unwrap()
 });
 
 /// What is wrong with a case's claims, and what could not be checked.
@@ -151,7 +152,15 @@ fn wrong_count(result: &str, trial: &Trial) -> Option<String> {
     COUNT.captures_iter(result).find_map(|found| {
         let (_, [claimed, word]) = found.extract();
         let status: CheckStatus = serde_json::from_value(word.to_lowercase().into()).ok()?;
-        let real = trial.count(status);
-        (claimed.parse() != Ok(real)).then(|| format!("gave {claimed} {word}, but it gives {real}"))
+        let real = trial.count_as_printed(status);
+        // pytest counts subtests that were skipped or expected to fail only with `-q` or `-v`.
+        let with_subtests = match status {
+            CheckStatus::Skipped | CheckStatus::Xfailed => real + trial.count_subtests(status),
+            _ => real,
+        };
+        let is_true = claimed
+            .parse()
+            .is_ok_and(|n: usize| n == real || n == with_subtests);
+        (!is_true).then(|| format!("gave {claimed} {word}, but it gives {real}"))
     })
 }

@@ -49,6 +49,8 @@ pub struct StateReport {
     pub failed: usize,
     pub skipped: usize,
     pub xfailed: usize,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub xpassed: usize,
     /// The first few of the checks that failed.
     pub failures: Vec<FailedCheck>,
     pub error: Option<OracleError>,
@@ -115,6 +117,10 @@ impl CaseReport {
     }
 }
 
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
 impl From<&Trial> for StateReport {
     fn from(trial: &Trial) -> Self {
         let failures = trial.failed().take(MAX_FAILURES).map(|check| FailedCheck {
@@ -127,6 +133,7 @@ impl From<&Trial> for StateReport {
             failed: trial.count(CheckStatus::Failed),
             skipped: trial.count(CheckStatus::Skipped),
             xfailed: trial.count(CheckStatus::Xfailed),
+            xpassed: trial.count(Check::Xpassed),
             failures: failures.collect(),
             error: trial.fault.clone(),
             receipt: trial.receipt,

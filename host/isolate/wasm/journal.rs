@@ -29,6 +29,11 @@ pub enum CheckStatus {
     LoadError,
     /// It could not be set up or torn down.
     Error,
+    /// It passed, though it was marked as expected to fail. If the runner takes that for a failure,
+    /// the check is `Failed`.
+    Xpassed,
+    /// It was meant to run, but was cancelled or never finished.
+    NotRun,
 }
 
 impl CheckStatus {
@@ -48,6 +53,13 @@ pub enum Note {
     Denied(String),
 }
 
+/// A part of a test that pytest or unittest reports by itself.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Subtest {
+    pub name: String,
+    pub status: CheckStatus,
+}
+
 /// The result of one check, which is usually one test.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {
@@ -56,6 +68,11 @@ pub struct CheckResult {
     pub message: String,
     /// The notes that were made while the check ran.
     pub notes: BTreeSet<Note>,
+    /// If one of these failed, so did the check. They are not checks themselves, because the code
+    /// under test often decides how many there are and what they are called.
+    pub subtests: Vec<Subtest>,
+    /// The check failed only in its subtests, and the runner's totals count it as passed.
+    pub counted_as_passed: bool,
 }
 
 impl CheckResult {
@@ -65,6 +82,35 @@ impl CheckResult {
             status,
             message: message.into(),
             notes: BTreeSet::new(),
+            subtests: Vec::new(),
+            counted_as_passed: false,
+        }
+    }
+
+    /// Adds what evalbox's reporters for Python know beyond the status.
+    ///
+    /// The key `subtest` has a status and a name. The key `outcome` comes last, and has the status
+    /// of the test apart from its subtests. No detail makes a failed check pass.
+    pub fn add_detail(&mut self, key: &str, value: &str) {
+        let (status, name) = value.split_once(' ').unwrap_or((value, ""));
+        let Ok(status) = serde_json::from_value::<CheckStatus>(status.into()) else {
+            return;
+        };
+        let is_unsuccessful = self.status.is_unsuccessful();
+        match key {
+            "subtest" => {
+                let name = head(name, 200);
+                self.subtests.push(Subtest { name, status });
+                if status == CheckStatus::Failed && !is_unsuccessful {
+                    self.status = status;
+                }
+            }
+            "outcome" if is_unsuccessful => {
+                self.counted_as_passed =
+                    self.status == CheckStatus::Failed && status == CheckStatus::Passed;
+            }
+            "outcome" => self.status = status,
+            _ => {}
         }
     }
 }
@@ -141,6 +187,16 @@ impl Record {
             message,
             ..check
         });
+        Ok(())
+    }
+
+    /// Adds a detail to the check that finished last. See [`CheckResult::add_detail`].
+    pub(super) fn add_detail(&mut self, key: &str, value: &str) -> wasmtime::Result<()> {
+        self.charge(CHECK_BYTES + value.len())?;
+        let Some(check) = self.checks.last_mut() else {
+            wasmtime::bail!("a detail was given before any check");
+        };
+        check.add_detail(key, value);
         Ok(())
     }
 

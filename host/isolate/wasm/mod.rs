@@ -35,7 +35,7 @@ pub use self::command::CommandGuest;
 use self::compile::Compiled;
 pub use self::error::{BadGuest, CallError, LoadError};
 pub use self::grader::{Grader, grading};
-pub use self::journal::{CheckResult, CheckStatus, Journal, Note, Record};
+pub use self::journal::{CheckResult, CheckStatus, Journal, Note, Record, Subtest};
 pub use self::measure::{Measure, measuring};
 pub use self::meter::{End, GuestMeter};
 pub use self::oracle::{Compiler, OracleGuest};

@@ -109,6 +109,10 @@ pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> 
             compiler(&path, &source, rewrite).map_err(|error| HostFailure(format!("{error:#}")))?;
         Ok((code,))
     };
+    let detail = |store: StoreContextMut<State>, (key, value): (String, String)| {
+        store.data().journal.lock().add_detail(&key, &value)
+    };
+    linker.root().func_wrap("detail", detail)?;
     linker.root().func_wrap("bytecode", bytecode)
 }
 

@@ -9,28 +9,42 @@ use super::Report;
 use crate::base::text::head;
 use crate::isolate::wasm::{CheckResult, CheckStatus};
 
+pub const START: &str = r"^running \d+ tests?$";
+
 static RUNNING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^running (\d+) tests?$").unwrap());
 static STARTED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^test (.+?)(?: \(line \d+\))?(?: - [a-z ]+)? \.\.\. ?(.*)$").unwrap()
 });
 
 pub fn read(output: &str) -> Option<Report> {
-    let mut checks = Vec::new();
+    let mut checks: Vec<CheckResult> = Vec::new();
+    // Where the checks of the current test binary begin.
+    let mut first = 0;
+    // The start of the summary line, while it is awaited.
+    let mut summary: Option<String> = None;
     // The number of tests that all the test binaries have announced.
     let mut planned = None;
     let mut in_results = false;
     // The test whose name has been printed, but not yet its result.
     let mut current = None;
     for line in output.lines() {
-        // What failed tests printed comes after this line, and may look like results.
-        if line == "failures:" {
+        if let Some(awaited) = &summary {
+            if line.starts_with("test result: ") && line.contains(awaited) {
+                summary = None;
+            }
+        } else if in_results && matches!(line, "failures:" | "successes:") {
+            // What the tests printed comes between this line and the summary, and may look like
+            // results.
+            let failed = checks[first..].iter().filter(|c| c.status == CheckStatus::Failed);
+            summary = Some(format!(" passed; {} failed", failed.count()));
             current = None;
             in_results = false;
         } else if let Some(count) = RUNNING
             .captures(line)
             .and_then(|found| found[1].parse::<usize>().ok())
         {
-            planned = Some(planned.unwrap_or(0) + count);
+            planned = Some(count.saturating_add(planned.unwrap_or(0)));
+            first = checks.len();
             in_results = true;
         } else if in_results {
             // With `--nocapture`, a test's own output comes between its name and its result.
@@ -57,8 +71,12 @@ pub fn read(output: &str) -> Option<Report> {
     {
         check.message = head(printed.get(&*check.name).unwrap_or(&output).trim(), 1000);
     }
-    let incomplete = (checks.len() < planned)
-        .then(|| format!("it reported {} of {planned} tests", checks.len()));
+    let incomplete = if checks.len() < planned {
+        Some(format!("it reported {} of {planned} tests", checks.len()))
+    } else {
+        let disagrees = summary.is_some() && output.contains("\ntest result: ");
+        disagrees.then(|| "its totals do not agree with its results".into())
+    };
     Some(Report { checks, incomplete })
 }
 

@@ -2,6 +2,7 @@
 //! its exit status.
 
 mod not_run;
+pub mod request;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -9,23 +10,30 @@ mod tests;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::de::DeserializeOwned;
 
+pub use self::go::without_events;
 use super::trial::{Cause, OracleError, Trial, with_output};
 use crate::base::text::tail;
+use crate::isolate::sandbox::WORK;
 use crate::isolate::wasm::{CheckResult, CheckStatus};
 
-/// Declares each named module, and puts its `read` function in `READERS`.
+/// Declares each named module, and puts its `START` pattern and `read` function in `READERS`.
 macro_rules! readers {
     ($($format:ident,)*) => {
         $(mod $format;)*
-        const READERS: &[(&str, Reader)] = &[$((stringify!($format), $format::read)),*];
+        static READERS: LazyLock<Vec<(&str, Regex, Reader)>> = LazyLock::new(|| {
+            let pattern = |start| Regex::new(&format!("(?mR){start}")).unwrap();
+            vec![$((stringify!($format), pattern($format::START), $format::read as Reader)),*]
+        });
     };
 }
 
-// The output formats that evalbox reads. They are tried in this order, and the first that
-// recognises the output is used. To add one, write `NAME.rs` with a `pub fn read` that is a
-// `Reader`, and add `NAME,` to this list.
+// The output formats that evalbox reads. To add one, write `NAME.rs` with a pattern `START` that
+// matches where its report starts and a `pub fn read` that is a `Reader`, and add `NAME,` here.
 readers! {
+    jest,
+    mocha,
     junit,
     libtest,
     go,
@@ -63,11 +71,8 @@ static COLOURS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m|\
 /// called `name`.
 pub fn of_output(output: &str, status: i32, name: &str) -> Trial {
     let text = COLOURS.replace_all(output, "");
-    for (format, read) in READERS {
-        if let Some(report) = read(&text) {
-            tracing::debug!(format, "recognised the test runner's output");
-            return check_against_status(report, &text, status);
-        }
+    if let Some(report) = read_any(&text) {
+        return check_against_status(report, &without_events(&text), status);
     }
     tracing::debug!(
         status,
@@ -76,7 +81,9 @@ pub fn of_output(output: &str, status: i32, name: &str) -> Trial {
     if not_run::NOTHING_RAN.is_match(&text) {
         return Trial::default();
     }
-    let check = if status == 0 {
+    let tally = tally::read(&text);
+    // A pipe or a script may hide the runner's exit status, but not the totals that it printed.
+    let check = if status == 0 && tally.is_none_or(|tally| tally.failed == 0) {
         CheckResult::new(name, CheckStatus::Passed, "")
     } else if let Some(error) = not_run::diagnose(&text) {
         return error.into();
@@ -87,19 +94,59 @@ pub fn of_output(output: &str, status: i32, name: &str) -> Trial {
     Trial {
         checks: vec![check],
         bare: true,
-        tally: tally::read(&text),
+        tally,
         ..Trial::default()
     }
 }
 
-/// Reads files of JUnit XML, each given as its path and its bytes.
+/// Reads the report in the output, whatever its format.
+///
+/// A test may print, or be named, something that looks like a report of another format. So a whole
+/// document at the end of the output is preferred, and then the format that starts first.
+fn read_any(output: &str) -> Option<Report> {
+    let end = output.trim_end();
+    let ends_output = |format: &str| match format {
+        "jest" | "mocha" => end.ends_with('}'),
+        "junit" => end.ends_with("</testsuites>") || end.ends_with("</testsuite>"),
+        _ => false,
+    };
+    let mut found: Vec<_> = READERS
+        .iter()
+        .filter_map(|(format, start, read)| Some((*format, start.find(output)?.start(), read)))
+        .collect();
+    found.sort_by_key(|&(format, start, _)| (!ends_output(format), start));
+    found.into_iter().find_map(|(format, _, read)| {
+        let report = read(output)?;
+        tracing::debug!(format, "recognised the test runner's output");
+        Some(report)
+    })
+}
+
+/// The last JSON document in the output that begins with the pattern `start`.
+fn last_json<T: DeserializeOwned>(output: &str, start: &str) -> Option<T> {
+    let start = Regex::new(start).ok()?.find_iter(output).last()?.start();
+    T::deserialize(&mut serde_json::Deserializer::from_str(&output[start..])).ok()
+}
+
+/// A test file's path without the tree's own directory, which may differ between runs.
+fn within_tree(path: &str) -> &str {
+    let inner = path.split_once(&format!("/{WORK}/tree/"));
+    inner
+        .filter(|_| path.starts_with('/'))
+        .map_or(path, |(_, inner)| inner)
+}
+
+/// Reads files of JUnit XML or of Jest's, Vitest's or Mocha's JSON, each given as its path and its bytes.
 pub fn of_files(files: &[(String, Vec<u8>)], output: &str, status: i32) -> Trial {
     let mut report = Report::default();
     if files.is_empty() {
         report.incomplete = Some("it wrote no `results`".into());
     }
     for (path, bytes) in files {
-        match junit::parse(&String::from_utf8_lossy(bytes)) {
+        let text = String::from_utf8_lossy(bytes);
+        let json = text.trim_start().starts_with('{').then_some(&*text);
+        let json = json.and_then(|json| jest::read(json).or_else(|| mocha::read(json)));
+        match json.map_or_else(|| junit::parse(&text), |json| Ok(json.checks)) {
             Ok(checks) => report.checks.extend(checks),
             Err(error) => report.incomplete = Some(format!("{path} is not JUnit XML: {error}")),
         }

@@ -19,6 +19,15 @@ pub static LOAD_FAILED: LazyLock<Regex> = LazyLock::new(|| {
     .unwrap()
 });
 
+/// The start of a message by which a JavaScript runner says that an import failed.
+static IMPORT_FAILED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(concat!(
+        r"\A\s*(\w*Error( \[\w+\])?: )?(Cannot find (module|package) |Failed to (load url|resolve import|parse source)",
+        r"|The requested module .* does not provide an export|Transform failed with )",
+    ))
+    .unwrap()
+});
+
 /// The machine has no test runner or library, or no network from which to fetch one.
 static TOOL_MISSING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(concat!(
@@ -54,9 +63,13 @@ pub fn diagnose(output: &str) -> Option<OracleError> {
     ))
 }
 
+pub fn is_failed_import(message: &str) -> bool {
+    IMPORT_FAILED.is_match(message)
+}
+
 /// The status of a test that failed with this message. A failed import does not show a defect.
 pub fn status_of_failure(message: &str) -> CheckStatus {
-    if LOAD_FAILED.is_match(message) {
+    if LOAD_FAILED.is_match(message) || is_failed_import(message) {
         CheckStatus::LoadError
     } else {
         CheckStatus::Failed

@@ -11,7 +11,7 @@ static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?mR)^(test result: |Tests: |test cases: ).*|^All tests passed \(.*|^Ran \d+ tests? in .*\s+(OK|FAILED).*").unwrap()
 });
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?<passed>\d+) (passed|test case)|(?<failed>\d+) failed|Ran (?<ran>\d+)|[( ](failures|errors)=(?<bad>\d+)|skipped=(?<skipped>\d+)").unwrap()
+    Regex::new(r"(?<passed>\d+) (passed|test case)|(?<failed>\d+) failed|Ran (?<ran>\d+)|(skipped|expected failures)=(?<skipped>\d+)|(failures|errors|unexpected successes)=(?<bad>\d+)").unwrap()
 });
 
 /// Adds up every summary in the output. Returns `None` if there is none.
@@ -53,6 +53,10 @@ mod tests {
             (
                 "Ran 15 tests in 0.1s\n\nFAILED (failures=10, errors=2, skipped=1)",
                 Some((2, 12)),
+            ),
+            (
+                "Ran 3 tests in 0.1s\n\nOK (expected failures=1)",
+                Some((2, 0)),
             ),
             ("it printed 3 passed", None),
         ] {

@@ -69,6 +69,30 @@ fn junit() {
 }
 
 #[test]
+fn a_junit_test_that_did_not_run_has_not_passed() {
+    for (case, expected) in [
+        ("status='notrun' result='suppressed'>", "Skipped, Empty"),
+        ("status='run' result='skipped'>", "Skipped, Empty"),
+        ("status='disabled'>", "Skipped, Empty"),
+        ("status='NOT_RUN'>", "Skipped, Empty"),
+        ("executed='False'>", "Skipped, Empty"),
+        ("ignored='true'>", "Skipped, Empty"),
+        ("><ignored/>", "Skipped, Empty"),
+        ("status='cancelled'>", "NotRun, Crash"),
+        ("status='fail'>", "Failed"),
+        ("status='run' result='completed'>", "Passed"),
+        ("><failure type='hookFailed'/>", "Error, Setup"),
+        (
+            "><failure message='x'>Error: Cannot find module 'm'</failure>",
+            "LoadError, Load",
+        ),
+    ] {
+        let xml = format!("<testsuite><testcase name='n' {case}</testcase></testsuite>");
+        check(&[(&xml, 0, &format!("n={expected}"))]);
+    }
+}
+
+#[test]
 fn libtest() {
     let results = "running 3 tests\ntest a ... \x1b[32mok\x1b[0m\ntest b - should panic ... FAILED\ntest c ... ignored, slow\n";
     let failures = "\nfailures:\n\n---- b stdout ----\ntest forged ... ok\n";
@@ -89,6 +113,13 @@ fn libtest() {
             "src/lib.rs - f=Passed",
         ),
         ("running 2 tests\ntest a ... ok\n", 0, "a=Passed, Crash"),
+        (
+            &format!("running {}  tests\n", usize::MAX)
+                .replace("  ", " ")
+                .repeat(2),
+            0,
+            "Crash",
+        ),
         ("running 0 tests\n\ntest result: ok.\n", 0, "Empty"),
         ("error: could not compile `x`\n", 101, "Load"),
     ]);
@@ -97,25 +128,29 @@ fn libtest() {
 #[test]
 fn go() {
     let text = "=== RUN   TestA\n=== RUN   TestA/x\n    a_test.go:5: no\n--- FAIL: TestA (0.00s)\n    --- FAIL: TestA/x (0.00s)\nFAIL\n";
-    let event = |line| {
-        format!(
-            "{}\n",
-            serde_json::json!({"Action": "output", "Output": line})
-        )
-    };
+    let events = r#"{"Action":"run","Package":"p","Test":"TestA"}
+{"Action":"output","Package":"p","Test":"TestA","Output":"--- FAIL: TestA (0.00s)\n"}
+{"Action":"pass","Package":"p","Test":"TestA"}
+"#;
     check(&[
         (text, 1, "TestA=Failed, TestA/x=Failed"),
+        (events, 0, "TestA=Passed"),
         (
-            &text.split_inclusive('\n').map(event).collect::<String>(),
-            1,
-            "TestA=Failed, TestA/x=Failed",
+            &format!("{events}{{\"Action\":\"fail\"}}\n"),
+            0,
+            "TestA=Passed, Crash",
+        ),
+        (
+            "=== RUN   TestA\nworking...--- PASS: TestA (0.00s)\n",
+            0,
+            "TestA=Passed",
         ),
         (
             "=== RUN   TestA\n--- SKIP: TestA (0.00s)\n",
             0,
             "TestA=Skipped, Empty",
         ),
-        ("=== RUN   TestA\n", 0, "Crash"),
+        ("=== RUN   TestA\n", 0, "TestA=NotRun, Crash"),
         ("testing: warning: no tests to run\nPASS\n", 0, "Empty"),
         ("FAIL\tx [build failed]\n", 1, "Load"),
     ]);
@@ -134,6 +169,22 @@ fn tap() {
             1,
             "s > a=Failed",
         ),
+        (
+            "1..1\nnot ok 1 - keeps \\# todo\n",
+            1,
+            "keeps # todo=Failed",
+        ),
+        ("1..1\nok 1 - <testsuite>\n", 0, "<testsuite>=Passed"),
+        (
+            "1..1\nnot ok 1 - a\n  ---\n  error: |-\n    ...\n    ok: true\n  ...\n",
+            1,
+            "a=Failed",
+        ),
+        (
+            "1..1\nnot ok 1 - a\n  ---\n  failureType: 'hookFailed'\n  ...\n",
+            1,
+            "a=Error, Setup",
+        ),
         ("1..2\nok 1\n", 0, "1=Passed, Crash"),
         ("ok 1\n", 0, "1=Passed, Crash"),
         ("1..1\nBail out! no database\n", 1, "Crash"),
@@ -145,6 +196,7 @@ fn tap() {
 fn exit_status_alone() {
     check(&[
         ("ok\n", 0, "exit status=Passed"),
+        ("Tests: 1 failed, 1 passed\n", 0, "exit status=Failed"),
         ("wrong\n", 1, "exit status=Failed"),
         ("ModuleNotFoundError: No module named 'x'\n", 1, "Load"),
         (

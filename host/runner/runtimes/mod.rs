@@ -188,7 +188,15 @@ impl Runtimes {
 
 /// The digest of everything that decides the result of a WebAssembly trial.
 fn receipt(spec: &OracleSpec, guest: Digest, grants: &Grants) -> Digest {
-    let engine = (FORMAT, VERSION, ENGINE, spec.runtime, guest, spec.limits);
+    let engine = (
+        FORMAT,
+        VERSION,
+        Trial::REVISION,
+        ENGINE,
+        spec.runtime,
+        guest,
+        spec.limits,
+    );
     // Every field is named, so that a new one cannot be left out of the receipt by mistake.
     let Grants {
         tree,

@@ -40,6 +40,12 @@ pub fn install(requirements: &[String], target: &Path, wheels: Wheels) -> Result
     let mut pip = Command::new("python3");
     // `-m` looks in the working directory first, and the user's may be a corpus.
     pip.current_dir(target.parent().unwrap_or(target));
+    // The user's settings about where packages go do not apply to `--target`, and would make it
+    // fail. A variable also overrides pip's configuration files.
+    for setting in ["PIP_REQUIRE_VIRTUALENV", "PIP_REQUIRE_VENV", "PIP_USER"] {
+        pip.env(setting, "0");
+    }
+    pip.env_remove("PIP_PREFIX").env_remove("PIP_ROOT");
     pip.args(PIP_INSTALL.split(' ')).arg("--target").arg(target);
     let mut purpose = format!("install {}", requirements.join(", "));
     if let Wheels::Pure = wheels {

@@ -12,12 +12,36 @@ use crate::corpus::tree::Tree;
 use crate::isolate::sandbox::{End, Finished};
 use crate::runner::results;
 use crate::runner::results::BARE_CHECK;
-use crate::runner::trial::Trial;
+use crate::runner::results::request::{self, Request};
+use crate::runner::trial::{Cause, OracleError, Trial, with_output};
 
 const NATIVE_PYTEST: &str = include_str!("../../../guests/python/native.py");
 /// The report that pytest is told to write. It lies beside the tree, so that no file of the case
 /// can be taken for it.
 const JUNIT: &str = "junit.xml";
+/// The same for the report of Jest, Vitest or Mocha.
+const JSON: &str = "report.json";
+/// The directory of [`REPORTER_FILES`], beside the tree.
+const REPORTERS: &str = "reporters";
+/// The plugin is an entry point, so a pytest that cannot see it runs without it and does not fail.
+const REPORTER_FILES: &[(&str, &str)] = &[
+    (
+        "evalbox_pytest.py",
+        include_str!("../../../guests/python/evalbox_pytest.py"),
+    ),
+    (
+        "evalbox_unittest.py",
+        include_str!("../../../guests/python/evalbox_unittest.py"),
+    ),
+    (
+        "evalbox_pytest-1.dist-info/METADATA",
+        "Metadata-Version: 2.1\nName: evalbox-pytest\nVersion: 1\n",
+    ),
+    (
+        "evalbox_pytest-1.dist-info/entry_points.txt",
+        "[pytest11]\nevalbox = evalbox_pytest\n",
+    ),
+];
 /// The directory of installed Python packages, beside the tree.
 const SITE: &str = "site";
 
@@ -36,6 +60,7 @@ impl Runtimes {
         let tree = without_leftovers(job);
         let mut runner = NativeRunner::new(&granted, &tree, home.as_deref())?;
         site.write(&runner.workspace.work().join(SITE))?;
+        Tree::of(REPORTER_FILES).write(&runner.workspace.work().join(REPORTERS))?;
         set_environment(&mut runner, spec);
         runner.watch_opens(&tree, job.changed)?;
 
@@ -44,11 +69,17 @@ impl Runtimes {
             Some(build) => runner.build(build, &spec.limits)?,
             None => Vec::new(),
         };
-        let finished = runner.run(&command, &spec.limits)?;
+        let request = ask_for_names(&mut runner, job, &command);
+        let finished = runner.run(&request.command, &spec.limits)?;
         // This comes first, because reading the results may open a watched file.
         let opened = runner.opened_files();
-        let trial = read_results(&runner, spec, &command, &finished)?;
-        output.extend(finished.stdout);
+        let trial = read_results(&runner, spec, &request, &finished)?;
+        if request.command != command && request::runs_go_test(&command) {
+            let events = String::from_utf8_lossy(&finished.stdout);
+            output.extend(results::without_events(&events).into_bytes());
+        } else {
+            output.extend(finished.stdout);
+        }
         let inputs = (spec, job.tree.digest(), site.digest(), &toolchain);
         Ok(Trial {
             receipt: Some(Digest::of_json(&inputs)),
@@ -114,6 +145,7 @@ fn set_environment(runner: &mut NativeRunner, spec: &OracleSpec) {
             .map(|path| format!("{work}/{TREE}/{path}")),
     );
     roots.push(format!("{work}/{SITE}"));
+    roots.push(format!("{work}/{REPORTERS}"));
     let defaults = [
         ("EVALBOX_JUNIT", format!("{work}/{JUNIT}")),
         ("PYTEST_ADDOPTS", format!("'--junitxml={work}/{JUNIT}'")),
@@ -126,31 +158,58 @@ fn set_environment(runner: &mut NativeRunner, spec: &OracleSpec) {
     }
 }
 
-/// Reads the results from JUnit XML files if there are any, or else from the output.
+/// The command to run: the oracle's own, made to report each test where that is safe.
+fn ask_for_names(runner: &mut NativeRunner, job: &Job, command: &Command) -> Request {
+    let work = runner.visible_work_dir().display().to_string();
+    let paths = request::Paths {
+        json: format!("{work}/{JSON}"),
+        unittest: format!("{work}/{REPORTERS}/evalbox_unittest.py"),
+    };
+    let manifest = job.tree.get("package.json").map(|entry| entry.bytes());
+    let manifest: serde_json::Value = manifest
+        .and_then(|bytes| serde_json::from_slice(bytes).ok())
+        .unwrap_or_default();
+    let request = request::named_results(command, manifest["scripts"]["test"].as_str(), &paths);
+    let request = request.filter(|_| job.spec.results.is_none());
+    if request.is_none() && request::runs_go_test(command) {
+        let flags = runner.policy.env.entry("GOFLAGS".into()).or_default();
+        flags.push_str(" -v");
+    }
+    request.unwrap_or_else(|| Request {
+        command: command.clone(),
+        writes_file: false,
+    })
+}
+
+/// Reads the results from report files if there are any, or else from the output.
 fn read_results(
     runner: &NativeRunner,
     spec: &OracleSpec,
-    command: &Command,
+    request: &Request,
     finished: &Finished,
 ) -> Result<Trial> {
     let output = String::from_utf8_lossy(&finished.stdout);
     // A failed `assert` in C aborts the process, which is a failed check and not a crash.
     let failed_assertion =
         finished.end == End::Signalled(libc::SIGABRT) && output.contains("Assertion");
-    let status = match exit_status(command, finished, &spec.limits) {
+    let status = match exit_status(&request.command, finished, &spec.limits) {
         Ok(status) => status,
         Err(_) if failed_assertion => 128 + libc::SIGABRT,
         Err(error) => return Ok(error.into()),
     };
     let files = match &spec.results {
         Some(path) => runner.read_files(&format!("{TREE}/{}", path.normalized()), ".xml")?,
-        None => runner.read_files(JUNIT, "")?,
+        None => [runner.read_files(JUNIT, "")?, runner.read_files(JSON, "")?].concat(),
     };
-    let trial = if files.is_empty() && spec.results.is_none() {
+    let mut trial = if files.is_empty() && spec.results.is_none() {
         results::of_output(&output, status, BARE_CHECK)
     } else {
         results::of_files(&files, &output, status)
     };
+    if request.writes_file && trial.bare && status == 0 {
+        let message = with_output("it exited before it reported its tests", &finished.stdout);
+        trial = OracleError::new(Cause::Crash, message).into();
+    }
     Ok(Trial {
         exit: Some(status),
         ..trial

@@ -16,6 +16,7 @@ use crate::runner::trial::Trial;
 const SOURCES: &[(&str, &str)] = embedded! {
     "wit/runner.wit" => "guests/python/runner.wit",
     "wit/deps/guest/oracle.wit" => "wit/oracle.wit",
+    "evalbox_pytest.py" => "guests/python/evalbox_pytest.py",
     "evalbox_runner/__init__.py" => "guests/python/evalbox_runner/__init__.py",
     "evalbox_runner/bytecode.py" => "guests/python/evalbox_runner/bytecode.py",
     "evalbox_runner/lacks.py" => "guests/python/evalbox_runner/lacks.py",
