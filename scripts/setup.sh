@@ -60,6 +60,8 @@ once python "$tools/python/bin/pip" install --quiet ruff==0.17.8 mypy==2.5.0 was
 once node npm install --silent --no-audit --no-fund --prefix "$tools/node" \
   @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 eslint@9 @eslint/js@9 globals@16 typescript@5 \
   playwright-core@1.64.1
+once test-runners npm install --silent --no-audit --no-fund --prefix "$tools/test-runners" \
+  jest@29.7.0 mocha@10.8.2 vitest@3.2.7
 
 # Debian's rustc is the one that comes with a standard library for WASI.
 wasi_target=$(/usr/bin/rustc --print target-list | grep -x -m 1 wasm32-wasip1 || echo wasm32-wasi)

@@ -186,7 +186,7 @@ fn a_cargo_manifest_may_be_edited_but_not_to_drop_tests_or_add_dependencies() {
         .case("a")
         .task(
             "editable = ['src', 'Cargo.toml', 'dep']\nforbid = ['new_deps']",
-            "runtime = 'process'\ntoolchain = 'rust'\ncommand = 'cargo test --quiet --offline'",
+            "runtime = 'process'\ntoolchain = 'rust'\ncommand = 'cargo test --offline -- --quiet'",
         )
         .file(
             "base/Cargo.toml",

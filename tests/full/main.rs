@@ -7,6 +7,7 @@ mod agents;
 mod browser;
 mod maven;
 mod outside_tools;
+mod runners;
 mod slurm;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "the light tier uses the rest")]

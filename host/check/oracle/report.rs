@@ -129,11 +129,11 @@ impl From<&Trial> for StateReport {
         });
         Self {
             outcome: trial.outcome(),
-            passed: trial.count(CheckStatus::Passed),
-            failed: trial.count(CheckStatus::Failed),
+            passed: trial.count_as_printed(CheckStatus::Passed),
+            failed: trial.count_as_printed(CheckStatus::Failed),
             skipped: trial.count(CheckStatus::Skipped),
             xfailed: trial.count(CheckStatus::Xfailed),
-            xpassed: trial.count(Check::Xpassed),
+            xpassed: trial.count(CheckStatus::Xpassed),
             failures: failures.collect(),
             error: trial.fault.clone(),
             receipt: trial.receipt,

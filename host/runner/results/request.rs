@@ -106,6 +106,12 @@ fn edit_for(words: &[String], npm_test: Option<&str>, paths: &Paths) -> Option<E
         ("go", ["test", ..]) if !has(&["-json", "-c", "-C", "-list"]) => {
             edit(1, 0, &["-json"], false)
         }
+        ("cargo", ["test", ..]) => {
+            // A quiet run prints a dot for each test.
+            let mut own = rest.iter().take_while(|&&word| word != "--");
+            let quiet = own.position(|word| ["-q", "--quiet"].contains(word))?;
+            edit(quiet, 1, &[], false)
+        }
         ("node", ["--test", ..]) if !has(&["--test-reporter"]) => {
             edit(1, 0, &["--test-reporter=tap"], false)
         }
@@ -160,6 +166,7 @@ mod tests {
             ("npm test", "npm test '--' '--json' '--outputFile=J'"),
             ("cd a && npm test", ""),
             ("cargo test", ""),
+            ("cargo test -q a", "cargo test a"),
             ("go test -json", ""),
             ("mocha -R tap", ""),
             ("jest -- a", ""),
