@@ -33,6 +33,7 @@ mod outputs;
 mod reasons;
 mod regrading;
 mod reports;
+mod results;
 mod resume;
 mod saving;
 mod selection;

@@ -284,6 +284,11 @@ impl Trial {
         subtests.filter(|subtest| subtest.status == status).count()
     }
 
+    /// How many subtests were skipped or expected to fail. Their tests may still have passed.
+    pub fn excused_subtests(&self) -> usize {
+        self.count_subtests(CheckStatus::Skipped) + self.count_subtests(CheckStatus::Xfailed)
+    }
+
     /// The checks that have this status.
     pub fn with(&self, status: CheckStatus) -> impl Iterator<Item = &CheckResult> {
         self.checks

@@ -106,3 +106,21 @@ fn cargo() {
     let command = native("cargo test --quiet --offline --no-fail-fast");
     assert_read_as_meant("cargo", &command, &toolchain);
 }
+
+#[test]
+fn go_names_its_tests_among_other_commands() {
+    let project = Project::new();
+    let config = format!("[toolchains.runner]\nexpose = [{:?}]", tool("go"));
+    write(project.path("evalbox.toml"), config);
+    let test = r#"package a
+import ("fmt"; "testing")
+func TestA(t *testing.T) { fmt.Print("working...") }
+"#;
+    project
+        .case("a")
+        .oracle(&native("go version && go test -vet=off ."))
+        .file("base/go.mod", "module a\ngo 1.21\n")
+        .file("private/oracle/a_test.go", test);
+    let run = project.evalbox("oracle run corpus/cases/a --json --config evalbox.toml");
+    assert_eq!(run.exits(0).json()["checks"][0]["name"], "TestA");
+}

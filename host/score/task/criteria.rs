@@ -21,6 +21,8 @@ pub struct PassCriteria {
     checks: BTreeSet<String>,
     /// How many checks must pass, if the runner gives only totals.
     min_passed: usize,
+    /// How many subtests may be skipped or expected to fail.
+    max_excused_subtests: usize,
     /// The line that the tests must print, if the runner gives only an exit status.
     closing_line: Option<String>,
     /// Whether the oracle holds with no work done.
@@ -41,6 +43,7 @@ impl PassCriteria {
             min_passed: baseline
                 .tally
                 .map_or(0, |tally| tally.passed + tally.failed),
+            max_excused_subtests: baseline.excused_subtests(),
             closing_line: closing_line(baseline, case, &states.candidate),
             seed_holds: proof.candidate_result() == CandidateResult::Holds,
             baseline: Baseline::of(baseline),
@@ -64,6 +67,9 @@ impl PassCriteria {
         let missing = some_of(self.checks.iter().filter(|name| !passed.contains(name)));
         if !missing.is_empty() {
             return Some(format!("these checks did not run and pass: {missing}"));
+        }
+        if trial.excused_subtests() > self.max_excused_subtests {
+            return Some("subtests were skipped that must run and pass".into());
         }
         let total = match trial.tally {
             Some(tally) => tally.passed,
