@@ -102,7 +102,7 @@ pub fn of_output(output: &str, status: i32, name: &str) -> Trial {
 /// Reads the report in the output, whatever its format.
 ///
 /// A test may print, or be named, something that looks like a report of another format. So a whole
-/// document at the end of the output is preferred, and then the format that starts first.
+/// document at the end of the output is preferred, and then the format that first starts a line.
 fn read_any(output: &str) -> Option<Report> {
     let end = output.trim_end();
     let ends_output = |format: &str| match format {
@@ -110,16 +110,23 @@ fn read_any(output: &str) -> Option<Report> {
         "junit" => end.ends_with("</testsuites>") || end.ends_with("</testsuite>"),
         _ => false,
     };
-    let mut found: Vec<_> = READERS
-        .iter()
-        .filter_map(|(format, start, read)| Some((*format, start.find(output)?.start(), read)))
-        .collect();
-    found.sort_by_key(|&(format, start, _)| (!ends_output(format), start));
-    found.into_iter().find_map(|(format, _, read)| {
-        let report = read(output)?;
-        tracing::debug!(format, "recognised the test runner's output");
-        Some(report)
-    })
+    let is_mid_line = |at: usize| at > 0 && !output[..at].ends_with('\n');
+    let ranked = READERS.iter().filter_map(|(format, start, read)| {
+        let starts = start.find_iter(output).map(|found| found.start());
+        let first = starts.map(|at| (is_mid_line(at), at)).min()?;
+        Some(((!ends_output(format), first), *format, read))
+    });
+    let mut ranked: Vec<_> = ranked.collect();
+    ranked.sort_by_key(|&(rank, ..)| rank);
+    for (_, format, read) in ranked {
+        let report = read(output);
+        // libtest's reader declines a quiet run, in which any other report was printed by a test.
+        if report.is_some() || format == "libtest" {
+            tracing::debug!(format, "recognised the test runner's output");
+            return report;
+        }
+    }
+    None
 }
 
 /// The last JSON document in the output that begins with the pattern `start`.

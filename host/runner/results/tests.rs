@@ -120,6 +120,16 @@ fn libtest() {
             0,
             "Crash",
         ),
+        (
+            "5 | print!(\"=== RUN  T\")\nrunning 1 test\ntest a ... ok\n",
+            0,
+            "a=Passed",
+        ),
+        (
+            "running 1 test\nF\nok 1\n1..1\ntest result: FAILED. 1 failed\n",
+            0,
+            "exit status=Failed",
+        ),
         ("running 0 tests\n\ntest result: ok.\n", 0, "Empty"),
         ("error: could not compile `x`\n", 101, "Load"),
     ]);
