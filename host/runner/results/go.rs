@@ -87,15 +87,14 @@ fn of_events(events: Vec<Event>) -> Report {
 fn update(check: &mut CheckResult, action: &str, output: &str) {
     let is_running = check.status == CheckStatus::NotRun;
     let line = output.trim();
+    let is_printed = || !line.is_empty() && !RESULT.is_match(line) && !SWITCH.is_match(line);
     match action {
         "fail" => check.status = CheckStatus::Failed,
         "pass" if is_running => check.status = CheckStatus::Passed,
         "skip" if is_running => check.status = CheckStatus::Skipped,
-        "output" if check.message.len() < 1000 && !line.is_empty() => {
-            if !RESULT.is_match(line) && !SWITCH.is_match(line) {
-                let separator = if check.message.is_empty() { "" } else { "\n" };
-                check.message += &format!("{separator}{}", head(line, 500));
-            }
+        "output" if check.message.len() < 1000 && is_printed() => {
+            let separator = if check.message.is_empty() { "" } else { "\n" };
+            check.message += &format!("{separator}{}", head(line, 500));
         }
         _ => {}
     }
