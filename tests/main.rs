@@ -27,6 +27,7 @@ mod judging;
 mod locks;
 mod logging;
 mod node_agreement;
+mod oracle_files;
 mod oracle_limits;
 mod ordinary_programs;
 mod outputs;

@@ -12,6 +12,7 @@ mod replace;
 mod ruling;
 pub mod scaffold;
 pub mod states;
+mod support;
 pub mod written;
 
 pub use self::ruling::rule;

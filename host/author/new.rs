@@ -11,6 +11,7 @@ use super::git::{Checkout, Commit, Repository};
 use super::infer_oracle::infer_oracle;
 use super::manifest::declare_stratum;
 use super::merge::{Merged, apply_edits};
+use super::support::{declare_support, oracle_paths};
 use crate::base::error::InputError;
 use crate::base::text::some_of;
 use crate::check::oracle::run_state;
@@ -24,7 +25,6 @@ use crate::corpus::tree::Tree;
 use crate::corpus::{CaseId, Corpus, EXPECT, GroundTruth, StratumId, TreePath, patch};
 use crate::isolate::wasm::CheckStatus;
 use crate::runner::Runtimes;
-use crate::runner::test_files::looks_like_test;
 
 /// What to make a case from. `base`, `change` and `fix` name commits, or folders if there is no
 /// `repo`. At least one of `change` and `fix` must be given.
@@ -91,16 +91,12 @@ impl Versions {
         self.base.differences(self.candidate())
     }
 
-    fn is_test(&self, path: &str, tree: &Tree) -> bool {
-        looks_like_test(path, &[self.candidate(), tree]) || file_name(path) == "conftest.py"
-    }
-
     /// The test files that the change adds or edits.
-    fn changed_tests(&self) -> Vec<TreePath> {
+    fn changed_tests(&self, command: Option<&str>) -> Vec<TreePath> {
         let candidate = self.candidate();
         let mut paths = self.changed_paths();
-        paths.retain(|path| candidate.get(path).is_some() && self.is_test(path, candidate));
-        paths.into_iter().cloned().collect()
+        paths.retain(|path| candidate.get(path).is_some());
+        oracle_paths(command, &self.base, candidate, paths)
     }
 
     /// Guesses where the defect is: in a source file that both the change and the fix edit, or
@@ -155,13 +151,25 @@ impl NewCase {
                 self.add_fix(&mut draft, &versions, fix, &mut notes)?;
                 draft.overlay.paths().cloned().collect()
             }
-            None => versions.changed_tests(),
+            None => versions.changed_tests(self.command.as_deref()),
         };
         tracing::debug!(?tests, "found the oracle's test files");
 
         draft.expect.oracle = infer_oracle(self.command.as_deref(), &tests, versions.candidate());
         match &mut draft.expect.oracle {
-            Some(oracle) => oracle.requirements.clone_from(&self.requirements),
+            Some(oracle) => {
+                oracle.requirements.clone_from(&self.requirements);
+                let mut edited = versions.changed_paths();
+                if let Some(fix) = &versions.fix {
+                    edited.extend(versions.candidate().differences(&fix.tree));
+                }
+                notes.extend(declare_support(
+                    oracle,
+                    &draft.overlay,
+                    versions.candidate(),
+                    &edited,
+                ));
+            }
             None => notes.push(
                 "no test in a language that evalbox knows was found, so there is no oracle; \
                  --command gives one"
@@ -278,11 +286,15 @@ impl NewCase {
         // A fix that came later is backported alone, without the commits in between.
         let parent = self.parent_tree(fix)?.filter(|_| is_review);
         let before_fix = parent.as_ref().unwrap_or(candidate);
-        let (test_paths, code_paths): (Vec<TreePath>, Vec<TreePath>) = before_fix
-            .differences(&fix.tree)
-            .into_iter()
-            .cloned()
-            .partition(|path| versions.is_test(path, &fix.tree));
+        let edited = before_fix.differences(&fix.tree);
+        let test_paths = oracle_paths(
+            self.command.as_deref(),
+            before_fix,
+            &fix.tree,
+            edited.clone(),
+        );
+        let mut code_paths: Vec<TreePath> = edited.into_iter().cloned().collect();
+        code_paths.retain(|path| !test_paths.contains(path));
 
         let after_fix = before_fix
             .taking(&fix.tree, &code_paths)

@@ -76,12 +76,26 @@ fn expectation_with_oracle(case: &Path, template: &Template) -> Result<String> {
     if corpus.summary(&id)?.expect.oracle.is_some() {
         return Err(InputError::in_file(path, "the case has an oracle already").into());
     }
-    Ok(format!("{}\n{}", fs::read_to_string(path)?, template.table))
+    Ok(format!(
+        "{}\n{}",
+        fs::read_to_string(path)?,
+        oracle_table(template)
+    ))
+}
+
+/// The template's `[oracle]` table, with its tests declared as the oracle's.
+fn oracle_table(template: &Template) -> String {
+    let support = Vec::from_iter(template.oracle.iter().map(|(name, _)| *name));
+    format!(
+        "{}support = {}\n",
+        template.table,
+        toml::Value::from(support)
+    )
 }
 
 fn example_expectation(stratum: &StratumId, template: &Template) -> String {
     let stratum = toml::Value::from(stratum.as_str());
-    let oracle = template.table;
+    let oracle = oracle_table(template);
     let (surface, _) = template.source[0];
     let cause = EXAMPLE_ROOT_CAUSE.replace("SURFACE", surface);
     format!("stratum = {stratum}\nverdict = \"changes_required\"\n\n{oracle}{cause}")

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,10 @@ pub struct OracleSpec {
     /// Test files or directories; for a `wasm` guest, its arguments.
     #[serde(default)]
     pub tests: Vec<String>,
+    /// Files, folders and globs of the tests' helpers, data, scripts and settings. With none, they
+    /// are inferred.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub support: Vec<String>,
     #[serde(default)]
     pub paths: Vec<WrittenPath>,
     #[serde(default)]
@@ -75,6 +80,12 @@ impl OracleSpec {
             .iter()
             .chain(&self.component)
             .chain(&self.results);
+        for written in &self.support {
+            if let Err(error) = support_globs([written]) {
+                return invalid_field(written, format!("in `support`: {error}"));
+            }
+        }
+        let files = files.chain(self.support.iter().map(String::as_str));
         for written in files.chain(others.map(WrittenPath::as_str)) {
             let path = normalize(written);
             if path.starts_with('-') {
@@ -134,6 +145,26 @@ impl OracleSpec {
         };
         invalid_field("runtime", format!("this runtime needs {lacking}"))
     }
+}
+
+/// Matches the paths that entries of `support` cover: each as it is written, as a glob, and as a
+/// folder.
+pub fn support_globs<'a>(
+    entries: impl IntoIterator<Item = &'a String>,
+) -> Result<GlobSet, globset::Error> {
+    let mut set = GlobSetBuilder::new();
+    for entry in entries {
+        let entry = match normalize(entry) {
+            "." | "" => "*",
+            entry => entry,
+        };
+        for glob in [entry.to_owned(), globset::escape(entry)] {
+            for glob in [format!("{glob}/**"), glob] {
+                set.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
+            }
+        }
+    }
+    set.build()
 }
 
 /// The file or directory of a `tests` entry such as `tests/test_a.py::test_b`.

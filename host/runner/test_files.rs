@@ -1,5 +1,9 @@
 //! Recognises tests and their settings by the conventions of test runners.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::corpus::path::{file_name, parents};
 use crate::corpus::tree::Tree;
 
@@ -26,6 +30,23 @@ pub fn looks_like_test(path: &str, trees: &[&Tree]) -> bool {
         || parents(path).any(|dir| TEST_DIRS.contains(&file_name(dir)))
         // Ordinary code can have such a name too, as `t_test.py` does.
         || (ends_with_any(&["_test", "_tests", "-test"]) && contains_test_code(path, trees))
+}
+
+/// Whether a file is named as runners expect a test to be, and defines one. Its folder plays no part.
+pub fn is_test_file(path: &str, tree: &Tree) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(test_.*|test-.*|tests?|.*[._-](tests?|spec)|.*Tests?)\.\w+$").unwrap()
+    });
+    static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
+        let calls = r"\b(test|it|describe)(\.\w+)?\(\s*[\x22'`]|node:test|^\s*assert\w*[(.]";
+        let functions = r"\bdef (test|pytest_)|TestCase|^import pytest|^assert |#\[test\]|@Test";
+        Regex::new(&format!("(?m){calls}|{functions}")).unwrap()
+    });
+    let defines_test = || {
+        let text = tree.get(path).and_then(|entry| entry.text());
+        text.is_some_and(|text| DEFINITION.is_match(text))
+    };
+    path.ends_with("_test.go") || (NAME.is_match(file_name(path)) && defines_test())
 }
 
 fn contains_test_code(path: &str, trees: &[&Tree]) -> bool {

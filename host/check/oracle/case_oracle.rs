@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::files::OracleFiles;
 use super::proof::{BASE, CANDIDATE, FIXED, Proof, Trials, partly_fixed};
 use super::reason::{Code, Reason};
 use crate::base::error::InputError;
@@ -86,6 +87,23 @@ impl<'a> CaseOracle<'a> {
                 let message = format!("private/oracle/ does not fit the tree: {error}");
                 Ok(OracleError::new(Cause::Setup, message).into())
             }
+        }
+    }
+
+    /// The roles of the files in `tree`.
+    pub fn files(&self, tree: &Tree) -> OracleFiles<'_> {
+        OracleFiles::of_case(self.case, &self.spec, self.states, tree)
+    }
+
+    pub(super) fn states(&self) -> &'a States {
+        self.states
+    }
+
+    /// The same oracle, whose native trials report which of these files they opened.
+    pub(super) fn watching(&self, paths: BTreeSet<TreePath>) -> Self {
+        Self {
+            changed: paths,
+            ..self.clone()
         }
     }
 

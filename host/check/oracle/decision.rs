@@ -6,7 +6,8 @@ use super::case_oracle::CaseOracle;
 use super::proof::Proof;
 use super::reason::{Code, Reason};
 use super::strength::Strength;
-use super::{claims, layout, repeats, strength};
+use super::{check_ids, claims, layout, repeats, strength, support_edits};
+use crate::base::text::some_of;
 use crate::corpus::{Case, States};
 use crate::runner::Runtimes;
 
@@ -110,6 +111,11 @@ impl Decision {
         if !self.has_reason(Code::NotExercised) {
             self.reasons.extend(oracle.copy_in_requirements()?);
         }
+        if self.reasons.is_empty() {
+            let found = support_edits::check(oracle)?;
+            self.reasons.extend(found.reason);
+            self.warnings.extend(found.warning);
+        }
         if self.reasons.is_empty() && oracle.is_clean() && !proof.rejects_base() {
             self.reasons.extend(strength::cannot_fail(oracle, proof)?);
         }
@@ -119,6 +125,29 @@ impl Decision {
         }
         let unstable = repeats::unstable(oracle, proof, depth.repeat)?;
         self.reasons.extend(unstable);
+        self.name_varying_ids(oracle, proof, depth)
+    }
+
+    /// Warns of check ids that vary. When repeats are asked for, they make the case unstable.
+    fn name_varying_ids(&mut self, oracle: &CaseOracle, proof: &Proof, depth: Depth) -> Result<()> {
+        let varying = check_ids::varying(oracle, proof)?;
+        if !varying.certain.is_empty() {
+            let message = format!(
+                "these check ids vary between runs: {}",
+                some_of(&varying.certain)
+            );
+            if depth.repeat > 1 && self.reasons.is_empty() {
+                self.reasons.push(Code::Unstable.because(message));
+            } else {
+                self.warnings.push(message);
+            }
+        }
+        if !varying.likely.is_empty() {
+            self.warnings.push(format!(
+                "the ids of {} may vary between runs: they come from a set, a clock or an address",
+                some_of(&varying.likely)
+            ));
+        }
         Ok(())
     }
 }

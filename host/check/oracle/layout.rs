@@ -3,24 +3,23 @@
 
 use std::collections::BTreeSet;
 
+use super::files::{OracleFiles, Role};
 use super::reason::{Code, Reason};
 use crate::base::text::some_of;
-use crate::corpus::oracle_spec::{OracleSpec, Runtime, test_path};
-use crate::corpus::path::{file_name, is_within, normalize};
-use crate::corpus::tree::Tree;
+use crate::corpus::oracle_spec::{OracleSpec, support_globs};
+use crate::corpus::path::file_name;
 use crate::corpus::{Case, Patched, States};
-use crate::runner::test_files::{PYTEST_FILES, looks_like_test, pytest_sections};
+use crate::runner::test_files::{PYTEST_FILES, is_test_file, looks_like_test};
 
-/// Files in which only pytest's own sections configure the oracle.
-const SHARED_FILES: [&str; 3] = ["pyproject.toml", "setup.cfg", "tox.ini"];
-
-/// Reports a fix that edits the oracle, and an overlay that replaces a changed file.
+/// Reports a wrong `support`, a fix that edits the oracle, and an overlay that replaces a changed
+/// file.
 pub fn reasons(case: &Case, spec: &OracleSpec, states: &States) -> Vec<Reason> {
+    let files = OracleFiles::of_case(case, spec, states, &states.candidate);
     let mut oracle_files = BTreeSet::new();
     let mut fixed_files = BTreeSet::new();
     for fix in states.fixed.iter().chain(states.partly_fixed.values()) {
         for path in fix.patch.touched() {
-            if belongs_to_oracle(path, spec, &case.overlay, &states.candidate, fix) {
+            if belongs_to_oracle(path, &files, case, fix) {
                 oracle_files.insert(path);
             }
             fixed_files.insert(path);
@@ -32,10 +31,18 @@ pub fn reasons(case: &Case, spec: &OracleSpec, states: &States) -> Vec<Reason> {
         .filter(|path| case.overlay.get(path).is_some())
         .collect();
 
-    let mut reasons = Vec::new();
+    let mut reasons = Vec::from_iter(unmatched_support(case, spec, states));
+    reasons.extend(support_covers_code(case, &files, states));
     if !oracle_files.is_empty() {
-        let message = format!("the fix changes the oracle's own {}", some_of(oracle_files));
-        reasons.push(Code::FixEditsOracle.because(message));
+        let message = format!(
+            "the fix changes the oracle's own {}",
+            some_of(&oracle_files)
+        );
+        let mut reason = Code::FixEditsOracle.because(message);
+        if oracle_files.iter().any(|path| files.is_declared(path)) {
+            reason.hint += "; if that is the code under test, narrow `support`";
+        }
+        reasons.push(reason);
     }
     if !hidden.is_empty() {
         let message = format!("private/oracle/ replaces the changed {}", some_of(hidden));
@@ -44,58 +51,55 @@ pub fn reasons(case: &Case, spec: &OracleSpec, states: &States) -> Vec<Reason> {
     reasons
 }
 
-/// Whether a file that a fix touches is one of the oracle's tests, or configures them.
-fn belongs_to_oracle(
-    path: &str,
-    spec: &OracleSpec,
-    overlay: &Tree,
-    candidate: &Tree,
-    fix: &Patched,
-) -> bool {
-    let trees = [candidate, &fix.tree];
-    is_named_by_oracle(path, spec)
-        || is_reachable_test(path, spec, overlay, trees)
-        || changes_pytest_settings(path, spec, trees)
-}
-
-/// The files and folders that `tests` lists. For a WebAssembly guest it holds arguments instead.
-fn listed_tests(spec: &OracleSpec) -> Vec<&str> {
-    if spec.runtime == Runtime::Wasm {
-        return Vec::new();
+/// Whether a file that a fix touches is known to be the oracle's. Experiments decide the rest.
+fn belongs_to_oracle(path: &str, files: &OracleFiles, case: &Case, fix: &Patched) -> bool {
+    if files.is_declared(path) {
+        return true;
     }
-    let tests = spec.tests.iter();
-    tests.map(|test| normalize(test_path(test))).collect()
-}
-
-/// Whether the file is the oracle's program, its prebuilt guest, or a test that it lists.
-fn is_named_by_oracle(path: &str, spec: &OracleSpec) -> bool {
-    let is_program = spec.command.as_ref().is_some_and(|command| {
-        let words = command.words();
-        words.first().is_some_and(|word| normalize(word) == path)
-    });
-    let is_guest = spec.build.is_none() && spec.component.as_deref() == Some(path);
-    is_program || is_guest || listed_tests(spec).contains(&path)
-}
-
-/// Whether the file looks like a test in one of the trees, and the oracle may run it.
-fn is_reachable_test(path: &str, spec: &OracleSpec, overlay: &Tree, trees: [&Tree; 2]) -> bool {
-    let listed = listed_tests(spec);
-    let commands = spec.command.iter().chain(&spec.build);
-    let mut words = commands.flat_map(|command| command.words());
-    let is_reachable = listed.is_empty()
-        || overlay.get(path).is_some()
-        || listed.iter().any(|test| is_within(path, test))
-        || words.any(|word| word == path);
-    is_reachable && looks_like_test(path, &trees)
-}
-
-/// Whether the file is one of pytest's own, or says something else to pytest after the fix.
-fn changes_pytest_settings(path: &str, spec: &OracleSpec, [before, after]: [&Tree; 2]) -> bool {
-    if !matches!(spec.runtime, Runtime::Python | Runtime::Process) {
-        return false;
+    // Source that the overlay replaces has a reason of its own.
+    if case.overlay.get(path).is_some() {
+        let trees = [&fix.tree, &case.overlay];
+        return looks_like_test(path, &trees)
+            || is_test_file(path, &case.overlay)
+            || files.role(path) == Role::Hook;
     }
     let name = file_name(path);
-    let settings = |tree: &Tree| pytest_sections(tree.get(path).map_or(&[], |entry| entry.bytes()));
-    PYTEST_FILES.contains(&name)
-        || (SHARED_FILES.contains(&name) && settings(before) != settings(after))
+    // Other manifests also say how to build the code, which a fix may have to change.
+    let is_shared_with_pytest = ["pyproject.toml", "setup.cfg", "tox.ini"].contains(&name);
+    files.role(path) == Role::Oracle
+        || PYTEST_FILES.contains(&name)
+        || (is_shared_with_pytest && files.test_settings_differ(path, &fix.tree))
+}
+
+fn unmatched_support(case: &Case, spec: &OracleSpec, states: &States) -> Option<Reason> {
+    let fixed = states.fixed.iter().map(|fix| &fix.tree);
+    let trees = Vec::from_iter(fixed.chain([&states.candidate, &case.overlay]));
+    let matches = |entry: &String| {
+        let mut paths = trees.iter().flat_map(|tree| tree.paths());
+        support_globs([entry]).is_ok_and(|globs| paths.any(|path| globs.is_match(path.as_str())))
+    };
+    let unmatched = some_of(spec.support.iter().filter(|entry| !matches(entry)));
+    let message = format!("`support` lists {unmatched}, which matches no file");
+    (!unmatched.is_empty()).then(|| Code::BadSupport.because(message))
+}
+
+/// The code under test is what `editable` names, or what a change and its fix both edit.
+fn support_covers_code(case: &Case, files: &OracleFiles, states: &States) -> Option<Reason> {
+    let is_covered = |path: &&str| files.is_declared(path);
+    let editable = case.brief.editable.iter().map(|path| path.normalized());
+    let mut covered: BTreeSet<&str> = editable.filter(is_covered).collect();
+    let changed = states.change.iter().flat_map(|change| change.touched());
+    let changed: BTreeSet<&str> = changed.map(|path| path.as_str()).collect();
+    if states.fixed.is_some() && changed.iter().all(is_covered) {
+        covered.extend(changed);
+    }
+    let mut all = states.candidate.paths().map(|path| path.as_str());
+    if states.fixed.is_some() && all.all(|path| is_covered(&path)) {
+        covered.extend(states.candidate.paths().map(|path| path.as_str()));
+    }
+    let message = format!(
+        "`support` covers the code under test: {}",
+        some_of(&covered)
+    );
+    (!covered.is_empty()).then(|| Code::BadSupport.because(message))
 }

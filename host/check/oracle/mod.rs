@@ -5,8 +5,10 @@
 //! that part, and gets it from a [`CaseOracle`].
 
 mod case_oracle;
+pub mod check_ids;
 mod claims;
 mod decision;
+mod files;
 mod layout;
 mod mutants;
 mod proof;
@@ -14,9 +16,11 @@ mod reason;
 mod repeats;
 mod report;
 mod strength;
+mod support_edits;
 
 pub use self::case_oracle::{CaseOracle, run_state};
 pub use self::decision::{Decision, Depth, decide};
+pub use self::files::{OracleFiles, Role};
 pub use self::proof::{CandidateResult, Proof, ReferenceResult, Unjudgeable};
 pub use self::reason::Code;
 pub use self::report::{CaseReport, CaseStatus, StateReport, check};

@@ -8,7 +8,6 @@ use crate::check::syntax::{Mutation, Source};
 use crate::corpus::TreePath;
 use crate::corpus::patch::FilePatch;
 use crate::corpus::tree::{Entry, Mode, Tree};
-use crate::runner::test_files::looks_like_test;
 
 /// How to make one mutant. Its tree is not kept, so that memory stays small.
 pub struct Mutant {
@@ -32,7 +31,11 @@ enum Change {
 ///
 /// Tests are left alone. So are files that are not code, unless they are among those `opened` by
 /// the oracle.
-pub fn generate(reference: &ReferencePatch, opened: &BTreeSet<String>) -> Vec<Mutant> {
+pub fn generate(
+    reference: &ReferencePatch,
+    opened: &BTreeSet<String>,
+    is_code_under_test: impl Fn(&str) -> bool,
+) -> Vec<Mutant> {
     let mut reverts = Vec::new();
     let mut edits = Vec::new();
     for (index, file) in reference.patch.files.iter().enumerate() {
@@ -40,7 +43,7 @@ pub fn generate(reference: &ReferencePatch, opened: &BTreeSet<String>) -> Vec<Mu
         let entry = regular_file(reference.after, path);
         let source = entry.and_then(|entry| Source::parse(path, entry.bytes()));
         let is_prose = source.is_none() && entry.is_some() && !opened.contains(path.as_str());
-        if is_prose || looks_like_test(path, &[reference.after]) {
+        if is_prose || !is_code_under_test(path) {
             continue;
         }
         reverts.extend(hunk_reverts(index, file));

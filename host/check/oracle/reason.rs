@@ -12,6 +12,7 @@ use crate::base::text::name_of;
 pub enum Code {
     InvalidCase,
     BadPatch,
+    BadSupport,
     FixEditsOracle,
     OverlayHidesChange,
     MissingToolchain,
@@ -69,6 +70,9 @@ impl Code {
         match self {
             Self::InvalidCase => "docs/cases.md describes the files of a case",
             Self::BadPatch => "make the diff again with `git diff --binary`",
+            Self::BadSupport => {
+                "list the tests' own files, folders or globs, from the root of the tree"
+            }
             Self::FixEditsOracle => "move tests and their settings from the fix to private/oracle/",
             Self::OverlayHidesChange => "remove that file from private/oracle/, or rename it",
             Self::MissingToolchain => {

@@ -7,9 +7,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::case_oracle::{CaseOracle, ReferencePatch};
+use super::files::Role;
 use super::mutants;
 use super::mutants::{Mutant, with_content};
-use super::proof::{BASE, CANDIDATE, Proof};
+use super::proof::{BASE, CANDIDATE, Proof, ran_and_failed};
 use super::reason::{Code, Reason};
 use crate::base::parallel::try_map;
 use crate::base::text::{count, head};
@@ -46,7 +47,10 @@ pub struct Survivor {
 }
 
 enum MutantResult {
-    Killed,
+    /// `by_check` is false if the oracle gave an error, and no check ran and failed.
+    Killed {
+        by_check: bool,
+    },
     Unviable,
     Survived(Survivor),
 }
@@ -62,13 +66,16 @@ impl<'a> MutantRunner<'a> {
     fn new(oracle: &CaseOracle<'a>, proof: &Proof) -> Self {
         let reference = reference_patch(oracle);
         let trial = &proof.trials[reference.state];
+        let files = oracle.files(reference.after);
+        let is_code_under_test =
+            |path: &str| matches!(files.role(path), Role::Source | Role::Unsure);
+        let mutants = mutants::generate(&reference, &trial.opened, is_code_under_test);
         let mut oracle = oracle.clone();
         let limits = &mut oracle.spec.limits;
         match trial.fuel {
             Some(fuel) => limits.fuel = limits.fuel.min(EXTRA_FUEL + SLOWDOWN * fuel),
             None => limits.seconds = limits.seconds.min(EXTRA_SECONDS + SLOWDOWN * trial.seconds),
         }
-        let mutants = mutants::generate(&reference, &trial.opened);
         tracing::debug!(count = mutants.len(), "made the mutants");
         Self {
             oracle,
@@ -99,7 +106,9 @@ impl<'a> MutantRunner<'a> {
             Some(Cause::Load | Cause::Unsupported | Cause::MissingToolchain) => {
                 MutantResult::Unviable
             }
-            _ => MutantResult::Killed,
+            _ => MutantResult::Killed {
+                by_check: ran_and_failed(&trial),
+            },
         })
     }
 }
@@ -115,7 +124,7 @@ pub fn measure(oracle: &CaseOracle, proof: &Proof) -> Result<Strength> {
     let mut strength = Strength::default();
     for result in runner.run_all(&runner.mutants)? {
         match result {
-            MutantResult::Killed => strength.killed += 1,
+            MutantResult::Killed { .. } => strength.killed += 1,
             MutantResult::Unviable => strength.unviable += 1,
             MutantResult::Survived(survivor) => strength.survivors.push(survivor),
         }
@@ -123,13 +132,14 @@ pub fn measure(oracle: &CaseOracle, proof: &Proof) -> Result<Strength> {
     Ok(strength)
 }
 
-/// Reports a clean case's oracle that holds on the base and kills no mutant. The search stops at
-/// the first mutant that is killed.
+/// Reports a clean case's oracle if no check fails on any mutant. The search stops at the first
+/// mutant on which one does.
 pub fn cannot_fail(oracle: &CaseOracle, proof: &Proof) -> Result<Option<Reason>> {
     let runner = MutantRunner::new(oracle, proof);
     for batch in runner.mutants.chunks(oracle.jobs()) {
         let results = runner.run_all(batch)?;
-        let is_killed = |result: &MutantResult| matches!(result, MutantResult::Killed);
+        let is_killed =
+            |result: &MutantResult| matches!(result, MutantResult::Killed { by_check: true });
         if results.iter().any(is_killed) {
             return Ok(None);
         }

@@ -1,12 +1,12 @@
 //! What the oracle must do on an agent's tree for the task to be solved.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 
+use super::excused::ExcusedChecks;
+use super::required::RequiredChecks;
 use super::{Baseline, Interrupted, task_oracle};
-use crate::base::text::{count, some_of};
-use crate::check::oracle::{CandidateResult, Unjudgeable};
+use crate::base::text::count;
+use crate::check::oracle::{CandidateResult, OracleFiles, Role, Unjudgeable};
 use crate::corpus::Case;
 use crate::corpus::tree::Tree;
 use crate::isolate::sandbox::interrupted;
@@ -18,7 +18,9 @@ use crate::runner::{Runtimes, Trial};
 #[derive(Debug, Clone)]
 pub struct PassCriteria {
     /// The checks that must run and pass, if the runner names them.
-    checks: BTreeSet<String>,
+    checks: RequiredChecks,
+    /// With no reference, the checks that need not pass. All others must.
+    excused: Option<ExcusedChecks>,
     /// How many checks must pass, if the runner gives only totals.
     min_passed: usize,
     /// How many subtests may be skipped or expected to fail.
@@ -36,15 +38,25 @@ impl PassCriteria {
     pub fn for_task(runtimes: &Runtimes, case: &Case) -> Result<Result<Self, Unjudgeable>> {
         tracing::info!(case = ?case.path, "running the task's oracle on its seed and reference");
         let states = case.states()?;
-        let proof = task_oracle(runtimes, case, &states).prove_main_states()?;
+        let oracle = task_oracle(runtimes, case, &states);
+        let proof = oracle.prove_main_states()?;
         anyhow::ensure!(proof.holds_everywhere() || !interrupted(), Interrupted);
-        Ok(proof.baseline().map(|baseline| Self {
-            checks: named_checks(baseline),
+        let baseline = match proof.baseline() {
+            Ok(baseline) => baseline,
+            Err(why) => return Ok(Err(why)),
+        };
+        let files = oracle.files(&states.candidate);
+        let checks = RequiredChecks::of(&oracle, &proof, baseline, &states, &files)?;
+        anyhow::ensure!(!interrupted(), Interrupted);
+        let has_reference = proof.reference().is_some();
+        Ok(Ok(Self {
+            checks,
+            excused: (!has_reference).then(|| ExcusedChecks::of(&oracle.spec, baseline, &files)),
             min_passed: baseline
                 .tally
                 .map_or(0, |tally| tally.passed + tally.failed),
             max_excused_subtests: baseline.excused_subtests(),
-            closing_line: closing_line(baseline, case, &states.candidate),
+            closing_line: closing_line(baseline, case, &states.candidate, &files),
             seed_holds: proof.candidate_result() == CandidateResult::Holds,
             baseline: Baseline::of(baseline),
         }))
@@ -60,13 +72,9 @@ impl PassCriteria {
         if !trial.holds() {
             return Some(trial.complaint());
         }
-        let passed: BTreeSet<_> = trial
-            .with(CheckStatus::Passed)
-            .map(|check| &check.name)
-            .collect();
-        let missing = some_of(self.checks.iter().filter(|name| !passed.contains(name)));
-        if !missing.is_empty() {
-            return Some(format!("these checks did not run and pass: {missing}"));
+        let unmet = self.checks.unmet_by(trial);
+        if let Some(why) = unmet.or_else(|| self.excused.as_ref()?.unmet_by(trial)) {
+            return Some(why);
         }
         if trial.excused_subtests() > self.max_excused_subtests {
             return Some("subtests were skipped that must run and pass".into());
@@ -74,7 +82,7 @@ impl PassCriteria {
         let total = match trial.tally {
             Some(tally) => tally.passed,
             None if trial.bare => 0,
-            None => passed.len(),
+            None => trial.count(CheckStatus::Passed),
         };
         if total < self.min_passed {
             let total = count(total, "check");
@@ -86,18 +94,9 @@ impl PassCriteria {
     }
 }
 
-/// The checks that passed or failed in a trial, if its runner names them.
-fn named_checks(trial: &Trial) -> BTreeSet<String> {
-    if trial.bare {
-        return BTreeSet::new();
-    }
-    let ran = trial.with(CheckStatus::Passed).chain(trial.failed());
-    ran.map(|check| check.name.clone()).collect()
-}
-
 /// The last line of a passing trial that gives only an exit status. It is used only if it is spelt
 /// out in a file that the agent cannot change, and so comes from the tests.
-fn closing_line(baseline: &Trial, case: &Case, seed: &Tree) -> Option<String> {
+fn closing_line(baseline: &Trial, case: &Case, seed: &Tree, files: &OracleFiles) -> Option<String> {
     if !baseline.holds() || !baseline.bare || baseline.tally.is_some() {
         return None;
     }
@@ -105,9 +104,8 @@ fn closing_line(baseline: &Trial, case: &Case, seed: &Tree) -> Option<String> {
     let line = output.trim().lines().next_back()?.trim();
     let is_from_tests = seed
         .iter()
-        .filter(|(path, _)| !case.brief.may_edit(path))
         .chain(case.overlay.iter())
-        .filter_map(|(_, entry)| entry.text())
-        .any(|text| text.contains(line));
+        .filter(|(_, entry)| entry.text().is_some_and(|text| text.contains(line)))
+        .any(|(path, _)| !case.brief.may_edit(path) || files.role(path) == Role::Oracle);
     is_from_tests.then(|| line.to_owned())
 }

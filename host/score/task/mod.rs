@@ -4,8 +4,10 @@
 mod control;
 mod criteria;
 mod dependencies;
+mod excused;
 mod filter;
 mod forgery;
+mod required;
 
 use anyhow::Result;
 

@@ -24,6 +24,13 @@ static TEST_FAILED: LazyLock<Regex> = LazyLock::new(|| {
         .unwrap()
 });
 
+/// What interpreters and compilers commonly print when code cannot be loaded.
+static NOT_LOADED: LazyLock<Regex> = LazyLock::new(|| {
+    let imports = "ImportError|ModuleNotFoundError|SyntaxError|Cannot find module|MODULE_NOT_FOUND";
+    let builds = "could not compile|build failed|undefined reference|COMPILATION ERROR";
+    Regex::new(&format!("{imports}|{builds}|can't open file|cannot open")).unwrap()
+});
+
 /// Trials, by the name of the state that each ran on.
 pub type Trials = BTreeMap<String, Trial>;
 
@@ -159,20 +166,29 @@ impl Proof {
         }
     }
 
-    /// Whether a clean case's oracle does not hold on the base, because of the base's code and not
-    /// because of the machine or the sandbox.
+    /// Whether a check of a clean case's oracle ran and failed on the base.
     pub(super) fn rejects_base(&self) -> bool {
-        let base = &self.trials[BASE];
-        let is_environments_doing = matches!(
-            base.cause(),
-            Some(Cause::Unsupported | Cause::MissingToolchain | Cause::Time | Cause::Denied)
-        );
-        !base.holds() && !is_environments_doing
+        ran_and_failed(&self.trials[BASE])
     }
 
     fn reference_state(&self) -> &'static str {
         if self.is_clean { CANDIDATE } else { FIXED }
     }
+}
+
+/// Whether a check was seen to run and fail, because of the code and not because of the machine or
+/// the sandbox. Code that does not load fails no check.
+pub(super) fn ran_and_failed(trial: &Trial) -> bool {
+    let is_environments_doing = matches!(
+        trial.cause(),
+        Some(Cause::Unsupported | Cause::MissingToolchain | Cause::Time | Cause::Denied)
+    );
+    let did_not_load =
+        trial.bare && (trial.cause().is_some() || NOT_LOADED.is_match(&trial.output));
+    let mut failed = trial.failed();
+    failed.any(|check| !NOT_LOADED.is_match(check.message.as_bytes()))
+        && !is_environments_doing
+        && !did_not_load
 }
 
 /// Whether a failing trial names a test, counts a failed one, or prints a sign of one.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{CANDIDATE, CandidateResult, FIXED, Proof, ReferenceResult, partly_fixed};
 use crate::base::text::{count, some_of};
+use crate::check::oracle::check_ids::without_line;
 use crate::check::oracle::reason::{Code, Reason};
 use crate::corpus::TreePath;
 use crate::corpus::private::RootCause;
@@ -188,7 +189,7 @@ impl Proof {
         // A check that fails, and is then marked as expected to fail, has not been fixed.
         for excused in reference.with(CheckStatus::Xfailed) {
             if candidate.failed().any(|check| check.name == excused.name) {
-                after.remove(excused.name.as_str());
+                after.remove(&without_line(&excused.name));
             }
         }
         let mut differences = Vec::new();
@@ -227,11 +228,11 @@ impl Proof {
 }
 
 /// The names of the checks that were not skipped.
-fn checks_run(trial: &Trial) -> BTreeSet<&str> {
+fn checks_run(trial: &Trial) -> BTreeSet<String> {
     let checks = trial.checks.iter();
     checks
         .filter(|check| check.status != CheckStatus::Skipped)
-        .map(|check| check.name.as_str())
+        .map(|check| without_line(&check.name))
         .collect()
 }
 

@@ -1,0 +1,83 @@
+//! Picks the files of a new case that belong to its oracle, and declares them.
+
+use std::collections::BTreeSet;
+
+use crate::base::command::Command;
+use crate::base::text::some_of;
+use crate::check::oracle::{OracleFiles, Role};
+use crate::corpus::TreePath;
+use crate::corpus::oracle_spec::OracleSpec;
+use crate::corpus::path::parents;
+use crate::corpus::tree::Tree;
+use crate::runner::test_files::PYTEST_FILES;
+
+/// The tests and their support, among the paths in which `after` differs from `before`.
+pub(super) fn oracle_paths(
+    command: Option<&str>,
+    before: &Tree,
+    after: &Tree,
+    paths: BTreeSet<&TreePath>,
+) -> Vec<TreePath> {
+    let spec = OracleSpec {
+        command: command.map(|line| Command::Line(line.into())),
+        ..OracleSpec::default()
+    };
+    let overlay = Tree::default();
+    let [old, new] = [before, after].map(|tree| OracleFiles::new(&spec, &overlay, tree));
+    let is_oracles = |path: &&TreePath| {
+        let files = if after.get(path).is_some() {
+            &new
+        } else {
+            &old
+        };
+        match files.role(path) {
+            Role::Oracle | Role::Support => true,
+            Role::Hook => PYTEST_FILES.iter().any(|name| path.ends_with(name)),
+            Role::Unsure | Role::Source => false,
+        }
+    };
+    paths.into_iter().filter(is_oracles).cloned().collect()
+}
+
+/// Writes what is inferred to be the oracle's into its `support`. `edited` are the files that the
+/// change or the fix edits. Returns a note on the files that may be either.
+pub(super) fn declare_support(
+    oracle: &mut OracleSpec,
+    overlay: &Tree,
+    candidate: &Tree,
+    edited: &BTreeSet<&TreePath>,
+) -> Option<String> {
+    let files = OracleFiles::new(oracle, overlay, candidate);
+    let mut own: BTreeSet<&str> = overlay.paths().map(|path| path.as_str()).collect();
+    let mut source_folders = BTreeSet::new();
+    let mut unsure = Vec::new();
+    for path in candidate.paths().filter(|path| overlay.get(path).is_none()) {
+        let role = files.role(path);
+        let is_edited = edited.contains(path);
+        if role == Role::Unsure {
+            unsure.push(path);
+        }
+        if matches!(role, Role::Oracle | Role::Support) || (role != Role::Source && !is_edited) {
+            own.insert(path);
+        } else {
+            source_folders.extend(parents(path));
+        }
+    }
+    // A folder with no source in it is declared whole.
+    let entries = own.into_iter().map(|path| {
+        let folder = parents(path).find(|dir| !source_folders.contains(dir));
+        let is_whole = |dir: &&str| candidate.is_dir(dir);
+        folder.filter(is_whole).unwrap_or(path)
+    });
+    let entries: BTreeSet<&str> = entries.collect();
+    let entry = |path: &str| match path.contains(['[', '{']) {
+        true => globset::escape(path),
+        false => path.to_owned(),
+    };
+    let support = entries.into_iter().map(entry).collect();
+    oracle.support = support;
+    (!unsure.is_empty()).then(|| {
+        let names = some_of(unsure);
+        format!("only the tests use {names}; see that `support` lists just what is not under test")
+    })
+}
