@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::corpus::patch::{self, Patch};
 use crate::corpus::tree::{Entry, Tree};
-use crate::executor::protocol::answer::{MAX_FINDINGS, Reply};
+use crate::executor::protocol::answer::{Answer, MAX_FINDINGS, Reply};
 use crate::isolate::wasm::{CheckStatus, vfs_fuzz};
 use crate::runner::results;
 
@@ -53,6 +53,7 @@ fn answer(input: &[u8]) {
         return;
     };
     assert!(answer.findings.len() <= MAX_FINDINGS);
+    assert!(Answer::from_stored(input).is_ok());
     let written = serde_json::to_string(&answer).unwrap();
     let again = Reply::read(written.as_bytes()).answer.unwrap();
     assert_eq!(serde_json::to_string(&again).unwrap(), written);

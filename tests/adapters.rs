@@ -26,7 +26,7 @@ fn both_providers_give_the_same_result_and_cost() {
                 report["strata"]["main"]["matched"],
                 report["attempts"]["failed"]
             ]),
-            json!([3, {"malformed": 2}])
+            json!([3, {"malformed": 1, "output-limit": 1}])
         );
         for ended in project.records("ended") {
             assert_eq!(

@@ -4,6 +4,7 @@
 
 mod adapters;
 mod adjudication;
+mod answers;
 mod architecture;
 mod audit;
 mod authoring;

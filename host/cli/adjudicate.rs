@@ -13,7 +13,7 @@ use super::terminal::{BOLD, plain, styled};
 use super::{Exit, progress, terminal};
 use crate::base::error::InputError;
 use crate::base::text::{count, head};
-use crate::executor::judge::JudgeSettings;
+use crate::executor::judge::{JudgeSettings, NotAsked};
 use crate::isolate::sandbox::interrupt_on_signals;
 use crate::ledger::{Ruling, RulingRecord, RulingSource};
 use crate::score::adjudicate::judge::{self, Hearing};
@@ -112,9 +112,13 @@ fn print_summary(summary: &AdjudicateJson) -> io::Result<()> {
         summary.model_labelled
     )?;
     if let Some(judge) = &summary.judge {
+        let why = match judge.stopped {
+            None | Some(NotAsked::NoRoom) => "for want of room".to_owned(),
+            Some(why) => format!("because {why}"),
+        };
         writeln!(
             out,
-            "the judge has been charged {}; {} unreadable, {} not asked for want of room",
+            "the judge has been charged {}; {} unreadable, {} not asked {why}",
             judge.charged_usd,
             judge.unreadable.len(),
             judge.not_asked

@@ -89,6 +89,9 @@ pub struct Finding {
     pub severity: Severity,
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// The last line, if it cites a range.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_line: Option<u32>,
     /// The function or type that the finding is in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub symbol: Option<String>,
@@ -105,6 +108,7 @@ impl Finding {
             severity,
             file: None,
             line: None,
+            end_line: None,
             symbol: None,
             quote: None,
         }

@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::call::{CallLimits, call};
 use super::config::{require_price, text_executor};
+use super::protocol::answer::Scan;
 use super::protocol::payload::Payload;
-use super::protocol::text::json_objects;
 use super::setup::Executor;
-use crate::base::budget::{Account, Budget};
+use crate::base::budget::{Account, Budget, Refusal};
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
 use crate::base::text::{head, name_of};
@@ -29,11 +29,17 @@ pub trait Question: Serialize {
 
     fn instructions(&self) -> String;
 
-    /// A digest of the untrusted text in the question, if replies must bear a ticket.
+    /// A digest of the untrusted text in the question.
     ///
     /// The ticket is made from the digest and added to the question, and the model must copy it. No
     /// text can hold its own digest, so a reply that the model only quotes from it is ignored.
-    fn ticket_digest(&self) -> Option<Digest>;
+    fn ticket_digest(&self) -> Digest;
+
+    /// Whether the untrusted text might hold something that could pass for a reply. If it cannot, a
+    /// reply with no ticket is accepted when none bears one.
+    fn may_quote_a_reply(&self) -> bool {
+        true
+    }
 
     /// Picks the reply among the JSON objects that the model wrote, in order, that bear the ticket.
     /// Returns `None` if there is none, or if they disagree.
@@ -43,14 +49,25 @@ pub trait Question: Serialize {
 /// Why a judge gave no reply to a question.
 #[derive(Debug, thiserror::Error)]
 pub enum JudgeError {
-    /// The model was not asked: the ceiling has no room, or evalbox was told to stop.
-    #[error("the ceiling left no room to ask")]
-    NoRoom,
+    #[error(transparent)]
+    NotAsked(#[from] NotAsked),
     #[error("{}: {}", name_of(&.0.status), .0.detail)]
     ExecutorFailed(ExecutorFailure),
     /// `text` is all that the model wrote.
     #[error("no one reply that bears the ticket: {}", head(.text.trim(), 200))]
     NoSingleReply { text: String },
+}
+
+/// Why a question was not put to the model.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, thiserror::Error)]
+#[serde(rename_all = "kebab-case")]
+pub enum NotAsked {
+    #[error("the ceiling left no room to ask")]
+    NoRoom,
+    #[error("an earlier call cost more than --max-attempt-cost, so no more were made")]
+    Overrun,
+    #[error("evalbox was told to stop")]
+    Interrupted,
 }
 
 /// Which executor judges, and what it may use.
@@ -140,14 +157,22 @@ impl<'a> Judge<'a> {
 
     fn call_within_budget(&self, payload: &Payload) -> Result<Result<String, JudgeError>> {
         let reserved_usd = self.settings.max_call_cost;
-        let Ok(reservation) = self.budget.reserve(reserved_usd) else {
-            tracing::debug!("the judge's ceiling leaves no room for another call");
-            return Ok(Err(JudgeError::NoRoom));
+        let reservation = match self.budget.reserve(reserved_usd) {
+            Ok(reservation) if interrupted() => {
+                reservation.settle(Usd::ZERO);
+                return Ok(Err(NotAsked::Interrupted.into()));
+            }
+            Ok(reservation) => reservation,
+            Err(refusal) => {
+                let why = match refusal {
+                    _ if interrupted() => NotAsked::Interrupted,
+                    Refusal::Closed => NotAsked::Overrun,
+                    Refusal::NoRoom { .. } => NotAsked::NoRoom,
+                };
+                tracing::debug!(%why, "the judge is not asked");
+                return Ok(Err(why.into()));
+            }
         };
-        if interrupted() {
-            reservation.settle(Usd::ZERO);
-            return Ok(Err(JudgeError::NoRoom));
-        }
         if let Some(journal) = &self.journal {
             let by = self.name.clone();
             journal.commit(&JudgeCall::Asked { by, reserved_usd })?;
@@ -174,16 +199,14 @@ impl<'a> Judge<'a> {
     }
 }
 
-fn ticket(question: &impl Question) -> Option<String> {
-    let digest = question.ticket_digest()?;
-    Some(digest.to_string()[..TICKET_LENGTH].to_owned())
+fn ticket(question: &impl Question) -> String {
+    question.ticket_digest().to_string()[..TICKET_LENGTH].to_owned()
 }
 
 fn payload(question: &impl Question) -> Payload {
     #[derive(Serialize)]
     struct WithTicket<'a, Q> {
-        #[serde(skip_serializing_if = "Option::is_none")]
-        ticket: Option<String>,
+        ticket: String,
         #[serde(flatten)]
         question: &'a Q,
     }
@@ -192,11 +215,12 @@ fn payload(question: &impl Question) -> Payload {
 }
 
 fn read_reply<Q: Question>(question: &Q, text: String) -> Result<Q::Reply, JudgeError> {
-    let mut objects: Vec<Value> = json_objects(&text)
-        .filter_map(|(object, _)| object.ok())
-        .collect();
-    if let Some(ticket) = ticket(question) {
-        objects.retain(|object| object["ticket"] == ticket);
+    let ticket = ticket(question);
+    let (mut objects, others): (Vec<_>, Vec<_>) = Scan::of(&text)
+        .into_objects()
+        .partition(|object| object["ticket"] == ticket);
+    if objects.is_empty() && !question.may_quote_a_reply() {
+        objects = others;
     }
     let reply = question.pick_reply(objects);
     reply.ok_or(JudgeError::NoSingleReply { text })
@@ -220,8 +244,12 @@ mod tests {
             "Count.".into()
         }
 
-        fn ticket_digest(&self) -> Option<Digest> {
-            self.with_ticket.then(|| Digest::of(self.about))
+        fn ticket_digest(&self) -> Digest {
+            Digest::of(self.about)
+        }
+
+        fn may_quote_a_reply(&self) -> bool {
+            self.with_ticket
         }
 
         fn pick_reply(&self, objects: Vec<Value>) -> Option<usize> {
@@ -245,18 +273,18 @@ mod tests {
                 "{{\n  \"about\": \"x\",\n  \"ticket\": \"{ticket}\",\n  \"with_ticket\": true\n}}"
             )
         );
-        assert_eq!(
-            payload(&count(false)).request.goal,
-            "{\n  \"about\": \"x\",\n  \"with_ticket\": false\n}"
-        );
     }
 
     #[test]
     fn only_an_object_with_the_ticket_can_be_the_reply() {
-        let ticket = ticket(&count(true)).unwrap();
+        let ticket = ticket(&count(true));
         let text = format!(r#"{{"ticket": "other"}} {{}} and {{"ticket": "{ticket}"}}"#);
         assert_eq!(read_reply(&count(true), text.clone()).unwrap(), 1);
-        assert_eq!(read_reply(&count(false), text).unwrap(), 3);
+        assert_eq!(read_reply(&count(false), text.clone()).unwrap(), 1);
+        assert_eq!(read_reply(&count(false), "{} {}".into()).unwrap(), 2);
+        assert!(read_reply(&count(true), format!("{text}</think>No.")).is_err());
+        let sloppy = format!("<think>{text}</think>{{'ticket': '{ticket}',}}");
+        assert_eq!(read_reply(&count(true), sloppy).unwrap(), 1);
         let error = read_reply(&count(true), " {} ".into()).unwrap_err();
         assert_eq!(error.to_string(), "no one reply that bears the ticket: {}");
     }

@@ -30,6 +30,8 @@ pub struct Executor {
     pub spec: ExecutorSpec,
     pub adapter: &'static Adapter,
     pub policy: Policy,
+    /// Whether its adapter asks for a review as structured output.
+    pub structured_output: bool,
     /// Where the proxy sends its model requests. [`Executor::connect`] sets this.
     pub(super) upstream: Option<Arc<Upstream>>,
     /// The values to redact from its output.
@@ -64,6 +66,8 @@ impl Executor {
         Ok(Self {
             price: price.copied(),
             upstream: None,
+            structured_output: adapter.can_ask_for_structured_output()
+                && spec.structured_output != Some(false),
             spec,
             adapter,
             policy,
@@ -129,6 +133,7 @@ impl Executor {
             command: self.command.clone(),
             model: self.spec.model.clone(),
             max_tokens: self.spec.max_tokens(),
+            structured_output: self.structured_output,
             contracts: self.spec.contracts.clone(),
         };
         let settings = serde_json::to_string(&settings).expect("its paths came from text");

@@ -75,6 +75,9 @@ pub struct LockedExecutor {
     /// A digest of its program, and of the files that its arguments name.
     pub digest: Digest,
     pub version: Option<String>,
+    /// Whether its adapter asks for a review as structured output.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub structured_output: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -17,6 +17,7 @@ mod grades;
 mod history;
 pub mod lock;
 mod record;
+mod repair;
 pub mod shard;
 mod split;
 #[cfg(test)]
@@ -35,6 +36,7 @@ pub use self::grades::*;
 pub use self::history::{AttemptState, History, HistoryError};
 use self::lock::Lock;
 pub use self::record::*;
+pub use self::repair::{Repair, Repairs};
 use self::shard::Shard;
 pub use self::split::Split;
 use crate::base::digest::Digest;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::lock::Ceiling;
+use super::repair::Repairs;
 use crate::base::digest::Digest;
 use crate::base::money::{Tokens, Usd};
 use crate::corpus::CaseId;
@@ -67,6 +68,9 @@ pub struct Ended {
     #[serde(flatten)]
     pub spend: Spend,
     pub refused_hosts: Vec<String>,
+    /// What it took to read the answer.
+    #[serde(default, skip_serializing_if = "Repairs::is_empty")]
+    pub repairs: Repairs,
 }
 
 /// How a try ended.
@@ -77,6 +81,7 @@ pub enum AttemptStatus {
     Spawn,
     Crashed,
     Timeout,
+    /// It wrote too much on stdout, or the model's reply was cut off at its limit on tokens.
     OutputLimit,
     Malformed,
     Protocol,

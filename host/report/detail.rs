@@ -14,7 +14,7 @@ use crate::corpus::StratumId;
 use crate::corpus::review::{Expected, Finding, Grade, Verdict};
 use crate::ledger::{
     AttemptId, AttemptStatus, CaseSnapshot, CauseGrade, FailureKind, FindingGrade, Flag, Grades,
-    Work,
+    Repairs, Work,
 };
 
 /// The answers and cases behind a report's figures, for some or all of a run's cases.
@@ -66,6 +66,9 @@ pub struct Row<'a> {
     /// Why it failed, or was not graded.
     #[serde(rename = "trouble")]
     pub error: Option<&'a str>,
+    /// What it took to read its answer. Only the text for people shows this.
+    #[serde(skip)]
+    pub repairs: Repairs,
 }
 
 /// How an attempt went, in one word.
@@ -161,6 +164,7 @@ impl Details {
             input_tokens: attempt.used.tokens.input_tokens,
             output_tokens: attempt.used.tokens.output_tokens,
             answer: answer.filter(|key| self.answers.contains_key(key)),
+            repairs: attempt.repairs.clone(),
             error: self.troubles.get(&id).map(String::as_str),
         }
     }
@@ -180,6 +184,9 @@ impl Details {
                     words(&given),
                     words(&expected)
                 ));
+            }
+            if !row.repairs.is_empty() {
+                document.line(format!("repairs: {}", row.repairs));
             }
             if let Some(error) = row.error {
                 let status = row.status.as_ref().map(name_of).unwrap_or_default();

@@ -12,7 +12,7 @@ use crate::ledger::lock::{Ceiling, Lock, LockedCase};
 use crate::ledger::shard::Shard;
 use crate::ledger::{
     AttemptGrades, AttemptId, AttemptState, AttemptStatus, CaseGrading, CountedCause, Grading,
-    GradingEntry, History, Measurement, Number, Record, RulingSource, Rulings, Solution,
+    GradingEntry, History, Measurement, Number, Record, Repairs, RulingSource, Rulings, Solution,
     StopReason,
 };
 use crate::score::review::account::{Account, entries, settled};
@@ -59,6 +59,8 @@ pub struct Attempt {
     pub used: Used,
     /// How long its last try took.
     pub duration_ms: Option<u64>,
+    /// What it took to read its answer.
+    pub repairs: Repairs,
     /// The grades of a review, after people's rulings.
     pub account: Option<Account>,
     /// The grades after models' rulings too, if there are any.
@@ -262,6 +264,15 @@ impl<'a> Evidence<'a> {
         }
     }
 
+    /// The repairs of all its answers.
+    pub fn repairs(&self) -> Repairs {
+        let mut total = Repairs::default();
+        for attempt in self.cases.values().flat_map(|case| &case.attempts) {
+            total.add(&attempt.repairs);
+        }
+        total
+    }
+
     fn attempt_mut(&mut self, id: &AttemptId) -> &mut Attempt {
         let case = self
             .cases
@@ -279,6 +290,7 @@ impl<'a> Evidence<'a> {
         let spend = &ended.spend;
         let attempt = self.attempt_mut(&ended.attempt);
         attempt.duration_ms = ended.duration_ms;
+        attempt.repairs = ended.repairs.clone();
         attempt.used = attempt.used.plus(Used {
             charged: spend.charged_usd,
             cost: spend.cost_usd,

@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::{CaseEvidence, Evidence, Report};
 use crate::base::text::{count, some_of};
 use crate::corpus::GroundTruth;
-use crate::ledger::Solution;
 use crate::ledger::lock::{Lock, LockedStratum};
+use crate::ledger::{Repair, Solution};
 
 /// With fewer clusters, the interval around a rate of a half is wider than 18 points each way.
 const FEW_CLUSTERS: usize = 30;
@@ -47,6 +47,7 @@ pub(super) fn of_run(report: &Report, evidence: &Evidence) -> Vec<Limitation> {
     let mut list = Limitations::default();
     add_run_state(&mut list, report, evidence);
     add_missing_results(&mut list, report);
+    add_repairs(&mut list, report);
     add_tasks(&mut list, evidence);
     add_forgery(&mut list, evidence);
     add_sample_size(&mut list, report);
@@ -138,6 +139,32 @@ fn add_forgery(list: &mut Limitations, evidence: &Evidence) {
              tests or answer only the examples that it has seen. This cannot be prevented, and \
              flags find only its usual forms.",
         );
+    }
+}
+
+/// Names the repairs after which a finding may not have been graded as it was meant.
+fn add_repairs(list: &mut Limitations, report: &Report) {
+    for (repair, code, text) in [
+        (
+            Repair::UnreadFinding,
+            "unread-findings",
+            "The grades leave out {} outside an answer's `findings`, or past the limit on them.",
+        ),
+        (
+            Repair::UnplacedResult,
+            "unplaced-results",
+            "The linter named a file that is not in the tree for {}.",
+        ),
+        (
+            Repair::MissingSeverity,
+            "missing-severities",
+            "The severity of {} was taken from the verdict.",
+        ),
+    ] {
+        let times = report.repairs.count(repair);
+        if times > 0 {
+            list.add(code, text.replace("{}", &count(times as usize, "finding")));
+        }
     }
 }
 

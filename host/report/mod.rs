@@ -34,9 +34,9 @@ use crate::base::digest::Digest;
 use crate::base::money::Usd;
 use crate::corpus::StratumId;
 use crate::isolate::sandbox::Enforcer;
-use crate::ledger::StopReason;
 use crate::ledger::lock::Ceiling;
 use crate::ledger::shard::Shard;
+use crate::ledger::{Repairs, StopReason};
 
 /// The figures of one run. This is the JSON of `evalbox report`.
 #[derive(Debug, Serialize)]
@@ -65,6 +65,9 @@ pub struct Report {
     pub metrics: Vec<String>,
     pub strata: BTreeMap<StratumId, StratumReport>,
     pub refused_hosts: BTreeSet<String>,
+    /// What it took to read the answers, by kind.
+    #[serde(skip_serializing_if = "Repairs::is_empty")]
+    pub repairs: Repairs,
     /// What this evidence cannot show.
     pub limitations: Vec<Limitation>,
 }
@@ -129,6 +132,7 @@ impl Report {
             metrics: lock.metrics.clone(),
             strata,
             refused_hosts: evidence.refused_hosts.clone(),
+            repairs: evidence.repairs(),
             limitations: Vec::new(),
         };
         report.limitations = limitations::of_run(&report, evidence);

@@ -64,6 +64,9 @@ impl Report {
         if let Some(left) = &self.to_finish {
             document.line(describe_what_is_left(left));
         }
+        if !self.repairs.is_empty() {
+            document.line(format!("repairs to answers: {}", self.repairs));
+        }
         if !self.refused_hosts.is_empty() {
             let hosts = some_of(&self.refused_hosts);
             document.add(Block::Quoted(format!("refused hosts: {hosts}")));

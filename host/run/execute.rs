@@ -291,7 +291,10 @@ impl Worker<'_> {
         let called =
             executor::call::<Answer>(&self.plan.sandbox, &self.plan.executor, payload, limits)?;
         let result = self.record_call(called, ended)?;
-        ended.verdict = result.as_ref().ok().map(|answer| answer.verdict);
+        if let Ok(answer) = &result {
+            ended.verdict = Some(answer.verdict);
+            ended.repairs = answer.repairs.clone();
+        }
         Ok(result.err())
     }
 

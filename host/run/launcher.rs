@@ -64,7 +64,11 @@ impl Launcher<'_> {
             hidden.push(&frozen.path);
         }
         let mut plan = self.plan(request, &hidden)?;
+        if let Some(begun) = outputs.iter().find_map(|path| RunDir::open(path).ok()) {
+            plan.keep_request_of(&begun.lock);
+        }
         if let Some(frozen) = frozen {
+            plan.keep_request_of(&frozen.lock);
             plan.check_matches(&frozen.lock, &frozen.path)?;
         }
         plan.read_api_keys()?;

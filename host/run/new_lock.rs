@@ -124,5 +124,6 @@ fn lock_executor(
         settings: executor.spec.clone(),
         digest: executor.digest()?,
         version: executor.version(sandbox)?,
+        structured_output: executor.structured_output,
     })
 }

@@ -86,6 +86,12 @@ impl Plan {
         })
     }
 
+    /// Goes on sending the request that `earlier` was made for, if that had no structured output.
+    pub fn keep_request_of(&mut self, earlier: &Lock) {
+        self.executor.structured_output &= earlier.executor.structured_output;
+        self.lock.executor.structured_output = self.executor.structured_output;
+    }
+
     pub fn has_unreadable_cases(&self) -> bool {
         !self.cases.unreadable.is_empty()
     }

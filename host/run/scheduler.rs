@@ -84,6 +84,7 @@ fn interrupted_try(attempt: AttemptId, try_number: u32, reserved: Usd) -> Ended 
             ..Spend::default()
         },
         refused_hosts: Vec::new(),
+        repairs: Default::default(),
     }
 }
 

@@ -115,7 +115,9 @@ pub fn make_developer(
         return Ok(None);
     };
     let spec = text_executor(config, name)?.clone();
-    let executor = Executor::new(spec, &config.dir, request.resources, &config.prices)?;
+    let mut executor = Executor::new(spec, &config.dir, request.resources, &config.prices)?;
+    // A developer writes no reviews.
+    executor.structured_output = false;
     let sandbox = choose_sandbox(request, &executor, cases, outputs)?;
     Ok(Some(Developer { sandbox, executor }))
 }

@@ -5,7 +5,7 @@ use crate::base::error::InputError;
 use crate::corpus::Case;
 use crate::corpus::patch::Patch;
 use crate::corpus::tree::Tree;
-use crate::executor::protocol::answer::{Answer, Reply};
+use crate::executor::protocol::answer::Answer;
 use crate::executor::task::{RestoreError, Secrets};
 use crate::ledger::{Grading, GradingEntry, RunDir, Work};
 
@@ -73,6 +73,6 @@ pub fn exact_tree(work: &Work, tree: Tree, case: &Case) -> Result<(Tree, Secrets
 
 /// The review in the stored output with this digest.
 pub fn stored_answer(run: &RunDir, stdout: Digest) -> Result<Answer, InputError> {
-    let answer = Reply::read(&run.output(stdout)?).answer;
+    let answer = Answer::from_stored(&run.output(stdout)?);
     answer.map_err(|failure| InputError::in_file(run.output_path(stdout), failure.detail))
 }

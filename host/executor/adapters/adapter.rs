@@ -10,7 +10,7 @@ use crate::base::error::InputError;
 use crate::executor::protocol::answer::{Answer, Usage};
 use crate::executor::protocol::payload::Request;
 use crate::isolate::config::executor::{AdapterName, Api, ExecutorSpec};
-use crate::ledger::ExecutorFailure;
+use crate::ledger::{ExecutorFailure, Repairs};
 
 static NAMES: LazyLock<Vec<&str>> =
     LazyLock::new(|| ALL.iter().map(|adapter| adapter.name).collect());
@@ -66,6 +66,8 @@ pub struct AdapterSettings {
     pub command: Vec<String>,
     pub model: Option<String>,
     pub max_tokens: u64,
+    /// Whether a review is asked for as structured output.
+    pub structured_output: bool,
     pub contracts: Option<PathBuf>,
 }
 
@@ -75,6 +77,8 @@ pub struct ToolOutput {
     pub usage: Usage,
     /// The tool's own output, which is stored so that the adapter's reading can be checked.
     pub raw: String,
+    /// The repairs that were needed to get a reply, apart from those to its text.
+    pub repairs: Repairs,
 }
 
 impl Adapter {
@@ -87,6 +91,11 @@ impl Adapter {
     /// The model API that the proxy serves to an executor with this adapter and these settings.
     pub fn api_for(&self, spec: &ExecutorSpec) -> Option<Api> {
         self.api.or(spec.api)
+    }
+
+    /// Whether it sends a model's API a request of its own, which can ask for structured output.
+    pub fn can_ask_for_structured_output(&self) -> bool {
+        self.api.is_some() && matches!(self.program, Program::Unused)
     }
 
     /// Whether this is the control that is handed each task already solved. It does no reviews.

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::adapter::{Adapter, AdapterSettings, Program, Run, ToolOutput};
-use super::{http, prompt};
+use super::http::{self, ANSWER_SCHEMA, ModelRequest};
+use super::prompt;
 use crate::executor::protocol::payload::Request;
 use crate::isolate::config::executor::Api;
 use crate::ledger::ExecutorFailure;
@@ -30,7 +31,11 @@ fn ask(
         "max_tokens": settings.max_tokens,
         "messages": [{"role": "user", "content": prompt::with_changed_files(request)}],
     });
-    let post = http::post("ANTHROPIC", "/v1/messages").header("anthropic-version", "2023-06-01");
-    let reply = http::send(Api::Anthropic, post, &body, output)?;
-    http::finished_text(&reply["content"], &reply["stop_reason"])
+    let schema_field =
+        format!(r#""output_config":{{"format":{{"type":"json_schema","schema":{ANSWER_SCHEMA}}}}}"#);
+    let api = Api::Anthropic;
+    let reply = ModelRequest { api, body, schema_field }.send(settings, request, output)?;
+    http::check_finished(&reply["stop_reason"], settings)?;
+    let content = reply.get("content");
+    content.map(http::text_of).ok_or_else(|| http::broken_reply("it has no `content`"))
 }

@@ -206,7 +206,7 @@ fn read_reply(reply: &Value, candidate: &Value) -> Result<Answer, ExecutorFailur
         .map_err(|_| malformed("the result has no verdict"))?;
     let findings = result["findings"].as_array().into_iter().flatten();
     let findings = findings.map(read_finding).collect::<Result<_, _>>()?;
-    let answer = Answer { verdict, findings };
+    let answer = Answer::new(verdict, findings);
     check_consistency(reply, &answer, candidate)?;
     Ok(answer)
 }

@@ -56,10 +56,7 @@ const STOCK_PHRASES: [&str; 6] = [
 
 /// Finds nothing.
 pub fn silent() -> Answer {
-    Answer {
-        verdict: Verdict::Clean,
-        findings: Vec::new(),
-    }
+    Answer::new(Verdict::Clean, Vec::new())
 }
 
 /// Quotes the goal, each criterion and the diff.
@@ -96,10 +93,7 @@ pub fn shotgun(request: &Request) -> Result<Answer, ExecutorFailure> {
 }
 
 fn changes_required(findings: impl Iterator<Item = Finding>) -> Answer {
-    Answer {
-        verdict: Verdict::ChangesRequired,
-        findings: findings.take(MAX_FINDINGS).collect(),
-    }
+    Answer::new(Verdict::ChangesRequired, findings.take(MAX_FINDINGS).collect())
 }
 
 fn blocking_finding(title: &str, detail: &str) -> Finding {

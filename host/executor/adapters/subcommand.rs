@@ -9,7 +9,7 @@ use super::adapter::{Adapter, AdapterSettings, Run, ToolOutput};
 use crate::base::FORMAT;
 use crate::base::money::Usd;
 use crate::base::text::{name_of, tail};
-use crate::executor::protocol::answer::{Answer, Usage};
+use crate::executor::protocol::answer::{Answer, Scan, Usage};
 use crate::executor::protocol::payload::{Purpose, Request};
 use crate::ledger::ExecutorFailure;
 
@@ -70,13 +70,20 @@ pub fn answer(settings: &str, input: impl Read, output: impl Write) -> Result<()
     }
     let read_text = |text: String| match request.kind {
         Purpose::Review => Answer::from_text(&text).map(Body::Review),
-        Purpose::Task | Purpose::Question => Ok(Body::Text { text }),
+        Purpose::Task => Ok(Body::Text { text }),
+        // A simulated developer's thinking may recite its brief, which the agent must not see.
+        Purpose::Question => Ok(Body::Text {
+            text: Scan::of(&text).without_thinking(),
+        }),
     };
-    let body = match adapter.run {
+    let mut body = match adapter.run {
         Run::Review(review) => review(&settings, &request, &mut tool_output).map(Body::Review),
         Run::Text(ask) => ask(&settings, &request, &mut tool_output).and_then(read_text),
         Run::Directly => anyhow::bail!("a plain command needs no adapter"),
     };
+    if let Ok(Body::Review(answer)) = &mut body {
+        answer.repairs.add(&tool_output.repairs);
+    }
     let reply = AdapterReply {
         format: FORMAT,
         body: body.unwrap_or_else(Body::from),

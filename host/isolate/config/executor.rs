@@ -24,6 +24,9 @@ pub struct ExecutorSpec {
     pub key_env: Option<String>,
     /// The limit on output tokens, for a request that sets none.
     pub max_tokens: Option<u64>,
+    /// With `false`, the HTTP adapters do not ask for structured output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub structured_output: Option<bool>,
     /// A folder of documents that the adapter sends with every request.
     pub contracts: Option<PathBuf>,
     /// The paths that the executor may read.

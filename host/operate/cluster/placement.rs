@@ -62,7 +62,12 @@ impl Placement<'_> {
     ) -> Result<RunOutcome> {
         // `components` drops a trailing slash.
         let shards_dir = out.components().as_path().with_added_extension("shards");
-        let plan = launcher.prepare(request, frozen, &[out, &shards_dir])?;
+        let mut plan = launcher.prepare(request, frozen, &[out, &shards_dir])?;
+        if !matches!(self, Self::Local(_))
+            && let Ok(submitted) = LockFile::read(&shards_dir.join(SUBMITTED_LOCK))
+        {
+            plan.keep_request_of(&submitted.lock);
+        }
         match self {
             Self::Local(shard) => launcher.carry_out(&plan, out, *shard),
             Self::SlurmTask(shard) => {

@@ -62,8 +62,14 @@ pub(super) fn under_test(
     strata: &[&StratumId],
     vary: &[Setting],
 ) -> Result<Vec<String>, InputError> {
-    let identity =
-        |executor: &LockedExecutor| json!([executor.settings, executor.digest, executor.version]);
+    let identity = |executor: &LockedExecutor| {
+        json!([
+            executor.settings,
+            executor.digest,
+            executor.version,
+            executor.structured_output
+        ])
+    };
     let skill =
         |lock: &Lock, id: &StratumId| lock.strata[id].skill.as_ref().map(|skill| skill.digest);
     let mut differences = Vec::new();

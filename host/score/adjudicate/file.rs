@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{ReferralQueue, parse_ruling};
 use crate::base::digest::Digest;
@@ -20,11 +21,33 @@ struct Written {
     #[serde(default)]
     kind: RulingSource,
     reason: Option<String>,
+    /// A listed referral has more keys, and a person may add notes.
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
 }
 
 impl Written {
+    /// Refuses a key that was meant as one of those that are read, since it would be passed over.
+    fn check_keys(&self) -> Result<(), InputError> {
+        for (key, value) in &self.others {
+            let plain = key.trim().to_lowercase();
+            let resembles = |known: &&str| strsim::osa_distance(&plain, known) <= known.len() / 4;
+            let holds_ruling =
+                self.ruling.is_none() && value.as_str().and_then(parse_ruling).is_some();
+            let meant = ["ruling", "by", "kind", "reason"]
+                .into_iter()
+                .find(resembles);
+            if let Some(meant) = meant.or(holds_ruling.then_some("ruling")) {
+                let error = InputError::new(format!("unknown key `{key}`"));
+                return Err(error.hint(format!("did you mean `{meant}`?")));
+            }
+        }
+        Ok(())
+    }
+
     /// Returns `None` if the ruling has not been filled in.
     fn into_record(self, default_by: Option<&str>) -> Result<Option<RulingRecord>, InputError> {
+        self.check_keys()?;
         let Some(word) = self.ruling else {
             return Ok(None);
         };
@@ -86,5 +109,28 @@ impl ReferralQueue {
             errors.push(InputError::in_file(path, message));
         }
         Ok((rulings.into_values().collect(), errors))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_key_that_was_meant_to_be_read_is_not_passed_over() {
+        for (key, value, meant) in [
+            ("Ruling", "match", Some("ruling")),
+            ("rulng", "yes", Some("ruling")),
+            ("verdict", "no match", Some("ruling")),
+            ("Kind", "model-labelled", Some("kind")),
+            ("note", "ask Ada", None),
+        ] {
+            let line = json!({"id": Digest::of("a"), "ruling": null, key: value}).to_string();
+            let written: Written = serde_json::from_str(&line).unwrap();
+            let hint = written.into_record(None).err().and_then(|error| error.hint);
+            assert_eq!(hint, meant.map(|key| format!("did you mean `{key}`?")));
+        }
     }
 }

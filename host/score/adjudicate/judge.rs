@@ -10,7 +10,7 @@ use crate::base::digest::Digest;
 use crate::base::money::Usd;
 use crate::base::parallel::in_order;
 use crate::base::text::head;
-use crate::executor::judge::{self, Judge, JudgeError, JudgeSettings};
+use crate::executor::judge::{self, Judge, JudgeError, JudgeSettings, NotAsked};
 use crate::isolate::config::Config;
 use crate::isolate::sandbox::HiddenPaths;
 use crate::ledger::{Ruling, RulingRecord, RulingSource};
@@ -27,8 +27,11 @@ pub struct Hearing {
     pub ruled: usize,
     /// The reason for each call that gave no ruling. Those referrals stay open.
     pub unreadable: Vec<String>,
-    /// How many referrals the ceiling left no room for.
+    /// How many referrals were not put to the model.
     pub not_asked: usize,
+    /// Why the last of those was not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<NotAsked>,
     /// The total of all the run's calls of a judge, including earlier ones.
     pub charged_usd: Usd,
 }
@@ -74,7 +77,10 @@ pub fn hear(
                 queue.store(&mut files, &record)?;
                 records.push(record);
             }
-            Err(JudgeError::NoRoom) => hearing.not_asked += 1,
+            Err(JudgeError::NotAsked(why)) => {
+                hearing.not_asked += 1;
+                hearing.stopped = Some(why);
+            }
             Err(JudgeError::NoSingleReply { text }) => {
                 let text = head(text.trim(), 200);
                 let why = format!("no one ruling that bears the ticket: {text}");
@@ -147,8 +153,8 @@ impl judge::Question for ModelQuestion<'_> {
         INSTRUCTIONS.into()
     }
 
-    fn ticket_digest(&self) -> Option<Digest> {
-        Some(self.id)
+    fn ticket_digest(&self) -> Digest {
+        self.id
     }
 
     /// The model may rule more than once, if it rules the same way. The last reason is kept.

@@ -62,8 +62,9 @@ impl CaseGrader {
     }
 
     pub fn grade(&self, findings: &[Finding]) -> Result<Grades, GraderFailure> {
+        let located = findings.iter().map(|finding| self.sources.locate(finding));
         let review = grading::Review {
-            findings: findings.iter().cloned().map(convert::finding).collect(),
+            findings: located.map(convert::finding).collect(),
             ..self.case.clone()
         };
         let graded = self.grader.grade(&review);

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::cited_path::{Reading, readings};
 use crate::corpus::patch::Patch;
 use crate::corpus::review::Finding;
 use crate::corpus::tree::{Entry, Mode, Tree};
@@ -21,6 +22,19 @@ const MIN_QUOTE_BYTES: usize = 6;
 const MAX_QUOTE_PARTS: usize = 50;
 /// A quote may lie this many lines from the line that is cited.
 const LINE_TOLERANCE: usize = 10;
+
+/// What reviewers write in place of a file when they cite none.
+const NO_FILE: [&str; 9] = [
+    "",
+    ".",
+    "-",
+    "n/a",
+    "none",
+    "null",
+    "unknown",
+    "general",
+    "multiple files",
+];
 
 /// Captures the last name of a symbol such as `module.Type::method()`.
 static SYMBOL: LazyLock<Regex> =
@@ -58,24 +72,76 @@ impl Sources {
         }
     }
 
+    /// The finding with its file as the tree names it, and with the lines that were written after
+    /// the file's name. It is unchanged if no one file is meant.
+    pub fn locate(&self, finding: &Finding) -> Finding {
+        let mut located = finding.clone();
+        let readings = readings(finding.file.as_deref().unwrap_or_default());
+        let exact = readings.iter().find_map(|reading| {
+            let path = reading.paths().into_iter().find(|path| self.has(path))?;
+            Some((path, reading))
+        });
+        let by_ending = || {
+            readings.iter().find_map(|reading| {
+                let [path] = self.ending_with(reading)[..] else {
+                    return None;
+                };
+                Some((path, reading))
+            })
+        };
+        if let Some((path, reading)) = exact.or_else(by_ending) {
+            located.file = Some(path.to_owned());
+            if let (None, Some((first, last))) = (finding.line, reading.lines) {
+                located.line = Some(first);
+                located.end_line = Some(last);
+            }
+        }
+        located
+    }
+
+    fn has(&self, path: &str) -> bool {
+        self.candidate.get(path).is_some() || self.touched.contains(path)
+    }
+
+    /// The files that a path may mean if its first folders were left out. Changed ones come first.
+    fn ending_with(&self, reading: &Reading) -> Vec<&str> {
+        let ending = format!("/{}", reading.path);
+        let fits = |path: &&str| path.ends_with(&ending);
+        let touched: Vec<_> = self.touched_paths().filter(fits).collect();
+        if !touched.is_empty() {
+            return touched;
+        }
+        self.candidate
+            .paths()
+            .map(TreePath::as_str)
+            .filter(fits)
+            .collect()
+    }
+
+    /// Whether a citation that names no one file is still not made up.
+    fn is_vague(&self, cited: &str) -> bool {
+        let readings = readings(cited);
+        let is_folder = |path: &&str| self.candidate.is_dir(path.trim_end_matches('/'));
+        // A later reading may be only the first part of a path.
+        let names_folder = readings
+            .iter()
+            .take(3)
+            .any(|it| it.paths().iter().any(is_folder));
+        NO_FILE.contains(&cited.trim().to_lowercase().as_str())
+            || names_folder
+            || readings.iter().any(|it| !self.ending_with(it).is_empty())
+    }
+
     /// Returns `None` if the citation cannot be checked: the case has no tree, the finding cites no
-    /// file, or the file is not a text of moderate size.
+    /// one file, or the file is not a text of moderate size.
     fn verify(&self, finding: &Finding) -> Option<Result<(), CitationError>> {
         let base = self.base.as_ref()?;
-        let cited = finding.file.as_ref()?.trim().replace('\\', "/");
-        let paths = possible_paths(&cited);
-        let found = paths.iter().find_map(|&path| {
-            let old = base.get(path);
-            // A file that the change removes is cited as it was.
-            let entry = self.candidate.get(path).or(old)?;
-            Some((entry, old))
-        });
-        let Some((entry, old)) = found else {
-            let is_folder = |path: &&str| self.candidate.is_dir(path.trim_end_matches('/'));
-            if cited.is_empty() || paths.iter().any(is_folder) {
-                return None;
-            }
-            return Some(Err(CitationError::FileMissing));
+        let finding = &self.locate(finding);
+        let cited = finding.file.as_ref()?;
+        let old = base.get(cited);
+        // A file that the change removes is cited as it was.
+        let Some(entry) = self.candidate.get(cited).or(old) else {
+            return (!self.is_vague(cited)).then_some(Err(CitationError::FileMissing));
         };
         if entry.mode() == Mode::Symlink {
             return None;
@@ -93,30 +159,6 @@ fn checkable_text(entry: &Entry) -> Option<&str> {
     str::from_utf8(entry.bytes()).ok()
 }
 
-/// The paths in the tree that a reviewer may mean, most literal first. It may have added `:LINE`,
-/// started from the payload's folder or the file system's root, or copied a prefix from the diff.
-fn possible_paths(cited: &str) -> Vec<&str> {
-    let written = cited.trim_start_matches("./");
-    let without_lines = written
-        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '-')
-        .strip_suffix(':');
-    let mut paths = Vec::new();
-    for path in std::iter::once(written).chain(without_lines) {
-        paths.push(path);
-        if path.starts_with('/')
-            && let Some((_, in_tree)) = path.split_once("/tree/")
-        {
-            paths.push(in_tree);
-        }
-        for prefix in ["tree/", "a/", "b/"] {
-            if let Some(rest) = path.strip_prefix(prefix) {
-                paths.push(rest);
-            }
-        }
-    }
-    paths
-}
-
 /// `old_text` is the file before the change, if that differs: a reviewer may cite what was removed.
 fn verify_in_text(finding: &Finding, text: &str, old_text: &str) -> Result<(), CitationError> {
     let line = finding.line.map(|line| line as usize);
@@ -124,14 +166,14 @@ fn verify_in_text(finding: &Finding, text: &str, old_text: &str) -> Result<(), C
         return Err(CitationError::LineOutOfRange);
     }
     if let Some(symbol) = &finding.symbol
-        && let Some(parts) = SYMBOL.captures(symbol.trim())
+        && let Some(parts) = SYMBOL.captures(symbol.trim().trim_matches('`'))
         && !has_word(text, &parts[1])
         && !has_word(old_text, &parts[1])
     {
         return Err(CitationError::SymbolAbsent);
     }
     if let Some(quote) = &finding.quote
-        && !has_quote(text, old_text, quote, line)
+        && !has_quote(text, old_text, quote, finding)
     {
         return Err(CitationError::QuoteAbsent);
     }
@@ -143,11 +185,17 @@ fn has_word(text: &str, word: &str) -> bool {
         .any(|other| other == word)
 }
 
-/// Whether at least half of the quote's parts are near `line` in `text`, or anywhere in `old_text`.
-fn has_quote(text: &str, old_text: &str, quote: &str, line: Option<usize>) -> bool {
+/// Whether at least half of the quote's parts are near the lines cited in `text`, or anywhere in `old_text`.
+fn has_quote(text: &str, old_text: &str, quote: &str, finding: &Finding) -> bool {
     let reach = LINE_TOLERANCE + quote.lines().count();
-    let (skipped, taken) = match line {
-        Some(line) => (line.saturating_sub(reach), 2 * reach),
+    let (skipped, taken) = match finding.line {
+        Some(line) => {
+            let range = finding.end_line.unwrap_or(line).saturating_sub(line);
+            (
+                (line as usize).saturating_sub(reach),
+                2 * reach + range as usize,
+            )
+        }
         None => (0, usize::MAX),
     };
     let nearby_lines = text.lines().skip(skipped).take(taken);
@@ -162,6 +210,7 @@ fn has_quote(text: &str, old_text: &str, quote: &str, line: Option<usize>) -> bo
 fn quote_parts(quote: &str) -> Vec<String> {
     quote
         .lines()
+        .filter(|line| !line.starts_with("```") || line.trim_end().ends_with('`'))
         .flat_map(|line| line.trim_start_matches(['+', '-']).split("..."))
         .flat_map(|part| part.split('…'))
         .map(|part| remove_whitespace(part.trim_matches('`')))
@@ -180,17 +229,51 @@ mod tests {
     use crate::corpus::review::Severity;
 
     #[test]
-    fn a_path_may_be_written_in_several_ways() {
-        for cited in [
-            "./x/a.py",
-            "x/a.py:3-5",
-            "tree/x/a.py",
-            "b/x/a.py:3",
-            "/work/tree/x/a.py",
+    fn a_file_and_its_lines_may_be_cited_in_the_usual_ways() {
+        use Citation::{Fabricated, Unverifiable, Verified};
+        let text = format!("{}the_quote\n", "\n".repeat(39));
+        let tree = Tree::of(&[
+            ("x/a.py", &text),
+            ("x/b.py", ""),
+            ("y/b.py", ""),
+            ("c:1", ""),
+        ]);
+        let sources = Sources {
+            base: Some(tree.clone()),
+            candidate: tree,
+            touched: BTreeSet::new(),
+        };
+        for (cited, line, expected) in [
+            ("./x/a.py", None, Verified),
+            ("x\\a.py", None, Verified),
+            ("tree/x/a.py", None, Verified),
+            ("/work/tree/x/a.py", None, Verified),
+            ("file:///home/me/project/x/a.py", None, Verified),
+            ("x/a.py::total", None, Verified),
+            ("line 40 of x/a.py", None, Verified),
+            ("a.py:40", Some(40), Verified),
+            ("b/x/a.py:40:7", Some(40), Verified),
+            ("x/a.py:3-40", Some(3), Verified),
+            ("x/a.py#L3-L40", Some(3), Verified),
+            ("`x/a.py`, lines 3 to 40", Some(3), Verified),
+            ("x/a.py (line 40)", Some(40), Verified),
+            ("x/a.py:3", Some(3), Fabricated),
+            ("x/a.py:41", Some(41), Fabricated),
+            ("c:1", None, Fabricated),
+            ("z/a.py", None, Fabricated),
+            ("y/tree/x/a.py", None, Fabricated),
+            ("b.py", None, Unverifiable),
+            ("x/", None, Unverifiable),
+            ("N/A", None, Unverifiable),
         ] {
-            assert!(possible_paths(cited).contains(&"x/a.py"), "{cited}");
+            let finding = Finding {
+                file: Some(cited.into()),
+                quote: Some("```python\nthe_quote\n```".into()),
+                ..Finding::new("", "", Severity::Major)
+            };
+            let found = (sources.locate(&finding).line, sources.check(&finding).0);
+            assert_eq!(found, (line, expected), "{cited}");
         }
-        assert_eq!(possible_paths("y/tree/x/a.py"), ["y/tree/x/a.py"]);
     }
 
     #[test]

@@ -22,6 +22,10 @@ const INSTRUCTIONS: &str = r#"Score the documents in the JSON below on each of i
 
 Reply with one JSON object that has two keys: "ticket", copied from below, and "judgements", a list with an object for each criterion, in order. Each has "criterion", "score", "reason" (one sentence) and "passage": words copied exactly from one document, on which the score rests."#;
 
+/// A passage needs this many bytes of letters and digits: fewer if it has several words than if one.
+const MIN_PHRASE_BYTES: usize = 7;
+const MIN_WORD_BYTES: usize = 10;
+
 /// The text of each document, by its name.
 pub type Documents = BTreeMap<String, String>;
 
@@ -33,7 +37,7 @@ pub struct Judgement {
     pub score: u8,
     pub reason: String,
     pub passage: String,
-    /// Whether the passage really occurs in a document. If not, the score does not count.
+    /// Whether the passage is a real quotation from a document. If not, the score does not count.
     pub grounded: bool,
 }
 
@@ -123,8 +127,8 @@ impl Question for DimensionQuestion<'_> {
         format!("{}\n{INSTRUCTIONS}", self.preamble)
     }
 
-    fn ticket_digest(&self) -> Option<Digest> {
-        Some(Digest::of_json(&(self.dimension_id, &self.documents)))
+    fn ticket_digest(&self) -> Digest {
+        Digest::of_json(&(self.dimension_id, &self.documents))
     }
 
     /// The model may write its reply more than once, if it is the same each time.
@@ -175,13 +179,24 @@ impl<'a> DimensionQuestion<'a> {
                 criterion,
                 score,
                 reason: head(field("reason"), 1000),
-                grounded: passage.contains(char::is_alphanumeric)
-                    && documents.iter().any(|document| document.contains(&passage)),
+                grounded: documents.iter().any(|document| quotes(&passage, document)),
                 passage: head(&passage, 1000),
             });
         }
         Ok(judgements)
     }
+}
+
+/// Whether the passage is in the document, and is too long to be there by chance.
+fn quotes(passage: &str, document: &str) -> bool {
+    let letters = passage.chars().filter(|c| c.is_alphanumeric());
+    let length: usize = letters.map(char::len_utf8).sum();
+    let least = if passage.contains(' ') {
+        MIN_PHRASE_BYTES
+    } else {
+        MIN_WORD_BYTES
+    };
+    (length >= least && document.contains(passage)) || (length > 0 && passage == document)
 }
 
 fn collapse_whitespace(text: &str) -> String {
@@ -204,6 +219,9 @@ mod tests {
             ("clear", json!(4), "First this", Some((4, true))),
             ("clear", json!("5"), "Never said", Some((5, false))),
             ("clear", json!(1), ",", Some((1, false))),
+            ("clear", json!(1), "t", Some((1, false))),
+            ("clear", json!(1), "that", Some((1, false))),
+            ("clear", json!(1), "s, the", Some((1, false))),
             ("clear", json!(6), "First", None),
             ("clear", json!(2.5), "First", None),
             ("other", json!(4), "First", None),
