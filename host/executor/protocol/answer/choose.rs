@@ -53,10 +53,20 @@ pub fn reply_in(text: &str) -> Result<(Value, Repairs), ExecutorFailure> {
         .repairs
         .note_times(Repair::Thinking, scan.has_thinking.into());
     match found.object {
-        Ok(object) => Ok((object, found.repairs)),
+        Ok(object) => {
+            let lost = overwritten_findings(found.text, &object);
+            found.repairs.note_times(Repair::UnreadFinding, lost as u64);
+            Ok((object, found.repairs))
+        }
         Err(_) if found.is_cut => Err(malformed("the JSON is cut short")),
         Err(error) => Err(malformed(format!("not valid JSON: {error}"))),
     }
+}
+
+/// Counts the findings that were lost because a key was written twice, and only its last value kept.
+fn overwritten_findings(text: &str, object: &Value) -> usize {
+    let severities = |text: &str| text.matches("\"severity\":").count();
+    severities(text).saturating_sub(severities(&object.to_string()))
 }
 
 pub fn has_verdict_key(object: &Value) -> bool {

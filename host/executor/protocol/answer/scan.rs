@@ -162,6 +162,9 @@ fn read_object<'a>(text: &'a str, start: usize, repair_budget: &mut usize) -> (F
             length = length.max(repaired.length);
         }
     }
+    if object.is_err() {
+        resume = swallowed_at(&rest[..resume]).unwrap_or(resume);
+    }
     let ends_apart = object.is_err() || ends_apart(&rest[length..]);
     let found = Found {
         is_cut: object.is_err() && length == rest.len(),
@@ -171,6 +174,20 @@ fn read_object<'a>(text: &'a str, start: usize, repair_budget: &mut usize) -> (F
         repairs,
     };
     (found, start + resume)
+}
+
+/// Where a string that was left open in `broken` ran into the end of thinking, or into an object.
+fn swallowed_at(broken: &str) -> Option<usize> {
+    let has_mark = broken.contains(['<', '[', '◁']);
+    let thinking_end = has_mark.then(|| THINKING_END.find(broken)).flatten();
+    let before_key = broken.strip_suffix('"').map(str::trim_end);
+    let brace = before_key
+        .and_then(|text| text.strip_suffix('{'))
+        .map(str::len);
+    thinking_end
+        .map(|end| end.start())
+        .or(brace)
+        .filter(|at| *at > 0)
 }
 
 fn starts_apart(before: &str) -> bool {

@@ -168,6 +168,10 @@ impl<'a> Copier<'a> {
                 next => self.copy.push(next),
             }
         }
+        // No key needs such a repair. A quotation mark was left open, and has swallowed other text.
+        if lacks_escape && self.rest.trim_start().starts_with(':') {
+            return None;
+        }
         self.copy.push('"');
         self.repairs.note_times(Repair::Escape, lacks_escape.into());
         Some(())

@@ -47,6 +47,7 @@ fn prose_around_the_answer_changes_nothing() {
         format!("I read `if (x) {{ é }}` and {{\"a\": 1}}.\n\n{ANSWER}\nThat is all {{."),
         format!("For example {{\"verdict\": \"clean\"}}, but:\n{ANSWER}"),
         format!("{{{ANSWER}"),
+        format!("The key in {{\"name is open. {ANSWER}"),
         format!("The key in {{\"name is open.\n{ANSWER}"),
         format!("{ANSWER}\nWith the fix I would answer {CLEAN}."),
         format!("{ANSWER}\nI kept to the form {{\"verdict\": ...}} as asked."),
@@ -79,7 +80,10 @@ fn a_draft_in_thinking_is_never_the_answer() {
         ),
     ] {
         let thinking = format!("{start}Perhaps:\n{CLEAN}\nOr {{\"a. No.{end}");
-        let thinking = thinking.replace("No.", "\nNo.");
+        assert_same(
+            &format!("{}{ANSWER}", thinking.replace("No.", "\n")),
+            "1 thinking",
+        );
         assert_same(&format!("{thinking}{ANSWER}"), "1 thinking");
         assert_malformed(&format!("{thinking}It is wrong."));
     }
@@ -176,7 +180,7 @@ fn a_finding_keeps_its_words_and_its_place() {
 
 #[test]
 fn a_finding_that_is_not_graded_is_counted() {
-    for key in ["issues", "dismissed"] {
+    for key in ["issues", "dismissed", "findings"] {
         let text = ANSWER.replace("]}", &format!(r#"], "{key}": [{FINDING}]}}"#));
         assert_same(&text, "1 unread-finding");
     }
