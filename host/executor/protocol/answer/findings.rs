@@ -45,11 +45,12 @@ pub fn read(fields: &Fields, verdict: Option<Verdict>, repairs: &mut Repairs) ->
     }
     let needs_findings = reader.findings.is_empty() && verdict == Some(Verdict::ChangesRequired);
     for (key, value) in unlikely {
-        if needs_findings && count_findings(value, has_text) > 0 {
+        let rated = count_findings(value, |it| has_text(it) && has_key(it, words::SEVERITY));
+        let is_list = value.is_array() && count_findings(value, has_text) > 0;
+        if needs_findings && (rated > 0 || is_list) {
             reader.add_renamed(key, value);
         } else {
-            let unread = count_findings(value, |it| has_text(it) && has_key(it, words::SEVERITY));
-            reader.repairs.note_times(Repair::UnreadFinding, unread);
+            reader.repairs.note_times(Repair::UnreadFinding, rated);
         }
     }
     // The answer may be its own only finding.

@@ -186,6 +186,8 @@ fn a_finding_that_is_not_graded_is_counted() {
     }
     let praised = read(r#"{"verdict": "clean", "comments": ["Nice work"]}"#).unwrap();
     assert!(praised.findings.is_empty());
+    let passed_on = read(r#"{"verdict": "changes_required", "repairs": {"comment": 1}}"#).unwrap();
+    assert!(passed_on.findings.is_empty());
 }
 
 #[test]
