@@ -35,7 +35,8 @@ jobs:
           TRIGGER: ${{ github.event_name == 'schedule' && 'scheduled' || 'manual' }}
         run: |
           evalbox watch run corpus --store store --lane nightly --trigger "$TRIGGER" \
-            --revision "$GITHUB_SHA" --executor reviewer --max-cost 20 --max-attempt-cost 1
+            --revision "$GITHUB_SHA" --config evalbox.toml --executor reviewer \
+            --max-cost 20 --max-attempt-cost 1
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

@@ -35,6 +35,7 @@ const CONFINED: [(&[&str], &[&str]); 4] = [
             // The rest start the user's own git, gh, Slurm, pip and npm.
             "author/git.rs",
             "executor/task/repository.rs",
+            "isolate/config/trust.rs",
             "operate/",
             "runner/runtimes/",
         ],

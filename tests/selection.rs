@@ -16,7 +16,7 @@ values = ['prompt', 'tool']
 paths = { prompt = ['skill'], tool = ['skill/run.py'] }
 ";
 
-fn classified() -> Project {
+pub fn classified() -> Project {
     let project = Project::with_pattern_cases(5);
     write(
         project.path("corpus/corpus.toml"),

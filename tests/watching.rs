@@ -361,3 +361,14 @@ fn faulty_settings_are_refused_with_their_place() {
         run(flags).exits(2).says(why);
     }
 }
+
+#[test]
+fn a_publisher_whose_labels_are_dropped_finds_its_issues() {
+    let watched = WatchedProject::new(SETTINGS, "f");
+    watched.on_github(|github| github["drops_labels"] = true.into());
+    for _ in 0..2 {
+        watched.publish("--now 2100-01-01T00:00Z").exits(0);
+        assert_eq!(watched.states(), ["open"]);
+    }
+    assert_eq!(watched.github()["issues"][0]["labels"], json!([]));
+}

@@ -44,7 +44,7 @@ impl Repository<'_> {
     /// commit.
     fn git(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         tracing::debug!(repository = ?self.0, ?arguments, "running git");
-        let mut stdin = tempfile::tempfile()?;
+        let mut stdin = crate::base::scratch::unnamed_file()?;
         stdin.write_all(input)?;
         stdin.rewind()?;
         let output = Command::new("git")

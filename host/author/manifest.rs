@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::base::scratch::write_durably;
 use crate::corpus::draft::to_toml;
 use crate::corpus::{Corpus, GroundTruth, MANIFEST, Manifest, Stratum, StratumId};
 
@@ -25,12 +26,13 @@ pub(super) fn declare_stratum(
         tracing::info!(corpus = ?root, "making a corpus");
         // If git converted line ends, the diffs would no longer apply.
         fs::write(root.join(".gitattributes"), "* -text\n")?;
-        fs::write(path, text)?;
+        write_durably(&path, text.as_bytes())?;
     } else if !Corpus::open(root)?.manifest.strata.contains_key(id) {
         tracing::info!(stratum = ?id, "declaring a new stratum");
         // Appending keeps the author's comments and layout.
         let table = &text[text.find("\n[").expect("it has a stratum")..];
-        fs::write(&path, fs::read_to_string(&path)? + table)?;
+        let text = fs::read_to_string(&path)? + table;
+        write_durably(&path.canonicalize()?, text.as_bytes())?;
     }
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! Makes a case from commits, or from folders.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -13,6 +12,7 @@ use super::manifest::declare_stratum;
 use super::merge::{Merged, apply_edits};
 use super::support::{declare_support, oracle_paths};
 use crate::base::error::InputError;
+use crate::base::scratch::write_durably;
 use crate::base::text::some_of;
 use crate::check::oracle::run_state;
 use crate::check::syntax::grammar;
@@ -136,13 +136,10 @@ impl Versions {
 
 impl NewCase {
     /// Writes the case. Returns notes on what its author should check.
+    ///
+    /// If the very same case is there, as after a kill before it was checked, that is no error.
     pub fn write(&self) -> Result<Vec<String>> {
         let root = corpus_root(&self.case)?;
-        if self.case.symlink_metadata().is_ok() {
-            return Err(
-                InputError::in_file(&self.case, "exists already; nothing was written").into(),
-            );
-        }
         let mut notes = Vec::new();
         let versions = self.read_versions(&mut notes)?;
         let mut draft = self.start_draft(&versions)?;
@@ -185,9 +182,14 @@ impl NewCase {
             .map_err(|(error, _)| error)?;
         draft.base = Some(versions.base);
 
-        declare_stratum(&root, &draft.expect.stratum, ground_truth)?;
-        tracing::info!(case = ?self.case, "writing the case");
-        draft.write(&self.case)?;
+        if self.case.symlink_metadata().is_err() {
+            declare_stratum(&root, &draft.expect.stratum, ground_truth)?;
+            tracing::info!(case = ?self.case, "writing the case");
+            draft.write(&self.case)?;
+        } else if !draft.is_written_in(&self.case)? {
+            let message = "exists already; nothing was written";
+            return Err(InputError::in_file(&self.case, message).into());
+        }
         notes.dedup();
         Ok(notes)
     }
@@ -400,5 +402,8 @@ pub fn name_checks(runtimes: &Runtimes, corpus: &Corpus, id: &CaseId) -> Result<
     if let Some(oracle) = &mut expect.oracle {
         oracle.allow_skipped = trial.count(CheckStatus::Skipped);
     }
-    Ok(fs::write(case.path.join(EXPECT), to_toml(&expect)?)?)
+    Ok(write_durably(
+        &case.path.join(EXPECT),
+        to_toml(&expect)?.as_bytes(),
+    )?)
 }

@@ -1,6 +1,5 @@
 //! Plants faults: exact edits that turn a sound tree into review cases, with an unedited control.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
@@ -9,6 +8,7 @@ use serde::Deserialize;
 use super::manifest::declare_stratum;
 use crate::base::error::InputError;
 use crate::base::one_or_more::OneOrMore;
+use crate::base::scratch::remove_whole_dir;
 use crate::base::toml_file::TomlFile;
 use crate::corpus::draft::Draft;
 use crate::corpus::private::{Expectation, RootCause, ScriptedKind};
@@ -144,7 +144,7 @@ fn replace_planted(out: &Path, original: &CaseId, drafts: &[(CaseId, Draft)]) ->
         "replacing the planted cases"
     );
     for id in earlier {
-        fs::remove_dir_all(cases.join(id))?;
+        remove_whole_dir(&cases.join(id))?;
     }
     for (id, draft) in drafts {
         draft.write(&cases.join(id))?;

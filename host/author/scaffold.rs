@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::folder::corpus_root;
 use crate::base::error::InputError;
+use crate::base::scratch::write_durably;
 use crate::corpus::tree::Tree;
 use crate::corpus::{CHANGE, Corpus, EXPECT, FIX, MANIFEST, StratumId, patch};
 use crate::runner::samples::{Files, Language, Template};
@@ -48,15 +49,18 @@ pub fn write(case: &Path, language: Language) -> Result<Vec<PathBuf>> {
         files.extend(example_files(case, &template));
         example_expectation(&stratum.unwrap_or("correctness".into()), &template)
     };
-    for (path, _) in &files {
-        if path.symlink_metadata().is_ok() {
+    for (path, text) in &files {
+        // A file that is already as it should be may be from a command that was killed.
+        if path.symlink_metadata().is_ok()
+            && !fs::read(path).is_ok_and(|old| old == text.as_bytes())
+        {
             return Err(InputError::in_file(path, "exists already; nothing was written").into());
         }
     }
     files.push((case.join(EXPECT), expect));
     for (path, text) in &files {
         fs::create_dir_all(path.parent().unwrap_or(path))
-            .and_then(|()| fs::write(path, text))
+            .and_then(|()| write_durably(path, text.as_bytes()))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(files.into_iter().map(|(path, _)| path).collect())

@@ -11,6 +11,7 @@ use super::merge::apply_edits;
 use super::replace::Replacement;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
+use crate::base::scratch::{create_whole_dir, sweep_beside};
 use crate::base::text::some_of;
 use crate::base::toml_file::read_path;
 use crate::base::{FORMAT, MIB, json};
@@ -133,13 +134,13 @@ pub fn check_out(case: &Path, state: State, dir: &Path) -> Result<()> {
     if state == State::Fixed && case.expect.verdict == Some(Verdict::Clean) {
         return Err(InputError::in_file(&case.path, "a clean case has no fix").into());
     }
+    sweep_beside(dir);
     if dir.exists() && fs::remove_dir(dir).is_err() {
         return Err(InputError::in_file(dir, "exists, and is not an empty directory").into());
     }
-    trees
-        .get(state)
-        .write(dir)
-        .map_err(|error| InputError::in_file(dir, error))?;
+    if !std::path::absolute(dir)?.parent().is_some_and(Path::is_dir) {
+        return Err(InputError::in_file(dir, "its parent is not a directory").into());
+    }
     let marker = Marker {
         format: FORMAT,
         case: case.path,
@@ -147,7 +148,10 @@ pub fn check_out(case: &Path, state: State, dir: &Path) -> Result<()> {
         digest: trees.get(state).digest(),
         saving: None,
     };
-    marker.write(dir)
+    create_whole_dir(dir, |staged| {
+        trees.get(state).write(staged)?;
+        marker.write(staged)
+    })
 }
 
 /// Saves a folder that [`check_out`] made, and carries the edit into the later states.

@@ -9,11 +9,12 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::digest::Digest;
+use super::scratch::ScratchFile;
 
 const CHECKSUM_BYTES: usize = blake3::OUT_LEN;
 const LARGE_BYTES: u64 = 8 * super::MIB;
@@ -23,6 +24,8 @@ const LARGE_BYTES: u64 = 8 * super::MIB;
 pub enum Kind {
     /// Oracle outcomes, by receipt.
     Outcomes,
+    /// Why cases were found broken, if they were, by case.
+    Decisions,
     /// What `build` steps made, by tree, command and toolchain.
     Builds,
     /// Machine code, by the digest of its WebAssembly.
@@ -38,8 +41,9 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Outcomes,
+        Self::Decisions,
         Self::Builds,
         Self::Compiled,
         Self::Bytecode,
@@ -51,6 +55,7 @@ impl Kind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Outcomes => "outcomes",
+            Self::Decisions => "decisions",
             Self::Builds => "builds",
             Self::Compiled => "compiled",
             Self::Bytecode => "bytecode",
@@ -97,7 +102,7 @@ impl Cache {
             in_use.lock_shared()?;
             io::Result::Ok(in_use)
         };
-        let in_use = open().with_context(|| format!("cannot use the cache {}", root.display()))?;
+        let in_use = open().map_err(|cause| unusable(&root, cause))?;
         let in_use = Arc::new(in_use);
         Ok(Self { root, in_use })
     }
@@ -152,13 +157,13 @@ impl Cache {
     pub fn put(&self, kind: Kind, key: Digest, bytes: &[u8]) -> Result<()> {
         let path = self.path(kind, key);
         let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(self.dir(kind)?)?;
-            file.write_all(bytes)?;
-            file.write_all(checksum(key, bytes)?.as_bytes())?;
-            file.persist(&path)?;
-            io::Result::Ok(())
+            self.dir(kind)?;
+            let mut scratch = ScratchFile::beside(&path, 0o600)?;
+            scratch.file.write_all(bytes)?;
+            scratch.file.write_all(checksum(key, bytes)?.as_bytes())?;
+            scratch.replace(&path)
         };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        write().map_err(|cause| unusable(&self.root, cause))
     }
 
     /// Reads an entry as a value. One that another release wrote in another layout is a miss.
@@ -191,9 +196,12 @@ impl Cache {
 
     /// Locks an entry, so that no other process makes it until the returned file is dropped.
     pub fn lock(&self, kind: Kind, key: Digest) -> Result<File> {
-        let file = File::create(self.dir(kind)?.join(format!(".{key}.lock")))?;
-        file.lock()?;
-        Ok(file)
+        let lock = || {
+            let file = File::create(self.dir(kind)?.join(format!(".{key}.lock")))?;
+            file.lock()?;
+            Ok(file)
+        };
+        lock().map_err(|cause| unusable(&self.root, cause))
     }
 
     fn dir(&self, kind: Kind) -> io::Result<PathBuf> {
@@ -227,6 +235,14 @@ impl Cache {
         }
         Ok(())
     }
+}
+
+fn unusable(root: &Path, cause: io::Error) -> anyhow::Error {
+    anyhow!(
+        "cannot use the cache {}: {cause}\n\
+         hint: set EVALBOX_CACHE to a directory that you can write to, and that has room",
+        root.display()
+    )
 }
 
 fn checksum(key: Digest, content: impl Read) -> io::Result<blake3::Hash> {

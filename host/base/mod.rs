@@ -9,6 +9,8 @@ pub mod json;
 pub mod money;
 pub mod one_or_more;
 pub mod parallel;
+pub mod scratch;
+pub mod stopwatch;
 #[cfg(test)]
 pub mod testing;
 pub mod text;

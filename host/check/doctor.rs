@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, anyhow};
 use serde::Serialize;
 
+use crate::base::scratch::TempDirError;
 use crate::isolate::sandbox::{Enforcer, HiddenPaths, Policy, Sandbox};
 use crate::isolate::wasm::ENGINE;
 use crate::runner::samples::Language;
@@ -68,6 +69,17 @@ pub fn examine(runtimes: &Runtimes) -> Result<Vec<Finding>> {
 
 fn try_enforcer(enforcer: Enforcer) -> Finding {
     let sandbox = Sandbox::working(enforcer, &Policy::default(), &HiddenPaths::default());
+    if let Err(error) = &sandbox
+        && let Some(TempDirError { dir, cause }) = error.downcast_ref()
+    {
+        let error = anyhow!("cannot use {}: {cause}", dir.display());
+        return Finding::new(
+            Area::Enforcer,
+            enforcer.name(),
+            Err(error),
+            TempDirError::REMEDY,
+        );
+    }
     let detail = sandbox.map(|sandbox| match sandbox.landlock_abi {
         Some(abi) => format!("ABI {abi}; hides contents, but not whether a path exists"),
         None => "hides all that is not granted".into(),

@@ -59,7 +59,7 @@ pub(super) fn main(command: Command) -> Result<Exit> {
         Command::Clean {
             outcomes: true,
             json,
-        } => clean(cache, &[Kind::Outcomes], json)?,
+        } => clean(cache, &[Kind::Outcomes, Kind::Decisions], json)?,
         Command::Clean {
             outcomes: false,
             json,

@@ -59,7 +59,10 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let corpus = Corpus::open(&arguments.corpus)?;
     let ids = batch::select_tasks(&corpus, &arguments.select.selection())?;
     match arguments.cluster.placement().share_cases(&corpus, ids)? {
-        CaseWork::Done(listing) => print(&listing.rows()?, None, format),
+        CaseWork::Done {
+            listing,
+            worst_status,
+        } => Ok(print(&listing.rows()?, None, format)?.max(Exit::after_shards(worst_status))),
         CaseWork::ToDo { ids, parts } => {
             let jobs = arguments.jobs.get();
             let runtimes = arguments

@@ -55,8 +55,12 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let corpus = Corpus::open(&arguments.corpus)?;
     let ids = corpus.select(&arguments.select.selection())?;
     let (ids, parts) = match arguments.cluster.placement().share_cases(&corpus, ids)? {
-        CaseWork::Done(listing) => {
-            return print(&listing.rows()?, format, &corpus.path, allow_missing);
+        CaseWork::Done {
+            listing,
+            worst_status,
+        } => {
+            let exit = print(&listing.rows()?, format, &corpus.path, allow_missing)?;
+            return Ok(exit.max(Exit::after_shards(worst_status)));
         }
         CaseWork::ToDo { ids, parts } => (ids, parts),
     };
@@ -68,6 +72,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let depth = Depth {
         strength: arguments.strength,
         repeat: arguments.repeat,
+        ..Depth::default()
     };
     let mut printer = Printer::start(format, &corpus.path, parts)?;
     let mut exit = Exit::Success;

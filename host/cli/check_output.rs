@@ -40,7 +40,7 @@ pub struct Printer {
 impl Printer {
     /// Prints the start of the document. `parts` says which shard it is, if it is one.
     pub fn start(format: Format, corpus: &Path, parts: Option<Parts>) -> io::Result<Self> {
-        let mut out = io::stdout();
+        let mut out = terminal::raw_out();
         match format {
             Format::Json => {
                 write!(out, "{{\"format\": {FORMAT},")?;
@@ -72,20 +72,24 @@ impl Printer {
             CaseStatus::NoOracle => self.without_oracle += 1,
         }
         match self.format {
-            Format::Json => write!(io::stdout(), "{comma}\n{}", serde_json::to_string(report)?),
+            Format::Json => write!(
+                terminal::raw_out(),
+                "{comma}\n{}",
+                serde_json::to_string(report)?
+            ),
             Format::Text => write!(terminal::out(), "{}", text(report)),
-            Format::Junit => writeln!(io::stdout(), "{}", junit(report)),
-            Format::Github => write!(io::stdout(), "{}", github(report, &self.corpus)),
+            Format::Junit => writeln!(terminal::raw_out(), "{}", junit(report)),
+            Format::Github => write!(terminal::raw_out(), "{}", github(report, &self.corpus)),
         }
     }
 
     /// Prints the end of the document.
     pub fn finish(self) -> io::Result<()> {
         match self.format {
-            Format::Json => writeln!(io::stdout(), "\n]}}"),
-            Format::Junit => writeln!(io::stdout(), "</testsuite>\n</testsuites>"),
+            Format::Json => writeln!(terminal::raw_out(), "\n]}}"),
+            Format::Junit => writeln!(terminal::raw_out(), "</testsuite>\n</testsuites>"),
             Format::Text | Format::Github => writeln!(
-                io::stdout(),
+                terminal::raw_out(),
                 "\n{}: {} sound, {} broken, {} with no oracle",
                 count(self.total(), "case"),
                 self.sound,

@@ -1,6 +1,6 @@
 //! `evalbox compare`: says whether one run is better than another.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -71,7 +71,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     };
     match format {
         Format::Text => terminal::document(&comparison.document())?,
-        Format::Markdown => write!(io::stdout(), "{}", comparison.document().markdown())?,
+        Format::Markdown => write!(terminal::raw_out(), "{}", comparison.document().markdown())?,
         Format::Json => terminal::json(&comparison)?,
     }
     Ok(Exit::success_if(match arguments.fail_on {

@@ -151,6 +151,16 @@ impl Exit {
         }
     }
 
+    /// The least status of a command whose shards ended, at worst, with `status`.
+    fn after_shards(status: u8) -> Self {
+        match status {
+            // The joined results say whether there is a problem.
+            0 | 1 => Self::Success,
+            2 => Self::BadInput,
+            _ => Self::Failed,
+        }
+    }
+
     /// This status, raised to `BadInput` if some of the input was bad.
     fn or_bad_input(self, has_bad_input: bool) -> Self {
         if has_bad_input {
@@ -182,13 +192,23 @@ fn report_error(error: &anyhow::Error) -> Exit {
     // A reader that has seen enough, such as `head`, needs no message.
     let io_error = error.downcast_ref::<io::Error>();
     if io_error.map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
-        terminal::error(&format!("{error:#}"));
+        terminal::error(&with_disk_hint(format!("{error:#}")));
     }
     if error.is::<InputError>() {
         Exit::BadInput
     } else {
         Exit::Failed
     }
+}
+
+/// Adds a hint to an error that tells of a full disk, unless it has one.
+fn with_disk_hint(mut message: String) -> String {
+    let mentions = |code| message.contains(&io::Error::from_raw_os_error(code).to_string());
+    if (mentions(libc::ENOSPC) || mentions(libc::EDQUOT)) && !message.contains("\nhint: ") {
+        message += "\nhint: make room and give the same command again; \
+            besides its output, evalbox writes to TMPDIR and to its cache";
+    }
+    message
 }
 
 fn dispatch(command: Command) -> Result<Exit> {

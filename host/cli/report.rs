@@ -1,7 +1,7 @@
 //! `evalbox report`: prints a run's figures, or its attempts.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -83,10 +83,14 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let document = || report.document(arguments.by_case);
     match format {
         Format::Json => terminal::json(&report)?,
-        Format::Markdown => write!(io::stdout(), "{}", document().markdown())?,
+        Format::Markdown => write!(terminal::raw_out(), "{}", document().markdown())?,
         Format::Html => {
             let details = read::details(&run, &evidence, &[])?;
-            write!(io::stdout(), "{}", page(&report, &evidence, &details))?;
+            write!(
+                terminal::raw_out(),
+                "{}",
+                page(&report, &evidence, &details)
+            )?;
         }
         Format::Text | Format::Csv => terminal::document(&document())?,
     }

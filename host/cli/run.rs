@@ -168,6 +168,10 @@ fn print_plan_notes(plan: &Plan) {
             "bubblewrap does not work here, so the sandbox is Landlock, which hides less; see `evalbox doctor`",
         );
     }
+    let broken = plan.lock.origin.broken_cases.iter();
+    terminal::warnings(broken.map(|(id, code)| {
+        format!("{id} is run, but its oracle is broken ({code}); `evalbox oracle check` says why")
+    }));
     terminal::errors(plan.cases.unreadable.values());
 }
 

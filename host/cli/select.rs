@@ -11,6 +11,7 @@ use super::flags::{JudgeFlags, SelectionFlags, key_value};
 use super::{Exit, terminal};
 use crate::base::text::{name_of, some_of};
 use crate::corpus::{CaseId, Corpus};
+use crate::isolate::sandbox::interrupted;
 use crate::operate::select::change::Change;
 use crate::operate::select::shadow::{Fraction, validate};
 use crate::operate::select::{Outcome, Selected, select};
@@ -55,7 +56,12 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         model: arguments.classifier.settings(),
         config: arguments.classifier.machine.config.as_deref(),
     };
-    let classifier = change.classify(&corpus)?;
+    let classifier = change.classify(&corpus);
+    if interrupted() {
+        terminal::error("evalbox was told to stop, so no case was selected");
+        return Ok(Exit::FoundProblem);
+    }
+    let classifier = classifier?;
     if !classifier.dropped.is_empty() {
         let dropped = some_of(&classifier.dropped);
         terminal::warning(&format!("the taxonomy lacks {dropped}"));

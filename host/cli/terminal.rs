@@ -7,6 +7,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use rustix::fs::FileType;
 use serde::Serialize;
 
 use crate::base::FORMAT;
@@ -23,7 +24,36 @@ pub const BOLD: Style = Style::new().bold();
 
 /// Standard output, with styles only where it is a terminal.
 pub fn out() -> impl Write {
-    anstream::stdout()
+    Stdout(anstream::stdout())
+}
+
+/// Standard output, for bytes that must pass unchanged.
+pub fn raw_out() -> impl Write {
+    Stdout(io::stdout())
+}
+
+/// Drops what is written once the terminal has been closed, so that the command still finishes.
+struct Stdout<W>(W);
+
+impl<W: Write> Write for Stdout<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write_all(bytes).or_else(excuse_closed_terminal)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush().or_else(excuse_closed_terminal)
+    }
+}
+
+/// A closed terminal gives the same error as a failing disk, but it is a character device.
+fn excuse_closed_terminal(error: io::Error) -> io::Result<()> {
+    let is_device = rustix::fs::fstat(io::stdout())
+        .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::CharacterDevice);
+    if is_device && error.raw_os_error() == Some(libc::EIO) {
+        return Ok(());
+    }
+    Err(error)
 }
 
 /// Like [`plain`], with every line after the first indented.
@@ -69,7 +99,7 @@ fn print_message(style: Style, label: &str, message: &str) {
 /// Prints a JSON document with its keys in the order of its fields.
 pub fn json(document: &impl Serialize) -> io::Result<()> {
     let text = serde_json::to_string_pretty(document)?;
-    writeln!(io::stdout(), "{text}")
+    writeln!(raw_out(), "{text}")
 }
 
 /// Prints the fields of `body` and the key `format` as one JSON document, with the keys sorted at
@@ -89,7 +119,7 @@ pub fn versioned_json(body: &impl Serialize) -> io::Result<()> {
 }
 
 pub fn json_line(document: &impl Serialize) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", serde_json::to_string(document)?)
+    writeln!(raw_out(), "{}", serde_json::to_string(document)?)
 }
 
 /// Prints CSV or TSV, under a row of the fields' names.
@@ -109,7 +139,7 @@ pub fn delimited(delimiter: u8, rows: &[impl Serialize]) -> anyhow::Result<()> {
     for record in reader.records() {
         writer.write_record(record?.iter().map(escape_cell))?;
     }
-    Ok(io::stdout().write_all(&writer.into_inner()?)?)
+    Ok(raw_out().write_all(&writer.into_inner()?)?)
 }
 
 /// Keeps a cell from acting as a spreadsheet's formula, or on a terminal.

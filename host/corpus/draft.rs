@@ -12,6 +12,7 @@ use super::private::Expectation;
 use super::public::Brief;
 use super::tree::Tree;
 use super::{CHANGE, EXPECT, FIX};
+use crate::base::scratch::{ScratchDir, create_whole_dir};
 
 pub struct Draft {
     pub brief: Brief,
@@ -37,9 +38,9 @@ impl Draft {
         }
     }
 
-    /// Writes the case into the new folder `dir`.
+    /// Writes the case into the new folder `dir`, which appears whole or not at all.
     pub fn write(&self, dir: &Path) -> Result<()> {
-        let write = || {
+        let write = |dir: &Path| {
             fs::create_dir(dir)?;
             fs::create_dir(dir.join("private"))?;
             fs::write(dir.join("case.toml"), to_toml(&self.brief)?)?;
@@ -59,7 +60,18 @@ impl Draft {
             }
             anyhow::Ok(())
         };
-        write().with_context(|| format!("cannot write {}", dir.display()))
+        create_whole_dir(dir, |staged| {
+            write(staged).with_context(|| format!("cannot write {}", dir.display()))
+        })
+    }
+
+    /// Whether `dir` holds just what [`Self::write`] would put there.
+    pub fn is_written_in(&self, dir: &Path) -> Result<bool> {
+        let scratch = ScratchDir::beside(dir)?;
+        let copy = scratch.path().join("case");
+        self.write(&copy)?;
+        let digest = |dir| Tree::read_path(dir).map(|tree| tree.digest()).ok();
+        Ok(digest(dir).is_some_and(|found| Some(found) == digest(&copy)))
     }
 }
 

@@ -116,8 +116,8 @@ pub struct Appender {
     path: PathBuf,
     file: File,
     last: Digest,
-    /// After a failed write the file may end in a torn record, and nothing may follow that.
-    is_torn: bool,
+    /// Why a write failed. The file may then end in a torn record, and nothing may follow that.
+    torn_by: Option<String>,
 }
 
 impl Appender {
@@ -145,7 +145,7 @@ impl Appender {
             path,
             file,
             last,
-            is_torn: false,
+            torn_by: None,
         })
     }
 
@@ -168,7 +168,9 @@ impl Appender {
 
     fn write<T: Serialize>(&mut self, record: &T, sync: bool) -> Result<()> {
         let cannot = || format!("cannot write {}", self.path.display());
-        anyhow::ensure!(!self.is_torn, cannot());
+        if let Some(cause) = &self.torn_by {
+            anyhow::bail!("{}: {cause}", cannot());
+        }
         let mut line = serde_json::to_vec(&Stored {
             format: FORMAT,
             record,
@@ -180,7 +182,7 @@ impl Appender {
             .file
             .write_all(&line)
             .and_then(|()| if sync { self.file.sync_data() } else { Ok(()) });
-        self.is_torn = written.is_err();
+        self.torn_by = written.as_ref().err().map(ToString::to_string);
         written.with_context(cannot)
     }
 }

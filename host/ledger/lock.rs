@@ -65,6 +65,9 @@ pub struct Origin {
     pub strata_not_run: Vec<StratumId>,
     /// The `--expose`, `--env` and `--allow-host` that were added to the executor's own.
     pub grants: ExecutorSpec,
+    /// The cases that were found to be broken, each with the code of its first reason.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub broken_cases: BTreeMap<CaseId, String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

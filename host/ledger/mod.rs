@@ -24,7 +24,7 @@ mod split;
 mod tests;
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -42,6 +42,8 @@ pub use self::split::Split;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::money::Usd;
+use crate::base::scratch::sweep;
+pub use crate::base::scratch::write_durably;
 use crate::base::toml_file::read_path;
 use crate::base::{MIB, json};
 
@@ -125,6 +127,8 @@ impl RunDir {
         for dir in [LEDGER, OUTPUT, GRADES] {
             fs::create_dir_all(path.join(dir)).with_context(cannot)?;
         }
+        sweep(path);
+        sweep(&path.join(OUTPUT));
         claim.sync_all().with_context(cannot)?;
         Ok(Self {
             _claim: Some(claim),
@@ -378,20 +382,4 @@ impl RunDir {
         }
         Ok(bytes)
     }
-}
-
-/// Writes a file so that it appears whole or not at all, and survives a loss of power.
-pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    let path = std::path::absolute(path)?;
-    let dir = path.parent().unwrap_or(&path);
-    let mut builder = tempfile::Builder::new();
-    let mut file = builder
-        .prefix(UNFINISHED)
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(dir)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_data()?;
-    file.persist(&path)?;
-    File::open(dir)?.sync_all()
 }

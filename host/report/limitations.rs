@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{CaseEvidence, Evidence, Report};
 use crate::base::text::{count, some_of};
-use crate::corpus::GroundTruth;
+use crate::corpus::{CaseId, GroundTruth};
 use crate::ledger::lock::{Lock, LockedStratum};
 use crate::ledger::{Repair, Solution};
 
@@ -27,6 +27,18 @@ impl Limitations {
     pub fn add(&mut self, code: &'static str, message: impl Into<String>) {
         let message = message.into();
         self.0.push(Limitation { code, message });
+    }
+
+    /// Names every one of these cases, each with the code of its reason.
+    pub fn add_broken_oracles<'a>(
+        &mut self,
+        cases: impl IntoIterator<Item = (&'a CaseId, &'a String)>,
+    ) {
+        let names = Vec::from_iter(cases.into_iter().map(|(id, code)| format!("{id} ({code})")));
+        if !names.is_empty() {
+            let text = "These cases' oracles were found broken, so their answers are unproven";
+            self.add("broken-oracles", format!("{text}: {}.", names.join(", ")));
+        }
     }
 
     /// Adds `text` followed by the first few names. Does nothing if there are no names.
@@ -246,6 +258,7 @@ fn add_calibration(list: &mut Limitations, evidence: &Evidence) {
 }
 
 fn add_strata(list: &mut Limitations, lock: &Lock) {
+    list.add_broken_oracles(&lock.origin.broken_cases);
     let strata_where = |applies: fn(&LockedStratum) -> bool| {
         lock.strata
             .iter()

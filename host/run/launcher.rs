@@ -1,5 +1,6 @@
 //! The steps from a request to a finished run, which `run`, `freeze` and `watch` share.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -9,6 +10,9 @@ use super::execute::{Event, RunOptions, execute};
 use super::plan::Plan;
 use super::request::RunRequest;
 use crate::base::error::InputError;
+use crate::base::text::name_of;
+use crate::check::oracle::screen;
+use crate::corpus::CaseId;
 use crate::isolate::sandbox;
 use crate::ledger::lock::Lock;
 use crate::ledger::shard::Shard;
@@ -111,8 +115,21 @@ impl Launcher<'_> {
 
     fn plan(&self, request: RunRequest, hidden: &[&Path]) -> Result<Plan> {
         let runtimes = (self.make_runtimes)(&sandbox::real_path(&request.corpus))?;
-        let plan = Plan::new(request, runtimes, hidden)?;
+        let mut plan = Plan::new(request, runtimes, hidden)?;
+        plan.lock.origin.broken_cases = broken_cases(&plan);
         (self.on_event)(Event::Planned(&plan));
         Ok(plan)
     }
+}
+
+/// The code of the reason for each case that a quick look shows to be broken. The cases of a scored
+/// stratum have passed the full check already.
+fn broken_cases(plan: &Plan) -> BTreeMap<CaseId, String> {
+    let cases = plan.lock.cases.iter();
+    let unscored = cases.filter(|(_, case)| !plan.lock.strata[&case.stratum].scored);
+    let ids: Vec<_> = unscored.map(|(id, _)| id).collect();
+    let broken = screen(&plan.runtimes, &plan.cases.corpus, &ids).into_iter();
+    broken
+        .map(|(id, reason)| (id, name_of(&reason.code)))
+        .collect()
 }

@@ -87,6 +87,7 @@ impl LockInputs<'_> {
             kind: request.selection.kind,
             strata_not_run: not_run.cloned().collect(),
             grants: request.grants.clone(),
+            broken_cases: Default::default(),
         })
     }
 

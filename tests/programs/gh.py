@@ -51,13 +51,18 @@ match [arguments.method, *url.path.removeprefix("repos/acme/reviewer/").split("/
     case ["GET", "labels"]:
         show([{"name": name} for name in state["labels"]])
     case ["GET", "issues"]:
-        labelled = [each for each in state["issues"] if {"name": query["labels"]} in each["labels"]]
-        show([each for each in labelled if query.get("state", "open") in ("all", each["state"])])
+        found = state["issues"]
+        if "labels" in query:
+            found = [each for each in found if {"name": query["labels"]} in each["labels"]]
+        if "creator" in query:
+            found = [each for each in found if each["user"] == {"login": query["creator"]}]
+        show([each for each in found if query.get("state", "open") in ("all", each["state"])])
     case ["GET", "issues", number, "comments"]:
         show([each for each in state["comments"] if each["issue"] == int(number)])
     case ["POST", "issues"]:
         issue = add("issues")
-        write(issue, number=issue["id"], state="open", labels=[{"name": n} for n in body["labels"]])
+        labels = [] if state.get("drops_labels") else body["labels"]
+        write(issue, number=issue["id"], state="open", labels=[{"name": n} for n in labels])
     case ["POST", "issues", number, "comments"]:
         write(add("comments"), issue=int(number))
     case ["PATCH", "issues", "comments", number]:

@@ -15,6 +15,7 @@ use self::source::Source;
 use self::writer::CorpusWriter;
 pub use self::writer::Imported;
 use crate::base::error::InputError;
+use crate::base::scratch::{create_whole_dir, sweep_beside};
 
 /// Declares each named module, and puts its `IMPORTER` in `Format::ALL`.
 macro_rules! importers {
@@ -92,6 +93,7 @@ pub fn import(
         let names: Vec<_> = takers.map(|other| other.name).collect();
         return Err(InputError::new(format!("only {} has --solutions", names.join(" or "))).into());
     }
+    sweep_beside(out);
     if out.exists() && !is_empty_directory(out) {
         let error = InputError::in_file(out, "exists, and is not an empty directory");
         return Err(error.hint("give --out a new one").into());
@@ -100,20 +102,17 @@ pub fn import(
 
     let absolute = std::path::absolute(out)?;
     let parent = absolute.parent().unwrap_or("".as_ref());
-    let cannot_write = || format!("cannot write {}", out.display());
-    fs::create_dir_all(parent).with_context(cannot_write)?;
-    let staging = tempfile::tempdir_in(parent).with_context(cannot_write)?;
-    let staged = staging.path().join("corpus");
-
-    let mut imported = Vec::new();
-    for SourceCorpus { name, source } in (importer.find_corpora)(source)? {
-        tracing::info!(format = importer.name, source = ?source.path, "importing a corpus");
-        let mut writer = CorpusWriter::new(importer.name, staged.join(&name), out.join(&name))?;
-        (importer.convert)(&source, &Options { solutions }, &mut writer)?;
-        imported.push(writer.finish(&source)?);
-    }
-    fs::rename(staged, out).with_context(cannot_write)?;
-    Ok(imported)
+    fs::create_dir_all(parent).with_context(|| format!("cannot write {}", out.display()))?;
+    create_whole_dir(out, |staged| {
+        let mut imported = Vec::new();
+        for SourceCorpus { name, source } in (importer.find_corpora)(source)? {
+            tracing::info!(format = importer.name, source = ?source.path, "importing a corpus");
+            let mut writer = CorpusWriter::new(importer.name, staged.join(&name), out.join(&name))?;
+            (importer.convert)(&source, &Options { solutions }, &mut writer)?;
+            imported.push(writer.finish(&source)?);
+        }
+        Ok(imported)
+    })
 }
 
 fn is_empty_directory(path: &Path) -> bool {

@@ -6,11 +6,15 @@ use super::case_oracle::CaseOracle;
 use super::proof::Proof;
 use super::reason::{Code, Reason};
 use super::strength::Strength;
-use super::{check_ids, claims, layout, repeats, strength, support_edits};
+use super::{check_ids, claims, layout, repeats, screen, strength, support_edits};
+use crate::base::stopwatch::Stopwatch;
 use crate::base::text::some_of;
+use crate::corpus::oracle_spec::Runtime;
 use crate::corpus::{Case, States};
 use crate::runner::Runtimes;
 
+/// How long a native oracle may take and still count as quick.
+const QUICK_SECONDS: u64 = 3;
 const NO_BASE_WARNING: &str = "it has no base/, so no oracle or validation claim can run";
 const EXIT_STATUS_WARNING: &str = "its only check is an exit status, which cannot show what ran, \
     or tell a failed test from a broken command: have it write JUnit XML, TAP, libtest or \
@@ -23,6 +27,18 @@ pub struct Depth {
     pub strength: bool,
     /// How many times each state runs.
     pub repeat: u64,
+    pub oracles: Oracles,
+}
+
+/// Which oracles are run. A case's files are always checked.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Oracles {
+    /// All, and the validation claims too.
+    #[default]
+    All,
+    /// Those that need nothing fetched, built or granted. A native one gets only a few seconds.
+    QuickOnes,
+    None,
 }
 
 /// Whether a case is valid, and the evidence.
@@ -38,6 +54,8 @@ pub struct Decision {
     pub proof: Option<Proof>,
     /// `None` unless it was asked for and the case is otherwise sound.
     pub strength: Option<Strength>,
+    /// Whether the oracle was given up on, because only quick ones were asked for.
+    pub was_cut_short: bool,
 }
 
 /// Decides whether a case is valid.
@@ -63,11 +81,14 @@ pub fn decide(runtimes: &Runtimes, case: &Case, depth: Depth) -> Result<Decision
     for reason in &decision.reasons {
         tracing::debug!(case = ?case.path, code = ?reason.code, "the case is broken");
     }
+    if depth.oracles == Oracles::All {
+        screen::remember(runtimes, case, &decision);
+    }
     Ok(decision)
 }
 
 impl Decision {
-    fn has_reason(&self, code: Code) -> bool {
+    pub(super) fn has_reason(&self, code: Code) -> bool {
         self.reasons.iter().any(|reason| reason.code == code)
     }
 
@@ -82,10 +103,16 @@ impl Decision {
             self.reasons = layout::reasons(case, &oracle.spec, states);
             // With a wrong layout, the oracle would run on other bytes than the case shows.
             if self.reasons.is_empty() {
-                self.check_oracle(&oracle, depth)?;
+                match depth.oracles {
+                    Oracles::All => self.check_oracle(&oracle, depth)?,
+                    Oracles::QuickOnes if runtimes.is_prepared_for(&oracle.spec) => {
+                        self.check_oracle_quickly(case, oracle)?;
+                    }
+                    Oracles::QuickOnes | Oracles::None => {}
+                }
             }
         }
-        if !self.has_reason(Code::MissingToolchain) {
+        if depth.oracles == Oracles::All && !self.has_reason(Code::MissingToolchain) {
             let claims = claims::check(runtimes, case, &states.candidate)?;
             self.reasons.extend(claims.reasons);
             self.warnings.extend(claims.warnings);
@@ -103,6 +130,26 @@ impl Decision {
             self.challenge(oracle, &proof, depth)?;
         }
         self.proof = Some(proof);
+        Ok(())
+    }
+
+    /// Takes only the proof's own reasons, and none if a native oracle turns out to be slow.
+    fn check_oracle_quickly(&mut self, case: &Case, mut oracle: CaseOracle) -> Result<()> {
+        let is_native = oracle.spec.runtime == Runtime::Process;
+        // Grading runs a task's oracle anyway, and a native result is not cached.
+        if is_native && case.expect.expected().is_task() {
+            return Ok(());
+        }
+        if is_native {
+            oracle.spec.limits.seconds = oracle.spec.limits.seconds.min(QUICK_SECONDS);
+        }
+        let started = Stopwatch::start();
+        let proof = oracle.prove()?;
+        self.was_cut_short = is_native && started.elapsed().as_secs() >= QUICK_SECONDS;
+        if !self.was_cut_short {
+            self.reasons = proof.reasons();
+            self.proof = Some(proof);
+        }
         Ok(())
     }
 

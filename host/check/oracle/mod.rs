@@ -15,6 +15,7 @@ mod proof;
 mod reason;
 mod repeats;
 mod report;
+mod screen;
 mod strength;
 mod support_edits;
 
@@ -24,4 +25,5 @@ pub use self::files::{OracleFiles, Role};
 pub use self::proof::{CandidateResult, Proof, ReferenceResult, Unjudgeable};
 pub use self::reason::Code;
 pub use self::report::{CaseReport, CaseStatus, StateReport, check};
+pub use self::screen::screen;
 pub use self::strength::Strength;

@@ -13,12 +13,12 @@ use clap::Args;
 pub use self::cluster::ClusterFlags;
 pub use self::judge::JudgeFlags;
 pub use self::run::RunFlags;
-use super::{choice, progress};
+use super::{choice, progress, terminal};
 use crate::base::error::InputError;
 use crate::corpus::public::Kind;
 use crate::corpus::{CaseId, Selection, StratumId};
 use crate::executor::config;
-use crate::isolate::config::Config;
+use crate::isolate::config::{Config, UNTRUSTED_FILE};
 use crate::isolate::sandbox::Enforcer;
 use crate::runner::{Runtimes, Settings};
 
@@ -74,7 +74,11 @@ pub struct MachineFlags {
 
 impl MachineFlags {
     pub fn load_config(&self, corpus: Option<&Path>) -> Result<Config, InputError> {
-        config::load(self.config.as_deref(), corpus)
+        let config = config::load(self.config.as_deref(), corpus)?;
+        if config.has_untrusted_file {
+            terminal::warning(UNTRUSTED_FILE);
+        }
+        Ok(config)
     }
 
     /// Makes the runtimes that run oracles. They show a spinner during slow set-up.

@@ -10,6 +10,9 @@ use crate::base::text::head;
 use crate::corpus::TreePath;
 
 const REMAKE: &str = "make the diff again with `git diff --binary`";
+/// git's settings `diff.noprefix` and `diff.mnemonicPrefix` change the prefixes unless they are given.
+const REMAKE_WITH_PREFIXES: &str =
+    "make the diff again with `git diff --binary --src-prefix=a/ --dst-prefix=b/`";
 
 pub fn parse(bytes: Bytes) -> Result<Vec<FilePatch>, InputError> {
     let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
@@ -70,7 +73,10 @@ impl Parser {
         };
         let value = value.strip_suffix(b"\n").unwrap_or(value);
         let value = value.strip_suffix(b"\r").unwrap_or(value);
-        let value = parse(value).map_err(|message| self.error_here(message))?;
+        let value = parse(value).map_err(|error| match error {
+            PatchError::MissingPrefix { .. } => self.error_here(error).hint(REMAKE_WITH_PREFIXES),
+            _ => self.error_here(error),
+        })?;
         self.take_line();
         Ok(Some(value))
     }

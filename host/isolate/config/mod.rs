@@ -1,6 +1,7 @@
 //! Reads `evalbox.toml`, in which the user grants access to this machine. A corpus never can.
 
 pub mod executor;
+mod trust;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -16,6 +17,9 @@ use crate::base::money::Price;
 use crate::base::toml_file::TomlFile;
 
 const FILE_NAME: &str = "evalbox.toml";
+/// What to tell the user if [`Config::has_untrusted_file`].
+pub const UNTRUSTED_FILE: &str = "./evalbox.toml was not read, because git tracks it together with \
+    a corpus; if you trust what it grants, give `--config evalbox.toml` or set EVALBOX_CONFIG";
 
 /// The contents of `evalbox.toml`.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -31,6 +35,9 @@ pub struct Config {
     /// The file's folder, which its relative paths start from.
     #[serde(skip)]
     pub dir: PathBuf,
+    /// Whether the working directory has a file that was not read, because it came with the corpus.
+    #[serde(skip)]
+    pub has_untrusted_file: bool,
 }
 
 /// One table of `[toolchains]`: what a native oracle may use.
@@ -62,7 +69,8 @@ struct AdapterKey<A> {
 
 impl Config {
     /// Reads the `chosen` file, or else the working directory's, or else the user's.
-    /// A file inside `corpus` is read only when chosen: a corpus must not grant itself anything.
+    /// A file inside `corpus`, or tracked in the same git repository, is read only when chosen: a
+    /// corpus must not grant itself anything.
     ///
     /// This folder does not know which adapters exist, so the caller gives a type `A` that only a
     /// known name can be read as. An unknown one is then reported with its line.
@@ -70,20 +78,33 @@ impl Config {
         chosen: Option<&Path>,
         corpus: Option<&Path>,
     ) -> Result<Self, InputError> {
-        match chosen.map(Path::to_owned).or_else(|| find_file(corpus)) {
-            Some(path) => Self::read::<A>(&path),
+        if let Some(path) = chosen {
+            return Self::read::<A>(path);
+        }
+        let local = local_file(corpus);
+        let has_untrusted_file = local
+            .as_ref()
+            .is_some_and(|file| trust::comes_with_corpus(file, corpus));
+        let config = match local.filter(|_| !has_untrusted_file).or_else(user_file) {
+            Some(path) => Self::read::<A>(&path)?,
             None => {
                 tracing::debug!("found no {FILE_NAME}, so nothing is granted");
-                Ok(Self::default())
+                Self::default()
             }
-        }
+        };
+        Ok(Self {
+            has_untrusted_file,
+            ..config
+        })
     }
 
     /// Looks up an executor by its name.
     pub fn executor(&self, name: &str) -> Result<&ExecutorSpec, InputError> {
         self.executors.get(name).ok_or_else(|| {
             let mut error = InputError::unknown("executor", name, self.executors.keys());
-            if error.hint.is_none() {
+            if self.has_untrusted_file {
+                error = error.hint(UNTRUSTED_FILE);
+            } else if error.hint.is_none() {
                 error = error.hint(format!("define `[executors.{name}]` in evalbox.toml"));
             }
             error
@@ -113,18 +134,15 @@ impl Config {
     }
 }
 
-/// Looks in the working directory, unless that is inside `corpus`, and then in the user's settings.
-fn find_file(corpus: Option<&Path>) -> Option<PathBuf> {
-    let is_in_corpus = |dir: &Path| corpus.is_some_and(|corpus| dir.starts_with(corpus));
-    let working_dir = std::env::current_dir()
-        .ok()
-        .filter(|dir| !is_in_corpus(dir));
-    let user_dir = dirs::config_dir().map(|dir| dir.join("evalbox"));
-    [working_dir, user_dir]
-        .into_iter()
-        .flatten()
-        .map(|dir| dir.join(FILE_NAME))
-        .find(|path| path.exists())
+/// The working directory's file, unless that directory is inside `corpus`.
+fn local_file(corpus: Option<&Path>) -> Option<PathBuf> {
+    let file = std::env::current_dir().ok()?.join(FILE_NAME);
+    let is_in_corpus = corpus.is_some_and(|corpus| file.starts_with(corpus));
+    (file.exists() && !is_in_corpus).then_some(file)
+}
+
+fn user_file() -> Option<PathBuf> {
+    Some(dirs::config_dir()?.join("evalbox").join(FILE_NAME)).filter(|file| file.exists())
 }
 
 /// Reads a table of values, or a list of names whose values come from evalbox's own environment.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -15,6 +15,7 @@ use super::monitor::{Finished, Monitor};
 use super::policy::Policy;
 use super::system::{self, LANDLOCK_PATHS, SYSTEM_PATHS};
 use super::workspace::{HOME, TEMP, WORK, Workspace};
+use crate::base::stopwatch::Stopwatch;
 
 /// A program to run in the sandbox.
 pub struct Launch<'a> {
@@ -56,7 +57,7 @@ impl Sandbox {
         if launch.stderr_to_stdout {
             command.stderr(stdout_writer.try_clone()?);
         }
-        let started = Instant::now();
+        let started = Stopwatch::start();
         let spawned = command.stdout(stdout_writer).spawn();
         let mut supervisor =
             spawned.with_context(|| format!("cannot start {}", self.enforcer.name()))?;

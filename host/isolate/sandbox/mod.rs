@@ -36,6 +36,7 @@ pub use self::probe::{PROBE, probe};
 pub use self::resources::Resources;
 pub use self::supervisor::{SUPERVISE, supervise};
 pub use self::workspace::{WORK, Workspace};
+use crate::base::scratch::TempDirError;
 
 /// The kernel mechanism that confines a program.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +108,8 @@ impl Sandbox {
                     tracing::info!(enforcer = name, "selected a sandbox");
                     return Ok(sandbox);
                 }
+                // No enforcer is to blame for this.
+                Err(error) if error.is::<TempDirError>() => return Err(error),
                 Err(error) => {
                     let reason = format!("{error:#}");
                     tracing::debug!(enforcer = name, ?reason, "this enforcer does not work");

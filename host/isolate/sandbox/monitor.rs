@@ -4,7 +4,7 @@ use std::io::{self, PipeReader, Read};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -12,6 +12,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 
 use super::control::{Report, receive};
 use super::{Launch, Policy, interrupted};
+use crate::base::stopwatch::Stopwatch;
 use crate::base::text::tail;
 use crate::isolate::proxy::Proxy;
 
@@ -91,7 +92,7 @@ impl Capture {
 /// evalbox's side of one running supervisor.
 pub struct Monitor<'a> {
     launch: &'a Launch<'a>,
-    started: Instant,
+    started: Stopwatch,
     control: UnixStream,
     stdout: Capture,
     stderr: Capture,
@@ -99,7 +100,7 @@ pub struct Monitor<'a> {
     report: Vec<u8>,
     proxy: Option<Proxy>,
     /// Why and when the supervisor was told to stop the program.
-    stopped: Option<(End, Instant)>,
+    stopped: Option<(End, Stopwatch)>,
 }
 
 impl<'a> Monitor<'a> {
@@ -108,7 +109,7 @@ impl<'a> Monitor<'a> {
         control: UnixStream,
         stdout: PipeReader,
         stderr: PipeReader,
-        started: Instant,
+        started: Stopwatch,
     ) -> Self {
         Self {
             launch,
@@ -182,7 +183,7 @@ impl<'a> Monitor<'a> {
         } else {
             return Ok(());
         };
-        self.stopped = Some((reason, Instant::now()));
+        self.stopped = Some((reason, Stopwatch::start()));
         let _ = self.control.shutdown(Shutdown::Write);
         Ok(())
     }

@@ -9,6 +9,7 @@ use anyhow::{Result, bail, ensure};
 use super::workspace::WORK;
 use super::{End, HiddenPaths, Launch, Policy, Sandbox, Workspace};
 use crate::base::MIB;
+use crate::base::scratch::TempDirError;
 use crate::base::text::tail;
 
 /// The hidden subcommand that runs [`probe`].
@@ -30,7 +31,8 @@ pub fn verify_isolation(sandbox: &Sandbox, policy: &Policy, hidden: &HiddenPaths
     let own = sandbox.view(&workspace).join(WORK).join(LIST);
     let mut paths = vec![own.clone(), neighbour.work()];
     paths.extend(hidden.files.iter().cloned());
-    std::fs::write(workspace.work().join(LIST), serde_json::to_vec(&paths)?)?;
+    std::fs::write(workspace.work().join(LIST), serde_json::to_vec(&paths)?)
+        .map_err(TempDirError::new)?;
     let finished = sandbox.run(&Launch {
         policy,
         workspace: &workspace,

@@ -17,7 +17,7 @@ use rustix::process::{self as process, DumpableBehavior, Pid, PidfdFlags, WaitOp
 use super::broker::Broker;
 use super::control::{Report, Request, receive, send_descriptor};
 use super::resources::ResourceMonitor;
-use super::{processes, seccomp};
+use super::{interrupt, processes, seccomp};
 
 /// The hidden subcommand that runs [`supervise`].
 pub const SUPERVISE: &str = "__supervise";
@@ -167,6 +167,7 @@ fn start(request: &Request) -> Result<io::Result<(Pid, Option<OwnedFd>)>> {
 /// Runs in the child process, between `fork` and `exec`.
 fn confine(request: &Request, mut supervisor: &UnixStream) -> Result<()> {
     process::setsid()?;
+    interrupt::restore_default_actions();
     process::set_dumpable_behavior(DumpableBehavior::Dumpable)?;
     process::set_parent_process_death_signal(Some(process::Signal::KILL))?;
     std::env::set_current_dir(&request.dir)?;

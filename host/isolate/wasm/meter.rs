@@ -2,13 +2,14 @@
 
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use wasmtime::{ResourceLimiter, Store, Trap};
 use wasmtime_wasi::I32Exit;
 
 use super::clock::Clock;
 use crate::base::MIB;
+use crate::base::stopwatch::Stopwatch;
 use crate::corpus::limits::{Limit, Limits};
 
 /// The guest pauses after this much fuel, so that the wall clock can be checked. Fuel is counted
@@ -21,7 +22,7 @@ const MAX_TABLE_ELEMENTS: usize = 1_000_000;
 pub struct GuestMeter {
     pub limits: Limits,
     pub fuel_spent: u64,
-    deadline: Instant,
+    started: Stopwatch,
 }
 
 /// How an instance ended.
@@ -70,12 +71,12 @@ impl GuestMeter {
         Self {
             limits,
             fuel_spent: 0,
-            deadline: Instant::now() + Duration::from_secs(limits.seconds),
+            started: Stopwatch::start(),
         }
     }
 
     pub(super) fn check_time(&self) -> Result<(), Limit> {
-        if Instant::now() < self.deadline {
+        if self.started.elapsed() < Duration::from_secs(self.limits.seconds) {
             Ok(())
         } else {
             Err(Limit::Time)

@@ -33,8 +33,8 @@ pub fn merge_runs(paths: &[PathBuf], out: &Path) -> Result<RunDir> {
     let inputs = open_inputs(paths, out)?;
     info!(runs = inputs.len(), ?out, "merging shards");
     let earlier = match RunDir::open(out) {
-        Ok(_) => Some(RunDir::reopen(out)?),
-        Err(_) => None,
+        Ok(run) if !has_only_lock_of(&run, &inputs)? => Some(RunDir::reopen(out)?),
+        _ => None,
     };
     let all: Vec<_> = earlier.iter().chain(&inputs).collect();
     let Some(first) = all.first() else {
@@ -71,6 +71,12 @@ pub fn merge_runs(paths: &[PathBuf], out: &Path) -> Result<RunDir> {
     merge_scores(&inputs, &merged, grading)?;
     merged.history(Verification::Seals, |_| {})?;
     Ok(merged)
+}
+
+/// Whether `run` holds the inputs' lock and nothing else, as it does if a merge was killed early.
+fn has_only_lock_of(run: &RunDir, inputs: &[RunDir]) -> Result<bool> {
+    let has_same_lock = |input: &RunDir| input.lock.differences(&run.lock).is_empty();
+    Ok(run.split.is_none() && run.ledgers()?.is_empty() && inputs.iter().any(has_same_lock))
 }
 
 /// Opens each distinct run other than `out`. Each is claimed, so a shard that is still being

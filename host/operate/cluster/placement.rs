@@ -1,12 +1,15 @@
 //! Does a job where the user asked: all of it here, one shard of it here, or its shards on Slurm.
 
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::listing::{Listing, Parts};
 use super::merge::merge_runs;
-use super::slurm::Submission;
+use super::slurm::{Submission, has_job};
+use crate::base::digest::Digest;
+use crate::base::error::InputError;
 use crate::corpus::{CaseId, Corpus};
 use crate::ledger::shard::Shard;
 use crate::ledger::{RunDir, write_durably};
@@ -33,7 +36,11 @@ pub enum CaseWork {
         parts: Option<Parts>,
     },
     /// Slurm has done all the cases.
-    Done(Listing),
+    Done {
+        listing: Listing,
+        /// The highest exit status of the shards. A shard can fail after it has printed every row.
+        worst_status: u8,
+    },
 }
 
 impl Placement<'_> {
@@ -48,7 +55,7 @@ impl Placement<'_> {
                     parts: Some(parts),
                 }
             }
-            Self::Submit(submission) => CaseWork::Done(list_on_slurm(submission)?),
+            Self::Submit(submission) => list_on_slurm(submission)?,
         })
     }
 
@@ -97,13 +104,13 @@ fn run_on_slurm(
     out: &Path,
 ) -> Result<RunOutcome> {
     let lock_path = shards_dir.join(SUBMITTED_LOCK);
-    std::fs::create_dir_all(shards_dir)
+    fs::create_dir_all(shards_dir)
         .and_then(|()| write_durably(&lock_path, &plan.lock.to_bytes()))
         .with_context(|| format!("cannot write {}", lock_path.display()))?;
     let results = submission.run_in(shards_dir)?;
     let begun: Vec<_> = (1..=submission.shards)
         .map(|index| shard_dir(shards_dir, index))
-        .filter(|path| RunDir::open(path).is_ok())
+        .filter(|path| RunDir::open(path).is_ok_and(|run| run.split.is_some()))
         .collect();
     ensure!(!begun.is_empty(), "no shard began");
     Ok(RunOutcome {
@@ -115,14 +122,32 @@ fn run_on_slurm(
 
 /// Has Slurm run the shards of a command that prints a listing, and joins their listings.
 ///
-/// The shards' files are kept only if one of them fails.
-fn list_on_slurm(submission: &Submission) -> Result<Listing> {
-    let mut dir = tempfile::Builder::new()
-        .prefix("evalbox-shards-")
-        .tempdir_in(".")?;
-    let results = submission.run_in(dir.path())?;
-    dir.disable_cleanup(results.has_failures);
-    // A shard's output is not the user's input, so this must not stay an `InputError`.
-    Listing::join(&results.stdout_files)
-        .map_err(|error| anyhow!("a shard gave no result: {}", error.message))
+/// The shards' folder is named after the command, so that the same command picks up the array of
+/// one that was killed. It is kept only if a shard fails.
+fn list_on_slurm(submission: &Submission) -> Result<CaseWork> {
+    let arguments = std::env::args_os().skip(1);
+    let digest = Digest::of_parts(arguments.map(|argument| argument.into_encoded_bytes()));
+    let dir = PathBuf::from(format!("evalbox-shards-{:.12}", digest.to_string()));
+    let lock = fs::create_dir_all(&dir)
+        .and_then(|()| File::create(dir.join("lock")))
+        .with_context(|| format!("cannot write {}", dir.display()))?;
+    if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+        return Err(InputError::in_file(&dir, "another evalbox is following this array").into());
+    }
+    let results = submission.run_in(&dir);
+    let is_kept = has_job(&dir) || results.as_ref().is_ok_and(|results| results.has_failures);
+    let work = results.and_then(|results| {
+        // A shard's output is not the user's input, so this must not stay an `InputError`.
+        let listing = Listing::join(&results.stdout_files)
+            .map_err(|error| anyhow!("a shard gave no result: {}", error.message))?;
+        Ok(CaseWork::Done {
+            listing,
+            worst_status: results.worst_status,
+        })
+    });
+    drop(lock);
+    if !is_kept && let Err(error) = fs::remove_dir_all(&dir) {
+        tracing::debug!(?dir, %error, "cannot remove the shards' folder");
+    }
+    work
 }

@@ -3,6 +3,7 @@
 //! Each task gets the same arguments, and a variable that tells it which shard it is.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -19,6 +20,8 @@ use crate::ledger::shard::Shard;
 
 /// The variable that holds `I/N` in a task of the array.
 const SHARD_VARIABLE: &str = "EVALBOX_SLURM_SHARD";
+/// The file that holds what `sbatch` printed, until the job has left the queue.
+const JOB_FILE: &str = "job.id";
 /// A shard that dies, and that Slurm does not requeue, is submitted at most this many times.
 const MAX_SUBMISSIONS: usize = 3;
 /// Slurm's controller is shared, so the wait between polls grows from the first to the longest.
@@ -70,6 +73,48 @@ pub struct ArrayResults {
     pub stdout_files: Vec<PathBuf>,
     /// Some shard gave no result.
     pub has_failures: bool,
+    /// The highest exit status of the shards. One that did not end counts as 255.
+    pub worst_status: u8,
+}
+
+/// A job that has been submitted.
+#[derive(Debug, PartialEq)]
+struct Job {
+    id: u64,
+    /// The cluster that took it, if `sbatch` named one.
+    cluster: Option<String>,
+}
+
+impl Job {
+    /// Reads what `sbatch --parsable` prints: `ID` or `ID;CLUSTER`. A site's wrapper may print more.
+    fn parse(printed: &str) -> Option<Self> {
+        printed.lines().rev().find_map(|line| {
+            let mut parts = line.trim().split(';');
+            Some(Self {
+                id: parts.next()?.parse().ok()?,
+                cluster: parts.next().map(str::to_owned),
+            })
+        })
+    }
+
+    /// One of Slurm's commands, directed at this job's cluster. The variables with which the user
+    /// filters that command are removed, as they could hide the job.
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        let prefix = format!("{}_", program.to_uppercase());
+        for (name, _) in std::env::vars_os() {
+            if name.as_bytes().starts_with(prefix.as_bytes()) {
+                command.env_remove(name);
+            }
+        }
+        command.args(self.cluster.iter().map(|name| format!("--clusters={name}")));
+        command
+    }
+}
+
+/// Whether a job that was submitted from `dir` may still be running.
+pub fn has_job(dir: &Path) -> bool {
+    dir.join(JOB_FILE).exists()
 }
 
 impl Submission<'_> {
@@ -99,6 +144,10 @@ impl Submission<'_> {
                 .map(|index| array.task_file(index, "json"))
                 .collect(),
             has_failures: !failures.is_empty(),
+            worst_status: array
+                .indices()
+                .map(|index| array.exit_status(index).unwrap_or(u8::MAX))
+                .fold(0, u8::max),
         })
     }
 }
@@ -151,8 +200,8 @@ impl Array<'_> {
             .and_then(|()| fs::write(&script, self.script()?))
             .with_context(|| format!("cannot write {}", script.display()))?;
         // Two arrays must not work on the same shards, so wait for any that an earlier command left.
-        let job_file = self.dir.join("job.id");
-        if let Ok(job) = fs::read_to_string(&job_file) {
+        let job_file = self.dir.join(JOB_FILE);
+        if let Some(job) = earlier_job(&job_file) {
             info!(
                 ?job,
                 "waiting for the job that an earlier command submitted"
@@ -171,7 +220,6 @@ impl Array<'_> {
                 break;
             }
             let job = self.submit(&script, &unfinished)?;
-            fs::write(&job_file, &job)?;
             info!(?job, shards = unfinished.len(), "submitted a job array");
             wait_for_job(&job, || {
                 let ended = self.submission.shards as usize - self.unfinished().len();
@@ -200,54 +248,74 @@ impl Array<'_> {
         Ok(script)
     }
 
-    /// Submits a task for each of `indices`, and returns the job's id.
-    fn submit(&self, script: &Path, indices: &[u32]) -> Result<String> {
+    /// Submits a task for each of `indices`, and returns the job.
+    fn submit(&self, script: &Path, indices: &[u32]) -> Result<Job> {
         let indices: Vec<_> = indices.iter().map(u32::to_string).collect();
         // Slurm expands `%` in the log's path.
         let log_dir = std::path::absolute(self.dir)?
             .to_string_lossy()
             .replace('%', "%%");
+        // sbatch writes the file itself and shares the lock on it. So if evalbox is killed
+        // meanwhile, the next command still learns of the job.
+        let job_file = self.dir.join(JOB_FILE);
+        let printed = File::create(&job_file)
+            .with_context(|| format!("cannot write {}", job_file.display()))?;
+        if let Err(error) = printed.lock() {
+            debug!(%error, "cannot lock the job's file");
+        }
         let output = output_of(
             Command::new("sbatch")
+                .stdout(printed)
                 .args(SBATCH_DEFAULTS)
                 .args(self.submission.sbatch)
                 .arg(format!("--array={}", indices.join(",")))
                 .arg(format!("--output={log_dir}/%a.log"))
                 .arg(script),
-        )?;
-        // It prints `JOB` or `JOB;CLUSTER`.
-        let stdout = String::from_utf8_lossy(&output.stdout);
-        let job = stdout.trim().split(';').next().unwrap_or_default();
-        if !output.status.success() || job.parse::<u64>().is_err() {
-            let reason = quote_end(&output.stderr);
-            return Err(InputError::new(format!("sbatch refused the job: {reason}")).into());
+        );
+        let job = Job::parse(&fs::read_to_string(&job_file)?);
+        if let Some(job) = job {
+            return Ok(job);
         }
-        Ok(job.to_owned())
+        fs::remove_file(&job_file)?;
+        let reason = quote_end(&output?.stderr);
+        Err(InputError::new(format!("sbatch refused the job: {reason}")).into())
     }
 }
 
+/// The job that an earlier command submitted. If its `sbatch` is still at work, this waits for it.
+fn earlier_job(job_file: &Path) -> Option<Job> {
+    let file = File::open(job_file).ok()?;
+    if let Err(error) = file.lock_shared() {
+        debug!(%error, "cannot lock the job's file");
+    }
+    Job::parse(&io::read_to_string(file).ok()?)
+}
+
 /// Polls until the job has left the queue. After Ctrl-C it cancels the job, and still waits.
-fn wait_for_job(job: &str, on_poll: impl Fn()) -> Result<()> {
+fn wait_for_job(job: &Job, on_poll: impl Fn()) -> Result<()> {
+    let id = job.id;
     let mut wait_seconds = FIRST_POLL_SECONDS;
     let mut failed_polls = 0;
     loop {
         if interrupted() {
             info!(?job, "cancelling the job");
-            output_of(Command::new("scancel").arg(job))?;
+            output_of(job.command("scancel").arg(id.to_string()))?;
         }
-        let arguments = ["--noheader", "--format=%i", &format!("--jobs={job}")];
-        let output = output_of(Command::new("squeue").args(arguments))?;
+        let arguments = ["--noheader", "--format=%i", &format!("--jobs={id}")];
+        let output = output_of(job.command("squeue").args(arguments))?;
         let answered = output.status.success();
         debug!(?job, answered, "polled the queue");
         on_poll();
         let stderr = String::from_utf8_lossy(&output.stderr);
-        if (answered && output.stdout.trim_ascii().is_empty()) || stderr.contains("Invalid job id")
-        {
+        // Some releases name the cluster on a line of its own, even with `--noheader`.
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        let is_job = |line: &str| !line.trim().is_empty() && !line.starts_with("CLUSTER:");
+        if (answered && !stdout.lines().any(is_job)) || stderr.contains("Invalid job id") {
             return Ok(());
         }
         failed_polls = if answered { 0 } else { failed_polls + 1 };
         if failed_polls > MAX_FAILED_POLLS {
-            bail!("squeue keeps failing, and job {job} may still be running: {stderr}");
+            bail!("squeue keeps failing, and job {id} may still be running: {stderr}");
         }
         sleep_until_interrupted(wait_seconds);
         wait_seconds = if interrupted() {

@@ -14,7 +14,7 @@ use crate::corpus::patch::Patch;
 use crate::corpus::tree::MAX_FILE_BYTES;
 use crate::executor::config;
 use crate::executor::judge::{Judge, JudgeSettings};
-use crate::isolate::sandbox::HiddenPaths;
+use crate::isolate::sandbox::{HiddenPaths, interrupt_on_signals};
 
 /// What is known about a change. The values from all the sources are added together.
 pub struct Change<'a> {
@@ -49,6 +49,7 @@ impl Change<'_> {
         if let Some(settings) = self.model {
             let hidden = HiddenPaths::around(&corpus.real_path, &Cache::location()?).probing([]);
             let config = config::load(self.config, Some(&corpus.real_path))?;
+            interrupt_on_signals()?;
             let model = Judge::new(settings, &config, &hidden, None)?;
             classifier.ask(&model, &String::from_utf8_lossy(&diff))?;
         }

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::base::scratch::unnamed_file;
 use crate::base::text::tail;
 
 /// One repository on GitHub.
@@ -43,7 +44,7 @@ pub struct Label {
 /// Runs `gh api` and returns its output.
 fn api(arguments: &[&str], input: Option<&Value>) -> Result<Vec<u8>> {
     tracing::debug!(?arguments, "running gh api");
-    let mut stdin = tempfile::tempfile()?;
+    let mut stdin = unnamed_file()?;
     stdin.write_all(input.map(Value::to_string).unwrap_or_default().as_bytes())?;
     stdin.rewind()?;
     let output = Command::new("gh")

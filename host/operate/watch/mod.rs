@@ -23,6 +23,7 @@ use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::text::{name_of, some_of};
 use crate::corpus::CaseId;
+use crate::isolate::sandbox::interrupted;
 use crate::ledger::RunDir;
 use crate::report::Evidence;
 use crate::report::compare::{Terms, compare};
@@ -38,12 +39,13 @@ pub struct Watch<'a> {
     pub launcher: &'a Launcher<'a>,
 }
 
-/// A run that leaves no record, because some of its cases have no graded attempt.
+/// Why a run leaves no record.
 #[derive(Debug, thiserror::Error)]
-#[error("{} has no graded attempt at {}, so no record was sealed", run.display(), some_of(ungraded))]
-pub struct IncompleteRun {
-    run: PathBuf,
-    ungraded: Vec<CaseId>,
+pub enum IncompleteRun {
+    #[error("{} has no graded attempt at {}, so no record was sealed", run.display(), some_of(ungraded))]
+    Ungraded { run: PathBuf, ungraded: Vec<CaseId> },
+    #[error("evalbox was told to stop, so no record was sealed")]
+    Interrupted,
 }
 
 impl Watch<'_> {
@@ -60,14 +62,20 @@ impl Watch<'_> {
         ungraded.extend(run.lock.unreadable_cases.iter().cloned());
         if !ungraded.is_empty() {
             let run = run.path.clone();
-            return Ok(Err(IncompleteRun { run, ungraded }));
+            return Ok(Err(IncompleteRun::Ungraded { run, ungraded }));
         }
         let mut record = self.new_record(run_id, started_at, &evidence, cases)?;
+        let mut confirmed = Ok(());
         if let Some(baseline) = baseline {
             info!(baseline = ?baseline.run_id, "comparing with the baseline");
             record.baseline = Some(self.describe_baseline(&baseline, &record, &evidence));
-            self.confirm_drift(&mut record, &baseline.cases, request, &run)?;
+            confirmed = self.confirm_drift(&mut record, &baseline.cases, request, &run);
         }
+        // Attempts or reruns may be missing, and a record would pass that off as a result.
+        if interrupted() {
+            return Ok(Err(IncompleteRun::Interrupted));
+        }
+        confirmed?;
         record.finished_at = Timestamp::now();
         self.store.seal(&mut record)?;
         Ok(Ok(record))

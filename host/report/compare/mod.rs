@@ -130,6 +130,8 @@ fn limitations(
             &pairing.under_test,
         );
     }
+    let broken = [a, b].map(|run| &run.lock.origin.broken_cases);
+    list.add_broken_oracles(BTreeMap::from_iter(broken.into_iter().flatten()));
     let unscored = pairing
         .strata
         .keys()

@@ -18,7 +18,7 @@ use crate::report::stats::paired::{Difference, holm};
 const ALPHA: f64 = 0.05;
 /// The views that give the low and the high end of a rate's range.
 const RANGE_ENDS: [View; 2] = [View::Worst, View::Lenient];
-/// B is not better, or the same, if one of these got worse: objecting to everything raises recall.
+/// These count whichever metric decides, because objecting to everything raises recall.
 const GUARDS: [Metric; 2] = [Metric::FalseAlarm, Metric::FalsePositive];
 
 /// How B did against A, from the least serious result to the most.
@@ -75,7 +75,7 @@ impl StratumComparison {
         Self {
             metric,
             result: Outcome::Inconclusive,
-            reason: "no pair of cases bears on it".into(),
+            reason: undecided_reason(pairs, metric),
             low_end,
             high_end,
             others: others.collect(),
@@ -92,7 +92,30 @@ impl StratumComparison {
         }
     }
 
-    /// Returns the result and its reason, or `None` if the metric applies to no pair.
+    /// Returns `Worse` and its reason if a guard got worse, and B gained nothing to set against it.
+    ///
+    /// `guards_tested` corrects the p-value, by Bonferroni's method.
+    fn decide_by_guards(&self, margin: f64, guards_tested: usize) -> Option<(Outcome, String)> {
+        let mut ends = self.low_end.iter().chain(&self.high_end);
+        if ends.any(|end| outcome(end, self.metric, margin) == Outcome::Better) {
+            return None;
+        }
+        let (guard, _) = self.guards().find(|(guard, change)| {
+            outcome(change, *guard, margin) == Outcome::Worse
+                && change.p() * guards_tested as f64 <= ALPHA
+        })?;
+        let guard = words(&guard);
+        let metric = words(&self.metric);
+        let reason = format!("B's {guard} rate is worse, with no clear gain in {metric}");
+        Some((Outcome::Worse, reason))
+    }
+
+    fn guards(&self) -> impl Iterator<Item = (Metric, &RateChange)> {
+        let change = |guard| Some((guard, self.others.get(&guard)?));
+        GUARDS.into_iter().filter_map(change)
+    }
+
+    /// Returns the result and its reason, or `None` if an end of the range applies to no pair.
     fn decide(&self, margin: f64, strata_tested: usize) -> Option<(Outcome, String)> {
         let low_end = self.low_end.as_ref()?;
         let result = outcome(low_end, self.metric, margin);
@@ -125,7 +148,9 @@ impl StratumComparison {
     }
 
     fn worsened_guard(&self, margin: f64) -> Option<Metric> {
-        GUARDS.into_iter().find(|guard| {
+        // If a rate of errors decides, then saying nothing would lower it.
+        let recall = (!self.metric.higher_is_better()).then_some(Metric::Recall);
+        GUARDS.into_iter().chain(recall).find(|guard| {
             self.others
                 .get(guard)
                 .is_some_and(|change| outcome(change, *guard, margin) == Outcome::Worse)
@@ -151,12 +176,35 @@ pub(super) fn decide_all(strata: &mut BTreeMap<StratumId, StratumComparison>, ma
         .values()
         .filter(|stratum| stratum.low_end.is_some())
         .count();
+    let guards_tested = strata.values().flat_map(StratumComparison::guards).count();
     for stratum in strata.values_mut() {
-        if let Some((result, reason)) = stratum.decide(margin, tested) {
+        let decided = match stratum.decide(margin, tested) {
+            worse @ Some((Outcome::Worse, _)) => worse,
+            other => stratum.decide_by_guards(margin, guards_tested).or(other),
+        };
+        if let Some((result, reason)) = decided {
             stratum.result = result;
             stratum.reason = reason;
         }
     }
+}
+
+/// The reason to give if an end of the metric's range applies to no pair.
+fn undecided_reason(pairs: &[Pair], metric: Metric) -> String {
+    let counts = |view, case| metric.count_case(view, case).total > 0;
+    let bearing = pairs
+        .iter()
+        .filter(|pair| counts(View::Worst, pair.a) && counts(View::Worst, pair.b));
+    // The high end leaves out what an outage failed.
+    let answered = bearing.map(|pair| [pair.a, pair.b].map(|case| counts(View::Lenient, case)));
+    let runs = match answered.reduce(|so_far, next| [so_far[0] || next[0], so_far[1] || next[1]]) {
+        None => return "no pair of cases bears on it".into(),
+        Some([true, false]) => "every attempt of B",
+        Some([false, true]) => "every attempt of A",
+        Some([false, false]) => "every attempt of both runs",
+        Some([true, true]) => "in each case, every attempt of A or of B",
+    };
+    format!("{runs} met an outage or could not start; `evalbox run --retry-failed` tries again")
 }
 
 fn adjust_p_values(changes: Vec<&mut RateChange>) {

@@ -49,8 +49,27 @@ fn a_result_must_be_significant_at_both_ends_of_the_range() {
             matched(),
             outage(),
             Inconclusive,
-            "no pair of cases bears on it",
+            "every attempt of B met an outage",
         ),
+        (
+            6,
+            outage(),
+            matched(),
+            Inconclusive,
+            "every attempt of A met",
+        ),
+        (6, matched(), noisy(), Worse, "with no clear gain in recall"),
+        (
+            60,
+            matched(),
+            noisy(),
+            Worse,
+            "false positive rate is worse",
+        ),
+        (5, matched(), noisy(), Inconclusive, "too small"),
+        (6, referred(), noisy(), Inconclusive, "ends of the range"),
+        (60, noisy(), matched(), Same, "within 5 points"),
+        (6, noisy(), missed(), Worse, "B is behind"),
         (
             6,
             missed(),
@@ -71,6 +90,26 @@ fn a_result_must_be_significant_at_both_ends_of_the_range() {
         let given = &comparison.strata["main"].reason;
         assert!(given.contains(reason), "{given}, not {reason}");
         assert_eq!(comparison.result, result, "{reason}");
+    }
+}
+
+#[test]
+fn silence_is_not_better_and_guards_share_the_significance_level() {
+    let terms = Terms {
+        metric: Some(Metric::FalsePositive),
+        ..Terms::default()
+    };
+    let [a, b] = [noisy(), missed()].map(|attempt| run(6, attempt));
+    let comparison = compare(&a.evidence(), &b.evidence(), &terms).unwrap();
+    assert_eq!(comparison.result, Outcome::Inconclusive);
+    assert_eq!(comparison.strata["main"].reason, "B's recall rate is worse");
+
+    // A clean case adds a second guard, so that six clusters are no longer enough.
+    let quiet = [review(crate::corpus::review::Verdict::Clean, &[])];
+    for (cases, result) in [(6, Outcome::Inconclusive), (7, Outcome::Worse)] {
+        let [a, b] =
+            [matched(), noisy()].map(|attempt| run(cases, attempt).cases(1, CLEAN, &quiet));
+        assert_eq!(try_compare(&a, &b).unwrap().result, result);
     }
 }
 

@@ -32,7 +32,7 @@ const RUNNER: &[(&str, &str)] = embedded! {
     "evalbox/tests.js" => "guests/javascript/tests.js",
 };
 const BOOT: &str = include_str!("../../../guests/javascript/boot.js");
-const PACKAGES: &str = include_str!("../../../guests/javascript/packages.txt");
+pub(super) const PACKAGES: &str = include_str!("../../../guests/javascript/packages.txt");
 const ENGINE_PATH: &str = "node_modules/quickjs-wasi/quickjs.wasm";
 const NPM_INSTALL: &str =
     "install --ignore-scripts --no-audit --no-fund --no-save --no-package-lock --prefix";

@@ -13,6 +13,7 @@ mod error;
 mod javascript;
 mod native;
 mod packages;
+mod prepared;
 mod process;
 mod python;
 mod setup;

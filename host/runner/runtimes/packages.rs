@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::{RunError, RunResult, Runtimes, tool};
 use crate::base::cache::Kind;
 use crate::base::digest::Digest;
+use crate::base::scratch::ScratchDir;
 use crate::corpus::path::{file_name, is_within};
 use crate::corpus::tree::Tree;
 use crate::runner::trial::OracleError;
@@ -78,7 +79,7 @@ impl Runtimes {
             let mut fetch_error = None;
             let bytes = self.cache.get_or_make(Kind::Packages, key, || {
                 let _busy = self.show_busy(&format!("installing {}", names.join(", ")));
-                let scratch = tempfile::tempdir()?;
+                let scratch = ScratchDir::new()?;
                 let target = scratch.path().join("site");
                 fetch_error = fetch(&target).err();
                 anyhow::ensure!(fetch_error.is_none(), "the packages could not be fetched");

@@ -64,7 +64,7 @@ impl Runtimes {
         set_environment(&mut runner, spec);
         runner.watch_opens(&tree, job.changed)?;
 
-        let started = std::time::Instant::now();
+        let started = crate::base::stopwatch::Stopwatch::start();
         let mut output = match &spec.build {
             Some(build) => runner.build(build, &spec.limits)?,
             None => Vec::new(),

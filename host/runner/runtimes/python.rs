@@ -9,6 +9,7 @@ use super::packages::Wheels;
 use super::{Job, RunError, RunResult, Runtimes, packages, tool};
 use crate::base::cache::{Cache, Kind};
 use crate::base::digest::Digest;
+use crate::base::scratch::ScratchDir;
 use crate::corpus::tree::Tree;
 use crate::isolate::wasm::{Compiler, End, Grants, Guest, GuestMeter, Journal, OracleGuest};
 use crate::runner::trial::Trial;
@@ -31,7 +32,8 @@ pub const PACKAGES: &str = include_str!("../../../guests/python/packages.txt");
 
 /// The digest of the component's inputs. Receipts use it because it is the same on every machine,
 /// while two builds of the component differ in their bytes.
-static RECIPE: LazyLock<Digest> = LazyLock::new(|| Digest::of_json(&(SOURCES, BUILDER, PACKAGES)));
+pub(super) static RECIPE: LazyLock<Digest> =
+    LazyLock::new(|| Digest::of_json(&(SOURCES, BUILDER, PACKAGES)));
 
 /// The loaded Python runtime.
 #[derive(Clone)]
@@ -128,7 +130,7 @@ impl Runtimes {
 
     /// Builds the component with componentize-py.
     fn make_python(&self) -> RunResult<Vec<u8>> {
-        let scratch = tempfile::tempdir()?;
+        let scratch = ScratchDir::new().map_err(RunError::harness)?;
         let app = scratch.path().join("app");
         let builder = scratch.path().join("builder");
         packages::install(&packages::pins(BUILDER), &builder, Wheels::Native)?;

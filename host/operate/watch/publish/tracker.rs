@@ -1,6 +1,7 @@
 //! Holds the issues that the publisher has opened, and makes every write to GitHub.
 
 use anyhow::Result;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -93,6 +94,9 @@ impl Tracker {
             actions: Vec::new(),
         };
         let labels: Vec<Label> = tracker.github.list("labels", "")?;
+        // GitHub drops the labels of a new issue in silence if its author lacks push access.
+        let creator = utf8_percent_encode(&tracker.login, NON_ALPHANUMERIC);
+        let created = tracker.own_posts("issues", &format!("creator={creator}&state=all&"))?;
         for label in [REGRESSION, MISSED_RUN] {
             if !labels.iter().any(|known| known.name == label) {
                 let message = format!("the repository has no label `{label}`; nothing was written");
@@ -102,10 +106,12 @@ impl Tracker {
             let posts = tracker.own_posts("issues", &format!("labels={label}&state=all&"))?;
             let issues = posts
                 .into_iter()
+                .chain(created.iter().cloned())
                 .filter_map(|post| Issue::parse(post, label));
             tracker.issues.extend(issues);
         }
         tracker.issues.sort_by_key(|issue| issue.post.number);
+        tracker.issues.dedup_by_key(|issue| issue.post.number);
         Ok(tracker)
     }
 

@@ -1,9 +1,8 @@
 //! Reads, creates and lists the JSON files of a store.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -11,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::base::error::InputError;
+use crate::base::scratch::ScratchFile;
 use crate::base::toml_file::read_path;
 use crate::base::{MIB, json};
 
@@ -30,12 +30,10 @@ pub(super) fn create_read_only(path: &Path, value: &impl Serialize) -> Result<()
     let write = || {
         let dir = path.parent().unwrap_or(path);
         fs::create_dir_all(dir)?;
-        let mut file = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o444))
-            .tempfile_in(dir)?;
-        file.write_all(&pretty_json(value))?;
-        file.as_file().sync_data()?;
-        file.persist_noclobber(path)?;
+        let mut scratch = ScratchFile::beside(path, 0o444)?;
+        scratch.file.write_all(&pretty_json(value))?;
+        scratch.file.sync_data()?;
+        scratch.create_new(path)?;
         File::open(dir)?.sync_all()
     };
     write().with_context(|| format!("cannot create {}", path.display()))

@@ -102,6 +102,12 @@ impl Store {
         self.path.join("baselines").join(format!("{lane}.json"))
     }
 
+    /// Names a lane's first record before that is written, so that no kill can leave the lane with
+    /// a record and no baseline.
+    fn pending_baseline_path(&self, lane: &str) -> PathBuf {
+        self.baseline_path(lane).with_extension("pending")
+    }
+
     /// The ids of a lane's runs that have a file in `folder`. They sort oldest first.
     fn run_ids(&self, folder: &str, lane: &str) -> Result<BTreeSet<String>, InputError> {
         json_stems(&self.path.join(folder).join(lane))
@@ -163,9 +169,12 @@ impl Store {
 
     /// Reads a lane's baseline. Returns `None` only if the lane has no record yet.
     pub fn baseline(&self, lane: &str) -> Result<Option<Record>, InputError> {
-        let path = self.baseline_path(lane);
+        let mut path = self.baseline_path(lane);
         if !path.exists() && self.run_ids(RECORDS, lane)?.is_empty() {
             return Ok(None);
+        }
+        if !path.exists() && self.pending_baseline_path(lane).exists() {
+            path = self.pending_baseline_path(lane);
         }
         let pointer: Pointer = read_json(&path)
             .map_err(|error| error.hint("`evalbox watch promote` pins a baseline"))?;
@@ -186,12 +195,19 @@ impl Store {
     pub fn seal(&self, record: &mut Record) -> Result<()> {
         record.content_sha256 = compute_seal(json!(record));
         tracing::info!(run = ?record.run_id, "sealing the record");
+        let pending = self.pending_baseline_path(&record.lane);
+        if record.baseline.is_none() {
+            self.write_pointer(&pending, record, None)?;
+        }
         create_read_only(
             &self.file_path(RECORDS, &record.lane, &record.run_id),
             record,
         )?;
-        if record.baseline.is_none() {
-            self.pin_baseline(record, None)?;
+        let pinned = self.baseline_path(&record.lane);
+        if pending.exists() && pinned.exists() {
+            fs::remove_file(pending)?;
+        } else if pending.exists() {
+            fs::rename(pending, pinned)?;
         }
         Ok(())
     }
@@ -208,15 +224,15 @@ impl Store {
             InputError::unknown("record of this lane", run_id.unwrap_or("latest"), &ids)
         })?;
         let record = self.read_record(lane, id)?;
-        self.pin_baseline(&record, Some(by))?;
+        self.write_pointer(&self.baseline_path(lane), &record, Some(by))?;
         Ok(record)
     }
 
-    fn pin_baseline(&self, record: &Record, by: Option<&str>) -> Result<()> {
+    fn write_pointer(&self, path: &Path, record: &Record, by: Option<&str>) -> Result<()> {
         tracing::info!(lane = ?record.lane, run = ?record.run_id, "pinning the baseline");
         fs::create_dir_all(self.path.join("baselines"))?;
         let pointer = pretty_json(&Pointer::new(record, by));
-        Ok(write_durably(&self.baseline_path(&record.lane), &pointer)?)
+        Ok(write_durably(path, &pointer)?)
     }
 
     pub fn is_published(&self, record: &Record) -> bool {
