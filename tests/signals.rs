@@ -1,5 +1,6 @@
 //! Hang-ups, closed terminals, Ctrl-C and suspension.
 
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -26,7 +27,8 @@ fn started_by(wrapper: &[&str], command: &Command) -> Command {
 /// Starts the command, and waits until it runs `sleep` with this argument.
 fn start_until_sleeping(command: &mut Command, sleep: &str) -> Child {
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let child = command.spawn().unwrap();
+    // A stopped process in the tests' own group would be hung up on if their shell exited.
+    let child = command.process_group(0).spawn().unwrap();
     wait_until(|| count_sleeping(sleep) == 1);
     child
 }

@@ -5,6 +5,7 @@ pub mod model;
 pub mod reviews;
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
@@ -133,6 +134,14 @@ impl Project {
         command
             .env("XDG_CONFIG_HOME", self.path("config"))
             .env_remove("EVALBOX_CONFIG");
+        // Tests that were started in the background ignore Ctrl-C, and evalbox would keep to that.
+        // SAFETY: `signal` may be called between `fork` and `exec`.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            });
+        }
         command
     }
 
