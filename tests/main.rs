@@ -33,6 +33,7 @@ mod oracle_files;
 mod oracle_limits;
 mod ordinary_programs;
 mod outputs;
+mod proxy;
 mod reasons;
 mod regrading;
 mod reports;

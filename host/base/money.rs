@@ -151,6 +151,9 @@ pub struct Price {
     pub output: Usd,
     pub cache_read: Option<Usd>,
     pub cache_write: Option<Usd>,
+    /// A write to a cache that is kept for an hour or more. It defaults to twice the price of input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write_long: Option<Usd>,
 }
 
 impl Price {
@@ -174,6 +177,43 @@ impl Price {
                 .map(|(price, count)| price.scaled(count, 1_000_000))
                 .sum(),
         )
+    }
+
+    /// These prices, if every write to the cache has the longer lifetime.
+    pub fn with_long_cache(self) -> Self {
+        let default = Some(self.input.scaled(2, 1)).max(self.cache_write);
+        Self {
+            cache_write: self.cache_write_long.or(default),
+            ..self
+        }
+    }
+
+    /// The cost of these tokens, if `long_writes` of the cache writes have the longer lifetime.
+    pub fn of_with_long_writes(&self, tokens: Tokens, long_writes: u64) -> Option<Usd> {
+        let short_writes = tokens
+            .cache_write_tokens
+            .map(|all| all.saturating_sub(long_writes));
+        let rest = self.of(Tokens {
+            cache_write_tokens: short_writes,
+            ..tokens
+        })?;
+        Some(
+            rest + self
+                .with_long_cache()
+                .cache_write?
+                .scaled(long_writes, 1_000_000),
+        )
+    }
+
+    pub fn times(self, multiple: u64) -> Self {
+        let raise = |price: Usd| price.scaled(multiple, 1);
+        Self {
+            input: raise(self.input),
+            output: raise(self.output),
+            cache_read: self.cache_read.map(raise),
+            cache_write: self.cache_write.map(raise),
+            cache_write_long: self.cache_write_long.map(raise),
+        }
     }
 
     /// The most that so many tokens can cost, however the cache treats them.

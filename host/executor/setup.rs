@@ -103,7 +103,7 @@ impl Executor {
         }
         let url = versioned_url(api, self.spec.base_url.as_deref().unwrap_or(default_url))?;
         tracing::debug!(?api, has_key = key.is_some(), "set up the model proxy");
-        let upstream = Upstream::new(api, url, key, prices.clone(), self.spec.max_tokens());
+        let upstream = Upstream::new(api, url, key, prices.clone(), &self.spec);
         self.upstream = Some(Arc::new(upstream));
         Ok(())
     }

@@ -34,6 +34,10 @@ pub struct ExecutorSpec {
     /// The names of the variables that the executor is given. Their values are never stored.
     pub env: Vec<String>,
     pub allow_hosts: Vec<String>,
+    /// The parts of a request that the proxy lets through under a ceiling, though their cost has no
+    /// bound.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow_unbounded: Vec<String>,
 }
 
 impl ExecutorSpec {

@@ -185,3 +185,74 @@ fn has_content(error: &Value) -> bool {
 fn number(value: &Value) -> Option<u64> {
     value.as_u64().or_else(|| value.as_str()?.parse().ok())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::ProviderError::*;
+    use super::*;
+
+    #[test]
+    fn each_providers_wording_is_understood() {
+        let table = [
+            (402, "Insufficient Balance", Quota),
+            (
+                400,
+                "You have reached your specified API usage limits.",
+                Quota,
+            ),
+            (400, "Your credit balance is too low", Quota),
+            (429, r#"{"error": {"code": "insufficient_quota"}}"#, Quota),
+            (403, "Your team has used all available credits", Quota),
+            (200, r#"{"error": {"code": 402}}"#, Quota),
+            (
+                429,
+                "You exceeded your current quota, see billing",
+                RateLimit(None),
+            ),
+            (
+                200,
+                r#"{"type": "error", "error": {"type": "rate_limit_error"}}"#,
+                RateLimit(None),
+            ),
+            (529, "", Unavailable),
+            (200, r#"[{"error": {"code": "503"}}]"#, Unavailable),
+            (200, r#"{"error": "something went wrong"}"#, Unavailable),
+            (
+                200,
+                r#"{"choices": [{"finish_reason": "error"}]}"#,
+                Unavailable,
+            ),
+            (
+                200,
+                r#"{"type": "response.failed", "response": {"error": null}}"#,
+                Unavailable,
+            ),
+            (403, "", Auth),
+            (400, "API key not valid", Auth),
+            (404, "", Refused),
+            (403, "Your input was flagged", Refused),
+            (400, r#"{"error": {"code": "cyber_policy"}}"#, Refused),
+            (200, r#"{"delta": {"stop_reason": "refusal"}}"#, Refused),
+            (400, "prompt is too long", InvalidRequest),
+            (
+                200,
+                r#"{"response": {"error": {"code": "context_length_exceeded"}}}"#,
+                InvalidRequest,
+            ),
+            (402, r#"{"error": {"type": "evalbox_refusal"}}"#, Budget),
+        ];
+        for (status, body, error) in table {
+            assert_eq!(ProviderError::of(status, body, None), Some(error), "{body}");
+        }
+    }
+
+    #[test]
+    fn a_good_reply_has_no_error_whatever_the_model_wrote() {
+        for body in [
+            r#"{"choices": [{"message": {"content": "insufficient_quota"}}], "error": null}"#,
+            r#"{"error": {"code": 0, "message": ""}, "stop_reason": "max_tokens"}"#,
+        ] {
+            assert_eq!(ProviderError::of(200, body, None), None, "{body}");
+        }
+    }
+}

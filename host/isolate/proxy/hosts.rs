@@ -29,11 +29,16 @@ impl FromStr for HostPattern {
 impl HostPattern {
     /// Whether the pattern matches. `name` must be in lower case.
     pub fn allows(&self, name: &str, port: u16) -> bool {
-        let matches_name = match self.name.strip_prefix('*') {
+        self.matches_name(name) && self.port.is_none_or(|allowed| allowed == port)
+    }
+
+    /// Whether the pattern allows some port of this host.
+    pub(super) fn matches_name(&self, name: &str) -> bool {
+        let matches = match self.name.strip_prefix('*') {
             Some(suffix) => name.ends_with(suffix),
             None => name == self.name,
         };
-        matches_name && is_host_name(name) && self.port.is_none_or(|allowed| allowed == port)
+        matches && is_host_name(name)
     }
 }
 

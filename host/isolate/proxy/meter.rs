@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use super::error::ProviderError;
 use crate::base::budget::{Account, Budget, Refusal, Reservation};
-use crate::base::money::{Price, Tokens, Usd};
+use crate::base::money::{Tokens, Usd};
+use crate::base::text::head;
 
 /// How long to wait for open requests at the end. A program may exit on the last bytes of a reply,
 /// just before that request is settled.
 const SETTLE_GRACE: Duration = Duration::from_secs(2);
+const MAX_MODEL_NAMES: usize = 16;
 
 /// What an attempt's requests used and cost.
 #[derive(Debug, Clone, Default)]
@@ -20,7 +22,7 @@ pub struct Metered {
     pub cost: Usd,
     /// What `cost` would be if no request had hit a prompt cache.
     pub cold_cost: Usd,
-    /// `cost`, plus the worst case of each request whose reply was not counted.
+    /// `cost`, plus the most that each request can have cost whose reply was not counted.
     pub charged: Usd,
     /// The largest worst-case price of any one request.
     pub largest_bound: Option<Usd>,
@@ -38,13 +40,27 @@ pub struct Metered {
 }
 
 /// What to charge for a request that was admitted.
-pub enum Bill {
-    /// The provider refused it, or it was never sent.
-    Nothing,
-    /// The reply gave these token counts.
-    Counted(Tokens),
-    /// It may have been billed, but no counts came back. Its worst case is charged.
-    Unknown,
+#[derive(Debug, Default)]
+pub struct Bill {
+    /// The reply's final counts, if it gave any.
+    pub tokens: Option<Tokens>,
+    pub charged: Usd,
+    /// What `charged` would be if the request had not hit a prompt cache.
+    pub cold_cost: Usd,
+    /// Whether `charged` is only a bound or an estimate.
+    pub is_uncertain: bool,
+    pub answered_model: Option<String>,
+    pub error: Option<ProviderError>,
+}
+
+/// Why a request does not fit in the attempt's reservation.
+#[derive(Debug, PartialEq)]
+pub enum NoRoom {
+    Spent {
+        left: Usd,
+    },
+    /// It would have fitted, but for what the provider's failures were charged.
+    LostToOutages,
 }
 
 /// The spending of one attempt. Requests reserve their worst case, and then settle.
@@ -53,6 +69,8 @@ pub struct Meter {
     pub allowance: Option<Usd>,
     budget: Budget,
     metered: Mutex<Metered>,
+    /// What was charged for replies that failed through the provider's fault.
+    lost_to_outages: Mutex<Usd>,
 }
 
 impl Meter {
@@ -64,49 +82,59 @@ impl Meter {
                 committed: Usd::ZERO,
             }),
             metered: Mutex::default(),
+            lost_to_outages: Mutex::default(),
         }
     }
 
-    /// Reserves the most that a request can cost. The error is the amount that is left.
-    pub fn reserve(&self, bound: Usd, model: &str) -> Result<Reservation<'_>, Usd> {
+    /// Reserves the most that a request can cost. This may wait for other requests to be settled.
+    pub fn reserve(&self, bound: Usd, model: &str) -> Result<Reservation<'_>, NoRoom> {
         let reservation = self
             .budget
             .reserve(bound)
             .map_err(|refusal| match refusal {
-                Refusal::Closed => Usd::ZERO,
-                Refusal::NoRoom { left, .. } => left,
+                Refusal::Closed => NoRoom::Spent { left: Usd::ZERO },
+                Refusal::NoRoom { left, .. }
+                    if bound <= left + *self.lost_to_outages.lock().unwrap() =>
+                {
+                    NoRoom::LostToOutages
+                }
+                Refusal::NoRoom { left, .. } => NoRoom::Spent { left },
             })?;
         let mut metered = self.metered.lock().unwrap();
         metered.largest_bound = metered.largest_bound.max(Some(bound));
-        if metered.models.len() < 16 {
-            metered.models.insert(crate::base::text::head(model, 200));
-        }
+        note_model(&mut metered.models, model);
         Ok(reservation)
     }
 
     /// Replaces a reservation with what the request cost.
-    pub fn settle(&self, reservation: Reservation, price: Option<&Price>, bill: Bill) {
+    pub fn settle(&self, reservation: Reservation, bill: Bill) {
         let mut metered = self.metered.lock().unwrap();
-        let charged = match bill {
-            Bill::Nothing => Usd::ZERO,
-            Bill::Unknown => {
-                metered.is_uncertain = true;
-                reservation.amount()
-            }
-            Bill::Counted(tokens) => {
-                let cost = |tokens| price.and_then(|price| price.of(tokens)).unwrap_or_default();
-                metered.tokens = metered.tokens.plus(tokens);
-                metered.cost += cost(tokens);
-                metered.cold_cost += cost(tokens.cold());
-                metered.is_uncertain |= price.is_none();
-                cost(tokens)
-            }
-        };
-        reservation.settle(charged);
+        if let Some(tokens) = bill.tokens {
+            metered.tokens = metered.tokens.plus(tokens);
+            metered.cost += bill.charged;
+            metered.cold_cost += bill.cold_cost;
+        }
+        if let Some(model) = &bill.answered_model {
+            note_model(&mut metered.answered_models, model);
+        }
+        if let Some(ProviderError::Unavailable | ProviderError::RateLimit(_)) = bill.error {
+            *self.lost_to_outages.lock().unwrap() += bill.charged;
+        }
+        metered.is_uncertain |= bill.is_uncertain;
+        metered.trouble = bill.error;
+        reservation.settle(bill.charged);
     }
 
-    pub fn set_last_error(&self, error: Option<ProviderError>) {
-        self.metered.lock().unwrap().trouble = error;
+    pub fn last_error(&self) -> Option<ProviderError> {
+        self.metered.lock().unwrap().trouble
+    }
+
+    pub fn set_last_error(&self, error: ProviderError) {
+        self.metered.lock().unwrap().trouble = Some(error);
+    }
+
+    pub fn note_passed_bound(&self) {
+        self.metered.lock().unwrap().passed_bound = true;
     }
 
     /// Admits no more requests. One that is still under way is charged its worst case.
@@ -118,6 +146,45 @@ impl Meter {
             charged: self.budget.committed(),
             is_uncertain: metered.is_uncertain || !is_settled,
             ..metered.clone()
+        }
+    }
+}
+
+fn note_model(names: &mut BTreeSet<String>, model: &str) {
+    if names.len() < MAX_MODEL_NAMES {
+        names.insert(head(model, 200));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lack_of_room_is_the_providers_fault_only_if_its_failures_caused_it() {
+        let usd = |text: &str| text.parse::<Usd>().unwrap();
+        let spent = || Some(NoRoom::Spent { left: usd("0.4") });
+        // The error of a request that was charged $0.60 of $1, and the next request's bound.
+        let table = [
+            (Some(ProviderError::Unavailable), "0.4", None),
+            (
+                Some(ProviderError::Unavailable),
+                "0.6",
+                Some(NoRoom::LostToOutages),
+            ),
+            (Some(ProviderError::Unavailable), "1.1", spent()),
+            (Some(ProviderError::InvalidRequest), "0.6", spent()),
+            (None, "0.6", spent()),
+        ];
+        for (error, bound, refusal) in table {
+            let meter = Meter::new(Some(usd("1")));
+            let bill = Bill {
+                charged: usd("0.6"),
+                error,
+                ..Bill::default()
+            };
+            meter.settle(meter.reserve(usd("0.6"), "m").unwrap(), bill);
+            assert_eq!(meter.reserve(usd(bound), "m").err(), refusal);
         }
     }
 }

@@ -1,57 +1,36 @@
-//! Passes bytes between the program and one allowed host.
+//! Carries a program's traffic to one allowed host.
 
-use std::io::{self, BufReader, Write};
-use std::net::{Shutdown, TcpStream, ToSocketAddrs};
-use std::thread;
-use std::time::Duration;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::{Request, StatusCode};
+use hyper_util::rt::TokioIo;
 
-use super::request::Request;
+use super::message::{BodyError, Response, remove_hop_by_hop, response};
+use super::outbound::{self, SendError};
+use super::tasks::Tasks;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// Ends a connection to a host that neither answers nor closes.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(900);
-
-/// Returns `None` if the host cannot be reached.
-pub fn connect(to: (&str, u16)) -> Option<TcpStream> {
-    let mut addresses = to.to_socket_addrs().into_iter().flatten();
-    addresses.find_map(|address| TcpStream::connect_timeout(&address, CONNECT_TIMEOUT).ok())
-}
-
-/// Copies in both directions until the connection to `host` ends.
-pub fn relay(
-    request: &Request,
-    mut reader: BufReader<&TcpStream>,
-    host: TcpStream,
-) -> io::Result<()> {
-    let mut client = *reader.get_ref();
-    host.set_read_timeout(Some(IDLE_TIMEOUT))?;
-    match request.url().filter(|_| !request.is_connect()) {
-        Some((authority, path)) => (&host).write_all(&forwarded_head(request, authority, path))?,
-        None => client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?,
-    }
-    thread::scope(|scope| {
-        scope.spawn(|| {
-            let _ = io::copy(&mut reader, &mut &host);
-            host.shutdown(Shutdown::Write)
-        });
-        let _ = io::copy(&mut &host, &mut client);
-        client.shutdown(Shutdown::Both)
-    })
-}
-
-/// The request head to send on. Its `host` header names the host that was allowed, whatever the
-/// program wrote there.
-fn forwarded_head(request: &Request, authority: &str, path: &str) -> Vec<u8> {
-    let start = format!(
-        "{} {path} HTTP/1.1\r\nhost: {authority}\r\nconnection: close\r\n",
-        request.method
-    );
-    let mut head = start.into_bytes();
-    for (name, value) in &request.headers {
-        if !matches!(name.as_str(), "host" | "connection") && !name.starts_with("proxy-") {
-            head.extend([name.as_bytes(), b": ", value, b"\r\n"].concat());
+/// Answers `CONNECT`, and then copies bytes both ways. `held` is dropped when the tunnel closes.
+pub async fn connect(
+    request: Request<Incoming>,
+    (host, port): (&str, u16),
+    tasks: &Tasks,
+    held: impl Send + 'static,
+) -> Result<Response, SendError> {
+    let mut remote = outbound::tunnel(host, port, tasks).await?;
+    tasks.spawn(async move {
+        let _held = held;
+        if let Ok(client) = hyper::upgrade::on(request).await {
+            let _ = tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut remote).await;
         }
-    }
-    head.extend(b"\r\n");
-    head
+    });
+    Ok(response(StatusCode::OK, ""))
+}
+
+/// Passes on a plain HTTP request, and returns the host's reply.
+pub async fn forward(mut request: Request<Incoming>, tasks: &Tasks) -> Result<Response, SendError> {
+    remove_hop_by_hop(request.headers_mut());
+    let request = request.map(|body| body.map_err(BodyError::from).boxed());
+    let mut reply = outbound::send(request, tasks).await?;
+    remove_hop_by_hop(reply.headers_mut());
+    Ok(reply.map(|body| body.map_err(BodyError::from).boxed()))
 }

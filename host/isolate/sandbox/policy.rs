@@ -106,7 +106,7 @@ impl Policy {
         ]);
         env.extend(self.env.clone());
         if self.has_proxy() {
-            env.extend(proxy::environment());
+            env.extend(proxy::environment(&self.hosts));
         }
         if let Some(gateway) = &self.gateway {
             env.extend(gateway.environment());
