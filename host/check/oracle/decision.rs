@@ -6,7 +6,7 @@ use super::case_oracle::CaseOracle;
 use super::proof::Proof;
 use super::reason::{Code, Reason};
 use super::strength::Strength;
-use super::{check_ids, claims, layout, repeats, screen, strength, support_edits};
+use super::{claims, layout, repeats, screen, strength, support_edits, varying_ids};
 use crate::base::stopwatch::Stopwatch;
 use crate::base::text::some_of;
 use crate::corpus::oracle_spec::Runtime;
@@ -177,7 +177,7 @@ impl Decision {
 
     /// Warns of check ids that vary. When repeats are asked for, they make the case unstable.
     fn name_varying_ids(&mut self, oracle: &CaseOracle, proof: &Proof, depth: Depth) -> Result<()> {
-        let varying = check_ids::varying(oracle, proof)?;
+        let varying = varying_ids::find(oracle, proof)?;
         if !varying.certain.is_empty() {
             let message = format!(
                 "these check ids vary between runs: {}",

@@ -18,6 +18,7 @@ mod report;
 mod screen;
 mod strength;
 mod support_edits;
+mod varying_ids;
 
 pub use self::case_oracle::{CaseOracle, run_state};
 pub use self::decision::{Decision, Depth, decide};

@@ -21,8 +21,8 @@ macro_rules! adapters {
 }
 
 // Every adapter, in the order in which messages list them. To add one, write `NAME.rs` with a
-// `pub const ADAPTER: Adapter`, and add `NAME: ADAPTER;` to this list. Users can then write
-// `adapter = "NAME"` in evalbox.toml.
+// `pub const ADAPTER: Adapter`, and add `NAME: ADAPTER;` to this list. Users then choose it by its
+// `name` in evalbox.toml. The few that `--adapter` also offers are listed in cli/flags/run.rs.
 adapters! {
     command: ADAPTER;
     claude: ADAPTER;

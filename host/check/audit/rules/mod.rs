@@ -1,5 +1,4 @@
-//! The rules of the audit. To add one, write a file here that defines `RULE`, and add its name to
-//! the list below. `docs/audit.md` describes each rule for users.
+//! The rules of the audit.
 
 use super::finding::{Code, Finding};
 use super::rule::{Check, Checker, Location, Rule, RuleLevel};
@@ -18,6 +17,8 @@ macro_rules! rules {
     };
 }
 
+// To add a rule, write `NAME.rs` with a `pub const RULE: Rule`, and add `NAME,` to this list. Then
+// describe it in `docs/audit.md`, and test it in `tests/audit.rs`.
 rules! {
     invalid_case,
     bad_patch,
