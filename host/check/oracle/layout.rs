@@ -66,7 +66,9 @@ fn belongs_to_oracle(path: &str, files: &OracleFiles, case: &Case, fix: &Patched
     let name = file_name(path);
     // Other manifests also say how to build the code, which a fix may have to change.
     let is_shared_with_pytest = ["pyproject.toml", "setup.cfg", "tox.ini"].contains(&name);
-    files.role(path) == Role::Oracle
+    let role = files.role(path);
+    role == Role::Oracle
+        || (role == Role::Support && files.is_in_reach(path) && looks_like_test(path, &[&fix.tree]))
         || PYTEST_FILES.contains(&name)
         || (is_shared_with_pytest && files.test_settings_differ(path, &fix.tree))
 }

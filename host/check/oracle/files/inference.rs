@@ -12,7 +12,7 @@ use super::{OracleFiles, Role};
 use crate::corpus::path::{file_name, is_within, parents};
 use crate::runner::test_files::is_test_file;
 
-/// Folders of these names are for tests, whatever they hold.
+/// Folders of these names are for tests.
 const TEST_FOLDERS: [&str; 4] = ["tests", "testdata", "__tests__", "__snapshots__"];
 /// Folders of these names are for tests only if they hold some.
 const AMBIGUOUS_FOLDERS: [&str; 6] = ["test", "spec", "specs", "testing", "t", "e2e"];
@@ -21,7 +21,7 @@ static EXPECTED_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)(^|[/_.-])(golden|expected|want|fixture|snap|snapshot)s?($|[/_.-])").unwrap()
 });
 static HELPER_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)helper|harness|support|mock|fake|testutil|testlib|(^|/)test_|assert").unwrap()
+    Regex::new(r"(?i)helper|harness|support|mock|fake|testutil|testlib|assert").unwrap()
 });
 static IMPORTS_FRAMEWORK: LazyLock<Regex> = LazyLock::new(|| {
     let python = r"^\s*(import|from) (pytest|unittest)\b";
@@ -43,7 +43,7 @@ impl OracleFiles<'_> {
             return Role::Source;
         }
         let is_used = self.is_used_by_tests(path);
-        let is_for_tests = parents(path).any(|dir| TEST_FOLDERS.contains(&file_name(dir)));
+        let is_for_tests = self.is_in_folder_named_for_tests(path);
         let is_tested = || self.has_namesake_test(path) || self.is_only_subject(path);
         if is_used && !is_for_tests && is_tested() {
             return Role::Source;
@@ -104,13 +104,23 @@ impl OracleFiles<'_> {
             && (IMPORTS_FRAMEWORK.is_match(text) || (ASSERTS.is_match(text) && is_helper()))
     }
 
-    fn is_in_test_folder(&self, path: &str) -> bool {
-        parents(path).any(|dir| {
-            let name = file_name(dir);
-            TEST_FOLDERS.contains(&name)
-                || (AMBIGUOUS_FOLDERS.contains(&name) && self.folders_with_tests().contains(dir))
-                || self.listed_folders().iter().any(|listed| listed == dir)
+    /// Inside a package, even a folder called `tests` may hold source, if it holds no test.
+    fn is_in_folder_named_for_tests(&self, path: &str) -> bool {
+        let mut named = parents(path).filter(|dir| TEST_FOLDERS.contains(&file_name(dir)));
+        named.any(|dir| {
+            !dir.ends_with("/tests")
+                || !is_code(path, &self.tree)
+                || self.folders_with_tests().contains(dir)
         })
+    }
+
+    fn is_in_test_folder(&self, path: &str) -> bool {
+        self.is_in_folder_named_for_tests(path)
+            || parents(path).any(|dir| {
+                let name = file_name(dir);
+                (AMBIGUOUS_FOLDERS.contains(&name) && self.folders_with_tests().contains(dir))
+                    || self.listed_folders().iter().any(|listed| listed == dir)
+            })
     }
 
     /// Whether the tests could be testing nothing but this file, or the files beside it.

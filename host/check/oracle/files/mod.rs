@@ -184,11 +184,15 @@ impl<'a> OracleFiles<'a> {
                     .any(is_other_code))
     }
 
+    /// Whether `tests` covers the path, or lists nothing and so rules nothing out.
+    pub fn is_in_reach(&self, path: &str) -> bool {
+        let mut listed = self.listed().peekable();
+        listed.peek().is_none() || listed.any(|dir| is_within(path, dir))
+    }
+
     /// Whether the runner would take the file for a test, and run it.
     fn is_collected(&self, path: &str) -> bool {
-        let mut listed = self.listed().peekable();
-        let is_reached = listed.peek().is_none() || listed.any(|dir| is_within(path, dir));
-        is_reached
+        self.is_in_reach(path)
             && is_test_file(path, &self.tree)
             && (path.ends_with("_test.go") || !self.is_imported_as_source(path))
     }
@@ -284,7 +288,8 @@ impl<'a> OracleFiles<'a> {
         })
     }
 
-    /// The folders that hold the oracle's tests, and the top-level folders that hold any.
+    /// The folders that hold the oracle's tests, and those that hold any and are at the top or
+    /// are called `tests`.
     fn folders_with_tests(&self) -> &BTreeSet<String> {
         self.folders_with_tests.get_or_init(|| {
             let own = self.tree.paths().filter(|path| self.is_named(path));
@@ -292,7 +297,9 @@ impl<'a> OracleFiles<'a> {
                 .tree
                 .paths()
                 .filter(|path| is_test_file(path, &self.tree));
-            let outermost = others.filter_map(|path| parents(path).next());
+            let outermost = others
+                .flat_map(|path| parents(path))
+                .filter(|dir| !dir.contains('/') || dir.ends_with("/tests"));
             let folders = own
                 .flat_map(|path| parents(path))
                 .chain(outermost)
