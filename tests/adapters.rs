@@ -84,11 +84,11 @@ fn only_temporary_errors_are_retried() {
     );
     assert_eq!(
         run(|_| Reply::Error(429, "insufficient_quota".into()), ""),
-        json!([["quota"], 0, null])
+        json!([["quota"], 0, "account"])
     );
     assert_eq!(
         run(|_| Reply::Error(401, String::new()), "--runs 50"),
-        json!([["auth", "auth", "auth"], 0, "all-failing"])
+        json!([["auth"], 0, "account"])
     );
 }
 

@@ -112,8 +112,8 @@ fn an_unpriced_model_is_refused_and_a_cut_stream_is_charged_its_bound() {
     project.remove_run();
     spender(&project, &server, "mock", 1, 1);
     let report = project
-        .run_configured("--max-attempt-cost 1 --json")
-        .exits(0)
+        .run_configured("--max-attempt-cost 1 --retries 0 --json")
+        .exits(1)
         .json();
     assert_eq!(
         (&report["charged_usd"], &report["cost_usd"]),

@@ -31,7 +31,7 @@ fn failures_stay_out_of_the_rates_and_are_in_the_worst_case() {
             &figures["worst_case"]["false_clean"]
         ]
         .map(fraction),
-        [[6, 8], [6, 8], [6, 10], [4, 10]]
+        [[6, 8], [6, 8], [6, 9], [3, 9]]
     );
     assert_eq!(
         json!([

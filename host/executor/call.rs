@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::blame;
 use super::protocol::answer::{Answer, Reply, Usage};
 use super::protocol::payload::{Payload, REQUEST};
 use super::protocol::text;
@@ -12,9 +13,9 @@ use super::setup::Executor;
 use crate::base::MIB;
 use crate::base::money::{Price, Usd};
 use crate::base::text::{head, redact, tail};
-use crate::isolate::proxy::{Gateway, Metered, ProviderError};
+use crate::isolate::proxy::{Gateway, Metered};
 use crate::isolate::sandbox::{End, Finished, Launch, Policy, Sandbox, Workspace};
-use crate::ledger::{AttemptStatus, ExecutorFailure, FailureKind, Spend};
+use crate::ledger::{AttemptStatus, ExecutorFailure, Spend};
 
 const MAX_STDOUT_BYTES: usize = 4 * MIB as usize;
 
@@ -49,6 +50,11 @@ pub trait CallOutput: Sized {
 
     /// Reads the output of an executor that exited with status 0 and reported no error.
     fn read(reply: Reply, stdout: &[u8]) -> Result<Self, ExecutorFailure>;
+
+    /// Whether it is a review that has found something.
+    fn has_findings(&self) -> bool {
+        false
+    }
 }
 
 impl CallOutput for Answer {
@@ -58,6 +64,10 @@ impl CallOutput for Answer {
 
     fn read(reply: Reply, _: &[u8]) -> Result<Self, ExecutorFailure> {
         reply.answer
+    }
+
+    fn has_findings(&self) -> bool {
+        !self.findings.is_empty()
     }
 }
 
@@ -127,14 +137,15 @@ pub(super) fn call_in<T: CallOutput>(
     finished.stderr = redact(&finished.stderr, &executor.secrets);
 
     let reply = Reply::read(T::envelope(&finished.stdout));
-    let provider_error = metered.as_ref().and_then(|metered| metered.trouble);
-    let spend = match (metered, &finished.end) {
+    let spend = match (&metered, &finished.end) {
         (_, End::Unstartable(_)) => Spend::nothing(),
         (Some(metered), _) => metered_spend(metered),
         (None, _) => reported_spend(reply.usage, executor.price.as_ref(), limits.reservation),
     };
-    let result = read_result(&finished, reply, limits.timeout)
-        .map_err(|failure| with_provider_error(failure, provider_error));
+    let mut result = read_result(&finished, reply, limits.timeout);
+    if let Some(metered) = &metered {
+        result = blame::assign(result, metered, executor.adapter.api.is_some());
+    }
     tracing::debug!(
         failure = ?result.as_ref().err().map(|failure| (failure.status, failure.kind)),
         duration = ?finished.duration,
@@ -200,42 +211,8 @@ fn read_result<T: CallOutput>(
     Err(ExecutorFailure::new(status, detail))
 }
 
-/// Explains a crash or a timeout by the error that the proxy saw on the last request, if any.
-/// The proxy is trusted over what the executor reports.
-fn with_provider_error(
-    mut failure: ExecutorFailure,
-    provider_error: Option<ProviderError>,
-) -> ExecutorFailure {
-    if let Some(error) = provider_error
-        && matches!(
-            failure.status,
-            AttemptStatus::Crashed | AttemptStatus::Timeout
-        )
-    {
-        failure.kind = FailureKind::of(error);
-        if let ProviderError::RateLimit(wait) = error {
-            failure.retry_after_seconds = wait.map(|wait| wait.as_secs_f64());
-        }
-    }
-    failure
-}
-
-impl FailureKind {
-    /// The kind of failure that a provider's error causes, if it has one.
-    pub(super) fn of(error: ProviderError) -> Option<Self> {
-        Some(match error {
-            ProviderError::RateLimit(_) => Self::RateLimit,
-            ProviderError::Unavailable => Self::Unavailable,
-            ProviderError::Auth => Self::Auth,
-            ProviderError::Quota => Self::Quota,
-            ProviderError::Budget => Self::Budget,
-            ProviderError::Refused | ProviderError::InvalidRequest => return None,
-        })
-    }
-}
-
 /// The spend of a call whose requests went through the proxy.
-fn metered_spend(metered: Metered) -> Spend {
+fn metered_spend(metered: &Metered) -> Spend {
     let if_certain = |cost| (!metered.is_uncertain).then_some(cost);
     Spend {
         tokens: metered.tokens,
@@ -243,7 +220,9 @@ fn metered_spend(metered: Metered) -> Spend {
         cold_cost_usd: if_certain(metered.cold_cost),
         charged_usd: metered.charged,
         largest_bound_usd: metered.largest_bound,
-        models: metered.models.into_iter().collect(),
+        models: metered.models.iter().cloned().collect(),
+        answered_models: metered.answered_models.iter().cloned().collect(),
+        passed_bound: metered.passed_bound,
     }
 }
 
@@ -283,28 +262,6 @@ mod tests {
             let spend = reported_spend(usage, None, usd(reserved));
             assert_eq!(spend.cost_usd, usd(cost));
             assert_eq!(Some(spend.charged_usd), usd(charged));
-        }
-    }
-
-    #[test]
-    fn a_provider_error_explains_only_a_crash_or_a_timeout() {
-        let error = ProviderError::RateLimit(Some(Duration::from_secs(2)));
-        let table = [
-            (
-                AttemptStatus::Crashed,
-                Some(FailureKind::RateLimit),
-                Some(2.0),
-            ),
-            (
-                AttemptStatus::Timeout,
-                Some(FailureKind::RateLimit),
-                Some(2.0),
-            ),
-            (AttemptStatus::Malformed, None, None),
-        ];
-        for (status, kind, wait) in table {
-            let failure = with_provider_error(ExecutorFailure::new(status, ""), Some(error));
-            assert_eq!((failure.kind, failure.retry_after_seconds), (kind, wait));
         }
     }
 }

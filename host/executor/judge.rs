@@ -183,7 +183,7 @@ impl<'a> Judge<'a> {
         };
         let called = call::<String>(&self.sandbox, &self.executor, payload, limits)?;
         let charged = called.spend.charged_usd;
-        if charged > reserved_usd {
+        if charged > reserved_usd || called.spend.passed_bound {
             tracing::info!(%charged, "a call cost more than was reserved, so the judge stops");
             self.budget.close();
         }

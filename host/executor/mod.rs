@@ -2,6 +2,7 @@
 //! answer a question.
 
 pub mod adapters;
+mod blame;
 mod call;
 pub mod config;
 pub mod judge;

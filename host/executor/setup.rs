@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::adapters::{ADAPTER, Adapter, AdapterSettings, Program, Run, contract_files};
+use super::adapters::{ADAPTER, Adapter, AdapterSettings, Program, Run, claude, contract_files};
 use super::protocol::payload::REQUEST;
 use crate::base::command::Command;
 use crate::base::digest::Digest;
@@ -132,8 +132,10 @@ impl Executor {
             adapter: self.spec.adapter.clone(),
             command: self.command.clone(),
             model: self.spec.model.clone(),
+            mode: self.spec.mode,
             max_tokens: self.spec.max_tokens(),
             structured_output: self.structured_output,
+            is_max_tokens_set: self.spec.max_tokens.is_some(),
             contracts: self.spec.contracts.clone(),
         };
         let settings = serde_json::to_string(&settings).expect("its paths came from text");
@@ -251,6 +253,9 @@ fn configured_command(adapter: &Adapter, spec: &ExecutorSpec) -> Result<Vec<Stri
     if adapter.needs_model && spec.model.is_none() {
         return Err(missing("model"));
     }
+    if !spec.mode.is_bare() && adapter.name != claude::ADAPTER.name {
+        return Err(InputError::new("only the adapter `claude` has a `mode`"));
+    }
     match (&spec.command, adapter.program) {
         (Some(command), _) => Ok(command.argv()),
         (None, Program::Default(program)) => Ok(vec![program.to_owned()]),
@@ -337,6 +342,7 @@ mod tests {
             ("adapter = 'codex'\nmodel = 'm'\ncommand = ['x']", Ok("x")),
             ("adapter = 'openai'\nmodel = 'm'", Ok("")),
             ("adapter = 'parrot'", Ok("")),
+            ("adapter = 'parrot'\nmode = 'full'", Err("has a `mode`")),
         ];
         for (keys, expected) in table {
             let spec: ExecutorSpec = toml::from_str(keys).unwrap();

@@ -26,11 +26,17 @@ pub struct AttemptState {
 }
 
 impl AttemptState {
-    /// How the attempt ended, or `None` if it has not. A failure is a result, but an interruption
-    /// is not.
+    /// How the attempt ended, or `None` if it has not. The executor's own failure is a result, but
+    /// an interruption or a provider's failure is not.
     pub fn result(&self) -> Option<AttemptStatus> {
+        let has_ended = self.open.is_none() && !self.is_failed_by_provider();
         self.status
-            .filter(|&status| self.open.is_none() && status != AttemptStatus::Interrupted)
+            .filter(|&status| has_ended && status != AttemptStatus::Interrupted)
+    }
+
+    /// Whether its last try failed through the model provider's fault.
+    pub fn is_failed_by_provider(&self) -> bool {
+        self.open.is_none() && self.kind.is_some_and(FailureKind::is_providers)
     }
 }
 

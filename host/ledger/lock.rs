@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
@@ -39,7 +39,7 @@ pub struct Lock {
     pub runs: u32,
     pub seed: u64,
     pub timeout_seconds: f64,
-    /// How often a try that met a rate limit or an outage is repeated.
+    /// How often a try that the provider failed is repeated.
     pub retries: u32,
     pub ceiling: Ceiling,
     pub prices: BTreeMap<String, Price>,
@@ -241,13 +241,18 @@ impl Lock {
         self.cases.len() * self.runs as usize
     }
 
-    /// Each field in which `now` differs from this lock, with both values.
+    /// Each field in which `now` differs from this lock, with both values. The port of a server on
+    /// this machine is no difference.
     pub fn differences(&self, now: &Self) -> Vec<String> {
         let [was, now] = [self, now].map(|lock| {
             let mut fields = serde_json::to_value(lock).expect("it was or will be stored as JSON");
             // The gaps follow from the enforcer, and their wording may change between releases.
             fields["origin"] = Value::Null;
             fields["sandbox"]["gaps"] = Value::Null;
+            fields["executor"]["settings"] = json!(lock.executor.settings.without_local_ports());
+            if let Some(developer) = &lock.developer {
+                fields["developer"]["settings"] = json!(developer.settings.without_local_ports());
+            }
             fields
         });
         let mut found = Vec::new();

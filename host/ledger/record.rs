@@ -99,12 +99,21 @@ pub enum FailureKind {
     Quota,
     /// The attempt used up its reservation.
     Budget,
+    /// The provider declined a well-formed request, as for its content policy.
+    Refused,
+    /// The provider billed a request for more than its limit, so no further one was let through.
+    Overbilled,
 }
 
 impl FailureKind {
     /// Whether the failure may pass by itself, so that the attempt is tried again after a wait.
     pub fn is_transient(self) -> bool {
-        matches!(self, Self::RateLimit | Self::Unavailable)
+        matches!(self, Self::RateLimit | Self::Unavailable | Self::Refused)
+    }
+
+    /// Whether the failure is the model provider's. It then says nothing about the executor.
+    pub fn is_providers(self) -> bool {
+        self != Self::Budget
     }
 }
 
@@ -143,6 +152,12 @@ pub struct Spend {
     pub largest_bound_usd: Option<Usd>,
     /// The models that the proxy was asked for.
     pub models: Vec<String>,
+    /// The models that answered, as their replies name them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub answered_models: Vec<String>,
+    /// Whether the provider billed a request for more than its worst case under a hard ceiling.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passed_bound: bool,
 }
 
 impl Spend {
@@ -160,8 +175,10 @@ impl Spend {
 pub enum StopReason {
     /// No further reservation fitted.
     Ceiling,
-    /// An attempt cost more than was reserved for it.
+    /// An attempt or a request cost more than was reserved for it.
     Overrun,
+    /// The provider refused the key, or the account has no credit left.
+    Account,
     /// Every attempt failed in the same way.
     AllFailing,
     Interrupted,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::models::Models;
 use super::stats::Count;
 use crate::base::digest::Digest;
 use crate::base::money::{Tokens, Usd, add_known};
@@ -40,6 +41,9 @@ pub struct Evidence<'a> {
     /// Why the run stopped early, with the details.
     pub stopped: Option<(StopReason, String)>,
     pub refused_hosts: BTreeSet<String>,
+    pub models: Models,
+    /// Whether the provider ever billed past a request's limit.
+    pub was_overbilled: bool,
 }
 
 /// What a run shows of one case.
@@ -107,7 +111,7 @@ impl Attempt {
         }
     }
 
-    /// Whether its result is a failure. An interruption is no result, and so no failure.
+    /// Whether its result is a failure. An interruption or a provider's failure is no result.
     pub fn has_failed(&self) -> bool {
         self.state
             .result()
@@ -261,6 +265,8 @@ impl<'a> Evidence<'a> {
             ceiling: lock.ceiling.clone(),
             stopped: None,
             refused_hosts: BTreeSet::new(),
+            models: Models::default(),
+            was_overbilled: false,
         }
     }
 
@@ -288,6 +294,8 @@ impl<'a> Evidence<'a> {
         self.refused_hosts
             .extend(ended.refused_hosts.iter().take(room).cloned());
         let spend = &ended.spend;
+        self.models.add(spend, self.lock);
+        self.was_overbilled |= spend.passed_bound;
         let attempt = self.attempt_mut(&ended.attempt);
         attempt.duration_ms = ended.duration_ms;
         attempt.repairs = ended.repairs.clone();

@@ -58,6 +58,7 @@ impl Limitations {
 pub(super) fn of_run(report: &Report, evidence: &Evidence) -> Vec<Limitation> {
     let mut list = Limitations::default();
     add_run_state(&mut list, report, evidence);
+    add_provider(&mut list, report, evidence);
     add_missing_results(&mut list, report);
     add_repairs(&mut list, report);
     add_tasks(&mut list, evidence);
@@ -101,8 +102,34 @@ fn add_run_state(list: &mut Limitations, report: &Report, evidence: &Evidence) {
     }
 }
 
+fn add_provider(list: &mut Limitations, report: &Report, evidence: &Evidence) {
+    if let Some(frozen) = &report.model {
+        list.add_names(
+            "other-model",
+            &format!("The lock names the model {frozen}, but these answered in its place"),
+            evidence.models.unexpected(evidence.lock),
+        );
+    }
+    if report.attempts.failed_by_provider > 0 {
+        let attempts = count(report.attempts.failed_by_provider as usize, "attempt");
+        list.add(
+            "provider-failures",
+            format!(
+                "No rate counts the {attempts} that the provider failed; \
+                 repeat the command to try again."
+            ),
+        );
+    }
+    if evidence.was_overbilled {
+        list.add(
+            "overbilled",
+            "The provider billed past a request's limit, so the ceiling could not be held.",
+        );
+    }
+}
+
 fn add_missing_results(list: &mut Limitations, report: &Report) {
-    let failed: u64 = report.attempts.failed.values().sum();
+    let failed = report.attempts.failed_otherwise();
     if failed > 0 {
         let attempts = count(failed as usize, "failed attempt");
         list.add(

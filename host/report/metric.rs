@@ -8,7 +8,7 @@ use super::evidence::{Attempt, CaseEvidence, Cases};
 use super::stats::{Count, Rate};
 use crate::base::text::name_of;
 use crate::corpus::review::{Expected, Grade, Verdict};
-use crate::ledger::{AttemptStatus, FailureKind};
+use crate::ledger::AttemptStatus;
 
 /// A rate that a run can be judged by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -37,26 +37,21 @@ pub enum View {
     Observed,
     /// Failures are left out, and referrals are matches.
     Hopeful,
-    /// Failures and referrals count against the executor.
+    /// The executor's failures and its referrals count against it.
     Worst,
-    /// The executor's own failures count against it. Outages are left out, and referrals are
-    /// matches.
+    /// The executor's failures count against it, unless it could not start. Referrals are matches.
     Lenient,
 }
 
 impl View {
-    /// Whether the attempt failed in a way that counts against the executor. An interruption is the
-    /// harness's doing, and never counts.
+    /// Whether the attempt failed in a way that counts against the executor. An interruption or a
+    /// provider's failure never does.
     fn counts_as_failure(self, attempt: &Attempt) -> bool {
-        let is_outage = attempt.status() == Some(AttemptStatus::Spawn)
-            || attempt
-                .state
-                .kind
-                .is_some_and(|kind| kind != FailureKind::Budget);
+        let has_started = attempt.status() != Some(AttemptStatus::Spawn);
         match self {
             Self::Observed | Self::Hopeful => false,
             Self::Worst => attempt.has_failed(),
-            Self::Lenient => attempt.has_failed() && !is_outage,
+            Self::Lenient => attempt.has_failed() && has_started,
         }
     }
 

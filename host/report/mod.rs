@@ -9,6 +9,7 @@ mod evidence;
 mod limitations;
 mod measures;
 mod metric;
+mod models;
 pub mod page;
 pub mod stats;
 mod stratum;
@@ -48,6 +49,12 @@ pub struct Report {
     pub shard: Option<Shard>,
     pub stopped: Option<Stopped>,
     pub executor: String,
+    /// The model that the lock names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// Each model that answered through the proxy, and in how many tries.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub answered_models: BTreeMap<String, u64>,
     pub sandbox: Enforcer,
     /// The digest of the grading that the figures rest on.
     pub grading: Option<Digest>,
@@ -114,6 +121,8 @@ impl Report {
             shard: evidence.shard,
             stopped: stopped.map(|(reason, detail)| Stopped { reason, detail }),
             executor: lock.executor.label(),
+            model: lock.executor.settings.model.clone(),
+            answered_models: evidence.models.answered.clone(),
             sandbox: lock.sandbox.enforcer,
             grading: evidence.graded.as_ref().map(|entry| entry.grading),
             blind: evidence.is_blind(),

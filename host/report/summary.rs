@@ -57,6 +57,10 @@ impl Report {
             totals += &format!(" of {ceiling} ({})", name_of(&self.ceiling.kind));
         }
         document.line(totals);
+        if !self.answered_models.is_empty() {
+            let models = some_of(self.answered_models.keys());
+            document.line(format!("answered by {models}"));
+        }
         if let Some(stopped) = &self.stopped {
             document.line(format!("stopped: {}", name_of(&stopped.reason)));
             document.add(Block::Quoted(stopped.detail.clone()));
@@ -102,6 +106,12 @@ fn describe_attempts(attempts: &Attempts) -> String {
         .collect();
     if !kinds.is_empty() {
         text += &format!(" ({})", kinds.join(", "));
+    }
+    if attempts.failed_by_provider > 0 {
+        text += &format!(
+            ", {} through the provider's fault",
+            attempts.failed_by_provider
+        );
     }
     text
 }
@@ -367,6 +377,6 @@ fn case_cells(id: &CaseId, case: &CaseReport) -> [String; 7] {
         matched,
         case.referred.to_string(),
         case.findings.false_positives().to_string(),
-        case.attempts.failed.values().sum::<u64>().to_string(),
+        case.attempts.failed_otherwise().to_string(),
     ]
 }

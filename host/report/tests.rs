@@ -28,7 +28,7 @@ fn each_view_counts_an_attempt_as_it_is_defined_to() {
         (Recall, DEFECT, referred(), "0101"),
         (Recall, DEFECT, timed_out(), "--00"),
         (Recall, DEFECT, over_budget, "--00"),
-        (Recall, DEFECT, outage(), "--0-"),
+        (Recall, DEFECT, outage(), "----"),
         (Recall, DEFECT, ended(AttemptStatus::Spawn, None), "--0-"),
         (
             Recall,
@@ -50,7 +50,7 @@ fn each_view_counts_an_attempt_as_it_is_defined_to() {
         (VerdictAccuracy, DEFECT, timed_out(), "--00"),
         (FalseClean, DEFECT, missed(), "1111"),
         (FalseClean, DEFECT, blocked(), "0011"),
-        (FalseClean, DEFECT, outage(), "--1-"),
+        (FalseClean, DEFECT, outage(), "----"),
         (FalseClean, CLEAN, review(Verdict::Clean, &[]), "----"),
         (
             FalseAlarm,

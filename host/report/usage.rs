@@ -18,6 +18,9 @@ pub struct Attempts {
     pub failed: BTreeMap<AttemptStatus, u64>,
     /// The causes of those failures, where they are known.
     pub failed_by_kind: BTreeMap<FailureKind, u64>,
+    /// How many of them are the model provider's failures. These have no result, and are in no rate.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub failed_by_provider: u64,
     /// Completed attempts that have no grade. They are left out of every rate that needs one.
     pub ungraded: u64,
     /// Calls of the executor, including repeated ones.
@@ -56,7 +59,16 @@ pub(super) fn tally<T: Ord>(values: impl Iterator<Item = T>) -> BTreeMap<T, u64>
     counts
 }
 
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 impl Attempts {
+    /// How many attempts did not complete, apart from those that the provider failed.
+    pub fn failed_otherwise(&self) -> u64 {
+        self.failed.values().sum::<u64>() - self.failed_by_provider
+    }
+
     pub fn new(cases: &Cases) -> Self {
         let mut failed = tally(cases.attempts().filter_map(|attempt| attempt.status()));
         let completed = failed.remove(&AttemptStatus::Completed).unwrap_or(0);
@@ -69,6 +81,10 @@ impl Attempts {
             completed,
             failed,
             failed_by_kind: tally(cases.attempts().filter_map(|attempt| attempt.state.kind)),
+            failed_by_provider: cases
+                .attempts()
+                .filter(|attempt| attempt.state.is_failed_by_provider())
+                .count() as u64,
             ungraded: completed - graded as u64,
             tries: cases
                 .attempts()

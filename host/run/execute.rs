@@ -1,5 +1,6 @@
 //! Makes each attempt of a plan that has no result yet, several at a time.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -26,8 +27,8 @@ use crate::executor::{CallLimits, CallResult};
 use crate::ledger::lock::Lock;
 use crate::ledger::shard::Shard;
 use crate::ledger::{
-    AttemptId, AttemptState, AttemptStatus, Ended, ExecutorFailure, FailureKind, RunDir, Split,
-    Verification,
+    AttemptId, AttemptState, AttemptStatus, Ended, ExecutorFailure, FailureKind, History, RunDir,
+    Split, Verification,
 };
 use crate::score::grading;
 use crate::score::grading::{CaseScorer, Gradebook, Scorers};
@@ -93,7 +94,7 @@ pub fn execute(
 
     let own_cases = run.lock.cases_of(shard);
     let is_due = |attempt: &AttemptId, state: &AttemptState| {
-        own_cases.contains(&attempt.case) && needs_try(state, run.lock.retries, options)
+        own_cases.contains(&attempt.case) && needs_try(state, options)
     };
     let due = history
         .slots()
@@ -114,6 +115,7 @@ pub fn execute(
     gradebook.catch_up(&history, &scorers, options.jobs)?;
     gradebook.adopt(Default::default())?;
 
+    let queue = attempt_queue(&run.lock, &history);
     let ledger = run.append_to(run.own_ledger())?;
     let worker = Worker {
         plan,
@@ -123,7 +125,7 @@ pub fn execute(
         gradebook,
         on_event,
     };
-    worker.make_attempts(options.jobs, is_due)?;
+    worker.make_attempts(queue, options.jobs, is_due)?;
     Ok(run)
 }
 
@@ -157,14 +159,30 @@ fn attempt_order(lock: &Lock) -> impl Iterator<Item = AttemptId> + Send {
     })
 }
 
+/// [`attempt_order`], but the attempts that the provider has failed come last, and the most tried
+/// last of all. So one that the provider always rejects cannot hold up the others.
+fn attempt_queue<'a>(
+    lock: &'a Lock,
+    history: &History,
+) -> impl Iterator<Item = AttemptId> + Send + use<'a> {
+    let failed: BTreeMap<AttemptId, u32> = history
+        .slots()
+        .filter(|(.., state)| state.is_failed_by_provider())
+        .map(|(attempt, _, state)| (attempt, state.tries))
+        .collect();
+    let mut last: Vec<_> = failed.keys().cloned().collect();
+    last.sort_by_key(|attempt| (failed[attempt], attempt.repeat));
+    let first = attempt_order(lock).filter(move |attempt| !failed.contains_key(attempt));
+    first.chain(last)
+}
+
 /// Whether an attempt is still to be tried. Whatever the executor wrote is its answer, however bad,
 /// and is never asked for again.
-fn needs_try(state: &AttemptState, max_retries: u32, options: &RunOptions) -> bool {
+fn needs_try(state: &AttemptState, options: &RunOptions) -> bool {
     match state.result() {
         None => true,
         Some(AttemptStatus::Spawn | AttemptStatus::Crashed | AttemptStatus::Timeout) => {
-            let is_transient = state.kind.is_some_and(FailureKind::is_transient);
-            options.retry_failed || (is_transient && state.tries <= max_retries)
+            options.retry_failed
         }
         Some(_) => false,
     }
@@ -174,10 +192,11 @@ impl Worker<'_> {
     /// Works through the due attempts on `jobs` threads, until none is left or the run stops.
     fn make_attempts(
         self,
+        queue: impl Iterator<Item = AttemptId> + Send,
         jobs: usize,
         is_due: impl Fn(&AttemptId, &AttemptState) -> bool + Sync,
     ) -> Result<()> {
-        let queue = Mutex::new(attempt_order(&self.run.lock));
+        let queue = Mutex::new(queue);
         let worked = try_map(&vec![(); jobs], jobs, |()| {
             while !self.scheduler.is_stopped() {
                 let Some(attempt) = queue.lock().unwrap().next() else {

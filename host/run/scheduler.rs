@@ -20,8 +20,6 @@ use crate::ledger::{
 
 /// The run stops if this many attempts fail in the same way before any other result.
 const MAX_SAME_FAILURES: usize = 10;
-/// It stops sooner for a refused key or an empty account, which waiting will not fix.
-const MAX_REFUSALS: usize = 3;
 /// How often a try that waits out a rate limit checks whether the run has stopped.
 const POLL: Duration = Duration::from_millis(50);
 
@@ -109,11 +107,7 @@ impl State<'_> {
             return;
         }
         failures.push(outcome);
-        let limit = match ended.kind {
-            Some(FailureKind::Auth | FailureKind::Quota) => MAX_REFUSALS,
-            _ => MAX_SAME_FAILURES,
-        };
-        if failures.len() >= limit {
+        if failures.len() >= MAX_SAME_FAILURES {
             let detail = format!(
                 "the first {} attempts all ended as `{}`: {}",
                 failures.len(),
@@ -252,12 +246,14 @@ impl<'a> Scheduler<'a> {
         state.commit(&Record::Ended(ended.clone().into()))?;
         let charged = ended.spend.charged_usd;
         info!(case = ?ended.attempt.case, repeat = ended.attempt.repeat, status = ?ended.status, %charged, "a try ended");
-        if let Some(reserved) = admitted.allowance.filter(|reserved| charged > *reserved) {
-            let detail = format!(
-                "an attempt at `{}` cost {charged}, and {reserved} was reserved",
-                ended.attempt.case
-            );
+        if let Some(detail) = overrun(ended, admitted.allowance) {
+            // This matters more than any other reason to stop.
+            state
+                .stop
+                .take_if(|(reason, _)| *reason != StopReason::Overrun);
             state.stop.get_or_insert((StopReason::Overrun, detail));
+        } else if let Some(detail) = account_failure(ended) {
+            state.stop.get_or_insert((StopReason::Account, detail));
         }
         match wait {
             Some(wait) => state.resume_at = state.resume_at.max(Instant::now() + wait),
@@ -296,6 +292,33 @@ impl<'a> Scheduler<'a> {
             None => Ok(()),
         }
     }
+}
+
+/// Says how a try cost more than it was allowed to, if it did.
+fn overrun(ended: &Ended, allowance: Option<Usd>) -> Option<String> {
+    let case = &ended.attempt.case;
+    let charged = ended.spend.charged_usd;
+    let reserved = allowance?;
+    let cost = format!("an attempt at `{case}` cost {charged}, and {reserved} was reserved");
+    if ended.spend.passed_bound {
+        return Some(format!(
+            "the provider billed past a request's limit, so no ceiling can hold: {cost}"
+        ));
+    }
+    (charged > reserved).then_some(cost)
+}
+
+/// Says what is wrong with the provider's account, if a try failed for that. Waiting will not help.
+fn account_failure(ended: &Ended) -> Option<String> {
+    let (cause, remedy) = match ended.kind? {
+        FailureKind::Auth => ("the provider refused the key", "check it"),
+        FailureKind::Quota => ("the account has no credit left", "add some"),
+        _ => return None,
+    };
+    Some(format!(
+        "{cause}; {remedy}, and repeat the command to go on: {}",
+        ended.detail
+    ))
 }
 
 /// A budget that starts from what the ledger has already committed.

@@ -190,7 +190,8 @@ fn ceiling_violation(
         Record::Ended(ended) => {
             let case = &ended.attempt.case;
             let overran = ceiling.kind == CeilingKind::Hard
-                && Some(ended.spend.charged_usd) > ceiling.attempt_usd;
+                && (ended.spend.passed_bound
+                    || Some(ended.spend.charged_usd) > ceiling.attempt_usd);
             overran.then(|| {
                 format!(
                     "a try at `{case}` cost more than the hard ceiling allows: \

@@ -8,6 +8,7 @@ mod browser;
 mod maven;
 mod outside_tools;
 mod runners;
+mod same_requests;
 mod slurm;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "the light tier uses the rest")]

@@ -16,15 +16,27 @@ pub struct Call {
     pub path: String,
     pub head: String,
     pub body: Value,
+    /// The body as it was sent.
+    #[allow(dead_code, reason = "only the full tier compares requests")]
+    pub text: String,
 }
 
 pub enum Reply {
     Text(String),
     /// The text, with the reason that says it hit its limit.
     Truncated(String),
-    /// A call of Anthropic's Bash tool.
+    /// A call of the shell tool of Claude Code or Codex.
     #[allow(dead_code, reason = "only the full tier has an agent that uses tools")]
     Shell(String),
+    /// Anthropic's safeguards decline the request.
+    #[allow(
+        dead_code,
+        reason = "only the full tier has an agent that could fall back"
+    )]
+    Refusal,
+    /// A stream that starts, and then reports that the provider is overloaded.
+    #[allow(dead_code, reason = "only the full tier has agents that retry streams")]
+    FailedStream,
     /// A stream that breaks off before its counts.
     Cut,
     Error(u16, String),
@@ -93,7 +105,7 @@ impl Project {
     }
 }
 
-fn read(stream: &TcpStream) -> Call {
+pub fn read(stream: &TcpStream) -> Call {
     let mut reader = BufReader::new(stream);
     let mut head = String::new();
     let mut body = Vec::new();
@@ -108,6 +120,7 @@ fn read(stream: &TcpStream) -> Call {
     Call {
         path: head.split(' ').nth(1).unwrap_or_default().to_owned(),
         body: serde_json::from_slice(&body).unwrap_or_default(),
+        text: String::from_utf8_lossy(&body).into_owned(),
         head,
     }
 }
@@ -128,22 +141,17 @@ fn respond(call: &Call, reply: Reply) -> String {
         }
         Reply::Text(text) => (text.as_str(), true),
         Reply::Truncated(text) => (text.as_str(), false),
-        Reply::Cut | Reply::Shell(_) => ("", true),
+        Reply::Cut | Reply::Shell(_) | Reply::Refusal | Reply::FailedStream => ("", true),
     };
     let (document, mut events) = match call.path.split('?').next().unwrap() {
         "/v1/messages" => messages(text, whole),
         "/v1/responses" => responses(text),
         _ => chat(text, whole),
     };
-    if let Reply::Shell(command) = &reply {
-        events[1]["content_block"] =
-            json!({"type": "tool_use", "id": "t1", "name": "Bash", "input": {}});
-        events[2]["delta"] = json!({"type": "input_json_delta", "partial_json": json!({"command": command}).to_string()});
-        events[4]["delta"]["stop_reason"] = "tool_use".into();
-    }
+    alter_stream(&mut events, &reply, call.path == "/v1/responses");
     if matches!(reply, Reply::Cut) {
         events.truncate(1);
-    } else if call.body["stream"] != true {
+    } else if call.body["stream"] != true && !matches!(reply, Reply::FailedStream) {
         return http(200, "application/json", document.to_string());
     }
     let events = events.iter().map(|event| {
@@ -153,6 +161,34 @@ fn respond(call: &Call, reply: Reply) -> String {
         )
     });
     http(200, "text/event-stream", events.collect())
+}
+
+/// Turns the events of a plain reply into those of `reply`.
+fn alter_stream(events: &mut Vec<Value>, reply: &Reply, is_responses: bool) {
+    match reply {
+        Reply::Shell(command) if is_responses => {
+            let arguments = json!({"cmd": command, "login": false}).to_string();
+            events[1]["item"] = json!({"type": "function_call", "call_id": "t1", "name": "exec_command", "arguments": arguments});
+        }
+        Reply::Shell(command) => {
+            events[1]["content_block"] =
+                json!({"type": "tool_use", "id": "t1", "name": "Bash", "input": {}});
+            events[2]["delta"] = json!({"type": "input_json_delta", "partial_json": json!({"command": command}).to_string()});
+            events[4]["delta"]["stop_reason"] = "tool_use".into();
+        }
+        Reply::Refusal => {
+            events[4]["delta"] = json!({"stop_reason": "refusal", "stop_details": {"type": "refusal", "category": "cyber"}});
+        }
+        Reply::FailedStream => {
+            events.truncate(1);
+            events.push(if is_responses {
+                json!({"type": "response.failed", "response": {"error": {"code": "rate_limit_exceeded", "message": "Try again in 1ms."}}})
+            } else {
+                json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}})
+            });
+        }
+        _ => {}
+    }
 }
 
 fn messages(text: &str, whole: bool) -> (Value, Vec<Value>) {

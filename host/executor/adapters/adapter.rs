@@ -9,7 +9,7 @@ use super::{ALL, controls};
 use crate::base::error::InputError;
 use crate::executor::protocol::answer::{Answer, Usage};
 use crate::executor::protocol::payload::Request;
-use crate::isolate::config::executor::{AdapterName, Api, ExecutorSpec};
+use crate::isolate::config::executor::{AdapterName, Api, ClaudeMode, ExecutorSpec};
 use crate::ledger::{ExecutorFailure, Repairs};
 
 static NAMES: LazyLock<Vec<&str>> =
@@ -65,9 +65,12 @@ pub struct AdapterSettings {
     pub adapter: AdapterName,
     pub command: Vec<String>,
     pub model: Option<String>,
+    pub mode: ClaudeMode,
     pub max_tokens: u64,
     /// Whether a review is asked for as structured output.
     pub structured_output: bool,
+    /// Whether `max_tokens` is the user's choice, and not the default.
+    pub is_max_tokens_set: bool,
     pub contracts: Option<PathBuf>,
 }
 

@@ -22,10 +22,11 @@ pub const ADAPTER: Adapter = Adapter {
     run: Run::Text(ask),
 };
 
-/// `--bare` keeps the tree's own settings, hooks and CLAUDE.md from being obeyed.
 /// evalbox's sandbox confines the tools, so they need no approval.
-const FLAGS: &str = "-p --bare --output-format json --no-session-persistence --strict-mcp-config \
-    --setting-sources= --permission-mode dontAsk";
+const FLAGS: &str = "-p --output-format json --no-session-persistence --strict-mcp-config \
+    --permission-mode dontAsk";
+/// These keep the tree's own settings, hooks and CLAUDE.md from being obeyed.
+const BARE_FLAGS: [&str; 2] = ["--bare", "--setting-sources="];
 
 fn ask(
     settings: &AdapterSettings,
@@ -45,12 +46,17 @@ fn ask(
         .arg("--model")
         .args(&settings.model)
         .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
-        .env(
-            "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
-            settings.max_tokens.to_string(),
-        )
+        // Otherwise another model answers what this one refuses, and is graded under its name.
+        .env("CLAUDE_CODE_DISABLE_REFUSAL_FALLBACK", "1")
         .env("CLAUDE_CODE_MAX_RETRIES", retries)
         .env("CLAUDE_CODE_TMPDIR", std::env::temp_dir());
+    if settings.mode.is_bare() {
+        claude.args(BARE_FLAGS);
+    }
+    if settings.mode.is_bare() || settings.is_max_tokens_set {
+        let limit = settings.max_tokens.to_string();
+        claude.env("CLAUDE_CODE_MAX_OUTPUT_TOKENS", limit);
+    }
     let status = tool::run(&mut claude, &prompt::render(request), &mut output.raw)?;
     // A failure is printed as a result too, so the exit status does not decide.
     let Some(result) = last_result(&output.raw) else {

@@ -222,6 +222,7 @@ impl Attempt<'_> {
     }
 
     fn call_agent(&mut self) -> Result<AgentReply, TurnError> {
+        self.check_billing()?;
         if self.spend.is_over_reservation() {
             let message = "the conversation used up its reservation";
             return Err(TurnError::Executor(ExecutorFailure {
@@ -247,18 +248,33 @@ impl Attempt<'_> {
         Ok(called.result?)
     }
 
+    /// Allows no further call once the provider has billed past a request's limit.
+    fn check_billing(&self) -> Result<(), ExecutorFailure> {
+        if !self.spend.passed_bound() {
+            return Ok(());
+        }
+        let message = "the provider billed past a request's limit";
+        Err(ExecutorFailure {
+            kind: Some(FailureKind::Overbilled),
+            ..ExecutorFailure::new(AttemptStatus::Crashed, message)
+        })
+    }
+
     fn ask_developer(
         &mut self,
         developer: &Developer,
         brief: &str,
         question: &str,
     ) -> Result<String, TurnError> {
+        self.check_billing()?;
         self.request.questions_left -= 1;
         let limits = CallLimits {
             reservation: self.spend.remaining(),
             ..self.task.allowance
         };
-        let called = developer.answer(brief, &self.request, question, limits)?;
+        let mut called = developer.answer(brief, &self.request, question, limits)?;
+        // A report names the models that answered the agent.
+        called.spend.answered_models.clear();
         self.spend
             .add(called.spend, developer.executor.upstream.is_some());
         let answer = called.result.map_err(developer_failure)?;

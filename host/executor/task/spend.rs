@@ -32,6 +32,10 @@ impl AttemptSpend {
             .is_some_and(|reserved| self.total.charged_usd > reserved)
     }
 
+    pub fn passed_bound(&self) -> bool {
+        self.total.passed_bound
+    }
+
     pub fn add(&mut self, call: Spend, went_through_proxy: bool) {
         let is_first = self.calls == 0;
         self.calls += 1;
@@ -54,6 +58,10 @@ impl AttemptSpend {
         total.models.extend(call.models);
         total.models.sort();
         total.models.dedup();
+        total.answered_models.extend(call.answered_models);
+        total.answered_models.sort();
+        total.answered_models.dedup();
+        total.passed_bound |= call.passed_bound;
     }
 
     /// The total. An attempt with an unbounded call is charged at least its reservation.

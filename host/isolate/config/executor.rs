@@ -2,13 +2,21 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::de::{EnumAccess, VariantAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::base::command::Command;
 
 const DEFAULT_MAX_TOKENS: u64 = 16_384;
+
+/// A URL or `host:port` on this machine. The groups are what stands before and after the port.
+static LOCAL_PORT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)^((?:https?://)?(?:localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1\])):\d+(/|$)")
+        .expect("the pattern is valid")
+});
 
 /// One table of `[executors]`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +25,8 @@ pub struct ExecutorSpec {
     pub adapter: AdapterName,
     pub command: Option<Command>,
     pub model: Option<String>,
+    #[serde(skip_serializing_if = "ClaudeMode::is_bare")]
+    pub mode: ClaudeMode,
     /// The model API that the proxy serves. It is ignored if the adapter has an API of its own.
     pub api: Option<Api>,
     pub base_url: Option<String>,
@@ -43,6 +53,33 @@ pub struct ExecutorSpec {
 impl ExecutorSpec {
     pub fn max_tokens(&self) -> u64 {
         self.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS)
+    }
+
+    /// The settings as they are compared. A server on this machine often gets a new port each time
+    /// that it starts, and is still the same server.
+    pub fn without_local_ports(&self) -> Self {
+        let mut spec = self.clone();
+        for address in spec.base_url.iter_mut().chain(&mut spec.allow_hosts) {
+            *address = LOCAL_PORT.replace(address, "$1$2").into_owned();
+        }
+        spec
+    }
+}
+
+/// How the `claude` adapter starts Claude Code.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ClaudeMode {
+    /// With `--bare`: three tools, hardly any system prompt, and no `CLAUDE.md`.
+    #[default]
+    Bare,
+    /// As people run it, with its own tools, system prompt and output limit.
+    Full,
+}
+
+impl ClaudeMode {
+    pub fn is_bare(&self) -> bool {
+        *self == Self::Bare
     }
 }
 

@@ -109,6 +109,11 @@ fn limitations(
         runs_where(|run| run.attempts_left() > 0),
     );
     list.add_names(
+        "other-model",
+        "In these runs, another model answered than the lock names",
+        runs_where(|run| !run.models.unexpected(run.lock).is_empty()),
+    );
+    list.add_names(
         "not-blind",
         "These runs are no longer blind",
         runs_where(|run| !run.is_blind()),

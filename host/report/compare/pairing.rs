@@ -113,7 +113,7 @@ fn pair_case<'a>(run_a: &'a Evidence, run_b: &'a Evidence, id: &CaseId) -> Paire
         return Paired::LeftOut("only A has it");
     };
     let use_locked_answers = !run_a.is_regraded && !run_b.is_regraded;
-    if !has_result(a) || !has_result(b) {
+    if !was_tried(a) || !was_tried(b) {
         Paired::LeftOut("a run has no result for it")
     } else if a.grader() != b.grader() {
         Paired::DifferentGraders
@@ -124,8 +124,9 @@ fn pair_case<'a>(run_a: &'a Evidence, run_b: &'a Evidence, id: &CaseId) -> Paire
     }
 }
 
-fn has_result(case: &CaseEvidence) -> bool {
-    case.attempts
-        .iter()
-        .any(|attempt| attempt.is_graded() || attempt.has_failed())
+/// A case that only met a failing provider is paired too, and then bears on no rate.
+fn was_tried(case: &CaseEvidence) -> bool {
+    case.attempts.iter().any(|attempt| {
+        attempt.is_graded() || attempt.has_failed() || attempt.state.is_failed_by_provider()
+    })
 }

@@ -36,7 +36,8 @@ impl Setting {
             Self::Sandbox => json!([lock.sandbox.enforcer, lock.sandbox.limits]),
             Self::Developer => match &lock.developer {
                 Some(developer) => {
-                    let digest = Digest::of_json(&(&developer.settings, developer.digest));
+                    let settings = developer.settings.without_local_ports();
+                    let digest = Digest::of_json(&(settings, developer.digest));
                     format!("{} {:.8}", developer.label(), digest.to_string()).into()
                 }
                 None => "none".into(),
@@ -64,7 +65,7 @@ pub(super) fn under_test(
 ) -> Result<Vec<String>, InputError> {
     let identity = |executor: &LockedExecutor| {
         json!([
-            executor.settings,
+            executor.settings.without_local_ports(),
             executor.digest,
             executor.version,
             executor.structured_output

@@ -123,7 +123,7 @@ impl StratumComparison {
         if result != outcome(self.high_end.as_ref()?, self.metric, margin) {
             return inconclusive(
                 "the ends of the range disagree: rule on the referrals, \
-                 or retry what an outage failed",
+                 or retry what could not start",
             );
         }
         if matches!(result, Outcome::Better | Outcome::Same)

@@ -1,0 +1,135 @@
+//! Decides whether a call failed through the executor's fault or its model provider's.
+//!
+//! The rule is the same for every adapter, and rests on what the proxy saw. If the provider failed
+//! a request and the executor never recovered, the call is the provider's failure, however the
+//! executor then ended.
+
+use super::call::CallOutput;
+use crate::base::text::name_of;
+use crate::isolate::proxy::{Metered, ProviderError};
+use crate::ledger::{AttemptStatus, ExecutorFailure, FailureKind};
+
+impl FailureKind {
+    /// The kind of failure that an error causes. An invalid request is a plain crash, and has none.
+    pub(super) fn of(error: ProviderError) -> Option<Self> {
+        Some(match error {
+            ProviderError::RateLimit(_) => Self::RateLimit,
+            ProviderError::Unavailable => Self::Unavailable,
+            ProviderError::Auth => Self::Auth,
+            ProviderError::Quota => Self::Quota,
+            ProviderError::Refused => Self::Refused,
+            ProviderError::Budget => Self::Budget,
+            ProviderError::InvalidRequest => return None,
+        })
+    }
+}
+
+/// Corrects a call's result by what the proxy saw, which is trusted over what the executor says.
+///
+/// `reports_errors` is true of an adapter that never passes a failed request off as an answer.
+pub(super) fn assign<T: CallOutput>(
+    result: Result<T, ExecutorFailure>,
+    metered: &Metered,
+    reports_errors: bool,
+) -> Result<T, ExecutorFailure> {
+    let Some(error) = metered.trouble else {
+        return result;
+    };
+    let kind = match FailureKind::of(error) {
+        Some(FailureKind::Budget | FailureKind::Unavailable) if metered.passed_bound => {
+            Some(FailureKind::Overbilled)
+        }
+        kind => kind,
+    };
+    let is_providers = kind.is_some_and(FailureKind::is_providers);
+    // A script may swallow the error, and print an answer that it has for that case.
+    let has_model_output = metered.tokens.output_tokens > Some(0);
+    let is_real = |output: &T| reports_errors || (has_model_output && output.has_findings());
+    let mut failure = match result {
+        Ok(output) if !is_providers || is_real(&output) => return Ok(output),
+        Ok(_) => ExecutorFailure::new(AttemptStatus::Completed, "its answer was set aside"),
+        Err(failure) => failure,
+    };
+    match failure.status {
+        AttemptStatus::Spawn | AttemptStatus::Interrupted => return Err(failure),
+        AttemptStatus::Crashed | AttemptStatus::Timeout => {}
+        _ if is_providers => {
+            failure.status = AttemptStatus::Crashed;
+            failure.detail = format!(
+                "the provider failed its last request ({}), and then: {}",
+                name_of(&kind),
+                failure.detail
+            );
+        }
+        _ => return Err(failure),
+    }
+    failure.kind = kind;
+    if let ProviderError::RateLimit(Some(wait)) = error {
+        failure.retry_after_seconds = Some(wait.as_secs_f64());
+    }
+    Err(failure)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use AttemptStatus::*;
+
+    use super::*;
+    use crate::executor::protocol::answer::Reply;
+
+    const CLEAN: &str = r#"{"verdict": "clean"}"#;
+    const FOUND: &str =
+        r#"{"verdict": "changes_required", "findings": [{"title": "a", "severity": "major"}]}"#;
+
+    fn after(error: ProviderError) -> Metered {
+        Metered {
+            trouble: Some(error),
+            ..Metered::default()
+        }
+    }
+
+    fn blame(status: AttemptStatus, metered: &Metered) -> ExecutorFailure {
+        assign::<String>(Err(ExecutorFailure::new(status, "")), metered, false).unwrap_err()
+    }
+
+    #[test]
+    fn a_providers_failure_explains_any_ending_but_the_harnesss() {
+        let limited = after(ProviderError::RateLimit(Some(Duration::from_secs(2))));
+        for status in [Crashed, Timeout, Malformed, Protocol, OutputLimit] {
+            let failure = blame(status, &limited);
+            assert_eq!(failure.kind, Some(FailureKind::RateLimit));
+            assert_eq!(failure.retry_after_seconds, Some(2.0));
+        }
+        assert_eq!(blame(Interrupted, &limited).kind, None);
+    }
+
+    #[test]
+    fn an_invalid_request_and_a_used_up_reservation_are_the_executors() {
+        let invalid = after(ProviderError::InvalidRequest);
+        assert_eq!(blame(Crashed, &invalid).kind, None);
+        assert_eq!(blame(Malformed, &invalid).status, Malformed);
+        let mut spent = after(ProviderError::Budget);
+        assert_eq!(blame(Crashed, &spent).kind, Some(FailureKind::Budget));
+        spent.passed_bound = true;
+        assert_eq!(blame(Crashed, &spent).kind, Some(FailureKind::Overbilled));
+    }
+
+    #[test]
+    fn an_answer_after_a_failed_request_stands_only_if_a_model_can_have_given_it() {
+        for (text, output_tokens, reports_errors, stands) in [
+            (CLEAN, None, false, false),
+            (FOUND, None, false, false),
+            (CLEAN, Some(9), false, false),
+            (FOUND, Some(9), false, true),
+            (CLEAN, Some(9), true, true),
+        ] {
+            let mut metered = after(ProviderError::Unavailable);
+            metered.tokens.output_tokens = output_tokens;
+            let answer = Reply::read(text.as_bytes()).answer;
+            let result = assign(answer, &metered, reports_errors);
+            assert_eq!(result.is_ok(), stands, "{text} {output_tokens:?}");
+        }
+    }
+}
