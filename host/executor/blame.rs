@@ -64,7 +64,7 @@ pub(super) fn assign<T: CallOutput>(
         _ => return Err(failure),
     }
     failure.kind = kind;
-    if let ProviderError::RateLimit(Some(wait)) = error {
+    if let Some(wait) = metered.retry_after {
         failure.retry_after_seconds = Some(wait.as_secs_f64());
     }
     Err(failure)
@@ -96,7 +96,8 @@ mod tests {
 
     #[test]
     fn a_providers_failure_explains_any_ending_but_the_harnesss() {
-        let limited = after(ProviderError::RateLimit(Some(Duration::from_secs(2))));
+        let mut limited = after(ProviderError::RateLimit(None));
+        limited.retry_after = Some(Duration::from_secs(2));
         for status in [Crashed, Timeout, Malformed, Protocol, OutputLimit] {
             let failure = blame(status, &limited);
             assert_eq!(failure.kind, Some(FailureKind::RateLimit));

@@ -1,6 +1,7 @@
 //! Decides whether a request may go to the provider, and prices it before and after.
 
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use hyper::header::HeaderValue;
 use hyper::{HeaderMap, StatusCode};
@@ -82,6 +83,7 @@ pub struct Admitted<'a> {
     prices: Vec<Price>,
     /// Whether a bill over the reservation means that the provider broke its limits.
     is_bounded: bool,
+    sent_at: Instant,
 }
 
 impl<'a> Admitted<'a> {
@@ -126,6 +128,7 @@ impl<'a> Admitted<'a> {
         let worst_case = dearest(&prices, bound.input, bound.output);
         Ok(Self {
             reservation: reserve(upstream, meter, worst_case, model)?,
+            sent_at: Instant::now(),
             is_bounded: has_ceiling && inventory.unbounded.is_empty(),
             upstream,
             meter,
@@ -158,6 +161,8 @@ impl<'a> Admitted<'a> {
                 .error
                 .or(was_cut_short.then_some(ProviderError::Unavailable)),
             answered_model: answered_model.map(|model| String::from_utf8_lossy(&model).into()),
+            retry_after: reply.wait,
+            sent_at: Some(self.sent_at),
             ..self.price(reply)
         };
         if let Some(tier) = &reply.tier

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::error::ProviderError;
 use crate::base::budget::{Account, Budget, Refusal, Reservation};
@@ -35,8 +35,10 @@ pub struct Metered {
     /// Whether, under a ceiling, the provider billed a request for more than its worst case. The
     /// gateway then lets nothing more through, and the run must stop.
     pub passed_bound: bool,
-    /// The error of the last request, if it had one.
+    /// The last error, unless a request that was sent after it has succeeded.
     pub trouble: Option<ProviderError>,
+    /// How long the last reply that failed asked the client to wait.
+    pub retry_after: Option<Duration>,
 }
 
 /// What to charge for a request that was admitted.
@@ -51,6 +53,9 @@ pub struct Bill {
     pub is_uncertain: bool,
     pub answered_model: Option<String>,
     pub error: Option<ProviderError>,
+    pub retry_after: Option<Duration>,
+    /// When the request was admitted.
+    pub sent_at: Option<Instant>,
 }
 
 /// Why a request does not fit in the attempt's reservation.
@@ -71,6 +76,8 @@ pub struct Meter {
     metered: Mutex<Metered>,
     /// What was charged for replies that failed through the provider's fault.
     lost_to_outages: Mutex<Usd>,
+    /// When a reply last failed.
+    failed_at: Mutex<Option<Instant>>,
 }
 
 impl Meter {
@@ -83,6 +90,7 @@ impl Meter {
             }),
             metered: Mutex::default(),
             lost_to_outages: Mutex::default(),
+            failed_at: Mutex::default(),
         }
     }
 
@@ -121,7 +129,15 @@ impl Meter {
             *self.lost_to_outages.lock().unwrap() += bill.charged;
         }
         metered.is_uncertain |= bill.is_uncertain;
-        metered.trouble = bill.error;
+        let mut failed_at = self.failed_at.lock().unwrap();
+        if bill.error.is_some() {
+            *failed_at = Some(Instant::now());
+            metered.trouble = bill.error;
+            metered.retry_after = bill.retry_after;
+        } else if bill.sent_at >= *failed_at {
+            // A request that was already under way cannot have been a retry of the one that failed.
+            metered.trouble = None;
+        }
         reservation.settle(bill.charged);
     }
 
@@ -159,6 +175,25 @@ fn note_model(names: &mut BTreeSet<String>, model: &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_later_request_recovers_from_an_error() {
+        let meter = Meter::new(None);
+        let settle = |error, sent_at| {
+            let bill = Bill {
+                error,
+                sent_at: Some(sent_at),
+                ..Bill::default()
+            };
+            meter.settle(meter.reserve(Usd::ZERO, "m").unwrap(), bill);
+            meter.last_error()
+        };
+        let earlier = Instant::now() - Duration::from_millis(1);
+        let outage = Some(ProviderError::Unavailable);
+        assert_eq!(settle(outage, earlier), outage);
+        assert_eq!(settle(None, earlier), outage);
+        assert_eq!(settle(None, Instant::now()), None);
+    }
 
     #[test]
     fn a_lack_of_room_is_the_providers_fault_only_if_its_failures_caused_it() {

@@ -35,7 +35,7 @@ pub enum Used {
 pub struct ReplyReader {
     api: Api,
     /// How long the reply's headers ask the client to wait.
-    wait: Option<Duration>,
+    pub wait: Option<Duration>,
     usage: Value,
     pub model: Option<String>,
     pub tier: Option<String>,
