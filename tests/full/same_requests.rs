@@ -118,8 +118,25 @@ fn headers(call: &Call) -> BTreeMap<String, String> {
         .collect()
 }
 
-/// Compares the bodies as text, so that the order of their keys counts. `added` is what the proxy
-/// is documented to add to each.
+/// The body as text, so that the order of its keys counts, in lines and without `added`.
+fn body(call: &Call, added: &str) -> String {
+    let mut text = call.text.replacen(added, "", 1);
+    // Codex writes the keys of this last object in a random order.
+    if let Some(start) = text.find(r#""client_metadata":"#) {
+        let fields: BTreeMap<_, _> = call.body["client_metadata"]
+            .as_object()
+            .unwrap()
+            .iter()
+            .collect();
+        let end = start + r#""client_metadata":"#.len() + json!(fields).to_string().len();
+        text.replace_range(start..end, &format!("{fields:?}"));
+    }
+    masked(&text)
+        .replace(",\"", ",\n\"")
+        .replace("\\n", "\\n\n")
+}
+
+/// `added` is what the proxy is documented to add to each body.
 #[track_caller]
 fn assert_same(direct: &[Call], proxied: &[Call], added: &str) {
     assert_eq!((direct.len(), proxied.len()), (2, 2));
@@ -128,12 +145,7 @@ fn assert_same(direct: &[Call], proxied: &[Call], added: &str) {
         assert_eq!(direct.path, proxied.path);
         assert_eq!(headers(direct), headers(proxied));
         assert!(proxied.text.contains(added));
-        let [direct, proxied] =
-            [direct.text.clone(), proxied.text.replacen(added, "", 1)].map(|text| {
-                masked(&text)
-                    .replace(",\"", ",\n\"")
-                    .replace("\\n", "\\n\n")
-            });
+        let [direct, proxied] = [body(direct, ""), body(proxied, added)];
         assert!(
             direct == proxied,
             "{}",

@@ -205,7 +205,8 @@ impl Simulation {
                 "runs billed past the ceiling".into(),
                 (billed > self.ceiling_usd).into(),
             );
-            let says_so = report["stopped"]["reason"] == "overrun";
+            // A reply that breaks off, or that a kill interrupts, does not show what it cost.
+            let says_so = report["limitations"].to_string().contains("overbilled");
             let is_unseen = billed > self.ceiling_usd && !says_so;
             self.count(
                 "runs billed past the ceiling unseen".into(),
