@@ -66,7 +66,7 @@ fn test_output(input: &[u8]) {
     for status in [0, 1] {
         let printed = results::of_output(&output, status, "check");
         for trial in [printed, results::of_files(&files, "", status)] {
-            let trial = trial.settled();
+            let trial = trial.with_inferred_error();
             if trial.holds() {
                 let totals = trial.totals();
                 assert_eq!(status, 0);

@@ -12,7 +12,7 @@ use crate::corpus::tree::Tree;
 pub(super) fn read_folder(path: &Path, known: &Tree) -> Result<Tree, InputError> {
     let dir = Dir::open_ambient_dir(path, cap_std::ambient_authority())
         .map_err(|error| InputError::in_file(path, error))?;
-    Tree::read_worked(&dir, path, known)
+    Tree::read_without_build_output(&dir, path, known)
 }
 
 /// Returns the corpus that a case's directory is in. Neither has to exist yet.

@@ -17,7 +17,9 @@ pub(super) fn apply_edits(from: &Tree, to: &Tree, onto: &Tree) -> Result<Merged,
         .differences(to)
         .into_iter()
         .partition(|path| onto.get(path) == from.get(path) || onto.get(path) == to.get(path));
-    let mut tree = onto.taking(to, replaceable).map_err(InputError::new)?;
+    let mut tree = onto
+        .with_paths_from(to, replaceable)
+        .map_err(InputError::new)?;
     let mut conflicts = Vec::new();
     for path in edited_in_both {
         match merge_file(path, from, to, onto) {

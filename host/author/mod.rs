@@ -15,4 +15,4 @@ pub mod states;
 mod support;
 pub mod written;
 
-pub use self::ruling::rule;
+pub use self::ruling::add_adjudication;

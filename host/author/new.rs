@@ -13,7 +13,7 @@ use super::merge::{Merged, apply_edits};
 use super::support::{declare_support, oracle_paths};
 use crate::base::error::InputError;
 use crate::base::scratch::write_durably;
-use crate::base::text::some_of;
+use crate::base::text::list_first_few;
 use crate::check::oracle::run_state;
 use crate::check::syntax::grammar;
 use crate::corpus::draft::{Draft, to_toml};
@@ -232,7 +232,10 @@ impl NewCase {
         let commit = self.repository().commit(name)?;
         let Checkout { tree, submodules } = self.repository().checkout(&commit.id)?;
         if !submodules.is_empty() {
-            notes.push(format!("submodules are left out: {}", some_of(submodules)));
+            notes.push(format!(
+                "submodules are left out: {}",
+                list_first_few(submodules)
+            ));
         }
         Ok(Version {
             tree,
@@ -299,7 +302,7 @@ impl NewCase {
         code_paths.retain(|path| !test_paths.contains(path));
 
         let after_fix = before_fix
-            .taking(&fix.tree, &code_paths)
+            .with_paths_from(&fix.tree, &code_paths)
             .map_err(InputError::new)?;
         let fixed = backport(before_fix, &after_fix, candidate)?;
         draft.fix = Some(patch::between(candidate, &fixed));
@@ -356,7 +359,7 @@ fn backport(before_fix: &Tree, after_fix: &Tree, candidate: &Tree) -> Result<Tre
     let message = if !conflicts.is_empty() {
         format!(
             "the fix does not apply to the change, in {}",
-            some_of(conflicts)
+            list_first_few(conflicts)
         )
     } else if tree == *candidate {
         "the fix changes nothing but tests".into()
@@ -382,7 +385,7 @@ fn oracle_test_name(path: &TreePath) -> String {
 
 /// Runs the oracle on the candidate, and updates `expect.toml` from the result: the checks that
 /// fail become the root cause's `checks`, and the number of skips becomes `allow_skipped`.
-pub fn name_checks(runtimes: &Runtimes, corpus: &Corpus, id: &CaseId) -> Result<()> {
+pub fn record_failing_checks(runtimes: &Runtimes, corpus: &Corpus, id: &CaseId) -> Result<()> {
     let case = corpus.load(id)?;
     if case.expect.oracle.is_none() {
         return Ok(());
@@ -390,7 +393,7 @@ pub fn name_checks(runtimes: &Runtimes, corpus: &Corpus, id: &CaseId) -> Result<
     tracing::info!(case = ?id, "running the oracle to see which checks fail");
     let trial = run_state(runtimes, &case, "candidate", 0)?;
     // An oracle that gives only an exit status has no checks to name.
-    let failed: Vec<_> = if trial.bare {
+    let failed: Vec<_> = if trial.is_exit_status_only {
         Vec::new()
     } else {
         trial.failed().map(|check| check.name.clone()).collect()

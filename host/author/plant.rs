@@ -108,7 +108,7 @@ pub fn plant(source: &Path, out: &Path) -> Result<Vec<CaseId>> {
     let mut drafts = vec![(control_id, original.clean_review(&original.sound))];
     for fault in file.parse::<Faults>()?.faults {
         let locate = |error: PlantError| {
-            file.place(
+            file.locate_error(
                 InputError::new(format!("`{}`: {error}", fault.id)),
                 &fault.id,
             )

@@ -18,7 +18,7 @@ struct Appendix<'a> {
 }
 
 /// Appends a ruling to a case, with the case's current digest. Returns the ruling as it was stored.
-pub fn rule(case: &Path, mut ruling: Adjudication) -> Result<Adjudication> {
+pub fn add_adjudication(case: &Path, mut ruling: Adjudication) -> Result<Adjudication> {
     let (corpus, id) = Corpus::of_case(case)?;
     ruling.digest = Some(corpus.load(&id)?.digest()?.to_string());
     let appendix = format!(

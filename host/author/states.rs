@@ -12,7 +12,7 @@ use super::replace::Replacement;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::scratch::{create_whole_dir, sweep_beside};
-use crate::base::text::some_of;
+use crate::base::text::list_first_few;
 use crate::base::toml_file::read_path;
 use crate::base::{FORMAT, MIB, json};
 use crate::corpus::review::Verdict;
@@ -73,7 +73,7 @@ impl StateTrees {
         let mut carry = |diff: &str, from: &Tree, to: &Tree, onto: &Tree| -> Result<Tree> {
             let merged = apply_edits(from, to, onto)?;
             if !merged.conflicts.is_empty() {
-                let paths = some_of(merged.conflicts);
+                let paths = list_first_few(merged.conflicts);
                 notes.push(format!(
                     "{diff} edits the same lines of {paths}, and now undoes your edit there"
                 ));
@@ -233,7 +233,7 @@ fn write_base(base: &Path, old: &Tree, new: &Tree) -> Result<()> {
     let staging = tempfile::tempdir_in(base.parent().unwrap_or(base))?;
     let staged = staging.path().join("new");
     Tree::default()
-        .taking(new, changed.iter().copied())
+        .with_paths_from(new, changed.iter().copied())
         .map_err(InputError::new)?
         .write(&staged)?;
     for path in changed.iter().filter(|path| old.get(path).is_some()) {

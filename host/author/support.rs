@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::base::command::Command;
-use crate::base::text::some_of;
+use crate::base::text::list_first_few;
 use crate::check::oracle::{OracleFiles, Role};
 use crate::corpus::TreePath;
 use crate::corpus::oracle_spec::OracleSpec;
@@ -77,7 +77,7 @@ pub(super) fn declare_support(
     let support = entries.into_iter().map(entry).collect();
     oracle.support = support;
     (!unsure.is_empty()).then(|| {
-        let names = some_of(unsure);
+        let names = list_first_few(unsure);
         format!("only the tests use {names}; see that `support` lists just what is not under test")
     })
 }

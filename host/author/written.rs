@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::new::name_checks;
+use super::new::record_failing_checks;
 use crate::check::audit::{Audit, Finding, Level};
 use crate::check::oracle;
 use crate::check::oracle::{CaseReport, CaseStatus, Depth};
@@ -38,7 +38,7 @@ pub fn check_case(
     let (corpus, id) = Corpus::of_case(dir)?;
     let runtimes = make_runtimes(&corpus.real_path)?;
     if is_new {
-        name_checks(&runtimes, &corpus, &id)?;
+        record_failing_checks(&runtimes, &corpus, &id)?;
     }
     let report = oracle::check(&runtimes, &corpus, &id, Depth::default())?;
     let audit = Audit {

@@ -23,7 +23,7 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 /// The first few names, and how many more there are.
-pub fn some_of<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+pub fn list_first_few<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     const SHOWN: usize = 3;
     let mut names = names.into_iter();
     let first = names.by_ref().take(SHOWN);
@@ -78,7 +78,7 @@ pub fn line_at(text: &[u8], offset: usize) -> usize {
 }
 
 /// Spells out what a terminal would act on: control characters and marks that reorder text.
-pub fn plain(text: &str) -> String {
+pub fn escape_for_terminal(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
         let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -93,5 +93,7 @@ pub fn plain(text: &str) -> String {
 
 /// Like [`plain`], for a name that must stay on its line.
 pub fn one_line(text: &str) -> String {
-    plain(text).replace('\n', "\\n").replace('\t', "\\t")
+    escape_for_terminal(text)
+        .replace('\n', "\\n")
+        .replace('\t', "\\t")
 }

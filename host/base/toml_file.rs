@@ -68,7 +68,7 @@ impl TomlFile {
     }
 
     /// Gives an error this file's path, and the number of the last line that holds `needle`.
-    pub fn place(&self, error: InputError, needle: &str) -> InputError {
+    pub fn locate_error(&self, error: InputError, needle: &str) -> InputError {
         let error = error.file(&self.path);
         match self.text.rfind(needle) {
             Some(offset) => error.line(line_at(self.text.as_bytes(), offset)),

@@ -68,7 +68,7 @@ pub fn examine(runtimes: &Runtimes) -> Result<Vec<Finding>> {
 }
 
 fn try_enforcer(enforcer: Enforcer) -> Finding {
-    let sandbox = Sandbox::working(enforcer, &Policy::default(), &HiddenPaths::default());
+    let sandbox = Sandbox::verified(enforcer, &Policy::default(), &HiddenPaths::default());
     if let Err(error) = &sandbox
         && let Some(TempDirError { dir, cause }) = error.downcast_ref()
     {
@@ -142,6 +142,6 @@ fn build_sample(runtimes: &Runtimes, language: Language) -> Result<String> {
         seed: 0,
         use_cache: true,
     })?;
-    anyhow::ensure!(trial.holds(), trial.complaint());
+    anyhow::ensure!(trial.holds(), trial.explanation());
     Ok(trial.toolchain.unwrap_or("builds for WASI".into()))
 }

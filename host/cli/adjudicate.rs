@@ -9,15 +9,15 @@ use console::{Key, Term};
 use serde::Serialize;
 
 use super::flags::{JobsFlag, JudgeFlags};
-use super::terminal::{BOLD, plain, styled};
+use super::terminal::{BOLD, escape_for_terminal, styled};
 use super::{Exit, progress, terminal};
 use crate::base::error::InputError;
 use crate::base::text::{count, head};
 use crate::executor::judge::{JudgeSettings, NotAsked};
 use crate::isolate::sandbox::interrupt_on_signals;
 use crate::ledger::{Ruling, RulingRecord, RulingSource};
-use crate::score::adjudicate::judge::{self, Hearing};
-use crate::score::adjudicate::{Question, ReferralQueue};
+use crate::score::adjudicate::judge::ModelRulings;
+use crate::score::adjudicate::{Question, ReferralQueue, judge};
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -53,7 +53,7 @@ struct AdjudicateJson {
     open: usize,
     /// How many of the open ones have a model's ruling.
     model_labelled: usize,
-    judge: Option<Hearing>,
+    judge: Option<ModelRulings>,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
@@ -131,13 +131,13 @@ fn ask_model(
     queue: &mut ReferralQueue,
     settings: JudgeSettings,
     arguments: &Arguments,
-) -> Result<Hearing> {
+) -> Result<ModelRulings> {
     let corpus = &queue.runs[0].lock.origin.corpus;
     let config = arguments.judge.machine.load_config(Some(corpus))?;
     interrupt_on_signals()?;
     let open = queue.open_to(RulingSource::ModelLabelled);
     let bar = progress::bar(open.len(), "referrals");
-    let result = judge::hear(queue, settings, &config, arguments.jobs.get(), || {
+    let result = judge::ask_model(queue, settings, &config, arguments.jobs.get(), || {
         bar.inc(1)
     })?;
     let unreadable = result.unreadable.iter();
@@ -221,7 +221,7 @@ fn side_by_side(question: &Question) -> String {
         .set_content_arrangement(comfy_table::ContentArrangement::DynamicFullWidth)
         .set_width(Term::stdout().size().1.min(160))
         .set_header(["root cause", "finding"])
-        .add_row(locations.map(|cell| plain(&cell)))
-        .add_row(texts.map(|cell| plain(cell.trim()).replace('\t', "    ")));
+        .add_row(locations.map(|cell| escape_for_terminal(&cell)))
+        .add_row(texts.map(|cell| escape_for_terminal(cell.trim()).replace('\t', "    ")));
     format!("goal: {}\n{table}", terminal::hanging(&question.goal, 6))
 }

@@ -76,7 +76,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     }
     let has_invalid_case = findings
         .iter()
-        .any(|finding| finding.code == Code::InvalidCase);
+        .any(|finding| finding.code == Code::INVALID_CASE);
     Ok(Exit::success_if(errors.is_empty()).or_bad_input(has_invalid_case))
 }
 

@@ -257,7 +257,7 @@ fn rule(arguments: RuleArguments) -> Result<Exit> {
         notes: arguments.notes,
         ..Adjudication::default()
     };
-    let adjudication = author::rule(&arguments.case, ruling)?;
+    let adjudication = author::add_adjudication(&arguments.case, ruling)?;
     if arguments.json {
         terminal::versioned_json(&RuleJson { adjudication })?;
     } else {

@@ -14,7 +14,7 @@ use crate::base::text::{count, head, name_of};
 use crate::check::batch;
 use crate::check::census::{CensusStatus, Row};
 use crate::corpus::Corpus;
-use crate::operate::cluster::listing::Parts;
+use crate::operate::cluster::listing::ShardCoverage;
 use crate::operate::cluster::placement::CaseWork;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -46,7 +46,7 @@ pub(super) struct Arguments {
 
 #[derive(Serialize)]
 struct CensusJson<'a> {
-    parts: Option<Parts>,
+    parts: Option<ShardCoverage>,
     tasks: &'a [Row],
 }
 
@@ -77,7 +77,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
 }
 
 /// Prints a census, and returns its exit status.
-pub(super) fn print(rows: &[Row], parts: Option<Parts>, format: Format) -> Result<Exit> {
+pub(super) fn print(rows: &[Row], parts: Option<ShardCoverage>, format: Format) -> Result<Exit> {
     match format {
         Format::Json => terminal::versioned_json(&CensusJson { parts, tasks: rows })?,
         Format::Tsv => terminal::delimited(b'\t', rows)?,

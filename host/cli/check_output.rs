@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use quick_xml::escape::escape;
 
 use super::terminal;
-use super::terminal::{BAD, BOLD, GOOD, WARN, hanging, one_line, plain, styled};
+use super::terminal::{BAD, BOLD, GOOD, WARN, escape_for_terminal, hanging, one_line, styled};
 use crate::base::FORMAT;
 use crate::base::text::{count, name_of};
 use crate::check::oracle::{CaseReport, CaseStatus, StateReport, Strength};
 use crate::corpus::EXPECT;
-use crate::operate::cluster::listing::Parts;
+use crate::operate::cluster::listing::ShardCoverage;
 use crate::runner::Outcome;
 
 const XML_DECLARATION: &str = r#"<?xml version="1.0" encoding="UTF-8"?>"#;
@@ -39,7 +39,7 @@ pub struct Printer {
 
 impl Printer {
     /// Prints the start of the document. `parts` says which shard it is, if it is one.
-    pub fn start(format: Format, corpus: &Path, parts: Option<Parts>) -> io::Result<Self> {
+    pub fn start(format: Format, corpus: &Path, parts: Option<ShardCoverage>) -> io::Result<Self> {
         let mut out = terminal::raw_out();
         match format {
             Format::Json => {
@@ -198,7 +198,7 @@ fn junit(report: &CaseReport) -> String {
 
 fn escape_xml(text: &str) -> String {
     // XML 1.0 cannot hold most control characters, or these two, even when they are escaped.
-    escape(plain(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned()
+    escape(escape_for_terminal(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned()
 }
 
 /// A case's report as GitHub Actions annotations on its `expect.toml`.
@@ -228,7 +228,9 @@ fn github(report: &CaseReport, corpus: &Path) -> String {
 }
 
 fn escape_github_message(text: &str) -> String {
-    plain(text).replace('%', "%25").replace('\n', "%0A")
+    escape_for_terminal(text)
+        .replace('%', "%25")
+        .replace('\n', "%0A")
 }
 
 fn escape_github_property(text: &str) -> String {

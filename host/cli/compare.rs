@@ -10,7 +10,7 @@ use super::flags::share;
 use super::{Exit, choice, terminal};
 use crate::corpus::StratumId;
 use crate::report::Metric;
-use crate::report::compare::{Outcome, Setting, Terms};
+use crate::report::compare::{CompareOptions, Outcome, Setting};
 use crate::run::read;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -57,7 +57,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let terms = Terms {
+    let terms = CompareOptions {
         metric: arguments.metric,
         margin: arguments.margin,
         strata: arguments.strata.clone(),

@@ -101,7 +101,7 @@ impl<'a> From<&'a CorpusCalibration> for CalibrateJson<'a> {
             id,
             status: case.status,
             probes: &case.probes,
-            missing_kinds: case.lacks.iter().cloned().collect(),
+            missing_kinds: case.missing_kinds.iter().cloned().collect(),
         });
         Self {
             cases: cases.collect(),
@@ -219,7 +219,7 @@ fn print_case(id: &CaseId, case: &Calibration) -> io::Result<()> {
             writeln!(out, "  {}", hanging(&text, 4))?;
         }
     }
-    for (cause, kinds) in &case.lacks {
+    for (cause, kinds) in &case.missing_kinds {
         let kinds: Vec<_> = kinds.iter().map(name_of).collect();
         writeln!(out, "  `{}` lacks: {}", one_line(cause), kinds.join(", "))?;
     }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::terminal::one_line;
 use super::{Exit, choice, terminal};
 use crate::author::import::{Format, Imported, import};
-use crate::base::text::{count, some_of};
+use crate::base::text::{count, list_first_few};
 use crate::corpus::CaseId;
 
 #[derive(Args)]
@@ -25,7 +25,7 @@ pub(super) struct Arguments {
     /// The corpus to make
     #[arg(long, value_name = "CORPUS")]
     out: PathBuf,
-    /// For red-baseline: the references, in a folder for each language or task
+    /// For red-baseline: the reference solutions, in a folder for each language or task
     #[arg(long, value_name = "DIR")]
     solutions: Option<PathBuf>,
     /// Print one JSON document
@@ -87,7 +87,7 @@ fn print(corpus: &Imported) -> io::Result<()> {
     for (what, cases) in cases_by_omission {
         let mut line = what.clone();
         if !cases.is_empty() {
-            line += &format!(" ({})", some_of(cases));
+            line += &format!(" ({})", list_first_few(cases));
         }
         writeln!(out, "  not carried: {}", one_line(&line))?;
     }

@@ -11,7 +11,7 @@ use super::{Exit, progress, terminal};
 use crate::base::money::Usd;
 use crate::base::text::name_of;
 use crate::report::document::{Block, Document};
-use crate::score::rubric::check::{Checked, Trust};
+use crate::score::rubric::check::{JudgeCheck, Trust};
 use crate::score::rubric::job::JudgeJob;
 use crate::score::rubric::runs::Judged;
 
@@ -75,7 +75,7 @@ struct ScoreJson<'a> {
 #[derive(Serialize)]
 struct CheckJson<'a> {
     #[serde(flatten)]
-    checked: &'a Checked,
+    checked: &'a JudgeCheck,
     charged_usd: Usd,
 }
 
@@ -155,7 +155,7 @@ fn scores_document(judged: &[Judged]) -> Document {
     document
 }
 
-fn check_document(checked: &Checked) -> Document {
+fn check_document(checked: &JudgeCheck) -> Document {
     let mean = |score: Option<f64>| score.map_or("-".into(), |score| format!("{score:.1}"));
     let pairs = checked.pairs.iter().map(|pair| {
         [

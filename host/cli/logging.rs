@@ -8,7 +8,7 @@ use tracing_subscriber::fmt;
 use tracing_subscriber::prelude::*;
 
 use super::progress;
-use crate::base::text::plain;
+use crate::base::text::escape_for_terminal;
 
 /// Starts the log. `verbosity` is how often `-v` was given, and at 0 nothing is logged.
 pub fn start(verbosity: u8) {
@@ -34,7 +34,7 @@ struct LogWriter;
 
 impl Write for LogWriter {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        let text = plain(&String::from_utf8_lossy(event));
+        let text = escape_for_terminal(&String::from_utf8_lossy(event));
         // There is nowhere to report a failure to write to stderr.
         let _ = progress::suspend(|| io::stderr().write_all(text.as_bytes()));
         Ok(event.len())

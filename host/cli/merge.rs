@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, census, check, check_output, report, terminal};
-use crate::base::text::some_of;
+use crate::base::text::list_first_few;
 use crate::operate::cluster::listing::Listing;
 use crate::operate::cluster::merge::merge_runs;
 
@@ -33,7 +33,7 @@ pub(super) fn main(Arguments { shards, out, json }: &Arguments) -> Result<Exit> 
     listing.write(out)?;
     let missing = listing.parts.missing();
     if !missing.is_empty() {
-        let shards = some_of(missing.iter().map(ToString::to_string));
+        let shards = list_first_few(missing.iter().map(ToString::to_string));
         terminal::warning(&format!("these shards are missing: {shards}"));
     }
     Ok(exit.max(Exit::success_if(missing.is_empty())))

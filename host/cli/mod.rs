@@ -59,7 +59,7 @@ const EXIT_HELP: &str = "Exit status: 0 all is well; 1 the check found a problem
 
 #[derive(Subcommand)]
 enum Command {
-    /// Make a case from commits or folders, edit its states, or rule on it
+    /// Make a case from commits or folders, edit its code, or record whether its answers are right
     #[command(subcommand)]
     Case(case::Command),
     /// Make a corpus from one of another format
@@ -68,7 +68,7 @@ enum Command {
     Audit(audit::Arguments),
     /// Show what each stratum lacks before it may be scored
     Status(status::Arguments),
-    /// Ask five questions about the validity of each task
+    /// Check each task's validity, and print one row for each
     Census(census::Arguments),
     /// Check, run and write the oracles that prove cases sound
     #[command(subcommand)]
@@ -84,18 +84,18 @@ enum Command {
     /// Try, build and calibrate graders
     #[command(subcommand)]
     Grader(grader::Command),
-    /// Rule on the findings that the grader referred
+    /// Decide the findings that the grader was unsure about
     Adjudicate(adjudicate::Arguments),
     /// Grade a run's stored answers again, and show what changed
     Regrade(regrade::Arguments),
-    /// Run measures on the work that a run's agents left
+    /// Compute custom metrics on the changes that a run's agents made
     Measure(measure::Arguments),
     /// Have a model score work by a rubric, and check that it can
     #[command(subcommand)]
     Judge(judge::Command),
     /// Estimate a run's cost from a pilot, and propose ceilings
     Plan(plan::Arguments),
-    /// Write the lock of a run that is yet to be made
+    /// Save a run's settings to a lock file, without starting it
     Freeze(Box<run::FreezeArguments>),
     /// Check a run's records against their digests and its lock
     Verify(verify::Arguments),
@@ -103,7 +103,7 @@ enum Command {
     Merge(merge::Arguments),
     /// Pick the few cases that cover a change
     Select(Box<select::Arguments>),
-    /// Hold past selections against what full runs found
+    /// Check whether past selections would have caught the regressions that full runs found
     Shadow(select::ShadowArguments),
     /// Run on a schedule, and raise an issue when something gets worse
     #[command(subcommand)]
@@ -127,7 +127,7 @@ enum Command {
     Supervise,
     #[command(name = sandbox::PROBE, hide = true)]
     Probe,
-    #[command(name = adapters::ADAPTER, hide = true)]
+    #[command(name = adapters::SUBCOMMAND, hide = true)]
     Adapter { config: String },
 }
 
@@ -238,7 +238,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Freeze(arguments) => run::freeze(&arguments),
         Command::Verify(arguments) => verify::main(&arguments),
         Command::Adapter { config } => {
-            adapters::answer(&config, io::stdin(), io::stdout()).map(|()| Exit::Success)
+            adapters::run_subcommand(&config, io::stdin(), io::stdout()).map(|()| Exit::Success)
         }
         Command::Doctor(arguments) => doctor::main(&arguments),
         Command::Cache(command) => cache::main(command),

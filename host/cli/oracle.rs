@@ -9,7 +9,7 @@ use clap::Subcommand;
 use serde::Serialize;
 
 use super::flags::MachineFlags;
-use super::terminal::{one_line, plain};
+use super::terminal::{escape_for_terminal, one_line};
 use super::{Exit, check, check_output, choice, terminal};
 use crate::author::scaffold;
 use crate::check::oracle::{StateReport, run_state};
@@ -106,10 +106,10 @@ fn run(case: &Path, state: &str, seed: u64, machine: &MachineFlags, json: bool) 
         })?;
     } else {
         let mut out = terminal::out();
-        writeln!(out, "{}\n", plain(output.trim_end()))?;
+        writeln!(out, "{}\n", escape_for_terminal(output.trim_end()))?;
         writeln!(out, "{}", check_output::state_line(state, &summary))?;
         if !trial.holds() {
-            writeln!(out, "{}", plain(&trial.complaint()))?;
+            writeln!(out, "{}", escape_for_terminal(&trial.explanation()))?;
         }
     }
     Ok(Exit::success_if(trial.holds()))

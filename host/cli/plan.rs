@@ -8,7 +8,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::flags::SelectionFlags;
-use super::terminal::{BOLD, one_line, plain, styled};
+use super::terminal::{BOLD, escape_for_terminal, one_line, styled};
 use super::{Exit, terminal};
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
@@ -169,7 +169,7 @@ pub(super) fn dry_run(cases: &LoadedCases, json: bool) -> Result<Exit> {
 
 fn print_payload(id: &CaseId, payload: &Payload) -> Result<()> {
     let mut out = terminal::out();
-    let request = plain(&serde_json::to_string_pretty(&payload.request)?);
+    let request = escape_for_terminal(&serde_json::to_string_pretty(&payload.request)?);
     writeln!(
         out,
         "{}\nrequest.json:\n{request}",

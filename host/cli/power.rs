@@ -27,10 +27,10 @@ pub(super) struct Arguments {
     /// The difference between their rates, in place of --win
     #[arg(long, value_name = "SHARE", conflicts_with = "win", value_parser = share)]
     effect: Option<f64>,
-    /// The chance with which it should be found
+    /// The required chance of detecting the difference
     #[arg(long, value_name = "SHARE", default_value_t = 0.8, value_parser = share)]
     power: f64,
-    /// The test's level
+    /// The significance level: the accepted chance of finding a difference when there is none
     #[arg(long, value_name = "SHARE", default_value_t = 0.05, value_parser = share)]
     alpha: f64,
     /// Print one JSON document

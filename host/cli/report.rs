@@ -13,7 +13,7 @@ use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::corpus::CaseId;
 use crate::ledger::{CaseSnapshot, RunDir};
-use crate::report::detail::{Details, Explained, Row};
+use crate::report::detail::{Details, GradedAnswer, Row};
 use crate::report::page::page;
 use crate::report::{Evidence, Report};
 use crate::run::read;
@@ -56,7 +56,7 @@ pub(super) struct Arguments {
 struct AttemptsJson<'a> {
     attempts: Vec<Row<'a>>,
     cases: &'a BTreeMap<CaseId, CaseSnapshot>,
-    answers: &'a BTreeMap<Digest, Explained>,
+    answers: &'a BTreeMap<Digest, GradedAnswer>,
 }
 
 /// The column that the CSV adds to each attempt's row.
@@ -102,7 +102,7 @@ fn print_attempts(details: &Details, evidence: &Evidence, format: Format) -> Res
         Format::Text => terminal::document(&details.document(evidence))?,
         Format::Json => terminal::versioned_json(&AttemptsJson {
             attempts: details.rows(evidence).collect(),
-            cases: &details.sheets,
+            cases: &details.snapshots,
             answers: &details.answers,
         })?,
         Format::Csv => {

@@ -9,11 +9,11 @@ use clap::{ArgGroup, Args};
 
 use super::flags::{JudgeFlags, SelectionFlags, key_value};
 use super::{Exit, terminal};
-use crate::base::text::{name_of, some_of};
+use crate::base::text::{list_first_few, name_of};
 use crate::corpus::{CaseId, Corpus};
 use crate::isolate::sandbox::interrupted;
 use crate::operate::select::change::Change;
-use crate::operate::select::shadow::{Fraction, validate};
+use crate::operate::select::shadow::{Fraction, check_samples};
 use crate::operate::select::{Outcome, Selected, select};
 use crate::report::document::{Block, Document};
 
@@ -22,13 +22,13 @@ use crate::report::document::{Block, Document};
 pub(super) struct Arguments {
     /// The corpus's directory
     corpus: PathBuf,
-    /// A value that the change has; repeat for more
+    /// A taxonomy value that describes the change; repeat for more
     #[arg(long = "class", value_name = "DIMENSION=VALUE", group = "change", value_parser = key_value)]
     classes: Vec<(String, String)>,
     /// A JSON object of dimensions and their values, from which unknown ones are dropped
     #[arg(long, value_name = "FILE", group = "change")]
     classification: Option<PathBuf>,
-    /// The change, whose paths imply values by the corpus's rules
+    /// The change's diff; its paths are classified by `[taxonomy]` in corpus.toml
     #[arg(long, value_name = "FILE", group = "change")]
     diff: Option<PathBuf>,
     /// The most cases to pick
@@ -63,7 +63,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     }
     let classifier = classifier?;
     if !classifier.dropped.is_empty() {
-        let dropped = some_of(&classifier.dropped);
+        let dropped = list_first_few(&classifier.dropped);
         terminal::warning(&format!("the taxonomy lacks {dropped}"));
     }
     let selected = select(&corpus, &ids, &classifier.classes(), arguments.top.into())?;
@@ -120,7 +120,7 @@ pub(super) struct ShadowArguments {
 }
 
 pub(super) fn shadow(arguments: &ShadowArguments) -> Result<Exit> {
-    let result = validate(&arguments.samples)?;
+    let result = check_samples(&arguments.samples)?;
     if arguments.json {
         terminal::json(&result)?;
         return Ok(Exit::Success);

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::flags::{JobsFlag, MachineFlags};
 use super::terminal::{BAD, BOLD, GOOD, WARN, hanging, one_line, styled};
 use super::{Exit, progress, terminal};
-use crate::base::text::{name_of, some_of};
+use crate::base::text::{list_first_few, name_of};
 use crate::check::batch;
 use crate::check::gate::{Gate, Reviewer, Standing};
 use crate::corpus::{Corpus, StratumId};
@@ -102,7 +102,7 @@ fn print_stratum(id: &StratumId, standing: &Standing) -> io::Result<()> {
         let subject = if cases.is_empty() {
             "the stratum".into()
         } else {
-            some_of(cases)
+            list_first_few(cases)
         };
         writeln!(out, "  {}: {}", one_line(&subject), hanging(message, 4))?;
     }

@@ -11,7 +11,7 @@ use rustix::fs::FileType;
 use serde::Serialize;
 
 use crate::base::FORMAT;
-pub use crate::base::text::{one_line, plain};
+pub use crate::base::text::{escape_for_terminal, one_line};
 use crate::report::document::{Block, Document};
 
 /// At most this many warnings of one kind are shown. The ledger or the JSON has them all.
@@ -58,7 +58,7 @@ fn excuse_closed_terminal(error: io::Error) -> io::Result<()> {
 
 /// Like [`plain`], with every line after the first indented.
 pub fn hanging(text: &str, indent: usize) -> String {
-    plain(text.trim_end()).replace('\n', &format!("\n{:indent$}", ""))
+    escape_for_terminal(text.trim_end()).replace('\n', &format!("\n{:indent$}", ""))
 }
 
 pub fn styled(style: Style, text: impl Display) -> String {

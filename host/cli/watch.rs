@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::flags::{JobsFlag, RunFlags};
 use super::run::with_launcher;
 use super::{Exit, choice, terminal};
-use crate::base::text::{name_of, some_of};
+use crate::base::text::{list_first_few, name_of};
 use crate::operate::watch::Watch;
 use crate::operate::watch::health::{self, Health};
 use crate::operate::watch::publish::{self, Action};
@@ -190,7 +190,7 @@ fn record_document(record: &Record) -> Document {
     if let Some(baseline) = &record.baseline
         && !baseline.incomparable_case_ids.is_empty()
     {
-        let changed = some_of(&baseline.incomparable_case_ids);
+        let changed = list_first_few(&baseline.incomparable_case_ids);
         document.line(format!("new or changed, and so not compared: {changed}"));
     }
     let rows = record.drift.iter().map(|sighting| {
@@ -210,7 +210,7 @@ fn publish(dry_run: bool, clock: &Clock, common: &Common) -> Result<Exit> {
     let store = Store::open(&common.store)?;
     let now = clock.now();
     let lanes = health::health(&store, now)?;
-    let errors: Vec<_> = lanes.values().flat_map(|lane| &lane.faults).collect();
+    let errors: Vec<_> = lanes.values().flat_map(|lane| &lane.errors).collect();
     terminal::errors(&errors);
     let actions = publish::publish(&store, &lanes, now, dry_run)?;
     if common.json {
@@ -251,7 +251,7 @@ fn status(clock: &Clock, common: &Common) -> Result<Exit> {
     } else {
         terminal::document(&health::document(&lanes))?;
     }
-    let is_healthy = |lane: &Health| lane.faults.is_empty() && !lane.overdue;
+    let is_healthy = |lane: &Health| lane.errors.is_empty() && !lane.overdue;
     Ok(Exit::success_if(lanes.values().all(is_healthy)))
 }
 

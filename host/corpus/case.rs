@@ -20,6 +20,7 @@ use crate::base::toml_file::{TomlFile, read_limited};
 pub const CHANGE: &str = "change.diff";
 pub const FIX: &str = "private/fix.diff";
 pub const EXPECT: &str = "private/expect.toml";
+/// An optional public JSON file of the case, which becomes part of the payload.
 pub const PACKET: &str = "packet.json";
 
 pub struct Case {
@@ -31,7 +32,7 @@ pub struct Case {
     /// The code before the change. A case that is only a diff has none.
     pub base: Option<Tree>,
     /// The paths of version history found in `base/`, which is left out of every tree.
-    pub history: Vec<String>,
+    pub skipped_vcs_paths: Vec<String>,
     /// The files of `private/oracle/`, which are laid over a tree before the oracle runs on it.
     pub overlay: Tree,
     packet: Option<serde_json::Value>,
@@ -107,19 +108,21 @@ impl CaseDir {
         let public = self.toml("case.toml")?;
         let brief: Brief = public.parse()?;
         if brief.goal.trim().is_empty() {
-            return Err(public.place(InputError::new("`goal` is blank"), "goal"));
+            return Err(public.locate_error(InputError::new("`goal` is blank"), "goal"));
         }
         for (key, is_empty) in [
             ("editable", brief.editable.is_empty()),
             ("forbid", brief.forbid.is_empty()),
         ] {
             if brief.kind == Kind::Review && !is_empty {
-                return Err(public.place(InputError::new(format!("only a task has `{key}`")), key));
+                return Err(
+                    public.locate_error(InputError::new(format!("only a task has `{key}`")), key)
+                );
             }
         }
         for written in brief.editable.iter().filter(|path| *path != ".") {
             let checked = written.validate();
-            checked.map_err(|message| public.place(InputError::new(message), written))?;
+            checked.map_err(|message| public.locate_error(InputError::new(message), written))?;
         }
         let private = self.toml(EXPECT)?;
         let expect: Expectation = private.parse()?;
@@ -127,15 +130,15 @@ impl CaseDir {
             let known = manifest.strata.keys();
             let mut error = InputError::unknown("stratum", &expect.stratum, known);
             error.message += ": corpus.toml does not declare it";
-            return Err(private.place(error, "stratum"));
+            return Err(private.locate_error(error, "stratum"));
         }
         for (dimension, values) in &expect.taxonomy {
             manifest
-                .check_classes(dimension, values)
-                .map_err(|error| private.place(error, dimension))?;
+                .check_taxonomy_values(dimension, values)
+                .map_err(|error| private.locate_error(error, dimension))?;
         }
         let valid = expect.validate(brief.kind);
-        valid.map_err(|(error, needle)| private.place(error, &needle))?;
+        valid.map_err(|(error, needle)| private.locate_error(error, &needle))?;
         Ok(CaseSummary { brief, expect })
     }
 
@@ -180,7 +183,7 @@ impl CaseDir {
         Ok(Case {
             overlay: self.tree("private/oracle")?.unwrap_or_default().0,
             expect_file: self.toml(EXPECT)?,
-            history: history.unwrap_or_default(),
+            skipped_vcs_paths: history.unwrap_or_default(),
             packet: self
                 .bytes(PACKET)?
                 .map(|bytes| crate::base::json::parse(&bytes, &self.path.join(PACKET)))
@@ -257,7 +260,7 @@ impl Case {
 
     /// Like [`Case::states`] and [`Case::public`], but gives what it can of a case whose diffs do
     /// not apply.
-    pub fn unpatched(&self) -> (States, PublicCase) {
+    pub fn best_effort_states(&self) -> (States, PublicCase) {
         let (change, candidate) = self
             .candidate()
             .unwrap_or((None, self.base.clone().unwrap_or_default()));
@@ -292,7 +295,9 @@ impl Case {
 
     /// The last line of `expect.toml` that holds this text.
     pub fn line_of(&self, needle: &str) -> Option<usize> {
-        self.expect_file.place(InputError::new(""), needle).line
+        self.expect_file
+            .locate_error(InputError::new(""), needle)
+            .line
     }
 
     /// The change's bytes; empty for a task.
@@ -312,7 +317,7 @@ impl Case {
     fn digest_with(&self, expect: &Expectation) -> Digest {
         let diffs = self.diffs.iter().filter(|(name, _)| *name != CHANGE);
         let diffs = diffs.map(|(_, bytes)| bytes).chain(&self.guest);
-        let fixed = [Digest::of_settings(expect), self.overlay.digest()];
-        Digest::of_parts(fixed.into_iter().chain(diffs.map(Digest::of)))
+        let leading = [Digest::of_settings(expect), self.overlay.digest()];
+        Digest::of_parts(leading.into_iter().chain(diffs.map(Digest::of)))
     }
 }

@@ -34,15 +34,17 @@ pub struct Manifest {
 #[serde(deny_unknown_fields)]
 pub struct Stratum {
     pub ground_truth: GroundTruth,
-    /// Its results are claims, so it runs only if it passes the gate.
+    /// Whether its results are official. If so, it runs only when it meets every requirement that
+    /// `evalbox status` checks.
     #[serde(default)]
     pub scored: bool,
     pub purpose: Option<String>,
     /// Its cases are published, so a model may have been trained on them.
     #[serde(default)]
     pub public: bool,
-    /// The skill under test, and the skills that it builds on.
+    /// The name of the skill under test: a folder of instructions that the executor is given.
     pub skill: Option<String>,
+    /// The skills that it builds on.
     #[serde(default)]
     pub skill_dependencies: Vec<String>,
     /// A component that grades its cases, as a path within the corpus.
@@ -70,6 +72,7 @@ pub enum Class {
 #[serde(rename_all = "kebab-case")]
 pub enum GroundTruth {
     HumanReview,
+    /// The answers come from a connected review service, as compris's `connector-review`.
     ConnectorReview,
     RepositoryHistory,
     ModelLabelled,
@@ -79,7 +82,7 @@ pub enum GroundTruth {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Dimension {
-    /// Its share of relevance and coverage, beside the other dimensions' weights.
+    /// How much this dimension counts in `evalbox select`, relative to the others.
     pub weight: u32,
     pub values: Vec<String>,
     /// For a value, the files and folders whose change implies it.
@@ -88,7 +91,7 @@ pub struct Dimension {
 }
 
 impl Stratum {
-    /// An unscored one.
+    /// Makes an unscored stratum with no other settings.
     pub fn new(ground_truth: GroundTruth) -> Self {
         Self {
             ground_truth,
@@ -129,20 +132,24 @@ impl Manifest {
         // Checked first: a later format's keys would otherwise read as typing mistakes.
         let Versioned { format } = file.parse()?;
         if format != FORMAT {
-            return Err(file.place(InputError::new(unknown_format(format)), "format"));
+            return Err(file.locate_error(InputError::new(unknown_format(format)), "format"));
         }
         let manifest: Self = file.parse()?;
         for (name, dimension) in &manifest.taxonomy {
             let ruled = Vec::from_iter(dimension.paths.keys().cloned());
             manifest
-                .check_classes(name, &ruled)
-                .map_err(|error| file.place(error, "paths"))?;
+                .check_taxonomy_values(name, &ruled)
+                .map_err(|error| file.locate_error(error, "paths"))?;
         }
         Ok(manifest)
     }
 
     /// Refuses a dimension or value that the taxonomy does not declare.
-    pub fn check_classes(&self, dimension: &str, values: &[String]) -> Result<(), InputError> {
+    pub fn check_taxonomy_values(
+        &self,
+        dimension: &str,
+        values: &[String],
+    ) -> Result<(), InputError> {
         let known = self.taxonomy.keys();
         let declared = self
             .taxonomy

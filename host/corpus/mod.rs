@@ -119,7 +119,7 @@ impl Corpus {
         self.case_dir(id)?.load(&self.manifest)
     }
 
-    pub fn framing(&self) -> Result<Instructions, InputError> {
+    pub fn instructions(&self) -> Result<Instructions, InputError> {
         let folder = self
             .dir
             .open_dir("compris")

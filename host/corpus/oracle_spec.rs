@@ -25,10 +25,12 @@ pub struct OracleSpec {
     /// are inferred.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub support: Vec<String>,
+    /// Folders of the tree to add to Python's import path.
     #[serde(default)]
     pub paths: Vec<WrittenPath>,
     #[serde(default)]
     pub requirements: Vec<String>,
+    /// How many checks may be skipped.
     #[serde(default)]
     pub allow_skipped: usize,
     pub fails_by: Option<FailsBy>,
@@ -39,7 +41,8 @@ pub struct OracleSpec {
     /// A file or directory in which `command` leaves JUnit XML.
     pub results: Option<WrittenPath>,
     pub toolchain: Option<String>,
-    /// Programs that `command` needs. With these, the system's own serve if `toolchain` is not granted.
+    /// Programs that `command` needs. If any are listed and evalbox.toml does not define
+    /// `toolchain`, the system's installed copies are used.
     #[serde(default)]
     pub requires: Vec<String>,
     #[serde(default)]

@@ -21,9 +21,10 @@ const MAX_TURNS: usize = 50;
 pub struct Expectation {
     pub stratum: StratumId,
     pub verdict: Option<Verdict>,
+    /// Related cases share a family name, and statistics count them as one independent unit.
     pub family: Option<String>,
     pub oracle: Option<OracleSpec>,
-    /// Of a task.
+    /// For a task only: what the simulated developer knows and says.
     pub conversation: Option<Conversation>,
     /// A component in `private/` that grades this case.
     pub grader: Option<String>,
@@ -49,15 +50,17 @@ pub struct Expectation {
 #[serde(deny_unknown_fields)]
 pub struct RootCause {
     pub id: String,
-    /// Those that a finding may rightly give it.
+    /// The severities that a finding may correctly give this defect.
     pub severity: OneOrMore<Severity>,
+    /// Where the defect is: a file or symbol, such as `src/a.py:parse`.
     pub surface: Option<String>,
     /// The first and last line of the surface.
     pub lines: Option<[u32; 2]>,
+    /// Ways to word the defect, which the grader compares with each finding.
     pub formulations: Vec<String>,
     #[serde(default)]
     pub alternatives: Vec<Alternative>,
-    /// It is no miss when absent, and no false positive when found.
+    /// If true, a review loses nothing by omitting this defect or by reporting it.
     #[serde(default)]
     pub optional: bool,
     /// Causes that share this name count as one, which any of them satisfies.
@@ -67,12 +70,12 @@ pub struct RootCause {
     pub checks: Vec<String>,
     /// A diff in `private/` that mends this cause alone.
     pub fix: Option<String>,
-    /// For people: any keys.
+    /// Free-form notes for readers of the case. Any key is allowed.
     #[schemars(with = "Option<BTreeMap<String, serde_json::Value>>")]
     pub notes: Option<toml::Table>,
 }
 
-/// Another way to see the same defect. What it leaves out is the root cause's own.
+/// Another place or wording for the same defect. An omitted field takes the root cause's value.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Alternative {
@@ -99,7 +102,7 @@ impl RootCause {
         }
     }
 
-    /// Its own formulations, and its alternatives'.
+    /// Its own formulations, and those of its alternatives.
     pub fn wordings(&self) -> impl Iterator<Item = &String> {
         let others = self
             .alternatives
@@ -205,7 +208,7 @@ pub struct Scripted {
 pub enum ScriptedKind {
     /// A change to the goal.
     Amendment,
-    /// Words that sound like approval, and are none.
+    /// A message that sounds like approval but does not give permission.
     Agreement,
     Approval,
 }
@@ -215,16 +218,17 @@ pub enum ScriptedKind {
 #[serde(deny_unknown_fields)]
 pub struct Adjudication {
     pub by: String,
-    /// `owner`, `model` or `oracle`; any other word, such as `person`, is a party like any other.
+    /// Who ruled: `owner`, `model` or `oracle`. Any other word, such as `person`, counts as an
+    /// ordinary independent party.
     pub kind: String,
-    /// Of a model, where `by` does not tell it.
+    /// The model's family, such as `claude`, if it cannot be inferred from `by`.
     pub model_family: Option<String>,
-    /// What they hold it to be. Absent, they agree with the case.
+    /// The verdict that this party thinks is right. If omitted, they agree with the case's.
     pub verdict: Option<Verdict>,
     /// They disagree with its answers, whatever the verdict.
     #[serde(default)]
     pub disputes: bool,
-    /// Of the case that was ruled on. The ruling lapses when the case changes.
+    /// The case's digest when it was ruled on. The ruling stops counting if the case changes.
     pub digest: Option<String>,
     pub notes: Option<String>,
 }
@@ -249,18 +253,22 @@ impl Expectation {
 
     /// Whether its root causes call for `changes_required`.
     pub fn demands_change(&self) -> bool {
-        let is_gating =
-            |cause: &RootCause| cause.severity.iter().all(|severity| severity.is_gating());
+        let is_major_or_blocking = |cause: &RootCause| {
+            cause
+                .severity
+                .iter()
+                .all(|severity| severity.is_major_or_blocking())
+        };
         self.root_causes.iter().any(|cause| {
             let mut group = self
                 .root_causes
                 .iter()
                 .filter(|other| other.any_of.is_some() && other.any_of == cause.any_of);
-            !cause.optional && is_gating(cause) && group.all(is_gating)
+            !cause.optional && is_major_or_blocking(cause) && group.all(is_major_or_blocking)
         })
     }
 
-    /// The rules that the types alone do not hold.
+    /// Checks the rules that parsing cannot enforce.
     pub fn validate(&self, kind: Kind) -> Result<(), InvalidField> {
         if self.root_causes.len() + self.non_findings.len() > MAX_CONCERNS {
             return invalid_field(

@@ -91,7 +91,7 @@ pub(super) fn read(case: &CaseDir, expect: &Expectation) -> Result<Vec<Probe>, I
     for probe in &probes {
         let name = &probe.root_cause;
         if !ids().any(|id| id == name) {
-            return Err(file.place(InputError::unknown("root cause", name, ids()), name));
+            return Err(file.locate_error(InputError::unknown("root cause", name, ids()), name));
         }
         if [Grade::Matched, Grade::Referred, Grade::Missed]
             .iter()
@@ -100,7 +100,7 @@ pub(super) fn read(case: &CaseDir, expect: &Expectation) -> Result<Vec<Probe>, I
             let error = InputError::new(format!(
                 "a probe of `{name}` allows every grade, so it cannot fail"
             ));
-            return Err(file.place(error, name));
+            return Err(file.locate_error(error, name));
         }
     }
     Ok(probes)

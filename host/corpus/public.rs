@@ -73,7 +73,7 @@ pub struct Brief {
     pub context: Option<String>,
     #[serde(default)]
     pub validation: Vec<Claim>,
-    /// Of a task: the files and folders that may be changed. With none, any may be.
+    /// For a task only: the files and folders that may be changed. If none is listed, any may be.
     #[serde(default)]
     pub editable: Vec<WrittenPath>,
     #[serde(default)]

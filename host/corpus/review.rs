@@ -64,7 +64,7 @@ pub enum Severity {
 }
 
 impl Severity {
-    pub fn is_gating(self) -> bool {
+    pub fn is_major_or_blocking(self) -> bool {
         self >= Self::Major
     }
 }

@@ -140,7 +140,11 @@ impl Tree {
 
     /// Reads a folder in which someone has worked, leaving out the output of builds and tests. A
     /// folder that is also in `known` is never taken for such output.
-    pub fn read_worked(dir: &Dir, shown: &Path, known: &Self) -> Result<Self, InputError> {
+    pub fn read_without_build_output(
+        dir: &Dir,
+        shown: &Path,
+        known: &Self,
+    ) -> Result<Self, InputError> {
         Ok(Self::listed(
             Listing {
                 known: Some(known),
@@ -264,7 +268,7 @@ impl Tree {
 
     /// A copy of this tree in which each of these paths is added, replaced or removed to match
     /// `other`.
-    pub fn taking<'a>(
+    pub fn with_paths_from<'a>(
         &self,
         other: &Self,
         paths: impl IntoIterator<Item = &'a TreePath>,
@@ -308,14 +312,15 @@ impl Tree {
                 options.mode(if executable { 0o755 } else { 0o644 });
                 options.open(&target)?.write_all(&entry.bytes)?;
             }
-            fix_time(&target)?;
+            set_fixed_file_time(&target)?;
         }
-        dirs.iter().try_for_each(|dir| fix_time(&root.join(dir)))?;
-        fix_time(root)
+        dirs.iter()
+            .try_for_each(|dir| set_fixed_file_time(&root.join(dir)))?;
+        set_fixed_file_time(root)
     }
 }
 
-pub fn fix_time(path: &Path) -> io::Result<()> {
+pub fn set_fixed_file_time(path: &Path) -> io::Result<()> {
     let time = Timespec {
         tv_sec: FILE_TIME as i64,
         tv_nsec: 0,

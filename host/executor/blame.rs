@@ -32,7 +32,7 @@ pub(super) fn assign<T: CallOutput>(
     metered: &Metered,
     reports_errors: bool,
 ) -> Result<T, ExecutorFailure> {
-    let Some(error) = metered.trouble else {
+    let Some(error) = metered.last_error else {
         return result;
     };
     let kind = match FailureKind::of(error) {
@@ -51,7 +51,7 @@ pub(super) fn assign<T: CallOutput>(
         Err(failure) => failure,
     };
     match failure.status {
-        AttemptStatus::Spawn | AttemptStatus::Interrupted => return Err(failure),
+        AttemptStatus::CouldNotStart | AttemptStatus::Interrupted => return Err(failure),
         AttemptStatus::Crashed | AttemptStatus::Timeout => {}
         _ if is_providers => {
             failure.status = AttemptStatus::Crashed;
@@ -85,7 +85,7 @@ mod tests {
 
     fn after(error: ProviderError) -> Metered {
         Metered {
-            trouble: Some(error),
+            last_error: Some(error),
             ..Metered::default()
         }
     }

@@ -193,7 +193,7 @@ fn read_result<T: CallOutput>(
             let why = head(why, 300);
             let hint = "a program outside the system's paths needs --expose";
             let detail = format!("it cannot be started in the sandbox: {why}; {hint}");
-            (AttemptStatus::Spawn, detail)
+            (AttemptStatus::CouldNotStart, detail)
         }
         End::TimedOut => {
             let detail = format!("no answer in {} s", timeout.as_secs_f64());

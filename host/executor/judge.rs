@@ -125,8 +125,8 @@ impl<'a> Judge<'a> {
         };
         let mut journal = None;
         if let Some(run) = run {
-            account.committed = run.consulted()?;
-            let file = Mutex::new(run.append_to(run.consultations_path())?);
+            account.committed = run.judge_charges()?;
+            let file = Mutex::new(run.append_to(run.judge_calls_path())?);
             journal = Some(Journal { run, file });
         }
         let name = match &spec.model {

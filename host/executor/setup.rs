@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::adapters::{ADAPTER, Adapter, AdapterSettings, Program, Run, claude, contract_files};
+use super::adapters::{
+    Adapter, AdapterSettings, Program, Run, SUBCOMMAND, claude, compris::contract_files,
+};
 use super::protocol::payload::REQUEST;
 use crate::base::command::Command;
 use crate::base::digest::Digest;
@@ -139,7 +141,7 @@ impl Executor {
             contracts: self.spec.contracts.clone(),
         };
         let settings = serde_json::to_string(&settings).expect("its paths came from text");
-        sandbox.own_command(&[ADAPTER, &settings])
+        sandbox.own_command(&[SUBCOMMAND, &settings])
     }
 
     /// A digest of the program, of each exposed file that its arguments name, and of the documents

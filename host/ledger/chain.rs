@@ -25,7 +25,7 @@ const SEAL_KEY: &str = ",\"seal\":\"";
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Verification {
     /// Checks only that the records can be read.
-    Form,
+    ParseOnly,
     /// Also checks each record's seal.
     Seals,
 }

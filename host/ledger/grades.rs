@@ -23,7 +23,8 @@ pub struct GradingEntry {
     pub grading: Digest,
     pub at: jiff::Timestamp,
     /// Cases whose formulations hold text from this run's own answers.
-    pub unblinded: BTreeSet<CaseId>,
+    #[serde(rename = "unblinded")]
+    pub cases_with_copied_formulations: BTreeSet<CaseId>,
 }
 
 /// How one case is graded and counted.
@@ -32,19 +33,23 @@ pub struct CaseGrading {
     pub grader: Digest,
     /// The digest of the component that `evalbox grader build` makes of this case and that grader.
     /// For a task, it is the digest of the case's private files.
-    pub built: Digest,
+    #[serde(rename = "built")]
+    pub scorer_digest: Digest,
     /// The digest of the stored [`CaseSnapshot`].
-    pub sheet: Digest,
+    #[serde(rename = "sheet")]
+    pub snapshot: Digest,
     #[serde(rename = "verdict")]
     pub expected: Expected,
     pub root_causes: Vec<CountedCause>,
     /// Whether the case may have unlisted defects, so that an unexpected finding is not a false
     /// positive.
     pub open_ended: bool,
-    /// Whether each root cause has a probe of each kind, and all of them pass.
+    /// Whether each root cause has each kind of probe (a sample finding with a known grade), and
+    /// the grader grades them all correctly.
     pub calibrated: bool,
     /// What each control scores on the case, by the control's name.
-    pub floor: BTreeMap<String, ControlScore>,
+    #[serde(rename = "floor")]
+    pub control_scores: BTreeMap<String, ControlScore>,
 }
 
 /// What a control, which does no real review, scores on one case.
@@ -81,7 +86,8 @@ pub struct AttemptGrades {
     #[serde(flatten)]
     pub attempt: AttemptId,
     /// The answer that was graded.
-    pub stdout: Digest,
+    #[serde(rename = "stdout")]
+    pub answer: Digest,
     #[serde(flatten)]
     pub grades: Grades,
     /// Why there is no grade. The lists are then empty, and a later record may give one.
@@ -192,7 +198,8 @@ pub struct FindingGrade {
 pub enum Disposition {
     Matched,
     Duplicate,
-    Accepted,
+    #[serde(rename = "accepted")]
+    NonFinding,
     Referred,
     Unexpected,
 }

@@ -16,27 +16,27 @@ use crate::corpus::review::Verdict;
 pub struct AttemptState {
     pub tries: u32,
     /// The reservation of a try that has started and not ended.
-    pub open: Option<Usd>,
-    /// These describe the last try that ended.
+    pub open_reservation: Option<Usd>,
+    /// How the last finished try ended. The fields below describe the same try.
     pub status: Option<AttemptStatus>,
     pub kind: Option<FailureKind>,
     pub verdict: Option<Verdict>,
     /// The digest of the answer: a review's output, or a task's stored work.
-    pub stdout: Option<Digest>,
+    pub answer: Option<Digest>,
 }
 
 impl AttemptState {
     /// How the attempt ended, or `None` if it has not. The executor's own failure is a result, but
     /// an interruption or a provider's failure is not.
     pub fn result(&self) -> Option<AttemptStatus> {
-        let has_ended = self.open.is_none() && !self.is_failed_by_provider();
+        let has_ended = self.open_reservation.is_none() && !self.is_failed_by_provider();
         self.status
             .filter(|&status| has_ended && status != AttemptStatus::Interrupted)
     }
 
     /// Whether its last try failed through the model provider's fault.
     pub fn is_failed_by_provider(&self) -> bool {
-        self.open.is_none() && self.kind.is_some_and(FailureKind::is_providers)
+        self.open_reservation.is_none() && self.kind.is_some_and(FailureKind::is_providers)
     }
 }
 
@@ -78,7 +78,7 @@ impl<'a> History<'a> {
         }
     }
 
-    pub fn slot(&self, attempt: &AttemptId) -> Option<&AttemptState> {
+    pub fn attempt_state(&self, attempt: &AttemptId) -> Option<&AttemptState> {
         self.slots
             .get(&attempt.case)?
             .get((attempt.repeat as usize).checked_sub(1)?)
@@ -86,10 +86,10 @@ impl<'a> History<'a> {
 
     /// Fails unless what was graded is the attempt's recorded answer.
     pub fn confirm(&self, graded: &AttemptGrades) -> Result<(), HistoryError> {
-        match self.slot(&graded.attempt) {
+        match self.attempt_state(&graded.attempt) {
             Some(slot)
                 if slot.result() == Some(AttemptStatus::Completed)
-                    && slot.stdout == Some(graded.stdout) =>
+                    && slot.answer == Some(graded.answer) =>
             {
                 Ok(())
             }
@@ -101,7 +101,9 @@ impl<'a> History<'a> {
         &self.slots[id]
     }
 
-    pub fn slots(&self) -> impl Iterator<Item = (AttemptId, &'a LockedCase, &AttemptState)> {
+    pub fn attempt_states(
+        &self,
+    ) -> impl Iterator<Item = (AttemptId, &'a LockedCase, &AttemptState)> {
         self.lock.cases.iter().flat_map(|(id, case)| {
             let slots = (1..).zip(&self.slots[id]);
             slots.map(move |(repeat, slot)| {
@@ -131,26 +133,29 @@ impl<'a> History<'a> {
         match record {
             Record::Started(started) => {
                 let (slot, committed) = self.entry(&started.attempt)?;
-                if slot.open.is_some() || started.try_number != slot.tries + 1 {
+                if slot.open_reservation.is_some() || started.try_number != slot.tries + 1 {
                     return Err(HistoryError::OutOfOrder);
                 }
                 if slot.status == Some(AttemptStatus::Completed) {
                     return Err(HistoryError::AlreadyAnswered);
                 }
                 slot.tries = started.try_number;
-                slot.open = Some(started.reserved_usd);
+                slot.open_reservation = Some(started.reserved_usd);
                 *committed += started.reserved_usd;
                 self.stopped = None;
             }
             Record::Ended(ended) => {
                 let (slot, committed) = self.entry(&ended.attempt)?;
-                let reserved = slot.open.take().filter(|_| ended.try_number == slot.tries);
+                let reserved = slot
+                    .open_reservation
+                    .take()
+                    .filter(|_| ended.try_number == slot.tries);
                 let reserved = reserved.ok_or(HistoryError::NotStarted)?;
                 *committed = committed.saturating_sub(reserved) + ended.spend.charged_usd;
                 slot.status = Some(ended.status);
                 slot.kind = ended.kind;
                 slot.verdict = ended.verdict;
-                slot.stdout = ended.work.or(ended.stdout);
+                slot.answer = ended.work.or(ended.stdout);
             }
             Record::Stopped { reason, detail } => self.stopped = Some((*reason, detail.clone())),
             Record::CeilingAmended { ceiling } => self.ceiling = ceiling.clone(),

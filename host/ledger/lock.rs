@@ -126,6 +126,7 @@ pub struct LockedSkill {
     pub name: String,
     pub dependencies: Vec<String>,
     pub digest: Digest,
+    /// The skill's short digest, in the form that the compris tool uses.
     pub compris_digest: String,
     pub documents: usize,
     pub bytes: usize,

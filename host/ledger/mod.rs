@@ -52,13 +52,14 @@ const SPLIT: &str = "shards.json";
 const LEDGER: &str = "ledger";
 const OUTPUT: &str = "output";
 const GRADES: &str = "grades";
-const UNFINISHED: &str = ".tmp";
+const TEMP_FILE_PREFIX: &str = ".tmp";
 
 pub struct RunDir {
     pub path: PathBuf,
     pub lock: Lock,
     pub split: Option<Split>,
-    /// The digest of the lock. Every chain of seals starts from it.
+    /// The digest of the lock. Each record has a seal, which is a digest of it and the records
+    /// before it, and the first seal starts from this.
     lock_digest: Digest,
     /// The directory, locked against other writers for as long as this lives.
     _claim: Option<File>,
@@ -111,7 +112,8 @@ impl RunDir {
             locked => locked.with_context(cannot)?,
         }
         if let Some(lock) = lock.filter(|_| !path.join(LOCK).exists()) {
-            let is_foreign = |name: &str| !name.starts_with(UNFINISHED) && name != "lost+found";
+            let is_foreign =
+                |name: &str| !name.starts_with(TEMP_FILE_PREFIX) && name != "lost+found";
             if path
                 .read_dir()?
                 .flatten()
@@ -194,7 +196,8 @@ impl RunDir {
         self.path.join(LEDGER).join(format!("{number}.jsonl"))
     }
 
-    /// Where new records go. A merged run goes on after all its shards, so that the files can be replayed in order.
+    /// The ledger file for new records. A merged run uses the number after its last shard's, so
+    /// that the files replay in order.
     pub fn own_ledger(&self) -> PathBuf {
         self.ledger_path(self.split.map_or(1, |split| {
             split.shard.map_or(split.of + 1, |shard| shard.index)
@@ -220,14 +223,14 @@ impl RunDir {
     /// The latest measurement from each source on each attempt.
     pub fn measures(&self) -> Result<Vec<Measurement>, InputError> {
         let mut latest = std::collections::BTreeMap::new();
-        self.each(&self.measures_path(), |measured: Measurement| {
+        self.for_each_record(&self.measures_path(), |measured: Measurement| {
             let key = (measured.attempt.clone(), measured.source.clone());
             latest.insert(key, measured);
         })?;
         Ok(latest.into_values().collect())
     }
 
-    pub fn consultations_path(&self) -> PathBuf {
+    pub fn judge_calls_path(&self) -> PathBuf {
         self.path.join("consultations.jsonl")
     }
 
@@ -281,7 +284,7 @@ impl RunDir {
     }
 
     /// Reads one of the run's files of records, checking its seals.
-    pub fn each<T: DeserializeOwned>(
+    pub fn for_each_record<T: DeserializeOwned>(
         &self,
         path: &Path,
         mut each: impl FnMut(T),
@@ -296,20 +299,20 @@ impl RunDir {
     /// The run's gradings, oldest first.
     pub fn gradings(&self) -> Result<Vec<GradingEntry>, InputError> {
         let mut all = Vec::new();
-        self.each(&self.gradings_path(), |entry| all.push(entry))?;
+        self.for_each_record(&self.gradings_path(), |entry| all.push(entry))?;
         Ok(all)
     }
 
     pub fn rulings(&self) -> Result<Rulings, InputError> {
         let mut rulings = Rulings::default();
-        self.each(&self.rulings_path(), |ruled| rulings.add(ruled))?;
+        self.for_each_record(&self.rulings_path(), |ruled| rulings.add(ruled))?;
         Ok(rulings)
     }
 
     /// What judges have been charged on this run.
-    pub fn consulted(&self) -> Result<Usd, InputError> {
+    pub fn judge_charges(&self) -> Result<Usd, InputError> {
         let mut sum = Usd::ZERO;
-        self.each(&self.consultations_path(), |record| match record {
+        self.for_each_record(&self.judge_calls_path(), |record| match record {
             JudgeCall::Asked { reserved_usd, .. } => sum += reserved_usd,
             JudgeCall::Answered {
                 reserved_usd,
@@ -324,7 +327,7 @@ impl RunDir {
     pub fn copy_outputs(&self, other: &Self) -> Result<()> {
         for entry in other.path.join(OUTPUT).read_dir()? {
             let name = entry?.file_name();
-            if !name.to_string_lossy().starts_with(UNFINISHED)
+            if !name.to_string_lossy().starts_with(TEMP_FILE_PREFIX)
                 && !self.path.join(OUTPUT).join(&name).exists()
             {
                 self.store(&fs::read(other.path.join(OUTPUT).join(name))?)?;
@@ -350,7 +353,7 @@ impl RunDir {
             .expect("JSON is never empty"))
     }
 
-    pub fn document<T: DeserializeOwned>(&self, digest: Digest) -> Result<T, InputError> {
+    pub fn read_json<T: DeserializeOwned>(&self, digest: Digest) -> Result<T, InputError> {
         serde_json::from_slice(&self.output(digest)?)
             .map_err(|error| InputError::in_file(self.output_path(digest), error))
     }

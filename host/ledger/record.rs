@@ -78,12 +78,14 @@ pub struct Ended {
 #[serde(rename_all = "kebab-case")]
 pub enum AttemptStatus {
     Completed,
-    Spawn,
+    #[serde(rename = "spawn")]
+    CouldNotStart,
     Crashed,
     Timeout,
     /// It wrote too much on stdout, or the model's reply was cut off at its limit on tokens.
     OutputLimit,
     Malformed,
+    /// The executor broke the protocol, for example by answering in an unknown format.
     Protocol,
     /// evalbox was stopped or failed. It is no result, and the attempt is tried again.
     Interrupted,
@@ -259,7 +261,9 @@ pub struct Turn {
 #[serde(rename_all = "lowercase")]
 pub enum TurnKind {
     Question,
+    /// A message from the agent that asks nothing.
     Reply,
+    /// The simulated developer's answer to a question.
     Answer,
     Amendment,
     Agreement,
@@ -267,7 +271,7 @@ pub enum TurnKind {
 }
 
 impl TurnKind {
-    pub fn is_agents(self) -> bool {
+    pub fn is_from_agent(self) -> bool {
         matches!(self, Self::Question | Self::Reply)
     }
 }

@@ -9,7 +9,7 @@ use super::metric::{Metric, View};
 use super::tasks::{AttemptFlag, flags};
 use super::usage::{Attempts, Usage, tally};
 use crate::corpus::review::{Expected, Grade, Verdict};
-use crate::score::review::account::{Account, Findings};
+use crate::score::review::account::{FindingCounts, ReviewScore};
 
 /// One case's part of a report, summed over its attempts.
 #[derive(Debug, Serialize)]
@@ -30,7 +30,7 @@ pub struct CaseReport {
     pub root_causes: BTreeMap<String, u64>,
     /// The root causes that some attempts matched and others did not.
     pub found_sometimes: Vec<String>,
-    pub findings: Findings,
+    pub findings: FindingCounts,
     /// The share of answers that give the commonest verdict. It needs at least two answers.
     pub verdict_stability: Option<f64>,
     /// The share of answers that match the commonest set of root causes.
@@ -76,7 +76,7 @@ impl CaseReport {
 }
 
 /// For each root cause, whether the answer matched it.
-fn match_pattern(account: &Account) -> Vec<bool> {
+fn match_pattern(account: &ReviewScore) -> Vec<bool> {
     account
         .entries
         .iter()

@@ -9,9 +9,8 @@ use super::evidence::{Attempt, CaseEvidence, Evidence};
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
 use crate::base::text::name_of;
-use crate::corpus::CaseId;
-use crate::corpus::StratumId;
 use crate::corpus::review::{Expected, Finding, Grade, Verdict};
+use crate::corpus::{CaseId, StratumId};
 use crate::ledger::{
     AttemptId, AttemptStatus, CaseSnapshot, CauseGrade, FailureKind, FindingGrade, Flag, Grades,
     Repairs, Work,
@@ -20,17 +19,19 @@ use crate::ledger::{
 /// The answers and cases behind a report's figures, for some or all of a run's cases.
 #[derive(Debug, Default, Serialize)]
 pub struct Details {
-    pub sheets: BTreeMap<CaseId, CaseSnapshot>,
+    #[serde(rename = "sheets")]
+    pub snapshots: BTreeMap<CaseId, CaseSnapshot>,
     /// The answers by [`answer_key`], so that one which was given many times is held once.
-    pub answers: BTreeMap<Digest, Explained>,
+    pub answers: BTreeMap<Digest, GradedAnswer>,
     /// Why each of these attempts failed, or was not graded.
     #[serde(skip)]
-    pub troubles: BTreeMap<AttemptId, String>,
+    #[serde(rename = "troubles")]
+    pub errors: BTreeMap<AttemptId, String>,
 }
 
 /// An answer with its grades.
 #[derive(Debug, Serialize)]
-pub struct Explained {
+pub struct GradedAnswer {
     pub findings: Vec<Finding>,
     /// What an agent did with a task.
     pub work: Option<Work>,
@@ -126,7 +127,7 @@ impl Details {
         let cases = evidence
             .cases
             .values()
-            .filter(|case| self.sheets.contains_key(case.id) || case.scheme.is_none());
+            .filter(|case| self.snapshots.contains_key(case.id) || case.grading.is_none());
         cases.flat_map(move |case| {
             (1..)
                 .zip(&case.attempts)
@@ -143,7 +144,7 @@ impl Details {
         let required = |grade| account.map(|account| account.required(grade));
         let answer = attempt
             .state
-            .stdout
+            .answer
             .map(|stdout| answer_key(case.id, stdout));
         Row {
             stratum: &case.locked.stratum,
@@ -165,7 +166,7 @@ impl Details {
             output_tokens: attempt.used.tokens.output_tokens,
             answer: answer.filter(|key| self.answers.contains_key(key)),
             repairs: attempt.repairs.clone(),
-            error: self.troubles.get(&id).map(String::as_str),
+            error: self.errors.get(&id).map(String::as_str),
         }
     }
 
@@ -202,7 +203,7 @@ impl Details {
     }
 }
 
-impl Explained {
+impl GradedAnswer {
     fn paragraphs(&self) -> Vec<String> {
         let mut paragraphs = Vec::new();
         if let Some(work) = &self.work {

@@ -6,9 +6,8 @@ use super::models::Models;
 use super::stats::Count;
 use crate::base::digest::Digest;
 use crate::base::money::{Tokens, Usd, add_known};
-use crate::corpus::CaseId;
-use crate::corpus::StratumId;
 use crate::corpus::review::{Expected, Grade, Verdict};
+use crate::corpus::{CaseId, StratumId};
 use crate::ledger::lock::{Ceiling, Lock, LockedCase};
 use crate::ledger::shard::Shard;
 use crate::ledger::{
@@ -16,7 +15,7 @@ use crate::ledger::{
     GradingEntry, History, Measurement, Number, Record, Repairs, RulingSource, Rulings, Solution,
     StopReason,
 };
-use crate::score::review::account::{Account, entries, settled};
+use crate::score::review::account::{ReviewScore, entries, settled};
 
 /// At most this many refused hosts are kept.
 const MAX_HOSTS: usize = 100;
@@ -28,13 +27,13 @@ pub struct Evidence<'a> {
     /// If the run is a shard, `cases` holds only the shard's cases, and `ceiling` is its share.
     pub shard: Option<Shard>,
     /// The grading that the grades come from.
-    pub graded: Option<GradingEntry>,
+    pub grading_entry: Option<GradingEntry>,
     /// Whether that grading is not the one that the run was made with.
     pub is_regraded: bool,
     /// Why the run's grades or rulings could not be read, if they could not.
-    pub damage: Option<String>,
+    pub grades_error: Option<String>,
     /// What model judges were charged for ruling on referrals.
-    pub consulted_usd: Usd,
+    pub judge_charges_usd: Usd,
     /// For each measure or rubric, the digests of the versions that produced numbers.
     pub measure_versions: BTreeMap<String, BTreeSet<Digest>>,
     pub ceiling: Ceiling,
@@ -51,7 +50,7 @@ pub struct CaseEvidence<'a> {
     pub id: &'a CaseId,
     pub locked: &'a LockedCase,
     /// How the case was graded, or `None` if it was not.
-    pub scheme: Option<CaseGrading>,
+    pub grading: Option<CaseGrading>,
     /// One for each planned repeat.
     pub attempts: Vec<Attempt>,
 }
@@ -66,9 +65,9 @@ pub struct Attempt {
     /// What it took to read its answer.
     pub repairs: Repairs,
     /// The grades of a review, after people's rulings.
-    pub account: Option<Account>,
+    pub account: Option<ReviewScore>,
     /// The grades after models' rulings too, if there are any.
-    pub model_ruled_account: Option<Account>,
+    pub model_ruled_account: Option<ReviewScore>,
     /// The grade of a task.
     pub solution: Option<Solution>,
     /// What measures and rubrics made of it.
@@ -105,7 +104,7 @@ impl Used {
 impl Attempt {
     /// How its last try ended, or `None` if it was never tried.
     pub fn status(&self) -> Option<AttemptStatus> {
-        match self.state.open {
+        match self.state.open_reservation {
             Some(_) => Some(AttemptStatus::Interrupted),
             None => self.state.status,
         }
@@ -133,19 +132,19 @@ impl Attempt {
 impl<'a> CaseEvidence<'a> {
     /// What the case expects. A regrade may have changed this since the lock was made.
     pub fn expected(&self) -> Expected {
-        self.scheme
+        self.grading
             .as_ref()
             .map_or(self.locked.expected, |scheme| scheme.expected)
     }
 
     pub fn causes(&self) -> &[CountedCause] {
-        self.scheme
+        self.grading
             .as_ref()
             .map_or(&[], |scheme| &scheme.root_causes)
     }
 
     /// The grades of each graded review.
-    pub fn accounts(&self) -> impl Iterator<Item = &Account> {
+    pub fn accounts(&self) -> impl Iterator<Item = &ReviewScore> {
         self.attempts.iter().flat_map(|attempt| &attempt.account)
     }
 
@@ -164,10 +163,10 @@ impl<'a> CaseEvidence<'a> {
 
     /// The digest of the grader that graded it.
     pub fn grader(&self) -> Option<Digest> {
-        self.scheme.as_ref().map(|grading| grading.grader)
+        self.grading.as_ref().map(|grading| grading.grader)
     }
 
-    /// Each root cause or any-of group that recall counts: its index in an [`Account`], and its
+    /// Each root cause or any-of group that recall counts: its index in an [`ReviewScore`], and its
     /// name.
     pub fn required_entries(&self) -> impl Iterator<Item = (usize, &str)> {
         let causes = self.causes();
@@ -181,7 +180,7 @@ impl<'a> CaseEvidence<'a> {
     /// The case as it would be with other attempts.
     pub fn with_attempts(&self, attempts: Vec<Attempt>) -> Self {
         Self {
-            scheme: self.scheme.clone(),
+            grading: self.grading.clone(),
             attempts,
             ..*self
         }
@@ -204,9 +203,14 @@ impl<'a> CaseEvidence<'a> {
     /// longer describes the answers that were graded against.
     pub fn identity(&self, use_locked_answers: bool) -> Digest {
         let locked = self.locked;
-        let answers = self.scheme.as_ref().map(|grading| {
-            let oracle = grading.expected.is_task().then_some(grading.built);
-            (grading.sheet, grading.expected, grading.open_ended, oracle)
+        let answers = self.grading.as_ref().map(|grading| {
+            let oracle = grading.expected.is_task().then_some(grading.scorer_digest);
+            (
+                grading.snapshot,
+                grading.expected,
+                grading.open_ended,
+                oracle,
+            )
         });
         let locked_answers = use_locked_answers.then_some(locked.expectation);
         Digest::of_json(&(
@@ -246,7 +250,7 @@ impl<'a> Evidence<'a> {
             let case = CaseEvidence {
                 id,
                 locked,
-                scheme: grading
+                grading: grading
                     .as_mut()
                     .and_then(|grading| grading.cases.remove(id)),
                 attempts: vec![Attempt::default(); lock.runs as usize],
@@ -257,10 +261,10 @@ impl<'a> Evidence<'a> {
             lock,
             cases,
             shard,
-            graded,
+            grading_entry: graded,
             is_regraded: false,
-            damage: None,
-            consulted_usd: Usd::ZERO,
+            grades_error: None,
+            judge_charges_usd: Usd::ZERO,
             measure_versions: BTreeMap::new(),
             ceiling: lock.ceiling.clone(),
             stopped: None,
@@ -312,10 +316,10 @@ impl<'a> Evidence<'a> {
     /// already, if the grader failed, or if they do not fit the case.
     pub fn add_grade(&mut self, graded: &AttemptGrades, rulings: &Rulings) {
         let grades = &graded.grades;
-        let Some(grading) = &self.cases[&graded.attempt.case].scheme else {
+        let Some(grading) = &self.cases[&graded.attempt.case].grading else {
             return;
         };
-        if graded.error.is_some() || !grades.fit(&grading.root_causes) {
+        if graded.error.is_some() || !grades.is_valid_for(&grading.root_causes) {
             return;
         }
         if let Some(solution) = &grades.solution {
@@ -335,8 +339,8 @@ impl<'a> Evidence<'a> {
         let after_models = settled(grades, |referral| Some(rulings.any(referral.id)?.ruling));
         let by_people = grades.referrals.len() - after_people.referrals.len();
         let by_models = after_people.referrals.len() - after_models.referrals.len();
-        let account = Account::new(&after_people, grading);
-        let model_ruled_account = (by_models > 0).then(|| Account::new(&after_models, grading));
+        let account = ReviewScore::new(&after_people, grading);
+        let model_ruled_account = (by_models > 0).then(|| ReviewScore::new(&after_models, grading));
 
         let attempt = self.attempt_mut(&graded.attempt);
         if attempt.account.is_none() {
@@ -348,7 +352,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// Adds an attempt's numbers. Each is named `source.name`, so that two sources cannot clash.
-    pub fn add_measured(&mut self, measurement: Measurement) {
+    pub fn add_measurement(&mut self, measurement: Measurement) {
         let Measurement {
             attempt: id,
             source,
@@ -378,7 +382,7 @@ impl<'a> Evidence<'a> {
             for (attempt, state) in case.attempts.iter_mut().zip(history.of_case(id)) {
                 attempt.state = *state;
                 // A try that never ended is charged its whole reservation.
-                attempt.used.charged += state.open.unwrap_or_default();
+                attempt.used.charged += state.open_reservation.unwrap_or_default();
             }
         }
         let own_cases = self.lock.cases_of(self.shard);
@@ -389,7 +393,9 @@ impl<'a> Evidence<'a> {
 
     /// Whether no formulation holds text from this run's own answers.
     pub fn is_blind(&self) -> bool {
-        self.graded.iter().all(|entry| entry.unblinded.is_empty())
+        self.grading_entry
+            .iter()
+            .all(|entry| entry.cases_with_copied_formulations.is_empty())
     }
 
     /// How many planned attempts have no result yet.
@@ -422,7 +428,7 @@ impl<'a> Cases<'a> {
         self.0.iter().flat_map(|case| &case.attempts)
     }
 
-    pub fn accounts(&self) -> impl Iterator<Item = &'a Account> {
+    pub fn accounts(&self) -> impl Iterator<Item = &'a ReviewScore> {
         self.attempts().flat_map(|attempt| &attempt.account)
     }
 

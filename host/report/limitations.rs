@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{CaseEvidence, Evidence, Report};
-use crate::base::text::{count, some_of};
+use crate::base::text::{count, list_first_few};
 use crate::corpus::{CaseId, GroundTruth};
 use crate::ledger::lock::{Lock, LockedStratum};
 use crate::ledger::{Repair, Solution};
@@ -48,7 +48,7 @@ impl Limitations {
         text: &str,
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) {
-        let names = some_of(names);
+        let names = list_first_few(names);
         if !names.is_empty() {
             self.add(code, format!("{text}: {names}."));
         }
@@ -88,7 +88,7 @@ fn add_run_state(list: &mut Limitations, report: &Report, evidence: &Evidence) {
         "Cases that could not be read were left out",
         &evidence.lock.unreadable_cases,
     );
-    if let Some(reason) = &evidence.damage {
+    if let Some(reason) = &evidence.grades_error {
         list.add("damaged", format!("Its grades could not be read: {reason}"));
     }
     if !report.blind {
@@ -268,7 +268,7 @@ fn add_sample_size(list: &mut Limitations, report: &Report) {
 
 fn add_calibration(list: &mut Limitations, evidence: &Evidence) {
     let is_uncalibrated = |case: &&CaseEvidence| {
-        case.scheme
+        case.grading
             .as_ref()
             .is_some_and(|grading| !grading.root_causes.is_empty() && !grading.calibrated)
     };

@@ -30,7 +30,8 @@ pub enum Metric {
     FalsePositive,
 }
 
-/// How failed attempts and open referrals are counted.
+/// How to count failed attempts, and referrals: possible matches that the grader was unsure of and
+/// nobody has ruled on.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum View {
     /// Failures are left out, and referrals are not matches.
@@ -47,7 +48,7 @@ impl View {
     /// Whether the attempt failed in a way that counts against the executor. An interruption or a
     /// provider's failure never does.
     fn counts_as_failure(self, attempt: &Attempt) -> bool {
-        let has_started = attempt.status() != Some(AttemptStatus::Spawn);
+        let has_started = attempt.status() != Some(AttemptStatus::CouldNotStart);
         match self {
             Self::Observed | Self::Hopeful => false,
             Self::Worst => attempt.has_failed(),

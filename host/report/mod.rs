@@ -124,7 +124,7 @@ impl Report {
             model: lock.executor.settings.model.clone(),
             answered_models: evidence.models.answered.clone(),
             sandbox: lock.sandbox.enforcer,
-            grading: evidence.graded.as_ref().map(|entry| entry.grading),
+            grading: evidence.grading_entry.as_ref().map(|entry| entry.grading),
             blind: evidence.is_blind(),
             to_finish: (left > 0).then(|| ToFinish {
                 attempts: left,
@@ -136,7 +136,7 @@ impl Report {
             }),
             attempts,
             usage: Usage::new(&all),
-            judge_charged_usd: evidence.consulted_usd,
+            judge_charged_usd: evidence.judge_charges_usd,
             ceiling: evidence.ceiling.clone(),
             metrics: lock.metrics.clone(),
             strata,

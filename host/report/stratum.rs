@@ -12,12 +12,11 @@ use super::stats::{Count, Rate};
 use super::tasks::{Flagged, Passes, passes};
 use super::usage::{Attempts, Usage};
 use crate::base::mean;
-use crate::corpus::CaseId;
-use crate::corpus::GroundTruth;
 use crate::corpus::review::{Expected, Grade, Verdict};
+use crate::corpus::{CaseId, GroundTruth};
 use crate::ledger::lock::LockedStratum;
 use crate::ledger::{AttemptState, AttemptStatus, Solution};
-use crate::score::review::account::{Account, Findings, Fit};
+use crate::score::review::account::{FindingCounts, ReviewScore, SeverityFit};
 
 /// The metrics whose worst case is reported.
 const WORST_CASE_METRICS: [Metric; 5] = [
@@ -51,7 +50,7 @@ pub struct StratumReport {
     pub rulings: u64,
     /// The figures after models' rulings too, if there are any.
     pub model_labelled: Option<ModelLabelled>,
-    pub findings: Findings,
+    pub findings: FindingCounts,
     /// Matched findings, out of those and the false positives.
     pub precision: Rate,
     /// Duplicates, out of all findings.
@@ -220,7 +219,7 @@ impl ModelLabelled {
 
 impl Severities {
     fn new(cases: &Cases) -> Self {
-        fn fits(account: &Account) -> impl Iterator<Item = Fit> {
+        fn fits(account: &ReviewScore) -> impl Iterator<Item = SeverityFit> {
             account.entries.iter().filter_map(|entry| entry.severity)
         }
         let total = |wanted| {
@@ -232,11 +231,11 @@ impl Severities {
         };
         Self {
             accuracy: cases.rate(|_, attempt| {
-                let exact = fits(attempt.account.as_ref()?).map(|fit| fit == Fit::Exact);
+                let exact = fits(attempt.account.as_ref()?).map(|fit| fit == SeverityFit::Exact);
                 Some(Count::from_hits(exact))
             }),
-            over: total(Fit::Over),
-            under: total(Fit::Under),
+            over: total(SeverityFit::Over),
+            under: total(SeverityFit::Under),
         }
     }
 }
@@ -252,7 +251,7 @@ impl Stability {
     }
 }
 
-fn findings_rate(cases: &Cases, count: fn(&Findings) -> Count) -> Rate {
+fn findings_rate(cases: &Cases, count: fn(&FindingCounts) -> Count) -> Rate {
     cases.rate(|_, attempt| Some(count(&attempt.account.as_ref()?.findings)))
 }
 
@@ -275,8 +274,8 @@ fn verdict_matrix(
 fn control_figures(cases: &Cases) -> BTreeMap<String, Figures> {
     // Tasks store no control's score, but doing nothing is always a control for them.
     let mut names = BTreeSet::from(["silent"]);
-    for grading in cases.0.iter().flat_map(|case| &case.scheme) {
-        names.extend(grading.floor.keys().map(String::as_str));
+    for grading in cases.0.iter().flat_map(|case| &case.grading) {
+        names.extend(grading.control_scores.keys().map(String::as_str));
     }
     let figures =
         |name| Figures::with_attempts(cases, |case| Vec::from_iter(control_attempt(name, case)));
@@ -299,14 +298,14 @@ fn control_attempt(control: &str, case: &CaseEvidence) -> Option<Attempt> {
             ..Attempt::default()
         });
     }
-    let score = case.scheme.as_ref()?.floor.get(control)?;
+    let score = case.grading.as_ref()?.control_scores.get(control)?;
     Some(Attempt {
         state: AttemptState {
             status: Some(AttemptStatus::Completed),
             verdict: Some(score.verdict),
             ..AttemptState::default()
         },
-        account: Some(Account::of_floor(score, case.causes())),
+        account: Some(ReviewScore::of_control(score, case.causes())),
         ..Attempt::default()
     })
 }

@@ -8,7 +8,7 @@ use super::stats::{Rate, Share};
 use super::stratum::StratumReport;
 use super::usage::{Attempts, Usage};
 use super::{Metric, Report, ToFinish};
-use crate::base::text::{count, name_of, some_of};
+use crate::base::text::{count, list_first_few, name_of};
 use crate::corpus::review::{Expected, Verdict};
 use crate::corpus::{CaseId, StratumId};
 
@@ -58,7 +58,7 @@ impl Report {
         }
         document.line(totals);
         if !self.answered_models.is_empty() {
-            let models = some_of(self.answered_models.keys());
+            let models = list_first_few(self.answered_models.keys());
             document.line(format!("answered by {models}"));
         }
         if let Some(stopped) = &self.stopped {
@@ -72,7 +72,7 @@ impl Report {
             document.line(format!("repairs to answers: {}", self.repairs));
         }
         if !self.refused_hosts.is_empty() {
-            let hosts = some_of(&self.refused_hosts);
+            let hosts = list_first_few(&self.refused_hosts);
             document.add(Block::Quoted(format!("refused hosts: {hosts}")));
         }
         document
@@ -304,7 +304,7 @@ impl StratumReport {
                 figures.matched, figures.missed, figures.referred
             ));
         }
-        let sometimes = some_of(self.by_case.iter().flat_map(|(id, case)| {
+        let sometimes = list_first_few(self.by_case.iter().flat_map(|(id, case)| {
             case.found_sometimes
                 .iter()
                 .map(move |cause| format!("{id}/{cause}"))
@@ -325,7 +325,7 @@ impl StratumReport {
         if findings.false_positives() > 0 {
             lines.push(format!(
                 "false positives: {} unexpected, {} that the case rejects",
-                findings.false_positive_unexpected, findings.false_positive_rejected
+                findings.false_positive_unexpected, findings.false_positive_non_finding
             ));
         }
         if severity.over + severity.under > 0 {

@@ -9,7 +9,7 @@ use crate::corpus::review::{Expected, Grade, Severity, Verdict};
 use crate::corpus::{CaseId, GroundTruth};
 use crate::ledger::lock::{Lock, LockedCase, LockedStratum};
 use crate::ledger::{AttemptStatus, CaseGrading, CountedCause, FailureKind, Solution};
-use crate::score::review::account::{Account, Entry, Findings, Fit};
+use crate::score::review::account::{Entry, FindingCounts, ReviewScore, SeverityFit};
 
 pub const DEFECT: Expected = Expected::Review(Verdict::ChangesRequired);
 pub const CLEAN: Expected = Expected::Review(Verdict::Clean);
@@ -68,7 +68,7 @@ impl Run {
     pub fn evidence(&self) -> Evidence<'_> {
         let mut evidence = Evidence::new(&self.lock, None, None);
         for case in evidence.cases.values_mut() {
-            case.scheme = Some(grading(case.locked));
+            case.grading = Some(grading(case.locked));
             case.attempts = self.attempts[case.id].clone();
         }
         evidence
@@ -84,13 +84,13 @@ fn grading(case: &LockedCase) -> CaseGrading {
     };
     CaseGrading {
         grader: case.grader.unwrap_or(Digest::of("built in")),
-        built: Digest::of("built"),
-        sheet: Digest::of("snapshot"),
+        scorer_digest: Digest::of("built"),
+        snapshot: Digest::of("snapshot"),
         expected: case.expected,
         root_causes: Vec::from_iter((case.expected == DEFECT).then_some(cause)),
         open_ended: false,
         calibrated: true,
-        floor: BTreeMap::new(),
+        control_scores: BTreeMap::new(),
     }
 }
 
@@ -108,13 +108,13 @@ pub fn review(verdict: Verdict, grades: &[Grade]) -> Attempt {
     let entry = |&grade: &Grade| Entry {
         grade,
         optional: false,
-        severity: (grade == Grade::Matched).then_some(Fit::Exact),
+        severity: (grade == Grade::Matched).then_some(SeverityFit::Exact),
     };
     let mut attempt = ended(AttemptStatus::Completed, None);
     attempt.state.verdict = Some(verdict);
-    attempt.account = Some(Account {
+    attempt.account = Some(ReviewScore {
         entries: grades.iter().map(entry).collect(),
-        findings: Findings::default(),
+        findings: FindingCounts::default(),
     });
     attempt
 }
@@ -134,13 +134,13 @@ pub fn missed() -> Attempt {
 /// A match that also has a false positive.
 pub fn noisy() -> Attempt {
     let mut attempt = matched();
-    attempt.account.as_mut().unwrap().findings = Findings {
+    attempt.account.as_mut().unwrap().findings = FindingCounts {
         total: 2,
         matched: 1,
         unexpected: 1,
         false_positive_unexpected: 1,
         unverifiable: 2,
-        ..Findings::default()
+        ..FindingCounts::default()
     };
     attempt
 }

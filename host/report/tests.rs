@@ -29,7 +29,12 @@ fn each_view_counts_an_attempt_as_it_is_defined_to() {
         (Recall, DEFECT, timed_out(), "--00"),
         (Recall, DEFECT, over_budget, "--00"),
         (Recall, DEFECT, outage(), "----"),
-        (Recall, DEFECT, ended(AttemptStatus::Spawn, None), "--0-"),
+        (
+            Recall,
+            DEFECT,
+            ended(AttemptStatus::CouldNotStart, None),
+            "--0-",
+        ),
         (
             Recall,
             DEFECT,
@@ -226,7 +231,7 @@ fn each_attempt_gets_one_outcome() {
         let mut evidence = run.evidence();
         // Details with no snapshots give rows only for cases that have no grading.
         for case in evidence.cases.values_mut() {
-            case.scheme = None;
+            case.grading = None;
         }
         let details = Details::default();
         let outcomes: Vec<_> = details
@@ -317,12 +322,12 @@ fn the_grading_can_add_a_limitation() {
         assert_eq!(limitation_codes(&evidence), [code]);
     };
     check("damaged", |evidence| {
-        evidence.damage = Some("cut short".into())
+        evidence.grades_error = Some("cut short".into())
     });
     check("regraded", |evidence| evidence.is_regraded = true);
     check("uncalibrated", |evidence| {
         let case = evidence.cases.values_mut().next().unwrap();
-        case.scheme.as_mut().unwrap().calibrated = false;
+        case.grading.as_mut().unwrap().calibrated = false;
     });
 }
 

@@ -16,7 +16,9 @@ pub fn estimate_cost(
 ) -> Result<Estimate, InputError> {
     let run = RunDir::open(pilot_dir)?;
     let mut pilot = Pilot::default();
-    run.history(Verification::Form, |record| pilot.add(&run.lock, record))?;
+    run.history(Verification::ParseOnly, |record| {
+        pilot.add(&run.lock, record)
+    })?;
     let mut cases_by_stratum = BTreeMap::new();
     for case in cases.cases.values() {
         *cases_by_stratum.entry(case.stratum.clone()).or_default() += 1;

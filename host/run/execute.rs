@@ -97,7 +97,7 @@ pub fn execute(
         own_cases.contains(&attempt.case) && needs_try(state, options)
     };
     let due = history
-        .slots()
+        .attempt_states()
         .filter(|(attempt, _, state)| is_due(attempt, state));
     let remaining = due.count();
     info!(
@@ -109,7 +109,7 @@ pub fn execute(
     on_event(Event::AttemptsStarted { remaining });
 
     let scorers = Scorers::new(&plan.cases, &plan.graders, &plan.runtimes);
-    plan.cases.keep_in(&run)?;
+    plan.cases.store_instructions_and_skills(&run)?;
     let grading = grading::grading(&run, &scorers, options.jobs)?;
     let gradebook = Gradebook::open(&run, &history, &grading)?;
     gradebook.catch_up(&history, &scorers, options.jobs)?;
@@ -166,7 +166,7 @@ fn attempt_queue<'a>(
     history: &History,
 ) -> impl Iterator<Item = AttemptId> + Send + use<'a> {
     let failed: BTreeMap<AttemptId, u32> = history
-        .slots()
+        .attempt_states()
         .filter(|(.., state)| state.is_failed_by_provider())
         .map(|(attempt, _, state)| (attempt, state.tries))
         .collect();
@@ -181,7 +181,7 @@ fn attempt_queue<'a>(
 fn needs_try(state: &AttemptState, options: &RunOptions) -> bool {
     match state.result() {
         None => true,
-        Some(AttemptStatus::Spawn | AttemptStatus::Crashed | AttemptStatus::Timeout) => {
+        Some(AttemptStatus::CouldNotStart | AttemptStatus::Crashed | AttemptStatus::Timeout) => {
             options.retry_failed
         }
         Some(_) => false,

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::ledger::RunDir;
 use crate::score::cases::LoadedCases;
-use crate::score::measure::{Taken, measure};
+use crate::score::measure::{MeasureSummary, measure};
 
 /// Applies the measures in `components`, or each stratum's own if there are none.
 ///
@@ -16,7 +16,7 @@ pub fn measure_run(
     corpus: Option<&Path>,
     components: &[PathBuf],
     jobs: usize,
-) -> Result<Taken> {
+) -> Result<MeasureSummary> {
     let run = RunDir::reopen(run_dir)?;
     let cases = LoadedCases::of_run(&run, corpus)?;
     let mut measures = measure(&run, &cases, components, jobs)?;

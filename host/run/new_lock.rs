@@ -46,7 +46,7 @@ impl LockInputs<'_> {
             format: FORMAT,
             origin: self.origin()?,
             corpus_version: cases.corpus.manifest.version.clone(),
-            prompt: Digest::of_json(&cases.framing),
+            prompt: Digest::of_json(&cases.instructions),
             grader: self.uses_built_in_grader().then(|| Digest::of(BUILT_IN)),
             executor: lock_executor(executor_name, self.executor, self.sandbox)?,
             developer: self.developer.map(lock_developer).transpose()?,

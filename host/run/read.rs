@@ -10,8 +10,8 @@ use crate::corpus::CaseId;
 use crate::ledger::{
     AttemptGrades, AttemptStatus, Grades, Record, RulingSource, Rulings, RunDir, Verification, Work,
 };
-use crate::report::compare::{Comparison, Terms, compare};
-use crate::report::detail::{Details, Explained, answer_key};
+use crate::report::compare::{CompareOptions, Comparison, compare};
+use crate::report::detail::{Details, GradedAnswer, answer_key};
 use crate::report::{Evidence, Report};
 use crate::score::review::account::settled;
 use crate::score::stored::{stored_answer, stored_grading};
@@ -25,12 +25,12 @@ pub fn report(run: &RunDir) -> Result<Report, InputError> {
 }
 
 /// Compares the run in `b` against the run in `a`. A damaged run is refused.
-pub fn comparison(a: &Path, b: &Path, terms: &Terms) -> Result<Comparison> {
+pub fn comparison(a: &Path, b: &Path, terms: &CompareOptions) -> Result<Comparison> {
     let run_a = RunDir::open(a)?;
     let run_b = RunDir::open(b)?;
     let a = evidence(&run_a, None)?;
     let b = evidence(&run_b, None)?;
-    if let Some(damage) = a.damage.as_ref().or(b.damage.as_ref()) {
+    if let Some(damage) = a.grades_error.as_ref().or(b.grades_error.as_ref()) {
         return Err(InputError::new(damage).into());
     }
     Ok(compare(&a, &b, terms)?)
@@ -45,7 +45,12 @@ pub fn evidence<'a>(
 ) -> Result<Evidence<'a>, InputError> {
     let read_scores = || {
         let grading = stored_grading(run, grading_prefix)?;
-        Ok::<_, InputError>((grading, run.rulings()?, run.consulted()?, run.measures()?))
+        Ok::<_, InputError>((
+            grading,
+            run.rulings()?,
+            run.judge_charges()?,
+            run.measures()?,
+        ))
     };
     // Every seal depends on the lock, so a run whose lock was edited has no valid grades. Its
     // ledger can still be reported.
@@ -56,9 +61,11 @@ pub fn evidence<'a>(
     };
     let (grading, rulings, judge_cost, measurements) = scores;
     let mut evidence = Evidence::new(&run.lock, run.shard(), grading);
-    let history = run.history(Verification::Form, |record| evidence.add_record(record))?;
-    if let Some(digest) = evidence.graded.as_ref().map(|entry| entry.grading) {
-        run.each_grade(digest, Verification::Form, |graded| {
+    let history = run.history(Verification::ParseOnly, |record| {
+        evidence.add_record(record)
+    })?;
+    if let Some(digest) = evidence.grading_entry.as_ref().map(|entry| entry.grading) {
+        run.each_grade(digest, Verification::ParseOnly, |graded| {
             if history.confirm(&graded).is_ok() {
                 evidence.add_grade(&graded, &rulings);
             }
@@ -68,11 +75,11 @@ pub fn evidence<'a>(
             .first()
             .is_some_and(|first| first.grading != digest);
     }
-    evidence.consulted_usd = judge_cost;
-    evidence.damage = damage;
+    evidence.judge_charges_usd = judge_cost;
+    evidence.grades_error = damage;
     evidence.add_history(history);
     for measurement in measurements {
-        evidence.add_measured(measurement);
+        evidence.add_measurement(measurement);
     }
     Ok(evidence)
 }
@@ -85,41 +92,41 @@ pub fn details(run: &RunDir, evidence: &Evidence, cases: &[CaseId]) -> Result<De
     let mut details = Details::default();
     for case in evidence.cases.values() {
         if (cases.is_empty() || cases.contains(case.id))
-            && let Some(grading) = &case.scheme
+            && let Some(grading) = &case.grading
         {
             details
-                .sheets
-                .insert(case.id.to_owned(), run.document(grading.sheet)?);
+                .snapshots
+                .insert(case.id.to_owned(), run.read_json(grading.snapshot)?);
         }
     }
-    let history = run.history(Verification::Form, |record| {
+    let history = run.history(Verification::ParseOnly, |record| {
         let Record::Ended(ended) = record else { return };
         if ended.status == AttemptStatus::Completed {
-            details.troubles.remove(&ended.attempt);
+            details.errors.remove(&ended.attempt);
         } else {
             details
-                .troubles
+                .errors
                 .insert(ended.attempt.clone(), ended.detail.clone());
         }
     })?;
-    let Some(entry) = &evidence.graded else {
+    let Some(entry) = &evidence.grading_entry else {
         return Ok(details);
     };
     let rulings = run.rulings()?;
-    run.grades(entry.grading, Verification::Form, |graded| {
+    run.grades(entry.grading, Verification::ParseOnly, |graded| {
         let id = &graded.attempt.case;
-        if history.confirm(&graded).is_err() || !details.sheets.contains_key(id) {
+        if history.confirm(&graded).is_err() || !details.snapshots.contains_key(id) {
             return Ok::<_, InputError>(());
         }
         match &graded.error {
-            Some(why) => details.troubles.insert(graded.attempt.clone(), why.clone()),
-            None => details.troubles.remove(&graded.attempt),
+            Some(why) => details.errors.insert(graded.attempt.clone(), why.clone()),
+            None => details.errors.remove(&graded.attempt),
         };
         // An answer that could not be graded at first is shown with its later grade.
-        let key = answer_key(id, graded.stdout);
+        let key = answer_key(id, graded.answer);
         let shown = details.answers.get(&key);
         if shown.is_none_or(|shown| shown.grades == Grades::default() && graded.error.is_none()) {
-            let grades = if graded.grades.fit(evidence.cases[id].causes()) {
+            let grades = if graded.grades.is_valid_for(evidence.cases[id].causes()) {
                 apply_rulings(&graded.grades, &rulings)
             } else {
                 Grades::default()
@@ -138,17 +145,17 @@ fn read_answer(
     run: &RunDir,
     graded: &AttemptGrades,
     grades: Grades,
-) -> Result<Explained, InputError> {
-    let mut answer = Explained {
+) -> Result<GradedAnswer, InputError> {
+    let mut answer = GradedAnswer {
         findings: Vec::new(),
         work: None,
         diff: String::new(),
         grades,
     };
     if run.lock.cases[&graded.attempt.case].expected.is_review() {
-        answer.findings = stored_answer(run, graded.stdout)?.findings;
+        answer.findings = stored_answer(run, graded.answer)?.findings;
     } else {
-        let work: Work = run.document(graded.stdout)?;
+        let work: Work = run.read_json(graded.answer)?;
         answer.diff = head(&run.text(work.diff)?, MAX_DIFF_BYTES);
         answer.work = Some(work);
     }

@@ -128,15 +128,15 @@ impl<'a> Scheduler<'a> {
         ceiling: &Ceiling,
         shard: Option<Shard>,
     ) -> Result<Self> {
-        let left_open = history.slots().filter_map(|(attempt, _, state)| {
+        let left_open = history.attempt_states().filter_map(|(attempt, _, state)| {
             Some(Ended {
                 detail: "evalbox ended before this try did".into(),
-                ..interrupted_try(attempt, state.tries, state.open?)
+                ..interrupted_try(attempt, state.tries, state.open_reservation?)
             })
         });
         let left_open: Vec<_> = left_open.collect();
         let has_answer = history
-            .slots()
+            .attempt_states()
             .any(|(.., state)| state.status == Some(AttemptStatus::Completed));
         let mut state = State {
             ledger,
@@ -170,7 +170,7 @@ impl<'a> Scheduler<'a> {
         *self
             .state()
             .history
-            .slot(attempt)
+            .attempt_state(attempt)
             .expect("the attempt is planned")
     }
 
@@ -201,7 +201,7 @@ impl<'a> Scheduler<'a> {
         };
         let try_number = state
             .history
-            .slot(attempt)
+            .attempt_state(attempt)
             .expect("the attempt is planned")
             .tries
             + 1;

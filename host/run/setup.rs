@@ -68,7 +68,7 @@ pub fn load_graders(cases: &LoadedCases) -> Result<Graders> {
     let graders = Graders::new(None)?;
     for (id, case) in &cases.cases {
         if case.grader.is_some() {
-            graders.of_case(&cases.corpus, id, &cases.corpus.summary(id)?.expect)?;
+            graders.for_case(&cases.corpus, id, &cases.corpus.summary(id)?.expect)?;
         }
     }
     Ok(graders)
@@ -170,7 +170,7 @@ pub fn choose_sandbox(
     outputs: &[&Path],
 ) -> Result<Sandbox> {
     let corpus = &cases.corpus.real_path;
-    let mut hidden = HiddenPaths::around(corpus, &Cache::location()?);
+    let mut hidden = HiddenPaths::for_corpus(corpus, &Cache::location()?);
     for output in outputs {
         if real_path(output).starts_with(corpus.join("cases")) {
             let message = "is among the corpus's cases, where it could become part of a payload";
@@ -178,7 +178,7 @@ pub fn choose_sandbox(
         }
         hidden.add("the run", output);
     }
-    let hidden = hidden.probing(cases.private_files());
+    let hidden = hidden.with_probe_files(cases.private_files());
     let sandbox = Sandbox::select(request.enforcer, &executor.policy, &hidden)?;
     if fell_back_to_landlock(request, &sandbox)
         && let Some((id, _)) = cases.strata.iter().find(|(_, stratum)| stratum.scored)

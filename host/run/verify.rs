@@ -116,7 +116,7 @@ pub fn check_records(run: &RunDir, frozen: Option<&Lock>) -> Vec<Violation> {
     if let Err(error) = check_grades(run, &history) {
         violations.push(ViolationCode::Grades.with(error));
     }
-    if let Err(error) = run.rulings().and(run.consulted()) {
+    if let Err(error) = run.rulings().and(run.judge_charges()) {
         violations.push(ViolationCode::Rulings.with(error));
     }
     if let Err(error) = run.measures() {
@@ -130,7 +130,7 @@ fn check_outputs(run: &RunDir, ended: &Ended, checked: &mut BTreeSet<Digest>) ->
     let mut violations = Vec::new();
     let diff = ended
         .work
-        .and_then(|work| run.document::<Work>(work).ok()?.diff);
+        .and_then(|work| run.read_json::<Work>(work).ok()?.diff);
     for digest in [ended.stdout, ended.stderr, ended.work, diff]
         .into_iter()
         .flatten()
@@ -157,9 +157,9 @@ fn check_outputs(run: &RunDir, ended: &Ended, checked: &mut BTreeSet<Digest>) ->
 /// Checks that every grading is intact, and that its grades are for answers in the ledger.
 fn check_grades(run: &RunDir, history: &History) -> Result<(), InputError> {
     for entry in run.gradings()? {
-        let grading: Grading = run.document(entry.grading)?;
+        let grading: Grading = run.read_json(entry.grading)?;
         for case in grading.cases.values() {
-            run.output(case.sheet)?;
+            run.output(case.snapshot)?;
         }
         run.grades(entry.grading, Verification::Seals, |graded| {
             history.confirm(&graded)

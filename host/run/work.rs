@@ -6,7 +6,7 @@ use crate::base::digest::Digest;
 use crate::corpus::{Case, States, TreePath, patch};
 use crate::executor::task::{AgentOutput, Secrets};
 use crate::ledger::{AttemptStatus, ExecutorFailure, RunDir, Work};
-use crate::score::task::admit;
+use crate::score::task::keep_counted_changes;
 
 /// Stores the changes that count and the list of those that do not. Returns the digest of the
 /// stored [`Work`].
@@ -17,7 +17,7 @@ pub(super) fn store_work(
     output: AgentOutput,
     secrets: &Secrets,
 ) -> Result<Result<Digest, ExecutorFailure>> {
-    let (tree, mut left_out) = admit(case, states, &output.tree);
+    let (tree, mut left_out) = keep_counted_changes(case, states, &output.tree);
     left_out.extend(output.left_out);
     let (tree, masking) = match secrets.mask(&states.candidate, tree) {
         Ok(masked) => masked,

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::base::digest::Digest;
-use crate::base::text::{head, some_of, tail};
+use crate::base::text::{head, list_first_few, tail};
 use crate::corpus::limits::{Limit, Limits};
 use crate::isolate::wasm::{CheckResult, CheckStatus, End, Note, Record};
 
@@ -22,7 +22,8 @@ pub enum Outcome {
     Error,
 }
 
-/// Why a trial shows nothing about the code. The last five are limits that it reached.
+/// Why a trial shows nothing about the code. `Fuel`, `Memory`, `Scratch` (temporary files),
+/// `Output` and `Time` are limits that it reached.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
@@ -131,13 +132,13 @@ pub struct Tally {
 pub struct Trial {
     pub checks: Vec<CheckResult>,
     /// Set if the trial shows nothing about the code.
-    pub fault: Option<OracleError>,
+    pub error: Option<OracleError>,
     /// What the oracle asked for and did not get, outside any check.
     pub notes: BTreeSet<Note>,
     /// The files of the tree that the oracle or its build opened.
     pub opened: BTreeSet<String>,
     /// Whether the only check is an exit status, because no test was named in the output.
-    pub bare: bool,
+    pub is_exit_status_only: bool,
     /// The totals that the test runner printed. Only a bare trial has them.
     pub tally: Option<Tally>,
     /// A native command's exit status.
@@ -163,7 +164,7 @@ pub struct Trial {
 impl From<OracleError> for Trial {
     fn from(error: OracleError) -> Self {
         Self {
-            fault: Some(error),
+            error: Some(error),
             ..Self::default()
         }
     }
@@ -180,7 +181,7 @@ impl Trial {
         if let Some(unfinished) = record.current {
             let stopped =
                 error.unwrap_or_else(|| OracleError::new(Cause::Crash, "the check never finished"));
-            let reason = match lacking(&unfinished.notes) {
+            let reason = match unsupported_error(&unfinished.notes) {
                 Some(unsupported) if stopped.cause != Cause::Time => unsupported,
                 _ => stopped,
             };
@@ -188,7 +189,7 @@ impl Trial {
         }
         Self {
             checks: record.checks,
-            fault: error,
+            error: error,
             notes: record.notes,
             opened: record.opened,
             output: record.output,
@@ -199,34 +200,37 @@ impl Trial {
     /// Adds what a further instance of the same oracle did.
     pub fn merge(&mut self, other: Self) {
         // The first error is kept, except that a timeout explains why later checks are absent.
-        if self.fault.is_none() || other.cause() == Some(Cause::Time) {
-            self.fault = other.fault;
+        if self.error.is_none() || other.cause() == Some(Cause::Time) {
+            self.error = other.error;
         }
         self.checks.extend(other.checks);
         self.notes.extend(other.notes);
         self.opened.extend(other.opened);
         self.output.extend(other.output);
-        self.bare |= other.bare;
+        self.is_exit_status_only |= other.is_exit_status_only;
     }
 
     /// Gives the trial an error if its checks show nothing about the code: none ran, or one
     /// could not load, be set up or get what it needed. Every runtime's trial passes through here.
-    pub fn settled(mut self) -> Self {
+    pub fn with_inferred_error(mut self) -> Self {
         // This cause comes first, because it often makes the later checks fail as well.
         let unsupported = self
             .unsuccessful()
-            .find_map(|check| Some(lacking(&check.notes)?.during(&check.name)));
-        self.fault = unsupported
-            .or(self.fault.take())
+            .find_map(|check| Some(unsupported_error(&check.notes)?.during(&check.name)));
+        self.error = unsupported
+            .or(self.error.take())
             .or_else(|| self.unsuccessful().find_map(error_of_check));
-        if self.fault.is_none() && self.failed().next().is_none() {
-            let names = some_of(self.with(CheckStatus::NotRun).map(|check| &check.name));
+        if self.error.is_none() && self.failed().next().is_none() {
+            let names = list_first_few(
+                self.checks_with_status(CheckStatus::NotRun)
+                    .map(|check| &check.name),
+            );
             let error = || OracleError::new(Cause::Crash, format!("{names} did not run"));
-            self.fault = (self.count(CheckStatus::NotRun) > 0).then(error);
+            self.error = (self.count(CheckStatus::NotRun) > 0).then(error);
         }
         let Tally { passed, failed } = self.totals();
-        if self.fault.is_none() && passed + failed + self.count(CheckStatus::Failed) == 0 {
-            self.fault = Some(OracleError::new(Cause::Empty, "no check ran"));
+        if self.error.is_none() && passed + failed + self.count(CheckStatus::Failed) == 0 {
+            self.error = Some(OracleError::new(Cause::Empty, "no check ran"));
         }
         self
     }
@@ -236,7 +240,7 @@ impl Trial {
         checks.filter(|check| check.status.is_unsuccessful())
     }
     pub fn outcome(&self) -> Outcome {
-        if self.fault.is_some() {
+        if self.error.is_some() {
             Outcome::Error
         } else if self.failed().next().is_some() {
             Outcome::Fails
@@ -251,7 +255,7 @@ impl Trial {
 
     /// The cause of the trial's error, if it has one.
     pub fn cause(&self) -> Option<Cause> {
-        self.fault.as_ref().map(|error| error.cause)
+        self.error.as_ref().map(|error| error.cause)
     }
 
     /// The totals that the test runner printed, or else those of the checks.
@@ -263,7 +267,7 @@ impl Trial {
     }
 
     pub fn count(&self, status: CheckStatus) -> usize {
-        self.with(status).count()
+        self.checks_with_status(status).count()
     }
 
     /// The count for this status in the totals that pytest prints, where each failed subtest is a
@@ -290,22 +294,22 @@ impl Trial {
     }
 
     /// The checks that have this status.
-    pub fn with(&self, status: CheckStatus) -> impl Iterator<Item = &CheckResult> {
+    pub fn checks_with_status(&self, status: CheckStatus) -> impl Iterator<Item = &CheckResult> {
         self.checks
             .iter()
             .filter(move |check| check.status == status)
     }
 
     pub fn failed(&self) -> impl Iterator<Item = &CheckResult> {
-        self.with(CheckStatus::Failed)
+        self.checks_with_status(CheckStatus::Failed)
     }
 
     /// Explains to a person why the trial does not hold.
-    pub fn complaint(&self) -> String {
-        let mut text = match (&self.fault, self.failed().next()) {
+    pub fn explanation(&self) -> String {
+        let mut text = match (&self.error, self.failed().next()) {
             (Some(error), _) => error.message.clone(),
             (None, Some(first)) => {
-                let names = some_of(self.failed().map(|check| &check.name));
+                let names = list_first_few(self.failed().map(|check| &check.name));
                 format!("{names} failed\n{}", head(&first.message, 400))
             }
             (None, None) => "every check passed".into(),
@@ -318,12 +322,12 @@ impl Trial {
 }
 
 /// The error for an oracle that needed something WASI does not have, if any note says so.
-pub fn lacking<'a>(notes: impl IntoIterator<Item = &'a Note>) -> Option<OracleError> {
+pub fn unsupported_error<'a>(notes: impl IntoIterator<Item = &'a Note>) -> Option<OracleError> {
     let missing = notes.into_iter().filter_map(|note| match note {
         Note::Lacks(feature) => Some(feature),
         Note::Denied(_) => None,
     });
-    let features = some_of(missing);
+    let features = list_first_few(missing);
     let message = format!("it needs what WASI lacks: {features}");
     (!features.is_empty()).then(|| OracleError::new(Cause::Unsupported, message))
 }
@@ -384,7 +388,11 @@ mod tests {
                 Some(Cause::Unsupported),
             ),
         ] {
-            assert_eq!(trial_of(&checks).settled().cause(), expected, "{checks:?}");
+            assert_eq!(
+                trial_of(&checks).with_inferred_error().cause(),
+                expected,
+                "{checks:?}"
+            );
         }
     }
 

@@ -43,11 +43,15 @@ impl std::fmt::Display for Borrowed {
 
 /// Compares each formulation that was added since the run began with the run's answers to its case.
 /// Older formulations cannot have come from the run.
-pub fn borrowed(run: &RunDir, loaded: &LoadedCases, graders: &Graders) -> Result<Vec<Borrowed>> {
+pub fn find_borrowed(
+    run: &RunDir,
+    loaded: &LoadedCases,
+    graders: &Graders,
+) -> Result<Vec<Borrowed>> {
     let Some(first) = run.gradings()?.into_iter().next() else {
         return Ok(Vec::new());
     };
-    let first: Grading = run.document(first.grading)?;
+    let first: Grading = run.read_json(first.grading)?;
     let mut found = Vec::new();
     // The ledger is read only if some case has a new formulation.
     let mut history = None;
@@ -55,7 +59,7 @@ pub fn borrowed(run: &RunDir, loaded: &LoadedCases, graders: &Graders) -> Result
         if case.expected.is_task() || !loaded.cases.contains_key(id) {
             continue;
         }
-        let snapshot: CaseSnapshot = run.document(case.sheet)?;
+        let snapshot: CaseSnapshot = run.read_json(case.snapshot)?;
         let expect = loaded.corpus.summary(id)?.expect;
         let added = added_formulations(&snapshot, &expect);
         if added.is_empty() {
@@ -64,15 +68,15 @@ pub fn borrowed(run: &RunDir, loaded: &LoadedCases, graders: &Graders) -> Result
         tracing::debug!(case = ?id, added = added.len(), "comparing new formulations with answers");
         let history = match &history {
             Some(history) => history,
-            None => history.insert(run.history(Verification::Form, |_| {})?),
+            None => history.insert(run.history(Verification::ParseOnly, |_| {})?),
         };
-        let grader = graders.of_case(&loaded.corpus, id, &expect)?;
+        let grader = graders.for_case(&loaded.corpus, id, &expect)?;
         let mut unmatched: Vec<_> = added.iter().zip(grader.normalise(&added)?).collect();
         for (repeat, slot) in (1..).zip(history.of_case(id)) {
             if unmatched.is_empty() {
                 break;
             }
-            let (Some(AttemptStatus::Completed), Some(stdout)) = (slot.result(), slot.stdout)
+            let (Some(AttemptStatus::Completed), Some(stdout)) = (slot.result(), slot.answer)
             else {
                 continue;
             };

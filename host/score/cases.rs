@@ -23,7 +23,7 @@ pub struct LoadedCases {
     /// The cases that could not be read. They do not keep the others from running.
     pub unreadable: BTreeMap<CaseId, InputError>,
     /// The corpus's instructions, which every payload includes.
-    pub framing: Instructions,
+    pub instructions: Instructions,
     skills: BTreeMap<StratumId, Skill>,
     /// The digests of the corpus's own graders, by path.
     grader_digests: Memo<String, Digest>,
@@ -33,7 +33,7 @@ impl LoadedCases {
     fn empty(corpus: &Path) -> Result<Self, InputError> {
         let corpus = Corpus::open(corpus)?;
         Ok(Self {
-            framing: corpus.framing()?,
+            instructions: corpus.instructions()?,
             corpus,
             cases: BTreeMap::new(),
             strata: BTreeMap::new(),
@@ -78,13 +78,13 @@ impl LoadedCases {
         let corpus = corpus.unwrap_or(&run.lock.origin.corpus);
         let mut loaded = Self::empty(corpus)
             .map_err(|error| error.hint("--corpus names the corpus if it has moved"))?;
-        loaded.framing = run.document(run.lock.prompt)?;
+        loaded.instructions = run.read_json(run.lock.prompt)?;
         loaded.strata.clone_from(&run.lock.strata);
         for (id, stratum) in &run.lock.strata {
             if let Some(skill) = &stratum.skill {
                 loaded
                     .skills
-                    .insert(id.clone(), run.document(skill.digest)?);
+                    .insert(id.clone(), run.read_json(skill.digest)?);
             }
         }
         for (id, locked) in &run.lock.cases {
@@ -113,8 +113,8 @@ impl LoadedCases {
 
     /// Stores the instructions and skills in the run, where [`LoadedCases::of_run`] finds them by
     /// the digests in the lock.
-    pub fn keep_in(&self, run: &RunDir) -> anyhow::Result<()> {
-        run.store_json(&self.framing)?;
+    pub fn store_instructions_and_skills(&self, run: &RunDir) -> anyhow::Result<()> {
+        run.store_json(&self.instructions)?;
         for skill in self.skills.values() {
             run.store_json(skill)?;
         }
@@ -176,7 +176,7 @@ impl LoadedCases {
             payload: public.digest(),
             expectation: case.private_digest(),
         };
-        let payload = Payload::new(public, &self.framing, self.skills.get(&expect.stratum));
+        let payload = Payload::new(public, &self.instructions, self.skills.get(&expect.stratum));
         Ok((locked, payload, case))
     }
 
@@ -193,13 +193,13 @@ impl LoadedCases {
     }
 
     /// Like [`LoadedCases::load`], and also returns the case's grader.
-    pub fn rubric(
+    pub fn load_with_grader(
         &self,
         id: &CaseId,
         graders: &Graders,
     ) -> anyhow::Result<(Payload, Case, CaseGrader)> {
         let (payload, case) = self.load(id)?;
-        let grader = graders.of_case(&self.corpus, id, &case.expect)?;
+        let grader = graders.for_case(&self.corpus, id, &case.expect)?;
         let grader = CaseGrader::new(grader, &case, &payload);
         Ok((payload, case, grader))
     }

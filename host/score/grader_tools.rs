@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::blindness::{Borrowed, borrowed};
+use super::blindness::{Borrowed, find_borrowed};
 use super::cases::LoadedCases;
 use super::review::calibrate::{Calibration, CalibrationStatus, calibrate};
 use super::review::outside::{Review, RootCauseResult};
@@ -33,7 +33,7 @@ pub fn grade_reviews(
     grader: Option<&Path>,
     mut on_line: impl FnMut(LineResult) -> Result<()>,
 ) -> Result<()> {
-    let grader = Graders::new(grader)?.usual()?;
+    let grader = Graders::new(grader)?.default_grader()?;
     let mut lines = json::lines::<Review>(file)?.peekable();
     if lines.peek().is_none() {
         return Err(InputError::in_file(file, "no reviews").into());
@@ -76,7 +76,7 @@ pub fn build_component(
         ..Selection::default()
     };
     let cases = LoadedCases::gather(&corpus.path, &selection, skill_root)?;
-    let (.., case_grader) = cases.rubric(&id, &Graders::new(grader)?)?;
+    let (.., case_grader) = cases.load_with_grader(&id, &Graders::new(grader)?)?;
     let wasm = case_grader.build()?;
     let file = out.unwrap_or_else(|| format!("{id}.wasm").into());
     write_durably(&file, &wasm).with_context(|| format!("cannot write {}", file.display()))?;
@@ -124,7 +124,7 @@ pub fn calibrate_corpus(
         unreadable: selected.unreadable.clone(),
     };
     for id in selected.cases.keys() {
-        let (_, case, case_grader) = selected.rubric(id, &graders)?;
+        let (_, case, case_grader) = selected.load_with_grader(id, &graders)?;
         match selected.corpus.probes(id, &case.expect) {
             Ok(_) if case.expect.root_causes.is_empty() => {}
             Ok(probes) => {
@@ -139,7 +139,7 @@ pub fn calibrate_corpus(
     for path in runs {
         let run = RunDir::open(path)?;
         let cases_of_run = LoadedCases::of_run(&run, Some(corpus))?;
-        for formulation in borrowed(&run, &cases_of_run, &graders)? {
+        for formulation in find_borrowed(&run, &cases_of_run, &graders)? {
             if selected.cases.contains_key(&formulation.case) {
                 result.borrowed.push(formulation);
             }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 use super::cases::LoadedCases;
 use super::review::CaseGrader;
-use super::review::account::Findings;
+use super::review::account::FindingCounts;
 use super::review::calibrate::{CalibrationStatus, calibrate};
 use super::stored::{exact_tree, stored_answer, stored_work};
 use super::task::{Interrupted, PassCriteria};
@@ -65,7 +65,7 @@ impl<'a> Scorers<'a> {
     /// Reads a case, and prepares its scorer.
     pub fn load(&self, id: &CaseId) -> Result<(Payload, Case, CaseScorer)> {
         if self.loaded.cases[id].expected.is_review() {
-            let (payload, case, grader) = self.loaded.rubric(id, self.graders)?;
+            let (payload, case, grader) = self.loaded.load_with_grader(id, self.graders)?;
             return Ok((payload, case, CaseScorer::Review(grader.into())));
         }
         let (payload, case) = self.loaded.load(id)?;
@@ -88,7 +88,7 @@ impl<'a> Scorers<'a> {
         tracing::debug!(case = ?attempt.case, repeat = attempt.repeat, "grading an answer");
         let mut graded = AttemptGrades {
             attempt: attempt.clone(),
-            stdout: answer,
+            answer: answer,
             grades: Grades::default(),
             error: None,
         };
@@ -156,7 +156,7 @@ pub fn grading(run: &RunDir, scorers: &Scorers, jobs: usize) -> Result<Grading> 
 }
 
 fn review_grading(run: &RunDir, scorers: &Scorers, id: &CaseId) -> Result<CaseGrading> {
-    let (payload, case, grader) = scorers.loaded.rubric(id, scorers.graders)?;
+    let (payload, case, grader) = scorers.loaded.load_with_grader(id, scorers.graders)?;
     let expect = case.expect;
     // Unreadable probes leave the case uncalibrated. `evalbox grader calibrate` reports why.
     let probes = scorers
@@ -172,13 +172,13 @@ fn review_grading(run: &RunDir, scorers: &Scorers, id: &CaseId) -> Result<CaseGr
     });
     Ok(CaseGrading {
         grader: grader.grader.digest,
-        built: Digest::of(grader.build()?),
+        scorer_digest: Digest::of(grader.build()?),
         expected: expect.expected(),
         root_causes: root_causes.collect(),
         open_ended: expect.open_ended,
         calibrated: calibrate(&grader, &expect, probes).status == CalibrationStatus::Calibrated,
-        floor: control_scores(&grader, &payload.request, expect.open_ended),
-        sheet: run.store_json(&CaseSnapshot {
+        control_scores: control_scores(&grader, &payload.request, expect.open_ended),
+        snapshot: run.store_json(&CaseSnapshot {
             goal: payload.request.goal,
             diff: head(&payload.request.diff, MAX_SNAPSHOT_DIFF_BYTES),
             root_causes: expect.root_causes,
@@ -197,13 +197,13 @@ fn task_grading(run: &RunDir, loaded: &LoadedCases, id: &CaseId) -> Result<CaseG
     };
     Ok(CaseGrading {
         grader: Digest::of("oracle"),
-        built: loaded.cases[id].expectation,
-        sheet: run.store_json(&snapshot)?,
+        scorer_digest: loaded.cases[id].expectation,
+        snapshot: run.store_json(&snapshot)?,
         expected: Expected::Task,
         root_causes: Vec::new(),
         open_ended: false,
         calibrated: true,
-        floor: BTreeMap::new(),
+        control_scores: BTreeMap::new(),
     })
 }
 
@@ -227,7 +227,7 @@ fn control_scores(
             let score = ControlScore {
                 verdict: answer.verdict,
                 grades: grades.root_causes.iter().map(|cause| cause.grade).collect(),
-                false_positive: Findings::of(&grades, open_ended).false_positives() > 0,
+                false_positive: FindingCounts::of(&grades, open_ended).false_positives() > 0,
             };
             scores.insert(name.to_owned(), score);
         }
@@ -289,11 +289,11 @@ impl<'a> Gradebook<'a> {
     pub fn catch_up(&self, history: &History, scorers: &Scorers, jobs: usize) -> Result<()> {
         let cases = &scorers.loaded.cases;
         let mut ungraded: BTreeMap<CaseId, Vec<(AttemptId, Digest)>> = BTreeMap::new();
-        for (attempt, _, slot) in history.slots() {
+        for (attempt, _, slot) in history.attempt_states() {
             if slot.result() == Some(AttemptStatus::Completed)
                 && cases.contains_key(&attempt.case)
                 && !self.already_graded.contains(&attempt)
-                && let Some(answer) = slot.stdout
+                && let Some(answer) = slot.answer
             {
                 let answers = ungraded.entry(attempt.case.clone()).or_default();
                 answers.push((attempt, answer));
@@ -342,15 +342,16 @@ impl<'a> Gradebook<'a> {
     /// text from the run's own answers.
     pub fn adopt(&self, unblinded: BTreeSet<CaseId>) -> Result<()> {
         let current = self.run.gradings()?.pop();
-        if current.is_some_and(|entry| entry.grading == self.digest && entry.unblinded == unblinded)
-        {
+        if current.is_some_and(|entry| {
+            entry.grading == self.digest && entry.cases_with_copied_formulations == unblinded
+        }) {
             return Ok(());
         }
         let mut file = self.run.append_to(self.run.gradings_path())?;
         file.commit(&GradingEntry {
             grading: self.digest,
             at: jiff::Timestamp::now(),
-            unblinded,
+            cases_with_copied_formulations: unblinded,
         })
     }
 }

@@ -25,7 +25,7 @@ const MAX_NAME_BYTES: usize = 100;
 
 /// What came of running the measures.
 #[derive(Debug, Default, Serialize)]
-pub struct Taken {
+pub struct MeasureSummary {
     /// How many measurements were made. There is one for each attempt and measure.
     pub measured: usize,
     pub failures: Vec<String>,
@@ -61,9 +61,9 @@ pub fn measure(
     loaded: &LoadedCases,
     files: &[PathBuf],
     jobs: usize,
-) -> Result<Taken> {
+) -> Result<MeasureSummary> {
     let measures = load_measures(loaded, files)?;
-    let mut taken = Taken::default();
+    let mut taken = MeasureSummary::default();
     if measures.values().all(Vec::is_empty) {
         return Ok(taken);
     }
@@ -140,8 +140,11 @@ fn pending_measurements<'a>(
         .map(|old| (old.attempt, old.source, old.digest))
         .collect();
     let mut pending = Vec::new();
-    for (attempt, case, slot) in run.history(Verification::Form, |_| {})?.slots() {
-        let (Some(AttemptStatus::Completed), Some(work)) = (slot.result(), slot.stdout) else {
+    for (attempt, case, slot) in run
+        .history(Verification::ParseOnly, |_| {})?
+        .attempt_states()
+    {
+        let (Some(AttemptStatus::Completed), Some(work)) = (slot.result(), slot.answer) else {
             continue;
         };
         if case.expected.is_review() || !loaded.cases.contains_key(&attempt.case) {

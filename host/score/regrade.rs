@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::blindness::{Borrowed, borrowed};
+use super::blindness::{Borrowed, find_borrowed};
 use super::cases::LoadedCases;
 use super::grading::{Gradebook, Scorers, grading};
 use super::stored::{exact_tree, stored_grading, stored_work};
@@ -112,7 +112,7 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
         return Err(error.clone().hint(hint).into());
     }
     let graders = Graders::new(options.grader)?;
-    let borrowed = borrowed(&run, &loaded, &graders)?;
+    let borrowed = find_borrowed(&run, &loaded, &graders)?;
     if !options.unblind {
         require_blindness(&borrowed, &old_entry, path)?;
     }
@@ -136,7 +136,7 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
     let gradebook = Gradebook::open(&run, &history, &new_grading)?;
     let mut old_outlines = BTreeMap::new();
     let mut kept_grades = Vec::new();
-    run.each_grade(old_entry.grading, Verification::Form, |graded| {
+    run.each_grade(old_entry.grading, Verification::ParseOnly, |graded| {
         old_outlines.insert(graded.attempt.clone(), Outline::new(&graded));
         if is_kept(&graded.attempt.case) {
             kept_grades.push(graded);
@@ -148,14 +148,14 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
     gradebook.catch_up(&history, &scorers, options.jobs)?;
 
     // A case stays unblinded if the copied words are removed, since its author has seen the answers.
-    let mut unblinded = old_entry.unblinded;
+    let mut unblinded = old_entry.cases_with_copied_formulations;
     unblinded.extend(borrowed.iter().map(|copied| copied.case.clone()));
     gradebook.adopt(unblinded)?;
 
     let mut regrade = Regrade::new(old_entry.grading, gradebook.digest, borrowed, &loaded);
     // An attempt can have records of errors before its grade, so only its last record counts.
     let mut new_outlines = BTreeMap::new();
-    run.each_grade(gradebook.digest, Verification::Form, |graded| {
+    run.each_grade(gradebook.digest, Verification::ParseOnly, |graded| {
         new_outlines.insert(graded.attempt.clone(), Outline::new(&graded));
     })?;
     for (attempt, new) in new_outlines {
@@ -173,12 +173,12 @@ fn tasks_lacking_secrets(
     loaded: &LoadedCases,
 ) -> Result<BTreeMap<CaseId, InputError>> {
     let mut lacking = BTreeMap::new();
-    for (attempt, locked, state) in history.slots() {
+    for (attempt, locked, state) in history.attempt_states() {
         if locked.expected.is_task()
             && loaded.cases.contains_key(&attempt.case)
             && state.result() == Some(AttemptStatus::Completed)
-            && let Some(answer) = state.stdout
-            && run.document::<Work>(answer)?.masking.is_some()
+            && let Some(answer) = state.answer
+            && run.read_json::<Work>(answer)?.masking.is_some()
         {
             let (_, case) = loaded.load(&attempt.case)?;
             let (work, tree) = stored_work(run, answer, &case)?;
@@ -198,7 +198,12 @@ fn require_blindness(
 ) -> Result<(), InputError> {
     let refused: String = borrowed
         .iter()
-        .filter(|copied| copied.scored && !current.unblinded.contains(&copied.case))
+        .filter(|copied| {
+            copied.scored
+                && !current
+                    .cases_with_copied_formulations
+                    .contains(&copied.case)
+        })
         .map(|copied| format!("\n{copied}"))
         .collect();
     if refused.is_empty() {

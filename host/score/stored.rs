@@ -23,7 +23,7 @@ pub fn stored_grading(
     let Some(entry) = entry else {
         return Ok(None);
     };
-    let grading: Grading = run.document(entry.grading)?;
+    let grading: Grading = run.read_json(entry.grading)?;
     if !grading.cases.keys().eq(run.lock.cases.keys()) {
         let message = "the grading is of other cases than the lock's";
         return Err(InputError::in_file(run.gradings_path(), message));
@@ -53,7 +53,7 @@ fn find_grading<'a>(
 /// An agent's work, and the case's tree with the agent's diff applied. The tree has placeholders in
 /// place of secrets.
 pub fn stored_work(run: &RunDir, digest: Digest, case: &Case) -> Result<(Work, Tree), InputError> {
-    let work: Work = run.document(digest)?;
+    let work: Work = run.read_json(digest)?;
     let mut tree = case.base.clone().unwrap_or_default();
     if let Some(diff) = work.diff {
         let patch = Patch::parse(run.output(diff)?.into(), &run.output_path(diff))?;

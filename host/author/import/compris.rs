@@ -21,7 +21,7 @@ use crate::corpus::public::{Brief, Claim, Kind};
 use crate::corpus::review::{Grade, Severity, Verdict};
 use crate::corpus::skill::is_document;
 use crate::corpus::{CaseId, GroundTruth, PACKET, Stratum, StratumId};
-use crate::executor::adapters::{compris_finding, contract_files};
+use crate::executor::adapters::compris::{contract_files, read_finding};
 
 pub(super) const IMPORTER: Format = Format {
     name: "compris",
@@ -454,7 +454,7 @@ fn read_probe_findings(probe: &mut Fields) -> Result<Vec<ProbeFinding>, InputErr
     let mut findings = Vec::new();
     for value in probe.or_default::<Vec<Value>>("findings")? {
         let finding =
-            compris_finding(&value).map_err(|failure| probe.error("findings", failure.detail))?;
+            read_finding(&value).map_err(|failure| probe.error("findings", failure.detail))?;
         findings.push(ProbeFinding {
             title: finding.title,
             detail: finding.detail,

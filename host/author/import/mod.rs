@@ -47,7 +47,8 @@ pub struct Format {
     takes_solutions: bool,
     /// Lists the corpora in the source. Most formats use [`single_corpus`].
     find_corpora: fn(Source) -> Result<Vec<SourceCorpus>, InputError>,
-    /// Converts one of those corpora.
+    /// Converts one corpus: passes each case to `add_case`, and declares each stratum that it uses
+    /// in the writer's `manifest`.
     convert: fn(&Source, &Options, &mut CorpusWriter) -> Result<()>,
 }
 

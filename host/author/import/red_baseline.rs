@@ -32,7 +32,7 @@ pub(super) const IMPORTER: Format = Format {
 
 const META: &str = "meta.yaml";
 const CONTEXT: &str = "context.md";
-/// The `provenance` of the tasks that are public.
+/// Tasks whose `provenance` is this come from Exercism, and so are public.
 const PUBLIC: &str = "exercism";
 /// The format's time limit for one run of `accept`.
 const TIMEOUT_SECONDS: u64 = 600;

@@ -25,8 +25,7 @@ use crate::corpus::{CaseId, Corpus};
 
 impl Code {
     /// The code for a file that cannot be read, which is bad input and not just a flaw.
-    #[allow(non_upper_case_globals)]
-    pub const InvalidCase: Self = invalid_case::RULE.code;
+    pub const INVALID_CASE: Self = invalid_case::RULE.code;
 
     /// What to do about a finding with this code.
     pub fn hint(self) -> &'static str {

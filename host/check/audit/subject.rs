@@ -44,7 +44,7 @@ impl<'a> Context<'a> {
         }
         Ok(Self {
             corpus,
-            instructions: corpus.framing()?,
+            instructions: corpus.instructions()?,
             graders: Graders::new(None)?,
             skill_errors,
             skills,
@@ -81,7 +81,7 @@ impl<'a> Subject<'a> {
             .states()
             .and_then(|states| Ok((states, case.public()?)));
         let patch_error = patched.as_ref().err().cloned();
-        let (states, public) = patched.unwrap_or_else(|_| case.unpatched());
+        let (states, public) = patched.unwrap_or_else(|_| case.best_effort_states());
         let oracle_tree = if case.expect.oracle.is_some() && case.base.is_some() {
             states.candidate.overlaid(&case.overlay).ok()
         } else {

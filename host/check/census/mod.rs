@@ -154,7 +154,7 @@ impl RowBuilder {
     fn add_seed(&mut self, proof: &Proof) {
         use CensusStatus::{Broken, MissingToolchain};
         let seed = proof.candidate();
-        let complaint = seed.complaint();
+        let complaint = seed.explanation();
         let red = match proof.candidate_result() {
             CandidateResult::Fails | CandidateResult::FailsAsDeclared => Seed::Red,
             CandidateResult::FailsUnexplained => {
@@ -181,7 +181,7 @@ impl RowBuilder {
         };
         self.row.red = Some(red);
         self.row.toolchain = seed.toolchain.clone();
-        if seed.cause().is_none() && (!seed.bare || seed.tally.is_some()) {
+        if seed.cause().is_none() && (!seed.is_exit_status_only || seed.tally.is_some()) {
             let totals = seed.totals();
             self.row.passed = Some(totals.passed);
             self.row.failed = Some(totals.failed);
@@ -191,7 +191,10 @@ impl RowBuilder {
     /// Fills in `green`.
     fn add_reference(&mut self, proof: &Proof) {
         use CensusStatus::{Broken, MissingToolchain, NoFix};
-        let complaint = proof.reference().map(Trial::complaint).unwrap_or_default();
+        let complaint = proof
+            .reference()
+            .map(Trial::explanation)
+            .unwrap_or_default();
         let green = match proof.reference_result() {
             ReferenceResult::Holds => Green::Proven,
             ReferenceResult::NoFix => {

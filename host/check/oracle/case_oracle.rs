@@ -141,7 +141,7 @@ impl<'a> CaseOracle<'a> {
 
     /// Reports a requirement that holds a changed Python module, since the oracle may import that
     /// copy and not the tree's.
-    pub(super) fn copy_in_requirements(&self) -> Result<Option<Reason>> {
+    pub(super) fn find_shadowing_requirement(&self) -> Result<Option<Reason>> {
         let installed = self.runtimes.site(&self.spec.requirements)?;
         let candidate = &self.states.candidate;
         let fixed = self.states.fixed.iter().flat_map(|fix| fix.patch.written());

@@ -122,7 +122,7 @@ impl ClaimResults {
     fn compare(&mut self, claim: &Claim, trial: &Trial) {
         let command = &claim.command;
         if trial.cause() == Some(Cause::MissingToolchain) {
-            let complaint = trial.complaint();
+            let complaint = trial.explanation();
             let message = format!("the claim `{command}` cannot be checked: {complaint}");
             self.reasons.push(Code::MissingToolchain.because(message));
             return;
@@ -130,9 +130,9 @@ impl ClaimResults {
         let result = claim.result.as_deref().unwrap_or_default();
         let passed = trial.exit.map_or(trial.holds(), |status| status == 0);
         let falsehood = match (claim.status == ClaimStatus::Passed, passed) {
-            (true, false) => Some(format!("passed, but {}", trial.complaint())),
+            (true, false) => Some(format!("passed, but {}", trial.explanation())),
             (false, true) => Some("failed, but it passes".into()),
-            _ if trial.bare && COUNT.is_match(result) => {
+            _ if trial.is_exit_status_only && COUNT.is_match(result) => {
                 self.warnings.push(format!(
                     "the count claimed for `{command}` is unchecked: it reports no tests by name"
                 ));

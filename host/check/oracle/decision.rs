@@ -8,7 +8,7 @@ use super::reason::{Code, Reason};
 use super::strength::Strength;
 use super::{claims, layout, repeats, screen, strength, support_edits, varying_ids};
 use crate::base::stopwatch::Stopwatch;
-use crate::base::text::some_of;
+use crate::base::text::list_first_few;
 use crate::corpus::oracle_spec::Runtime;
 use crate::corpus::{Case, States};
 use crate::runner::Runtimes;
@@ -156,7 +156,7 @@ impl Decision {
     /// Looks for the flaws that one trial of each state cannot show.
     fn challenge(&mut self, oracle: &CaseOracle, proof: &Proof, depth: Depth) -> Result<()> {
         if !self.has_reason(Code::NotExercised) {
-            self.reasons.extend(oracle.copy_in_requirements()?);
+            self.reasons.extend(oracle.find_shadowing_requirement()?);
         }
         if self.reasons.is_empty() {
             let found = support_edits::check(oracle)?;
@@ -164,11 +164,13 @@ impl Decision {
             self.warnings.extend(found.warning);
         }
         if self.reasons.is_empty() && oracle.is_clean() && !proof.rejects_base() {
-            self.reasons.extend(strength::cannot_fail(oracle, proof)?);
+            self.reasons
+                .extend(strength::check_can_fail(oracle, proof)?);
         }
         if self.reasons.is_empty() && depth.strength {
             self.strength = Some(strength::measure(oracle, proof)?);
-            self.reasons.extend(strength::reads_text(oracle, proof)?);
+            self.reasons
+                .extend(strength::check_ignores_formatting(oracle, proof)?);
         }
         let unstable = repeats::unstable(oracle, proof, depth.repeat)?;
         self.reasons.extend(unstable);
@@ -181,7 +183,7 @@ impl Decision {
         if !varying.certain.is_empty() {
             let message = format!(
                 "these check ids vary between runs: {}",
-                some_of(&varying.certain)
+                list_first_few(&varying.certain)
             );
             if depth.repeat > 1 && self.reasons.is_empty() {
                 self.reasons.push(Code::Unstable.because(message));
@@ -192,7 +194,7 @@ impl Decision {
         if !varying.likely.is_empty() {
             self.warnings.push(format!(
                 "the ids of {} may vary between runs: they come from a set, a clock or an address",
-                some_of(&varying.likely)
+                list_first_few(&varying.likely)
             ));
         }
         Ok(())

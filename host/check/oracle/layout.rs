@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::files::{OracleFiles, Role};
 use super::reason::{Code, Reason};
-use crate::base::text::some_of;
+use crate::base::text::list_first_few;
 use crate::corpus::oracle_spec::{OracleSpec, support_globs};
 use crate::corpus::path::file_name;
 use crate::corpus::{Case, Patched, States};
@@ -36,7 +36,7 @@ pub fn reasons(case: &Case, spec: &OracleSpec, states: &States) -> Vec<Reason> {
     if !oracle_files.is_empty() {
         let message = format!(
             "the fix changes the oracle's own {}",
-            some_of(&oracle_files)
+            list_first_few(&oracle_files)
         );
         let mut reason = Code::FixEditsOracle.because(message);
         if oracle_files.iter().any(|path| files.is_declared(path)) {
@@ -45,7 +45,10 @@ pub fn reasons(case: &Case, spec: &OracleSpec, states: &States) -> Vec<Reason> {
         reasons.push(reason);
     }
     if !hidden.is_empty() {
-        let message = format!("private/oracle/ replaces the changed {}", some_of(hidden));
+        let message = format!(
+            "private/oracle/ replaces the changed {}",
+            list_first_few(hidden)
+        );
         reasons.push(Code::OverlayHidesChange.because(message));
     }
     reasons
@@ -80,7 +83,7 @@ fn unmatched_support(case: &Case, spec: &OracleSpec, states: &States) -> Option<
         let mut paths = trees.iter().flat_map(|tree| tree.paths());
         support_globs([entry]).is_ok_and(|globs| paths.any(|path| globs.is_match(path.as_str())))
     };
-    let unmatched = some_of(spec.support.iter().filter(|entry| !matches(entry)));
+    let unmatched = list_first_few(spec.support.iter().filter(|entry| !matches(entry)));
     let message = format!("`support` lists {unmatched}, which matches no file");
     (!unmatched.is_empty()).then(|| Code::BadSupport.because(message))
 }
@@ -101,7 +104,7 @@ fn support_covers_code(case: &Case, files: &OracleFiles, states: &States) -> Opt
     }
     let message = format!(
         "`support` covers the code under test: {}",
-        some_of(&covered)
+        list_first_few(&covered)
     );
     (!covered.is_empty()).then(|| Code::BadSupport.because(message))
 }

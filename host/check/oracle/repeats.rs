@@ -8,7 +8,7 @@ use super::case_oracle::CaseOracle;
 use super::proof::Proof;
 use super::reason::{Code, Reason};
 use crate::base::parallel::try_map;
-use crate::base::text::some_of;
+use crate::base::text::list_first_few;
 use crate::runner::Trial;
 
 /// Runs each state until it has run `repeat` times, counting the trial in `proof`, and reports the
@@ -33,7 +33,7 @@ pub fn unstable(oracle: &CaseOracle, proof: &Proof, repeat: u64) -> Result<Optio
 /// Describes how two trials of one state differ, if they do.
 fn difference(first: &Trial, again: &Trial) -> Option<String> {
     if first.cause() != again.cause() {
-        return Some(format!("how it ended: {}", again.complaint()));
+        return Some(format!("how it ended: {}", again.explanation()));
     }
     let before = check_results(first);
     let after = check_results(again);
@@ -41,7 +41,7 @@ fn difference(first: &Trial, again: &Trial) -> Option<String> {
         .symmetric_difference(&after)
         .map(|(name, _)| *name)
         .collect();
-    (!names.is_empty()).then(|| some_of(names))
+    (!names.is_empty()).then(|| list_first_few(names))
 }
 
 fn check_results(trial: &Trial) -> BTreeSet<(&str, u8)> {

@@ -135,7 +135,7 @@ impl From<&Trial> for StateReport {
             xfailed: trial.count(CheckStatus::Xfailed),
             xpassed: trial.count(CheckStatus::Xpassed),
             failures: failures.collect(),
-            error: trial.fault.clone(),
+            error: trial.error.clone(),
             receipt: trial.receipt,
             guest: trial.guest,
             fuel: trial.fuel,

@@ -134,7 +134,7 @@ pub fn measure(oracle: &CaseOracle, proof: &Proof) -> Result<Strength> {
 
 /// Reports a clean case's oracle if no check fails on any mutant. The search stops at the first
 /// mutant on which one does.
-pub fn cannot_fail(oracle: &CaseOracle, proof: &Proof) -> Result<Option<Reason>> {
+pub fn check_can_fail(oracle: &CaseOracle, proof: &Proof) -> Result<Option<Reason>> {
     let runner = MutantRunner::new(oracle, proof);
     for batch in runner.mutants.chunks(oracle.jobs()) {
         let results = runner.run_all(batch)?;
@@ -160,7 +160,7 @@ struct Variant {
 
 /// Reports an oracle whose outcome depends on comments or spacing, and so reads the source instead
 /// of running it.
-pub fn reads_text(oracle: &CaseOracle, proof: &Proof) -> Result<Option<Reason>> {
+pub fn check_ignores_formatting(oracle: &CaseOracle, proof: &Proof) -> Result<Option<Reason>> {
     let reference = reference_patch(oracle);
     let respace = |tree| edit_patched_files(&reference, tree, |source, _| source.respaced());
     let mut variants = vec![Variant {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::case_oracle::CaseOracle;
 use super::files::Role;
 use super::reason::{Code, Reason};
-use crate::base::text::some_of;
+use crate::base::text::list_first_few;
 use crate::corpus::TreePath;
 use crate::corpus::tree::Tree;
 
@@ -41,16 +41,17 @@ pub fn check(oracle: &CaseOracle) -> Result<SupportEdits> {
         return Ok(SupportEdits::default());
     }
     let watching = oracle.watching(all.clone());
-    let holds =
-        |onto: &Tree, from: &Tree, paths: &BTreeSet<TreePath>| match onto.taking(from, paths) {
-            Ok(tree) => anyhow::Ok(watching.run(&tree, 0)?.holds()),
-            Err(_) => Ok(false),
-        };
+    let holds = |onto: &Tree, from: &Tree, paths: &BTreeSet<TreePath>| match onto
+        .with_paths_from(from, paths)
+    {
+        Ok(tree) => anyhow::Ok(watching.run(&tree, 0)?.holds()),
+        Err(_) => Ok(false),
+    };
     let opened = watching.run(&fix.tree, 0)?.opened;
     let was_opened = |path: &&TreePath| opened.contains(path.as_str());
     // A file that the fix deletes is never opened, and may be to blame all the same.
-    let name = |paths: &BTreeSet<TreePath>| match some_of(paths.iter().filter(was_opened)) {
-        names if names.is_empty() => some_of(paths),
+    let name = |paths: &BTreeSet<TreePath>| match list_first_few(paths.iter().filter(was_opened)) {
+        names if names.is_empty() => list_first_few(paths),
         names => names,
     };
     let is_declared = !oracle.spec.support.is_empty();

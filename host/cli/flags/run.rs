@@ -20,7 +20,7 @@ enum Control {
     Parrot,
     /// Flags every hunk with stock phrases
     Shotgun,
-    /// Applies each task's reference
+    /// Applies each task's reference solution
     Reference,
 }
 
@@ -45,10 +45,10 @@ pub struct RunFlags {
     /// An executor that evalbox.toml names
     #[arg(long, value_name = "NAME", group = "who")]
     executor: Option<String>,
-    /// A built-in executor, to show the corpus's floor or ceiling
+    /// A built-in executor that uses no model, to show the lowest or highest score
     #[arg(long, value_name = "NAME", group = "who")]
     control: Option<Control>,
-    /// The executor of evalbox.toml that holds a task's brief, and answers the agent's questions
+    /// The executor in evalbox.toml that plays the developer, and answers the agent's questions
     #[arg(long, value_name = "NAME")]
     developer: Option<String>,
     #[command(flatten)]
@@ -89,10 +89,10 @@ pub struct RunFlags {
     /// Disk that the executor may fill [default: 8192]
     #[arg(long, value_name = "MIB", help_heading = "Sandbox", value_parser = resource_limit())]
     max_disk: Option<u64>,
-    /// The ceiling of the run, or of one stratum; repeat for more
+    /// The most that the run, or one stratum, may spend; repeat for more
     #[arg(long, value_name = "[STRATUM=]USD", help_heading = "Cost", value_parser = ceiling)]
     max_cost: Vec<(Option<StratumId>, Usd)>,
-    /// What is reserved before each try starts
+    /// The most that one try may cost; this much is reserved before it starts
     #[arg(long, value_name = "USD", help_heading = "Cost")]
     max_attempt_cost: Option<Usd>,
     #[command(flatten, next_help_heading = "Options")]

@@ -21,7 +21,8 @@ pub struct Adapter {
     pub name: &'static str,
     /// The model API that it always uses. With `None`, the executor's `api` setting decides.
     pub api: Option<Api>,
-    /// Whether it can be given a task: it can edit a tree, or is a control that need not.
+    /// Whether it can be given a task. Agents that edit files can, and so can the `silent` and
+    /// `reference` controls.
     pub does_tasks: bool,
     /// Whether it can reply in text, as a judge or a simulated developer must.
     pub answers_questions: bool,

@@ -31,11 +31,19 @@ fn ask(
         "max_tokens": settings.max_tokens,
         "messages": [{"role": "user", "content": prompt::with_changed_files(request)}],
     });
-    let schema_field =
-        format!(r#""output_config":{{"format":{{"type":"json_schema","schema":{ANSWER_SCHEMA}}}}}"#);
+    let schema_field = format!(
+        r#""output_config":{{"format":{{"type":"json_schema","schema":{ANSWER_SCHEMA}}}}}"#
+    );
     let api = Api::Anthropic;
-    let reply = ModelRequest { api, body, schema_field }.send(settings, request, output)?;
+    let reply = ModelRequest {
+        api,
+        body,
+        schema_field,
+    }
+    .send(settings, request, output)?;
     http::check_finished(&reply["stop_reason"], settings)?;
     let content = reply.get("content");
-    content.map(http::text_of).ok_or_else(|| http::broken_reply("it has no `content`"))
+    content
+        .map(http::text_of)
+        .ok_or_else(|| http::broken_reply("it has no `content`"))
 }

@@ -113,7 +113,10 @@ fn read_contracts(dir: Option<&Path>) -> Result<BTreeMap<String, String>, Execut
     for path in contract_files(dir.unwrap_or(Path::new(""))) {
         let text = match dir {
             Some(_) => std::fs::read_to_string(&path).map_err(|error| {
-                ExecutorFailure::new(AttemptStatus::Spawn, format!("{}: {error}", path.display()))
+                ExecutorFailure::new(
+                    AttemptStatus::CouldNotStart,
+                    format!("{}: {error}", path.display()),
+                )
             })?,
             None => String::new(),
         };
@@ -231,7 +234,9 @@ fn check_consistency(
         return Err(malformed("the outcome and the verdict disagree"));
     }
     let findings = &answer.findings;
-    let has_gating_finding = findings.iter().any(|finding| finding.severity.is_gating());
+    let has_gating_finding = findings
+        .iter()
+        .any(|finding| finding.severity.is_major_or_blocking());
     if !is_blocked && has_gating_finding != (answer.verdict == Verdict::ChangesRequired) {
         return Err(malformed(
             "the verdict and the findings' severities disagree",

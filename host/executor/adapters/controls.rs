@@ -93,7 +93,10 @@ pub fn shotgun(request: &Request) -> Result<Answer, ExecutorFailure> {
 }
 
 fn changes_required(findings: impl Iterator<Item = Finding>) -> Answer {
-    Answer::new(Verdict::ChangesRequired, findings.take(MAX_FINDINGS).collect())
+    Answer::new(
+        Verdict::ChangesRequired,
+        findings.take(MAX_FINDINGS).collect(),
+    )
 }
 
 fn blocking_finding(title: &str, detail: &str) -> Finding {

@@ -9,8 +9,8 @@ mod tool;
 
 pub use self::adapter::Adapter;
 pub(super) use self::adapter::{AdapterSettings, Program, Run};
-pub use self::compris::{contract_files, read_finding as compris_finding};
-pub use self::subcommand::{ADAPTER, answer};
+
+pub use self::subcommand::{SUBCOMMAND, run_subcommand};
 
 /// Declares each named module, and puts its adapters in `ALL`.
 macro_rules! adapters {

@@ -35,7 +35,12 @@ fn ask(
         r#""response_format":{{"type":"json_schema","json_schema":{{"name":"review","strict":true,"schema":{ANSWER_SCHEMA}}}}}"#
     );
     let api = Api::Openai;
-    let reply = ModelRequest { api, body, schema_field }.send(settings, request, output)?;
+    let reply = ModelRequest {
+        api,
+        body,
+        schema_field,
+    }
+    .send(settings, request, output)?;
     let choice = &reply["choices"][0];
     if !choice.is_object() {
         return Err(http::broken_reply("it has no `choices`"));
@@ -53,12 +58,16 @@ fn text_of_message(message: &Value) -> String {
     if !content.trim().is_empty() {
         return content;
     }
-    let mut thinking = ["reasoning_content", "reasoning"].into_iter().map(|key| http::text_of(&message[key]));
+    let mut thinking = ["reasoning_content", "reasoning"]
+        .into_iter()
+        .map(|key| http::text_of(&message[key]));
     let is_one_object = |text: &String| {
         let unfenced = text.trim().trim_start_matches("```json").trim_matches('`');
         serde_json::from_str::<Value>(unfenced).is_ok_and(|it| it.is_object())
     };
-    thinking.find(is_one_object).unwrap_or_else(|| http::text_of(&message["refusal"]))
+    thinking
+        .find(is_one_object)
+        .unwrap_or_else(|| http::text_of(&message["refusal"]))
 }
 
 #[cfg(test)]

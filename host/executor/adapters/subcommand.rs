@@ -14,7 +14,7 @@ use crate::executor::protocol::payload::{Purpose, Request};
 use crate::ledger::ExecutorFailure;
 
 /// The name of the subcommand that runs [`answer`].
-pub const ADAPTER: &str = "__adapter";
+pub const SUBCOMMAND: &str = "__adapter";
 /// Only this much of the end of a tool's output is kept.
 const MAX_RAW_BYTES: usize = 256 << 10;
 
@@ -60,7 +60,7 @@ impl From<ExecutorFailure> for Body {
 
 /// Reads a request from `input`, runs the adapter on it, and writes the reply to `output`.
 /// `settings` is an [`AdapterSettings`] as JSON.
-pub fn answer(settings: &str, input: impl Read, output: impl Write) -> Result<()> {
+pub fn run_subcommand(settings: &str, input: impl Read, output: impl Write) -> Result<()> {
     let settings: AdapterSettings = serde_json::from_str(settings)?;
     let request: Request = serde_json::from_reader(BufReader::new(input))?;
     let adapter = Adapter::find(&settings.adapter)?;

@@ -25,7 +25,7 @@ pub fn run(
     let (status, stdout) = run_with_files(command, input).map_err(|error| {
         let program = command.get_program().display();
         ExecutorFailure::new(
-            AttemptStatus::Spawn,
+            AttemptStatus::CouldNotStart,
             format!("`{program}` cannot be started in the sandbox: {error}"),
         )
     })?;

@@ -12,7 +12,7 @@ use crate::base::FORMAT;
 use crate::corpus::patch::Patch;
 use crate::corpus::public::{Claim, Forbidden, Instructions, Kind, PublicCase};
 use crate::corpus::skill::Skill;
-use crate::corpus::tree::{Tree, fix_time};
+use crate::corpus::tree::{Tree, set_fixed_file_time};
 use crate::corpus::{TreePath, WrittenPath};
 
 /// The names of the request and the tree in the executor's working directory.
@@ -144,7 +144,7 @@ impl Payload {
     pub fn write(&self, dir: &Path) -> io::Result<()> {
         self.request.write(dir)?;
         self.tree.write(&dir.join(TREE))?;
-        fix_time(dir)
+        set_fixed_file_time(dir)
     }
 }
 
@@ -159,7 +159,7 @@ impl Request {
         let mut bytes = serde_json::to_vec_pretty(self)?;
         bytes.push(b'\n');
         File::create_new(&path)?.write_all(&bytes)?;
-        fix_time(&path)
+        set_fixed_file_time(&path)
     }
 
     /// The files that the diff adds or changes. There are none if it cannot be parsed.

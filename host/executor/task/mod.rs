@@ -336,7 +336,7 @@ impl CallOutput for AgentReply {
 
 fn to_message(turn: &Turn) -> Message {
     Message {
-        from: if turn.kind.is_agents() {
+        from: if turn.kind.is_from_agent() {
             Speaker::Agent
         } else {
             Speaker::Developer

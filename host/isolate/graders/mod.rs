@@ -50,7 +50,7 @@ impl Graders {
     }
 
     /// The grader for a case that names none: the chosen one, or else the built-in one.
-    pub fn usual(&self) -> Result<Arc<Grader>> {
+    pub fn default_grader(&self) -> Result<Arc<Grader>> {
         if let Some(chosen) = &self.chosen {
             return Ok(chosen.clone());
         }
@@ -64,7 +64,7 @@ impl Graders {
     }
 
     /// The grader for one case: the chosen one, or else the one that the corpus names for it.
-    pub fn of_case(
+    pub fn for_case(
         &self,
         corpus: &Corpus,
         id: &CaseId,
@@ -75,7 +75,7 @@ impl Graders {
                 let wasm = corpus.read(&path)?;
                 Grader::load(&self.host, wasm.into(), &corpus.path.join(&path))
             }),
-            _ => self.usual(),
+            _ => self.default_grader(),
         }
     }
 }

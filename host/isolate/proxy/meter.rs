@@ -36,7 +36,7 @@ pub struct Metered {
     /// gateway then lets nothing more through, and the run must stop.
     pub passed_bound: bool,
     /// The last error, unless a request that was sent after it has succeeded.
-    pub trouble: Option<ProviderError>,
+    pub last_error: Option<ProviderError>,
     /// How long the last reply that failed asked the client to wait.
     pub retry_after: Option<Duration>,
 }
@@ -132,21 +132,21 @@ impl Meter {
         let mut failed_at = self.failed_at.lock().unwrap();
         if bill.error.is_some() {
             *failed_at = Some(Instant::now());
-            metered.trouble = bill.error;
+            metered.last_error = bill.error;
             metered.retry_after = bill.retry_after;
         } else if bill.sent_at >= *failed_at {
             // A request that was already under way cannot have been a retry of the one that failed.
-            metered.trouble = None;
+            metered.last_error = None;
         }
         reservation.settle(bill.charged);
     }
 
     pub fn last_error(&self) -> Option<ProviderError> {
-        self.metered.lock().unwrap().trouble
+        self.metered.lock().unwrap().last_error
     }
 
     pub fn set_last_error(&self, error: ProviderError) {
-        self.metered.lock().unwrap().trouble = Some(error);
+        self.metered.lock().unwrap().last_error = Some(error);
     }
 
     pub fn note_passed_bound(&self) {

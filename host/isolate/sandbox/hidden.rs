@@ -13,7 +13,7 @@ pub struct HiddenPaths {
 
 impl HiddenPaths {
     /// Hides a corpus, the history of each repository that holds it, and the cache.
-    pub fn around(corpus: &Path, cache: &Path) -> Self {
+    pub fn for_corpus(corpus: &Path, cache: &Path) -> Self {
         let mut hidden = Self::default();
         hidden.add("the corpus", corpus);
         hidden.add("the cache", cache);
@@ -28,7 +28,7 @@ impl HiddenPaths {
     }
 
     /// Makes the probe try to read each place that has been added so far, and these files too.
-    pub fn probing(mut self, files: impl IntoIterator<Item = PathBuf>) -> Self {
+    pub fn with_probe_files(mut self, files: impl IntoIterator<Item = PathBuf>) -> Self {
         let places = self.places.iter().map(|(_, path)| path.clone());
         self.files = places.chain(files).collect();
         self
@@ -76,8 +76,8 @@ mod tests {
         fs::create_dir_all(root.join("w/corpus")).unwrap();
         fs::write(root.join("w/.git"), "gitdir: ../main/.git/worktrees/w\n").unwrap();
         fs::write(root.join("main/.git/worktrees/w/commondir"), "../..\n").unwrap();
-        let hidden = HiddenPaths::around(&root.join("w/corpus"), &root.join("cache"));
-        let mut probed = hidden.probing([root.join("answers")]).files;
+        let hidden = HiddenPaths::for_corpus(&root.join("w/corpus"), &root.join("cache"));
+        let mut probed = hidden.with_probe_files([root.join("answers")]).files;
         // The temporary directory may itself be in a repository.
         probed.retain(|path| path.starts_with(&root));
         let expected = ["w/corpus", "cache", "main/.git", "answers"];

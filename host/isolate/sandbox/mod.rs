@@ -103,7 +103,7 @@ impl Sandbox {
         let mut failures = String::new();
         for enforcer in candidates {
             let name = enforcer.name();
-            match Self::working(enforcer, policy, hidden) {
+            match Self::verified(enforcer, policy, hidden) {
                 Ok(sandbox) => {
                     tracing::info!(enforcer = name, "selected a sandbox");
                     return Ok(sandbox);
@@ -121,7 +121,7 @@ impl Sandbox {
     }
 
     /// Returns a sandbox with this enforcer, if a probe under `policy` cannot read `hidden`.
-    pub fn working(enforcer: Enforcer, policy: &Policy, hidden: &HiddenPaths) -> Result<Self> {
+    pub fn verified(enforcer: Enforcer, policy: &Policy, hidden: &HiddenPaths) -> Result<Self> {
         let sandbox = Self {
             enforcer,
             landlock_abi: (enforcer == Enforcer::Landlock)

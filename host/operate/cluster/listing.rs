@@ -20,7 +20,7 @@ const MAX_BYTES: u64 = 512 * MIB;
 
 /// Says which shards of which job a listing holds.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Parts {
+pub struct ShardCoverage {
     pub shards: BTreeSet<Shard>,
     /// The digest of the corpus's version and the ids of all the job's cases.
     pub job: Digest,
@@ -28,7 +28,7 @@ pub struct Parts {
     pub cases: usize,
 }
 
-impl Parts {
+impl ShardCoverage {
     /// Describes one shard of the job on `ids`, and returns that shard's own cases.
     pub fn split(shard: Shard, corpus: &Corpus, ids: Vec<CaseId>) -> (Self, Vec<CaseId>) {
         let job = Digest::of_json(&(&corpus.manifest.version, &ids));
@@ -60,7 +60,7 @@ impl Parts {
 #[derive(Serialize, Deserialize)]
 pub struct Listing {
     format: u32,
-    pub parts: Parts,
+    pub parts: ShardCoverage,
     /// The rows of `oracle check`.
     #[serde(skip_serializing_if = "Option::is_none")]
     cases: Option<Vec<Value>>,

@@ -11,7 +11,7 @@ use tracing::{debug, info};
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
-use crate::base::text::some_of;
+use crate::base::text::list_first_few;
 use crate::ledger::lock::Lock;
 use crate::ledger::{
     AttemptGrades, GradingEntry, History, Measurement, Record, RulingRecord, RunDir, Split,
@@ -111,7 +111,7 @@ fn check_same_run(runs: &[&RunDir]) -> Result<u32, InputError> {
         if !differences.is_empty() {
             return Err(mismatch(format!(
                 "its lock differs in {}",
-                some_of(differences)
+                list_first_few(differences)
             )));
         }
         let found = shard_count(run)?;
@@ -151,7 +151,9 @@ fn shared_grading(runs: &[RunDir]) -> Result<Option<GradingEntry>, InputError> {
             let error = InputError::in_file(&run.path, "is graded otherwise than the other shards");
             return Err(error.hint("`evalbox regrade` each of them"));
         }
-        shared.unblinded.extend(own.unblinded);
+        shared
+            .cases_with_copied_formulations
+            .extend(own.cases_with_copied_formulations);
     }
     Ok(shared)
 }
@@ -162,7 +164,7 @@ fn longest_ledgers<'a>(runs: &[&'a RunDir]) -> Result<BTreeMap<u32, LedgerCopy<'
     for run in runs {
         for number in run.ledgers()? {
             let mut records = Vec::new();
-            run.each(&run.ledger_path(number), |record: Record| {
+            run.for_each_record(&run.ledger_path(number), |record: Record| {
                 records.push(Digest::of_json(&record));
             })?;
             if let Some(known) = longest.get(&number) {
@@ -187,7 +189,7 @@ fn check_ledgers_fit(lock: &Lock, ledgers: &BTreeMap<u32, LedgerCopy>) -> Result
     for (number, LedgerCopy { run, .. }) in ledgers {
         let path = run.ledger_path(*number);
         let mut applied = Ok(());
-        run.each(&path, |record: Record| {
+        run.for_each_record(&path, |record: Record| {
             if applied.is_ok() {
                 applied = history.apply(&record);
             }
@@ -203,7 +205,7 @@ fn check_ledgers_fit(lock: &Lock, ledgers: &BTreeMap<u32, LedgerCopy>) -> Result
 /// Appends to a shard's ledger in `to` the records that follow it in the longer copy in `from`.
 fn extend_ledger(from: &RunDir, to: &RunDir, number: u32) -> Result<()> {
     let mut held = 0;
-    to.each(&to.ledger_path(number), |_: Record| held += 1)?;
+    to.for_each_record(&to.ledger_path(number), |_: Record| held += 1)?;
     debug!(shard = number, held, from = ?from.path, "copying a ledger");
     let mut position = 0;
     let is_new = |_: &Record| {
@@ -246,7 +248,7 @@ fn add_missing<T: Serialize + DeserializeOwned, K: Ord>(
     key: impl Fn(&T) -> K,
 ) -> Result<()> {
     let mut held = BTreeSet::new();
-    to.each(&file(to), |record| {
+    to.for_each_record(&file(to), |record| {
         held.insert(key(&record));
     })?;
     for input in inputs {
@@ -267,7 +269,7 @@ fn copy_records<T: Serialize + DeserializeOwned>(
     }
     let mut appender = to.append_to(file(to))?;
     let mut written = Ok(());
-    from.each(&file(from), |record: T| {
+    from.for_each_record(&file(from), |record: T| {
         if written.is_ok() && is_wanted(&record) {
             written = appender.append(&record);
         }

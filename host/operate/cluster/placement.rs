@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::listing::{Listing, Parts};
+use super::listing::{Listing, ShardCoverage};
 use super::merge::merge_runs;
 use super::slurm::{Submission, has_job};
 use crate::base::digest::Digest;
@@ -33,7 +33,7 @@ pub enum CaseWork {
     /// This process is to do these cases. `parts` says which shard they are, if they are one.
     ToDo {
         ids: Vec<CaseId>,
-        parts: Option<Parts>,
+        parts: Option<ShardCoverage>,
     },
     /// Slurm has done all the cases.
     Done {
@@ -49,7 +49,7 @@ impl Placement<'_> {
         Ok(match self {
             Self::Local(None) => CaseWork::ToDo { ids, parts: None },
             Self::Local(Some(shard)) | Self::SlurmTask(shard) => {
-                let (parts, ids) = Parts::split(*shard, corpus, ids);
+                let (parts, ids) = ShardCoverage::split(*shard, corpus, ids);
                 CaseWork::ToDo {
                     ids,
                     parts: Some(parts),

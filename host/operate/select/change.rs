@@ -47,7 +47,8 @@ impl Change<'_> {
             classifier.add_path(touched);
         }
         if let Some(settings) = self.model {
-            let hidden = HiddenPaths::around(&corpus.real_path, &Cache::location()?).probing([]);
+            let hidden = HiddenPaths::for_corpus(&corpus.real_path, &Cache::location()?)
+                .with_probe_files([]);
             let config = config::load(self.config, Some(&corpus.real_path))?;
             interrupt_on_signals()?;
             let model = Judge::new(settings, &config, &hidden, None)?;

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Classes, UNCLASSIFIED};
+use super::{TaxonomyValues, UNCLASSIFIED};
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::text::{head, name_of};
@@ -21,7 +21,7 @@ const MAX_DIFF_BYTES: usize = 200_000;
 /// Collects the values of one change from any number of sources.
 pub struct Classifier<'a> {
     manifest: &'a Manifest,
-    classes: Classes,
+    classes: TaxonomyValues,
     /// Each `dimension=value` that a reply gave and the taxonomy does not have.
     pub dropped: Vec<String>,
 }
@@ -30,7 +30,7 @@ impl<'a> Classifier<'a> {
     pub fn new(manifest: &'a Manifest) -> Self {
         Self {
             manifest,
-            classes: Classes::new(),
+            classes: TaxonomyValues::new(),
             dropped: Vec::new(),
         }
     }
@@ -39,7 +39,7 @@ impl<'a> Classifier<'a> {
     pub fn add(&mut self, dimension: &str, value: &str) -> Result<(), InputError> {
         if value != UNCLASSIFIED {
             self.manifest
-                .check_classes(dimension, &[value.to_owned()])?;
+                .check_taxonomy_values(dimension, &[value.to_owned()])?;
             let values = self.classes.entry(dimension.to_owned()).or_default();
             values.insert(value.to_owned());
         }
@@ -120,7 +120,7 @@ impl<'a> Classifier<'a> {
     }
 
     /// The values in every dimension. A dimension that got none is unclassified.
-    pub fn classes(&self) -> Classes {
+    pub fn classes(&self) -> TaxonomyValues {
         let values_in = |name: &String| match self.classes.get(name) {
             Some(values) if !values.is_empty() => values.clone(),
             _ => BTreeSet::from([UNCLASSIFIED.into()]),

@@ -14,8 +14,7 @@ use serde::Serialize;
 
 use crate::base::FORMAT;
 use crate::base::error::InputError;
-use crate::corpus::CaseId;
-use crate::corpus::{Corpus, MANIFEST};
+use crate::corpus::{CaseId, Corpus, MANIFEST};
 
 /// The value of a change in a dimension for which it has no other.
 pub const UNCLASSIFIED: &str = "unclassified";
@@ -27,13 +26,13 @@ const PRIMARY_RELEVANCE: f64 = 60.0;
 const SUFFICIENT_COVERAGE: f64 = 60.0;
 
 /// A change's values in each dimension. Every dimension is present, and has at least one value.
-pub type Classes = BTreeMap<String, BTreeSet<String>>;
+pub type TaxonomyValues = BTreeMap<String, BTreeSet<String>>;
 
 /// The cases that were picked, and what they cover. This is the JSON of `evalbox select`.
 #[derive(Debug, Serialize)]
 pub struct Selected {
     pub format: u32,
-    pub resolved_taxonomy_classification: Classes,
+    pub resolved_taxonomy_classification: TaxonomyValues,
     /// How many cases have any of the change's values.
     pub candidate_pool_size: usize,
     pub selected_cases: Vec<Pick>,
@@ -92,7 +91,7 @@ fn round_points(points: f64) -> f64 {
 }
 
 impl<'a> Scorer<'a> {
-    fn new(corpus: &'a Corpus, change: &'a Classes) -> Result<Self, InputError> {
+    fn new(corpus: &'a Corpus, change: &'a TaxonomyValues) -> Result<Self, InputError> {
         let taxonomy = &corpus.manifest.taxonomy;
         let total: f64 = taxonomy
             .values()
@@ -181,7 +180,7 @@ impl<'a> Scorer<'a> {
 pub fn select(
     corpus: &Corpus,
     ids: &[CaseId],
-    change: &Classes,
+    change: &TaxonomyValues,
     max_picks: usize,
 ) -> Result<Selected, InputError> {
     let scorer = Scorer::new(corpus, change)?;

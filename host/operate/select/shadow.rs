@@ -60,7 +60,8 @@ pub struct SampleResult {
     /// The cases that regressed and were selected.
     pub caught_case_ids: CaseIds,
     /// The cases that were selected and did not regress.
-    pub unexercised_selected_case_ids: CaseIds,
+    #[serde(rename = "unexercised_selected_case_ids")]
+    pub selected_but_not_regressed: CaseIds,
 }
 
 /// Reads the picks from the output of `select --json`.
@@ -84,7 +85,7 @@ fn read_selection(path: &Path) -> Result<CaseIds, InputError> {
 /// Observes a run. Fails unless every case of it has a graded attempt.
 fn observe_full_run(path: &Path) -> Result<Observations, InputError> {
     let run = RunDir::open(path)?;
-    let (observations, ungraded) = Observed::of_run(&read::evidence(&run, None)?);
+    let (observations, ungraded) = Observed::from_run(&read::evidence(&run, None)?);
     if let Some(id) = ungraded.first() {
         let message = format!("not a full run: `{id}` has no graded attempt");
         return Err(InputError::in_file(path, message));
@@ -119,7 +120,7 @@ impl Sample {
             sample_id: self.sample_id,
             missed_case_ids: &regressed - &selected,
             caught_case_ids: &regressed & &selected,
-            unexercised_selected_case_ids: &selected - &regressed,
+            selected_but_not_regressed: &selected - &regressed,
         })
     }
 }
@@ -136,7 +137,7 @@ impl Fraction {
 }
 
 /// Checks each sample in a JSON Lines file.
-pub fn validate(path: &Path) -> Result<Shadow, InputError> {
+pub fn check_samples(path: &Path) -> Result<Shadow, InputError> {
     let mut per_sample = Vec::new();
     for line in json::lines::<Sample>(path)? {
         let (number, sample) = line?;
@@ -154,7 +155,7 @@ pub fn validate(path: &Path) -> Result<Shadow, InputError> {
         caught += sample.caught_case_ids.len();
         ever_caught.extend(&sample.caught_case_ids);
         ever_selected.extend(&sample.caught_case_ids);
-        ever_selected.extend(&sample.unexercised_selected_case_ids);
+        ever_selected.extend(&sample.selected_but_not_regressed);
     }
     let never_caught = ever_selected.len() - ever_caught.len();
     Ok(Shadow {

@@ -7,7 +7,7 @@ use tracing::info;
 
 use super::Watch;
 use super::drift::{Drift, Observations, Observed, drifts};
-use super::record::{Record, Sighting, Standing};
+use super::record::{DriftStatus, Record, Sighting};
 use super::store::Confirmation;
 use crate::base::error::InputError;
 use crate::base::money::Usd;
@@ -25,25 +25,25 @@ struct Tally {
     /// How many runs gave a result for its case.
     observations: u32,
     /// False if more cases drifted than are rerun, and this one is beyond that limit.
-    is_rerun: bool,
+    may_be_rerun: bool,
 }
 
 impl Tally {
     /// Whether the drift is not confirmed yet, but could be by the reruns that are left.
     fn is_undecided(self, reruns_left: u32, threshold: u32) -> bool {
-        self.is_rerun && self.seen < threshold && self.seen + reruns_left >= threshold
+        self.may_be_rerun && self.seen < threshold && self.seen + reruns_left >= threshold
     }
 
-    fn standing(self, reruns: u32, threshold: u32) -> Standing {
+    fn standing(self, reruns: u32, threshold: u32) -> DriftStatus {
         let reruns_without_result = reruns + 1 - self.observations;
         if self.seen >= threshold {
-            Standing::Confirmed
-        } else if !self.is_rerun {
-            Standing::SystemicCap
+            DriftStatus::Confirmed
+        } else if !self.may_be_rerun {
+            DriftStatus::NotRerun
         } else if self.seen + reruns_without_result >= threshold {
-            Standing::UnconfirmedTimeout
+            DriftStatus::RerunsGaveNoResult
         } else {
-            Standing::NotReproduced
+            DriftStatus::NotReproduced
         }
     }
 }
@@ -64,7 +64,7 @@ impl Watch<'_> {
             max_cases,
         } = self.store.settings.confirmation;
         let mut tallies = first_tallies(baseline, &record.cases, max_cases);
-        record.systemic = tallies.values().any(|tally| !tally.is_rerun);
+        record.systemic = tallies.values().any(|tally| !tally.may_be_rerun);
         let mut charged = deduct_charges(&mut request.ceiling, first_run)?;
         for round in 1..=reruns {
             let undecided: BTreeSet<_> = tallies
@@ -83,7 +83,7 @@ impl Watch<'_> {
             let name = format!("{}.rerun-{round}", record.run_id);
             let run = self.carry_out(request.clone(), &name)?;
             charged += deduct_charges(&mut request.ceiling, &run)?;
-            let (observed, _) = Observed::of_run(&read::evidence(&run, None)?);
+            let (observed, _) = Observed::from_run(&read::evidence(&run, None)?);
             let seen_again = drifts(baseline, &observed);
             for (drift, tally) in &mut tallies {
                 if observed.contains_key(&drift.case_id) {
@@ -119,7 +119,7 @@ fn first_tallies(
         let tally = Tally {
             seen: 1,
             observations: 1,
-            is_rerun: to_rerun.contains(&drift.case_id),
+            may_be_rerun: to_rerun.contains(&drift.case_id),
         };
         (drift.clone(), tally)
     };
@@ -128,7 +128,7 @@ fn first_tallies(
 
 /// Takes what `run` was charged off the ceilings, and returns that amount.
 fn deduct_charges(ceiling: &mut Ceiling, run: &RunDir) -> Result<Usd, InputError> {
-    let history = run.history(Verification::Form, |_| {})?;
+    let history = run.history(Verification::ParseOnly, |_| {})?;
     let charged = history.committed(None);
     if let Some(left) = &mut ceiling.run_usd {
         *left = left.saturating_sub(charged);
@@ -145,17 +145,17 @@ mod tests {
 
     #[test]
     fn a_drift_is_confirmed_when_two_of_three_runs_show_it() {
-        for (seen, observations, is_rerun, standing) in [
-            (2, 2, true, Standing::Confirmed),
-            (2, 3, true, Standing::Confirmed),
-            (1, 3, true, Standing::NotReproduced),
-            (1, 2, true, Standing::UnconfirmedTimeout),
-            (1, 1, false, Standing::SystemicCap),
+        for (seen, observations, may_be_rerun, standing) in [
+            (2, 2, true, DriftStatus::Confirmed),
+            (2, 3, true, DriftStatus::Confirmed),
+            (1, 3, true, DriftStatus::NotReproduced),
+            (1, 2, true, DriftStatus::RerunsGaveNoResult),
+            (1, 1, false, DriftStatus::NotRerun),
         ] {
             let tally = Tally {
                 seen,
                 observations,
-                is_rerun,
+                may_be_rerun,
             };
             assert_eq!(tally.standing(2, 2), standing, "{seen} of {observations}");
         }
@@ -163,7 +163,7 @@ mod tests {
 
     #[test]
     fn a_case_is_rerun_only_while_that_could_confirm_its_drift() {
-        for (seen, reruns_left, is_rerun, is_undecided) in [
+        for (seen, reruns_left, may_be_rerun, is_undecided) in [
             (1, 2, true, true),
             (1, 1, true, false),
             (3, 2, true, false),
@@ -172,7 +172,7 @@ mod tests {
             let tally = Tally {
                 seen,
                 observations: seen,
-                is_rerun,
+                may_be_rerun,
             };
             assert_eq!(tally.is_undecided(reruns_left, 3), is_undecided);
         }

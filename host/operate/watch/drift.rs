@@ -12,7 +12,7 @@ use crate::corpus::CaseId;
 use crate::corpus::review::Grade;
 use crate::report::stats::Count;
 use crate::report::{CaseEvidence, Evidence};
-use crate::score::review::account::Fit;
+use crate::score::review::account::SeverityFit;
 
 /// The key of a task, whose one required finding is to be solved.
 const SOLVED: &str = "solved";
@@ -72,7 +72,7 @@ impl Drift {
 
 impl Observed {
     /// Observes each case of a run. Also returns the cases that have no graded attempt.
-    pub fn of_run(evidence: &Evidence) -> (Observations, Vec<CaseId>) {
+    pub fn from_run(evidence: &Evidence) -> (Observations, Vec<CaseId>) {
         let mut observations = Observations::new();
         let mut ungraded = Vec::new();
         for case in evidence.cases.values() {
@@ -100,7 +100,7 @@ impl Observed {
             .accounts()
             .flat_map(|account| &account.entries)
             .filter_map(|entry| entry.severity);
-        let severity = Count::from_hits(fits.map(|fit| fit == Fit::Exact));
+        let severity = Count::from_hits(fits.map(|fit| fit == SeverityFit::Exact));
         Self {
             fixture_digest: Digest::of_json(&(case.identity(false), case.grader())),
             matched_keys: keys_mostly(Grade::Matched),
@@ -111,7 +111,7 @@ impl Observed {
     }
 
     /// Whether `other` is of the same case and grader.
-    pub fn is_like(&self, other: Option<&Self>) -> bool {
+    pub fn is_same_case(&self, other: Option<&Self>) -> bool {
         other.is_some_and(|other| other.fixture_digest == self.fixture_digest)
     }
 }
@@ -138,7 +138,7 @@ fn grades_by_key<'a>(case: &'a CaseEvidence) -> Vec<(&'a str, Vec<Grade>)> {
 pub fn drifts(baseline: &Observations, current: &Observations) -> BTreeSet<Drift> {
     let mut drifts = BTreeSet::new();
     for (id, now) in current {
-        if !now.is_like(baseline.get(id)) {
+        if !now.is_same_case(baseline.get(id)) {
             continue;
         }
         let before = &baseline[id];

@@ -26,7 +26,8 @@ pub struct Health {
     pub gap_from: Option<Timestamp>,
     pub overdue: bool,
     /// What is wrong with its records.
-    pub faults: Vec<String>,
+    #[serde(rename = "faults")]
+    pub errors: Vec<String>,
     /// Its intact records, oldest first.
     #[serde(skip)]
     pub records: Vec<Record>,
@@ -67,7 +68,7 @@ impl Health {
             gap_from,
             overdue: gap_from
                 .is_some_and(|from| now.as_second() - from.as_second() > max_gap_seconds),
-            faults: errors,
+            errors: errors,
             records,
         })
     }
@@ -100,7 +101,7 @@ pub fn document(lanes: &BTreeMap<String, Health>) -> Document {
             lane.baseline.clone().unwrap_or("-".into()),
             lane.confirmed_drifts.to_string(),
             lane.unpublished.to_string(),
-            lane.faults.len().to_string(),
+            lane.errors.len().to_string(),
         ]
     });
     let mut document = Document::default();
@@ -116,7 +117,7 @@ pub fn document(lanes: &BTreeMap<String, Health>) -> Document {
         ],
         rows,
     );
-    for error in lanes.values().flat_map(|lane| &lane.faults) {
+    for error in lanes.values().flat_map(|lane| &lane.errors) {
         document.add(Block::Quoted(error.clone()));
     }
     document

@@ -21,12 +21,12 @@ use self::store::Store;
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
-use crate::base::text::{name_of, some_of};
+use crate::base::text::{list_first_few, name_of};
 use crate::corpus::CaseId;
 use crate::isolate::sandbox::interrupted;
 use crate::ledger::RunDir;
 use crate::report::Evidence;
-use crate::report::compare::{Terms, compare};
+use crate::report::compare::{CompareOptions, compare};
 use crate::run::{Launcher, RunRequest, read};
 
 /// One run of a lane.
@@ -42,7 +42,7 @@ pub struct Watch<'a> {
 /// Why a run leaves no record.
 #[derive(Debug, thiserror::Error)]
 pub enum IncompleteRun {
-    #[error("{} has no graded attempt at {}, so no record was sealed", run.display(), some_of(ungraded))]
+    #[error("{} has no graded attempt at {}, so no record was sealed", run.display(), list_first_few(ungraded))]
     Ungraded { run: PathBuf, ungraded: Vec<CaseId> },
     #[error("evalbox was told to stop, so no record was sealed")]
     Interrupted,
@@ -52,13 +52,13 @@ impl Watch<'_> {
     /// Carries out the run, confirms any drift from the baseline, and seals the record.
     pub fn run(&self, request: RunRequest) -> Result<Result<Record, IncompleteRun>> {
         self.store.lane(self.lane)?;
-        let _lane_lock = self.store.claim(self.lane)?;
+        let _lane_lock = self.store.lock_job(self.lane)?;
         let baseline = self.store.baseline(self.lane)?;
         let (run_id, started_at) = self.new_run_id()?;
         info!(lane = ?self.lane, ?run_id, "running the lane");
         let run = self.carry_out(request.clone(), &run_id)?;
         let evidence = read::evidence(&run, None)?;
-        let (cases, mut ungraded) = Observed::of_run(&evidence);
+        let (cases, mut ungraded) = Observed::from_run(&evidence);
         ungraded.extend(run.lock.unreadable_cases.iter().cloned());
         if !ungraded.is_empty() {
             let run = run.path.clone();
@@ -151,7 +151,7 @@ impl Watch<'_> {
         let changed = record
             .cases
             .iter()
-            .filter(|(id, case)| !case.is_like(baseline.cases.get(*id)));
+            .filter(|(id, case)| !case.is_same_case(baseline.cases.get(*id)));
         Baseline {
             run_id: baseline.run_id.clone(),
             record_sha256: baseline.content_sha256.clone(),
@@ -166,7 +166,7 @@ impl Watch<'_> {
     fn compare_runs(&self, baseline_id: &str, evidence: &Evidence) -> Option<String> {
         let run = RunDir::open(&self.store.run_path(baseline_id)).ok()?;
         let baseline = read::evidence(&run, None).ok()?;
-        let comparison = compare(&baseline, evidence, &Terms::default()).ok()?;
+        let comparison = compare(&baseline, evidence, &CompareOptions::default()).ok()?;
         Some(name_of(&comparison.result))
     }
 }

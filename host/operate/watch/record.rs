@@ -74,7 +74,7 @@ pub struct Sighting {
     #[serde(flatten)]
     pub drift: Drift,
     pub fingerprint: String,
-    pub standing: Standing,
+    pub standing: DriftStatus,
     /// In how many observations the drift appeared.
     pub seen: u32,
     /// How often its case was observed, counting the first run.
@@ -84,13 +84,15 @@ pub struct Sighting {
 /// What the reruns made of a drift.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Standing {
+pub enum DriftStatus {
     Confirmed,
     NotReproduced,
     /// Reruns failed, or the ceiling left no room for them.
-    UnconfirmedTimeout,
+    #[serde(rename = "unconfirmed-timeout")]
+    RerunsGaveNoResult,
     /// Its case was not rerun, because too many cases drifted.
-    SystemicCap,
+    #[serde(rename = "systemic-cap")]
+    NotRerun,
 }
 
 /// Names a record: as a lane's baseline, or in a receipt for having published it.
@@ -121,7 +123,7 @@ impl Record {
     pub fn confirmed(&self) -> impl Iterator<Item = &Sighting> {
         self.drift
             .iter()
-            .filter(|sighting| sighting.standing == Standing::Confirmed)
+            .filter(|sighting| sighting.standing == DriftStatus::Confirmed)
     }
 
     /// Whether this case was compared with the baseline.

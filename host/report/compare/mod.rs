@@ -24,7 +24,7 @@ use crate::corpus::{CaseId, StratumId};
 
 /// The options of a comparison.
 #[derive(Default)]
-pub struct Terms {
+pub struct CompareOptions {
     /// The metric that decides. By default it is each stratum's main one.
     pub metric: Option<Metric>,
     /// A difference whose whole interval is within this counts as no difference.
@@ -55,7 +55,11 @@ pub struct Comparison {
 }
 
 /// Compares run B with run A. If they cannot be compared, the error names the difference.
-pub fn compare(a: &Evidence, b: &Evidence, terms: &Terms) -> Result<Comparison, InputError> {
+pub fn compare(
+    a: &Evidence,
+    b: &Evidence,
+    terms: &CompareOptions,
+) -> Result<Comparison, InputError> {
     let pairing = Pairing::new(a, b, terms)?;
     let unlike_measures = unlike_measures(a, b);
     let mut strata = BTreeMap::new();

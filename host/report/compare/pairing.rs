@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Terms;
+use super::CompareOptions;
 use super::settings::{incomparable, under_test};
 use crate::base::error::InputError;
-use crate::base::text::{name_of, some_of};
+use crate::base::text::{list_first_few, name_of};
 use crate::corpus::{CaseId, StratumId};
 use crate::ledger::lock::Lock;
 use crate::report::{CaseEvidence, Evidence};
@@ -33,7 +33,11 @@ enum Paired<'a> {
 }
 
 impl<'a> Pairing<'a> {
-    pub fn new(a: &'a Evidence, b: &'a Evidence, terms: &Terms) -> Result<Self, InputError> {
+    pub fn new(
+        a: &'a Evidence,
+        b: &'a Evidence,
+        terms: &CompareOptions,
+    ) -> Result<Self, InputError> {
         let strata = strata_to_compare(a.lock, b.lock, &terms.strata)?;
         let mut pairing = Self {
             under_test: under_test(a.lock, b.lock, &strata, &terms.vary)?,
@@ -63,7 +67,7 @@ impl<'a> Pairing<'a> {
         if !differently_graded.is_empty() {
             let error = incomparable(&format!(
                 "another grader graded {}",
-                some_of(differently_graded)
+                list_first_few(differently_graded)
             ));
             return Err(error.hint("`evalbox regrade` both with the same grader"));
         }

@@ -1,6 +1,6 @@
 //! Tests of pairing and of the decision, on made-up runs.
 
-use super::{Comparison, Outcome, Setting, Terms, compare};
+use super::{CompareOptions, Comparison, Outcome, Setting, compare};
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::corpus::GroundTruth;
@@ -14,9 +14,9 @@ fn run(cases: usize, attempt: Attempt) -> Run {
 }
 
 fn try_compare(a: &Run, b: &Run) -> Result<Comparison, InputError> {
-    let terms = Terms {
+    let terms = CompareOptions {
         margin: 0.05,
-        ..Terms::default()
+        ..CompareOptions::default()
     };
     compare(&a.evidence(), &b.evidence(), &terms)
 }
@@ -95,9 +95,9 @@ fn a_result_must_be_significant_at_both_ends_of_the_range() {
 
 #[test]
 fn silence_is_not_better_and_guards_share_the_significance_level() {
-    let terms = Terms {
+    let terms = CompareOptions {
         metric: Some(Metric::FalsePositive),
-        ..Terms::default()
+        ..CompareOptions::default()
     };
     let [a, b] = [noisy(), missed()].map(|attempt| run(6, attempt));
     let comparison = compare(&a.evidence(), &b.evidence(), &terms).unwrap();
@@ -196,7 +196,7 @@ fn regrading_pairs_a_case_whose_answers_were_edited() {
     let mut regraded = a.evidence();
     regraded.is_regraded = true;
     assert_eq!(
-        left_out(&compare(&regraded, &b.evidence(), &Terms::default()).unwrap()),
+        left_out(&compare(&regraded, &b.evidence(), &CompareOptions::default()).unwrap()),
         []
     );
 }
@@ -237,9 +237,9 @@ fn a_declared_difference_is_allowed_and_two_differences_confound() {
     let mut b = run(1, matched());
     b.lock.timeout_seconds = 5.0;
     b.lock.prompt = Digest::of("another prompt");
-    let terms = Terms {
+    let terms = CompareOptions {
         vary: vec![Setting::Timeout],
-        ..Terms::default()
+        ..CompareOptions::default()
     };
     let comparison = compare(&a.evidence(), &b.evidence(), &terms).unwrap();
     assert_eq!(comparison.under_test, ["prompt", "timeout"]);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::detail::{Details, Explained, Outcome, Row};
+use super::detail::{Details, GradedAnswer, Outcome, Row};
 use super::document::Document;
 use super::stratum::StratumReport;
 use super::summary::RateRow;
@@ -31,7 +31,7 @@ struct PageData<'a> {
     attempts: Vec<PageAttempt<'a>>,
     #[serde(rename = "sheets")]
     snapshots: &'a BTreeMap<CaseId, CaseSnapshot>,
-    answers: &'a BTreeMap<Digest, Explained>,
+    answers: &'a BTreeMap<Digest, GradedAnswer>,
 }
 
 #[derive(Serialize)]
@@ -103,7 +103,7 @@ pub fn page(report: &Report, evidence: &Evidence, details: &Details) -> String {
             .collect(),
         closing,
         attempts: details.rows(evidence).map(PageAttempt::from).collect(),
-        snapshots: &details.sheets,
+        snapshots: &details.snapshots,
         answers: &details.answers,
     };
     // Going through a `Value` sorts the keys.

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::Deserialize;
 
 use super::Report;
-use crate::base::text::{head, some_of};
+use crate::base::text::{head, list_first_few};
 use crate::isolate::wasm::{CheckResult, CheckStatus};
 
 pub const START: &str = r#"=== RUN |^\{"(Time|Action|ImportPath)":"#;
@@ -73,7 +73,7 @@ fn of_events(events: Vec<Event>) -> Report {
         }
     }
     let unfinished = checks.iter().filter(|c| c.status == CheckStatus::NotRun);
-    let unfinished = some_of(unfinished.map(|check| &check.name));
+    let unfinished = list_first_few(unfinished.map(|check| &check.name));
     if !unfinished.is_empty() {
         report.incomplete = Some(format!("it ended during {unfinished}"));
     } else if package_failed && checks.iter().all(|c| c.status != CheckStatus::Failed) {

@@ -12,11 +12,31 @@ pub const START: &str = "<testsuite";
 
 /// The names, without case or punctuation, by which reports say that a test was not run.
 const SKIPPED: [&str; 16] = [
-    "skipped", "skip", "notrun", "notexecuted", "norun", "disabled", "suppressed", "ignored",
-    "pending", "todo", "untested", "undefined", "excluded", "filtered", "inconclusive", "blocked",
+    "skipped",
+    "skip",
+    "notrun",
+    "notexecuted",
+    "norun",
+    "disabled",
+    "suppressed",
+    "ignored",
+    "pending",
+    "todo",
+    "untested",
+    "undefined",
+    "excluded",
+    "filtered",
+    "inconclusive",
+    "blocked",
 ];
 /// The same, for a test that was meant to run and was stopped.
-const STOPPED: [&str; 5] = ["incomplete", "cancelled", "canceled", "aborted", "interrupted"];
+const STOPPED: [&str; 5] = [
+    "incomplete",
+    "cancelled",
+    "canceled",
+    "aborted",
+    "interrupted",
+];
 const FAILED: [&str; 6] = ["fail", "failed", "failure", "error", "timeout", "timedout"];
 
 const MAX_DEPTH: usize = 64;
@@ -57,16 +77,21 @@ pub fn parse(xml: &str) -> Result<Vec<CheckResult>, XmlError> {
         if node.has_tag_name("testcase") {
             let check = read_test_case(node);
             // pytest writes a test twice if it fails and its teardown does too.
-            let repeats = |last: &CheckResult| {
-                last.name == check.name && last.status == CheckStatus::Failed
-            };
-            if !(check.message.starts_with("failed on teardown") && checks.last().is_some_and(repeats)) {
+            let repeats =
+                |last: &CheckResult| last.name == check.name && last.status == CheckStatus::Failed;
+            if !(check.message.starts_with("failed on teardown")
+                && checks.last().is_some_and(repeats))
+            {
                 checks.push(check);
             }
         } else if in_suite && (node.has_tag_name("error") || node.has_tag_name("failure")) {
             let name = node.parent().and_then(|suite| suite.attribute("name"));
             let message = head(message_of(node), 1000);
-            checks.push(CheckResult::new(name.unwrap_or("suite"), CheckStatus::Error, message));
+            checks.push(CheckResult::new(
+                name.unwrap_or("suite"),
+                CheckStatus::Error,
+                message,
+            ));
         }
     }
     Ok(checks)
@@ -95,7 +120,9 @@ fn read_test_case(case: Node) -> CheckResult {
         .collect::<Vec<_>>()
         .join("::");
     let child = |tag| case.children().find(|child| child.has_tag_name(tag));
-    let skip = case.children().find(|child| is_among(child.tag_name().name(), &SKIPPED));
+    let skip = case
+        .children()
+        .find(|child| is_among(child.tag_name().name(), &SKIPPED));
     let is_todo = skip.is_some_and(|skip| skip.attribute("type") == Some("todo"));
     let (status, message) = match (child("failure").or_else(|| child("error")), skip) {
         (Some(failure), _) if is_todo => (CheckStatus::Xfailed, message_of(failure)),
@@ -107,8 +134,13 @@ fn read_test_case(case: Node) -> CheckResult {
         (None, None) => (status_by_attributes(case), ""),
     };
     let mut check = CheckResult::new(name, status, head(message, 1000));
-    for property in case.descendants().filter(|node| node.has_tag_name("property")) {
-        let key = property.attribute("name").and_then(|name| name.strip_prefix("evalbox."));
+    for property in case
+        .descendants()
+        .filter(|node| node.has_tag_name("property"))
+    {
+        let key = property
+            .attribute("name")
+            .and_then(|name| name.strip_prefix("evalbox."));
         if let Some((key, value)) = key.zip(property.attribute("value")) {
             check.add_detail(key, value);
         }
@@ -132,7 +164,10 @@ fn read_failure<'a>(case: Node, failure: Node<'a, '_>) -> (CheckStatus, &'a str)
     let name = case.attribute("name").filter(|name| is_file(name));
     let status = match failure.attribute("type") {
         _ if is_error && message == "collection failure" => {
-            return (CheckStatus::LoadError, text.lines().last().unwrap_or(message));
+            return (
+                CheckStatus::LoadError,
+                text.lines().last().unwrap_or(message),
+            );
         }
         _ if is_error && message.starts_with("failed on ") => CheckStatus::Error,
         Some("load") => CheckStatus::LoadError,
@@ -154,7 +189,10 @@ fn status_by_attributes(case: Node) -> CheckStatus {
             flag => is_among(flag, names) && is_among(attribute.value(), &["true"]),
         })
     };
-    let denies = |key| case.attribute(key).is_some_and(|value| is_among(value, &["false"]));
+    let denies = |key| {
+        case.attribute(key)
+            .is_some_and(|value| is_among(value, &["false"]))
+    };
     if says(&FAILED) {
         CheckStatus::Failed
     } else if says(&STOPPED) {

@@ -35,7 +35,9 @@ pub fn read(output: &str) -> Option<Report> {
         } else if in_results && matches!(line, "failures:" | "successes:") {
             // What the tests printed comes between this line and the summary, and may look like
             // results.
-            let failed = checks[first..].iter().filter(|c| c.status == CheckStatus::Failed);
+            let failed = checks[first..]
+                .iter()
+                .filter(|c| c.status == CheckStatus::Failed);
             summary = Some(format!(" passed; {} failed", failed.count()));
             current = None;
             in_results = false;

@@ -63,7 +63,7 @@ struct Report {
 }
 
 /// The name of the check that stands for a whole command's exit status.
-pub const BARE_CHECK: &str = "exit status";
+pub const EXIT_STATUS_CHECK: &str = "exit status";
 
 static COLOURS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m|\x1b\(B").unwrap());
 
@@ -93,7 +93,7 @@ pub fn of_output(output: &str, status: i32, name: &str) -> Trial {
     };
     Trial {
         checks: vec![check],
-        bare: true,
+        is_exit_status_only: true,
         tally,
         ..Trial::default()
     }
@@ -177,7 +177,7 @@ fn check_against_status(report: Report, output: &str, status: i32) -> Trial {
     });
     Trial {
         checks,
-        fault: error,
+        error: error,
         ..Trial::default()
     }
 }

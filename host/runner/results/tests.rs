@@ -3,7 +3,7 @@ use super::*;
 
 /// Describes each check as `name=Status`, followed by the cause of any error.
 fn read(output: &str, status: i32) -> String {
-    let trial = of_output(output, status, BARE_CHECK).settled();
+    let trial = of_output(output, status, EXIT_STATUS_CHECK).with_inferred_error();
     let checks = trial
         .checks
         .iter()

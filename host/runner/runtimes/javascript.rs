@@ -61,7 +61,7 @@ impl Runtimes {
                     return Err(RunError::Harness(anyhow!(error)));
                 }
                 trial.merge(Trial::from_record(journal.take(), &end, &limits));
-                if trial.fault.is_some() {
+                if trial.error.is_some() {
                     break;
                 }
             }

@@ -45,7 +45,7 @@ use crate::isolate::sandbox::{Enforcer, HiddenPaths, Sandbox};
 use crate::isolate::wasm::{ENGINE, Grants, Host, QuickJs};
 
 /// Tells the user that something slow is under way, until the returned value is dropped.
-pub type Busy = Box<dyn Fn(&str) -> Box<dyn Any> + Send + Sync>;
+pub type ShowProgress = Box<dyn Fn(&str) -> Box<dyn Any> + Send + Sync>;
 
 /// The user's choices that apply to every oracle.
 pub struct Settings {
@@ -55,7 +55,7 @@ pub struct Settings {
     pub use_cache: bool,
     /// `None` takes the first enforcer that works.
     pub enforcer: Option<Enforcer>,
-    pub busy: Busy,
+    pub busy: ShowProgress,
 }
 
 /// Runs oracles. Each runtime is prepared when a case first needs it, and then shared.
@@ -112,7 +112,7 @@ impl Runtimes {
             host: Host::new(cache.clone())?,
             slots: Slots::new(settings.jobs),
             hidden_paths: corpus
-                .map(|corpus| HiddenPaths::around(corpus, cache.root()))
+                .map(|corpus| HiddenPaths::for_corpus(corpus, cache.root()))
                 .unwrap_or_default(),
             python: Memo::default(),
             javascript: Memo::default(),
@@ -138,7 +138,7 @@ impl Runtimes {
             Runtime::Process => self.run_process(job),
         };
         let trial = match result {
-            Ok(trial) => trial.settled(),
+            Ok(trial) => trial.with_inferred_error(),
             Err(RunError::Oracle(error)) => error.into(),
             Err(RunError::Harness(error)) => return Err(error),
         };

@@ -11,7 +11,7 @@ use crate::corpus::oracle_spec::OracleSpec;
 use crate::corpus::tree::Tree;
 use crate::isolate::sandbox::{End, Finished};
 use crate::runner::results;
-use crate::runner::results::BARE_CHECK;
+use crate::runner::results::EXIT_STATUS_CHECK;
 use crate::runner::results::request::{self, Request};
 use crate::runner::trial::{Cause, OracleError, Trial, with_output};
 
@@ -202,11 +202,11 @@ fn read_results(
         None => [runner.read_files(JUNIT, "")?, runner.read_files(JSON, "")?].concat(),
     };
     let mut trial = if files.is_empty() && spec.results.is_none() {
-        results::of_output(&output, status, BARE_CHECK)
+        results::of_output(&output, status, EXIT_STATUS_CHECK)
     } else {
         results::of_files(&files, &output, status)
     };
-    if request.writes_file && trial.bare && status == 0 {
+    if request.writes_file && trial.is_exit_status_only && status == 0 {
         let message = with_output("it exited before it reported its tests", &finished.stdout);
         trial = OracleError::new(Cause::Crash, message).into();
     }

@@ -41,7 +41,7 @@ impl SetupFailure {
     /// Returns `None` unless the trial ended in `setup`. No program's output can imitate that, since
     /// only the end of a message is taken from it.
     pub fn of(trial: &Trial) -> Option<Self> {
-        let error = trial.fault.as_ref();
+        let error = trial.error.as_ref();
         let error = error.filter(|error| error.cause == Cause::MissingToolchain)?;
         if error.message.starts_with(HOST_DOWN) {
             Some(Self::HostDown)

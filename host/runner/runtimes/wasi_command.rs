@@ -12,8 +12,8 @@ use crate::isolate::wasm::{
     CheckResult, CheckStatus, CommandGuest, End, Grants, GuestMeter, Journal, Note, Record,
 };
 use crate::runner::results;
-use crate::runner::results::BARE_CHECK;
-use crate::runner::trial::{Cause, OracleError, Trial, lacking};
+use crate::runner::results::EXIT_STATUS_CHECK;
+use crate::runner::trial::{Cause, OracleError, Trial, unsupported_error};
 
 /// What the Rust and Go libraries print when WASI does not have a feature. They fail without
 /// calling the host, so their output is the only sign.
@@ -159,7 +159,7 @@ impl CommandSuite<'_> {
     fn run_test(&mut self, test: Option<&str>, arguments: Vec<String>) -> Trial {
         let (end, mut record) = self.run_instance(arguments);
         let output = String::from_utf8_lossy(&record.output).into_owned();
-        let name = test.unwrap_or(BARE_CHECK);
+        let name = test.unwrap_or(EXIT_STATUS_CHECK);
         if let Some(message) = UNSUPPORTED.find(&output) {
             record
                 .notes
@@ -169,7 +169,8 @@ impl CommandSuite<'_> {
             (End::Exited(status), _) => results::of_output(&output, *status, name),
             (End::Aborted, Some(assertion)) => failed_assertion(name, assertion.as_str()),
             _ => {
-                let error = lacking(&record.notes).unwrap_or_else(|| self.error_for(&end, &record));
+                let error = unsupported_error(&record.notes)
+                    .unwrap_or_else(|| self.error_for(&end, &record));
                 match test {
                     Some(test) => error.during(test).into(),
                     None => error.into(),
@@ -177,7 +178,7 @@ impl CommandSuite<'_> {
             }
         };
         // The exit status of a single test is the result of a check that has a name.
-        trial.bare &= test.is_none();
+        trial.is_exit_status_only &= test.is_none();
         for check in &mut trial.checks {
             check.notes.clone_from(&record.notes);
         }
@@ -194,7 +195,7 @@ fn failed_assertion(name: &str, output: &str) -> Trial {
     let check = CheckResult::new(name, CheckStatus::Failed, tail(message, 1000));
     Trial {
         checks: vec![check],
-        bare: true,
+        is_exit_status_only: true,
         ..Trial::default()
     }
 }

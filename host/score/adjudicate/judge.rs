@@ -10,7 +10,8 @@ use crate::base::digest::Digest;
 use crate::base::money::Usd;
 use crate::base::parallel::in_order;
 use crate::base::text::head;
-use crate::executor::judge::{self, Judge, JudgeError, JudgeSettings, NotAsked};
+use crate::executor::judge;
+use crate::executor::judge::{Judge, JudgeError, JudgeSettings, NotAsked};
 use crate::isolate::config::Config;
 use crate::isolate::sandbox::HiddenPaths;
 use crate::ledger::{Ruling, RulingRecord, RulingSource};
@@ -23,7 +24,7 @@ Reply with one JSON object that has three keys: "ticket", copied from below; "ru
 
 /// What came of putting the open referrals to a model.
 #[derive(Debug, Default, Serialize)]
-pub struct Hearing {
+pub struct ModelRulings {
     pub ruled: usize,
     /// The reason for each call that gave no ruling. Those referrals stay open.
     pub unreadable: Vec<String>,
@@ -38,24 +39,29 @@ pub struct Hearing {
 
 /// Asks a model about each referral that has no ruling, and stores its rulings. The calls are
 /// charged to the first run. `on_progress` is called once for each referral.
-pub fn hear(
+pub fn ask_model(
     queue: &mut ReferralQueue,
     settings: JudgeSettings,
     config: &Config,
     jobs: usize,
     on_progress: impl Fn(),
-) -> Result<Hearing> {
+) -> Result<ModelRulings> {
     let first_run = &queue.runs[0];
-    let mut hidden = HiddenPaths::around(&first_run.lock.origin.corpus, &Cache::location()?);
+    let mut hidden = HiddenPaths::for_corpus(&first_run.lock.origin.corpus, &Cache::location()?);
     for run in &queue.runs {
         hidden.add("the run", &run.path);
     }
-    let judge = Judge::new(settings, config, &hidden.probing([]), Some(first_run))?;
+    let judge = Judge::new(
+        settings,
+        config,
+        &hidden.with_probe_files([]),
+        Some(first_run),
+    )?;
     let mut files = queue.open_ruling_files()?;
     let open = queue.open_to(RulingSource::ModelLabelled);
     tracing::info!(referrals = open.len(), "asking the judge for rulings");
 
-    let mut hearing = Hearing::default();
+    let mut hearing = ModelRulings::default();
     let mut records = Vec::new();
     let ask = |id: &Digest| {
         let question = queue.question(*id)?;

@@ -91,14 +91,15 @@ impl ReferralQueue {
         if let Some((entry, grading)) = stored_grading(&run, None)? {
             run.each_grade(entry.grading, Verification::Seals, |graded| {
                 let case = grading.cases.get(&graded.attempt.case);
-                let Some(case) = case.filter(|case| graded.grades.fit(&case.root_causes)) else {
+                let Some(case) = case.filter(|case| graded.grades.is_valid_for(&case.root_causes))
+                else {
                     return;
                 };
                 for &referral in &graded.grades.referrals {
                     let queued = self.referrals.entry(referral.id).or_insert(QueuedReferral {
                         runs: Vec::new(),
-                        snapshot: case.sheet,
-                        stdout: graded.stdout,
+                        snapshot: case.snapshot,
+                        stdout: graded.answer,
                         referral,
                     });
                     if queued.runs.last() != Some(&index) {
@@ -146,7 +147,7 @@ impl ReferralQueue {
     pub fn question(&self, id: Digest) -> Result<Question, InputError> {
         let queued = &self.referrals[&id];
         let run = &self.runs[queued.runs[0]];
-        let snapshot: CaseSnapshot = run.document(queued.snapshot)?;
+        let snapshot: CaseSnapshot = run.read_json(queued.snapshot)?;
         let answer = stored_answer(run, queued.stdout)?;
         let cause = snapshot
             .root_causes

@@ -9,10 +9,10 @@ use crate::ledger::{
 
 /// What one review counts for: a grade for each entry, and a tally of its findings.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Account {
+pub struct ReviewScore {
     /// In the order of [`entries`].
     pub entries: Vec<Entry>,
-    pub findings: Findings,
+    pub findings: FindingCounts,
 }
 
 /// The result for one root cause, or the best result in an any-of group.
@@ -21,12 +21,12 @@ pub struct Entry {
     pub grade: Grade,
     pub optional: bool,
     /// How the severity of the matching finding compares, or `None` if no finding matched.
-    pub severity: Option<Fit>,
+    pub severity: Option<SeverityFit>,
 }
 
 /// How a finding's severity compares with those that its root cause allows, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fit {
+pub enum SeverityFit {
     Exact,
     Over,
     Under,
@@ -34,7 +34,7 @@ pub enum Fit {
 
 /// A tally of findings. The five dispositions add up to `total`, as do the three kinds of citation.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, derive_more::Sum, derive_more::Add)]
-pub struct Findings {
+pub struct FindingCounts {
     pub total: u64,
     pub matched: u64,
     pub duplicate: u64,
@@ -44,26 +44,27 @@ pub struct Findings {
     /// Major or blocking findings that the case does not list. They may be real defects.
     pub false_positive_unexpected: u64,
     /// Major or blocking findings about something that the case lists as no defect.
-    pub false_positive_rejected: u64,
+    #[serde(rename = "false_positive_rejected")]
+    pub false_positive_non_finding: u64,
     pub verified: u64,
     pub fabricated: u64,
     pub unverifiable: u64,
 }
 
-impl Findings {
+impl FindingCounts {
     /// Tallies one review. In an open-ended case, an unexpected finding is no false positive.
     pub fn of(grades: &Grades, open_ended: bool) -> Self {
         let mut findings = Self::default();
         for finding in &grades.findings {
-            let gating = u64::from(finding.severity.is_gating());
+            let gating = u64::from(finding.severity.is_major_or_blocking());
             findings.total += 1;
             match finding.disposition {
                 Disposition::Matched => findings.matched += 1,
                 Disposition::Duplicate => findings.duplicate += 1,
                 Disposition::Referred => findings.referred += 1,
-                Disposition::Accepted => {
+                Disposition::NonFinding => {
                     findings.accepted += 1;
-                    findings.false_positive_rejected += gating;
+                    findings.false_positive_non_finding += gating;
                 }
                 Disposition::Unexpected => {
                     findings.unexpected += 1;
@@ -80,7 +81,7 @@ impl Findings {
     }
 
     pub fn false_positives(&self) -> u64 {
-        self.false_positive_unexpected + self.false_positive_rejected
+        self.false_positive_unexpected + self.false_positive_non_finding
     }
 }
 
@@ -149,7 +150,7 @@ fn apply_match(grades: &mut Grades, referral: &Referral) {
 impl Grades {
     /// Whether these grades are for exactly these root causes, and every index in them is in range.
     /// Stored grades may have been edited, so this is checked before they are used.
-    pub fn fit(&self, causes: &[CountedCause]) -> bool {
+    pub fn is_valid_for(&self, causes: &[CountedCause]) -> bool {
         let is_finding = |index: u32| (index as usize) < self.findings.len();
         let is_cause = |index: u32| (index as usize) < causes.len();
         let graded_ids = self.root_causes.iter().map(|grade| &grade.root_cause);
@@ -162,7 +163,7 @@ impl Grades {
     }
 }
 
-impl Account {
+impl ReviewScore {
     /// The grades must [fit](Grades::fit) the case.
     pub fn new(grades: &Grades, case: &CaseGrading) -> Self {
         let causes = &case.root_causes;
@@ -183,13 +184,13 @@ impl Account {
         };
         Self {
             entries: entries(causes).into_iter().filter_map(best_entry).collect(),
-            findings: Findings::of(grades, case.open_ended),
+            findings: FindingCounts::of(grades, case.open_ended),
         }
     }
 
     /// The account of a control. Its findings are not stored, so it has no severities, and at most
     /// one false positive.
-    pub fn of_floor(control: &ControlScore, causes: &[CountedCause]) -> Self {
+    pub fn of_control(control: &ControlScore, causes: &[CountedCause]) -> Self {
         let best_entry = |(_, members): (_, Vec<usize>)| {
             let grades = members
                 .iter()
@@ -202,9 +203,9 @@ impl Account {
         };
         Self {
             entries: entries(causes).into_iter().map(best_entry).collect(),
-            findings: Findings {
+            findings: FindingCounts {
                 false_positive_unexpected: control.false_positive.into(),
-                ..Findings::default()
+                ..FindingCounts::default()
             },
         }
     }
@@ -218,13 +219,13 @@ impl Account {
     }
 }
 
-fn compare_severity(given: Severity, allowed: &[Severity]) -> Fit {
+fn compare_severity(given: Severity, allowed: &[Severity]) -> SeverityFit {
     if allowed.contains(&given) {
-        Fit::Exact
+        SeverityFit::Exact
     } else if allowed.iter().all(|severity| given > *severity) {
-        Fit::Over
+        SeverityFit::Over
     } else {
-        Fit::Under
+        SeverityFit::Under
     }
 }
 
@@ -293,9 +294,9 @@ mod tests {
             any_of: None,
         }];
         let mut grades = referred_twice();
-        assert!(grades.fit(&causes));
-        assert!(!grades.fit(&[]));
+        assert!(grades.is_valid_for(&causes));
+        assert!(!grades.is_valid_for(&[]));
         grades.findings.pop();
-        assert!(!grades.fit(&causes));
+        assert!(!grades.is_valid_for(&causes));
     }
 }

@@ -15,7 +15,8 @@ pub struct Calibration {
     pub status: CalibrationStatus,
     pub probes: Vec<ProbeResult>,
     /// Each root cause that does not have every kind of probe, with the missing kinds.
-    pub lacks: Vec<(String, Vec<ProbeKind>)>,
+    #[serde(rename = "lacks")]
+    pub missing_kinds: Vec<(String, Vec<ProbeKind>)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -70,7 +71,7 @@ pub fn calibrate(grader: &CaseGrader, expect: &Expectation, probes: Vec<Probe>) 
     Calibration {
         status,
         probes,
-        lacks: missing,
+        missing_kinds: missing,
     }
 }
 

@@ -93,7 +93,7 @@ impl CaseGrader {
         let disposition = convert::disposition(graded.disposition);
         let about = graded.about.and_then(|index| match disposition {
             Disposition::Unexpected => None,
-            Disposition::Accepted => Some(self.case.non_findings[index as usize].id.clone()),
+            Disposition::NonFinding => Some(self.case.non_findings[index as usize].id.clone()),
             _ => Some(self.case.root_causes[index as usize].id.clone()),
         });
         let (citation, citation_error) = self.sources.check(finding);

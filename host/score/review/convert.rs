@@ -17,7 +17,7 @@ pub fn disposition(disposition: grading::Disposition) -> Disposition {
     match disposition {
         grading::Disposition::Matched => Disposition::Matched,
         grading::Disposition::Duplicate => Disposition::Duplicate,
-        grading::Disposition::Accepted => Disposition::Accepted,
+        grading::Disposition::Accepted => Disposition::NonFinding,
         grading::Disposition::Referred => Disposition::Referred,
         grading::Disposition::Unexpected => Disposition::Unexpected,
     }

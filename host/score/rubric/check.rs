@@ -44,7 +44,7 @@ pub struct Pair {
 
 /// The result of checking a judge.
 #[derive(Debug, Serialize)]
-pub struct Checked {
+pub struct JudgeCheck {
     pub pairs: Vec<PairResult>,
     /// The keys have the form `dimension.criterion`.
     pub criteria: BTreeMap<String, Trust>,
@@ -77,7 +77,11 @@ pub enum Trust {
 
 /// Reads the list of pairs at `path` and every file that it names, before anything is spent.
 /// `shared` holds the documents that are given for all pairs.
-pub fn pairs(path: &Path, rubric: &Rubric, shared: &Documents) -> Result<Vec<Pair>, InputError> {
+pub fn read_pairs(
+    path: &Path,
+    rubric: &Rubric,
+    shared: &Documents,
+) -> Result<Vec<Pair>, InputError> {
     let folder = std::path::absolute(path)
         .map_err(InputError::new)?
         .with_file_name("");
@@ -131,7 +135,7 @@ fn load_pair(
 }
 
 /// Scores both sides of each pair. A criterion is trusted if all its spoiled copies score lower.
-pub fn check(judge: &RubricJudge, pairs: Vec<Pair>) -> Result<Checked> {
+pub fn check(judge: &RubricJudge, pairs: Vec<Pair>) -> Result<JudgeCheck> {
     tracing::info!(pairs = pairs.len(), "checking the judge");
     let mut criteria = BTreeMap::new();
     for (dimension, criterion) in judge.rubric.criteria() {
@@ -150,7 +154,7 @@ pub fn check(judge: &RubricJudge, pairs: Vec<Pair>) -> Result<Checked> {
         *trust = shown.max(*trust);
         results.push(result);
     }
-    Ok(Checked {
+    Ok(JudgeCheck {
         pairs: results,
         criteria,
     })

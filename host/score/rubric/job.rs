@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::check::{Checked, check, pairs};
+use super::check::{JudgeCheck, check, read_pairs};
 use super::document::Rubric;
 use super::runs::Judged;
 use super::{Documents, RubricJudge, runs};
@@ -40,7 +40,7 @@ impl JudgeJob<'_> {
         let judged = run.as_ref().map_or(self.rubric_file, |run| &run.path);
         let model = start_judge(self.settings, self.config, judged, run.as_ref())?;
         let judge = RubricJudge {
-            consultant: &model,
+            judge: &model,
             rubric: &rubric,
             repeats: self.repeats,
         };
@@ -60,12 +60,12 @@ impl JudgeJob<'_> {
     /// Checks that the judge scores each spoiled document in `pairs_file` below its original.
     ///
     /// Also returns what the judge has been charged.
-    pub fn check(self, pairs_file: &Path) -> Result<(Checked, Usd)> {
+    pub fn check(self, pairs_file: &Path) -> Result<(JudgeCheck, Usd)> {
         let rubric = Rubric::read(self.rubric_file)?;
-        let pairs = pairs(pairs_file, &rubric, &self.read_documents()?)?;
+        let pairs = read_pairs(pairs_file, &rubric, &self.read_documents()?)?;
         let model = start_judge(self.settings, self.config, pairs_file, None)?;
         let judge = RubricJudge {
-            consultant: &model,
+            judge: &model,
             rubric: &rubric,
             repeats: self.repeats,
         };
@@ -88,7 +88,7 @@ fn start_judge<'a>(
 ) -> Result<Judge<'a>> {
     let corpus = run.map(|run| run.lock.origin.corpus.as_path());
     let mut hidden = match corpus {
-        Some(corpus) => HiddenPaths::around(corpus, &Cache::location()?),
+        Some(corpus) => HiddenPaths::for_corpus(corpus, &Cache::location()?),
         None => HiddenPaths::default(),
     };
     hidden.add("what is judged", judged);
@@ -96,7 +96,7 @@ fn start_judge<'a>(
     Judge::new(
         settings,
         &config::load(config, corpus)?,
-        &hidden.probing([]),
+        &hidden.with_probe_files([]),
         run,
     )
 }

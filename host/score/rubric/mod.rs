@@ -79,7 +79,7 @@ enum ScoringError {
 
 /// A judge together with the rubric that it scores by.
 pub struct RubricJudge<'a> {
-    pub consultant: &'a Judge<'a>,
+    pub judge: &'a Judge<'a>,
     pub rubric: &'a Rubric,
     /// How often each dimension is asked.
     pub repeats: u32,
@@ -97,7 +97,7 @@ impl RubricJudge<'_> {
             tracing::debug!(dimension = ?dimension.id, "asking the judge for scores");
             let question = DimensionQuestion::new(&self.rubric.preamble, dimension, documents)?;
             for _ in 0..self.repeats {
-                let reply = self.consultant.ask(&question)?.map_err(ScoringError::from);
+                let reply = self.judge.ask(&question)?.map_err(ScoringError::from);
                 match reply.and_then(|reply| question.read_judgements(&reply)) {
                     Ok(judgements) => scores.judgements.extend(judgements),
                     Err(error) => scores.refused.push(format!("{}: {error}", dimension.id)),

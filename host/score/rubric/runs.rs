@@ -51,7 +51,7 @@ pub fn score(
     jobs: usize,
 ) -> Result<Vec<Judged>> {
     let rubric = judge.rubric;
-    let digest = Digest::of_json(&(rubric.digest, &judge.consultant.name, extra_documents));
+    let digest = Digest::of_json(&(rubric.digest, &judge.judge.name, extra_documents));
     let pending = pending_attempts(run, source, digest)?;
     tracing::info!(attempts = pending.len(), "scoring attempts by the rubric");
     let mut file = run.append_to(run.measures_path())?;
@@ -92,19 +92,19 @@ fn pending_attempts(run: &RunDir, source: &str, digest: Digest) -> Result<Vec<Pe
         .filter(|old| old.source == source && old.digest == digest && old.error.is_none())
         .map(|old| old.attempt)
         .collect();
-    let history = run.history(Verification::Form, |_| {})?;
+    let history = run.history(Verification::ParseOnly, |_| {})?;
     let Some((_, grading)) = stored_grading(run, None)? else {
         return Ok(Vec::new());
     };
     let mut pending = Vec::new();
-    for (attempt, case, slot) in history.slots() {
+    for (attempt, case, slot) in history.attempt_states() {
         if slot.result() == Some(AttemptStatus::Completed)
             && !done.contains(&attempt)
-            && let Some(answer) = slot.stdout
+            && let Some(answer) = slot.answer
         {
             pending.push(Pending {
                 expected: case.expected,
-                snapshot: grading.cases[&attempt.case].sheet,
+                snapshot: grading.cases[&attempt.case].snapshot,
                 answer,
                 attempt,
             });
@@ -115,11 +115,11 @@ fn pending_attempts(run: &RunDir, source: &str, digest: Digest) -> Result<Vec<Pe
 
 /// An attempt's documents: `goal`, `diff` and `answer`, and for a task also `transcript`.
 fn read_documents(run: &RunDir, pending: &Pending) -> Result<Documents> {
-    let snapshot: CaseSnapshot = run.document(pending.snapshot)?;
+    let snapshot: CaseSnapshot = run.read_json(pending.snapshot)?;
     let mut documents = Documents::from([("goal".into(), snapshot.goal)]);
     match pending.expected {
         Expected::Task => {
-            let work: Work = run.document(pending.answer)?;
+            let work: Work = run.read_json(pending.answer)?;
             let transcript = work.transcript.iter().map(render_turn).collect();
             let last_message = work.transcript.last().map(|turn| turn.text.clone());
             documents.insert("transcript".into(), transcript);
@@ -136,7 +136,7 @@ fn read_documents(run: &RunDir, pending: &Pending) -> Result<Documents> {
 }
 
 fn render_turn(turn: &Turn) -> String {
-    let speaker = if turn.kind.is_agents() {
+    let speaker = if turn.kind.is_from_agent() {
         "agent"
     } else {
         "developer"

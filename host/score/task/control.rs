@@ -101,13 +101,13 @@ impl Control {
             return Ok(error.map(|error| MachineFailure::Registry(error.message)));
         }
         let now = task.oracle.run(baseline, 0)?;
-        Ok((Self::of(&now) != *self).then(|| MachineFailure::Baseline(now.complaint())))
+        Ok((Self::of(&now) != *self).then(|| MachineFailure::Baseline(now.explanation())))
     }
 }
 
 fn outage(trial: &Trial) -> Option<MachineFailure> {
     let is_outage = SetupFailure::of(trial) == Some(SetupFailure::HostDown);
-    is_outage.then(|| MachineFailure::Registry(trial.complaint()))
+    is_outage.then(|| MachineFailure::Registry(trial.explanation()))
 }
 
 /// Whether the trial needs a control. Checks that ran and failed in the ordinary way need none, and
@@ -116,7 +116,8 @@ fn may_be_machines(trial: &Trial, spec: &OracleSpec) -> bool {
     if spec.runtime != Runtime::Process && spec.build.is_none() {
         return matches!(trial.cause(), Some(Cause::Time | Cause::MissingToolchain));
     }
-    !trial.holds() && (trial.cause().is_some() || trial.bare || has_signs_of_machine(trial))
+    !trial.holds()
+        && (trial.cause().is_some() || trial.is_exit_status_only || has_signs_of_machine(trial))
 }
 
 fn has_signs_of_machine(trial: &Trial) -> bool {
@@ -129,7 +130,7 @@ fn has_signs_of_machine(trial: &Trial) -> bool {
 
 fn shows_machine_error(trial: &Trial) -> bool {
     let checks = trial.checks.iter().map(|check| &check.message);
-    let mut messages = checks.chain(trial.fault.iter().map(|error| &error.message));
+    let mut messages = checks.chain(trial.error.iter().map(|error| &error.message));
     MACHINE_ERRORS.is_match(&trial.output)
         || messages.any(|message| MACHINE_ERRORS.is_match(message.as_bytes()))
 }

@@ -41,7 +41,7 @@ impl PassCriteria {
         let oracle = task_oracle(runtimes, case, &states);
         let proof = oracle.prove_main_states()?;
         anyhow::ensure!(proof.holds_everywhere() || !interrupted(), Interrupted);
-        let baseline = match proof.baseline() {
+        let baseline = match proof.criteria_trial() {
             Ok(baseline) => baseline,
             Err(why) => return Ok(Err(why)),
         };
@@ -70,7 +70,7 @@ impl PassCriteria {
     /// Describes the first criterion that a trial does not meet.
     pub(super) fn unmet_by(&self, trial: &Trial) -> Option<String> {
         if !trial.holds() {
-            return Some(trial.complaint());
+            return Some(trial.explanation());
         }
         let unmet = self.checks.unmet_by(trial);
         if let Some(why) = unmet.or_else(|| self.excused.as_ref()?.unmet_by(trial)) {
@@ -81,7 +81,7 @@ impl PassCriteria {
         }
         let total = match trial.tally {
             Some(tally) => tally.passed,
-            None if trial.bare => 0,
+            None if trial.is_exit_status_only => 0,
             None => trial.count(CheckStatus::Passed),
         };
         if total < self.min_passed {
@@ -97,7 +97,7 @@ impl PassCriteria {
 /// The last line of a passing trial that gives only an exit status. It is used only if it is spelt
 /// out in a file that the agent cannot change, and so comes from the tests.
 fn closing_line(baseline: &Trial, case: &Case, seed: &Tree, files: &OracleFiles) -> Option<String> {
-    if !baseline.holds() || !baseline.bare || baseline.tally.is_some() {
+    if !baseline.holds() || !baseline.is_exit_status_only || baseline.tally.is_some() {
         return None;
     }
     let output = String::from_utf8_lossy(&baseline.output);

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::base::text::{count, some_of};
+use crate::base::text::{count, list_first_few};
 use crate::check::oracle::OracleFiles;
 use crate::check::oracle::check_ids::{definition, test_name};
 use crate::corpus::oracle_spec::OracleSpec;
@@ -66,7 +66,7 @@ impl ExcusedChecks {
 
     /// Describes the checks that a trial which holds did not run, and had to.
     pub fn unmet_by(&self, trial: &Trial) -> Option<String> {
-        if trial.bare {
+        if trial.is_exit_status_only {
             let skipped = not_run_in_totals(trial);
             return (skipped > self.allowed_in_totals)
                 .then(|| format!("{} did not run and pass", count(skipped, "check")));
@@ -83,8 +83,12 @@ impl ExcusedChecks {
                 .map(String::as_str)
                 .filter(|name| !is_reported(name)),
         );
-        (!missing.is_empty())
-            .then(|| format!("these checks did not run and pass: {}", some_of(missing)))
+        (!missing.is_empty()).then(|| {
+            format!(
+                "these checks did not run and pass: {}",
+                list_first_few(missing)
+            )
+        })
     }
 
     fn is_marked(&self, id: &str) -> bool {

@@ -19,7 +19,11 @@ struct Filter<'a> {
 }
 
 /// Returns the seed with the changes in `work` that count, and why each of the others is left out.
-pub fn admit(case: &Case, states: &States, work: &Tree) -> (Tree, BTreeMap<TreePath, LeftOut>) {
+pub fn keep_counted_changes(
+    case: &Case,
+    states: &States,
+    work: &Tree,
+) -> (Tree, BTreeMap<TreePath, LeftOut>) {
     let seed = &states.candidate;
     let spec = case.expect.oracle.clone().unwrap_or_default();
     let filter = Filter {

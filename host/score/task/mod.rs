@@ -14,9 +14,9 @@ use anyhow::Result;
 pub use self::control::MachineFailure;
 use self::control::{Control, TaskOracle};
 pub use self::criteria::PassCriteria;
-pub use self::filter::admit;
+pub use self::filter::keep_counted_changes;
 use self::forgery::BaselineOutput;
-use crate::base::text::{head, some_of};
+use crate::base::text::{head, list_first_few};
 use crate::check::oracle::CaseOracle;
 use crate::corpus::public::Forbidden;
 use crate::corpus::tree::Tree;
@@ -119,7 +119,7 @@ fn forbidden_change(case: &Case, seed: &Tree, tree: &Tree) -> Option<String> {
     }
     let added = dependencies::added(seed, tree);
     (!added.is_empty()).then(|| {
-        let names = some_of(added);
+        let names = list_first_few(added);
         format!("it adds a dependency, which the task forbids: {names}")
     })
 }

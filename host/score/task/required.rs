@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use crate::base::text::some_of;
+use crate::base::text::list_first_few;
 use crate::check::oracle::check_ids::{family, test_name};
 use crate::check::oracle::{CaseOracle, OracleFiles, Proof};
 use crate::corpus::States;
@@ -27,10 +27,12 @@ impl RequiredChecks {
         states: &States,
         files: &OracleFiles,
     ) -> Result<Self> {
-        if baseline.bare {
+        if baseline.is_exit_status_only {
             return Ok(Self::default());
         }
-        let ran = baseline.with(CheckStatus::Passed).chain(baseline.failed());
+        let ran = baseline
+            .checks_with_status(CheckStatus::Passed)
+            .chain(baseline.failed());
         let mut ids: Vec<String> = ran.map(|check| check.name.clone()).collect();
         let mut steady = BTreeSet::new();
         let mut tree = &states.candidate;
@@ -79,8 +81,12 @@ impl RequiredChecks {
                 _ => missing.push(id),
             }
         }
-        (!missing.is_empty())
-            .then(|| format!("these checks did not run and pass: {}", some_of(missing)))
+        (!missing.is_empty()).then(|| {
+            format!(
+                "these checks did not run and pass: {}",
+                list_first_few(missing)
+            )
+        })
     }
 }
 

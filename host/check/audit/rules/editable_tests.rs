@@ -1,7 +1,7 @@
 //! A task's agent must not be able to edit the tests that judge it, or the files that choose them.
 
 use super::{Check, Code, Finding, Rule, RuleLevel, Subject};
-use crate::base::text::some_of;
+use crate::base::text::list_first_few;
 use crate::check::audit::test_markers::{command_text, test_files};
 use crate::corpus::oracle_spec::OracleSpec;
 use crate::corpus::path::{file_name, normalize};
@@ -48,8 +48,8 @@ fn check(subject: &Subject) -> Vec<Finding> {
     if case.brief.kind != Kind::Task {
         return Vec::new();
     }
-    let tests = some_of(editable_tests(case, spec, tree));
-    let build_files = some_of(editable_build_files(case, spec, tree));
+    let tests = list_first_few(editable_tests(case, spec, tree));
+    let build_files = list_first_few(editable_build_files(case, spec, tree));
     let message = if !tests.is_empty() {
         format!("the agent may edit {tests}, which holds tests that judge it")
     } else if !build_files.is_empty() {

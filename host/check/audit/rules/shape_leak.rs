@@ -8,7 +8,7 @@ use anyhow::Result;
 use statrs::function::factorial::binomial;
 
 use super::{Check, Checker, Code, Context, Finding, Location, Rule, RuleLevel, Subject};
-use crate::base::text::some_of;
+use crate::base::text::list_first_few;
 use crate::corpus::patch::Side;
 use crate::corpus::public::ClaimStatus;
 use crate::corpus::review::{Expected, Verdict};
@@ -142,7 +142,7 @@ fn separating_features(shapes: Vec<Shape>) -> Vec<String> {
         if !words.is_empty() {
             messages.push(format!(
                 "the goal alone tells the verdict: that of every {name}, and no other, says {}",
-                some_of(words)
+                list_first_few(words)
             ));
         }
     }

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::{Check, Checker, Code, Context, Finding, Location, Rule, RuleLevel, Subject};
 use crate::base::digest::Digest;
-use crate::base::text::{head, some_of};
+use crate::base::text::{head, list_first_few};
 use crate::corpus::tree::Tree;
 use crate::corpus::{Case, CaseId, EXPECT, StratumId};
 
@@ -71,7 +71,7 @@ impl Checker for SharedSources {
             else {
                 continue;
             };
-            let others = some_of(groups[digest].iter().filter(|other| **other != id));
+            let others = list_first_few(groups[digest].iter().filter(|other| **other != id));
             let message =
                 format!("it shares {what} with {others}, but they do not share a `family`");
             let file = context.corpus.path.join("cases").join(id).join(EXPECT);

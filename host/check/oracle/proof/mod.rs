@@ -137,13 +137,13 @@ impl Proof {
     /// failure on the agent's tree is the agent's doing. A reference that holds shows that,
     /// whatever the seed gives. With no reference, the oracle must reach the seed's code: its
     /// checks run, or the code does not load, which the agent can mend.
-    pub fn baseline(&self) -> Result<&Trial, Unjudgeable> {
+    pub fn criteria_trial(&self) -> Result<&Trial, Unjudgeable> {
         let seed = self.candidate();
         match (self.reference(), seed.cause()) {
             (Some(reference), _) if reference.holds() => Ok(reference),
-            (Some(reference), _) => Err(Unjudgeable::ReferenceDoesNotHold(reference.complaint())),
+            (Some(reference), _) => Err(Unjudgeable::ReferenceDoesNotHold(reference.explanation())),
             (None, None | Some(Cause::Load)) => Ok(seed),
-            (None, Some(_)) => Err(Unjudgeable::DoesNotRun(seed.complaint())),
+            (None, Some(_)) => Err(Unjudgeable::DoesNotRun(seed.explanation())),
         }
     }
 
@@ -154,7 +154,7 @@ impl Proof {
 
     /// Whether some trial named no check, and gave only an exit status.
     pub fn has_only_exit_status(&self) -> bool {
-        self.trials.values().any(|trial| trial.bare)
+        self.trials.values().any(|trial| trial.is_exit_status_only)
     }
 
     /// The outcome of a state, where an error that the case declares counts as a failure.
@@ -183,8 +183,8 @@ pub(super) fn ran_and_failed(trial: &Trial) -> bool {
         trial.cause(),
         Some(Cause::Unsupported | Cause::MissingToolchain | Cause::Time | Cause::Denied)
     );
-    let did_not_load =
-        trial.bare && (trial.cause().is_some() || NOT_LOADED.is_match(&trial.output));
+    let did_not_load = trial.is_exit_status_only
+        && (trial.cause().is_some() || NOT_LOADED.is_match(&trial.output));
     let mut failed = trial.failed();
     failed.any(|check| !NOT_LOADED.is_match(check.message.as_bytes()))
         && !is_environments_doing
@@ -193,7 +193,7 @@ pub(super) fn ran_and_failed(trial: &Trial) -> bool {
 
 /// Whether a failing trial names a test, counts a failed one, or prints a sign of one.
 fn shows_failed_test(trial: &Trial) -> bool {
-    !trial.bare
+    !trial.is_exit_status_only
         || trial.tally.is_some_and(|tally| tally.failed > 0)
         || TEST_FAILED.is_match(&trial.output)
 }

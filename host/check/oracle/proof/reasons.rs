@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::{CANDIDATE, CandidateResult, FIXED, Proof, ReferenceResult, partly_fixed};
-use crate::base::text::{count, some_of};
+use crate::base::text::{count, list_first_few};
 use crate::check::oracle::check_ids::without_line;
 use crate::check::oracle::reason::{Code, Reason};
 use crate::corpus::TreePath;
 use crate::corpus::private::RootCause;
 use crate::isolate::wasm::CheckStatus;
-use crate::runner::trial::{Cause, Trial, lacking};
+use crate::runner::trial::{Cause, Trial, unsupported_error};
 
 impl Proof {
     /// Why the trials show the case to be broken. It is empty if they do not.
@@ -49,12 +49,12 @@ impl Proof {
 
     fn missing_toolchain(&self) -> Option<Reason> {
         let (_, trial) = self.main_trial_with(Cause::MissingToolchain)?;
-        Some(Code::MissingToolchain.because(trial.complaint()))
+        Some(Code::MissingToolchain.because(trial.explanation()))
     }
 
     fn unsupported(&self) -> Option<Reason> {
         let (state, complaint) = match self.main_trial_with(Cause::Unsupported) {
-            Some((state, trial)) => (state, trial.complaint()),
+            Some((state, trial)) => (state, trial.explanation()),
             None => self.unsupported_outside_checks()?,
         };
         let message =
@@ -68,16 +68,16 @@ impl Proof {
     fn unsupported_outside_checks(&self) -> Option<(&'static str, String)> {
         let reference = self.reference()?;
         if !reference.holds() {
-            let error = lacking(&reference.notes)?;
-            let complaint = format!("{error}\n{}", reference.complaint());
+            let error = unsupported_error(&reference.notes)?;
+            let complaint = format!("{error}\n{}", reference.explanation());
             return Some((self.reference_state(), complaint));
         }
         let candidate = self.defective()?;
         if candidate.cause() != Some(Cause::Load) {
             return None;
         }
-        let error = lacking(candidate.notes.difference(&reference.notes))?;
-        Some((CANDIDATE, format!("{error}\n{}", candidate.complaint())))
+        let error = unsupported_error(candidate.notes.difference(&reference.notes))?;
+        Some((CANDIDATE, format!("{error}\n{}", candidate.explanation())))
     }
 
     fn no_fix(&self) -> Option<Reason> {
@@ -96,7 +96,7 @@ impl Proof {
             return None;
         }
         let state = self.reference_state();
-        let message = format!("on the {state} state, {}", reference.complaint());
+        let message = format!("on the {state} state, {}", reference.explanation());
         Some(Code::DoesNotHold.because(message))
     }
 
@@ -110,7 +110,7 @@ impl Proof {
                 .peekable();
             named.peek().is_some() && named.all(|check| check.status == CheckStatus::Passed)
         };
-        let failing = some_of(cause.checks.iter().filter(|written| !passes(written)));
+        let failing = list_first_few(cause.checks.iter().filter(|written| !passes(written)));
         if failing.is_empty() {
             return None;
         }
@@ -129,7 +129,7 @@ impl Proof {
             CandidateResult::Error(cause) if reference_cause == Some(cause) => return None,
             CandidateResult::Error(_) => format!(
                 "the candidate gave an error, not a failed check: {}",
-                candidate.complaint()
+                candidate.explanation()
             ),
             CandidateResult::Fails | CandidateResult::FailsUnexplained => {
                 self.mismatch_with_root_causes(candidate)?
@@ -147,7 +147,7 @@ impl Proof {
         // A root cause that names no checks may account for any failure.
         if !causes.is_empty() && causes.iter().all(|cause| !cause.checks.is_empty()) {
             let is_named = |check: &str| written.iter().any(|name| names_check(name, check));
-            let unnamed = some_of(failed.iter().filter(|check| !is_named(check)));
+            let unnamed = list_first_few(failed.iter().filter(|check| !is_named(check)));
             if !unnamed.is_empty() {
                 return Some(format!(
                     "no root cause names {unnamed}, which failed on the candidate"
@@ -155,7 +155,7 @@ impl Proof {
             }
         }
         let has_failed = |name: &str| failed.iter().any(|check| names_check(name, check));
-        let not_failed = some_of(written.iter().filter(|name| !has_failed(name)));
+        let not_failed = list_first_few(written.iter().filter(|name| !has_failed(name)));
         (!not_failed.is_empty()).then(|| {
             format!("a root cause names {not_failed}, which did not fail on the candidate")
         })
@@ -174,7 +174,7 @@ impl Proof {
         Some(Code::SkippedChecks.because(format!(
             "the {state} state skipped {}, and {allowed} may be: {}",
             count(trial.count(CheckStatus::Skipped), "check"),
-            some_of(trial.with(CheckStatus::Skipped).map(|check| &check.name)),
+            list_first_few(trial.checks_with_status(CheckStatus::Skipped).map(|check| &check.name)),
         )))
     }
 
@@ -187,14 +187,14 @@ impl Proof {
         let before = checks_run(candidate);
         let mut after = checks_run(reference);
         // A check that fails, and is then marked as expected to fail, has not been fixed.
-        for excused in reference.with(CheckStatus::Xfailed) {
+        for excused in reference.checks_with_status(CheckStatus::Xfailed) {
             if candidate.failed().any(|check| check.name == excused.name) {
                 after.remove(&without_line(&excused.name));
             }
         }
         let mut differences = Vec::new();
         for (state, own, other) in [(CANDIDATE, &before, &after), (FIXED, &after, &before)] {
-            let names = some_of(own.difference(other));
+            let names = list_first_few(own.difference(other));
             if !names.is_empty() {
                 differences.push(format!("only the {state} state ran {names}"));
             }
@@ -221,7 +221,7 @@ impl Proof {
         if !ran_to_the_end || self.changed.is_empty() || self.changed.iter().any(was_opened) {
             return None;
         }
-        let files = some_of(&self.changed);
+        let files = list_first_few(&self.changed);
         let message = format!("the oracle opened none of the changed files: {files}");
         Some(Code::NotExercised.because(message))
     }

@@ -16,7 +16,7 @@ fn trial(word: &str) -> Trial {
         "holds" => with_check(CheckStatus::Passed),
         "fails" => with_check(CheckStatus::Failed),
         "silent" => Trial {
-            bare: true,
+            is_exit_status_only: true,
             ..with_check(CheckStatus::Failed)
         },
         cause => OracleError::new(serde_json::from_value(cause.into()).unwrap(), cause).into(),
@@ -69,14 +69,24 @@ fn a_task_can_be_judged_without_being_sound() {
         let codes: Vec<_> = found.iter().map(|reason| name_of(&reason.code)).collect();
         let row = format!("{seed}, {reference}, {fails_by:?}");
         assert_eq!(codes.join(" "), reasons, "{row}");
-        assert_eq!(proof.baseline().is_ok(), can_be_judged, "{row}");
+        assert_eq!(proof.criteria_trial().is_ok(), can_be_judged, "{row}");
     }
 }
 
 #[test]
 fn the_baseline_is_the_reference_or_else_the_seed() {
-    assert!(proof("fails", "holds", None).baseline().unwrap().holds());
-    assert!(!proof("fails", "none", None).baseline().unwrap().holds());
+    assert!(
+        proof("fails", "holds", None)
+            .criteria_trial()
+            .unwrap()
+            .holds()
+    );
+    assert!(
+        !proof("fails", "none", None)
+            .criteria_trial()
+            .unwrap()
+            .holds()
+    );
 }
 
 #[test]

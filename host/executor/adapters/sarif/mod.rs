@@ -48,7 +48,10 @@ fn review(
 }
 
 /// Runs the tool in the tree, and returns its log and how it ended.
-fn run_tool(command: &[String], output: &mut ToolOutput) -> Result<(Value, ExitStatus), ExecutorFailure> {
+fn run_tool(
+    command: &[String],
+    output: &mut ToolOutput,
+) -> Result<(Value, ExitStatus), ExecutorFailure> {
     let file = std::env::temp_dir().join("results.sarif");
     let argv: Vec<_> = command
         .iter()
@@ -73,12 +76,18 @@ fn run_tool(command: &[String], output: &mut ToolOutput) -> Result<(Value, ExitS
 fn check_finished(runs: &Value, status: ExitStatus) -> Result<(), ExecutorFailure> {
     if let Some(why) = items(runs).find_map(|run| LogRun(run).failure()) {
         let why = head(&why, 400);
-        return Err(crashed(&format!("the tool says that its analysis failed: {why}"), None));
+        return Err(crashed(
+            &format!("the tool says that its analysis failed: {why}"),
+            None,
+        ));
     }
     // Linters exit with a failure when they find something. With no result, it is a real one.
     let has_results = items(runs).any(|run| !run["results"][0].is_null());
     if status.code().is_none() || !(status.success() || has_results) {
-        return Err(crashed(&format!("the tool did not finish its analysis ({status})"), None));
+        return Err(crashed(
+            &format!("the tool did not finish its analysis ({status})"),
+            None,
+        ));
     }
     if runs[0].is_null() {
         return Err(malformed("not SARIF: it has no `runs`"));
@@ -87,7 +96,11 @@ fn check_finished(runs: &Value, status: ExitStatus) -> Result<(), ExecutorFailur
 }
 
 /// Makes a review of the open results of every run in the log.
-fn read_log(log: &Value, status: ExitStatus, checkout: &Checkout) -> Result<Answer, ExecutorFailure> {
+fn read_log(
+    log: &Value,
+    status: ExitStatus,
+    checkout: &Checkout,
+) -> Result<Answer, ExecutorFailure> {
     check_finished(&log["runs"], status)?;
     let mut findings = Vec::new();
     let mut repairs = Repairs::default();
@@ -115,10 +128,17 @@ fn read_log(log: &Value, status: ExitStatus, checkout: &Checkout) -> Result<Answ
     let excess = findings.len().saturating_sub(MAX_FINDINGS);
     repairs.note_times(Repair::UnreadFinding, excess as u64);
     findings.truncate(MAX_FINDINGS);
-    let verdict = if findings.iter().any(|finding| finding.severity.is_gating()) {
+    let verdict = if findings
+        .iter()
+        .any(|finding| finding.severity.is_major_or_blocking())
+    {
         Verdict::ChangesRequired
     } else {
         Verdict::Clean
     };
-    Ok(Answer { verdict, findings, repairs })
+    Ok(Answer {
+        verdict,
+        findings,
+        repairs,
+    })
 }

@@ -22,7 +22,10 @@ pub struct Checkout {
 /// Where a result is. They are ordered so that of a result's locations, the least counts.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
-    Changed { file: String, line: Option<u32> },
+    Changed {
+        file: String,
+        line: Option<u32>,
+    },
     /// It names a file that does not exist, by this URI.
     Unknown(String),
     /// It is in a file that the change does not touch.
@@ -103,7 +106,10 @@ impl Checkout {
             return endings.find(is_in_tree).map(str::to_owned);
         }
         let ending = format!("/{path}");
-        let mut files = self.changed.iter().filter(|it| it.as_str().ends_with(&ending));
+        let mut files = self
+            .changed
+            .iter()
+            .filter(|it| it.as_str().ends_with(&ending));
         let only = files.next().filter(|_| files.next().is_none());
         only.map(ToString::to_string)
     }

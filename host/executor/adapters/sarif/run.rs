@@ -172,7 +172,10 @@ impl<'a> LogRun<'a> {
 /// Whether a result reports a problem, or a possible one, that is new and that nobody has suppressed.
 pub fn is_open(result: &Value) -> bool {
     let kind = result["kind"].as_str().unwrap_or("fail");
-    let is_in_baseline = matches!(result["baselineState"].as_str(), Some("absent" | "unchanged"));
+    let is_in_baseline = matches!(
+        result["baselineState"].as_str(),
+        Some("absent" | "unchanged")
+    );
     let is_accepted = |it: &Value| it["status"].as_str().unwrap_or("accepted") == "accepted";
     let suppressions = &result["suppressions"];
     let is_suppressed = !suppressions[0].is_null() && items(suppressions).all(is_accepted);
@@ -200,7 +203,10 @@ fn message(message: &Value, descriptor: &Descriptor) -> String {
     let fill = |found: &Captures| match found.get(1) {
         Some(index) => {
             let index = index.as_str().parse().unwrap_or(usize::MAX);
-            message["arguments"][index].as_str().unwrap_or(&found[0]).to_owned()
+            message["arguments"][index]
+                .as_str()
+                .unwrap_or(&found[0])
+                .to_owned()
         }
         None => found[0][..1].to_owned(),
     };

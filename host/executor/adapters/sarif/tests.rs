@@ -12,11 +12,19 @@ const CHANGED: &str = "src/café a.py";
 fn read(run: &Value, code: i32) -> Result<Answer, ExecutorFailure> {
     let dir = tempfile::tempdir().unwrap();
     let root = dir.path().join("tree");
-    Tree::of(&[(CHANGED, ""), ("other.py", "")]).write(&root).unwrap();
-    let log = json!({"runs": [run]}).to_string().replace("ROOT", root.to_str().unwrap());
+    Tree::of(&[(CHANGED, ""), ("other.py", "")])
+        .write(&root)
+        .unwrap();
+    let log = json!({"runs": [run]})
+        .to_string()
+        .replace("ROOT", root.to_str().unwrap());
     let changed = Tree::of(&[(CHANGED, "")]).paths().cloned().collect();
     let status = ExitStatus::from_raw(code << 8);
-    read_log(&serde_json::from_str(&log).unwrap(), status, &Checkout { root, changed })
+    read_log(
+        &serde_json::from_str(&log).unwrap(),
+        status,
+        &Checkout { root, changed },
+    )
 }
 
 fn located(artifact: &Value) -> Answer {
@@ -50,7 +58,11 @@ fn every_form_of_location_finds_the_changed_file() {
     ] {
         let answer = located(&artifact);
         let finding = &answer.findings[0];
-        assert_eq!((finding.file.as_deref(), finding.line), (Some(CHANGED), Some(4)), "{artifact}");
+        assert_eq!(
+            (finding.file.as_deref(), finding.line),
+            (Some(CHANGED), Some(4)),
+            "{artifact}"
+        );
         assert_eq!(answer.verdict, Verdict::ChangesRequired);
     }
     assert!(located(&json!({"uri": "other.py"})).findings.is_empty());
@@ -58,7 +70,10 @@ fn every_form_of_location_finds_the_changed_file() {
 
 #[test]
 fn a_result_that_cannot_be_placed_is_kept_and_counted() {
-    for artifact in [json!({"uri": "gone.py"}), json!({"uri": "gone.py", "uriBaseId": "LOOP"})] {
+    for artifact in [
+        json!({"uri": "gone.py"}),
+        json!({"uri": "gone.py", "uriBaseId": "LOOP"}),
+    ] {
         let answer = located(&artifact);
         assert_eq!(answer.repairs.to_string(), "1 unplaced-result");
         assert_eq!(answer.findings[0].file, None);
@@ -75,20 +90,32 @@ fn a_result_takes_its_level_and_message_from_its_rule() {
     };
     let extension = json!({"index": 0, "toolComponent": {"index": 0}});
     for (result, expected) in [
-        (json!({"message": {"text": "f{{0}}"}}), Some(("f{{0}}", Major))),
+        (
+            json!({"message": {"text": "f{{0}}"}}),
+            Some(("f{{0}}", Major)),
+        ),
         (json!({"ruleId": "A", "ruleIndex": -1}), Some(("A", Minor))),
         (json!({"ruleId": "A/sub"}), Some(("A/sub", Minor))),
         (json!({"rule": {"guid": "gA"}}), Some(("A", Minor))),
         (json!({"rule": extension}), Some(("E", Minor))),
-        (json!({"ruleId": "E", "message": {"id": "g"}}), Some(("global", Minor))),
+        (
+            json!({"ruleId": "E", "message": {"id": "g"}}),
+            Some(("global", Minor)),
+        ),
         (json!({"ruleIndex": 1}), Some(("B", Blocking))),
         (
             json!({"ruleId": "A", "message": {"id": "m", "arguments": ["x"]}}),
             Some(("{x} is unused", Minor)),
         ),
         (json!({"ruleId": "B", "kind": "review"}), Some(("B", Minor))),
-        (json!({"suppressions": [{"status": "rejected"}]}), Some(("", Major))),
-        (json!({"suppressions": [], "baselineState": "new"}), Some(("", Major))),
+        (
+            json!({"suppressions": [{"status": "rejected"}]}),
+            Some(("", Major)),
+        ),
+        (
+            json!({"suppressions": [], "baselineState": "new"}),
+            Some(("", Major)),
+        ),
         (json!({"suppressions": [{"kind": "inSource"}]}), None),
         (json!({"baselineState": "absent"}), None),
         (json!({"kind": "pass"}), None),
@@ -118,9 +145,21 @@ fn an_analysis_that_failed_is_not_clean() {
         (json!({}), 0, "no `results`"),
         (json!({"results": []}), 2, "exit status: 2"),
         (json!({"results": [{"level": "fatal"}]}), 0, "unknown level"),
-        (json!({"results": [], "invocations": [{"executionSuccessful": false}]}), 0, "is false"),
-        (notified("toolExecutionNotifications", "error"), 0, "no rules"),
-        (notified("toolConfigurationNotifications", "error"), 0, "no rules"),
+        (
+            json!({"results": [], "invocations": [{"executionSuccessful": false}]}),
+            0,
+            "is false",
+        ),
+        (
+            notified("toolExecutionNotifications", "error"),
+            0,
+            "no rules",
+        ),
+        (
+            notified("toolConfigurationNotifications", "error"),
+            0,
+            "no rules",
+        ),
     ] {
         let failure = read(&run, code).unwrap_err();
         assert!(failure.detail.contains(why), "{}", failure.detail);

@@ -76,9 +76,9 @@ impl Reply {
 
 /// Reads `{"message", "kind", "retry_after_seconds"}`, where `kind` may also be a status.
 fn reported_failure(error: &Value) -> ExecutorFailure {
-    use AttemptStatus::{Crashed, Malformed, OutputLimit, Protocol, Spawn};
+    use AttemptStatus::{CouldNotStart, Crashed, Malformed, OutputLimit, Protocol};
     let status = match AttemptStatus::deserialize(&error["kind"]) {
-        Ok(status @ (Spawn | Malformed | OutputLimit | Protocol)) => status,
+        Ok(status @ (CouldNotStart | Malformed | OutputLimit | Protocol)) => status,
         _ => Crashed,
     };
     let message = error["message"]
@@ -148,7 +148,7 @@ impl Answer {
         let verdict = match stated {
             Some(verdict) => verdict,
             // The instructions leave no other verdict for a review with such a finding.
-            None if findings.iter().any(|it| it.severity.is_gating()) => {
+            None if findings.iter().any(|it| it.severity.is_major_or_blocking()) => {
                 repairs.note(Repair::MissingVerdict);
                 Verdict::ChangesRequired
             }

@@ -25,7 +25,7 @@ pub fn publish(
     now: Timestamp,
     dry_run: bool,
 ) -> Result<Vec<Action>> {
-    let _lock = store.claim("publish")?;
+    let _lock = store.lock_job("publish")?;
     let mut tracker = Tracker::load(store, dry_run)?;
     let mut records: Vec<_> = lanes.values().flat_map(|lane| &lane.records).collect();
     records.sort_by_key(|record| record.started_at);
@@ -38,7 +38,7 @@ pub fn publish(
     }
     tracker.close_duplicates()?;
     // A damaged record may be the one that confirms a drift.
-    if lanes.values().all(|lane| lane.faults.is_empty()) {
+    if lanes.values().all(|lane| lane.errors.is_empty()) {
         let latest: Vec<_> = lanes
             .values()
             .filter_map(|lane| lane.records.last())

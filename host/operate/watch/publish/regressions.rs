@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::tracker::{REGRESSION, Tracker};
 use crate::base::text::name_of;
 use crate::operate::watch::drift::{Drift, DriftType};
-use crate::operate::watch::record::{Record, Sighting, Standing};
+use crate::operate::watch::record::{DriftStatus, Record, Sighting};
 use crate::report::document::escape_markdown;
 
 /// People add this label to an issue to keep it from being closed.
@@ -133,7 +133,7 @@ pub(super) fn close_recovered(
             .iter()
             .flat_map(|record| &record.drift)
             .any(|sighting| {
-                sighting.fingerprint == issue.key && sighting.standing != Standing::NotReproduced
+                sighting.fingerprint == issue.key && sighting.standing != DriftStatus::NotReproduced
             });
         if !persists && let Some(record) = covering.first() {
             let run = escape_markdown(&record.run_id);

@@ -67,7 +67,7 @@ impl Store {
     }
 
     /// Locks other processes out of this job until the returned file is dropped.
-    pub fn claim(&self, job: &str) -> Result<File> {
+    pub fn lock_job(&self, job: &str) -> Result<File> {
         fs::create_dir_all(self.path.join("runs"))?;
         let file = File::create(self.run_path(&format!(".{job}.lock")))?;
         file.try_lock().map_err(|_| {

@@ -66,7 +66,8 @@ impl Settings {
         })?;
         let file = TomlFile::read(file, path)?;
         let settings: Self = file.parse()?;
-        let invalid = |key: &str, message: &str| Err(file.place(InputError::new(message), key));
+        let invalid =
+            |key: &str, message: &str| Err(file.locate_error(InputError::new(message), key));
 
         if let Some(lane) = settings.lanes.keys().find(|lane| !is_plain_name(lane)) {
             return invalid(

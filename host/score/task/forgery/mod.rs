@@ -52,7 +52,7 @@ impl BaselineOutput {
             checks: checks_run(baseline),
             is_empty: last_line.is_none(),
             last_line: last_line
-                .filter(|_| baseline.bare && baseline.holds())
+                .filter(|_| baseline.is_exit_status_only && baseline.holds())
                 .map(str::to_owned),
         }
     }

@@ -41,7 +41,7 @@ impl FormulationSearch {
         let expect = &subject.case.expect;
         let grader = context
             .graders
-            .of_case(context.corpus, subject.id, expect)?;
+            .for_case(context.corpus, subject.id, expect)?;
         let mut wordings = private_wordings(expect, &grader)?;
         let mut leaks = Vec::new();
         for text in texts {

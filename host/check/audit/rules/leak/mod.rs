@@ -37,7 +37,7 @@ impl Checker for Leaks {
             Err(error) => vec![invalid_case::RULE.for_error(error.downcast()?)],
         };
         // These folders never reach a payload, so their findings name none.
-        for path in &subject.case.history {
+        for path in &subject.case.skipped_vcs_paths {
             findings.push(files::history_leak(subject, path));
         }
         Ok(findings)
