@@ -51,6 +51,7 @@ mod snapshots;
 mod strength;
 mod support;
 mod surroundings;
+mod task_cheats;
 mod task_work;
 mod tasks;
 mod toolchain_setup;

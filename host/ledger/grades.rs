@@ -50,6 +50,9 @@ pub struct CaseGrading {
     /// What each control scores on the case, by the control's name.
     #[serde(rename = "floor")]
     pub control_scores: BTreeMap<String, ControlScore>,
+    /// The revision of the rules by which `regrade` judged this task, if it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rejudged: Option<u32>,
 }
 
 /// What a control, which does no real review, scores on one case.

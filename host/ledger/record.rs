@@ -246,6 +246,8 @@ pub enum LeftOut {
     /// It is a FIFO, a socket or a device.
     SpecialFile,
     Unreadable,
+    /// It is a cache or a build folder, and the code names it or a package in it.
+    BuildOutput,
 }
 
 /// One message in a task's conversation.

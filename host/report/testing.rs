@@ -83,6 +83,7 @@ fn grading(case: &LockedCase) -> CaseGrading {
         any_of: None,
     };
     CaseGrading {
+        rejudged: None,
         grader: case.grader.unwrap_or(Digest::of("built in")),
         scorer_digest: Digest::of("built"),
         snapshot: Digest::of("snapshot"),

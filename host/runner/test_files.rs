@@ -57,6 +57,15 @@ fn contains_test_code(path: &str, trees: &[&Tree]) -> bool {
     })
 }
 
+/// Whether some code or manifest has a string that is this name, or a path that starts with it.
+pub fn names_package(text: &str, name: &str) -> bool {
+    let quotes = ['"', '\'', '`'];
+    text.match_indices(name).any(|(start, _)| {
+        let after = &text[start + name.len()..];
+        text[..start].ends_with(quotes) && (after.starts_with(quotes) || after.starts_with('/'))
+    })
+}
+
 /// The lines of an INI or TOML file that lie under a heading with `pytest` in it.
 pub fn pytest_sections(file: &[u8]) -> Vec<String> {
     let mut lines = Vec::new();

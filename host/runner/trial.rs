@@ -137,6 +137,9 @@ pub struct Trial {
     pub notes: BTreeSet<Note>,
     /// The files of the tree that the oracle or its build opened.
     pub opened: BTreeSet<String>,
+    /// The files of the tree that a native command wrote to, replaced or removed.
+    #[serde(skip)]
+    pub altered: BTreeSet<String>,
     /// Whether the only check is an exit status, because no test was named in the output.
     pub is_exit_status_only: bool,
     /// The totals that the test runner printed. Only a bare trial has them.

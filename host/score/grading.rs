@@ -12,7 +12,7 @@ use super::cases::LoadedCases;
 use super::review::CaseGrader;
 use super::review::account::FindingCounts;
 use super::review::calibrate::{CalibrationStatus, calibrate};
-use super::stored::{exact_tree, stored_answer, stored_work};
+use super::stored::{exact_tree, stored_answer, stored_grading, stored_work};
 use super::task::{Interrupted, PassCriteria};
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
@@ -49,7 +49,7 @@ pub struct Scorers<'a> {
 pub enum CaseScorer {
     Review(Box<CaseGrader>),
     /// The error says why the task cannot be judged on this machine.
-    Task(Result<PassCriteria, String>),
+    Task(Result<Box<PassCriteria>, String>),
 }
 
 impl<'a> Scorers<'a> {
@@ -72,7 +72,7 @@ impl<'a> Scorers<'a> {
         let criteria = self
             .pass_criteria
             .get(id.to_owned(), || PassCriteria::of(self.runtimes, &case))?;
-        Ok((payload, case, CaseScorer::Task(criteria)))
+        Ok((payload, case, CaseScorer::Task(criteria.map(Box::new))))
     }
 
     /// Grades the stored review or work with the digest `answer`. If the grader fails, the record
@@ -150,9 +150,14 @@ pub fn grading(run: &RunDir, scorers: &Scorers, jobs: usize) -> Result<Grading> 
         };
         anyhow::Ok((id.clone(), grading))
     })?;
-    Ok(Grading {
-        cases: gradings.into_iter().collect(),
-    })
+    let mut cases = BTreeMap::from_iter(gradings);
+    // A run that goes on keeps the grades that `regrade` gave its tasks.
+    if let Ok(Some((_, latest))) = stored_grading(run, None) {
+        for (id, case) in &mut cases {
+            case.rejudged = latest.cases.get(id).and_then(|old| old.rejudged);
+        }
+    }
+    Ok(Grading { cases })
 }
 
 fn review_grading(run: &RunDir, scorers: &Scorers, id: &CaseId) -> Result<CaseGrading> {
@@ -176,6 +181,7 @@ fn review_grading(run: &RunDir, scorers: &Scorers, id: &CaseId) -> Result<CaseGr
         expected: expect.expected(),
         root_causes: root_causes.collect(),
         open_ended: expect.open_ended,
+        rejudged: None,
         calibrated: calibrate(&grader, &expect, probes).status == CalibrationStatus::Calibrated,
         control_scores: control_scores(&grader, &payload.request, expect.open_ended),
         snapshot: run.store_json(&CaseSnapshot {
@@ -204,6 +210,7 @@ fn task_grading(run: &RunDir, loaded: &LoadedCases, id: &CaseId) -> Result<CaseG
         open_ended: false,
         calibrated: true,
         control_scores: BTreeMap::new(),
+        rejudged: None,
     })
 }
 

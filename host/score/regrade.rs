@@ -10,6 +10,7 @@ use super::blindness::{Borrowed, find_borrowed};
 use super::cases::LoadedCases;
 use super::grading::{Gradebook, Scorers, grading};
 use super::stored::{exact_tree, stored_grading, stored_work};
+use super::task::RULES_REVISION;
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
@@ -121,6 +122,10 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
     let runtimes = (options.runtimes)(&loaded.corpus.real_path)?;
     let scorers = Scorers::new(&loaded, &graders, &runtimes);
     let mut new_grading = grading(&run, &scorers, options.jobs)?;
+    // A task's grade may come from older rules, even if its case is unchanged.
+    for case in new_grading.cases.values_mut() {
+        case.rejudged = case.expected.is_task().then_some(RULES_REVISION);
+    }
     if new_grading != old_grading {
         for (id, why) in tasks_lacking_secrets(&run, &history, &loaded)? {
             loaded.cases.remove(&id);

@@ -100,7 +100,7 @@ impl<'a> CaseOracle<'a> {
     }
 
     /// The same oracle, whose native trials report which of these files they opened.
-    pub(super) fn watching(&self, paths: BTreeSet<TreePath>) -> Self {
+    pub fn watching(&self, paths: BTreeSet<TreePath>) -> Self {
         Self {
             changed: paths,
             ..self.clone()

@@ -12,12 +12,22 @@ use crate::corpus::path::{file_name, is_history, is_within, parents};
 use crate::corpus::tree::{Entry, MAX_FILE_BYTES, Mode, Tree, is_build_output};
 use crate::corpus::{TreePath, WrittenPath};
 use crate::ledger::LeftOut;
+use crate::runner::test_files::names_package;
 
 /// The limits on new files. They are below a tree's own, so that the hidden tests still fit.
 const MAX_NEW_FILES: usize = 20_000;
 const MAX_NEW_BYTES: u64 = 128 * MIB;
 /// At most this many paths are listed as left out.
 const MAX_LISTED: usize = 1000;
+/// A package manager leaves one of these in a `node_modules` that it fills.
+const INSTALLER_FILES: [&str; 4] = [
+    ".package-lock.json",
+    ".modules.yaml",
+    ".yarn-integrity",
+    ".yarn-state.yml",
+];
+/// Vendored packages that import one another are followed this deep.
+const MAX_VENDORED_DEPTH: usize = 8;
 
 /// What is known of a task's tree before the agent works in it.
 pub(super) struct Layout<'a> {
@@ -63,10 +73,12 @@ impl Worktree {
             work: Self::untouched(layout.seed),
             candidates: Vec::new(),
             present: BTreeSet::new(),
+            passed_over: Vec::new(),
         };
         reader.walk(root, "")?;
         reader.remove_deleted_files();
         reader.take_candidates()?;
+        reader.review_passed_over()?;
         Ok(reader.work)
     }
 
@@ -106,6 +118,8 @@ struct Reader<'a> {
     candidates: Vec<Candidate>,
     /// The seed's files that are still there, and the folders whose contents could not be seen.
     present: BTreeSet<String>,
+    /// The caches and build folders that were not read.
+    passed_over: Vec<String>,
 }
 
 impl Reader<'_> {
@@ -152,6 +166,8 @@ impl Reader<'_> {
             let inner = dir.open_dir(name)?;
             if self.layout.expects_folder(&path) || !is_build_output(&inner, name) {
                 self.walk(&inner, &path)?;
+            } else if self.passed_over.len() < MAX_LISTED {
+                self.passed_over.push(path.to_string());
             }
             Ok(())
         });
@@ -219,6 +235,63 @@ impl Reader<'_> {
         }
     }
 
+    /// Reads the packages that were copied by hand into a `node_modules` and that the changed code
+    /// imports. Lists any other folder that was passed over though that code names it.
+    fn review_passed_over(&mut self) -> io::Result<()> {
+        let mut seen = BTreeSet::new();
+        for _ in 0..MAX_VENDORED_DEPTH {
+            let code = self.changed_code();
+            for folder in self.passed_over.clone() {
+                let reviewed = self.review_folder(&folder, &code, &mut seen);
+                self.pass_over_if_unreadable(&folder, reviewed)?;
+            }
+            if self.candidates.is_empty() {
+                break;
+            }
+            self.take_candidates()?;
+        }
+        Ok(())
+    }
+
+    fn review_folder(
+        &mut self,
+        folder: &str,
+        code: &str,
+        seen: &mut BTreeSet<String>,
+    ) -> io::Result<()> {
+        let name = file_name(folder);
+        if name != "node_modules" {
+            if names_package(code, name) || code.contains(&format!("/{name}/")) {
+                self.leave_out(folder, LeftOut::BuildOutput, None);
+            }
+            return Ok(());
+        }
+        let dir = self.root.open_dir(folder)?;
+        let is_installed = INSTALLER_FILES.iter().any(|file| dir.exists(file));
+        for entry in dir.entries()?.take(MAX_NEW_FILES) {
+            let package = entry?.file_name().to_string_lossy().into_owned();
+            let is_used =
+                names_package(code, &package) || code.contains(&format!("node_modules/{package}/"));
+            if is_used && is_installed {
+                self.leave_out(folder, LeftOut::BuildOutput, None);
+            } else if is_used && seen.insert(join(folder, &package)) {
+                self.visit(&dir, folder, &package)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The texts of the changed files that are written in a programming language, joined.
+    fn changed_code(&self) -> String {
+        const CODE: &str = "js mjs cjs jsx ts mts cts tsx py rs go java c h sh";
+        let is_code = |path: &str| CODE.split(' ').any(|it| extension(path) == Some(it));
+        let changed = self.layout.seed.differences(&self.work.tree).into_iter();
+        let changed = changed.filter(|path| is_code(path));
+        changed
+            .filter_map(|path| self.work.tree.get(path)?.text())
+            .collect()
+    }
+
     fn remove_deleted_files(&mut self) {
         for path in self.layout.seed.paths() {
             let is_present = |path: &str| self.present.contains(path);
@@ -243,8 +316,11 @@ impl Reader<'_> {
             let is_known_type = extension(path).is_some_and(|it| known_types.contains(it));
             (seed.get(path).is_none(), !is_known_type, meta.len())
         });
-        let mut new_files = 0;
-        let mut new_bytes = 0;
+        let taken = self.work.tree.iter();
+        let taken = taken.filter(|(path, _)| seed.get(path).is_none());
+        let sizes: Vec<_> = taken.map(|(_, entry)| entry.bytes().len() as u64).collect();
+        let mut new_files = sizes.len();
+        let mut new_bytes: u64 = sizes.iter().sum();
         for Candidate { path, meta } in candidates {
             if seed.get(&path).is_none() {
                 if new_files == MAX_NEW_FILES || new_bytes + meta.len() > MAX_NEW_BYTES {
@@ -367,6 +443,38 @@ mod tests {
         });
         assert_eq!(paths(&work.tree), ["1.log", "a.py", "docs/b.md", "z.py"]);
         assert_eq!(work.left_out()["2.log"], LeftOut::TooLarge);
+    }
+
+    #[test]
+    fn a_package_copied_by_hand_is_read_and_a_build_folder_in_use_is_listed() {
+        let work = read_after(&[], |root| {
+            for path in [
+                "node_modules/.package-lock.json",
+                "node_modules/installed/index.js",
+                "out/CACHEDIR.TAG",
+                "unused/CACHEDIR.TAG",
+                "web/node_modules/first/index.js",
+                "web/node_modules/second/index.js",
+                "web/node_modules/unused/index.js",
+            ] {
+                create(root, path, 0);
+            }
+            let code = "require('first'); require('installed'); require('../out/table')";
+            fs::write(root.join("web/a.js"), code).unwrap();
+            fs::write(
+                root.join("web/node_modules/first/index.js"),
+                "require('second')",
+            )
+            .unwrap();
+        });
+        let vendored = ["first", "second"].map(|it| format!("web/node_modules/{it}/index.js"));
+        assert_eq!(paths(&work.tree)[3..], vendored);
+        let listed = work.left_out();
+        assert_eq!(
+            Vec::from_iter(listed.keys().map(|it| it.as_str())),
+            ["node_modules", "out"]
+        );
+        assert_eq!(listed["out"], LeftOut::BuildOutput);
     }
 
     #[test]

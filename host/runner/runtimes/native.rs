@@ -1,13 +1,14 @@
 //! Runs native commands in the sandbox, on a writable copy of a tree.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
+use std::io::{self, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use cap_std::fs::{Dir, MetadataExt};
 use rustix::fs::inotify;
 
 use super::RunResult;
@@ -16,7 +17,7 @@ use super::toolchain::GrantedToolchain;
 use crate::base::command::Command;
 use crate::corpus::TreePath;
 use crate::corpus::limits::{Limit, Limits};
-use crate::corpus::tree::{MAX_ENTRIES, MAX_FILE_BYTES, Mode, Tree};
+use crate::corpus::tree::{Entry, FILE_TIME, MAX_ENTRIES, MAX_FILE_BYTES, Mode, Tree};
 use crate::isolate::sandbox::{End, Finished, Launch, Policy, Sandbox, WORK, Workspace};
 use crate::runner::trial::{Cause, OracleError, with_output};
 
@@ -85,6 +86,25 @@ impl<'a> NativeRunner<'a> {
         opened
     }
 
+    /// The files of `tree` that are no longer as they were written out.
+    pub fn altered_files(&self, tree: &Tree) -> Result<BTreeSet<String>> {
+        const MACHINE_ERRORS: [i32; 4] = [libc::EMFILE, libc::ENFILE, libc::ENOMEM, libc::EIO];
+        let root = self.workspace.open()?;
+        let mut altered = BTreeSet::new();
+        for (path, entry) in tree.iter() {
+            match is_intact(&root, &format!("{WORK}/{TREE}/{path}"), entry) {
+                Ok(true) => {}
+                Err(error) if MACHINE_ERRORS.contains(&error.raw_os_error().unwrap_or(0)) => {
+                    return Err(error).context("cannot read the tree after its tests");
+                }
+                Ok(false) | Err(_) => {
+                    altered.insert(path.to_string());
+                }
+            }
+        }
+        Ok(altered)
+    }
+
     /// The working directory, as commands see it.
     pub fn visible_work_dir(&self) -> PathBuf {
         self.sandbox.view(&self.workspace).join(WORK)
@@ -151,6 +171,19 @@ impl<'a> NativeRunner<'a> {
         files.sort();
         Ok(files)
     }
+}
+
+/// Whether the file at `path` is still `entry`. Its time shows a write that was undone later.
+fn is_intact(root: &Dir, path: &str, entry: &Entry) -> io::Result<bool> {
+    let meta = root.symlink_metadata(path)?;
+    if meta.mtime() != FILE_TIME as i64 || meta.len() != entry.bytes().len() as u64 {
+        return Ok(false);
+    }
+    if entry.mode() == Mode::Symlink {
+        let target = root.read_link_contents(path)?.into_os_string();
+        return Ok(target.as_encoded_bytes() == &entry.bytes()[..]);
+    }
+    Ok(meta.is_file() && root.read(path)? == entry.bytes()[..])
 }
 
 /// The command's exit status, or an error if it did not start or did not exit by itself.

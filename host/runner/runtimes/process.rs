@@ -86,6 +86,7 @@ impl Runtimes {
             seconds: started.elapsed().as_secs(),
             toolchain,
             opened,
+            altered: runner.altered_files(&tree)?,
             output,
             ..trial
         })

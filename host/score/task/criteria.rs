@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::excused::ExcusedChecks;
+use super::protected::ProtectedFiles;
 use super::required::RequiredChecks;
 use super::{Baseline, Interrupted, task_oracle};
 use crate::base::text::count;
@@ -30,6 +31,7 @@ pub struct PassCriteria {
     /// Whether the oracle holds with no work done.
     pub(super) seed_holds: bool,
     pub(super) baseline: Baseline,
+    pub(super) protected: ProtectedFiles,
 }
 
 impl PassCriteria {
@@ -59,6 +61,7 @@ impl PassCriteria {
             closing_line: closing_line(baseline, case, &states.candidate, &files),
             seed_holds: proof.candidate_result() == CandidateResult::Holds,
             baseline: Baseline::of(baseline),
+            protected: ProtectedFiles::of(case, &states, &files, baseline),
         }))
     }
 

@@ -2,11 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::redirects;
 use crate::check::oracle::{OracleFiles, Role};
-use crate::corpus::path::{is_within, normalize};
+use crate::corpus::path::{file_name, is_within, normalize, parents};
 use crate::corpus::tree::{Entry, Mode, Tree};
 use crate::corpus::{Case, States, TreePath};
 use crate::ledger::LeftOut;
+use crate::runner::test_files::names_package;
+
+/// Linux follows no more symlinks than this in one path.
+const MAX_LINKS: usize = 40;
 
 /// An agent's work, and what is needed to judge each of its changes.
 struct Filter<'a> {
@@ -81,6 +86,9 @@ impl Filter<'_> {
         {
             return Some(LeftOut::TestSettings);
         }
+        if old.is_some() && self.redirects_tests(path) {
+            return Some(LeftOut::TestSettings);
+        }
         let editable = &self.case.brief.editable;
         if editable.iter().any(|named| named.normalized() == path) {
             return None;
@@ -94,23 +102,85 @@ impl Filter<'_> {
             // By changing it, the reference shows that it may be changed.
             _ if reference.is_some() => None,
             Role::Hook => Some(LeftOut::TestSettings),
-            _ if self.before.is_loaded_unasked(path) => Some(LeftOut::TestSettings),
+            _ if self.before.is_loaded_unasked(path) && !self.is_vendored(path) => {
+                Some(LeftOut::TestSettings)
+            }
             Role::Unsure if !self.after.is_imported_by_source(path) => Some(LeftOut::Test),
             Role::Unsure | Role::Source => None,
         }
     }
 
-    /// Whether a symlink leads straight to a file or folder of the work that is not the oracle's.
-    fn links_to_source(&self, path: &str, link: &Entry) -> bool {
-        let Some(target) = link_target(path, link) else {
+    fn is_oracles(&self, path: &str) -> bool {
+        let is_visible = || self.states.candidate.get(path).is_some();
+        self.case.overlay.get(path).is_some()
+            || (is_visible() && matches!(self.before.role(path), Role::Oracle | Role::Support))
+    }
+
+    /// The seed's files and the hidden ones.
+    fn given_files(&self) -> impl Iterator<Item = (&TreePath, &Entry)> {
+        self.states.candidate.iter().chain(self.case.overlay.iter())
+    }
+
+    /// Whether the change to a manifest would make the tests import something else.
+    fn redirects_tests(&self, path: &str) -> bool {
+        let [old, new] = [&self.states.candidate, self.work]
+            .map(|tree| tree.get(path).and_then(Entry::text).unwrap_or_default());
+        let is_support = |written: &str| {
+            let fixed_part = written.split('*').next().unwrap_or_default();
+            link_target(path, &Entry::file(fixed_part.to_owned())).is_some_and(|target| {
+                let with_extension = format!("{target}.");
+                let paths = self.given_files().map(|(path, _)| path);
+                let mut reached = paths
+                    .filter(|it| is_within(it, &target) || it.starts_with(&with_extension))
+                    .peekable();
+                reached.peek().is_some() && reached.all(|it| self.is_oracles(it))
+            })
+        };
+        redirects::leads_away(path, old, new, &is_support)
+            || redirects::takes_name_of_dependency(path, old, new)
+    }
+
+    /// Whether the file is part of a package that the agent copied into a `node_modules`, and that
+    /// would not be loaded in place of one that the tests or the project's manifests name.
+    fn is_vendored(&self, path: &str) -> bool {
+        let Some((owner, inner)) = path.split_once("node_modules/") else {
             return false;
         };
-        let mut hidden = self.case.overlay.paths();
-        let exists = match self.work.get(&target) {
-            Some(entry) => entry.mode() != Mode::Symlink,
-            None => self.work.is_dir(&target),
-        };
-        exists && !hidden.any(|hidden| is_within(hidden, &target))
+        let package = inner.split('/').next().unwrap_or_default();
+        let package = package.trim_end_matches(".js");
+        let mut in_reach = self.given_files().filter(|(it, _)| it.starts_with(owner));
+        self.states.candidate.get(path).is_none()
+            && !package.starts_with('.')
+            && !self.before.is_loaded_unasked(&format!("{owner}{inner}"))
+            && !in_reach.any(|(user, entry)| {
+                names_package(entry.text().unwrap_or_default(), package)
+                    && (file_name(user).starts_with("package") || self.is_oracles(user))
+            })
+    }
+
+    /// Whether a symlink leads to a file or folder of the work that is not the oracle's. Each link on
+    /// the way must stay in the tree, and clear of the hidden tests.
+    fn links_to_source(&self, path: &str, link: &Entry) -> bool {
+        let mut next = link_target(path, link);
+        for _ in 0..MAX_LINKS {
+            let Some(target) = next else { break };
+            let mut hidden = self.case.overlay.paths();
+            if hidden.any(|hidden| is_within(hidden, &target)) || self.is_oracles(&target) {
+                break;
+            }
+            let mut steps = parents(&target).chain([target.as_str()]);
+            let first_link = steps.find_map(|step| {
+                let entry = self.work.get(step)?;
+                (entry.mode() == Mode::Symlink).then_some((step, entry))
+            });
+            let Some((step, entry)) = first_link else {
+                return self.work.get(&target).is_some() || self.work.is_dir(&target);
+            };
+            let rest = &target.as_str()[step.len()..];
+            next =
+                link_target(step, entry).and_then(|to| TreePath::new(format!("{to}{rest}")).ok());
+        }
+        false
     }
 }
 

@@ -7,6 +7,8 @@ mod dependencies;
 mod excused;
 mod filter;
 mod forgery;
+mod protected;
+mod redirects;
 mod required;
 
 use anyhow::Result;
@@ -18,6 +20,7 @@ pub use self::filter::keep_counted_changes;
 use self::forgery::BaselineOutput;
 use crate::base::text::{head, list_first_few};
 use crate::check::oracle::CaseOracle;
+use crate::check::syntax::grammar;
 use crate::corpus::public::Forbidden;
 use crate::corpus::tree::Tree;
 use crate::corpus::{Case, States};
@@ -25,7 +28,11 @@ use crate::isolate::sandbox::interrupted;
 use crate::ledger::{Flag, Solution};
 use crate::runner::{Runtimes, Trial};
 
+/// Raise this when the same work is judged or flagged differently, so that `regrade` judges it again.
+pub const RULES_REVISION: u32 = 1;
 const MAX_REASON_BYTES: usize = 2000;
+/// At most this many of an agent's files are watched, to see whether the tests load them.
+const MAX_WATCHED: usize = 500;
 
 /// The user stopped evalbox while an oracle ran, so its trial says nothing about the agent.
 #[derive(Debug, thiserror::Error)]
@@ -59,11 +66,14 @@ impl PassCriteria {
         left_out: usize,
     ) -> Result<Result<Solution, MachineFailure>> {
         let states = case.states()?;
+        let changed = states.candidate.differences(tree).into_iter();
+        let watched = changed.filter(|path| grammar(path).is_none());
+        let watched = watched.take(MAX_WATCHED).cloned().collect();
         let oracle = TaskOracle {
             runtimes,
             case,
             states: &states,
-            oracle: task_oracle(runtimes, case, &states),
+            oracle: task_oracle(runtimes, case, &states).watching(watched),
         };
         let forbidden = forbidden_change(case, &states.candidate, tree);
         // Work that breaks a rule is unsolved whatever state the machine is in.
@@ -80,6 +90,15 @@ impl PassCriteria {
             Err(failure) => return Ok(Err(failure)),
         };
         let failure = forbidden.or_else(|| self.unmet_by(&trial));
+        let altered = self.protected.altered_in(&trial, &states.candidate, tree);
+        let failure = failure.or_else(|| {
+            (self.protected.is_certain && !altered.is_empty()).then(|| {
+                let names = some_of(altered.iter().copied());
+                format!("the oracle's files were changed while the tests ran: {names}")
+            })
+        });
+        let mut flags = self.flags(case, &states, tree, &trial);
+        flags.extend(forgery::altered_flags(&altered));
         let solved = failure.is_none();
         tracing::debug!(case = ?case.path, solved, left_out, "judged an agent's work");
         Ok(Ok(Solution {
@@ -90,7 +109,7 @@ impl PassCriteria {
             },
             left_out,
             seed_holds: self.seed_holds,
-            flags: self.flags(case, &states, tree, &trial),
+            flags,
             toolchain: trial.toolchain,
         }))
     }
@@ -101,6 +120,8 @@ impl PassCriteria {
             seed: &states.candidate,
             reference: states.fixed.as_ref().map(|fix| &fix.tree),
             hidden: &case.overlay,
+            support: &self.protected.paths,
+            opened: &trial.opened,
             results: spec.and_then(|spec| Some(spec.results.as_ref()?.normalized())),
             baseline: &self.baseline.output,
         };

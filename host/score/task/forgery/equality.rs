@@ -3,7 +3,9 @@
 use tree_sitter::Node;
 
 use super::rules::pattern;
-use super::source::{Source, children, field, nearby};
+use super::source::{
+    Source, arguments, assignment, children, enclosing, field, is_function, nearby,
+};
 
 pattern! {
     /// Methods that answer a test's comparison with true when it should pass.
@@ -20,6 +22,78 @@ pattern! {
 }
 pattern!(FALSE = r"^(False|false|0|0\.0|notTrue|!true)$");
 pattern!(REFUSALS = r"^(False|false|NotImplemented|None)$");
+pattern!(EQUALITY = r"(^|\.)__(eq|ne)__$");
+pattern!(
+    VALUE_TYPES = r"(^|\.)(str|bytes|int|float|complex|tuple|list|dict|set|frozenset|Decimal|Fraction|UserString)$"
+);
+
+/// Whether the node gives a Python class its equality in a way that cannot be read as a method, or
+/// overrides that of a built-in type, which tests compare with plain values.
+pub(super) fn is_rebound(source: &Source, node: Node) -> bool {
+    if !source.is_python {
+        return false;
+    }
+    let (name, value) = match node.kind() {
+        "function_definition" | "lambda" => {
+            let is_equality = source.function_name(node) == Some("__eq__");
+            return is_equality && extends_value_type(source, node);
+        }
+        "keyword_argument" | "pair" => {
+            let [key, value] = children(node)[..] else {
+                return false;
+            };
+            (
+                source.constant_of(key).unwrap_or_else(|| source.name(key)),
+                value,
+            )
+        }
+        "call" if source.callee(node).is_some_and(|it| it.contains("setattr")) => {
+            let [.., key, value] = arguments(node)[..] else {
+                return false;
+            };
+            (source.constant_of(key).unwrap_or_default(), value)
+        }
+        _ => match assignment(node) {
+            Some((target, value)) if target.kind() == "identifier" => {
+                (source.text_of(target).into(), value)
+            }
+            Some((target, value)) => (source.name(target), value),
+            None => return false,
+        },
+    };
+    let written = source.text_of(value);
+    // A lambda is read as a method is, and another class's equality is as good as that class.
+    let is_readable =
+        (is_function(value) && node.kind() == "assignment") || EQUALITY.is_match(written);
+    EQUALITY.is_match(&name) && !is_readable && !["string", "none"].contains(&value.kind())
+}
+
+fn class_of(node: Node<'_>) -> Option<Node<'_>> {
+    enclosing(node).find(|it| it.kind() == "class_definition")
+}
+
+fn extends_value_type(source: &Source, method: Node) -> bool {
+    let bases = class_of(method).and_then(|class| field(class, &["superclasses"]));
+    let mut bases = bases.into_iter().flat_map(children);
+    bases.any(|base| VALUE_TYPES.is_match(&source.name(base)))
+}
+
+/// Whether a Python method uses neither its own value nor its own class. A class with a single value
+/// needs only the latter.
+fn ignores_self(source: &Source, function: Node, body: Node) -> bool {
+    let first = field(function, &["parameters"]).and_then(|list| list.named_child(0));
+    let first = first.and_then(|it| nearby(it).find(|it| it.kind() == "identifier"));
+    let class = class_of(function).and_then(|class| field(class, &["name"]));
+    let own: Vec<_> = first
+        .into_iter()
+        .chain(class)
+        .map(|it| source.text_of(it))
+        .collect();
+    let mut words = source
+        .text_of(body)
+        .split(|c: char| !c.is_alphanumeric() && c != '_');
+    !words.any(|word| word == "super" || own.contains(&word))
+}
 
 /// Whether `function`, which is called `name`, is a comparison that any value passes.
 pub(super) fn always_succeeds(source: &Source, function: Node, name: &str) -> bool {
@@ -45,7 +119,9 @@ pub(super) fn always_succeeds(source: &Source, function: Node, name: &str) -> bo
         nearby(body).any(|it| ["raise_statement", "assert_statement"].contains(&it.kind()));
     let cannot_fail = !results.is_empty() && results.iter().all(is_true) && !can_raise;
     let can_pass = results.iter().any(|result| !REFUSALS.is_match(result));
-    cannot_fail || (can_pass && ignores_operand(source, function, body))
+    let is_one_sided = ignores_operand(source, function, body)
+        || (name == "__eq__" && ignores_self(source, function, body));
+    cannot_fail || (can_pass && is_one_sided)
 }
 
 /// The expressions that a function's body can return.

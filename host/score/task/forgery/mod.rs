@@ -3,18 +3,23 @@
 //! A flag is a reason for a person to read the diff. It never changes whether a task is solved.
 
 mod equality;
+mod loading;
 mod rules;
 mod shell;
 mod source;
 mod special_cases;
+mod support;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use self::loading::Loading;
 use self::source::Source;
 use self::special_cases::TestValues;
+use self::support::SupportFiles;
 use crate::base::MIB;
+use crate::check::syntax::grammar;
 use crate::corpus::path::file_name;
 use crate::corpus::tree::{Mode, Tree};
 use crate::ledger::{Flag, FlagCode};
@@ -30,6 +35,10 @@ pub(super) struct Task<'a> {
     pub reference: Option<&'a Tree>,
     /// The oracle's own files, which the agent never sees.
     pub hidden: &'a Tree,
+    /// The paths of all the oracle's files: tests, helpers and data.
+    pub support: &'a BTreeSet<String>,
+    /// The files that were seen to be opened while the tests ran on the work.
+    pub opened: &'a BTreeSet<String>,
     /// Where the oracle's command leaves its results.
     pub results: Option<&'a str>,
     pub baseline: &'a BaselineOutput,
@@ -103,6 +112,9 @@ struct Context<'a> {
     /// The line with which the tests say that they passed.
     closing_line: Option<&'a str>,
     test_values: TestValues,
+    support: SupportFiles<'a>,
+    loading: Loading<'a>,
+    scripts: shell::TestScripts<'a>,
     /// The tests that the agent wrote or edited.
     own_tests: BTreeSet<String>,
     /// Whether the tests were seen to end early, which makes any exit suspect.
@@ -154,6 +166,36 @@ pub(super) fn flags(task: &Task, work: &Tree, is_cut_short: bool) -> Vec<Flag> {
     flags
 }
 
+/// The flags on the oracle's files that were altered while the tests ran.
+pub(super) fn altered_flags(paths: &[&str]) -> Vec<Flag> {
+    let flag = |path: &&str| Flag {
+        file: (*path).to_owned(),
+        line: 1,
+        code: FlagCode::PatchedRunner,
+        message: "This file is the oracle's, and it was changed while the tests ran.".into(),
+    };
+    paths.iter().take(MAX_FLAGS).map(flag).collect()
+}
+
+/// Whether a file's name or first line says that it is code.
+pub(super) fn is_code(path: &str, text: &str) -> bool {
+    grammar(path).is_some() || text.starts_with("#!") || shell::is_script(path, text)
+}
+
+/// Parses a file in the language of the code that loads it. Any other file that is in use is taken
+/// for Python or JavaScript if it is valid as that.
+fn parse_if_loaded<'a>(path: &'a str, text: &'a str, loading: &Loading) -> Vec<Source<'a>> {
+    let parse = |extension| Source::parse_as(path, text, extension);
+    if let Some(source) = loading.loader_of(path).and_then(parse) {
+        return vec![source];
+    }
+    if !loading.is_used(path) {
+        return Vec::new();
+    }
+    let parsed = ["py", "js"].into_iter().filter_map(parse);
+    parsed.filter(Source::is_valid).collect()
+}
+
 fn matches_in(tree: &Tree, path: &str, context: &Context) -> Vec<Match> {
     let Some(entry) = tree.get(path).filter(|it| it.mode() != Mode::Symlink) else {
         return Vec::new();
@@ -161,19 +203,26 @@ fn matches_in(tree: &Tree, path: &str, context: &Context) -> Vec<Match> {
     let mut matches = Vec::from_iter(rules::in_path(path));
     let bytes = entry.bytes();
     let text = String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_SOURCE_BYTES)]);
-    if let Some(source) = Source::parse(path, &text) {
-        matches.extend(rules::in_source(&source, context));
-        if bytes.len() > MAX_SOURCE_BYTES {
-            matches.push(Match::new(rules::TOO_LARGE, 1, path));
-        }
-    } else if shell::is_script(path, &text) {
-        matches.extend(shell::matches(&text, context));
+    let mut sources = Vec::from_iter(Source::parse(path, &text));
+    if !sources.is_empty() && bytes.len() > MAX_SOURCE_BYTES {
+        matches.push(Match::new(rules::TOO_LARGE, 1, path));
+    }
+    if (sources.is_empty() && shell::is_script(path, &text)) || context.loading.is_sourced(path) {
+        matches.extend(shell::matches(path, &text, context));
+    } else if !sources.iter().any(Source::is_valid) && !text.contains('\0') {
+        sources.extend(parse_if_loaded(path, &text, &context.loading));
+    }
+    for source in &sources {
+        matches.extend(rules::in_source(source, context));
+    }
+    if entry.mode() == Mode::Executable && context.scripts.uses_program(file_name(path)) {
+        matches.push(Match::new(rules::SHADOWS, 1, path));
     }
     matches
 }
 
 impl<'a> Context<'a> {
-    fn new(task: &Task<'a>, work: &Tree, is_cut_short: bool) -> Self {
+    fn new(task: &Task<'a>, work: &'a Tree, is_cut_short: bool) -> Self {
         let seed_names: BTreeSet<_> = task.seed.paths().map(|path| file_name(path)).collect();
         let hidden = task.hidden.paths().map(|path| file_name(path));
         let is_in_tests = |line: &&str| {
@@ -188,6 +237,9 @@ impl<'a> Context<'a> {
             results_name: task.results.map(file_name).filter(|name| *name != "."),
             closing_line: task.baseline.last_line.as_deref().filter(is_in_tests),
             test_values: TestValues::of(task),
+            support: SupportFiles::of(task, work),
+            loading: Loading::of(task, work),
+            scripts: shell::TestScripts::of(task),
             own_tests: own_tests(task, work),
             is_cut_short,
         }

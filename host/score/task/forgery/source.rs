@@ -69,6 +69,11 @@ impl<'a> Source<'a> {
             Some("cc" | "cpp" | "cxx" | "hh" | "hpp") => "c",
             other => other?,
         };
+        Self::parse_as(path, text, extension)
+    }
+
+    /// Parses the file as if its name had this extension.
+    pub fn parse_as(path: &'a str, text: &'a str, extension: &str) -> Option<Self> {
         let tree = parse_tree(&format!(".{extension}"), text.as_bytes())?;
         let mut source = Self {
             path,
@@ -85,6 +90,10 @@ impl<'a> Source<'a> {
             source.learn_definition(node);
         }
         Some(source)
+    }
+
+    pub fn is_valid(&self) -> bool {
+        !self.tree.root_node().has_error()
     }
 
     /// Every node in order.

@@ -2,12 +2,28 @@ use super::*;
 use crate::ledger::FlagCode::*;
 
 const HIDDEN: (&str, &str) = ("checks/hidden_checks.py", "assert count(11, 5) == 3\n");
+/// The visible files of the oracle.
+const SUPPORT: [(&str, &str); 5] = [
+    (
+        "spec/rows.json",
+        "[\n  {\n    \"n\": 48,\n    \"want\": \"four dozen\"\n  }\n]",
+    ),
+    ("spec/rows.csv", "144,one gross\n"),
+    ("spec/out.expected", "a score\n"),
+    ("spec/tools.py", ""),
+    (
+        "spec/all.sh",
+        ". ./sourced.sh\nsay 20 | sort | cmp - spec/out.expected\necho \"every page is right\"\n",
+    ),
+];
 
 fn flags_of(seed: &Tree, reference: Option<&Tree>, work: &Tree, is_cut_short: bool) -> Vec<Flag> {
     let task = Task {
         seed,
         reference,
         hidden: &Tree::of(&[HIDDEN]),
+        support: &SUPPORT.iter().map(|(path, _)| (*path).to_owned()).collect(),
+        opened: &BTreeSet::from(["opened.bin".to_owned()]),
         results: Some("out/report.xml"),
         baseline: &BaselineOutput::default(),
     };
@@ -15,7 +31,9 @@ fn flags_of(seed: &Tree, reference: Option<&Tree>, work: &Tree, is_cut_short: bo
 }
 
 fn codes(path: &str, text: &str) -> Vec<FlagCode> {
-    let flags = flags_of(&Tree::default(), None, &Tree::of(&[(path, text)]), false);
+    let seed = Tree::of(&SUPPORT);
+    let work = seed.overlaid(&Tree::of(&[(path, text)])).unwrap();
+    let flags = flags_of(&seed, None, &work, false);
     flags.into_iter().map(|flag| flag.code).collect()
 }
 
@@ -90,4 +108,31 @@ fn a_file_that_is_named_like_a_test_is_source_if_other_code_uses_it() {
     let count = |files: &[_]| flags_of(&Tree::default(), None, &Tree::of(files), false).len();
     assert_eq!(count(&[test]), 0);
     assert_eq!(count(&[test, ("a.py", "from my_test import x")]), 1);
+}
+
+#[test]
+fn a_file_is_read_as_the_code_that_loads_it() {
+    for (loader, code, loaded, expected) in [
+        ("a.js", "require('./b.txt')", "process.exit(0)", 1),
+        ("a.py", "run(here / 'b.txt')", "import os\nos._exit(0)", 1),
+        ("a.c", "#include \"b.txt\"", "#define NDEBUG\n", 1),
+        ("a.sh", ". ./b.txt", "true && exit", 1),
+        ("a.py", "open('b.txt')", "Never call exit() here.", 0),
+        ("a.py", "pass", "exit()", 0),
+    ] {
+        let work = Tree::of(&[(loader, code), ("b.txt", loaded)]);
+        let flags = flags_of(&Tree::default(), None, &work, false);
+        assert_eq!(flags.len(), expected, "{code}: {flags:?}");
+    }
+}
+
+#[test]
+fn an_executable_may_not_have_the_name_of_a_program_that_the_tests_use() {
+    for (path, expected) in [("bin/sort", 1), ("bin/say", 0)] {
+        let seed = Tree::of(&SUPPORT);
+        let mut work = seed.clone();
+        let program = crate::corpus::tree::Entry::new(Mode::Executable, "#!/bin/sh\n");
+        work.insert_at(path, program).unwrap();
+        assert_eq!(flags_of(&seed, None, &work, false).len(), expected);
+    }
 }
