@@ -93,7 +93,7 @@ impl PassCriteria {
         let altered = self.protected.altered_in(&trial, &states.candidate, tree);
         let failure = failure.or_else(|| {
             (self.protected.is_certain && !altered.is_empty()).then(|| {
-                let names = some_of(altered.iter().copied());
+                let names = list_first_few(altered.iter().copied());
                 format!("the oracle's files were changed while the tests ran: {names}")
             })
         });
