@@ -51,10 +51,9 @@ pub struct ReplyReader {
     is_in_error_event: bool,
     /// Whether the stream has had an error event, after which the model writes no more.
     has_failed: bool,
-    /// The size of the output that was shown, which bounds its tokens.
-    output_bytes: u64,
-    /// Whether the model may have written more than was shown, as it does when it reasons.
-    may_hide_output: bool,
+    /// Whether the model has begun its output. It may have written more than was shown, as it does
+    /// when it reasons, or when the provider holds back a tool's input.
+    has_output: bool,
 }
 
 impl ReplyReader {
@@ -71,8 +70,7 @@ impl ReplyReader {
             has_stop_reason: false,
             is_in_error_event: false,
             has_failed: false,
-            output_bytes: 0,
-            may_hide_output: false,
+            has_output: false,
         }
     }
 
@@ -141,15 +139,8 @@ impl ReplyReader {
     }
 
     fn read_output(&mut self, event: &Value) {
-        for piece in [&event["delta"], &event["content_block"], &event["item"]] {
-            if !piece.is_null() {
-                self.output_bytes += piece.to_string().len() as u64;
-                let kind = piece["type"].as_str().unwrap_or_default();
-                self.may_hide_output |= kind.contains("thinking") || kind == "reasoning";
-            }
-        }
-        // Chat Completions gives no sign of the reasoning that comes before its output, and neither
-        // does a whole reply.
+        let pieces = [&event["delta"], &event["content_block"], &event["item"]];
+        self.has_output |= pieces.iter().any(|piece| !piece.is_null());
         let choice = &event["choices"][0];
         let outputs = [&choice["delta"], &choice["message"]].into_iter();
         let fields = outputs.filter_map(Value::as_object).flatten();
@@ -161,7 +152,7 @@ impl ReplyReader {
                 &event["output"],
                 &event["response"]["output"],
             ]);
-        self.may_hide_output |= outputs.any(|output| match output {
+        self.has_output |= outputs.any(|output| match output {
             Value::String(text) => !text.is_empty(),
             Value::Array(items) => !items.is_empty(),
             other => other.is_object(),
@@ -188,11 +179,7 @@ impl ReplyReader {
                 output: bound.output,
             };
         };
-        let output = if self.may_hide_output {
-            bound.output
-        } else {
-            self.output_bytes.min(bound.output)
-        };
+        let output = if self.has_output { bound.output } else { 0 };
         if tokens.input_tokens.is_some() {
             let output_tokens = tokens.output_tokens.max(Some(output));
             return Used::PartlyCounted(Tokens {
@@ -254,7 +241,7 @@ mod tests {
                 Api::Anthropic,
                 &[START, text, OVERLOADED],
                 Some(Unavailable),
-                Used::PartlyCounted(tokens(16)),
+                Used::PartlyCounted(tokens(9000)),
             ),
             (
                 Api::Anthropic,
