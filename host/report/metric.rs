@@ -126,6 +126,15 @@ impl Metric {
             .sum()
     }
 
+    /// Whether it counts some attempt at the case, or would have but for a provider's failure.
+    pub fn applies_to(self, case: &CaseEvidence) -> bool {
+        case.attempts.iter().cloned().any(|mut attempt| {
+            attempt.state.kind = None;
+            let count = self.count(View::Worst, case, &attempt);
+            count.is_some_and(|count| count.total > 0)
+        })
+    }
+
     pub fn rate(self, view: View, cases: &Cases) -> Rate {
         cases.rate(|case, attempt| self.count(view, case, attempt))
     }

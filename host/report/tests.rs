@@ -264,7 +264,7 @@ fn a_run_needs_thirty_clusters_to_have_no_limitation() {
 
 #[test]
 fn an_attempt_can_add_a_limitation() {
-    let mut already_solved = work(true);
+    let mut already_solved = work(false);
     already_solved.solution.as_mut().unwrap().seed_holds = true;
     let mut priced = matched();
     priced.used.cost = Some(Usd::ZERO);

@@ -194,7 +194,7 @@ fn undecided_reason(pairs: &[Pair], metric: Metric) -> String {
     let counts = |view, case| metric.count_case(view, case).total > 0;
     let bearing = pairs
         .iter()
-        .filter(|pair| counts(View::Worst, pair.a) && counts(View::Worst, pair.b));
+        .filter(|pair| metric.applies_to(pair.a) && metric.applies_to(pair.b));
     // The high end leaves out what an outage failed.
     let answered = bearing.map(|pair| [pair.a, pair.b].map(|case| counts(View::Lenient, case)));
     let runs = match answered.reduce(|so_far, next| [so_far[0] || next[0], so_far[1] || next[1]]) {
@@ -237,11 +237,7 @@ fn outcome(change: &RateChange, metric: Metric, margin: f64) -> Outcome {
 
 /// The first metric that applies to any of the cases.
 fn main_metric(pairs: &[Pair]) -> Metric {
-    let applies = |metric: &Metric| {
-        pairs
-            .iter()
-            .any(|pair| metric.count_case(View::Worst, pair.a).total > 0)
-    };
+    let applies = |metric: &Metric| pairs.iter().any(|pair| metric.applies_to(pair.a));
     Metric::all().find(applies).unwrap_or(Metric::Recall)
 }
 
