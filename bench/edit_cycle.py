@@ -1,6 +1,6 @@
 """How long it takes to edit one file and run its module's unit tests, in two checkouts.
 
-edit_cycle.py OLD_CHECKOUT NEW_CHECKOUT
+edit_cycle.py OLD_CHECKOUT NEW_CHECKOUT ROUNDS
 """
 
 import itertools
@@ -38,9 +38,9 @@ def cycle(checkout: Path) -> Iterator[Callable[[], None]]:
 
 
 def main() -> None:
-    old_checkout, new_checkout = map(Path, sys.argv[1:])
+    old_checkout, new_checkout = map(Path, sys.argv[1:3])
     with cycle(old_checkout) as old, cycle(new_checkout) as new:
-        seconds = medians(3, old=old, new=new)
+        seconds = medians(int(sys.argv[3]), old=old, new=new)
     ratio = seconds["new"] / seconds["old"]
     print(f"old {seconds['old']:.1f} s, new {seconds['new']:.1f} s, ratio {ratio:.2f}")
 

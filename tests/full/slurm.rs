@@ -131,7 +131,7 @@ fn a_run_survives_killed_shards_and_grades_as_a_local_one() {
         .unwrap();
     wait_until(|| count_sleeping(&sleep_id) == 2);
     fs::remove_file(hold).unwrap();
-    let job = project.read("run.shards/job.id");
+    let job = project.read("run.shards/job.id").trim().to_owned();
     CommandOutput::of(&mut cluster.program(&format!("scontrol requeue {job}_2"))).exits(0);
     CommandOutput::of(&mut cluster.program(&format!("scancel --full --signal=KILL {job}_3")))
         .exits(0);
