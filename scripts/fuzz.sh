@@ -13,7 +13,7 @@ target_dir=${CARGO_TARGET_DIR:-$PWD/target}
 mkdir -p "$target_dir/fuzz"
 cat >"$target_dir/fuzz/rustc" <<'WRAPPER'
 #!/bin/sh
-exec "$@" -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4 \
+exec "$@" -Copt-level=1 -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4 \
   -Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table \
   -Cllvm-args=-sanitizer-coverage-trace-compares
 WRAPPER

@@ -27,7 +27,7 @@ fn setup_runs_once_with_only_its_hosts_and_only_from_the_users_file() {
             .current_dir(project.path("corpus")),
     )
     .says("grants no `[toolchains.t]`");
-    write(project.path("evalbox.toml"), grant("'localhost'"));
+    write(project.path("evalbox.toml"), grant("'127.0.0.1:1'"));
     assert_reason(
         &project.check("")["a"],
         "missing-toolchain",

@@ -192,7 +192,7 @@ impl Trial {
         }
         Self {
             checks: record.checks,
-            error: error,
+            error,
             notes: record.notes,
             opened: record.opened,
             output: record.output,

@@ -88,7 +88,7 @@ impl<'a> Scorers<'a> {
         tracing::debug!(case = ?attempt.case, repeat = attempt.repeat, "grading an answer");
         let mut graded = AttemptGrades {
             attempt: attempt.clone(),
-            answer: answer,
+            answer,
             grades: Grades::default(),
             error: None,
         };

@@ -1,4 +1,4 @@
-"""A reviewer that streams its answer from a model, after a first request that stands for a tool call.
+"""A reviewer that streams its answer from a model, after a request that stands for a tool call.
 
 Its arguments are the API's path, how often it retries a request, and what it does on giving up.
 """

@@ -1,4 +1,4 @@
-"""Prints what SciPy and statsmodels give for a table of inputs: `host/report/stats/reference.json`."""
+"""Prints what SciPy and statsmodels give for the inputs of `host/report/stats/reference.json`."""
 
 import json
 

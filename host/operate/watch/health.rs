@@ -68,7 +68,7 @@ impl Health {
             gap_from,
             overdue: gap_from
                 .is_some_and(|from| now.as_second() - from.as_second() > max_gap_seconds),
-            errors: errors,
+            errors,
             records,
         })
     }

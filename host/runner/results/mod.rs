@@ -177,7 +177,7 @@ fn check_against_status(report: Report, output: &str, status: i32) -> Trial {
     });
     Trial {
         checks,
-        error: error,
+        error,
         ..Trial::default()
     }
 }
