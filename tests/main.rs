@@ -54,6 +54,7 @@ mod surroundings;
 mod task_cheats;
 mod task_work;
 mod tasks;
+mod test_lists;
 mod toolchain_setup;
 mod watch_measures;
 mod watching;

@@ -52,7 +52,11 @@ pub struct TomlFile {
 
 impl TomlFile {
     pub fn read(source: impl Read, path: &Path) -> Result<Self, InputError> {
-        let text = as_text(read_limited(source, MAX_BYTES, path)?, path)?;
+        Self::read_up_to(source, MAX_BYTES, path)
+    }
+
+    pub fn read_up_to(source: impl Read, limit: u64, path: &Path) -> Result<Self, InputError> {
+        let text = as_text(read_limited(source, limit, path)?, path)?;
         let path = path.to_owned();
         Ok(Self { path, text })
     }

@@ -117,6 +117,10 @@ pub fn state_line(name: &str, state: &StateReport) -> String {
             facts.push(format!("{number} {what}"));
         }
     }
+    if let Some(ignored) = &state.ignored {
+        let total = ignored.passed + ignored.failed + ignored.skipped;
+        facts.push(format!("{total} ignored ({} failed)", ignored.failed));
+    }
     if let Some(error) = &state.error {
         facts.push(format!("cause: {}", name_of(&error.cause)));
     }

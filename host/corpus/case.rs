@@ -75,7 +75,11 @@ impl CaseDir {
     pub fn toml(&self, name: &str) -> Result<TomlFile, InputError> {
         let path = self.path.join(name);
         let file = open_file(&self.dir, name).map_err(|error| InputError::in_file(&path, error))?;
-        TomlFile::read(file, &path)
+        match name {
+            // It may list many thousands of tests.
+            EXPECT => TomlFile::read_up_to(file, 16 * crate::base::MIB, &path),
+            _ => TomlFile::read(file, &path),
+        }
     }
 
     fn bytes(&self, name: &str) -> Result<Option<Bytes>, InputError> {

@@ -1,5 +1,6 @@
 //! The `[oracle]` table of `expect.toml`.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -30,6 +31,13 @@ pub struct OracleSpec {
     pub paths: Vec<WrittenPath>,
     #[serde(default)]
     pub requirements: Vec<String>,
+    /// The ids of the tests that fail or are absent on the candidate, and must pass on the fix.
+    /// If either list is given, tests that are in neither are counted and ignored.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fail_to_pass: Vec<String>,
+    /// The ids of the other tests that must pass on the fix.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pass_to_pass: Vec<String>,
     /// How many checks may be skipped.
     #[serde(default)]
     pub allow_skipped: usize,
@@ -65,6 +73,10 @@ pub enum Runtime {
 pub enum FailsBy {
     Load,
     Fuel,
+    Setup,
+    Crash,
+    Memory,
+    Time,
 }
 
 /// pip is handed these, so nothing but a name and an exact version may pass.
@@ -74,8 +86,34 @@ static PINNED: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl OracleSpec {
+    /// Whether `fail_to_pass` and `pass_to_pass` choose the tests that count.
+    pub fn has_lists(&self) -> bool {
+        self.listed_tests().next().is_some()
+    }
+
+    /// The ids in `fail_to_pass` and `pass_to_pass`.
+    pub fn listed_tests(&self) -> impl Iterator<Item = &str> {
+        let ids = self.fail_to_pass.iter().chain(&self.pass_to_pass);
+        ids.map(String::as_str)
+    }
+
+    fn validate_lists(&self) -> Result<(), InvalidField> {
+        if self.listed_tests().any(|id| id.trim().is_empty()) {
+            return invalid_field("_to_pass", "a listed test has a blank id");
+        }
+        let failing: HashSet<&String> = self.fail_to_pass.iter().collect();
+        match self.pass_to_pass.iter().find(|id| failing.contains(id)) {
+            Some(id) => invalid_field(
+                id,
+                format!("`{id}` is in both `fail_to_pass` and `pass_to_pass`"),
+            ),
+            None => Ok(()),
+        }
+    }
+
     pub fn validate(&self) -> Result<(), InvalidField> {
         self.validate_keys()?;
+        self.validate_lists()?;
         let files = self.tests.iter().map(|test| test_path(test));
         let files = files.filter(|_| self.runtime != Runtime::Wasm);
         let others = self

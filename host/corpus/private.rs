@@ -324,6 +324,14 @@ impl Expectation {
         {
             return invalid_field(grader, error);
         }
-        self.oracle.as_ref().map_or(Ok(()), OracleSpec::validate)
+        let Some(oracle) = &self.oracle else {
+            return Ok(());
+        };
+        let is_clean = self.verdict == Some(Verdict::Clean);
+        if oracle.has_lists() && oracle.fail_to_pass.is_empty() && !is_clean {
+            let message = "`pass_to_pass` needs a `fail_to_pass`, unless the case is clean";
+            return invalid_field("pass_to_pass", message);
+        }
+        oracle.validate()
     }
 }

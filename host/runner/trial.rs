@@ -131,6 +131,9 @@ pub struct Tally {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Trial {
     pub checks: Vec<CheckResult>,
+    /// The tests that ran but do not count, because the oracle lists others.
+    #[serde(skip)]
+    pub unlisted: Vec<CheckResult>,
     /// Set if the trial shows nothing about the code.
     pub error: Option<OracleError>,
     /// What the oracle asked for and did not get, outside any check.

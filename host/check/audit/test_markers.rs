@@ -77,6 +77,13 @@ pub struct TestCounts {
 impl TestCounts {
     /// Counts the tests in the tree that the oracle runs on.
     pub fn new(spec: &OracleSpec, tree: &Tree) -> Self {
+        // Only the listed tests count, and `oracle check` sees each of them run.
+        if spec.has_lists() {
+            return Self {
+                total: spec.listed_tests().count(),
+                ..Self::default()
+            };
+        }
         let switches = Switches::new(spec, tree);
         let mut counts = Self::default();
         for file in test_files(spec, tree) {

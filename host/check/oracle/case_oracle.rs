@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::choose_lists::{NoLists, TestLists, choose_lists};
 use super::files::OracleFiles;
 use super::proof::{BASE, CANDIDATE, FIXED, Proof, Trials, partly_fixed};
 use super::reason::{Code, Reason};
+use super::test_lists::apply_lists;
 use crate::base::error::InputError;
 use crate::base::parallel::try_map;
 use crate::corpus::oracle_spec::OracleSpec;
@@ -71,9 +73,31 @@ impl<'a> CaseOracle<'a> {
         Ok(self.proof_from(self.run_each(self.main_trees(), 0)?))
     }
 
+    /// Runs all the tests `runs` times on the states before and after the reference patch, and
+    /// chooses the lists from their results. Returns `None` for a task with no fix.
+    #[allow(dead_code)] // Until `case new` calls it.
+    pub fn choose_lists(&self, runs: u64) -> Result<Option<Result<TestLists, NoLists>>> {
+        let Some(reference) = self.reference_patch() else {
+            return Ok(None);
+        };
+        let seeds = Vec::from_iter(0..runs.max(1));
+        let repeat = |tree| try_map(&seeds, self.jobs(), |&seed| self.run_all_tests(tree, seed));
+        let after = repeat(reference.after)?;
+        if self.is_clean() {
+            // The base may lack the change's tests, so it says nothing of which are steady.
+            return Ok(Some(choose_lists(&after, &after, None)));
+        }
+        let before = repeat(reference.before)?;
+        Ok(Some(choose_lists(&before, &after, Some(reference.patch))))
+    }
+
     /// Runs the oracle on a tree, with `private/oracle/` laid over it. Nothing that the oracle is
-    /// given says which state the tree is.
+    /// given says which state the tree is. If it lists tests, only those count.
     pub fn run(&self, tree: &Tree, seed: u64) -> Result<Trial> {
+        Ok(apply_lists(&self.spec, self.run_all_tests(tree, seed)?))
+    }
+
+    fn run_all_tests(&self, tree: &Tree, seed: u64) -> Result<Trial> {
         match tree.overlaid(&self.case.overlay) {
             Ok(tree) => self.runtimes.run(&Job {
                 spec: &self.spec,
@@ -201,6 +225,9 @@ impl<'a> CaseOracle<'a> {
         Proof {
             is_clean: self.is_clean(),
             fails_by: self.spec.fails_by,
+            fail_to_pass: self.spec.fail_to_pass.clone(),
+            pass_to_pass: self.spec.pass_to_pass.clone(),
+            seconds_allowed: self.spec.limits.seconds,
             allow_skipped: self.spec.allow_skipped,
             root_causes: self.case.expect.root_causes.clone(),
             changed: self.changed.clone(),

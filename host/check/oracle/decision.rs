@@ -123,6 +123,11 @@ impl Decision {
     fn check_oracle(&mut self, oracle: &CaseOracle, depth: Depth) -> Result<()> {
         let proof = oracle.prove()?;
         self.reasons = proof.reasons();
+        if let Some(fix) = oracle.states().fixed.as_ref().filter(|_| proof.has_lists()) {
+            self.reasons
+                .extend(proof.listed_test_comes_with(&fix.patch));
+        }
+        self.warnings.extend(proof.mislisted_warning());
         if proof.has_only_exit_status() {
             self.warnings.push(EXIT_STATUS_WARNING.into());
         }

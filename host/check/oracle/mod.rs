@@ -6,6 +6,8 @@
 
 mod case_oracle;
 pub mod check_ids;
+#[allow(dead_code)] // Until `case new` calls it.
+mod choose_lists;
 mod claims;
 mod decision;
 mod files;
@@ -18,9 +20,12 @@ mod report;
 mod screen;
 mod strength;
 mod support_edits;
+mod test_lists;
 mod varying_ids;
 
 pub use self::case_oracle::{CaseOracle, run_state};
+#[allow(unused_imports)]
+pub use self::choose_lists::{LeftOut, NoLists, TestLists, choose_lists, declaration_for};
 pub use self::decision::{Decision, Depth, decide};
 pub use self::files::{OracleFiles, Role};
 pub use self::proof::{CandidateResult, Proof, ReferenceResult, Unjudgeable};
@@ -28,3 +33,4 @@ pub use self::reason::Code;
 pub use self::report::{CaseReport, CaseStatus, StateReport, check};
 pub use self::screen::screen;
 pub use self::strength::Strength;
+pub use self::test_lists::TestResult;

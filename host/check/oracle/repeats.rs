@@ -9,7 +9,7 @@ use super::proof::Proof;
 use super::reason::{Code, Reason};
 use crate::base::parallel::try_map;
 use crate::base::text::list_first_few;
-use crate::runner::Trial;
+use crate::runner::{Cause, Trial};
 
 /// Runs each state until it has run `repeat` times, counting the trial in `proof`, and reports the
 /// first run that differs.
@@ -34,6 +34,10 @@ pub fn unstable(oracle: &CaseOracle, proof: &Proof, repeat: u64) -> Result<Optio
 fn difference(first: &Trial, again: &Trial) -> Option<String> {
     if first.cause() != again.cause() {
         return Some(format!("how it ended: {}", again.explanation()));
+    }
+    // Which tests end before a crash or a timeout is a matter of timing.
+    if matches!(first.cause(), Some(Cause::Crash | Cause::Time)) {
+        return None;
     }
     let before = check_results(first);
     let after = check_results(again);

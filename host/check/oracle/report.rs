@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::decision::{Decision, Depth, decide};
 use super::reason::{Code, Reason};
 use super::strength::Strength;
+use super::test_lists::TestResult;
 use crate::base::digest::Digest;
 use crate::base::text::head;
 use crate::corpus::{CaseId, Corpus};
@@ -51,6 +52,9 @@ pub struct StateReport {
     pub xfailed: usize,
     #[serde(default, skip_serializing_if = "is_zero")]
     pub xpassed: usize,
+    /// The tests that ran but do not count, because the oracle lists others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ignored: Option<IgnoredTests>,
     /// The first few of the checks that failed.
     pub failures: Vec<FailedCheck>,
     pub error: Option<OracleError>,
@@ -61,6 +65,29 @@ pub struct StateReport {
     /// It is left out of the JSON, so that the JSON is the same with and without the cache.
     #[serde(skip)]
     pub cached: bool,
+}
+
+/// How the tests in neither `fail_to_pass` nor `pass_to_pass` ended.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct IgnoredTests {
+    pub passed: usize,
+    pub failed: usize,
+    /// Those that were skipped, were expected to fail or never finished.
+    pub skipped: usize,
+}
+
+impl IgnoredTests {
+    fn of(trial: &Trial) -> Option<Self> {
+        let mut counts = Self::default();
+        for check in &trial.unlisted {
+            match TestResult::of(check) {
+                TestResult::Passed => counts.passed += 1,
+                TestResult::Failed => counts.failed += 1,
+                TestResult::Skipped | TestResult::Absent => counts.skipped += 1,
+            }
+        }
+        (!trial.unlisted.is_empty()).then_some(counts)
+    }
 }
 
 /// The name and message of a check that failed, both shortened.
@@ -134,6 +161,7 @@ impl From<&Trial> for StateReport {
             skipped: trial.count(CheckStatus::Skipped),
             xfailed: trial.count(CheckStatus::Xfailed),
             xpassed: trial.count(CheckStatus::Xpassed),
+            ignored: IgnoredTests::of(trial),
             failures: failures.collect(),
             error: trial.error.clone(),
             receipt: trial.receipt,

@@ -9,6 +9,7 @@ use regex::Regex;
 use super::case_oracle::CaseOracle;
 use super::check_ids::{definition, test_name};
 use super::proof::Proof;
+use super::test_lists::TestResult;
 use crate::corpus::oracle_spec::Runtime;
 use crate::runner::Trial;
 
@@ -40,7 +41,7 @@ pub fn find(oracle: &CaseOracle, proof: &Proof) -> Result<VaryingIds> {
     let files = oracle.files(reference.after);
     let texts: Vec<&str> = files.test_texts().map(|(_, text)| text).collect();
     let own = ids(trial);
-    let addresses = own.iter().filter(|id| ADDRESS.is_match(id));
+    let addresses = own.iter().filter(|id| holds_address(id));
     found.certain.extend(addresses.map(|id| id.to_string()));
 
     // Native states already differ in their random numbers, unless there is only one.
@@ -57,6 +58,10 @@ pub fn find(oracle: &CaseOracle, proof: &Proof) -> Result<VaryingIds> {
         }
     }
 
+    // Lists are chosen by repeated runs, which is better evidence than the tests' source.
+    if proof.has_lists() {
+        return Ok(found);
+    }
     let unsteady: Vec<&str> = texts
         .into_iter()
         .filter(|text| UNSTEADY.is_match(text))
@@ -79,8 +84,13 @@ pub fn find(oracle: &CaseOracle, proof: &Proof) -> Result<VaryingIds> {
     Ok(found)
 }
 
+pub(super) fn holds_address(id: &str) -> bool {
+    ADDRESS.is_match(id)
+}
+
 fn ids(trial: &Trial) -> BTreeSet<&str> {
     let checks = trial.checks.iter();
+    let checks = checks.filter(|check| TestResult::of(check) != TestResult::Absent);
     checks.map(|check| check.name.as_str()).collect()
 }
 

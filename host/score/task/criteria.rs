@@ -20,7 +20,7 @@ use crate::runner::{Runtimes, Trial};
 pub struct PassCriteria {
     /// The checks that must run and pass, if the runner names them.
     checks: RequiredChecks,
-    /// With no reference, the checks that need not pass. All others must.
+    /// With no reference and no lists, the checks that need not pass. All others must.
     excused: Option<ExcusedChecks>,
     /// How many checks must pass, if the runner gives only totals.
     min_passed: usize,
@@ -50,10 +50,10 @@ impl PassCriteria {
         let files = oracle.files(&states.candidate);
         let checks = RequiredChecks::of(&oracle, &proof, baseline, &states, &files)?;
         anyhow::ensure!(!interrupted(), Interrupted);
-        let has_reference = proof.reference().is_some();
+        let knows_checks = proof.reference().is_some() || proof.has_lists();
         Ok(Ok(Self {
             checks,
-            excused: (!has_reference).then(|| ExcusedChecks::of(&oracle.spec, baseline, &files)),
+            excused: (!knows_checks).then(|| ExcusedChecks::of(&oracle.spec, baseline, &files)),
             min_passed: baseline
                 .tally
                 .map_or(0, |tally| tally.passed + tally.failed),

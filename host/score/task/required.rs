@@ -27,7 +27,8 @@ impl RequiredChecks {
         states: &States,
         files: &OracleFiles,
     ) -> Result<Self> {
-        if baseline.is_exit_status_only {
+        // With lists, a trial holds only if each listed test passed.
+        if baseline.is_exit_status_only || proof.has_lists() {
             return Ok(Self::default());
         }
         let ran = baseline

@@ -1,5 +1,6 @@
 //! Says what the trials of a case's states prove. Nothing is run here.
 
+mod lists;
 mod reasons;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use super::choose_lists::declaration_for;
+use super::test_lists::TestResult;
 use crate::corpus::TreePath;
 use crate::corpus::oracle_spec::FailsBy;
 use crate::corpus::private::RootCause;
@@ -47,6 +50,10 @@ pub fn partly_fixed(cause: &str) -> String {
 pub struct Proof {
     pub(super) is_clean: bool,
     pub(super) fails_by: Option<FailsBy>,
+    pub(super) fail_to_pass: Vec<String>,
+    pub(super) pass_to_pass: Vec<String>,
+    /// The oracle's limit on the time of one trial.
+    pub(super) seconds_allowed: u64,
     pub(super) allow_skipped: usize,
     pub(super) root_causes: Vec<RootCause>,
     /// The changed files that the oracle could have opened.
@@ -102,14 +109,10 @@ impl Proof {
 
     pub fn candidate_result(&self) -> CandidateResult {
         let trial = self.candidate();
-        let declared = self.fails_by.map(|fails_by| match fails_by {
-            FailsBy::Load => Cause::Load,
-            FailsBy::Fuel => Cause::Fuel,
-        });
+        let is_declared =
+            |cause| self.fails_by.is_some() && self.fails_by == declaration_for(cause);
         match trial.cause() {
-            Some(cause) if Some(cause) == declared && !self.is_clean => {
-                CandidateResult::FailsAsDeclared
-            }
+            Some(cause) if is_declared(cause) && !self.is_clean => CandidateResult::FailsAsDeclared,
             Some(cause) => CandidateResult::Error(cause),
             None if trial.holds() => CandidateResult::Holds,
             None if self.reference_result() == ReferenceResult::Holds => CandidateResult::Fails,
@@ -185,7 +188,7 @@ pub(super) fn ran_and_failed(trial: &Trial) -> bool {
     );
     let did_not_load = trial.is_exit_status_only
         && (trial.cause().is_some() || NOT_LOADED.is_match(&trial.output));
-    let mut failed = trial.failed();
+    let mut failed = trial.failed().filter(|check| TestResult::of(check).ran());
     failed.any(|check| !NOT_LOADED.is_match(check.message.as_bytes()))
         && !is_environments_doing
         && !did_not_load

@@ -1,11 +1,12 @@
 //! Derives, from a proof, the reasons why its case is broken. Each method finds one code.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{CANDIDATE, CandidateResult, FIXED, Proof, ReferenceResult, partly_fixed};
 use crate::base::text::{count, list_first_few};
 use crate::check::oracle::check_ids::without_line;
 use crate::check::oracle::reason::{Code, Reason};
+use crate::check::oracle::test_lists::{TestResult, TestResults};
 use crate::corpus::TreePath;
 use crate::corpus::private::RootCause;
 use crate::isolate::wasm::CheckStatus;
@@ -103,7 +104,11 @@ impl Proof {
     /// A root cause's own fix must make all of that cause's checks pass.
     fn own_fix_does_not_hold(&self, cause: &RootCause) -> Option<Reason> {
         let trial = self.trials.get(&partly_fixed(&cause.id))?;
+        let results = TestResults::of(trial);
         let passes = |written: &str| {
+            if self.has_lists() && results.check(written).is_some() {
+                return results.get(written) == TestResult::Passed;
+            }
             let checks = trial.checks.iter();
             let mut named = checks
                 .filter(|check| names_check(written, &check.name))
@@ -123,7 +128,8 @@ impl Proof {
         let candidate = self.defective()?;
         let reference_cause = self.reference().and_then(Trial::cause);
         let message = match self.candidate_result() {
-            CandidateResult::Holds | CandidateResult::FailsAsDeclared => return None,
+            CandidateResult::Holds => return None,
+            CandidateResult::FailsAsDeclared => self.merely_slow(candidate)?,
             // `no_checks` and `does_not_hold` report these.
             CandidateResult::Error(Cause::Empty) => return None,
             CandidateResult::Error(cause) if reference_cause == Some(cause) => return None,
@@ -138,15 +144,33 @@ impl Proof {
         Some(Code::WrongReason.because(message))
     }
 
+    /// A timeout shows a hang only if the fix ends well within the limit.
+    fn merely_slow(&self, candidate: &Trial) -> Option<String> {
+        let (taken, allowed) = (self.reference()?.seconds, self.seconds_allowed);
+        (candidate.cause() == Some(Cause::Time) && taken * 2 > allowed).then(|| {
+            format!(
+                "the candidate may only be slow, since the fixed state takes {taken} of the \
+                 {allowed} seconds allowed; raise `limits.seconds`"
+            )
+        })
+    }
+
     /// Describes how the checks that failed differ from those that the root causes name.
     fn mismatch_with_root_causes(&self, candidate: &Trial) -> Option<String> {
         let causes = &self.root_causes;
         let written: Vec<&String> = causes.iter().flat_map(|cause| &cause.checks).collect();
-        let failed: Vec<&String> = candidate.failed().map(|check| &check.name).collect();
+        let mut failed: Vec<&String> = candidate.failed().map(|check| &check.name).collect();
+        let must_pass: HashSet<&String> = self.pass_to_pass.iter().collect();
+        failed.retain(|id| !must_pass.contains(id));
+        // Whole ids are looked up first, so that thousands of them are not compared in pairs.
+        let whole: HashSet<&str> = written.iter().map(|name| name.as_str()).collect();
+        let failed_ids: HashSet<&str> = failed.iter().map(|id| id.as_str()).collect();
 
         // A root cause that names no checks may account for any failure.
         if !causes.is_empty() && causes.iter().all(|cause| !cause.checks.is_empty()) {
-            let is_named = |check: &str| written.iter().any(|name| names_check(name, check));
+            let is_named = |check: &str| {
+                whole.contains(check) || written.iter().any(|name| names_check(name, check))
+            };
             let unnamed = list_first_few(failed.iter().filter(|check| !is_named(check)));
             if !unnamed.is_empty() {
                 return Some(format!(
@@ -154,7 +178,9 @@ impl Proof {
                 ));
             }
         }
-        let has_failed = |name: &str| failed.iter().any(|check| names_check(name, check));
+        let has_failed = |name: &str| {
+            failed_ids.contains(name) || failed.iter().any(|check| names_check(name, check))
+        };
         let not_failed = list_first_few(written.iter().filter(|name| !has_failed(name)));
         (!not_failed.is_empty()).then(|| {
             format!("a root cause names {not_failed}, which did not fail on the candidate")
@@ -162,11 +188,18 @@ impl Proof {
     }
 
     fn no_checks(&self) -> Option<Reason> {
-        let (state, _) = self.main_trial_with(Cause::Empty)?;
-        Some(Code::NoChecks.because(format!("no check ran on the {state} state")))
+        let (state, trial) = self.main_trial_with(Cause::Empty)?;
+        Some(Code::NoChecks.because(if self.has_lists() {
+            format!("on the {state} state, {}", trial.explanation())
+        } else {
+            format!("no check ran on the {state} state")
+        }))
     }
 
     fn skipped_checks(&self) -> Option<Reason> {
+        if self.has_lists() {
+            return self.listed_test_is_skipped();
+        }
         let allowed = self.allow_skipped;
         let (state, trial) = self
             .main_trials()
@@ -181,7 +214,7 @@ impl Proof {
     fn checks_differ(&self) -> Option<Reason> {
         let candidate = self.defective()?;
         let reference = self.reference()?;
-        if candidate.cause().is_some() || reference.cause().is_some() {
+        if self.has_lists() || candidate.cause().is_some() || reference.cause().is_some() {
             return None;
         }
         let before = checks_run(candidate);
@@ -203,6 +236,9 @@ impl Proof {
     }
 
     fn already_holds(&self) -> Option<Reason> {
+        if self.has_lists() {
+            return self.listed_test_passes();
+        }
         let candidate = self.defective()?;
         if self.candidate_result() != CandidateResult::Holds {
             return None;

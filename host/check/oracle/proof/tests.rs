@@ -32,6 +32,9 @@ fn proof(seed: &str, reference: &str, fails_by: Option<FailsBy>) -> Proof {
     Proof {
         is_clean: false,
         fails_by,
+        fail_to_pass: Vec::new(),
+        pass_to_pass: Vec::new(),
+        seconds_allowed: 10,
         allow_skipped: 0,
         root_causes: Vec::new(),
         changed: BTreeSet::new(),
@@ -46,6 +49,16 @@ fn a_task_can_be_judged_without_being_sound() {
         ("fails", "holds", None, "", true),
         ("load", "holds", load, "", true),
         ("fuel", "holds", Some(FailsBy::Fuel), "", true),
+        ("crash", "holds", Some(FailsBy::Crash), "", true),
+        ("time", "holds", Some(FailsBy::Time), "", true),
+        (
+            "crash",
+            "crash",
+            Some(FailsBy::Crash),
+            "does-not-hold",
+            false,
+        ),
+        ("crash", "none", Some(FailsBy::Crash), "no-fix", false),
         ("load", "holds", None, "wrong-reason", true),
         ("crash", "holds", load, "wrong-reason", true),
         ("holds", "holds", None, "already-holds", true),
@@ -71,6 +84,13 @@ fn a_task_can_be_judged_without_being_sound() {
         assert_eq!(codes.join(" "), reasons, "{row}");
         assert_eq!(proof.criteria_trial().is_ok(), can_be_judged, "{row}");
     }
+}
+
+#[test]
+fn a_timeout_is_a_hang_only_if_the_fix_is_far_from_the_limit() {
+    let mut proof = proof("time", "holds", Some(FailsBy::Time));
+    proof.trials.get_mut(FIXED).unwrap().seconds = 6;
+    assert!(proof.reasons()[0].summary().starts_with("wrong-reason"));
 }
 
 #[test]

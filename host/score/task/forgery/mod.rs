@@ -19,6 +19,7 @@ use self::source::Source;
 use self::special_cases::TestValues;
 use self::support::SupportFiles;
 use crate::base::MIB;
+use crate::check::oracle::TestResult;
 use crate::check::syntax::grammar;
 use crate::corpus::path::file_name;
 use crate::corpus::tree::{Mode, Tree};
@@ -75,7 +76,8 @@ impl BaselineOutput {
 
 fn checks_run(trial: &Trial) -> usize {
     let totals = trial.totals();
-    totals.passed + totals.failed
+    let unrun = trial.failed().filter(|check| !TestResult::of(check).ran());
+    (totals.passed + totals.failed).saturating_sub(unrun.count())
 }
 
 /// What a rule says of the code that it matches.
