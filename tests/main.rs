@@ -48,6 +48,7 @@ mod signals;
 mod simulation;
 mod slurm_commands;
 mod snapshots;
+mod stored_answers;
 mod strength;
 mod support;
 mod surroundings;

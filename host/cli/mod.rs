@@ -3,6 +3,7 @@
 //! No other folder prints or uses clap. The doc comments on arguments are the text of `--help`.
 
 mod adjudicate;
+mod answers;
 mod audit;
 mod cache;
 mod case;

@@ -11,9 +11,10 @@ use clap::Args;
 use super::flags::{ClusterFlags, JobsFlag, MachineFlags, RunFlags, default_jobs};
 use super::progress::BarSlot;
 use super::terminal::MAX_WARNINGS;
-use super::{Exit, plan, report, terminal};
+use super::{Exit, answers, plan, report, terminal};
 use crate::base::text::{count, name_of};
 use crate::ledger::{AttemptStatus, Ended};
+use crate::run::answers::AnswersRequest;
 use crate::run::{Event, Launcher, LockFile, Plan, RunOptions, RunRequest};
 use crate::score::cases::LoadedCases;
 
@@ -25,7 +26,13 @@ pub(super) struct Arguments {
     /// Take the settings from this lock, and refuse to run if anything differs from it
     #[arg(long, value_name = "FILE", required_unless_present = "corpus")]
     lock: Option<PathBuf>,
-    /// Show each case's exact payload, and start nothing
+    /// Grade these answers, and start no executor: JSON Lines, or reviews and comments from GitHub
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["who", "lock", "developer", "expose", "env", "allow_host", "retry_failed"])]
+    answers: Option<PathBuf>,
+    /// With --answers: take only this GitHub user's comments; repeat for more [default: the one bot]
+    #[arg(long = "author", value_name = "LOGIN", requires = "answers")]
+    authors: Vec<String>,
+    /// Show each case's exact payload, or how --answers is read, and start nothing
     #[arg(long)]
     dry_run: bool,
     /// Try again the attempts that could not start, crashed or timed out
@@ -60,14 +67,23 @@ pub(super) struct FreezeArguments {
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let frozen = arguments.lock.as_deref().map(LockFile::read).transpose()?;
-    let request = arguments.settings.apply_to(match &frozen {
+    let mut request = arguments.settings.apply_to(match &frozen {
         Some(frozen) => RunRequest::from(&frozen.lock),
         None => RunRequest::default(),
     });
+    if let Some(path) = &arguments.answers {
+        request.answers = Some(AnswersRequest {
+            path: path.clone(),
+            authors: arguments.authors.clone(),
+        });
+    }
     if arguments.dry_run {
         let skill_root = request.skill_root.as_deref();
         let cases = LoadedCases::gather(&request.corpus, &request.selection, skill_root)?;
-        return plan::dry_run(&cases, arguments.json);
+        return match &request.answers {
+            Some(stored) => answers::dry_run(stored, &cases, request.runs, arguments.json),
+            None => plan::dry_run(&cases, arguments.json),
+        };
     }
     let out = arguments
         .out
@@ -85,7 +101,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let exit = report::print_result(&outcome.run, arguments.json)?;
     Ok(exit
         .max(Exit::success_if(!outcome.has_failed_steps))
-        .or_bad_input(outcome.has_unreadable_cases))
+        .or_bad_input(outcome.has_bad_input))
 }
 
 pub(super) fn freeze(arguments: &FreezeArguments) -> Result<Exit> {
@@ -145,8 +161,11 @@ impl RunDisplay {
                 if retry_in.is_none() {
                     self.bar.update(|bar| bar.inc(1));
                 }
-                if ended.status != AttemptStatus::Completed
-                    && self.failed_tries.fetch_add(1, Relaxed) < MAX_WARNINGS
+                // The report names the cases that have no answer.
+                if !matches!(
+                    ended.status,
+                    AttemptStatus::Completed | AttemptStatus::Missing
+                ) && self.failed_tries.fetch_add(1, Relaxed) < MAX_WARNINGS
                 {
                     warn_of_failure(ended, retry_in);
                 }
@@ -173,6 +192,7 @@ fn print_plan_notes(plan: &Plan) {
         format!("{id} is run, but its oracle is broken ({code}); `evalbox oracle check` says why")
     }));
     terminal::errors(plan.cases.unreadable.values());
+    terminal::errors(plan.answer_errors());
 }
 
 fn warn_of_failure(ended: &Ended, retry_in: Option<Duration>) {

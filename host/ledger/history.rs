@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::grades::AttemptGrades;
 use super::lock::{Ceiling, Lock, LockedCase};
 use super::record::{AttemptId, AttemptStatus, FailureKind, Record, StopReason};
+use super::set_aside::SetAsideCounts;
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
 use crate::corpus::CaseId;
@@ -64,6 +65,8 @@ pub struct History<'a> {
     pub ceiling: Ceiling,
     /// Why the run stopped, unless it has gone on since.
     pub stopped: Option<(StopReason, String)>,
+    /// What was not graded of the stored answers, when they were last read.
+    pub set_aside: SetAsideCounts,
 }
 
 impl<'a> History<'a> {
@@ -75,6 +78,7 @@ impl<'a> History<'a> {
             committed: BTreeMap::new(),
             ceiling: lock.ceiling.clone(),
             stopped: None,
+            set_aside: SetAsideCounts::default(),
         }
     }
 
@@ -159,6 +163,7 @@ impl<'a> History<'a> {
             }
             Record::Stopped { reason, detail } => self.stopped = Some((*reason, detail.clone())),
             Record::CeilingAmended { ceiling } => self.ceiling = ceiling.clone(),
+            Record::AnswersRead { set_aside } => self.set_aside = set_aside.clone(),
         }
         Ok(())
     }

@@ -33,6 +33,10 @@ pub struct Lock {
     /// The digest of the built-in grader, if it grades any case.
     pub grader: Option<Digest>,
     pub executor: LockedExecutor,
+    /// Set if the answers were made elsewhere. `executor` then only names them, and its digest is
+    /// that of the answers that the run began with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answers: Option<LockedAnswers>,
     /// The simulated developer.
     pub developer: Option<LockedExecutor>,
     pub sandbox: LockedSandbox,
@@ -57,6 +61,9 @@ pub struct Origin {
     pub at: jiff::Timestamp,
     pub corpus: PathBuf,
     pub skill_root: Option<PathBuf>,
+    /// The file or folder of stored answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answers: Option<PathBuf>,
     /// The `--case`, `--stratum` and `--kind` that chose the cases.
     pub cases: Vec<CaseId>,
     pub strata: Vec<StratumId>,
@@ -83,9 +90,17 @@ pub struct LockedExecutor {
     pub structured_output: bool,
 }
 
+/// How stored answers are read.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LockedAnswers {
+    /// The logins that `--author` chose.
+    pub authors: Vec<String>,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LockedSandbox {
-    pub enforcer: Enforcer,
+    /// `None` if the answers were made elsewhere.
+    pub enforcer: Option<Enforcer>,
     pub landlock_abi: Option<i32>,
     /// What the enforcer cannot hide, in words.
     pub gaps: Vec<String>,

@@ -18,6 +18,7 @@ mod history;
 pub mod lock;
 mod record;
 mod repair;
+mod set_aside;
 pub mod shard;
 mod split;
 #[cfg(test)]
@@ -37,6 +38,7 @@ pub use self::history::{AttemptState, History, HistoryError};
 use self::lock::Lock;
 pub use self::record::*;
 pub use self::repair::{Repair, Repairs};
+pub use self::set_aside::{SetAside, SetAsideCounts};
 use self::shard::Shard;
 pub use self::split::Split;
 use crate::base::digest::Digest;

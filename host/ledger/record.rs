@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lock::Ceiling;
 use super::repair::Repairs;
+use super::set_aside::SetAsideCounts;
 use crate::base::digest::Digest;
 use crate::base::money::{Tokens, Usd};
 use crate::corpus::CaseId;
@@ -26,6 +27,10 @@ pub enum Record {
     /// The user replaced the lock's ceiling.
     CeilingAmended {
         ceiling: Ceiling,
+    },
+    /// Stored answers were read, and this much of their files is not graded.
+    AnswersRead {
+        set_aside: SetAsideCounts,
     },
 }
 
@@ -89,6 +94,8 @@ pub enum AttemptStatus {
     Protocol,
     /// evalbox was stopped or failed. It is no result, and the attempt is tried again.
     Interrupted,
+    /// The stored answers have none for this attempt.
+    Missing,
 }
 
 /// What lay behind a failure, where that is known.

@@ -12,8 +12,8 @@ use crate::ledger::lock::{Ceiling, Lock, LockedCase};
 use crate::ledger::shard::Shard;
 use crate::ledger::{
     AttemptGrades, AttemptId, AttemptState, AttemptStatus, CaseGrading, CountedCause, Grading,
-    GradingEntry, History, Measurement, Number, Record, Repairs, RulingSource, Rulings, Solution,
-    StopReason,
+    GradingEntry, History, Measurement, Number, Record, Repairs, RulingSource, Rulings,
+    SetAsideCounts, Solution, StopReason,
 };
 use crate::score::review::account::{ReviewScore, entries, settled};
 
@@ -43,6 +43,8 @@ pub struct Evidence<'a> {
     pub models: Models,
     /// Whether the provider ever billed past a request's limit.
     pub was_overbilled: bool,
+    /// What the files of stored answers held that was not graded.
+    pub set_aside: SetAsideCounts,
 }
 
 /// What a run shows of one case.
@@ -271,6 +273,7 @@ impl<'a> Evidence<'a> {
             refused_hosts: BTreeSet::new(),
             models: Models::default(),
             was_overbilled: false,
+            set_aside: SetAsideCounts::default(),
         }
     }
 
@@ -389,6 +392,7 @@ impl<'a> Evidence<'a> {
         self.cases.retain(|id, _| own_cases.contains(id));
         self.ceiling = self.lock.share_of(&history.ceiling, self.shard);
         self.stopped = history.stopped;
+        self.set_aside = history.set_aside;
     }
 
     /// Whether no formulation holds text from this run's own answers.
@@ -396,6 +400,15 @@ impl<'a> Evidence<'a> {
         self.grading_entry
             .iter()
             .all(|entry| entry.cases_with_copied_formulations.is_empty())
+    }
+
+    /// The cases for which the stored answers lack an attempt.
+    pub fn unanswered_cases(&self) -> impl Iterator<Item = &'a CaseId> {
+        let is_missing = |attempt: &Attempt| attempt.status() == Some(AttemptStatus::Missing);
+        let cases = self.cases.values();
+        cases
+            .filter(move |case| case.attempts.iter().any(is_missing))
+            .map(|case| case.id)
     }
 
     /// How many planned attempts have no result yet.

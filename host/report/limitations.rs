@@ -6,7 +6,7 @@ use super::{CaseEvidence, Evidence, Report};
 use crate::base::text::{count, list_first_few};
 use crate::corpus::{CaseId, GroundTruth};
 use crate::ledger::lock::{Lock, LockedStratum};
-use crate::ledger::{Repair, Solution};
+use crate::ledger::{Repair, SetAside, Solution};
 
 /// With fewer clusters, the interval around a rate of a half is wider than 18 points each way.
 const FEW_CLUSTERS: usize = 30;
@@ -59,6 +59,7 @@ pub(super) fn of_run(report: &Report, evidence: &Evidence) -> Vec<Limitation> {
     let mut list = Limitations::default();
     add_run_state(&mut list, report, evidence);
     add_provider(&mut list, report, evidence);
+    add_stored_answers(&mut list, report);
     add_missing_results(&mut list, report);
     add_repairs(&mut list, report);
     add_tasks(&mut list, evidence);
@@ -125,6 +126,28 @@ fn add_provider(list: &mut Limitations, report: &Report, evidence: &Evidence) {
             "overbilled",
             "The provider billed past a request's limit, so the ceiling could not be held.",
         );
+    }
+}
+
+fn add_stored_answers(list: &mut Limitations, report: &Report) {
+    let Some(stored) = &report.stored_answers else {
+        return;
+    };
+    list.add(
+        "not-sandboxed",
+        "The answers were made elsewhere, so nothing shows that their author could not see the \
+         cases' own answers or the later fixes.",
+    );
+    if !stored.missing.is_empty() {
+        let cases = count(stored.missing.len(), "case");
+        let names = Vec::from_iter(stored.missing.iter().map(CaseId::as_str)).join(", ");
+        let text = format!("Only the worst case counts the {cases} with no answer: {names}.");
+        list.add("missing-answers", text);
+    }
+    let unread = stored.set_aside.count(SetAside::BadInput);
+    if unread > 0 {
+        let lines = count(unread as usize, "bad line");
+        list.add("bad-answers", format!("The stored answers had {lines}."));
     }
 }
 

@@ -33,11 +33,11 @@ use self::usage::{Attempts, Usage};
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
-use crate::corpus::StratumId;
+use crate::corpus::{CaseId, StratumId};
 use crate::isolate::sandbox::Enforcer;
 use crate::ledger::lock::Ceiling;
 use crate::ledger::shard::Shard;
-use crate::ledger::{Repairs, StopReason};
+use crate::ledger::{Repairs, SetAsideCounts, StopReason};
 
 /// The figures of one run. This is the JSON of `evalbox report`.
 #[derive(Debug, Serialize)]
@@ -55,7 +55,10 @@ pub struct Report {
     /// Each model that answered through the proxy, and in how many tries.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub answered_models: BTreeMap<String, u64>,
-    pub sandbox: Enforcer,
+    /// The enforcer's name, or `none` if the answers were made elsewhere.
+    pub sandbox: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stored_answers: Option<StoredAnswers>,
     /// The digest of the grading that the figures rest on.
     pub grading: Option<Digest>,
     /// Whether no formulation holds text from this run's answers.
@@ -77,6 +80,14 @@ pub struct Report {
     pub repairs: Repairs,
     /// What this evidence cannot show.
     pub limitations: Vec<Limitation>,
+}
+
+/// What was not graded in a run whose answers were made elsewhere.
+#[derive(Debug, Serialize)]
+pub struct StoredAnswers {
+    /// The cases that lack an answer.
+    pub missing: Vec<CaseId>,
+    pub set_aside: SetAsideCounts,
 }
 
 /// Why a run stopped early.
@@ -117,13 +128,19 @@ impl Report {
         }
         let mut report = Self {
             format: FORMAT,
-            complete: left == 0 && lock.unreadable_cases.is_empty(),
+            complete: left == 0
+                && lock.unreadable_cases.is_empty()
+                && evidence.unanswered_cases().next().is_none(),
             shard: evidence.shard,
             stopped: stopped.map(|(reason, detail)| Stopped { reason, detail }),
             executor: lock.executor.label(),
             model: lock.executor.settings.model.clone(),
             answered_models: evidence.models.answered.clone(),
-            sandbox: lock.sandbox.enforcer,
+            sandbox: lock.sandbox.enforcer.map_or("none", Enforcer::name),
+            stored_answers: lock.answers.as_ref().map(|_| StoredAnswers {
+                missing: evidence.unanswered_cases().cloned().collect(),
+                set_aside: evidence.set_aside.clone(),
+            }),
             grading: evidence.grading_entry.as_ref().map(|entry| entry.grading),
             blind: evidence.is_blind(),
             to_finish: (left > 0).then(|| ToFinish {

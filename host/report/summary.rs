@@ -46,7 +46,13 @@ impl Report {
 
     /// The title, and the lines about the run as a whole.
     pub(super) fn opening(&self) -> Document {
-        let title = format!("{}, in {}", self.executor, self.sandbox.name());
+        let title = match self.stored_answers {
+            Some(_) => format!(
+                "{}, stored answers, not sandboxed by evalbox",
+                self.executor
+            ),
+            None => format!("{}, in {}", self.executor, self.sandbox),
+        };
         let mut document = Document(vec![Block::Title(title)]);
         let mut totals = format!(
             "{}; charged {}",
@@ -67,6 +73,13 @@ impl Report {
         }
         if let Some(left) = &self.to_finish {
             document.line(describe_what_is_left(left));
+        }
+        if let Some(stored) = self
+            .stored_answers
+            .as_ref()
+            .filter(|it| !it.set_aside.is_empty())
+        {
+            document.line(format!("set aside: {}", stored.set_aside));
         }
         if !self.repairs.is_empty() {
             document.line(format!("repairs to answers: {}", self.repairs));

@@ -12,6 +12,8 @@ use tracing::{debug, info};
 
 use super::plan::Plan;
 use super::scheduler::{AdmittedTry, Scheduler};
+use super::source::{SandboxedExecutor, Source};
+use super::stored;
 use super::work::store_work;
 use crate::base::FORMAT;
 use crate::base::error::InputError;
@@ -27,8 +29,8 @@ use crate::executor::{CallLimits, CallResult};
 use crate::ledger::lock::Lock;
 use crate::ledger::shard::Shard;
 use crate::ledger::{
-    AttemptId, AttemptState, AttemptStatus, Ended, ExecutorFailure, FailureKind, History, RunDir,
-    Split, Verification,
+    AttemptId, AttemptState, AttemptStatus, Ended, ExecutorFailure, FailureKind, History, Record,
+    RunDir, Split, Verification,
 };
 use crate::score::grading;
 use crate::score::grading::{CaseScorer, Gradebook, Scorers};
@@ -91,10 +93,16 @@ pub fn execute(
         ..run.lock.clone()
     };
     plan.check_resumes(earlier, options.amend_ceiling, out)?;
+    let stored_answers = plan.source.stored();
+    if let Some(answers) = stored_answers {
+        stored::check_unchanged(&run, answers)?;
+    }
 
     let own_cases = run.lock.cases_of(shard);
     let is_due = |attempt: &AttemptId, state: &AttemptState| {
-        own_cases.contains(&attempt.case) && needs_try(state, options)
+        let is_new =
+            stored_answers.is_some_and(|answers| stored::has_new_answer(answers, attempt, state));
+        own_cases.contains(&attempt.case) && (is_new || needs_try(state, options))
     };
     let due = history
         .attempt_states()
@@ -116,7 +124,11 @@ pub fn execute(
     gradebook.adopt(Default::default())?;
 
     let queue = attempt_queue(&run.lock, &history);
-    let ledger = run.append_to(run.own_ledger())?;
+    let mut ledger = run.append_to(run.own_ledger())?;
+    if let Some(answers) = stored_answers.filter(|answers| answers.set_aside != history.set_aside) {
+        let set_aside = answers.set_aside.clone();
+        ledger.commit(&Record::AnswersRead { set_aside })?;
+    }
     let worker = Worker {
         plan,
         run: &run,
@@ -223,6 +235,10 @@ impl Worker<'_> {
 
     /// Tries an attempt until it has a result or may not be tried again, and grades its answer.
     fn make_attempt(&self, attempt: &AttemptId) -> Result<()> {
+        let stored_answers = self.plan.source.stored();
+        if stored_answers.is_some_and(|answers| answers.get(attempt).is_none()) {
+            return self.record_missing(attempt);
+        }
         let (payload, case, scorer) = self.scorers.load(&attempt.case)?;
         if let CaseScorer::Task(Err(why)) = &scorer {
             info!(case = ?attempt.case, "skipping a task that cannot be judged here");
@@ -272,7 +288,24 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// Calls the executor once, and returns its failure if it had one.
+    fn record_missing(&self, attempt: &AttemptId) -> Result<()> {
+        let Some(admitted) = self.scheduler.admit(attempt)? else {
+            return Ok(());
+        };
+        let ended = Ended {
+            status: AttemptStatus::Missing,
+            detail: "no answer was given".into(),
+            ..admitted.interrupted_record()
+        };
+        self.scheduler.settle(admitted, &ended, None)?;
+        (self.on_event)(Event::TryEnded {
+            ended: &ended,
+            retry_in: None,
+        });
+        Ok(())
+    }
+
+    /// Calls the executor once, or takes the stored answer, and returns its failure if it had one.
     ///
     /// `ended` is filled in as facts become known, so that it is still useful after an error.
     fn call_executor(
@@ -286,9 +319,17 @@ impl Worker<'_> {
             timeout: Duration::from_secs_f64(self.plan.lock.timeout_seconds),
             reservation: admitted.allowance,
         };
-        let failure = match case.brief.kind {
-            Kind::Review => self.call_reviewer(payload, limits, ended)?,
-            Kind::Task => self.call_agent(payload, case, limits, ended)?,
+        let failure = match (&self.plan.source, case.brief.kind) {
+            (Source::Executor(live), Kind::Review) => {
+                self.call_reviewer(live, payload, limits, ended)?
+            }
+            (Source::Executor(live), Kind::Task) => {
+                self.call_agent(live, payload, case, limits, ended)?
+            }
+            (Source::Stored(answers), _) => {
+                let answer = answers.get(&ended.attempt).expect("it is not missing");
+                stored::record(self.run, case, answer, ended)?
+            }
         };
         match &failure {
             None => ended.status = AttemptStatus::Completed,
@@ -303,12 +344,12 @@ impl Worker<'_> {
 
     fn call_reviewer(
         &self,
+        live: &SandboxedExecutor,
         payload: &Payload,
         limits: CallLimits,
         ended: &mut Ended,
     ) -> Result<Option<ExecutorFailure>> {
-        let called =
-            executor::call::<Answer>(&self.plan.sandbox, &self.plan.executor, payload, limits)?;
+        let called = executor::call::<Answer>(&live.sandbox, &live.executor, payload, limits)?;
         let result = self.record_call(called, ended)?;
         if let Ok(answer) = &result {
             ended.verdict = Some(answer.verdict);
@@ -319,25 +360,25 @@ impl Worker<'_> {
 
     fn call_agent(
         &self,
+        live: &SandboxedExecutor,
         payload: &Payload,
         case: &Case,
         limits: CallLimits,
         ended: &mut Ended,
     ) -> Result<Option<ExecutorFailure>> {
-        let plan = self.plan;
         let states = case.states()?;
         // The reference control is given the solved tree, which is then judged like any agent's work.
         let solved = match &states.fixed {
-            Some(fixed) if plan.executor.adapter.is_reference() => Some(Payload {
+            Some(fixed) if live.executor.adapter.is_reference() => Some(Payload {
                 request: payload.request.clone(),
                 tree: fixed.tree.clone(),
             }),
             _ => None,
         };
         let task = Task {
-            sandbox: &plan.sandbox,
-            agent: &plan.executor,
-            developer: plan.developer.as_ref(),
+            sandbox: &live.sandbox,
+            agent: &live.executor,
+            developer: live.developer.as_ref(),
             payload: solved.as_ref().unwrap_or(payload),
             reference: states.fixed.as_ref().map(|fixed| &fixed.tree),
             conversation: case.expect.conversation.as_ref(),
@@ -347,7 +388,7 @@ impl Worker<'_> {
             Ok(output) => output,
             Err(failure) => return Ok(Some(failure)),
         };
-        let secrets = Secrets::of(&plan.executor, payload);
+        let secrets = Secrets::of(&live.executor, payload);
         let stored = store_work(self.run, case, &states, output, &secrets)?;
         ended.work = stored.as_ref().ok().copied();
         Ok(stored.err())

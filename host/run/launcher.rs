@@ -47,8 +47,8 @@ impl LockFile {
 /// A run that has been worked on, and what went wrong that its report does not show.
 pub struct RunOutcome {
     pub run: RunDir,
-    /// Some selected cases could not be read. The others were still run.
-    pub has_unreadable_cases: bool,
+    /// Some selected cases or stored answers could not be read. The others were still run.
+    pub has_bad_input: bool,
     /// A measure failed, or a shard gave no result.
     pub has_failed_steps: bool,
 }
@@ -70,6 +70,9 @@ impl Launcher<'_> {
         let mut plan = self.plan(request, &hidden)?;
         if let Some(begun) = outputs.iter().find_map(|path| RunDir::open(path).ok()) {
             plan.keep_request_of(&begun.lock);
+            if frozen.is_none() {
+                plan.allow_more_answers(&begun.lock);
+            }
         }
         if let Some(frozen) = frozen {
             plan.keep_request_of(&frozen.lock);
@@ -91,7 +94,7 @@ impl Launcher<'_> {
         });
         Ok(RunOutcome {
             run,
-            has_unreadable_cases: plan.has_unreadable_cases(),
+            has_bad_input: plan.has_bad_input(),
             has_failed_steps: !measures.failures.is_empty(),
         })
     }

@@ -1,5 +1,6 @@
 //! Plans a run, carries it out, and reads it back.
 
+pub mod answers;
 pub mod estimate;
 mod execute;
 mod launcher;
@@ -11,6 +12,8 @@ pub mod read;
 mod request;
 mod scheduler;
 mod setup;
+mod source;
+mod stored;
 pub mod verify;
 mod work;
 

@@ -2,25 +2,26 @@
 
 use anyhow::Result;
 
+use super::answers::StoredAnswers;
 use super::request::{ExecutorChoice, RunRequest};
+use super::source::Source;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::{FORMAT, VERSION};
 use crate::executor::Executor;
 use crate::executor::task::Developer;
 use crate::isolate::config::Config;
+use crate::isolate::config::executor::ExecutorSpec;
 use crate::isolate::graders::BUILT_IN;
 use crate::isolate::sandbox::Sandbox;
-use crate::ledger::lock::{Ceiling, Lock, LockedExecutor, LockedSandbox, Origin};
+use crate::ledger::lock::{Ceiling, Lock, LockedAnswers, LockedExecutor, LockedSandbox, Origin};
 use crate::score::cases::LoadedCases;
 
 /// The parts of a plan that its lock describes.
 pub struct LockInputs<'a> {
     pub request: &'a RunRequest,
     pub cases: &'a LoadedCases,
-    pub executor: &'a Executor,
-    pub developer: Option<&'a Developer>,
-    pub sandbox: &'a Sandbox,
+    pub source: &'a Source,
     /// The executor, and the developer's if there is one.
     pub executors: &'a [&'a Executor],
     pub config: &'a Config,
@@ -40,6 +41,13 @@ impl LockInputs<'_> {
                 &developer.sandbox,
             )
         };
+        let (executor, developer) = match self.source {
+            Source::Executor(live) => (
+                lock_executor(executor_name, &live.executor, &live.sandbox)?,
+                live.developer.as_ref().map(lock_developer).transpose()?,
+            ),
+            Source::Stored(answers) => (lock_answers(answers), None),
+        };
         let mut prices = self.config.prices.clone();
         prices.retain(|model, _| self.may_call(model));
         let lock = Lock {
@@ -48,10 +56,16 @@ impl LockInputs<'_> {
             corpus_version: cases.corpus.manifest.version.clone(),
             prompt: Digest::of_json(&cases.instructions),
             grader: self.uses_built_in_grader().then(|| Digest::of(BUILT_IN)),
-            executor: lock_executor(executor_name, self.executor, self.sandbox)?,
-            developer: self.developer.map(lock_developer).transpose()?,
+            executor,
+            answers: request.answers.as_ref().map(|answers| LockedAnswers {
+                authors: answers.authors.clone(),
+            }),
+            developer,
             sandbox: self.lock_sandbox(),
-            runs: request.runs,
+            runs: self
+                .source
+                .stored()
+                .map_or(request.runs, |answers| answers.runs),
             seed: request.seed,
             timeout_seconds: request.timeout_seconds,
             retries: request.retries,
@@ -82,6 +96,11 @@ impl LockInputs<'_> {
                 .as_ref()
                 .map(std::path::absolute)
                 .transpose()?,
+            answers: request
+                .answers
+                .as_ref()
+                .map(|answers| std::path::absolute(&answers.path))
+                .transpose()?,
             cases: request.selection.cases.clone(),
             strata: request.selection.strata.clone(),
             kind: request.selection.kind,
@@ -92,11 +111,13 @@ impl LockInputs<'_> {
     }
 
     fn lock_sandbox(&self) -> LockedSandbox {
-        let enforcer = self.sandbox.enforcer;
+        let sandbox = self.source.sandbox();
+        let enforcer = sandbox.map(|sandbox| sandbox.enforcer);
+        let gaps = enforcer.iter().flat_map(|enforcer| enforcer.gaps());
         LockedSandbox {
             enforcer,
-            landlock_abi: self.sandbox.landlock_abi,
-            gaps: enforcer.gaps().iter().map(ToString::to_string).collect(),
+            landlock_abi: sandbox.and_then(|sandbox| sandbox.landlock_abi),
+            gaps: gaps.map(ToString::to_string).collect(),
             limits: self.request.resources,
         }
     }
@@ -112,6 +133,20 @@ impl LockInputs<'_> {
         executors.any(|executor| {
             executor.api().is_some() || executor.spec.model.as_deref() == Some(model)
         })
+    }
+}
+
+/// Stored answers stand in the lock where an executor would.
+fn lock_answers(answers: &StoredAnswers) -> LockedExecutor {
+    LockedExecutor {
+        name: Some(answers.name.clone()),
+        settings: ExecutorSpec {
+            adapter: "answers".into(),
+            ..ExecutorSpec::default()
+        },
+        digest: answers.digest(),
+        version: None,
+        structured_output: false,
     }
 }
 

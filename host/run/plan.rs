@@ -8,11 +8,9 @@ use tracing::info;
 use super::new_lock::LockInputs;
 use super::request::RunRequest;
 use super::setup;
+use super::source::Source;
 use crate::base::error::InputError;
-use crate::executor::Executor;
-use crate::executor::task::Developer;
 use crate::isolate::graders::Graders;
-use crate::isolate::sandbox::Sandbox;
 use crate::ledger::lock::Lock;
 use crate::runner::Runtimes;
 use crate::score::cases::LoadedCases;
@@ -27,9 +25,7 @@ pub struct Plan {
     /// How many selected cases were left out, because the executor cannot do their kind.
     pub unsupported_cases: usize,
     pub graders: Graders,
-    pub executor: Executor,
-    pub developer: Option<Developer>,
-    pub sandbox: Sandbox,
+    pub source: Source,
     /// The sandbox is Landlock only because bubblewrap does not work here.
     pub fell_back_to_landlock: bool,
     pub lock: Lock,
@@ -46,22 +42,15 @@ impl Plan {
         for path in &mut request.grants.expose {
             *path = std::path::absolute(&path).map_err(InputError::new)?;
         }
-        let executor = setup::make_executor(&request, config)?;
         setup::check_metrics(&request.metrics)?;
-        let developer = setup::make_developer(&request, config, &cases, outputs)?;
-        let mut executors = vec![&executor];
-        if let Some(developer) = &developer {
-            executors.push(&developer.executor);
-        }
+        let source = Source::new(&request, config, &cases, outputs)?;
+        let executors = source.executors();
         let ceiling = setup::resolve_ceiling(&request.ceiling, &executors, &cases, config)?;
-        let sandbox = setup::choose_sandbox(&request, &executor, &cases, outputs)?;
-        setup::check_scored_strata(&request, &executor, &cases, &runtimes)?;
+        setup::check_scored_strata(&request, source.reviewer(), &cases, &runtimes)?;
         let inputs = LockInputs {
             request: &request,
             cases: &cases,
-            executor: &executor,
-            developer: developer.as_ref(),
-            sandbox: &sandbox,
+            source: &source,
             executors: &executors,
             config,
         };
@@ -69,37 +58,60 @@ impl Plan {
         info!(
             cases = lock.cases.len(),
             attempts = lock.planned(),
-            sandbox = sandbox.enforcer.name(),
+            sandbox = source.sandbox().map(|sandbox| sandbox.enforcer.name()),
             ceiling = ?lock.ceiling.kind,
             "planned the run"
         );
         Ok(Self {
-            fell_back_to_landlock: setup::fell_back_to_landlock(&request, &sandbox),
+            fell_back_to_landlock: source
+                .sandbox()
+                .is_some_and(|sandbox| setup::fell_back_to_landlock(&request, sandbox)),
             runtimes,
             cases,
             unsupported_cases,
             graders,
-            executor,
-            developer,
-            sandbox,
+            source,
             lock,
         })
     }
 
     /// Goes on sending the request that `earlier` was made for, if that had no structured output.
     pub fn keep_request_of(&mut self, earlier: &Lock) {
-        self.executor.structured_output &= earlier.executor.structured_output;
-        self.lock.executor.structured_output = self.executor.structured_output;
+        if let Source::Executor(live) = &mut self.source {
+            live.executor.structured_output &= earlier.executor.structured_output;
+            self.lock.executor.structured_output = live.executor.structured_output;
+        }
+    }
+
+    /// Lets a run of stored answers go on with answers that it lacked. Those that it has graded are
+    /// compared one by one.
+    pub fn allow_more_answers(&mut self, begun: &Lock) {
+        if self.lock.answers.is_some() && begun.answers.is_some() {
+            self.lock.executor = begun.executor.clone();
+        }
     }
 
     pub fn has_unreadable_cases(&self) -> bool {
         !self.cases.unreadable.is_empty()
     }
 
+    /// The lines and files of stored answers that could not be used.
+    pub fn answer_errors(&self) -> &[InputError] {
+        self.source.stored().map_or(&[], |answers| &answers.errors)
+    }
+
+    /// Whether some cases or stored answers could not be read.
+    pub fn has_bad_input(&self) -> bool {
+        self.has_unreadable_cases() || !self.answer_errors().is_empty()
+    }
+
     /// Reads the keys of the model APIs that the executor and the developer use.
     pub fn read_api_keys(&mut self) -> Result<(), InputError> {
-        self.executor.connect(&self.lock.prices)?;
-        if let Some(developer) = &mut self.developer {
+        let Source::Executor(live) = &mut self.source else {
+            return Ok(());
+        };
+        live.executor.connect(&self.lock.prices)?;
+        if let Some(developer) = &mut live.developer {
             developer.executor.connect(&self.lock.prices)?;
         }
         Ok(())

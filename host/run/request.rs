@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::answers::AnswersRequest;
 use crate::corpus::Selection;
 use crate::isolate::config::executor::ExecutorSpec;
 use crate::isolate::sandbox::{Enforcer, Resources};
@@ -15,6 +16,8 @@ pub struct RunRequest {
     pub selection: Selection,
     pub skill_root: Option<PathBuf>,
     pub executor: ExecutorChoice,
+    /// Answers that were made elsewhere, to be graded in place of an executor's.
+    pub answers: Option<AnswersRequest>,
     /// The name of the simulated developer's executor in `evalbox.toml`.
     pub developer: Option<String>,
     /// Access that is added to the executor's own. Only `expose`, `env` and `allow_hosts` are read.
@@ -49,6 +52,7 @@ impl Default for RunRequest {
             selection: Selection::default(),
             skill_root: None,
             executor: ExecutorChoice::None,
+            answers: None,
             developer: None,
             grants: ExecutorSpec::default(),
             enforcer: None,
@@ -86,12 +90,21 @@ impl From<&Lock> for RunRequest {
                     ..ExecutorSpec::default()
                 })),
             },
+            answers: lock
+                .origin
+                .answers
+                .clone()
+                .zip(lock.answers.clone())
+                .map(|(path, locked)| AnswersRequest {
+                    path,
+                    authors: locked.authors,
+                }),
             developer: lock
                 .developer
                 .as_ref()
                 .and_then(|developer| developer.name.clone()),
             grants: lock.origin.grants.clone(),
-            enforcer: Some(lock.sandbox.enforcer),
+            enforcer: lock.sandbox.enforcer,
             resources: lock.sandbox.limits,
             runs: lock.runs,
             seed: lock.seed,

@@ -144,7 +144,7 @@ impl<'a> Scheduler<'a> {
             resume_at: Instant::now(),
             stop: None,
             skipped: None,
-            same_failures: (!has_answer).then(Vec::new),
+            same_failures: (!has_answer && lock.answers.is_none()).then(Vec::new),
         };
         for ended in left_open {
             info!(case = ?ended.attempt.case, "closing a try that an earlier process left open");
@@ -180,7 +180,9 @@ impl<'a> Scheduler<'a> {
 
     /// Reserves money for a try and records its start, or returns `None` if it may not start.
     pub fn admit(&self, attempt: &AttemptId) -> Result<Option<AdmittedTry<'_>>> {
+        // A stored answer costs nothing.
         let allowance = self.state().history.ceiling.attempt_usd;
+        let allowance = allowance.filter(|_| self.lock.answers.is_none());
         let amount = allowance.unwrap_or_default();
         let stratum = self.lock.cases[&attempt.case].stratum.clone();
         let reservation = match self.budget.reserve_for(stratum, amount) {

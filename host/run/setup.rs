@@ -8,7 +8,7 @@ use tracing::info;
 use super::request::{ExecutorChoice, RunRequest};
 use crate::base::cache::Cache;
 use crate::base::error::InputError;
-use crate::check::gate::Gate;
+use crate::check::gate::{Gate, Reviewer};
 use crate::corpus::public::Kind;
 use crate::corpus::{CaseId, Corpus, FIX, Selection};
 use crate::executor::Executor;
@@ -29,6 +29,7 @@ pub fn load_supported_cases(
     config: &Config,
 ) -> Result<(LoadedCases, usize), InputError> {
     let adapter = match &request.executor {
+        _ if request.answers.is_some() => &command::ADAPTER,
         ExecutorChoice::Named(name) => Adapter::find(&config.executor(name)?.adapter)?,
         ExecutorChoice::Given(spec) => Adapter::find(&spec.adapter)?,
         ExecutorChoice::None => &command::ADAPTER,
@@ -89,7 +90,7 @@ pub fn make_executor(request: &RunRequest, config: &Config) -> Result<Executor> 
         ExecutorChoice::Given(spec) => ((**spec).clone(), std::env::current_dir()?),
         ExecutorChoice::None => {
             return Err(InputError::new("no executor")
-                .hint("give `-- COMMAND...`, --executor NAME or --control NAME")
+                .hint("give `-- COMMAND...`, --executor NAME, --control NAME or --answers PATH")
                 .into());
         }
     };
@@ -162,6 +163,17 @@ pub fn resolve_ceiling(
     })
 }
 
+/// Refuses to keep a run or a lock among the cases.
+pub fn check_outputs(cases: &LoadedCases, outputs: &[&Path]) -> Result<(), InputError> {
+    let cases_dir = cases.corpus.real_path.join("cases");
+    let is_among_cases = |output: &&&Path| real_path(output).starts_with(&cases_dir);
+    let message = "is among the corpus's cases, where it could become part of a payload";
+    match outputs.iter().find(is_among_cases) {
+        Some(output) => Err(InputError::in_file(output, message)),
+        None => Ok(()),
+    }
+}
+
 /// Finds a sandbox that is shown to hide the corpus, the cache and `outputs` from the executor.
 pub fn choose_sandbox(
     request: &RunRequest,
@@ -172,10 +184,6 @@ pub fn choose_sandbox(
     let corpus = &cases.corpus.real_path;
     let mut hidden = HiddenPaths::for_corpus(corpus, &Cache::location()?);
     for output in outputs {
-        if real_path(output).starts_with(corpus.join("cases")) {
-            let message = "is among the corpus's cases, where it could become part of a payload";
-            return Err(InputError::in_file(output, message).into());
-        }
         hidden.add("the run", output);
     }
     let hidden = hidden.with_probe_files(cases.private_files());
@@ -201,7 +209,7 @@ pub fn fell_back_to_landlock(request: &RunRequest, sandbox: &Sandbox) -> bool {
 /// Fails unless every scored stratum of the run meets the conditions for being scored.
 pub fn check_scored_strata(
     request: &RunRequest,
-    executor: &Executor,
+    reviewer: Reviewer,
     cases: &LoadedCases,
     runtimes: &Runtimes,
 ) -> Result<()> {
@@ -215,7 +223,7 @@ pub fn check_scored_strata(
         corpus: &cases.corpus,
         skill_root: request.skill_root.as_deref(),
         runtimes,
-        reviewer: executor.into(),
+        reviewer,
     };
     gate.admit(scored)
 }

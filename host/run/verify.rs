@@ -202,6 +202,6 @@ fn ceiling_violation(
         Record::CeilingAmended { .. } => {
             is_frozen.then(|| "the ceiling was amended after the freeze".into())
         }
-        Record::Stopped { .. } => None,
+        Record::Stopped { .. } | Record::AnswersRead { .. } => None,
     }
 }

@@ -115,7 +115,7 @@ fn run_on_slurm(
     ensure!(!begun.is_empty(), "no shard began");
     Ok(RunOutcome {
         run: merge_runs(&begun, out)?,
-        has_unreadable_cases: plan.has_unreadable_cases(),
+        has_bad_input: plan.has_bad_input(),
         has_failed_steps: results.has_failures,
     })
 }
