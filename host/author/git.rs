@@ -1,17 +1,20 @@
 //! Reads commits from the user's own repository. It uses only git's plumbing commands, so no hook
 //! or filter runs.
 
-use std::io::{Seek, Write};
-use std::path::Path;
-use std::process::Command;
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::{Arc, LazyLock, Mutex};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bytes::Bytes;
+use gix_hash::ObjectId;
 
-use crate::base::MIB;
 use crate::base::error::InputError;
+use crate::base::parallel::Memo;
 use crate::base::text::tail;
-use crate::corpus::tree::{Entry, MAX_TREE_BYTES, Mode, Tree};
+use crate::corpus::tree::{Blob, Entry, Mode, ReadError, Source, Tree};
 
 /// A git repository, by its directory.
 pub struct Repository<'a>(pub &'a Path);
@@ -29,14 +32,6 @@ pub struct Checkout {
     pub tree: Tree,
     /// The paths of its submodules, which a tree cannot hold.
     pub submodules: Vec<String>,
-}
-
-/// A file as `git ls-tree` lists it.
-struct Blob<'a> {
-    path: &'a str,
-    mode: Mode,
-    id: &'a str,
-    size: usize,
 }
 
 impl Repository<'_> {
@@ -84,51 +79,136 @@ impl Repository<'_> {
         })
     }
 
-    /// Reads every file of a commit into memory.
+    /// Lists the files of a commit. Each is read from the repository only when it is needed.
+    ///
+    /// All the trees of one repository share their blobs, so none is hashed twice.
     pub fn checkout(&self, commit: &str) -> Result<Checkout> {
         let invalid =
             |message: &str| InputError::in_file(self.0, format!("in {commit:.12}: {message}"));
-        let listing = self.git(
-            &["ls-tree", "-r", "-z", "--long", "--full-tree", commit],
-            b"",
-        )?;
-        let listing =
-            String::from_utf8(listing).map_err(|_| invalid("a file's name is not UTF-8"))?;
-        let mut blobs = Vec::new();
+        let arguments = ["ls-tree", "-r", "-z", "--long", "--full-tree", commit];
+        let listing = String::from_utf8(self.git(&arguments, b"")?);
+        let listing = listing.map_err(|_| invalid("a file's name is not UTF-8"))?;
+        let blobs = Blobs::of(self.0)?;
+        let mut tree = Tree::default();
         let mut submodules = Vec::new();
         for (fields, path) in listing.split('\0').filter_map(|line| line.split_once('\t')) {
-            match fields.split_whitespace().collect::<Vec<_>>()[..] {
-                [mode, "blob", id, size] => blobs.push(Blob {
-                    path,
-                    mode: parse_mode(mode),
-                    id,
-                    size: size.parse()?,
-                }),
-                _ => submodules.push(path.to_owned()),
-            }
-        }
-        if blobs.iter().map(|blob| blob.size as u64).sum::<u64>() > MAX_TREE_BYTES {
-            let limit = MAX_TREE_BYTES / MIB;
-            return Err(
-                invalid(&format!("the tree is larger than the limit of {limit} MiB")).into(),
-            );
-        }
-
-        // With an empty header format, git prints each file's content between two newlines.
-        let ids: String = blobs.iter().map(|blob| format!("{}\n", blob.id)).collect();
-        let mut contents = Bytes::from(self.git(&["cat-file", "--batch="], ids.as_bytes())?);
-        let expected: usize = blobs.iter().map(|blob| blob.size + 2).sum();
-        ensure!(
-            contents.len() == expected,
-            "git lacks some files of {commit}"
-        );
-        let mut tree = Tree::default();
-        for blob in blobs {
-            let content = contents.split_to(blob.size + 2).slice(1..blob.size + 1);
-            tree.insert_at(blob.path, Entry::new(blob.mode, content))
+            let [mode, "blob", id, size] = Vec::from_iter(fields.split_ascii_whitespace())[..] else {
+                submodules.push(path.to_owned());
+                continue;
+            };
+            let size = size.parse();
+            let size = size.map_err(|_| invalid(&format!("the repository lacks `{path}`")))?;
+            let entry = Entry::of_blob(parse_mode(mode), blobs.get(id, size));
+            tree.insert_at(path, entry)
                 .map_err(|error| invalid(&error.to_string()))?;
         }
         Ok(Checkout { tree, submodules })
+    }
+}
+
+/// The blobs of one repository that this process has listed, by their ids.
+struct Blobs {
+    reader: Arc<BlobReader>,
+    listed: Mutex<HashMap<String, Blob>>,
+}
+
+impl Blobs {
+    fn of(repository: &Path) -> io::Result<Arc<Self>> {
+        static ALL: LazyLock<Memo<PathBuf, Arc<Blobs>>> = LazyLock::new(Memo::default);
+        let repository = repository.canonicalize()?;
+        ALL.get(repository.clone(), || {
+            let git = Mutex::default();
+            Ok(Arc::new(Self {
+                reader: Arc::new(BlobReader { repository, git }),
+                listed: Mutex::default(),
+            }))
+        })
+    }
+
+    fn get(&self, id: &str, size: u64) -> Blob {
+        let mut listed = self.listed.lock().unwrap();
+        if let Some(blob) = listed.get(id) {
+            return blob.clone();
+        }
+        let source = GitBlob {
+            reader: self.reader.clone(),
+            id: id.to_owned(),
+            size,
+        };
+        // The ids of a SHA-256 repository are not those of the store, which are then computed.
+        let blob = Blob::new(source, size, None, ObjectId::from_hex(id.as_bytes()).ok());
+        listed.insert(id.to_owned(), blob.clone());
+        blob
+    }
+}
+
+struct GitBlob {
+    reader: Arc<BlobReader>,
+    id: String,
+    size: u64,
+}
+
+impl Source for GitBlob {
+    fn read(&self) -> Result<Bytes, ReadError> {
+        self.reader.read(&self.id, self.size).map_err(|error| {
+            let (place, id) = (self.reader.repository.display(), &self.id);
+            ReadError(format!(
+                "{place}: cannot read object {id}: {error}\nhint: `git fsck` checks the repository"
+            ))
+        })
+    }
+}
+
+/// Reads blobs through one `git cat-file`, which starts when it is first needed and ends when
+/// evalbox does.
+struct BlobReader {
+    repository: PathBuf,
+    git: Mutex<Option<(Child, BufReader<ChildStdout>)>>,
+}
+
+impl BlobReader {
+    fn read(&self, id: &str, size: u64) -> io::Result<Bytes> {
+        let mut running = self.git.lock().unwrap();
+        let (mut git, mut output) = match running.take() {
+            Some(running) => running,
+            None => self.start()?,
+        };
+        let mut ask = || {
+            let input = git.stdin.as_mut().expect("it is a pipe");
+            input.write_all(format!("{id}\n").as_bytes())?;
+            let mut header = String::new();
+            output.read_line(&mut header)?;
+            if header != format!("{id} blob {size}\n") {
+                return Err(io::Error::other("it is missing or damaged"));
+            }
+            let mut content = vec![0; size as usize];
+            output.read_exact(&mut content)?;
+            output.read_exact(&mut [0])?;
+            Ok(content.into())
+        };
+        let content = ask();
+        if content.is_ok() {
+            *running = Some((git, output));
+        } else {
+            // Its next answer might be the rest of this one.
+            let _ = git.kill().and_then(|()| git.wait());
+        }
+        content
+    }
+
+    fn start(&self) -> io::Result<(Child, BufReader<ChildStdout>)> {
+        let mut git = Command::new("git")
+            .arg("-C")
+            .arg(&self.repository)
+            // By default git maps whole packs, which would count as memory in use.
+            .args(["-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=64m"])
+            .args(["--no-replace-objects", "cat-file", "--batch"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let output = git.stdout.take().expect("it is a pipe");
+        Ok((git, BufReader::with_capacity(64 << 10, output)))
     }
 }
 

@@ -180,6 +180,7 @@ impl NewCase {
             .expect
             .validate(draft.brief.kind)
             .map_err(|(error, _)| error)?;
+        draft.stores_base = versions.first().commit.is_some();
         draft.base = Some(versions.base);
 
         if self.case.symlink_metadata().is_err() {

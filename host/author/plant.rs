@@ -234,6 +234,7 @@ impl Original<'_> {
         }
         Draft {
             base: Some(self.base.clone()),
+            stores_base: case.brief.base.is_some(),
             change: Some(patch::between(self.base, tree)),
             overlay,
             ..Draft::new(brief, expect)

@@ -13,11 +13,11 @@ use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::scratch::{create_whole_dir, sweep_beside};
 use crate::base::text::list_first_few;
-use crate::base::toml_file::read_path;
+use crate::base::toml_file::{read_path, read_text};
 use crate::base::{FORMAT, MIB, json};
 use crate::corpus::review::Verdict;
 use crate::corpus::tree::Tree;
-use crate::corpus::{CHANGE, Case, Corpus, FIX, patch};
+use crate::corpus::{CHANGE, Case, Corpus, FIX, TreeId, patch};
 use crate::ledger::write_durably;
 
 /// The file in an edited folder that holds its [`Marker`].
@@ -191,8 +191,9 @@ pub fn save(dir: &Path) -> Result<(PathBuf, Vec<String>)> {
     marker.digest = digest;
     marker.saving = Some(new_digest);
     marker.write(dir)?;
+    let stored_base = store_base(&case, &old, &new)?;
     replacement
-        .commit(|case| write_states(case, &old, &new))
+        .commit(|case| write_states(case, &old, &new, stored_base.as_ref()))
         .with_context(|| format!("cannot save {}", case.path.display()))?;
     marker.digest = new_digest;
     marker.saving = None;
@@ -203,14 +204,36 @@ pub fn save(dir: &Path) -> Result<(PathBuf, Vec<String>)> {
     Ok((case.path, notes))
 }
 
-fn write_states(case: &Path, old: &StateTrees, new: &StateTrees) -> Result<()> {
+/// Adds the new base to the store, if the case keeps its base there and the base has changed.
+fn store_base(case: &Case, old: &StateTrees, new: &StateTrees) -> Result<Option<TreeId>> {
+    if case.brief.base.is_none() || old.base == new.base {
+        return Ok(None);
+    }
+    let (corpus, _) = Corpus::of_case(&case.path)?;
+    corpus.store.add(&new.base).map(Some)
+}
+
+/// Names another stored base in `case.toml`, and keeps the file's comments and layout.
+fn name_base(path: &Path, id: &TreeId) -> Result<()> {
+    let mut document: toml_edit::DocumentMut = read_text(path)?.parse()?;
+    let value = document["base"].as_value_mut().context("`base` is gone")?;
+    let decor = value.decor().clone();
+    *value = id.as_str().into();
+    *value.decor_mut() = decor;
+    write_durably(path, document.to_string().as_bytes())?;
+    Ok(())
+}
+
+fn write_states(case: &Path, old: &StateTrees, new: &StateTrees, stored_base: Option<&TreeId>) -> Result<()> {
     if old.base != new.base || old.candidate != new.candidate {
         write_diff(&case.join(CHANGE), &new.base, &new.candidate)?;
     }
     if old.candidate != new.candidate || old.fixed != new.fixed {
         write_diff(&case.join(FIX), &new.candidate, &new.fixed)?;
     }
-    if old.base != new.base {
+    if let Some(id) = stored_base {
+        name_base(&case.join("case.toml"), id)?;
+    } else if old.base != new.base {
         write_base(&case.join("base"), &old.base, &new.base)?;
     }
     Ok(())

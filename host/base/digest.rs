@@ -13,6 +13,13 @@ impl Digest {
         Self(blake3::hash(bytes.as_ref()).into())
     }
 
+    /// Digests all that `reader` gives, without holding it. Also returns its length.
+    pub fn of_reader(reader: impl std::io::Read) -> std::io::Result<(Self, u64)> {
+        let mut hasher = blake3::Hasher::new();
+        hasher.update_reader(reader)?;
+        Ok((Self(hasher.finalize().into()), hasher.count()))
+    }
+
     /// Digests a value's JSON. Its maps must be ordered, or the digest would vary.
     pub fn of_json(value: &impl Serialize) -> Self {
         Self::of(serde_json::to_vec(value).expect("the value has string keys only"))
@@ -55,6 +62,12 @@ fn prune(value: &mut Value) {
             }
         }),
         _ => {}
+    }
+}
+
+impl From<[u8; 32]> for Digest {
+    fn from(bytes: [u8; 32]) -> Self {
+        Self(bytes)
     }
 }
 

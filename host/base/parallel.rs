@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Condvar, Mutex, mpsc};
+use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 use std::thread;
 
 /// How many results for each thread may wait behind a slow item.
@@ -125,7 +125,8 @@ impl<K: Ord, V: Clone> Memo<K, V> {
     /// Returns the key's value, and makes it first if need be. An error is not remembered.
     pub fn get<E>(&self, key: K, make: impl FnOnce() -> Result<V, E>) -> Result<V, E> {
         let cell = self.0.lock().unwrap().entry(key).or_default().clone();
-        let mut value = cell.lock().unwrap();
+        // If `make` unwound on another thread, it left no value.
+        let mut value = cell.lock().unwrap_or_else(PoisonError::into_inner);
         match &*value {
             Some(value) => Ok(value.clone()),
             None => Ok(value.insert(make()?).clone()),

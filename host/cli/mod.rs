@@ -177,7 +177,7 @@ pub fn main() -> ExitCode {
     let work = || {
         let cli = Cli::parse();
         logging::start(cli.verbose);
-        dispatch(cli.command)
+        crate::corpus::tree::catch_read_error(|| dispatch(cli.command))
     };
     let exit = match std::panic::catch_unwind(work) {
         Ok(Ok(exit)) => exit,

@@ -64,8 +64,8 @@ impl<'a> PayloadJson<'a> {
     fn new(case: &'a CaseId, payload: Payload) -> Self {
         let files = payload.tree.iter().map(|(path, entry)| FileJson {
             path: path.clone(),
-            bytes: entry.bytes().len(),
-            digest: Digest::of(entry.bytes()),
+            bytes: entry.size() as usize,
+            digest: entry.digest(),
         });
         Self {
             case,
@@ -176,7 +176,7 @@ fn print_payload(id: &CaseId, payload: &Payload) -> Result<()> {
         styled(BOLD, one_line(id))
     )?;
     for (path, entry) in payload.tree.iter() {
-        let bytes = entry.bytes().len();
+        let bytes = entry.size();
         writeln!(out, "tree/{} ({bytes} bytes)", one_line(path))?;
     }
     Ok(writeln!(out)?)

@@ -11,6 +11,7 @@ use super::patch::Patch;
 use super::private::Expectation;
 use super::public::{Brief, Kind, PublicCase};
 use super::review::Verdict;
+use super::store::Store;
 use super::tree::{MAX_FILE_BYTES, Tree};
 use super::{Class, Manifest, open_file};
 use crate::base::digest::Digest;
@@ -103,7 +104,7 @@ impl CaseDir {
                 "must be a directory, not a file or a symlink",
             )),
             Ok(_) => {
-                Tree::read_noting_history(&self.dir.open_dir(name).map_err(fail)?, &path).map(Some)
+                Tree::list(&self.dir.open_dir(name).map_err(fail)?, &path).map(Some)
             }
         }
     }
@@ -146,7 +147,7 @@ impl CaseDir {
         Ok(CaseSummary { brief, expect })
     }
 
-    pub fn load(self, manifest: &Manifest) -> Result<Case, InputError> {
+    pub fn load(self, store: &Store, manifest: &Manifest) -> Result<Case, InputError> {
         let CaseSummary { brief, expect } = self.summary(manifest)?;
         let error_here =
             |name: &str, message: &str| Err(InputError::in_file(self.path.join(name), message));
@@ -162,6 +163,12 @@ impl CaseDir {
             diffs.insert(name, bytes);
         }
         let (mut base, history) = self.tree("base")?.unzip();
+        if let Some(id) = &brief.base {
+            if base.is_some() {
+                return error_here("base", "case.toml names a stored `base` too; keep only one");
+            }
+            base = Some(store.get(id)?);
+        }
         match (brief.kind, diffs.contains_key(CHANGE)) {
             (Kind::Review, false) => return error_here(CHANGE, "missing; a review case needs it"),
             (Kind::Task, true) => return error_here(CHANGE, "a task has no change under review"),
@@ -255,7 +262,11 @@ impl Case {
 
     fn public_with(&self, tree: Tree) -> PublicCase {
         PublicCase {
-            brief: self.brief.clone(),
+            // Where the base is kept is no part of a payload, or of its digest.
+            brief: Brief {
+                base: None,
+                ..self.brief.clone()
+            },
             diff: self.change(),
             tree,
             packet: self.packet.clone(),

@@ -4,20 +4,24 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use cap_std::fs::Dir;
 use serde::Serialize;
 use toml_edit::{DocumentMut, Item, Table};
 
 use super::limits::Limits;
 use super::private::Expectation;
 use super::public::Brief;
+use super::store::{Objects, Store};
 use super::tree::Tree;
-use super::{CHANGE, EXPECT, FIX};
+use super::{CHANGE, EXPECT, FIX, TreeId};
 use crate::base::scratch::{ScratchDir, create_whole_dir};
 
 pub struct Draft {
     pub brief: Brief,
     pub expect: Expectation,
     pub base: Option<Tree>,
+    /// Whether the base goes into the corpus's store, and not into `base/`.
+    pub stores_base: bool,
     pub change: Option<Vec<u8>>,
     pub fix: Option<Vec<u8>>,
     pub overlay: Tree,
@@ -31,6 +35,7 @@ impl Draft {
             brief,
             expect,
             base: None,
+            stores_base: false,
             change: None,
             fix: None,
             overlay: Tree::default(),
@@ -39,11 +44,31 @@ impl Draft {
     }
 
     /// Writes the case into the new folder `dir`, which appears whole or not at all.
+    ///
+    /// To store the base, `dir` must be in the `cases/` of a corpus.
     pub fn write(&self, dir: &Path) -> Result<()> {
+        self.write_files(dir, self.store_base(dir)?)
+    }
+
+    /// Adds the base, if it is to be stored, to the corpus of the case in `dir`.
+    fn store_base(&self, dir: &Path) -> Result<Option<TreeId>> {
+        let Some(base) = self.base.as_ref().filter(|_| self.stores_base) else {
+            return Ok(None);
+        };
+        let dir = std::path::absolute(dir)?;
+        let corpus = dir.ancestors().nth(2).context("a case needs a corpus")?;
+        Store::of_corpus(corpus).add(base).map(Some)
+    }
+
+    fn write_files(&self, dir: &Path, stored_base: Option<TreeId>) -> Result<()> {
+        let brief = Brief {
+            base: stored_base,
+            ..self.brief.clone()
+        };
         let write = |dir: &Path| {
             fs::create_dir(dir)?;
             fs::create_dir(dir.join("private"))?;
-            fs::write(dir.join("case.toml"), to_toml(&self.brief)?)?;
+            fs::write(dir.join("case.toml"), to_toml(&brief)?)?;
             fs::write(dir.join(EXPECT), to_toml(&self.expect)?)?;
             let diffs = [(CHANGE, &self.change), (FIX, &self.fix)]
                 .into_iter()
@@ -52,7 +77,7 @@ impl Draft {
             {
                 fs::write(dir.join(name), bytes)?;
             }
-            if let Some(base) = &self.base {
+            if let (Some(base), None) = (&self.base, &brief.base) {
                 base.write(&dir.join("base"))?;
             }
             if self.overlay.paths().next().is_some() {
@@ -65,13 +90,23 @@ impl Draft {
         })
     }
 
-    /// Whether `dir` holds just what [`Self::write`] would put there.
+    /// Whether `dir` holds just what [`Self::write`] would put there. If so, whatever the store
+    /// has lost of the base is added again.
     pub fn is_written_in(&self, dir: &Path) -> Result<bool> {
         let scratch = ScratchDir::beside(dir)?;
         let copy = scratch.path().join("case");
-        self.write(&copy)?;
-        let digest = |dir| Tree::read_path(dir).map(|tree| tree.digest()).ok();
-        Ok(digest(dir).is_some_and(|found| Some(found) == digest(&copy)))
+        let stored = self.base.as_ref().filter(|_| self.stores_base);
+        let objects = stored.map(Objects::of).transpose()?;
+        self.write_files(&copy, objects.map(|objects| objects.root.into()))?;
+        let digest = |path| {
+            let dir = Dir::open_ambient_dir(path, cap_std::ambient_authority()).ok()?;
+            Some(Tree::list(&dir, path).ok()?.0.digest())
+        };
+        let is_same = digest(dir).is_some_and(|found| Some(found) == digest(&copy));
+        if is_same {
+            self.store_base(dir)?;
+        }
+        Ok(is_same)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The names of cases and strata. Each has a type of its own, so that one cannot be passed for the other.
+//! The names of cases, strata and trees. Each has a type of its own, so that one cannot be passed for the other.
 
 /// Defines a wrapper around a `String` that reads like a `str`, and is a plain string in files.
 macro_rules! string_type {
@@ -107,4 +107,32 @@ name_type! {
 name_type! {
     /// The name of a group of cases that is reported together, as `corpus.toml` declares it.
     StratumId
+}
+
+string_type! {
+    /// The id that git gives a tree, by which a case names one in its corpus's store.
+    #[serde(try_from = "String")]
+    TreeId
+}
+
+impl TreeId {
+    pub fn object_id(&self) -> gix_hash::ObjectId {
+        gix_hash::ObjectId::from_hex(self.as_bytes()).expect("it was checked")
+    }
+}
+
+impl From<gix_hash::ObjectId> for TreeId {
+    fn from(id: gix_hash::ObjectId) -> Self {
+        Self(id.to_string())
+    }
+}
+
+impl TryFrom<String> for TreeId {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let id = gix_hash::ObjectId::from_hex(text.trim().as_bytes());
+        id.map(Self::from)
+            .map_err(|_| "not the id of a stored tree, which is 40 hex digits")
+    }
 }

@@ -13,19 +13,21 @@ pub mod probes;
 pub mod public;
 pub mod review;
 pub mod skill;
+pub mod store;
 pub mod tree;
 
-use std::io;
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Dir, File, OpenOptions};
 
 pub use self::case::{CHANGE, Case, CaseSummary, EXPECT, FIX, PACKET, Patched, States};
-pub use self::ids::{CaseId, StratumId};
+pub use self::ids::{CaseId, StratumId, TreeId};
 pub use self::manifest::{Class, GroundTruth, MANIFEST, Manifest, Stratum};
 pub use self::path::{TreePath, WrittenPath};
 use self::private::Expectation;
 use self::public::{INSTRUCTIONS, Instructions, Kind, TASK_INSTRUCTIONS};
+use self::store::Store;
+pub use self::tree::open_file;
 use self::tree::{MAX_FILE_BYTES, Tree};
 use crate::base::error::InputError;
 use crate::base::toml_file::read_limited;
@@ -38,6 +40,7 @@ pub struct Corpus {
     pub manifest: Manifest,
     /// The ids of all its cases, sorted.
     pub ids: Vec<CaseId>,
+    pub store: Store,
     dir: Dir,
 }
 
@@ -58,6 +61,7 @@ impl Corpus {
             real_path: path.canonicalize().map_err(fail)?,
             manifest: Manifest::read(&dir, &path.join(MANIFEST))?,
             ids: list_cases(&dir, &path.join("cases"))?,
+            store: Store::of_corpus(path),
             dir,
         })
     }
@@ -116,7 +120,7 @@ impl Corpus {
     }
 
     pub fn load(&self, id: &CaseId) -> Result<Case, InputError> {
-        self.case_dir(id)?.load(&self.manifest)
+        self.case_dir(id)?.load(&self.store, &self.manifest)
     }
 
     pub fn instructions(&self) -> Result<Instructions, InputError> {
@@ -184,18 +188,6 @@ impl Corpus {
         let dir = self.dir.open_dir(inner);
         let dir = dir.map_err(|error| InputError::in_file(&path, error))?;
         Ok(case::CaseDir { dir, path })
-    }
-}
-
-/// Opens a regular file. A FIFO in its place is refused, not waited on.
-pub fn open_file(dir: &Dir, name: &str) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    options.read(true).custom_flags(libc::O_NONBLOCK);
-    let file = dir.open_with(name, &options)?;
-    if file.metadata()?.is_file() {
-        Ok(file)
-    } else {
-        Err(io::Error::other("not a regular file"))
     }
 }
 

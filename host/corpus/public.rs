@@ -6,8 +6,8 @@ use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::WrittenPath;
 use super::tree::Tree;
+use super::{TreeId, WrittenPath};
 use crate::base::digest::Digest;
 
 pub const INSTRUCTIONS: &str = r#"Review the change in `diff` against its goal and acceptance criteria. The directory `tree/` holds the code with the change applied; if it is empty, the diff is all there is.
@@ -67,6 +67,9 @@ impl PublicCase {
 pub struct Brief {
     pub kind: Kind,
     pub goal: String,
+    /// The id of a tree in the corpus's `trees/`, in place of a `base/` folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<TreeId>,
     #[serde(default)]
     pub acceptance_criteria: Vec<String>,
     /// Whatever else the executor should know, such as a ticket.
@@ -85,6 +88,7 @@ impl Brief {
         Self {
             kind,
             goal,
+            base: None,
             acceptance_criteria: Vec::new(),
             context: None,
             validation: Vec::new(),

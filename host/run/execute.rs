@@ -21,6 +21,7 @@ use crate::base::parallel::try_map;
 use crate::base::text::head;
 use crate::corpus::Case;
 use crate::corpus::public::Kind;
+use crate::corpus::tree::catch_read_error;
 use crate::executor;
 use crate::executor::protocol::answer::Answer;
 use crate::executor::protocol::payload::Payload;
@@ -217,7 +218,7 @@ impl Worker<'_> {
                 if !is_due(&attempt, &self.scheduler.attempt_state(&attempt)) {
                     continue;
                 }
-                match self.make_attempt(&attempt) {
+                match catch_read_error(|| self.make_attempt(&attempt)) {
                     Ok(()) => {}
                     // The answer is stored, and is graded when the run is resumed.
                     Err(error) if error.is::<Interrupted>() => {}
@@ -252,7 +253,8 @@ impl Worker<'_> {
                 break;
             };
             let mut ended = admitted.interrupted_record();
-            let failure = match self.call_executor(&admitted, &payload, &case, &mut ended) {
+            let call = || self.call_executor(&admitted, &payload, &case, &mut ended);
+            let failure = match catch_read_error(call) {
                 Ok(failure) => failure,
                 Err(error) => {
                     ended.detail = format!("evalbox failed: {error:#}");

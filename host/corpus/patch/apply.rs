@@ -27,12 +27,12 @@ pub fn apply(files: &[FilePatch], before: &Tree) -> Result<Tree, InputError> {
             before.get(path).ok_or_else(missing)
         });
         let old = old.transpose()?;
-        let content = old.map_or(&[][..], |entry| entry.bytes());
+        let content = old.map(Entry::load).unwrap_or_default();
         let content = match &file.binary {
             Some(binary) => binary
-                .apply(content)
+                .apply(&content)
                 .map_err(|error| error_here(error.to_string()))?,
-            None => apply_hunks(&file.hunks, content, file.path())?,
+            None => apply_hunks(&file.hunks, &content, file.path())?,
         };
         let Some(path) = &file.new else {
             if content.is_empty() {

@@ -42,21 +42,21 @@ fn file(path: &str, old: Option<&Entry>, new: Option<&Entry>) -> Vec<u8> {
         }
         _ => {}
     }
-    let [before, after] = [old, new].map(|entry| entry.map_or(&[][..], |entry| entry.bytes()));
+    let [before, after] = [old, new].map(|entry| entry.map(Entry::load).unwrap_or_default());
     if before == after {
         return head.into();
     }
     if before.contains(&0) || after.contains(&0) {
         return [
             (head + "GIT binary patch\n").into(),
-            literal(after),
-            literal(before),
+            literal(&after),
+            literal(&before),
         ]
         .concat();
     }
     let name = |entry: Option<&Entry>, name: String| entry.map_or("/dev/null".into(), |_| name);
     head += &format!("--- {}\n+++ {}\n", name(old, a), name(new, b));
-    [head.into(), hunks(before, after)].concat()
+    [head.into(), hunks(&before, &after)].concat()
 }
 
 fn hunks(before: &[u8], after: &[u8]) -> Vec<u8> {

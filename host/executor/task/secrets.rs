@@ -152,7 +152,7 @@ fn spell(value: &str, spelling: Spelling) -> String {
 fn holds(tree: &Tree, text: &str) -> bool {
     let finder = memmem::Finder::new(text);
     tree.iter()
-        .any(|(path, entry)| path.contains(text) || finder.find(entry.bytes()).is_some())
+        .any(|(path, entry)| path.contains(text) || finder.find(&entry.load()).is_some())
 }
 
 /// Makes all the replacements at once, in the paths and contents of the files that differ from

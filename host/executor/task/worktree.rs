@@ -184,7 +184,7 @@ impl Reader<'_> {
             return Ok(());
         }
         if let Some(old) = in_seed
-            && old.bytes().len() as u64 == meta.len()
+            && old.size() == meta.len()
             && *old == read_entry(self.root, path, &meta)?
         {
             return Ok(());
@@ -318,7 +318,7 @@ impl Reader<'_> {
         });
         let taken = self.work.tree.iter();
         let taken = taken.filter(|(path, _)| seed.get(path).is_none());
-        let sizes: Vec<_> = taken.map(|(_, entry)| entry.bytes().len() as u64).collect();
+        let sizes: Vec<_> = taken.map(|(_, entry)| entry.size()).collect();
         let mut new_files = sizes.len();
         let mut new_bytes: u64 = sizes.iter().sum();
         for Candidate { path, meta } in candidates {

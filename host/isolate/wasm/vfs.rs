@@ -2,7 +2,7 @@
 //!
 //! No path reaches the host's disk. Listings, times and inode numbers are the same on every machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -12,9 +12,10 @@ use wasmtime_wasi::p2::{FsError, FsResult};
 
 use super::CHUNK_BYTES;
 use super::journal::{Journal, Note};
+use crate::base::digest::Digest;
 use crate::corpus::limits::Limit;
 use crate::corpus::path::{file_name, parents};
-use crate::corpus::tree::{Mode, Tree};
+use crate::corpus::tree::{Entry, MAX_FILE_BYTES, Mode, Tree};
 
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ mod tests;
 const NODE_BYTES: u64 = 512;
 const MAX_NAME_BYTES: usize = 255;
 const MAX_PATH_BYTES: usize = 4096;
+const MAX_RECENT_FILES: usize = 16;
 const MAX_SYMLINKS: usize = 40;
 
 type Children = BTreeMap<String, Arc<Node>>;
@@ -38,12 +40,39 @@ pub struct Node {
 pub enum Content {
     Dir(Mutex<Children>),
     /// A read-only file.
-    Fixed(Bytes),
+    Fixed(FixedFile),
     /// A file that the guest made.
     Buffer(Mutex<Vec<u8>>),
     Symlink(String),
     /// `/dev/null`.
     Null,
+}
+
+/// A file of a tree, which is read from where it is stored when the guest reads it.
+pub struct FixedFile {
+    entry: Entry,
+    recent: Arc<RecentFiles>,
+}
+
+/// The contents that were read last, the latest first. A guest reads a file in many parts.
+type RecentFiles = Mutex<VecDeque<(Digest, Bytes)>>;
+
+impl FixedFile {
+    fn content(&self) -> Bytes {
+        let digest = self.entry.digest();
+        let mut recent = self.recent.lock().unwrap();
+        let place = recent.iter().position(|(known, _)| *known == digest);
+        let known = place.and_then(|place| recent.remove(place));
+        let content = known.map_or_else(|| self.entry.load(), |(_, content)| content);
+        recent.push_front((digest, content.clone()));
+        let mut total = 0;
+        recent.truncate(MAX_RECENT_FILES);
+        recent.retain(|(_, content)| {
+            total += content.len() as u64;
+            total <= MAX_FILE_BYTES
+        });
+        content
+    }
 }
 
 /// The part of the file system that a node is in, which decides whether it can be changed.
@@ -73,7 +102,7 @@ impl Node {
 
     pub fn len(&self) -> u64 {
         let length = match &self.content {
-            Content::Fixed(bytes) => bytes.len(),
+            Content::Fixed(file) => file.entry.size() as usize,
             Content::Buffer(bytes) => bytes.lock().unwrap().len(),
             Content::Symlink(target) => target.len(),
             Content::Dir(_) | Content::Null => 0,
@@ -86,7 +115,7 @@ impl Node {
         let start = offset.min(self.len()) as usize;
         let range = start..(start + length.min(CHUNK_BYTES)).min(self.len() as usize);
         match &self.content {
-            Content::Fixed(bytes) => Ok(bytes.slice(range)),
+            Content::Fixed(file) => Ok(file.content().slice(range)),
             Content::Buffer(bytes) => Ok(Bytes::copy_from_slice(&bytes.lock().unwrap()[range])),
             Content::Null => Ok(Bytes::new()),
             Content::Dir(_) | Content::Symlink(_) => Err(ErrorCode::IsDirectory.into()),
@@ -210,6 +239,7 @@ impl Vfs {
 
     fn mount(&mut self, name: &str, tree: &Tree, zone: impl Fn(&str) -> Zone) {
         let top = self.add(&self.root.clone(), name, empty_dir(), zone(""));
+        let recent = Arc::<RecentFiles>::default();
         let mut dirs = BTreeMap::new();
         for (path, entry) in tree.iter() {
             let mut dir = top.clone();
@@ -219,7 +249,10 @@ impl Vfs {
             }
             let content = match entry.mode() {
                 Mode::Symlink => Content::Symlink(String::from_utf8_lossy(entry.bytes()).into()),
-                _ => Content::Fixed(entry.bytes().clone()),
+                _ => Content::Fixed(FixedFile {
+ entry: entry.clone(),
+ recent: recent.clone(),
+}),
             };
             self.add(&dir, file_name(path), content, zone(path));
         }
@@ -337,11 +370,11 @@ impl Vfs {
         let place = self.locate(&self.top("tree"), path, true);
         let node = place.and_then(Place::existing);
         let node = node.map_err(|_| ReadError::NotFound(path.to_owned()))?;
-        let Content::Fixed(bytes) = &node.content else {
+        let Content::Fixed(file) = &node.content else {
             return Err(ReadError::IsDirectory(path.to_owned()));
         };
         self.note_opened(&node);
-        Ok(bytes.clone())
+        Ok(file.content())
     }
 
     /// Checks that a new name may be made here, and charges the quota for it.

@@ -15,6 +15,7 @@ use super::RunResult;
 use super::setup::copy_dir;
 use super::toolchain::GrantedToolchain;
 use crate::base::command::Command;
+use crate::base::digest::Digest;
 use crate::corpus::TreePath;
 use crate::corpus::limits::{Limit, Limits};
 use crate::corpus::tree::{Entry, FILE_TIME, MAX_ENTRIES, MAX_FILE_BYTES, Mode, Tree};
@@ -176,14 +177,14 @@ impl<'a> NativeRunner<'a> {
 /// Whether the file at `path` is still `entry`. Its time shows a write that was undone later.
 fn is_intact(root: &Dir, path: &str, entry: &Entry) -> io::Result<bool> {
     let meta = root.symlink_metadata(path)?;
-    if meta.mtime() != FILE_TIME as i64 || meta.len() != entry.bytes().len() as u64 {
+    if meta.mtime() != FILE_TIME as i64 || meta.len() != entry.size() {
         return Ok(false);
     }
     if entry.mode() == Mode::Symlink {
         let target = root.read_link_contents(path)?.into_os_string();
         return Ok(target.as_encoded_bytes() == &entry.bytes()[..]);
     }
-    Ok(meta.is_file() && root.read(path)? == entry.bytes()[..])
+    Ok(meta.is_file() && Digest::of_reader(root.open(path)?)?.0 == entry.digest())
 }
 
 /// The command's exit status, or an error if it did not start or did not exit by itself.
