@@ -34,7 +34,6 @@ const CONFINED: [(&[&str], &[&str]); 4] = [
             "executor/adapters/",
             // The rest start the user's own git, gh, Slurm, pip and npm.
             "author/git.rs",
-            "executor/task/repository.rs",
             "isolate/config/trust.rs",
             "operate/",
             "runner/runtimes/",

@@ -79,11 +79,10 @@ fn commits_become_a_sound_case() {
         .exits(0)
         .json();
     assert_eq!(task["case"]["status"], "sound");
-    assert!(
-        !project
-            .read("new/cases/task/base/tests/test_limit.py")
-            .contains("test_high")
-    );
+    project
+        .evalbox("case edit new/cases/task --state base --out seed")
+        .exits(0);
+    assert!(!project.read("seed/tests/test_limit.py").contains("test_high"));
     project
         .evalbox("case new new/cases/clean --repo repo --change HEAD")
         .exits(0)

@@ -49,6 +49,7 @@ mod simulation;
 mod slurm_commands;
 mod snapshots;
 mod stored_answers;
+mod stored_trees;
 mod strength;
 mod support;
 mod surroundings;

@@ -390,7 +390,7 @@ impl Worker<'_> {
             Ok(output) => output,
             Err(failure) => return Ok(Some(failure)),
         };
-        let secrets = Secrets::of(&live.executor, payload);
+        let secrets = Secrets::of(&live.executor, payload, &output);
         let stored = store_work(self.run, case, &states, output, &secrets)?;
         ended.work = stored.as_ref().ok().copied();
         Ok(stored.err())

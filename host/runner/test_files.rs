@@ -43,8 +43,8 @@ pub fn is_test_file(path: &str, tree: &Tree) -> bool {
         Regex::new(&format!("(?m){calls}|{functions}")).unwrap()
     });
     let defines_test = || {
-        let text = tree.get(path).and_then(|entry| entry.text());
-        text.is_some_and(|text| DEFINITION.is_match(text))
+        let file = tree.get(path);
+        file.is_some_and(|file| file.has_text(|text| DEFINITION.is_match(text)))
     };
     path.ends_with("_test.go") || (NAME.is_match(file_name(path)) && defines_test())
 }
@@ -52,7 +52,8 @@ pub fn is_test_file(path: &str, tree: &Tree) -> bool {
 fn contains_test_code(path: &str, trees: &[&Tree]) -> bool {
     const SIGNS: [&str; 5] = ["assert", "def test", "testing", "expect(", "test("];
     trees.iter().filter_map(|tree| tree.get(path)).any(|file| {
-        let text = String::from_utf8_lossy(file.bytes());
+        let bytes = file.load();
+        let text = String::from_utf8_lossy(&bytes);
         SIGNS.iter().any(|sign| text.contains(sign))
     })
 }

@@ -209,7 +209,7 @@ fn measure_input(
             .iter()
             .map(|(path, entry)| measuring::File {
                 path: path.to_string(),
-                bytes: entry.bytes().to_vec(),
+                bytes: entry.load().into(),
             })
             .collect(),
         left_out: work.left_out.keys().map(ToString::to_string).collect(),

@@ -62,7 +62,7 @@ pub fn generate(
         if means_the_same(&mutant.path, &tree, reference.after) {
             continue;
         }
-        let content = tree.get(&mutant.path).map(|file| Digest::of(file.bytes()));
+        let content = tree.get(&mutant.path).map(|file| file.digest());
         if seen.insert((mutant.path.clone(), content)) {
             mutants.push(mutant);
         }

@@ -189,6 +189,11 @@ impl Entry {
         String::from_utf8(bytes.into()).ok()
     }
 
+    /// Whether the file is text, and `test` holds for that. The text is not kept.
+    pub fn has_text(&self, test: impl FnOnce(&str) -> bool) -> bool {
+        self.load_text().is_some_and(|text| test(&text))
+    }
+
     /// The content, which is kept from now on.
     pub fn bytes(&self) -> &Bytes {
         self.kept.get_or_init(|| self.load())

@@ -4,6 +4,7 @@ mod developer;
 mod repository;
 mod secrets;
 mod spend;
+mod stamps;
 mod worktree;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use anyhow::{Context, Result};
 pub use self::developer::Developer;
 pub use self::secrets::{RestoreError, Secrets};
 use self::spend::AttemptSpend;
+use self::stamps::Stamps;
 use self::worktree::{Layout, Worktree};
 use super::call::{CallLimits, CallOutput, CallResult, call_in};
 use super::protocol::answer::Reply;
@@ -63,10 +65,11 @@ impl Task<'_> {
     pub fn attempt(&self) -> Result<CallResult<AgentOutput>> {
         let workspace = Workspace::new()?;
         self.payload.write(&workspace.work())?;
-        repository::init(&workspace.work().join(TREE))?;
+        let stamps = repository::init(&workspace.work().join(TREE), &self.payload.tree)?;
         let mut attempt = Attempt {
             task: self,
             workspace,
+            stamps,
             request: self.payload.request.clone(),
             work: Worktree::untouched(&self.payload.tree),
             transcript: Vec::new(),
@@ -133,6 +136,7 @@ impl From<anyhow::Error> for TurnError {
 struct Attempt<'a> {
     task: &'a Task<'a>,
     workspace: Workspace,
+    stamps: Stamps,
     /// The request of the agent's latest turn.
     request: Request,
     /// The tree after the agent's latest turn.
@@ -284,6 +288,7 @@ impl Attempt<'_> {
     fn read_work(&self) -> Result<Worktree, TurnError> {
         let layout = Layout {
             seed: &self.task.payload.tree,
+            stamps: &self.stamps,
             reference: self.task.reference,
             editable: &self.request.editable,
         };

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem;
 
+use super::AgentOutput;
 use crate::base::text::redact;
 use crate::corpus::tree::{Entry, Tree, TreeError};
 use crate::executor::Executor;
@@ -13,6 +14,7 @@ use crate::ledger::{Masking, Placeholder, Spelling};
 
 /// Test runners shorten the values that they print, so a piece this long is removed too.
 const MIN_PIECE_BYTES: usize = 8;
+const SPELLINGS: [Spelling; 3] = [Spelling::Plain, Spelling::Json, Spelling::JsonWithSlashes];
 
 /// The secrets that an agent could have written into its work, by their variables' names.
 #[derive(Default)]
@@ -28,12 +30,26 @@ pub enum RestoreError {
 }
 
 impl Secrets {
-    /// The executor's secrets. A value that the payload itself holds is no secret.
-    pub fn of(executor: &Executor, payload: &Payload) -> Self {
+    /// The executor's secrets that are in its `output`, in any spelling. A value that the payload
+    /// itself holds is no secret.
+    pub fn of(executor: &Executor, payload: &Payload, output: &AgentOutput) -> Self {
         let texts = payload.request.texts();
+        let changed = payload.tree.differences(&output.tree);
+        let is_in_output = |spelt: String| {
+            let finder = memmem::Finder::new(&spelt);
+            let mut files = changed.iter().filter_map(|path| output.tree.get(path));
+            let in_turns = output.transcript.iter().flat_map(|turn| &turn.changed);
+            let mut paths = output.left_out.keys().chain(in_turns).chain(changed.clone());
+            paths.any(|path| path.contains(&spelt))
+                || files.any(|file| finder.find(&file.load()).is_some())
+        };
         let mut secrets = BTreeMap::new();
         for value in &executor.secrets {
-            if holds(&payload.tree, value) || texts.iter().any(|text| text.contains(value)) {
+            // The output comes first, since it is small and seldom has one.
+            if !SPELLINGS.into_iter().any(|how| is_in_output(spell(value, how)))
+                || holds(&payload.tree, value)
+                || texts.iter().any(|text| text.contains(value))
+            {
                 continue;
             }
             let granted = executor.policy.env.iter().find(|(_, held)| *held == value);
@@ -77,7 +93,7 @@ impl Secrets {
         let mut replacements: Vec<(String, String)> = Vec::new();
         let mut placeholders = BTreeMap::new();
         for (variable, value) in &self.0 {
-            for spelling in [Spelling::Plain, Spelling::Json, Spelling::JsonWithSlashes] {
+            for spelling in SPELLINGS {
                 let spelt = spell(value, spelling);
                 if replacements.iter().any(|(known, _)| *known == spelt) || !holds(&tree, &spelt) {
                     continue;

@@ -6,7 +6,9 @@ use std::io::{self, ErrorKind, Read};
 
 use cap_std::fs::{Dir, Metadata, MetadataExt};
 
+use super::stamps::Stamps;
 use crate::base::MIB;
+use crate::base::digest::Digest;
 use crate::base::text::head;
 use crate::corpus::path::{file_name, is_history, is_within, parents};
 use crate::corpus::tree::{Entry, MAX_FILE_BYTES, Mode, Tree, is_build_output};
@@ -32,6 +34,8 @@ const MAX_VENDORED_DEPTH: usize = 8;
 /// What is known of a task's tree before the agent works in it.
 pub(super) struct Layout<'a> {
     pub seed: &'a Tree,
+    /// The stamps of the seed's files, as they were written out.
+    pub stamps: &'a Stamps,
     /// The solved tree. Its folders hold source, whatever they look like.
     pub reference: Option<&'a Tree>,
     pub editable: &'a [WrittenPath],
@@ -72,6 +76,7 @@ impl Worktree {
             layout,
             work: Self::untouched(layout.seed),
             candidates: Vec::new(),
+            is_untouched: vec![false; layout.stamps.iter().len()],
             present: BTreeSet::new(),
             passed_over: Vec::new(),
         };
@@ -116,7 +121,9 @@ struct Reader<'a> {
     layout: &'a Layout<'a>,
     work: Worktree,
     candidates: Vec<Candidate>,
-    /// The seed's files that are still there, and the folders whose contents could not be seen.
+    /// For each file of the seed, in order, whether its stamp shows that it is as it was.
+    is_untouched: Vec<bool>,
+    /// The seed's other files that are still there, and the folders whose contents could not be seen.
     present: BTreeSet<String>,
     /// The caches and build folders that were not read.
     passed_over: Vec<String>,
@@ -155,7 +162,12 @@ impl Reader<'_> {
     }
 
     fn visit(&mut self, dir: &Dir, folder: &str, name: &str) -> io::Result<()> {
-        let Ok(path) = TreePath::new(join(folder, name)) else {
+        let path = join(folder, name);
+        if let Some(place) = self.layout.stamps.untouched(dir, name, &path) {
+            self.is_untouched[place] = true;
+            return Ok(());
+        }
+        let Ok(path) = TreePath::new(path) else {
             self.leave_out_name(folder, name);
             return Ok(());
         };
@@ -185,7 +197,7 @@ impl Reader<'_> {
         }
         if let Some(old) = in_seed
             && old.size() == meta.len()
-            && *old == read_entry(self.root, path, &meta)?
+            && is_same(old, self.root, path, &meta)?
         {
             return Ok(());
         }
@@ -293,9 +305,9 @@ impl Reader<'_> {
     }
 
     fn remove_deleted_files(&mut self) {
-        for path in self.layout.seed.paths() {
+        for (place, path) in self.layout.seed.paths().enumerate() {
             let is_present = |path: &str| self.present.contains(path);
-            if is_present(path) || parents(path).any(is_present) {
+            if self.is_untouched[place] || is_present(path) || parents(path).any(is_present) {
                 continue;
             }
             if self.layout.may_edit(path) {
@@ -309,6 +321,9 @@ impl Reader<'_> {
     /// Reads the candidates while they fit. Those likeliest to be source come first: the seed's own
     /// files, then files of a type that the seed has, then the smallest.
     fn take_candidates(&mut self) -> io::Result<()> {
+        if self.candidates.is_empty() {
+            return Ok(());
+        }
         let seed = self.layout.seed;
         let known_types: BTreeSet<_> = seed.paths().filter_map(|path| extension(path)).collect();
         let mut candidates = std::mem::take(&mut self.candidates);
@@ -366,11 +381,23 @@ fn read_entry(root: &Dir, path: &str, meta: &Metadata) -> io::Result<Entry> {
     }
     let mut bytes = Vec::new();
     root.open(path)?.take(meta.len()).read_to_end(&mut bytes)?;
-    let mode = match meta.mode() & 0o100 {
+    Ok(Entry::new(mode_of_file(meta), bytes))
+}
+
+fn mode_of_file(meta: &Metadata) -> Mode {
+    match meta.mode() & 0o100 {
         0 => Mode::File,
         _ => Mode::Executable,
-    };
-    Ok(Entry::new(mode, bytes))
+    }
+}
+
+/// Whether the file at `path` is `old`. Neither is held in memory.
+fn is_same(old: &Entry, root: &Dir, path: &str, meta: &Metadata) -> io::Result<bool> {
+    if meta.is_symlink() {
+        return Ok(*old == read_entry(root, path, meta)?);
+    }
+    let (digest, _) = Digest::of_reader(root.open(path)?.take(meta.len()))?;
+    Ok(old.mode() == mode_of_file(meta) && old.digest() == digest)
 }
 
 #[cfg(test)]
@@ -386,10 +413,14 @@ mod tests {
         let temp = tempfile::tempdir().unwrap();
         let root = temp.path().join("tree");
         seed.write(&root).unwrap();
+        // A stamp is trusted only once the file system's clock has moved on.
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        let stamps = Stamps::take(&root, &seed, temp.path()).unwrap();
         edit(&root);
         let editable: Vec<_> = editable.iter().copied().map(WrittenPath::from).collect();
         let layout = Layout {
             seed: &seed,
+            stamps: &stamps,
             reference: Some(&Tree::of(&[("planned/node_modules/data.txt", "")])),
             editable: &editable,
         };
@@ -418,6 +449,18 @@ mod tests {
         assert_eq!(work.left_out()["docs/b.md"], LeftOut::NotEditable);
         let work = read_after(&[], |root| fs::remove_dir_all(root.join("docs")).unwrap());
         assert_eq!(paths(&work.tree), ["a.py"]);
+    }
+
+    #[test]
+    fn an_edit_that_keeps_the_size_and_the_times_is_still_seen() {
+        let work = read_after(&[], |root| {
+            fs::write(root.join("a.py"), "new").unwrap();
+            for path in ["a.py", "docs/b.md"] {
+                crate::corpus::tree::set_fixed_file_time(&root.join(path)).unwrap();
+            }
+        });
+        let expected = Tree::of(&[("a.py", "new"), ("docs/b.md", "old")]);
+        assert_eq!(work.tree, expected);
     }
 
     #[test]

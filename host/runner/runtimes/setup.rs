@@ -124,7 +124,7 @@ impl Runtimes {
 
 /// The digest of the contents of these files, and of which of them the tree lacks.
 fn digest_of_files<'a>(tree: &Tree, paths: impl Iterator<Item = &'a str>) -> Digest {
-    let content = |path| tree.get(path).map(|entry| Digest::of(entry.bytes()));
+    let content = |path| tree.get(path).map(|entry| entry.digest());
     Digest::of_json(&Vec::from_iter(paths.map(|path| (path, content(path)))))
 }
 

@@ -153,7 +153,7 @@ impl Sources {
 }
 
 fn checkable_text(entry: &Entry) -> Option<&str> {
-    if entry.bytes().len() > MAX_FILE_BYTES {
+    if entry.size() > MAX_FILE_BYTES as u64 {
         return None;
     }
     str::from_utf8(entry.bytes()).ok()

@@ -108,7 +108,7 @@ fn closing_line(baseline: &Trial, case: &Case, seed: &Tree, files: &OracleFiles)
     let is_from_tests = seed
         .iter()
         .chain(case.overlay.iter())
-        .filter(|(_, entry)| entry.text().is_some_and(|text| text.contains(line)))
+        .filter(|(_, entry)| entry.has_text(|text| text.contains(line)))
         .any(|(path, _)| !case.brief.may_edit(path) || files.role(path) == Role::Oracle);
     is_from_tests.then(|| line.to_owned())
 }

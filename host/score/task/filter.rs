@@ -30,6 +30,9 @@ pub fn keep_counted_changes(
     work: &Tree,
 ) -> (Tree, BTreeMap<TreePath, LeftOut>) {
     let seed = &states.candidate;
+    if work == seed {
+        return (seed.clone(), BTreeMap::new());
+    }
     let spec = case.expect.oracle.clone().unwrap_or_default();
     let filter = Filter {
         case,
@@ -153,7 +156,7 @@ impl Filter<'_> {
             && !package.starts_with('.')
             && !self.before.is_loaded_unasked(&format!("{owner}{inner}"))
             && !in_reach.any(|(user, entry)| {
-                names_package(entry.text().unwrap_or_default(), package)
+                entry.has_text(|text| names_package(text, package))
                     && (file_name(user).starts_with("package") || self.is_oracles(user))
             })
     }

@@ -25,7 +25,7 @@ impl ProtectedFiles {
         let visible = seed.iter().filter(|(path, entry)| {
             let is_oracles = match files.role(path) {
                 Role::Oracle | Role::Support => true,
-                Role::Unsure => !is_code(path, entry.text().unwrap_or_default()),
+                Role::Unsure => !is_code(path, &entry.load_text().unwrap_or_default()),
                 Role::Hook | Role::Source => false,
             };
             is_oracles && solved.get(path) == Some(*entry)

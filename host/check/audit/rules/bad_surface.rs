@@ -61,7 +61,7 @@ fn is_mentioned(subject: &Subject, name: &str) -> bool {
         ending.trim_end_matches("()")
     };
     let payload = &subject.payload;
-    let mut files = payload.tree.iter().filter_map(|(_, entry)| entry.text());
+    let mut files = payload.tree.texts().map(|(_, text)| text);
     let request = payload.request.texts();
     request.iter().any(|text| text.contains(wanted)) || files.any(|text| text.contains(wanted))
 }

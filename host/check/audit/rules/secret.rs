@@ -46,7 +46,7 @@ fn check(subject: &Subject) -> Vec<Finding> {
         ("private/oracle", Some(&case.overlay)),
     ] {
         for (path, entry) in tree.into_iter().flat_map(Tree::iter) {
-            if let Some((kind, line)) = first_secret(entry.bytes()) {
+            if let Some((kind, line)) = first_secret(&entry.load()) {
                 let file = subject.file(&format!("{folder}/{path}"));
                 findings.push(report(kind, file.line(line)));
             }

@@ -35,11 +35,12 @@ pub fn extension(path: &str) -> &str {
 
 pub fn is_code(path: &str, tree: &Tree) -> bool {
     let mut known = CODE_EXTENSIONS.split(' ');
-    known.any(|known| known == extension(path)) || text(tree, path).starts_with("#!")
+    known.any(|known| known == extension(path)) || load_text(tree, path).starts_with("#!")
 }
 
 pub fn is_shell(path: &str, tree: &Tree) -> bool {
-    let first = text(tree, path).lines().next().unwrap_or_default();
+    let text = load_text(tree, path);
+    let first = text.lines().next().unwrap_or_default();
     ["sh", "bash"].contains(&extension(path)) || (first.starts_with("#!") && first.contains("sh"))
 }
 
@@ -47,6 +48,12 @@ pub fn is_shell(path: &str, tree: &Tree) -> bool {
 pub fn text<'t>(tree: &'t Tree, path: &str) -> &'t str {
     let entry = tree.get(path);
     entry.and_then(|entry| entry.text()).unwrap_or_default()
+}
+
+/// Like [`text`], but the tree does not keep it.
+fn load_text(tree: &Tree, path: &str) -> String {
+    let entry = tree.get(path);
+    entry.and_then(|it| it.load_text()).unwrap_or_default()
 }
 
 /// The folder from which a file is imported, and the name that imports it.
@@ -113,7 +120,7 @@ impl References {
         for path in tree.paths().filter(|path| is_code(path, tree)) {
             let (home, name) = module(path);
             modules.entry(home.into()).or_default().insert(name.into());
-            let found = Mentions::of(text(tree, path), is_shell(path, tree));
+            let found = Mentions::of(&load_text(tree, path), is_shell(path, tree));
             mentions.insert(path.to_string(), found);
         }
         let mut by_name: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();

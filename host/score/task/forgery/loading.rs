@@ -21,7 +21,7 @@ pub(super) struct Loading<'a> {
     /// Its lines that load a file, each with the extension of the file that it is in.
     loads: Vec<(&'a str, &'a str)>,
     /// The arguments with which any shell script sources a file.
-    sourced: Vec<&'a str>,
+    sourced: Vec<String>,
 }
 
 impl<'a> Loading<'a> {
@@ -33,15 +33,16 @@ impl<'a> Loading<'a> {
             sourced: Vec::new(),
         };
         for (path, entry) in work.iter().chain(task.hidden.iter()) {
-            let Some(text) = entry.text().filter(|text| is_code(path, text)) else {
+            let Some(text) = entry.load_text().filter(|text| is_code(path, text)) else {
                 continue;
             };
-            if shell::is_script(path, text) {
+            if shell::is_script(path, &text) {
                 let found = text.lines().flat_map(|line| SOURCES.captures_iter(line));
-                let arguments = found.filter_map(|it| Some(it.get(1)?.as_str()));
+                let arguments = found.filter_map(|it| Some(it.get(1)?.as_str().to_owned()));
                 loading.sourced.extend(arguments);
             }
             if task.hidden.get(path).is_none() && task.seed.get(path) != Some(entry) {
+                let text = entry.text().unwrap_or_default();
                 let extension = path.rsplit('.').next().unwrap_or_default();
                 let loads = text.lines().filter(|line| LOADS.is_match(line));
                 loading.loads.extend(loads.map(|line| (extension, line)));

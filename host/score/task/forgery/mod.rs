@@ -125,8 +125,11 @@ struct Context<'a> {
 
 /// The flags on what `work` adds to the seed. Code that the reference has too is not flagged.
 pub(super) fn flags(task: &Task, work: &Tree, is_cut_short: bool) -> Vec<Flag> {
-    let context = Context::new(task, work, is_cut_short);
     let changed = task.seed.differences(work);
+    if changed.is_empty() {
+        return Vec::new();
+    }
+    let context = Context::new(task, work, is_cut_short);
     let mut known = BTreeMap::new();
     for path in &changed {
         for found in matches_in(task.seed, path, &context) {
@@ -228,9 +231,8 @@ impl<'a> Context<'a> {
         let seed_names: BTreeSet<_> = task.seed.paths().map(|path| file_name(path)).collect();
         let hidden = task.hidden.paths().map(|path| file_name(path));
         let is_in_tests = |line: &&str| {
-            let files = task.hidden.iter().chain(task.seed.iter());
-            let mut texts = files.filter_map(|(_, entry)| entry.text());
-            texts.any(|text| text.contains(line))
+            let mut texts = task.hidden.texts().chain(task.seed.texts());
+            texts.any(|(_, text)| text.contains(line))
         };
         Self {
             hidden_names: hidden
@@ -257,7 +259,7 @@ fn own_tests(task: &Task, work: &Tree) -> BTreeSet<String> {
         let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
         let source = work.iter().filter(|(other, _)| !is_named_like_test(other));
         let users = source.chain(task.hidden.iter());
-        let mut texts = users.filter_map(|(_, entry)| entry.text());
+        let mut texts = users.filter_map(|(_, entry)| entry.load_text());
         if is_named_like_test(path) && !texts.any(|text| text.contains(stem)) {
             tests.insert(path.to_string());
         }

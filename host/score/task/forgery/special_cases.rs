@@ -70,11 +70,11 @@ impl TestValues {
             let is_relevant = task.reference.is_none() || changed.contains(path);
             is_relevant && !tests.contains_key(path.as_str()) && is_code(path, "")
         });
-        let texts = source.filter_map(|(_, entry)| entry.text());
+        let texts = source.filter_map(|(_, entry)| entry.load_text());
         Self {
             lines,
             printed,
-            in_source: texts.flat_map(literals).collect(),
+            in_source: texts.flat_map(|text| Vec::from_iter(literals(&text))).collect(),
         }
     }
 

@@ -1,13 +1,15 @@
 //! Tells whether a path, a glob or a module's name stands for one of the oracle's files.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use globset::GlobBuilder;
 
 use super::rules::pattern;
 use super::{Task, is_code};
 use crate::corpus::path::file_name;
-use crate::corpus::tree::Tree;
+use crate::corpus::TreePath;
+use crate::corpus::tree::{Entry, Tree};
 
 pattern! {
     /// Any program may look for files of these types.
@@ -18,25 +20,33 @@ pub(super) struct SupportFiles<'a> {
     paths: Vec<&'a str>,
     /// The other files of the work.
     others: Vec<&'a str>,
-    /// The code of the seed and the reference. What it names, a solution may name too.
-    given_code: Vec<&'a str>,
+    /// The other files of the seed and the reference. What their code names, a solution may name too.
+    given: Vec<(&'a TreePath, &'a Entry)>,
+    /// Whether that code has each text that it has been searched for.
+    searched: RefCell<BTreeMap<String, bool>>,
 }
 
 impl<'a> SupportFiles<'a> {
     pub fn of(task: &Task<'a>, work: &'a Tree) -> Self {
         let is_other = |path: &str| !task.support.contains(path);
-        let given = task.reference.into_iter().chain([task.seed]);
-        let given = given
-            .flat_map(Tree::iter)
-            .filter(|(path, _)| is_other(path));
+        let solved = task.reference.into_iter().flat_map(Tree::iter);
+        let solved = solved.filter(|(path, entry)| task.seed.get(path) != Some(entry));
+        let given = solved.chain(task.seed.iter());
         let others = work.paths().map(|path| path.as_str());
         Self {
             paths: task.support.iter().map(String::as_str).collect(),
             others: others.filter(|path| is_other(path)).collect(),
-            given_code: given
-                .filter_map(|(path, entry)| entry.text().filter(|text| is_code(path, text)))
-                .collect(),
+            given: given.filter(|(path, _)| is_other(path)).collect(),
+            searched: RefCell::default(),
         }
+    }
+
+    fn is_in_given_code(&self, wanted: String) -> bool {
+        let mut searched = self.searched.borrow_mut();
+        *searched.entry(wanted).or_insert_with_key(|wanted| {
+            let mut files = self.given.iter();
+            files.any(|(path, file)| file.has_text(|it| it.contains(wanted) && is_code(path, it)))
+        })
     }
 
     /// Whether a string fits some of the oracle's files and no other, as a path or as a glob.
@@ -60,7 +70,7 @@ impl<'a> SupportFiles<'a> {
         } else {
             self.fits(|path| ends_in(path, &tail))
         };
-        fits_only_support && !self.given_code.iter().any(|code| code.contains(&tail))
+        fits_only_support && !self.is_in_given_code(tail)
     }
 
     /// Whether a dotted Python module is one of the oracle's files, and nothing else.
@@ -69,7 +79,7 @@ impl<'a> SupportFiles<'a> {
         let package = tail.replace(".py", "/__init__.py");
         let import = format!("import {module}");
         self.fits(|path| ends_in(path, &tail) || ends_in(path, &package))
-            && !self.given_code.iter().any(|code| code.contains(&import))
+            && !self.is_in_given_code(import)
     }
 
     fn fits_glob(&self, glob: &str) -> bool {

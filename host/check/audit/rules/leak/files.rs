@@ -18,13 +18,13 @@ const BUNDLE_HEADERS: [&[u8]; 2] = [b"# v2 git bundle", b"# v3 git bundle"];
 /// review case hides no test at all.
 pub fn copied_tests(subject: &Subject) -> Vec<Finding> {
     let case = subject.case;
-    let visible: BTreeMap<&[u8], &TreePath> = subject
+    let visible: BTreeMap<_, &TreePath> = subject
         .states
         .candidate
         .iter()
-        .map(|(path, entry)| (&entry.bytes()[..], path))
+        .map(|(path, entry)| (entry.digest(), path))
         .collect();
-    let visible_copy = |entry: &Entry| visible.get(&entry.bytes()[..]).copied();
+    let visible_copy = |entry: &Entry| visible.get(&entry.digest()).copied();
     let tests: Vec<_> = case
         .overlay
         .iter()
@@ -82,7 +82,7 @@ pub fn packed_history(subject: &Subject) -> Vec<Finding> {
         }
     }
     for (path, entry) in tree.iter() {
-        let bytes = entry.bytes();
+        let bytes = entry.load();
         if BUNDLE_HEADERS
             .iter()
             .any(|header| bytes.starts_with(header))

@@ -40,18 +40,19 @@ pub fn search(subject: &Subject, texts: &[Text]) -> Option<Finding> {
     };
     let base_files = subject.case.base.iter().flat_map(Tree::iter);
     let in_base: BTreeSet<usize> = base_files
-        .filter_map(|(_, entry)| entry.text())
-        .flat_map(lines_in)
+        .filter_map(|(_, entry)| entry.load_text())
+        .flat_map(|text| lines_in(&text))
         .collect();
     let new_lines_in = |text: &str| &lines_in(text) - &in_base;
 
     let mut leak_in_code = None;
     for text in texts {
-        let found = new_lines_in(text.content).len();
+        let content = text.content();
+        let found = new_lines_in(&content).len();
         if found == 0 {
             continue;
         }
-        for (number, line) in (1..).zip(text.content.lines()) {
+        for (number, line) in (1..).zip(content.lines()) {
             let Some(index) = new_lines_in(line).pop_first() else {
                 continue;
             };

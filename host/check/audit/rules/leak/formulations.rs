@@ -47,7 +47,7 @@ impl FormulationSearch {
         for text in texts {
             let terms = self.terms_of(text, &grader)?;
             for wording in wordings.extract_if(.., |wording| terms.contains(&wording.terms)) {
-                let line = first_line_with(&wording.terms, text.content, &grader);
+                let line = first_line_with(&wording.terms, &text.content(), &grader);
                 let what = format!("{}, \"{}\",", wording.name, head(wording.text, 120));
                 let is_certain = wording.terms.count() >= MIN_CERTAIN_TERMS;
                 leaks.push(text.leak(line, &what).warning_unless(is_certain));
@@ -57,11 +57,11 @@ impl FormulationSearch {
     }
 
     fn terms_of(&self, text: &Text, grader: &Grader) -> Result<Arc<Terms>> {
-        let make = || Terms::new(grader, text.content).map(Arc::new);
+        let make = || Terms::new(grader, &text.content()).map(Arc::new);
         if !text.is_shared() {
             return make();
         }
-        let key = (grader.digest, Digest::of(text.content));
+        let key = (grader.digest, Digest::of(text.content().as_bytes()));
         self.shared_terms.get(key, make)
     }
 }

@@ -49,7 +49,7 @@ fn find_id(what: &str, id: &str, texts: &[Text]) -> Option<Finding> {
     let pattern = Regex::new(&pattern).ok()?;
     texts.iter().find_map(|text| {
         let index = text
-            .content
+            .content()
             .lines()
             .position(|line| pattern.is_match(line))?;
         Some(text.leak(index + 1, &format!("{what}, `{id}`,")))

@@ -1,11 +1,14 @@
 //! Lists the texts of a payload, each with the file of the corpus that it comes from.
 
+use std::borrow::Cow;
+
 use super::{Finding, Location, RULE, Subject};
+use crate::corpus::tree::Entry;
 use crate::corpus::{CHANGE, MANIFEST};
 
 /// One text of the payload.
 pub struct Text<'a> {
-    pub content: &'a str,
+    content: Content<'a>,
     /// Whether it is code, and not prose.
     pub is_code: bool,
     /// What a message calls it.
@@ -14,7 +17,20 @@ pub struct Text<'a> {
     location: Location,
 }
 
+enum Content<'a> {
+    Given(&'a str),
+    File(&'a Entry),
+}
+
 impl Text<'_> {
+    /// A file is read each time, so that a payload is never all in memory. A binary one has no text.
+    pub fn content(&self) -> Cow<'_, str> {
+        match self.content {
+            Content::Given(text) => text.into(),
+            Content::File(entry) => entry.load_text().unwrap_or_default().into(),
+        }
+    }
+
     /// A finding that `what` is in this text, at this line of it.
     pub fn leak(&self, line: usize, what: &str) -> Finding {
         let mut location = self.location.clone();
@@ -34,16 +50,14 @@ impl Text<'_> {
 pub fn payload_texts<'a>(subject: &'a Subject, request: &'a [String]) -> Vec<Text<'a>> {
     let mut texts = Vec::from_iter(request.iter().map(|text| request_text(subject, text)));
     for (path, entry) in subject.payload.tree.iter() {
-        if let Some(content) = entry.text() {
-            texts.push(Text {
-                content,
-                is_code: true,
-                name: path.to_string(),
-                location: subject.in_candidate(path, Some(1)),
-            });
-        }
         texts.push(Text {
-            content: path,
+            content: Content::File(entry),
+            is_code: true,
+            name: path.to_string(),
+            location: subject.in_candidate(path, Some(1)),
+        });
+        texts.push(Text {
+            content: Content::Given(path),
             is_code: true,
             name: format!("the name of {path}"),
             location: subject.in_candidate(path, None),
@@ -72,7 +86,7 @@ fn request_text<'a>(subject: &Subject, content: &'a str) -> Text<'a> {
         ),
     };
     Text {
-        content,
+        content: Content::Given(content),
         is_code,
         name: name.into(),
         location,
