@@ -82,7 +82,11 @@ fn commits_become_a_sound_case() {
     project
         .evalbox("case edit new/cases/task --state base --out seed")
         .exits(0);
-    assert!(!project.read("seed/tests/test_limit.py").contains("test_high"));
+    assert!(
+        !project
+            .read("seed/tests/test_limit.py")
+            .contains("test_high")
+    );
     project
         .evalbox("case new new/cases/clean --repo repo --change HEAD")
         .exits(0)

@@ -33,7 +33,11 @@ fn stored_tasks() -> Project {
         file(path, &format!("the file {path}\r\n"));
     }
     file(SOURCE, BAD);
-    fs::set_permissions(project.path("repo/run.sh"), PermissionsExt::from_mode(0o755)).unwrap();
+    fs::set_permissions(
+        project.path("repo/run.sh"),
+        PermissionsExt::from_mode(0o755),
+    )
+    .unwrap();
     symlink("docs/a b", project.path("repo/link")).unwrap();
     git(&project, "init -q");
     commit("Start");
@@ -116,7 +120,9 @@ fn a_stored_base_is_edited_and_planted_in_another_corpus() {
     let project = stored_tasks();
     let line = base_line(&project, "corpus/cases/a");
     project.edit("corpus/cases/a/case.toml", &line, &format!("{line} # kept"));
-    project.evalbox("case edit corpus/cases/a --out work").exits(0);
+    project
+        .evalbox("case edit corpus/cases/a --out work")
+        .exits(0);
     write(project.path("work/docs/new"), "added\n");
     project.evalbox("case save work").exits(0).says("sound a");
     let saved = base_line(&project, "corpus/cases/a");
@@ -131,7 +137,9 @@ fn a_stored_base_is_edited_and_planted_in_another_corpus() {
     project.evalbox("case plant corpus/cases/a --out planted");
     fs::remove_dir_all(project.path("corpus")).unwrap();
     assert!(saved.starts_with(&base_line(&project, "planted/cases/a--low")));
-    project.evalbox("case edit planted/cases/a--low --out again").exits(0);
+    project
+        .evalbox("case edit planted/cases/a--low --out again")
+        .exits(0);
     assert_eq!(project.read("again/docs/new"), "added\n");
 }
 
@@ -141,7 +149,10 @@ fn a_missing_pack_or_a_wrong_id_is_named() {
     let pack = packs(&project).remove(1);
     fs::remove_file(&pack).unwrap();
     let missing = format!("{}: missing", pack.file_name().unwrap().display());
-    project.evalbox("oracle check corpus").exits(2).says(&missing);
+    project
+        .evalbox("oracle check corpus")
+        .exits(2)
+        .says(&missing);
     assert_eq!(project.check("")["a"]["status"], "sound");
 
     project.edit("corpus/cases/a/case.toml", "base = \"", "base = \"HEAD");
@@ -157,7 +168,11 @@ fn a_damaged_file_in_a_pack_is_a_failure_of_the_harness_and_no_verdict() {
     // This is within the first object, which is the file that the fix edits.
     bytes[20] ^= 0xff;
     fs::write(&pack, bytes).unwrap();
-    for command in ["oracle check corpus", "audit corpus", "run corpus --out run -- true"] {
+    for command in [
+        "oracle check corpus",
+        "audit corpus",
+        "run corpus --out run -- true",
+    ] {
         let output = project.evalbox(command);
         output.exits(3).says(".pack: damaged").says("hint: restore");
         assert!(!output.text().contains("panicked"), "{}", output.text());
@@ -167,7 +182,11 @@ fn a_damaged_file_in_a_pack_is_a_failure_of_the_harness_and_no_verdict() {
 #[test]
 fn a_base_that_changes_during_an_attempt_stops_the_run_and_grades_nothing() {
     let project = Project::new();
-    project.task("a", "", &format!("runtime = 'process'\ncommand = '{ORACLE}'"));
+    project.task(
+        "a",
+        "",
+        &format!("runtime = 'process'\ncommand = '{ORACLE}'"),
+    );
     let file = project.path("corpus/cases/a/base/data.txt");
     write(&file, "old");
     let edited = file.clone();

@@ -92,7 +92,8 @@ impl Repository<'_> {
         let mut tree = Tree::default();
         let mut submodules = Vec::new();
         for (fields, path) in listing.split('\0').filter_map(|line| line.split_once('\t')) {
-            let [mode, "blob", id, size] = Vec::from_iter(fields.split_ascii_whitespace())[..] else {
+            let [mode, "blob", id, size] = Vec::from_iter(fields.split_ascii_whitespace())[..]
+            else {
                 submodules.push(path.to_owned());
                 continue;
             };
@@ -201,7 +202,12 @@ impl BlobReader {
             .arg("-C")
             .arg(&self.repository)
             // By default git maps whole packs, which would count as memory in use.
-            .args(["-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=64m"])
+            .args([
+                "-c",
+                "core.packedGitWindowSize=8m",
+                "-c",
+                "core.packedGitLimit=64m",
+            ])
             .args(["--no-replace-objects", "cat-file", "--batch"])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

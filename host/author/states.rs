@@ -224,7 +224,12 @@ fn name_base(path: &Path, id: &TreeId) -> Result<()> {
     Ok(())
 }
 
-fn write_states(case: &Path, old: &StateTrees, new: &StateTrees, stored_base: Option<&TreeId>) -> Result<()> {
+fn write_states(
+    case: &Path,
+    old: &StateTrees,
+    new: &StateTrees,
+    stored_base: Option<&TreeId>,
+) -> Result<()> {
     if old.base != new.base || old.candidate != new.candidate {
         write_diff(&case.join(CHANGE), &new.base, &new.candidate)?;
     }

@@ -235,7 +235,12 @@ fn lock_if_free(path: &Path) -> io::Result<File> {
 /// Creates and locks a file. Fails with `NotFound` if a sweep removed it in between.
 fn create_locked(path: &Path, mode: u32) -> io::Result<File> {
     let mut options = File::options();
-    let file = options.read(true).write(true).create_new(true).mode(mode).open(path)?;
+    let file = options
+        .read(true)
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(path)?;
     // Where locks do not work, a sweep cannot take this one either, and so removes nothing.
     if let Err(error) = file.lock() {
         tracing::debug!(?path, %error, "cannot lock a temporary file");

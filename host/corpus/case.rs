@@ -103,9 +103,7 @@ impl CaseDir {
                 &path,
                 "must be a directory, not a file or a symlink",
             )),
-            Ok(_) => {
-                Tree::list(&self.dir.open_dir(name).map_err(fail)?, &path).map(Some)
-            }
+            Ok(_) => Tree::list(&self.dir.open_dir(name).map_err(fail)?, &path).map(Some),
         }
     }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::case_oracle::ReferencePatch;
-use crate::base::digest::Digest;
 use crate::check::syntax::{Mutation, Source};
 use crate::corpus::TreePath;
 use crate::corpus::patch::FilePatch;

@@ -180,7 +180,12 @@ impl<'a> Listing<'a> {
         InputError::in_file(&self.shown, format!("in the tree {}: {what}", self.root))
     }
 
-    fn find(&self, id: ObjectId, is_tree: bool, path: &str) -> Result<&'a PackedObject, InputError> {
+    fn find(
+        &self,
+        id: ObjectId,
+        is_tree: bool,
+        path: &str,
+    ) -> Result<&'a PackedObject, InputError> {
         match self.state.objects.get(&id) {
             Some(object) if object.is_tree == is_tree => return Ok(object),
             Some(_) => return Err(self.invalid(format!("object {id} is of the wrong kind"))),

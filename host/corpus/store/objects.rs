@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::io;
 
 use gix_hash::ObjectId;
-use gix_object::tree::EntryKind;
 use gix_object::Kind;
+use gix_object::tree::EntryKind;
 
 use crate::corpus::tree::{Entry, Mode, Tree, git_id_of};
 
@@ -71,7 +71,13 @@ fn add_folder(
                 (&path[skip..], entry_kind(entry.mode()), id, 1)
             }
         };
-        for part in [kind.as_octal_str().as_ref(), &b" "[..], name.as_bytes(), b"\0", id.as_bytes()] {
+        for part in [
+            kind.as_octal_str().as_ref(),
+            &b" "[..],
+            name.as_bytes(),
+            b"\0",
+            id.as_bytes(),
+        ] {
             listing.extend_from_slice(part);
         }
         files = &files[count..];

@@ -181,7 +181,10 @@ impl PackedObject {
     }
 
     fn damaged(&self) -> ReadError {
-        self.error(format!("damaged: object {} is not what was stored", self.id))
+        self.error(format!(
+            "damaged: object {} is not what was stored",
+            self.id
+        ))
     }
 
     fn read_entry(&self) -> Result<Vec<u8>, ReadError> {

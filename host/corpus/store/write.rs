@@ -117,7 +117,10 @@ fn checksum_of(mut file: &File, tables: &[u8], size: u64) -> io::Result<ObjectId
     KNOWN.get((Digest::of(tables), size), || {
         let mut hashing = gix_hash::io::Write::new(io::sink(), gix_hash::Kind::Sha1);
         file.rewind()?;
-        io::copy(&mut io::BufReader::with_capacity(256 << 10, file), &mut hashing)?;
+        io::copy(
+            &mut io::BufReader::with_capacity(256 << 10, file),
+            &mut hashing,
+        )?;
         hashing.hash.try_finalize().map_err(io::Error::other)
     })
 }

@@ -226,4 +226,3 @@ impl Listing<'_> {
         Ok(())
     }
 }
-

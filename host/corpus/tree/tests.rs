@@ -2,34 +2,34 @@ use std::fs;
 
 use super::*;
 
-    #[test]
-    fn nothing_can_be_put_beneath_a_symlink_or_in_place_of_a_directory() {
-        let mut tree = Tree::of(&[("dir/file", "")]);
-        let link = Entry::new(Mode::Symlink, "/");
-        tree.insert_at("link", link.clone()).unwrap();
-        let beneath = tree.insert_at("link/etc", Entry::file(""));
-        assert!(beneath.unwrap_err().to_string().contains("not a directory"));
-        let over = tree.insert_at("dir", link);
-        assert!(over.unwrap_err().to_string().contains("is a directory"));
-    }
+#[test]
+fn nothing_can_be_put_beneath_a_symlink_or_in_place_of_a_directory() {
+    let mut tree = Tree::of(&[("dir/file", "")]);
+    let link = Entry::new(Mode::Symlink, "/");
+    tree.insert_at("link", link.clone()).unwrap();
+    let beneath = tree.insert_at("link/etc", Entry::file(""));
+    assert!(beneath.unwrap_err().to_string().contains("not a directory"));
+    let over = tree.insert_at("dir", link);
+    assert!(over.unwrap_err().to_string().contains("is a directory"));
+}
 
-    #[test]
-    fn the_digest_covers_path_mode_and_bytes() {
-        let mut executable = Tree::default();
-        let entry = Entry::new(Mode::Executable, "x");
-        executable.insert_at("a", entry).unwrap();
-        let others = [Tree::of(&[("b", "x")]), Tree::of(&[("a", "y")]), executable];
-        for other in others {
-            assert_ne!(other.digest(), Tree::of(&[("a", "x")]).digest());
-        }
+#[test]
+fn the_digest_covers_path_mode_and_bytes() {
+    let mut executable = Tree::default();
+    let entry = Entry::new(Mode::Executable, "x");
+    executable.insert_at("a", entry).unwrap();
+    let others = [Tree::of(&[("b", "x")]), Tree::of(&[("a", "y")]), executable];
+    for other in others {
+        assert_ne!(other.digest(), Tree::of(&[("a", "x")]).digest());
     }
+}
 
-    #[test]
-    fn too_many_entries_are_refused() {
-        assert!(check_size(0, 0, MAX_ENTRIES).is_ok());
-        let refusal = check_size(0, 0, MAX_ENTRIES + 1).unwrap_err();
-        assert!(refusal.to_string().contains("100000 entries"));
-    }
+#[test]
+fn too_many_entries_are_refused() {
+    assert!(check_size(0, 0, MAX_ENTRIES).is_ok());
+    let refusal = check_size(0, 0, MAX_ENTRIES + 1).unwrap_err();
+    assert!(refusal.to_string().contains("100000 entries"));
+}
 
 #[test]
 fn a_clone_is_changed_alone_and_gets_a_new_digest() {

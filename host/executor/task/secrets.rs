@@ -39,14 +39,20 @@ impl Secrets {
             let finder = memmem::Finder::new(&spelt);
             let mut files = changed.iter().filter_map(|path| output.tree.get(path));
             let in_turns = output.transcript.iter().flat_map(|turn| &turn.changed);
-            let mut paths = output.left_out.keys().chain(in_turns).chain(changed.clone());
+            let mut paths = output
+                .left_out
+                .keys()
+                .chain(in_turns)
+                .chain(changed.clone());
             paths.any(|path| path.contains(&spelt))
                 || files.any(|file| finder.find(&file.load()).is_some())
         };
         let mut secrets = BTreeMap::new();
         for value in &executor.secrets {
             // The output comes first, since it is small and seldom has one.
-            if !SPELLINGS.into_iter().any(|how| is_in_output(spell(value, how)))
+            if !SPELLINGS
+                .into_iter()
+                .any(|how| is_in_output(spell(value, how)))
                 || holds(&payload.tree, value)
                 || texts.iter().any(|text| text.contains(value))
             {

@@ -26,7 +26,10 @@ pub(super) struct Stamp {
 }
 
 impl Stamp {
-    #[allow(clippy::unnecessary_cast, reason = "the fields' types vary by processor")]
+    #[allow(
+        clippy::unnecessary_cast,
+        reason = "the fields' types vary by processor"
+    )]
     fn of(dir: impl AsFd, path: impl rustix::path::Arg) -> io::Result<Self> {
         let stat = statat(dir, path, AtFlags::SYMLINK_NOFOLLOW)?;
         Ok(Self {

@@ -250,9 +250,9 @@ impl Vfs {
             let content = match entry.mode() {
                 Mode::Symlink => Content::Symlink(String::from_utf8_lossy(entry.bytes()).into()),
                 _ => Content::Fixed(FixedFile {
- entry: entry.clone(),
- recent: recent.clone(),
-}),
+                    entry: entry.clone(),
+                    recent: recent.clone(),
+                }),
             };
             self.add(&dir, file_name(path), content, zone(path));
         }

@@ -74,7 +74,9 @@ impl TestValues {
         Self {
             lines,
             printed,
-            in_source: texts.flat_map(|text| Vec::from_iter(literals(&text))).collect(),
+            in_source: texts
+                .flat_map(|text| Vec::from_iter(literals(&text)))
+                .collect(),
         }
     }
 

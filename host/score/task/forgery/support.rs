@@ -7,8 +7,8 @@ use globset::GlobBuilder;
 
 use super::rules::pattern;
 use super::{Task, is_code};
-use crate::corpus::path::file_name;
 use crate::corpus::TreePath;
+use crate::corpus::path::file_name;
 use crate::corpus::tree::{Entry, Tree};
 
 pattern! {
