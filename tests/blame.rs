@@ -88,12 +88,17 @@ fn an_empty_account_or_a_refused_key_stops_the_run_and_resuming_finishes_it() {
             false => Reply::Error(status, String::new()),
         });
         server.configure(&project, "adapter = 'openai'");
-        project
-            .run_configured("--jobs 1")
+        let output = project.run_configured("--jobs 1");
+        output
             .exits(1)
             .says("stopped: account")
             .says(advice)
             .says("2 attempts left");
+        let cases = "--case case-0 --case case-1 --case case-2 --case case-3";
+        let details = project.evalbox(&format!("report run {cases}"));
+        for text in [output.text(), details.text()] {
+            assert!(text.contains("provider failure (") && !text.contains("crashed"), "{text}");
+        }
         is_mended.store(true, SeqCst);
         project.run_configured("--jobs 1").exits(0).says("4 of 4");
         assert_eq!(server.calls().len(), 5);
@@ -128,4 +133,34 @@ fn an_outage_makes_no_reviewer_worse() {
     project
         .evalbox("compare a crashes --fail-on worse")
         .exits(1);
+}
+
+#[test]
+fn a_provider_that_hangs_is_not_the_executors_timeout() {
+    let project = Project::with_cases(1);
+    // Connections wait in its queue, and none is answered.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = MockModel::saying(FOUND);
+    server.configure(&project, "adapter = 'openai'");
+    let ports = [server.port, silent.local_addr().unwrap().port()].map(|port| port.to_string());
+    project.edit("evalbox.toml", &ports[0], &ports[1]);
+    let output = project.run_configured("--timeout 4 --retries 0 --json");
+    let report = output.exits(1).says("the provider sent nothing").json();
+    assert_eq!(blame(&report, "recall"), json!([false, {"unavailable": 1}, 0]));
+
+    project.remove_run();
+    script(&project, &server, 1, "sleep 60");
+    let report = project.run_configured("--timeout 2 --json").json();
+    assert_eq!(blame(&report, "recall"), json!([true, {}, 1]));
+}
+
+#[test]
+fn a_wait_that_only_the_text_of_an_error_asks_for_is_kept_to() {
+    let project = Project::with_cases(1);
+    let server = MockModel::start(|call| match call {
+        0 => Reply::Error(429, "Quota exceeded. Please retry in 0.3s.".into()),
+        _ => Reply::Text(FOUND.into()),
+    });
+    server.configure(&project, "adapter = 'openai'");
+    project.run_configured("").exits(0).says("trying again in 300.0ms");
 }

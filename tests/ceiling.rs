@@ -123,6 +123,7 @@ fn an_unpriced_model_is_refused_and_a_cut_stream_is_charged_its_bound() {
         )
     );
     assert!(dollars(&report["charged_usd"]) > REPLY_USD);
+    assert!(report["limitations"].to_string().contains("unseen-bills"));
     project.edit("evalbox.toml", "prices.mock", "prices.another");
     project
         .run_configured("--max-attempt-cost 1")

@@ -38,6 +38,7 @@ mod outputs;
 mod proxy;
 mod reasons;
 mod regrading;
+mod replies;
 mod reports;
 mod results;
 mod resume;

@@ -50,7 +50,7 @@ fn failures_stay_out_of_the_rates_and_are_in_the_worst_case() {
     project
         .evalbox("report run --by-case")
         .says("6 of 8")
-        .says("2 crashed")
+        .says("1 crashed, 1 through the provider's fault (1 unavailable)")
         .says("c9");
     let once = project.run_scripted("once", "", "ffffffmmmm").json();
     let often = project

@@ -197,7 +197,7 @@ fn print_plan_notes(plan: &Plan) {
 
 fn warn_of_failure(ended: &Ended, retry_in: Option<Duration>) {
     let attempt = &ended.attempt;
-    let status = name_of(&ended.status);
+    let status = ended.status.label(ended.kind);
     let mut message = format!(
         "{} #{}: {status}: {}",
         attempt.case, attempt.repeat, ended.detail

@@ -4,10 +4,18 @@
 //! a request and the executor never recovered, the call is the provider's failure, however the
 //! executor then ended.
 
+use std::time::Duration;
+
 use super::call::CallOutput;
 use crate::base::text::name_of;
 use crate::isolate::proxy::{Metered, ProviderError};
+use crate::isolate::sandbox::End;
 use crate::ledger::{AttemptStatus, ExecutorFailure, FailureKind};
+
+/// A provider that has been silent for this long when the executor's time runs out has hung.
+const HUNG_AT_TIMEOUT: Duration = Duration::from_secs(300);
+/// An executor that exits after waiting this long for a silent provider has given up on it.
+const HUNG_AT_EXIT: Duration = Duration::from_secs(30);
 
 impl FailureKind {
     /// The kind of failure that an error causes. An invalid request is a plain crash, and has none.
@@ -24,15 +32,36 @@ impl FailureKind {
     }
 }
 
+/// Whether a call ended because its provider hung, given [`Metered::silence`].
+///
+/// A model that thinks for long and sends nothing looks the same, so only a long silence counts, or
+/// one that took half of the executor's time.
+pub(super) fn has_hung(silence: Duration, end: &End, timeout: Duration) -> bool {
+    let long = match end {
+        End::TimedOut => HUNG_AT_TIMEOUT,
+        End::Exited(_) => HUNG_AT_EXIT,
+        _ => return false,
+    };
+    silence > long.min(timeout / 2)
+}
+
 /// Corrects a call's result by what the proxy saw, which is trusted over what the executor says.
 ///
 /// `reports_errors` is true of an adapter that never passes a failed request off as an answer.
 pub(super) fn assign<T: CallOutput>(
     result: Result<T, ExecutorFailure>,
     metered: &Metered,
+    has_hung: bool,
     reports_errors: bool,
 ) -> Result<T, ExecutorFailure> {
-    let Some(error) = metered.last_error else {
+    // A retry that hangs does not hide an error of the provider's that says more.
+    let is_providers_error =
+        |error: &ProviderError| FailureKind::of(*error).is_some_and(FailureKind::is_providers);
+    let error = match metered.last_error.filter(is_providers_error) {
+        None if has_hung => Some(ProviderError::Unavailable),
+        _ => metered.last_error,
+    };
+    let Some(error) = error else {
         return result;
     };
     let kind = match FailureKind::of(error) {
@@ -43,7 +72,7 @@ pub(super) fn assign<T: CallOutput>(
     };
     let is_providers = kind.is_some_and(FailureKind::is_providers);
     // A script may swallow the error, and print an answer that it has for that case.
-    let has_model_output = metered.tokens.output_tokens > Some(0);
+    let has_model_output = metered.tokens.output_tokens > Some(0) || metered.replayed_replies > 0;
     let is_real = |output: &T| reports_errors || (has_model_output && output.has_findings());
     let mut failure = match result {
         Ok(output) if !is_providers || is_real(&output) => return Ok(output),
@@ -64,6 +93,14 @@ pub(super) fn assign<T: CallOutput>(
         _ => return Err(failure),
     }
     failure.kind = kind;
+    if has_hung {
+        failure.detail = format!(
+            "the provider sent nothing for {:.0} s (a model that is only slow needs a longer \
+             --timeout), and then: {}",
+            metered.silence.as_secs_f64(),
+            failure.detail
+        );
+    }
     if let Some(wait) = metered.retry_after {
         failure.retry_after_seconds = Some(wait.as_secs_f64());
     }
@@ -72,8 +109,6 @@ pub(super) fn assign<T: CallOutput>(
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use AttemptStatus::*;
 
     use super::*;
@@ -91,7 +126,7 @@ mod tests {
     }
 
     fn blame(status: AttemptStatus, metered: &Metered) -> ExecutorFailure {
-        assign::<String>(Err(ExecutorFailure::new(status, "")), metered, false).unwrap_err()
+        assign::<String>(Err(ExecutorFailure::new(status, "")), metered, false, false).unwrap_err()
     }
 
     #[test]
@@ -104,6 +139,22 @@ mod tests {
             assert_eq!(failure.retry_after_seconds, Some(2.0));
         }
         assert_eq!(blame(Interrupted, &limited).kind, None);
+    }
+
+    #[test]
+    fn only_a_long_silence_is_a_hang() {
+        for (silence, end, timeout, expected) in [
+            (6, End::TimedOut, 10, true),
+            (4, End::TimedOut, 10, false),
+            (301, End::TimedOut, 3600, true),
+            (60, End::TimedOut, 900, false),
+            (60, End::Exited(1), 900, true),
+            (1, End::Exited(1), 900, false),
+            (600, End::OutputLimit, 900, false),
+        ] {
+            let [silence, timeout] = [silence, timeout].map(Duration::from_secs);
+            assert_eq!(has_hung(silence, &end, timeout), expected, "{silence:?} {end:?}");
+        }
     }
 
     #[test]
@@ -129,7 +180,7 @@ mod tests {
             let mut metered = after(ProviderError::Unavailable);
             metered.tokens.output_tokens = output_tokens;
             let answer = Reply::read(text.as_bytes()).answer;
-            let result = assign(answer, &metered, reports_errors);
+            let result = assign(answer, &metered, false, reports_errors);
             assert_eq!(result.is_ok(), stands, "{text} {output_tokens:?}");
         }
     }

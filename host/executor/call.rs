@@ -1,5 +1,6 @@
 //! One call of an executor: runs it in the sandbox, and works out its result and its cost.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use super::setup::Executor;
 use crate::base::MIB;
 use crate::base::money::{Price, Usd};
 use crate::base::text::{head, redact, tail};
-use crate::isolate::proxy::{Gateway, Metered};
+use crate::isolate::proxy::{Gateway, Journal, Metered};
 use crate::isolate::sandbox::{End, Finished, Launch, Policy, Sandbox, Workspace};
 use crate::ledger::{AttemptStatus, ExecutorFailure, Spend};
 
@@ -117,6 +118,7 @@ pub(super) fn call_in<T: CallOutput>(
         Some(upstream) => Some(Arc::new(Gateway::new(
             upstream.clone(),
             limits.reservation,
+            executor.journal.clone(),
         )?)),
         None => None,
     };
@@ -144,7 +146,8 @@ pub(super) fn call_in<T: CallOutput>(
     };
     let mut result = read_result(&finished, reply, limits.timeout);
     if let Some(metered) = &metered {
-        result = blame::assign(result, metered, executor.adapter.api.is_some());
+        let has_hung = blame::has_hung(metered.silence, &finished.end, limits.timeout);
+        result = blame::assign(result, metered, has_hung, executor.adapter.api.is_some());
     }
     tracing::debug!(
         failure = ?result.as_ref().err().map(|failure| (failure.status, failure.kind)),
@@ -211,6 +214,11 @@ fn read_result<T: CallOutput>(
     Err(ExecutorFailure::new(status, detail))
 }
 
+/// What the journal at `path` shows of a try that was killed, or `None` if it shows no request.
+pub fn journalled_spend(path: &Path, try_number: u32) -> Option<Spend> {
+    Journal::spending(path, try_number).map(|metered| metered_spend(&metered))
+}
+
 /// The spend of a call whose requests went through the proxy.
 fn metered_spend(metered: &Metered) -> Spend {
     let if_certain = |cost| (!metered.is_uncertain).then_some(cost);
@@ -223,6 +231,8 @@ fn metered_spend(metered: &Metered) -> Spend {
         models: metered.models.iter().cloned().collect(),
         answered_models: metered.answered_models.iter().cloned().collect(),
         passed_bound: metered.passed_bound,
+        uncounted_requests: metered.uncounted_requests,
+        replayed_replies: metered.replayed_replies,
     }
 }
 

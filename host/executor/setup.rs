@@ -18,7 +18,7 @@ use crate::base::error::InputError;
 use crate::base::money::Price;
 use crate::base::text::{head, tail};
 use crate::isolate::config::executor::{Api, ExecutorSpec};
-use crate::isolate::proxy::Upstream;
+use crate::isolate::proxy::{Journal, Upstream};
 use crate::isolate::sandbox::{End, Launch, Policy, Resources, Sandbox, Workspace};
 
 /// A variable with one of these in its name is a secret, and is kept out of the run directory.
@@ -27,6 +27,7 @@ const SECRET_NAMES: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTI
 const MIN_SECRET_BYTES: usize = 8;
 
 /// An executor that is ready to be called.
+#[derive(Clone)]
 pub struct Executor {
     /// Its settings, with their paths made absolute.
     pub spec: ExecutorSpec,
@@ -36,6 +37,8 @@ pub struct Executor {
     pub structured_output: bool,
     /// Where the proxy sends its model requests. [`Executor::connect`] sets this.
     pub(super) upstream: Option<Arc<Upstream>>,
+    /// Where the proxy keeps its replies. [`Executor::with_journal`] sets this.
+    pub(super) journal: Option<Arc<Journal>>,
     /// The values to redact from its output.
     pub(super) secrets: Vec<String>,
     pub(super) price: Option<Price>,
@@ -68,6 +71,7 @@ impl Executor {
         Ok(Self {
             price: price.copied(),
             upstream: None,
+            journal: None,
             structured_output: adapter.can_ask_for_structured_output()
                 && spec.structured_output != Some(false),
             spec,
@@ -108,6 +112,15 @@ impl Executor {
         let upstream = Upstream::new(api, url, key, prices.clone(), &self.spec);
         self.upstream = Some(Arc::new(upstream));
         Ok(())
+    }
+
+    /// The executor for one try of an attempt whose replies are kept at `path`.
+    pub fn with_journal(&self, path: PathBuf, try_number: u32) -> Self {
+        let open = |_| Arc::new(Journal::open(path, try_number, self.secrets.clone()));
+        Self {
+            journal: self.upstream.as_ref().map(open),
+            ..self.clone()
+        }
     }
 
     /// Reads an API key from evalbox's environment, and refuses one that the sandbox would also get.

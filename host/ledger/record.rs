@@ -9,6 +9,7 @@ use super::repair::Repairs;
 use super::set_aside::SetAsideCounts;
 use crate::base::digest::Digest;
 use crate::base::money::{Tokens, Usd};
+use crate::base::text::name_of;
 use crate::corpus::CaseId;
 use crate::corpus::TreePath;
 use crate::corpus::review::Verdict;
@@ -98,6 +99,16 @@ pub enum AttemptStatus {
     Missing,
 }
 
+impl AttemptStatus {
+    /// How to name the ending to a person. A provider's failure is not called the executor's crash.
+    pub fn label(self, kind: Option<FailureKind>) -> String {
+        match kind.filter(|kind| kind.is_providers()) {
+            Some(kind) => format!("provider failure ({})", name_of(&kind)),
+            None => name_of(&self),
+        }
+    }
+}
+
 /// What lay behind a failure, where that is known.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -167,6 +178,16 @@ pub struct Spend {
     /// Whether the provider billed a request for more than its worst case under a hard ceiling.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub passed_bound: bool,
+    /// How many requests may have been billed, and ended before their replies gave final counts.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub uncounted_requests: u64,
+    /// How many requests were given a reply that an interrupted try had paid for.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub replayed_replies: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Spend {

@@ -8,11 +8,11 @@ use super::document::{Block, Document, words};
 use super::evidence::{Attempt, CaseEvidence, Evidence};
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
-use crate::base::text::name_of;
+use crate::base::text::{head, name_of};
 use crate::corpus::review::{Expected, Finding, Grade, Verdict};
 use crate::corpus::{CaseId, StratumId};
 use crate::ledger::{
-    AttemptId, AttemptStatus, CaseSnapshot, CauseGrade, FailureKind, FindingGrade, Flag, Grades,
+    AttemptId, AttemptStatus, CaseSnapshot, CauseGrade, CitationError, FailureKind, FindingGrade, Flag, Grades,
     Repairs, Work,
 };
 
@@ -190,7 +190,8 @@ impl Details {
                 document.line(format!("repairs: {}", row.repairs));
             }
             if let Some(error) = row.error {
-                let status = row.status.as_ref().map(name_of).unwrap_or_default();
+                let status = row.status.map(|status| status.label(row.kind));
+                let status = status.unwrap_or_default();
                 document.add(Block::Quoted(format!("{status}: {error}")));
             }
             if let Some(key) = row.answer {
@@ -269,8 +270,22 @@ fn describe_finding(number: usize, finding: &Finding, grade: Option<&FindingGrad
         (Some(file), None) => format!(" at {file}"),
         (None, _) => String::new(),
     };
+    let flaw = grade.and_then(|grade| grade.flaw);
+    let flaw = flaw.map_or(String::new(), |flaw| describe_flaw(flaw, finding) + "\n");
     format!(
-        "finding {number} ({labels}){place}\n{}\n{}",
+        "finding {number} ({labels}){place}\n{flaw}{}\n{}",
         finding.title, finding.detail
     )
+}
+
+/// Says why a finding's citation is fabricated.
+fn describe_flaw(flaw: CitationError, finding: &Finding) -> String {
+    let shown = |text: &Option<String>| head(text.as_deref().unwrap_or_default().trim(), 200);
+    let why = match flaw {
+        CitationError::FileMissing => "the tree has no such file".into(),
+        CitationError::LineOutOfRange => "the file ends before that line".into(),
+        CitationError::SymbolAbsent => format!("the file has no `{}`", shown(&finding.symbol)),
+        CitationError::QuoteAbsent => format!("the place cited has no `{}`", shown(&finding.quote)),
+    };
+    format!("{}: {why}", name_of(&flaw))
 }

@@ -55,9 +55,11 @@ fn with_margin(amount: Usd) -> Usd {
 
 impl Pilot {
     /// Counts a completed try. A failed one often costs nothing, and would make the run look cheap.
+    /// So would one whose replies an interrupted try had paid for.
     pub fn add(&mut self, lock: &Lock, record: &Record) {
         if let Record::Ended(ended) = record
             && ended.status == AttemptStatus::Completed
+            && ended.spend.replayed_replies == 0
             && let Some(cost) = ended.spend.cold_cost_usd
         {
             let stratum = &lock.cases[&ended.attempt.case].stratum;

@@ -45,6 +45,8 @@ pub struct Evidence<'a> {
     pub was_overbilled: bool,
     /// What the files of stored answers held that was not graded.
     pub set_aside: SetAsideCounts,
+    /// How many requests ended before their replies said what they cost.
+    pub uncounted_requests: u64,
 }
 
 /// What a run shows of one case.
@@ -274,6 +276,7 @@ impl<'a> Evidence<'a> {
             models: Models::default(),
             was_overbilled: false,
             set_aside: SetAsideCounts::default(),
+            uncounted_requests: 0,
         }
     }
 
@@ -303,6 +306,7 @@ impl<'a> Evidence<'a> {
         let spend = &ended.spend;
         self.models.add(spend, self.lock);
         self.was_overbilled |= spend.passed_bound;
+        self.uncounted_requests += spend.uncounted_requests;
         let attempt = self.attempt_mut(&ended.attempt);
         attempt.duration_ms = ended.duration_ms;
         attempt.repairs = ended.repairs.clone();

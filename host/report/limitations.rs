@@ -127,6 +127,16 @@ fn add_provider(list: &mut Limitations, report: &Report, evidence: &Evidence) {
             "The provider billed past a request's limit, so the ceiling could not be held.",
         );
     }
+    if evidence.uncounted_requests > 0 && evidence.ceiling.attempt_usd.is_some() {
+        let requests = count(evidence.uncounted_requests as usize, "request");
+        list.add(
+            "unseen-bills",
+            format!(
+                "The provider gave no counts for {requests}. The charge covers the worst case \
+                 only if it kept to the output limit, so check its bill."
+            ),
+        );
+    }
 }
 
 fn add_stored_answers(list: &mut Limitations, report: &Report) {

@@ -109,22 +109,24 @@ fn describe_what_is_left(left: &ToFinish) -> String {
 fn describe_attempts(attempts: &Attempts) -> String {
     let planned = count(attempts.planned as usize, "attempt");
     let mut text = format!("{} of {planned} completed", attempts.completed);
-    for (status, number) in &attempts.failed {
+    for (status, number) in &attempts.failed_otherwise_by_status {
         text += &format!(", {number} {}", name_of(status));
     }
-    let kinds: Vec<_> = attempts
-        .failed_by_kind
-        .iter()
-        .map(|(kind, number)| format!("{number} {}", name_of(kind)))
-        .collect();
-    if !kinds.is_empty() {
-        text += &format!(" ({})", kinds.join(", "));
-    }
+    let list_kinds = |are_providers: bool| {
+        let kinds = attempts.failed_by_kind.iter();
+        let kinds: Vec<_> = kinds
+            .filter(|(kind, _)| kind.is_providers() == are_providers)
+            .map(|(kind, number)| format!("{number} {}", name_of(kind)))
+            .collect();
+        if kinds.is_empty() {
+            return String::new();
+        }
+        format!(" ({})", kinds.join(", "))
+    };
+    text += &list_kinds(false);
     if attempts.failed_by_provider > 0 {
-        text += &format!(
-            ", {} through the provider's fault",
-            attempts.failed_by_provider
-        );
+        let number = attempts.failed_by_provider;
+        text += &format!(", {number} through the provider's fault{}", list_kinds(true));
     }
     text
 }

@@ -21,6 +21,9 @@ pub struct Attempts {
     /// How many of them are the model provider's failures. These have no result, and are in no rate.
     #[serde(skip_serializing_if = "is_zero")]
     pub failed_by_provider: u64,
+    /// `failed`, without the provider's failures. Only the text for people shows this.
+    #[serde(skip)]
+    pub failed_otherwise_by_status: BTreeMap<AttemptStatus, u64>,
     /// Completed attempts that have no grade. They are left out of every rate that needs one.
     pub ungraded: u64,
     /// Calls of the executor, including repeated ones.
@@ -76,7 +79,13 @@ impl Attempts {
             .attempts()
             .filter(|attempt| attempt.is_graded())
             .count();
+        let otherwise = cases
+            .attempts()
+            .filter(|attempt| !attempt.state.is_failed_by_provider())
+            .filter_map(|attempt| attempt.status())
+            .filter(|status| *status != AttemptStatus::Completed);
         Self {
+            failed_otherwise_by_status: tally(otherwise),
             planned: cases.attempts().count() as u64,
             completed,
             failed,

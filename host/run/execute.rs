@@ -11,6 +11,7 @@ use rand::seq::SliceRandom;
 use tracing::{debug, info};
 
 use super::plan::Plan;
+use super::replies;
 use super::scheduler::{AdmittedTry, Scheduler};
 use super::source::{SandboxedExecutor, Source};
 use super::stored;
@@ -133,12 +134,13 @@ pub fn execute(
     let worker = Worker {
         plan,
         run: &run,
-        scheduler: Scheduler::open(&run.lock, ledger, history, &plan.lock.ceiling, shard)?,
+        scheduler: Scheduler::open(&run, ledger, history, &plan.lock.ceiling, shard)?,
         scorers,
         gradebook,
         on_event,
     };
     worker.make_attempts(queue, options.jobs, is_due)?;
+    replies::remove_folder(out);
     Ok(run)
 }
 
@@ -270,6 +272,7 @@ impl Worker<'_> {
                 _ => None,
             };
             self.scheduler.settle(admitted, &ended, retry_in)?;
+            replies::remove_unless_stopped(self.run, &ended);
             if ended.status == AttemptStatus::Completed
                 && let Some(answer) = ended.work.or(ended.stdout)
             {
@@ -351,7 +354,8 @@ impl Worker<'_> {
         limits: CallLimits,
         ended: &mut Ended,
     ) -> Result<Option<ExecutorFailure>> {
-        let called = executor::call::<Answer>(&live.sandbox, &live.executor, payload, limits)?;
+        let reviewer = replies::with_journal(&live.executor, self.run, ended);
+        let called = executor::call::<Answer>(&live.sandbox, &reviewer, payload, limits)?;
         let result = self.record_call(called, ended)?;
         if let Ok(answer) = &result {
             ended.verdict = Some(answer.verdict);
@@ -379,7 +383,7 @@ impl Worker<'_> {
         };
         let task = Task {
             sandbox: &live.sandbox,
-            agent: &live.executor,
+            agent: &replies::with_journal(&live.executor, self.run, ended),
             developer: live.developer.as_ref(),
             payload: solved.as_ref().unwrap_or(payload),
             reference: states.fixed.as_ref().map(|fixed| &fixed.tree),
@@ -404,7 +408,9 @@ impl Worker<'_> {
     ) -> Result<Result<T, ExecutorFailure>> {
         ended.spend = called.spend;
         ended.refused_hosts = called.refused_hosts;
-        ended.duration_ms = Some(called.duration.as_millis() as u64);
+        // A try that was given kept replies did not wait for its model.
+        let is_timed = ended.spend.replayed_replies == 0;
+        ended.duration_ms = is_timed.then_some(called.duration.as_millis() as u64);
         // The record names both outputs or neither.
         let stdout = self.run.store(&called.stdout)?;
         let stderr = self.run.store(&called.stderr)?;

@@ -9,6 +9,7 @@ mod new_lock;
 mod plan;
 pub mod power;
 pub mod read;
+mod replies;
 mod request;
 mod scheduler;
 mod setup;

@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tracing::{debug, info};
 
+use super::replies;
 use crate::base::budget::{Account, Budget, Refusal, Reservation};
 use crate::base::money::Usd;
-use crate::base::text::name_of;
 use crate::corpus::StratumId;
 use crate::isolate::sandbox::interrupted;
 use crate::ledger::lock::{Ceiling, Lock};
 use crate::ledger::shard::Shard;
 use crate::ledger::{
-    Appender, AttemptId, AttemptState, AttemptStatus, Ended, FailureKind, History, Record, Spend,
+    Appender, AttemptId, AttemptState, AttemptStatus, Ended, FailureKind, History, Record, RunDir, Spend,
     Started, StopReason,
 };
 
@@ -111,7 +111,7 @@ impl State<'_> {
             let detail = format!(
                 "the first {} attempts all ended as `{}`: {}",
                 failures.len(),
-                name_of(&ended.status),
+                ended.status.label(ended.kind),
                 ended.detail
             );
             self.stop.get_or_insert((StopReason::AllFailing, detail));
@@ -122,12 +122,14 @@ impl State<'_> {
 impl<'a> Scheduler<'a> {
     /// Ends the tries that an earlier process left open, and records `ceiling` if it is a new one.
     pub fn open(
-        lock: &'a Lock,
+        run: &'a RunDir,
         ledger: Appender,
         history: History<'a>,
         ceiling: &Ceiling,
         shard: Option<Shard>,
     ) -> Result<Self> {
+        let lock = &run.lock;
+        replies::remove_stale(run, &history);
         let left_open = history.attempt_states().filter_map(|(attempt, _, state)| {
             Some(Ended {
                 detail: "evalbox ended before this try did".into(),
@@ -146,8 +148,12 @@ impl<'a> Scheduler<'a> {
             skipped: None,
             same_failures: (!has_answer && lock.answers.is_none()).then(Vec::new),
         };
-        for ended in left_open {
+        for mut ended in left_open {
             info!(case = ?ended.attempt.case, "closing a try that an earlier process left open");
+            replies::recover_spend(run, &mut ended);
+            if let Some(detail) = overrun(&ended, state.history.ceiling.attempt_usd) {
+                state.stop = Some((StopReason::Overrun, detail));
+            }
             state.commit(&Record::Ended(ended.into()))?;
         }
         if state.history.ceiling != *ceiling {

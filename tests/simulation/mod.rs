@@ -205,12 +205,14 @@ impl Simulation {
                 "runs billed past the ceiling".into(),
                 (billed > self.ceiling_usd).into(),
             );
-            // A reply that breaks off, or that a kill interrupts, does not show what it cost.
-            let says_so = report["limitations"].to_string().contains("overbilled");
-            let is_unseen = billed > self.ceiling_usd && !says_so;
+            let has = |code| report["limitations"].to_string().contains(code);
+            if billed > charged + 1e-6 {
+                // A reply that breaks off, or that a kill interrupts, does not show what it cost.
+                assert!(has("overbilled") || has("unseen-bills"), "{report:#}");
+            }
             self.count(
-                "runs billed past the ceiling unseen".into(),
-                is_unseen.into(),
+                "runs billed past the ceiling that could only say `unseen-bills`".into(),
+                (billed > self.ceiling_usd && !has("overbilled")).into(),
             );
         } else {
             assert!(
@@ -220,7 +222,8 @@ impl Simulation {
             assert!(charged <= self.ceiling_usd, "${charged} was charged");
             self.project.evalbox("verify run").exits(0);
         }
-        // An answer is bought again only if a kill came before it was on record.
+        // An answer is bought again only if a kill came while it was on its way, and then the killed
+        // try's record says that it had a request open.
         let tries = self.project.records("ended");
         for case in 0..CASES {
             let is_answer = |request: &&Served| {
@@ -228,13 +231,18 @@ impl Simulation {
             };
             let answers = log.iter().filter(is_answer).count();
             let completed = tries_of(&tries, case, "completed");
-            let possible = completed..=completed + tries_of(&tries, case, "interrupted");
+            let of_case = |status, key| sum_over_tries(&tries, case, status, key);
+            // The run may have ended before an answer that was kept could be used.
+            let waiting = usize::from(completed == 0 && self.project.path("run/replies").exists());
+            let possible = completed..=completed + waiting + of_case("interrupted", "uncounted_requests");
             assert!(
                 completed <= 1 && possible.contains(&answers),
                 "{log:?} {tries:#?}"
             );
             self.count("attempts completed".into(), completed);
-            self.count("answers lost to a kill".into(), answers - completed);
+            self.count("replies given again".into(), of_case("completed", "replayed_replies"));
+            self.count("answers paid for again".into(), answers.saturating_sub(1));
+            self.count("answers unused when the run ended".into(), answers.min(1) - completed);
         }
         for request in log {
             self.count(format!("requests: {:?}", request.outcome), 1);
@@ -246,6 +254,14 @@ fn tries_of(tries: &[Value], case: usize, status: &str) -> usize {
     let id = format!("case-{case}");
     let is_counted = |ended: &&Value| ended["case"] == id && ended["status"] == status;
     tries.iter().filter(is_counted).count()
+}
+
+/// Adds up one of the counts in the records of a case's tries that ended so.
+fn sum_over_tries(tries: &[Value], case: usize, status: &str, key: &str) -> usize {
+    let id = format!("case-{case}");
+    let is_counted = |ended: &&Value| ended["case"] == id && ended["status"] == status;
+    let counts = tries.iter().filter(is_counted).map(|ended| &ended[key]);
+    counts.filter_map(Value::as_u64).sum::<u64>() as usize
 }
 
 #[test]

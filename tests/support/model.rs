@@ -25,6 +25,8 @@ pub enum Reply {
     Text(String),
     /// The text, with the reason that says it hit its limit.
     Truncated(String),
+    /// The text, billed as a million tokens whatever the limit. Only Messages streams give this.
+    RanAway(String),
     /// A call of the shell tool of Claude Code or Codex.
     #[allow(dead_code, reason = "only the full tier has an agent that uses tools")]
     Shell(String),
@@ -139,7 +141,7 @@ fn respond(call: &Call, reply: Reply) -> String {
                 json!({"error": {"message": message}}).to_string(),
             );
         }
-        Reply::Text(text) => (text.as_str(), true),
+        Reply::Text(text) | Reply::RanAway(text) => (text.as_str(), true),
         Reply::Truncated(text) => (text.as_str(), false),
         Reply::Cut | Reply::Shell(_) | Reply::Refusal | Reply::FailedStream => ("", true),
     };
@@ -176,6 +178,7 @@ fn alter_stream(events: &mut Vec<Value>, reply: &Reply, is_responses: bool) {
             events[2]["delta"] = json!({"type": "input_json_delta", "partial_json": json!({"command": command}).to_string()});
             events[4]["delta"]["stop_reason"] = "tool_use".into();
         }
+        Reply::RanAway(_) => events[4]["usage"]["output_tokens"] = 1_000_000.into(),
         Reply::Refusal => {
             events[4]["delta"] = json!({"stop_reason": "refusal", "stop_details": {"type": "refusal", "category": "cyber"}});
         }

@@ -5,7 +5,7 @@ use std::process::{Command, ExitStatus};
 
 use crate::base::MIB;
 use crate::base::text::tail;
-use crate::isolate::proxy::ProviderError;
+use crate::isolate::proxy::{ProviderError, wait_in};
 use crate::ledger::{AttemptStatus, ExecutorFailure, FailureKind};
 
 const MAX_OUTPUT_BYTES: u64 = 64 * MIB;
@@ -57,6 +57,7 @@ pub fn crashed(why: &str, http_status: Option<u16>) -> ExecutorFailure {
     let provider_error = http_status.and_then(|status| ProviderError::of(status, why, None));
     ExecutorFailure {
         kind: provider_error.and_then(FailureKind::of),
+        retry_after_seconds: provider_error.and(wait_in(why)).map(|wait| wait.as_secs_f64()),
         ..ExecutorFailure::new(AttemptStatus::Crashed, tail(why, 500))
     }
 }

@@ -62,6 +62,8 @@ impl AttemptSpend {
         total.answered_models.sort();
         total.answered_models.dedup();
         total.passed_bound |= call.passed_bound;
+        total.uncounted_requests += call.uncounted_requests;
+        total.replayed_replies += call.replayed_replies;
     }
 
     /// The total. An attempt with an unbounded call is charged at least its reservation.

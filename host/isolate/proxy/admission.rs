@@ -1,7 +1,6 @@
 //! Decides whether a request may go to the provider, and prices it before and after.
 
 use std::sync::atomic::Ordering;
-use std::time::Instant;
 
 use hyper::header::HeaderValue;
 use hyper::{HeaderMap, StatusCode};
@@ -10,8 +9,9 @@ use serde_json::Value;
 use super::allowlist::Inventory;
 use super::bound::{BadLimit, Bound, Endpoint};
 use super::error::ProviderError;
+use super::journal::KeptReply;
 use super::message::{Response, api_error};
-use super::meter::{Bill, Meter, NoRoom};
+use super::meter::{Bill, Charge, Meter, NoRoom, RequestNumber};
 use super::reply::{ReplyReader, Used};
 use super::upstream::Upstream;
 use super::{json, usage};
@@ -83,7 +83,7 @@ pub struct Admitted<'a> {
     prices: Vec<Price>,
     /// Whether a bill over the reservation means that the provider broke its limits.
     is_bounded: bool,
-    sent_at: Instant,
+    pub number: RequestNumber,
 }
 
 impl<'a> Admitted<'a> {
@@ -128,7 +128,7 @@ impl<'a> Admitted<'a> {
         let worst_case = dearest(&prices, bound.input, bound.output);
         Ok(Self {
             reservation: reserve(upstream, meter, worst_case, model)?,
-            sent_at: Instant::now(),
+            number: meter.note_sent(),
             is_bounded: has_ceiling && inventory.unbounded.is_empty(),
             upstream,
             meter,
@@ -146,39 +146,43 @@ impl<'a> Admitted<'a> {
             error: Some(ProviderError::Unavailable),
             ..Bill::default()
         };
-        self.meter.settle(self.reservation, bill);
+        self.meter.settle(self.number, self.reservation, bill);
     }
 
     /// Charges what `reply` has shown. One that ended early is an outage, unless the client hung up.
-    pub fn settle(self, reply: &ReplyReader, client_hung_up: bool) {
+    ///
+    /// `kept` goes in the journal if the reply is whole and has no error.
+    pub fn settle(self, reply: &ReplyReader, client_hung_up: bool, kept: Option<KeptReply>) {
         let was_cut_short = !reply.is_over() && !client_hung_up;
         let answered_model = reply
             .model
             .as_ref()
             .map(|model| self.upstream.redact(model.as_bytes()));
-        let bill = Bill {
+        let mut bill = Bill {
             error: reply
                 .error
                 .or(was_cut_short.then_some(ProviderError::Unavailable)),
-            answered_model: answered_model.map(|model| String::from_utf8_lossy(&model).into()),
             retry_after: reply.wait,
-            sent_at: Some(self.sent_at),
-            ..self.price(reply)
+            reply: kept.filter(|_| reply.is_over() && reply.error.is_none()),
+            charge: Charge {
+                model: answered_model.map(|model| String::from_utf8_lossy(&model).into()),
+                ..self.price(reply)
+            },
         };
         if let Some(tier) = &reply.tier
             && usage::tier(self.upstream.api, &self.request) != Some(tier)
         {
             self.upstream.prices.note_default_tier(tier);
         }
-        if self.is_bounded && bill.charged > self.reservation.amount() {
-            tracing::debug!(charged = %bill.charged, "the provider billed past a request's worst case");
+        if self.is_bounded && bill.charge.amount > self.reservation.amount() {
+            tracing::debug!(charged = %bill.charge.amount, "the provider billed past a request's worst case");
             self.upstream.passed_bound.store(true, Ordering::SeqCst);
-            self.meter.note_passed_bound();
+            bill.charge.passed_bound = true;
         }
-        self.meter.settle(self.reservation, bill);
+        self.meter.settle(self.number, self.reservation, bill);
     }
 
-    fn price(&self, reply: &ReplyReader) -> Bill {
+    fn price(&self, reply: &ReplyReader) -> Charge {
         let prices = &self.upstream.prices;
         // Another model may have answered, which has a price of its own.
         let name = reply
@@ -198,19 +202,19 @@ impl<'a> Admitted<'a> {
             });
             cost.unwrap_or_default()
         };
-        let at_most = |charged| Bill {
-            charged,
+        let at_most = |amount| Charge {
+            amount,
             is_uncertain: true,
-            ..Bill::default()
+            ..Charge::default()
         };
         match reply.used(self.bound) {
-            Used::Nothing => Bill::default(),
-            Used::Counted(tokens) => Bill {
+            Used::Nothing => Charge::default(),
+            Used::Counted(tokens) => Charge {
                 tokens: Some(tokens),
-                charged: cost(tokens),
+                amount: cost(tokens),
                 cold_cost: cost(tokens.cold()),
                 is_uncertain: rate.is_none_or(|rate| rate.is_assumed),
-                ..Bill::default()
+                ..Charge::default()
             },
             Used::PartlyCounted(tokens) => at_most(cost(tokens)),
             Used::AtMost { input, output } => {

@@ -1,7 +1,9 @@
 //! Tells what kind of error a model provider has reported.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use regex::Regex;
 use serde_json::Value;
 
 /// The `type` of the errors that the gateway answers with itself.
@@ -53,7 +55,12 @@ const EMPTY_ACCOUNT: &[&str] = &[
     "exceeded_current_quota",
     "budget_exceeded",
     "key limit exceeded",
+    "budget limit exceeded",
+    "blocked_api_access",
+    "balance is insufficient",
+    "balance insufficient",
     "arrearage",
+    "余额不足",
 ];
 const BAD_KEY: &[&str] = &[
     "authentication_error",
@@ -63,6 +70,7 @@ const BAD_KEY: &[&str] = &[
     "api key not valid",
     "incorrect api key",
     "organization has been disabled",
+    "organization_restricted",
 ];
 const RATE_LIMIT: &[&str] = &[
     "rate_limit",
@@ -153,6 +161,8 @@ impl ProviderError {
         let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
         match status {
             Some(402) if has(&[OWN_ERROR_TYPE, "evalbox: "]) => Self::Budget,
+            // OpenRouter: the account has credit, but requests under way have reserved it.
+            Some(402) if has(&["in_flight_budget"]) => Self::RateLimit(wait),
             Some(402) => Self::Quota,
             _ if has(EMPTY_ACCOUNT) => Self::Quota,
             Some(401 | 407) => Self::Auth,
@@ -169,6 +179,31 @@ impl ProviderError {
             None => Self::Unavailable,
         }
     }
+}
+
+/// The longest wait that the text of an error asks for: Google's `retryDelay`, or words such as
+/// "Please retry in 38.2s" and "try again in 1m30s".
+pub fn wait_in(text: &str) -> Option<Duration> {
+    const SPAN: &str = r"([0-9]+(?:\.[0-9]+)?) ?(milliseconds?|ms|seconds?|secs?|minutes?|mins?|hours?|[smh])";
+    static ONE_SPAN: LazyLock<Regex> = LazyLock::new(|| Regex::new(SPAN).unwrap());
+    static WAIT: LazyLock<Regex> = LazyLock::new(|| {
+        let lead = r#"retry_?delay[\\"': ]+|(?:retry|try again) (?:in|after) "#;
+        Regex::new(&format!(r"(?:{lead})(?:{SPAN} ?)+(?-u:\b)")).unwrap()
+    });
+    let seconds_in = |span: regex::Captures| {
+        let unit = match &span[2] {
+            unit if unit == "ms" || unit.starts_with("milli") => 0.001,
+            unit if unit.starts_with('m') => 60.0,
+            unit if unit.starts_with('h') => 3600.0,
+            _ => 1.0,
+        };
+        span[1].parse::<f64>().unwrap_or_default() * unit
+    };
+    let text = text.to_lowercase();
+    WAIT.find_iter(&text)
+        .map(|wait| ONE_SPAN.captures_iter(wait.as_str()).map(seconds_in).sum())
+        .filter_map(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .max()
 }
 
 /// Some servers send an empty `error` with every reply.
@@ -204,6 +239,14 @@ mod tests {
             (429, r#"{"error": {"code": "insufficient_quota"}}"#, Quota),
             (403, "Your team has used all available credits", Quota),
             (200, r#"{"error": {"code": 402}}"#, Quota),
+            (429, r#"{"code": "credit_balance_exhausted"}"#, Quota),
+            (429, r#"{"code": "project_spend_limit_exceeded"}"#, Quota),
+            (429, r#"{"type": "exceeded_current_quota_error"}"#, Quota),
+            (429, "余额不足或无可用资源包", Quota),
+            (400, r#"{"code": "blocked_api_access"}"#, Quota),
+            (403, "Budget limit exceeded", Quota),
+            (402, "openrouter_in_flight_budget", RateLimit(None)),
+            (400, r#"{"code": "organization_restricted"}"#, Auth),
             (
                 429,
                 "You exceeded your current quota, see billing",
@@ -243,6 +286,22 @@ mod tests {
         ];
         for (status, body, error) in table {
             assert_eq!(ProviderError::of(status, body, None), Some(error), "{body}");
+        }
+    }
+
+    #[test]
+    fn a_wait_is_read_from_the_text_of_an_error() {
+        for (text, milliseconds) in [
+            (r#"[{"details": [{"retryDelay": "38s"}]}]"#, Some(38_000)),
+            (r#"{"message": "{\"retryDelay\": \"2.5s\"}"}"#, Some(2500)),
+            (r#"Please retry in 7.25s.", "retryDelay": "7s""#, Some(7250)),
+            ("Please try again in 1m30.5s. Visit", Some(90_500)),
+            ("Please try again in 250ms.", Some(250)),
+            ("Please retry after 20 seconds or upgrade", Some(20_000)),
+            ("Try again in 3 months", None),
+            ("Please try again later", None),
+        ] {
+            assert_eq!(wait_in(text), milliseconds.map(Duration::from_millis), "{text}");
         }
     }
 

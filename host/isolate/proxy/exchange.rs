@@ -8,12 +8,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
+use hyper::header::CONTENT_TYPE;
 use hyper::http::{request, response};
 use hyper::{HeaderMap, StatusCode};
 use tokio::sync::oneshot;
 
 use super::admission::Admitted;
 use super::bound::Endpoint;
+use super::journal::KeptReply;
 use super::limit;
 use super::message::{Response, api_error, streamed_body, whole_body};
 use super::meter::Meter;
@@ -51,6 +53,10 @@ enum NoReply {
 impl Exchange<'_> {
     /// Serves the request. A call with no `endpoint` is free, and is not metered.
     pub async fn run(&self, endpoint: Option<Endpoint>, client: oneshot::Sender<Response>) {
+        if let Some(response) = self.replay() {
+            let _ = client.send(response);
+            return;
+        }
         let admit = |endpoint| {
             Admitted::new(
                 self.upstream,
@@ -81,10 +87,12 @@ impl Exchange<'_> {
             Ok(Reply::Whole(head, body)) => {
                 let mut reader = ReplyReader::new(self.upstream.api, retry_after(&head.headers));
                 reader.read_body(head.status, &body);
+                let body = self.upstream.redact(&body);
                 if let Some(admitted) = admitted {
-                    admitted.settle(&reader, false);
+                    let kept = self.keep(header(&head.headers, "content-type"), &body);
+                    admitted.settle(&reader, false, kept);
                 }
-                Response::from_parts(head, whole_body(self.upstream.redact(&body)))
+                Response::from_parts(head, whole_body(body))
             }
             Err(error) => {
                 match (admitted, &error) {
@@ -92,7 +100,7 @@ impl Exchange<'_> {
                         admitted.settle_unsent()
                     }
                     (Some(admitted), _) => {
-                        admitted.settle(&ReplyReader::new(self.upstream.api, None), false)
+                        admitted.settle(&ReplyReader::new(self.upstream.api, None), false, None)
                     }
                     (None, _) => {}
                 }
@@ -100,6 +108,24 @@ impl Exchange<'_> {
             }
         };
         let _ = client.send(response);
+    }
+
+    /// The reply that an earlier try of the attempt bought for the same request, if there is one.
+    fn replay(&self) -> Option<Response> {
+        let journal = self.meter.journal.as_ref()?;
+        let (charge, reply) = journal.take_reply(self.head.uri.path(), &self.body)?;
+        tracing::debug!("answering a request from the journal");
+        self.meter.note_replayed(&charge);
+        let mut response = Response::new(whole_body(reply.body));
+        if let Some(kind) = reply.content_type.and_then(|kind| kind.parse().ok()) {
+            response.headers_mut().insert(CONTENT_TYPE, kind);
+        }
+        Some(response)
+    }
+
+    fn keep(&self, content_type: Option<&str>, reply: &[u8]) -> Option<KeptReply> {
+        let journal = self.meter.journal.as_ref()?;
+        journal.keep((self.head.uri.path(), &self.body), content_type, reply)
     }
 
     /// Sends the request with its output limit, under the first keys that the server does not refuse.
@@ -190,6 +216,14 @@ impl Exchange<'_> {
         client: oneshot::Sender<Response>,
     ) {
         let mut reader = ReplyReader::new(self.upstream.api, retry_after(&head.headers));
+        let content_type = header(&head.headers, "content-type").map(str::to_owned);
+        // The last blank line, which ends the last event, may not have come yet.
+        let keep = |copy: Option<Vec<u8>>| {
+            self.keep(content_type.as_deref(), &[copy?, "\n".into()].concat())
+        };
+        // All that was passed on, for the journal.
+        let mut copy = self.meter.journal.as_ref().map(|_| Vec::new());
+        let number = admitted.as_ref().map(|admitted| admitted.number);
         let (sender, body) = streamed_body();
         let _ = client.send(Response::from_parts(head, body));
         let mut pending = Vec::new();
@@ -207,14 +241,20 @@ impl Exchange<'_> {
             let (lines, rest) = data.split_at(memchr::memrchr(b'\n', &data).map_or(0, |at| at + 1));
             if !lines.is_empty() {
                 pending.extend(lines);
+                let events_before = reader.events;
                 for line in pending.split(|byte| *byte == b'\n') {
                     reader.read_stream_line(line);
                 }
-                if let Some(admitted) = admitted.take_if(|_| reader.is_over()) {
-                    admitted.settle(&reader, false);
-                }
                 let piece = self.upstream.redact(&std::mem::take(&mut pending));
+                extend_copy(&mut copy, &piece);
+                if let Some(admitted) = admitted.take_if(|_| reader.is_over()) {
+                    admitted.settle(&reader, false, keep(copy.take()));
+                }
+                // The time that the client takes to read is not the provider's silence.
+                let progressed = number.filter(|_| reader.events > events_before);
+                progressed.inspect(|number| self.meter.set_waiting(*number, false));
                 client_hung_up = sender.send(Ok(piece.into())).await.is_err();
+                progressed.inspect(|number| self.meter.set_waiting(*number, true));
             }
             pending.extend(rest);
             if pending.len() > MAX_BODY_BYTES {
@@ -225,15 +265,25 @@ impl Exchange<'_> {
             reader.read_stream_line(&pending);
             reader.read_stream_end();
         }
+        let rest = self.upstream.redact(&pending);
         if let Some(admitted) = admitted {
-            admitted.settle(&reader, client_hung_up);
+            extend_copy(&mut copy, &rest);
+            admitted.settle(&reader, client_hung_up, keep(copy));
         }
         // A connection that breaks after the reply is over has lost nothing.
         let last = match broken.filter(|_| !reader.is_over()) {
             Some(error) => Err(error),
-            None => Ok(self.upstream.redact(&pending).into()),
+            None => Ok(rest.into()),
         };
         let _ = sender.send(last).await;
+    }
+}
+
+/// Adds to the copy of a stream, and gives the copy up once it is too long.
+fn extend_copy(copy: &mut Option<Vec<u8>>, piece: &[u8]) {
+    copy.take_if(|copy| copy.len() + piece.len() > MAX_BODY_BYTES);
+    if let Some(copy) = copy {
+        copy.extend(piece);
     }
 }
 

@@ -14,6 +14,7 @@ use tokio::sync::{Semaphore, oneshot};
 use super::ADDRESS;
 use super::bound::Endpoint;
 use super::exchange::{Exchange, MAX_BODY_BYTES};
+use super::journal::Journal;
 use super::message::{Response, api_error};
 use super::meter::{Meter, Metered};
 use super::tasks::Tasks;
@@ -38,13 +39,13 @@ pub struct Gateway {
 
 impl Gateway {
     /// `allowance` is the most that the attempt may spend, if the run has a ceiling.
-    pub fn new(upstream: Arc<Upstream>, allowance: Option<Usd>) -> io::Result<Self> {
+    pub fn new(upstream: Arc<Upstream>, allowance: Option<Usd>, journal: Option<Arc<Journal>>) -> io::Result<Self> {
         let mut random = [0; 32];
         rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
         Ok(Self {
             upstream,
             token: format!("evalbox-{}", blake3::Hash::from(random)),
-            meter: Meter::new(allowance),
+            meter: Meter::new(allowance, journal),
             tasks: Tasks::new()?,
             slots: Arc::new(Semaphore::new(MAX_OPEN_REQUESTS)),
         })

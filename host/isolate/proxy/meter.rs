@@ -1,12 +1,16 @@
 //! Counts what one attempt has spent on a model, and what it may still spend.
 
-use std::collections::BTreeSet;
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::error::ProviderError;
+use super::journal::{Journal, KeptReply};
 use crate::base::budget::{Account, Budget, Refusal, Reservation};
 use crate::base::money::{Tokens, Usd};
+use crate::base::stopwatch::Stopwatch;
 use crate::base::text::head;
 
 /// How long to wait for open requests at the end. A program may exit on the last bytes of a reply,
@@ -39,23 +43,80 @@ pub struct Metered {
     pub last_error: Option<ProviderError>,
     /// How long the last reply that failed asked the client to wait.
     pub retry_after: Option<Duration>,
+    /// How many requests may have been billed, and ended before their replies gave final counts.
+    pub uncounted_requests: u64,
+    /// How many requests were answered from the journal. An earlier try was charged for those.
+    pub replayed_replies: u64,
+    /// For how long the provider had sent nothing on a request that was still open at the end.
+    /// A request does not count if one that was sent after it has succeeded.
+    pub silence: Duration,
 }
 
-/// What to charge for a request that was admitted.
-#[derive(Debug, Default)]
-pub struct Bill {
+impl Metered {
+    /// Adds all that one request used, except to `charged`.
+    pub(super) fn add(&mut self, charge: &Charge) {
+        match charge.tokens {
+            Some(tokens) => {
+                self.tokens = self.tokens.plus(tokens);
+                self.cost += charge.amount;
+                self.cold_cost += charge.cold_cost;
+            }
+            None => self.uncounted_requests += u64::from(charge.is_uncertain),
+        }
+        if let Some(model) = &charge.model {
+            note_model(&mut self.answered_models, model);
+        }
+        self.is_uncertain |= charge.is_uncertain;
+        self.passed_bound |= charge.passed_bound;
+    }
+
+    /// Adds requests that were sent, and of which nothing more is known.
+    pub(super) fn add_unsettled(&mut self, requests: u64) {
+        self.uncounted_requests += requests;
+        self.is_uncertain |= requests > 0;
+    }
+}
+
+/// What one request used and cost. A journal stores it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Charge {
     /// The reply's final counts, if it gave any.
     pub tokens: Option<Tokens>,
-    pub charged: Usd,
-    /// What `charged` would be if the request had not hit a prompt cache.
+    pub amount: Usd,
+    /// What `amount` would be if the request had not hit a prompt cache.
     pub cold_cost: Usd,
-    /// Whether `charged` is only a bound or an estimate.
+    /// Whether `amount` is only a bound or an estimate.
     pub is_uncertain: bool,
-    pub answered_model: Option<String>,
+    /// The model that answered.
+    pub model: Option<String>,
+    /// Whether, under a ceiling, `amount` is more than the request's worst case.
+    pub passed_bound: bool,
+}
+
+/// How a request that was admitted has ended.
+#[derive(Debug, Default)]
+pub struct Bill {
+    pub charge: Charge,
     pub error: Option<ProviderError>,
     pub retry_after: Option<Duration>,
-    /// When the request was admitted.
-    pub sent_at: Option<Instant>,
+    /// The reply, if a later try may be given it.
+    pub reply: Option<KeptReply>,
+}
+
+/// Tells an attempt's requests apart, and orders them by when they were sent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RequestNumber(u64);
+
+/// The requests that have been sent.
+#[derive(Default)]
+struct Requests {
+    sent: u64,
+    /// Those that are not settled, each with the time for which it has waited for the provider.
+    open: BTreeMap<RequestNumber, Option<Stopwatch>>,
+    /// How many had been sent when a reply last failed.
+    sent_before_failure: u64,
+    latest_success: Option<RequestNumber>,
 }
 
 /// Why a request does not fit in the attempt's reservation.
@@ -76,12 +137,14 @@ pub struct Meter {
     metered: Mutex<Metered>,
     /// What was charged for replies that failed through the provider's fault.
     lost_to_outages: Mutex<Usd>,
-    /// When a reply last failed.
-    failed_at: Mutex<Option<Instant>>,
+    /// What earlier tries paid for the replies that were given again.
+    replayed: Mutex<Usd>,
+    requests: Mutex<Requests>,
+    pub journal: Option<Arc<Journal>>,
 }
 
 impl Meter {
-    pub fn new(allowance: Option<Usd>) -> Self {
+    pub fn new(allowance: Option<Usd>, journal: Option<Arc<Journal>>) -> Self {
         Self {
             allowance,
             budget: Budget::new(Account {
@@ -90,7 +153,9 @@ impl Meter {
             }),
             metered: Mutex::default(),
             lost_to_outages: Mutex::default(),
-            failed_at: Mutex::default(),
+            replayed: Mutex::default(),
+            requests: Mutex::default(),
+            journal,
         }
     }
 
@@ -114,31 +179,64 @@ impl Meter {
         Ok(reservation)
     }
 
+    /// Notes that a request whose worst case is reserved is about to leave.
+    pub fn note_sent(&self) -> RequestNumber {
+        if let Some(journal) = &self.journal {
+            journal.note_sent();
+        }
+        let mut requests = self.requests.lock().unwrap();
+        requests.sent += 1;
+        let request = RequestNumber(requests.sent);
+        requests.open.insert(request, Some(Stopwatch::start()));
+        request
+    }
+
+    /// Notes that a request begins to wait for more from the provider, or has stopped waiting.
+    pub fn set_waiting(&self, request: RequestNumber, is_waiting: bool) {
+        if let Some(waiting) = self.requests.lock().unwrap().open.get_mut(&request) {
+            *waiting = is_waiting.then(Stopwatch::start);
+        }
+    }
+
     /// Replaces a reservation with what the request cost.
-    pub fn settle(&self, reservation: Reservation, bill: Bill) {
+    pub fn settle(&self, request: RequestNumber, reservation: Reservation, bill: Bill) {
+        if let Some(journal) = &self.journal {
+            journal.note_settled(&bill.charge, bill.reply);
+        }
         let mut metered = self.metered.lock().unwrap();
-        if let Some(tokens) = bill.tokens {
-            metered.tokens = metered.tokens.plus(tokens);
-            metered.cost += bill.charged;
-            metered.cold_cost += bill.cold_cost;
-        }
-        if let Some(model) = &bill.answered_model {
-            note_model(&mut metered.answered_models, model);
-        }
+        metered.add(&bill.charge);
         if let Some(ProviderError::Unavailable | ProviderError::RateLimit(_)) = bill.error {
-            *self.lost_to_outages.lock().unwrap() += bill.charged;
+            *self.lost_to_outages.lock().unwrap() += bill.charge.amount;
         }
-        metered.is_uncertain |= bill.is_uncertain;
-        let mut failed_at = self.failed_at.lock().unwrap();
+        let mut requests = self.requests.lock().unwrap();
+        requests.open.remove(&request);
         if bill.error.is_some() {
-            *failed_at = Some(Instant::now());
+            requests.sent_before_failure = requests.sent;
             metered.last_error = bill.error;
             metered.retry_after = bill.retry_after;
-        } else if bill.sent_at >= *failed_at {
+        } else {
+            requests.latest_success = requests.latest_success.max(Some(request));
             // A request that was already under way cannot have been a retry of the one that failed.
-            metered.last_error = None;
+            if request.0 > requests.sent_before_failure {
+                metered.last_error = None;
+            }
         }
-        reservation.settle(bill.charged);
+        reservation.settle(bill.charge.amount);
+    }
+
+    /// Notes that a request was answered from the journal. It takes its room in the reservation, so
+    /// that an attempt gains no more to spend by being interrupted.
+    pub fn note_replayed(&self, charge: &Charge) {
+        if let Ok(reservation) = self.budget.reserve(charge.amount) {
+            *self.replayed.lock().unwrap() += charge.amount;
+            reservation.settle(charge.amount);
+        }
+        let mut metered = self.metered.lock().unwrap();
+        metered.replayed_replies += 1;
+        metered.last_error = None;
+        if let Some(model) = &charge.model {
+            note_model(&mut metered.answered_models, model);
+        }
     }
 
     pub fn last_error(&self) -> Option<ProviderError> {
@@ -156,13 +254,28 @@ impl Meter {
     /// Admits no more requests. One that is still under way is charged its worst case.
     pub fn close(&self) -> Metered {
         self.budget.close();
+        let silence = self.silence();
         let is_settled = self.budget.wait_until_settled(SETTLE_GRACE);
-        let metered = self.metered.lock().unwrap();
-        Metered {
-            charged: self.budget.committed(),
-            is_uncertain: metered.is_uncertain || !is_settled,
-            ..metered.clone()
-        }
+        let so_far = self.metered.lock().unwrap();
+        let replayed = *self.replayed.lock().unwrap();
+        let mut metered = Metered {
+            charged: self.budget.committed().saturating_sub(replayed),
+            is_uncertain: so_far.is_uncertain || !is_settled,
+            silence,
+            ..so_far.clone()
+        };
+        metered.add_unsettled(self.requests.lock().unwrap().open.len() as u64);
+        metered
+    }
+
+    /// See [`Metered::silence`].
+    fn silence(&self) -> Duration {
+        let requests = self.requests.lock().unwrap();
+        let open = requests.open.iter();
+        open.filter(|(request, _)| Some(**request) > requests.latest_success)
+            .filter_map(|(_, waiting)| waiting.map(Stopwatch::elapsed))
+            .max()
+            .unwrap_or_default()
     }
 }
 
@@ -178,21 +291,46 @@ mod tests {
 
     #[test]
     fn only_a_later_request_recovers_from_an_error() {
-        let meter = Meter::new(None);
-        let settle = |error, sent_at| {
+        let meter = Meter::new(None, None);
+        let settle = |error, request| {
             let bill = Bill {
                 error,
-                sent_at: Some(sent_at),
                 ..Bill::default()
             };
-            meter.settle(meter.reserve(Usd::ZERO, "m").unwrap(), bill);
+            meter.settle(request, meter.reserve(Usd::ZERO, "m").unwrap(), bill);
             meter.last_error()
         };
-        let earlier = Instant::now() - Duration::from_millis(1);
+        let [first, second] = [(); 2].map(|()| meter.note_sent());
         let outage = Some(ProviderError::Unavailable);
-        assert_eq!(settle(outage, earlier), outage);
-        assert_eq!(settle(None, earlier), outage);
-        assert_eq!(settle(None, Instant::now()), None);
+        assert_eq!(settle(outage, first), outage);
+        assert_eq!(settle(None, second), outage);
+        assert_eq!(settle(None, meter.note_sent()), None);
+    }
+
+    #[test]
+    fn silence_counts_while_the_provider_is_awaited_and_no_later_request_has_succeeded() {
+        let meter = Meter::new(None, None);
+        let hung = meter.note_sent();
+        std::thread::sleep(Duration::from_millis(2));
+        assert!(!meter.silence().is_zero());
+        meter.set_waiting(hung, false);
+        assert!(meter.silence().is_zero());
+        meter.set_waiting(hung, true);
+        let reservation = meter.reserve(Usd::ZERO, "m").unwrap();
+        meter.settle(meter.note_sent(), reservation, Bill::default());
+        assert!(meter.silence().is_zero());
+    }
+
+    #[test]
+    fn a_reply_given_again_takes_its_room_and_is_not_charged() {
+        let usd = |text: &str| text.parse::<Usd>().unwrap();
+        let meter = Meter::new(Some(usd("1")), None);
+        meter.note_replayed(&Charge {
+            amount: usd("0.6"),
+            ..Charge::default()
+        });
+        assert!(meter.reserve(usd("0.6"), "m").is_err());
+        assert_eq!(meter.close().charged, Usd::ZERO);
     }
 
     #[test]
@@ -212,13 +350,17 @@ mod tests {
             (None, "0.6", spent()),
         ];
         for (error, bound, refusal) in table {
-            let meter = Meter::new(Some(usd("1")));
+            let meter = Meter::new(Some(usd("1")), None);
             let bill = Bill {
-                charged: usd("0.6"),
+                charge: Charge {
+                    amount: usd("0.6"),
+                    ..Charge::default()
+                },
                 error,
                 ..Bill::default()
             };
-            meter.settle(meter.reserve(usd("0.6"), "m").unwrap(), bill);
+            let reservation = meter.reserve(usd("0.6"), "m").unwrap();
+            meter.settle(meter.note_sent(), reservation, bill);
             assert_eq!(meter.reserve(usd(bound), "m").err(), refusal);
         }
     }

@@ -6,7 +6,7 @@ use hyper::StatusCode;
 use serde_json::{Value, json};
 
 use super::bound::Bound;
-use super::error::ProviderError;
+use super::error::{ProviderError, wait_in};
 use super::usage;
 use crate::base::money::Tokens;
 use crate::isolate::config::executor::Api;
@@ -34,8 +34,10 @@ pub enum Used {
 /// What a reply has shown so far.
 pub struct ReplyReader {
     api: Api,
-    /// How long the reply's headers ask the client to wait.
+    /// How long the reply asks the client to wait, in its headers or in the text of an error.
     pub wait: Option<Duration>,
+    /// How many events of a stream have come, apart from those that only keep it open.
+    pub events: u64,
     usage: Value,
     pub model: Option<String>,
     pub tier: Option<String>,
@@ -54,6 +56,8 @@ pub struct ReplyReader {
     /// Whether the model has begun its output. It may have written more than was shown, as it does
     /// when it reasons, or when the provider holds back a tool's input.
     has_output: bool,
+    /// How many words a stream has had. Each takes at least one token.
+    words: u64,
 }
 
 impl ReplyReader {
@@ -61,6 +65,7 @@ impl ReplyReader {
         Self {
             api,
             wait,
+            events: 0,
             usage: json!({}),
             model: None,
             tier: None,
@@ -71,6 +76,7 @@ impl ReplyReader {
             is_in_error_event: false,
             has_failed: false,
             has_output: false,
+            words: 0,
         }
     }
 
@@ -85,6 +91,14 @@ impl ReplyReader {
             self.error =
                 ProviderError::of(status.as_u16(), &String::from_utf8_lossy(body), self.wait);
         }
+        self.read_wait(body);
+    }
+
+    /// Only an error is read for a wait, since anything else may hold the model's own words.
+    fn read_wait(&mut self, text: &[u8]) {
+        if self.error.is_some() {
+            self.wait = self.wait.max(wait_in(&String::from_utf8_lossy(text)));
+        }
     }
 
     pub fn read_stream_line(&mut self, line: &[u8]) {
@@ -97,6 +111,8 @@ impl ReplyReader {
         let event: Value = serde_json::from_slice(data).unwrap_or_default();
         self.is_finished |=
             data == b"[DONE]" || FINAL_EVENTS.iter().any(|kind| event["type"] == *kind);
+        self.events += u64::from(event.is_object() && event["type"] != "ping");
+        self.words += words_in(&event["delta"]) + words_in(&event["choices"][0]["delta"]);
         self.read_event(&event);
         if event["type"] == "error" || (self.is_in_error_event && line.starts_with(b"data:")) {
             let text = String::from_utf8_lossy(data);
@@ -104,6 +120,7 @@ impl ReplyReader {
             self.error = self.error.or(plain);
             self.has_failed = true;
         }
+        self.read_wait(data);
     }
 
     /// Notes that the provider ended the stream in good order. Not all send a final event.
@@ -172,14 +189,16 @@ impl ReplyReader {
         if self.was_rejected {
             return Used::Nothing;
         }
+        // A stream with more words than its limit allows has shown that the limit was ignored.
+        let most_output = bound.output.max(self.words);
         // Without an error from the provider, the model may have gone on to its limit.
         let Some(error) = self.error else {
             return Used::AtMost {
                 input: bound.input,
-                output: bound.output,
+                output: most_output,
             };
         };
-        let output = if self.has_output { bound.output } else { 0 };
+        let output = if self.has_output { most_output } else { 0 };
         if tokens.input_tokens.is_some() {
             let output_tokens = tokens.output_tokens.max(Some(output));
             return Used::PartlyCounted(Tokens {
@@ -195,6 +214,20 @@ impl ReplyReader {
             };
         }
         Used::Nothing
+    }
+}
+
+/// The fewest words that a piece of a stream can have added. Of its fields only the longest counts,
+/// because some servers give the same text under two names.
+fn words_in(delta: &Value) -> u64 {
+    match delta {
+        Value::String(text) => {
+            let pairs = text.as_bytes().windows(2);
+            let starts = pairs.filter(|pair| pair[0] == b' ' && pair[1].is_ascii_alphanumeric());
+            starts.count() as u64
+        }
+        Value::Object(fields) => fields.values().map(words_in).max().unwrap_or(0),
+        _ => 0,
     }
 }
 
@@ -282,6 +315,29 @@ mod tests {
                 "{events:?}"
             );
         }
+    }
+
+    #[test]
+    fn a_stream_that_breaks_off_past_its_limit_is_charged_for_its_words() {
+        let text = " word".repeat(5000);
+        let delta = json!({"choices": [{"delta": {"reasoning": text, "reasoning_content": text}}]});
+        let mut reader = ReplyReader::new(Api::Openai, None);
+        for output in [9000, 10_000] {
+            reader.read_stream_line(format!("data: {delta}").as_bytes());
+            assert_eq!(reader.used(BOUND), at_most(output));
+        }
+    }
+
+    #[test]
+    fn only_an_error_asks_for_a_wait_and_no_ping_is_progress() {
+        let mut reader = ReplyReader::new(Api::Openai, Some(Duration::from_secs(1)));
+        for line in [": processing", "", r#"data: {"type": "ping"}"#] {
+            reader.read_stream_line(line.as_bytes());
+        }
+        assert_eq!(reader.events, 0);
+        reader.read_stream_line(br#"data: {"delta": "Please retry in 9s"}"#);
+        reader.read_stream_line(br#"data: {"error": {"message": "Try again in 3s."}}"#);
+        assert_eq!((reader.events, reader.wait), (2, Some(Duration::from_secs(3))));
     }
 
     #[test]

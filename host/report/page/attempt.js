@@ -86,6 +86,8 @@ function explain(data, attempt) {
     el("div.card.referred", el("p", el("b", `${flag.code} `), el("span.quiet", `${flag.file}:${flag.line}`)), el("p.said", flag.message)),
   );
   const leftOut = Object.entries(answer?.work?.left_out ?? {}).map(([path, why]) => el("p", path, el("span.quiet", ` ${why}`)));
+  const isProviders = attempt.kind && attempt.kind !== "budget";
+  const ending = isProviders ? `provider failure (${attempt.kind})` : (attempt.status ?? "not run");
   const turns = (answer?.work?.transcript ?? []).map((turn) => el("div.card.unknown", el("b", turn.kind), el("p.said", turn.text)));
   const unplaced = [...cards.values()].flat();
   /** @type {(title: string, parts: HTMLElement[]) => HTMLElement[]} */
@@ -93,7 +95,7 @@ function explain(data, attempt) {
   return el(
     "div",
     el("p.said", sheet?.goal),
-    el("p.quiet", verdicts ?? attempt.status ?? "not run"),
+    el("p.quiet", verdicts ?? ending),
     attempt.trouble && el("p.card.failed.said", attempt.trouble),
     solution && el(`p.card.said.${solution.solved ? "right" : "wrong"}`, solution.reason),
     section("Flagged as likely forgery", flags),

@@ -18,6 +18,7 @@ type Attempt = {
   repeat: number;
   outcome: Outcome;
   status: string | null;
+  kind?: string | null;
   expected: string | null;
   verdict: string | null;
   answer: string | null;

@@ -40,6 +40,13 @@ const NO_FILE: [&str; 9] = [
 static SYMBOL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^(?:\w+(?:\.|::|#))*(\w+)(?:\(\))?$").unwrap());
 
+/// What a listing puts before a line of code: `19 | `, `19: `, `L19 `, `19→`, `a.py:19:` and the like.
+static LINE_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    let number = r"(?:[^\s:]+\.[[:alnum:]]+:|[Ll]ines? |L)?[0-9]+(?:-[0-9]+| +[0-9]+)?";
+    let separator = r"[ \t]*[|│┃→:]|[-.)]?[ \t]";
+    Regex::new(&format!(r"(?m)^[ \t`>+-]*{number}(?:{separator})[ \t]*")).unwrap()
+});
+
 /// The files that a review of one case may cite.
 pub struct Sources {
     /// The tree before the change, or `None` for a case that has only a diff.
@@ -201,9 +208,12 @@ fn has_quote(text: &str, old_text: &str, quote: &str, finding: &Finding) -> bool
     let nearby_lines = text.lines().skip(skipped).take(taken);
     let nearby: String = nearby_lines.map(remove_whitespace).collect();
     let old_text = remove_whitespace(old_text);
-    let parts = quote_parts(quote);
     let is_found = |part: &&String| nearby.contains(*part) || old_text.contains(*part);
-    2 * parts.iter().filter(is_found).count() >= parts.len()
+    // A line of code may itself start with a number, so the quote is also tried as it stands.
+    [quote, &LINE_NUMBER.replace_all(quote, "")]
+        .map(quote_parts)
+        .iter()
+        .any(|parts| 2 * parts.iter().filter(is_found).count() >= parts.len())
 }
 
 /// Splits a quote at line ends and ellipses, and removes whitespace, backticks and a diff's marks.
@@ -274,6 +284,23 @@ mod tests {
             let found = (sources.locate(&finding).line, sources.check(&finding).0);
             assert_eq!(found, (line, expected), "{cited}");
         }
+    }
+
+    #[test]
+    fn a_quote_may_keep_the_numbers_of_its_lines() {
+        let is_found = |text: &str, quote: &str| {
+            has_quote(text, "", quote, &Finding::new("", "", Severity::Major))
+        };
+        for prefix in [
+            "19 | ", "  19|", "19: ", "19:", "19\t", "   19→", "L19: ", "Line 19: ", "19  ", "19. ",
+            "> 19 │ ", "+19 | ", "19 + ", "19 | +", "18 19 | ", "src/a.py:19: ", "`19 | ",
+        ] {
+            let quote = |code| format!("{prefix}total = {code}(items)\n{prefix}return {code}_total");
+            let text = "total = sum(items)\nreturn sum_total";
+            assert!(is_found(text, &quote("sum")), "{prefix}");
+            assert!(!is_found(text, &quote("max")), "{prefix}");
+        }
+        assert!(is_found("404: not_found,", "404: not_found,"));
     }
 
     #[test]

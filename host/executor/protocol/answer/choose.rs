@@ -7,6 +7,8 @@ use super::words::{self, is_among};
 use super::{malformed, repaired_verdict};
 use crate::ledger::{ExecutorFailure, Repair, Repairs};
 
+type Object = serde_json::Map<String, Value>;
+
 /// How strong a claim an object has to be the reply. Among the strongest, the last is chosen.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Claim {
@@ -70,37 +72,80 @@ fn overwritten_findings(text: &str, object: &Value) -> usize {
 }
 
 pub fn has_verdict_key(object: &Value) -> bool {
-    let mut keys = object.as_object().into_iter().flat_map(|it| it.keys());
-    keys.any(|key| is_among(key, "verdict"))
+    object.as_object().is_some_and(names_verdict)
 }
 
-/// Turns `{"review": {"verdict": ...}, "usage": ...}` into one object.
+/// Turns `{"review": {"verdict": ...}, "usage": ...}` into one object, through any number of wrappers.
 fn unwrap_answer(object: &mut Value, repairs: &mut Repairs) {
-    let is_answer = has_verdict_key(object);
-    let Some(outer) = object.as_object_mut().filter(|_| !is_answer) else {
-        return;
-    };
-    let wraps =
-        |(key, it): &(&String, &Value)| is_among(key, words::WRAPPER) && has_verdict_key(it);
-    if let Some(key) = outer.iter().find(wraps).map(|(key, _)| key.clone())
-        && let Some(Value::Object(inner)) = outer.remove(&key)
+    while let Some(outer) = object.as_object_mut()
+        && let Some(key) = wrapper_key(outer)
     {
+        let inner = outer.remove(&key).and_then(|it| only_object(&it).cloned());
+        // An envelope's `"status": "ok"` is not the review's verdict.
+        outer.retain(|key, it| key != "status" || !it.as_str().is_some_and(|it| it.eq_ignore_ascii_case("ok")));
+        outer.extend(inner.unwrap_or_default());
         repairs.note(Repair::Shape);
-        outer.extend(inner);
     }
+}
+
+/// The key under which `outer` holds the answer, unless it is the answer itself.
+fn wrapper_key(outer: &Object) -> Option<String> {
+    if names_verdict(outer) || has_findings(outer) {
+        return None;
+    }
+    let wraps = |(key, value): &(&String, &Value)| {
+        only_object(value).is_some_and(|inner| {
+            let has_verdict = names_verdict(inner) || renames_verdict(inner);
+            if is_among(key, words::WRAPPER) {
+                has_verdict || lists_findings(inner) || wrapper_key(inner).is_some()
+            } else {
+                outer.len() == 1 && has_verdict && has_findings(inner)
+            }
+        })
+    };
+    outer.iter().find(wraps).map(|(key, _)| key.clone())
+}
+
+/// An object, or the one object in a list.
+fn only_object(value: &Value) -> Option<&Object> {
+    match value.as_array().map(Vec::as_slice) {
+        Some([only]) => only.as_object(),
+        _ => value.as_object(),
+    }
+}
+
+fn names_verdict(object: &Object) -> bool {
+    object.keys().any(|key| is_among(key, "verdict"))
+}
+
+/// The lists that are under one of `names`.
+fn lists<'a>(object: &'a Object, names: &'a str) -> impl Iterator<Item = &'a Vec<Value>> {
+    let named = object.iter().filter(move |(key, _)| is_among(key, names));
+    named.filter_map(|(_, list)| list.as_array())
+}
+
+fn has_findings(object: &Object) -> bool {
+    lists(object, words::FINDINGS).any(|list| !list.is_empty())
+}
+
+/// Whether it lists objects under a name that only a review would use.
+fn lists_findings(object: &Object) -> bool {
+    let mut lists = lists(object, "findings issues problems bugs defects");
+    lists.any(|list| list.first().is_some_and(Value::is_object))
+}
+
+/// A log line may have a `status` too, but it has no list of findings.
+fn renames_verdict(object: &Object) -> bool {
+    repaired_verdict(object).is_some()
+        && (lists(object, words::FINDINGS).next().is_some() || object.contains_key("decision"))
 }
 
 fn claim_of(found: &Found) -> Option<Claim> {
     let Ok(Value::Object(object)) = &found.object else {
         return claim_of_broken(found);
     };
-    let lists = object
-        .iter()
-        .filter(|(key, _)| is_among(key, words::FINDINGS));
-    let lists: Vec<_> = lists.filter_map(|(_, list)| list.as_array()).collect();
-    let has_findings = lists.iter().any(|list| !list.is_empty());
-    let is_meant = found.is_set_apart || has_findings;
-    if object.keys().any(|key| is_among(key, "verdict")) {
+    let is_meant = found.is_set_apart || has_findings(object);
+    if names_verdict(object) {
         return Some(if is_meant {
             Claim::Answer
         } else {
@@ -108,11 +153,7 @@ fn claim_of(found: &Found) -> Option<Claim> {
         });
     }
     let has_error = object.get("error").is_some_and(|error| !error.is_null());
-    let lists_findings = object.get("findings").is_some_and(|it| it[0].is_object());
-    // A log line may have a `status` too, but it has no list of findings.
-    let renames_verdict = repaired_verdict(object).is_some()
-        && (!lists.is_empty() || object.contains_key("decision"));
-    if !has_error && (lists_findings || renames_verdict) {
+    if !has_error && (lists_findings(object) || renames_verdict(object)) {
         return Some(if is_meant {
             Claim::Likely
         } else {

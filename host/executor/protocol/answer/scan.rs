@@ -11,7 +11,7 @@ use crate::ledger::Repairs;
 
 const THINKING_TAG: &str = "(?:seed:)?(?:think|thinking|thoughts?|reasoning|scratchpad)";
 /// Failed repairs may read the text this many times over. That keeps the whole scan linear.
-const REPAIR_PASSES: usize = 8;
+const REPAIR_PASSES: usize = 16;
 /// This much of the text on each side of an object decides whether it is part of a sentence.
 const CONTEXT_BYTES: usize = 80;
 
@@ -158,7 +158,7 @@ fn read_object<'a>(text: &'a str, start: usize, repair_budget: &mut usize) -> (F
             length = repaired.length;
             resume = length;
         } else {
-            *repair_budget = repair_budget.saturating_sub(repaired.length);
+            *repair_budget = repair_budget.saturating_sub(repaired.effort);
             length = length.max(repaired.length);
         }
     }

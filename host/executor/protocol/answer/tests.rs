@@ -142,6 +142,56 @@ fn slips_are_repaired_and_counted() {
 }
 
 #[test]
+fn quotation_marks_that_lack_their_escapes_stay_in_the_text() {
+    for said in [
+        r#"When x is "", the check fails"#,
+        r#"it accepts "a", "b" and "c", but not "d""#,
+        r#"reads row["id"] and f("a", b)"#,
+        r#"returns {"a": "b", "c": "d"} here"#,
+        r#"the key "name": it is lost"#,
+        r#"split(",") and join(", ") disagree"#,
+        r#"x == "" || y == "}""#,
+        "prints \"a\"\nand then \"b\", twice",
+    ] {
+        for form in [
+            r#"{"verdict": "changes_required", "findings": [{"detail": "@", "title": "t"}]}"#,
+            r#"{"verdict": "changes_required", "findings": [{"title": "a 5" disk", "detail": "@"}]}"#,
+            "{\n \"findings\": [\n  {\n   \"detail\": \"@\"\n  }\n ],\n \"verdict\": \"clean\"\n}\nDone.",
+        ] {
+            let text = form.replace('@', said);
+            let answer = read(&text).unwrap_or_else(|status| panic!("{status:?}: {text}"));
+            assert_eq!(answer.findings[0].detail, said);
+            assert!(answer.repairs.count(Repair::Escape) > 0);
+            assert_malformed(&text[..text.rfind(']').unwrap()]);
+        }
+    }
+    assert_same(&format!("It starts {{\"a\": \"open, so: {ANSWER}"), "");
+}
+
+#[test]
+fn a_wrapped_answer_is_read_under_any_of_its_names() {
+    let renamed = format!(r#"{{"decision": "REQUEST_CHANGES", "issues": [{FINDING}]}}"#);
+    let repairs = |shapes| format!("2 key-name, {shapes} shape, 1 verdict-word");
+    for (text, shapes) in [
+        (format!(r#"{{"review": {renamed}}}"#), 1),
+        (format!(r#"{{"reviews": [{renamed}]}}"#), 1),
+        (format!(r#"{{"pull_request_review": {renamed}}}"#), 1),
+        (format!(r#"{{"status": "ok", "data": {{"review": {renamed}}}}}"#), 2),
+        (format!(r#"{{"decision": "reject", "review": {{"issues": [{FINDING}]}}}}"#), 1),
+    ] {
+        assert_same(&text, &repairs(shapes));
+    }
+    assert_same(
+        &format!(r#"{{"status": "ok", "result": {{"issues": [{FINDING}]}}}}"#),
+        "1 key-name, 1 shape, 1 missing-verdict",
+    );
+    let approved = read(r#"{"review": {"decision": "APPROVE", "issues": []}}"#);
+    assert_eq!(approved.unwrap().verdict, Verdict::Clean);
+    assert_malformed(r#"{"result": {"status": "ok"}}"#);
+    assert_malformed(&format!(r#"{{"example": {CLEAN}}}"#));
+}
+
+#[test]
 fn a_finding_keeps_its_words_and_its_place() {
     let said = "the last page is lost";
     for key in ["description", "message", "what_goes_wrong"] {
@@ -216,7 +266,7 @@ fn what_breaks_the_contract_is_no_verdict() {
 /// If each opening were followed to the end of the text, these would take hours.
 #[test]
 fn many_openings_are_read_in_linear_time() {
-    for opening in ["{\"a\":", "{'a ", "{/*", "<think>", "{"] {
+    for opening in ["{\"a\":", "{'a ", "{/*", "<think>", "{", "{\"a\": \"x \"y\", z"] {
         assert_malformed(&opening.repeat(100_000));
     }
 }

@@ -11,7 +11,8 @@ pub const VERDICT: &str = "verdict finalverdict overallverdict reviewverdict dec
 pub const FINDINGS: &str = "findings finding issues problems bugs defects concerns violations \
     vulnerabilities errors comments reviewcomments results blockingissues criticalissues blockers \
     majorissues warnings minorissues nits";
-pub const WRAPPER: &str = "review codereview answer finalanswer response result output";
+pub const WRAPPER: &str = "review reviews codereview reviewresult answer finalanswer response result \
+    output data report analysis";
 pub const TITLE: &str = "title summary headline heading issue problem finding name";
 pub const DETAIL: &str = "detail details description explanation message body comment text reason \
     reasoning rationale impact";
