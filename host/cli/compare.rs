@@ -1,16 +1,18 @@
-//! `evalbox compare`: says whether one run is better than another.
+//! `evalbox compare`: says whether one run is better than another, or ranks several.
 
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use serde::Serialize;
 
 use super::flags::share;
 use super::{Exit, choice, terminal};
 use crate::corpus::StratumId;
 use crate::report::Metric;
 use crate::report::compare::{CompareOptions, Outcome, Setting};
+use crate::report::document::Document;
 use crate::run::read;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -33,6 +35,9 @@ pub(super) struct Arguments {
     a: PathBuf,
     /// The run that the result is about
     b: PathBuf,
+    /// Further runs; with these, all the runs are ranked
+    #[arg(conflicts_with = "fail_on")]
+    more: Vec<PathBuf>,
     /// The rate that decides [default: recall, or solved for tasks]
     #[arg(long, value_name = "NAME", value_parser = choice::metric())]
     metric: Option<Metric>,
@@ -63,20 +68,32 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         strata: arguments.strata.clone(),
         vary: arguments.vary.clone(),
     };
-    let comparison = read::comparison(&arguments.a, &arguments.b, &terms)?;
     let format = if arguments.json {
         Format::Json
     } else {
         arguments.format
     };
-    match format {
-        Format::Text => terminal::document(&comparison.document())?,
-        Format::Markdown => write!(terminal::raw_out(), "{}", comparison.document().markdown())?,
-        Format::Json => terminal::json(&comparison)?,
+    if !arguments.more.is_empty() {
+        let mut runs = vec![arguments.a.clone(), arguments.b.clone()];
+        runs.extend_from_slice(&arguments.more);
+        let ranking = read::ranking(&runs, &terms)?;
+        print(format, &ranking, &ranking.document())?;
+        return Ok(Exit::Success);
     }
+    let comparison = read::comparison(&arguments.a, &arguments.b, &terms)?;
+    print(format, &comparison, &comparison.document())?;
     Ok(Exit::success_if(match arguments.fail_on {
         None => true,
         Some(FailOn::Worse) => comparison.result < Outcome::Worse,
         Some(FailOn::Inconclusive) => comparison.result < Outcome::Inconclusive,
     }))
+}
+
+fn print(format: Format, result: &impl Serialize, document: &Document) -> Result<()> {
+    match format {
+        Format::Text => terminal::document(document)?,
+        Format::Markdown => write!(terminal::raw_out(), "{}", document.markdown())?,
+        Format::Json => terminal::json(result)?,
+    }
+    Ok(())
 }

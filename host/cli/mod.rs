@@ -78,7 +78,7 @@ enum Command {
     Run(Box<run::Arguments>),
     /// Show a run's figures, and what they cannot show
     Report(report::Arguments),
-    /// Say whether one run is better than another, case by case
+    /// Say whether one run is better than another, case by case, or rank several
     Compare(compare::Arguments),
     /// Work out how many cases it takes to detect a difference
     Power(power::Arguments),

@@ -1,6 +1,7 @@
 //! Reads a run directory into the data that reports and comparisons are made from.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -10,7 +11,7 @@ use crate::corpus::CaseId;
 use crate::ledger::{
     AttemptGrades, AttemptStatus, Grades, Record, RulingSource, Rulings, RunDir, Verification, Work,
 };
-use crate::report::compare::{CompareOptions, Comparison, compare};
+use crate::report::compare::{CompareOptions, Comparison, MAX_RANKED_RUNS, Ranking, compare, rank};
 use crate::report::detail::{Details, GradedAnswer, answer_key};
 use crate::report::{Evidence, Report};
 use crate::score::review::account::settled;
@@ -34,6 +35,29 @@ pub fn comparison(a: &Path, b: &Path, terms: &CompareOptions) -> Result<Comparis
         return Err(InputError::new(damage).into());
     }
     Ok(compare(&a, &b, terms)?)
+}
+
+/// Ranks the runs in `paths`, each named by its path. A damaged run is refused.
+pub fn ranking(paths: &[PathBuf], terms: &CompareOptions) -> Result<Ranking, InputError> {
+    if paths.len() > MAX_RANKED_RUNS {
+        return Err(InputError::new(format!("more than the limit of {MAX_RANKED_RUNS} runs")));
+    }
+    let mut seen = BTreeSet::new();
+    let mut runs = Vec::new();
+    for path in paths {
+        runs.push(RunDir::open(path)?);
+        if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+            return Err(InputError::in_file(path, "is given twice"));
+        }
+    }
+    let all: Vec<_> = runs.iter().map(|run| evidence(run, None)).collect::<Result<_, _>>()?;
+    if let Some(damage) = all.iter().find_map(|run| run.grades_error.as_ref()) {
+        return Err(InputError::new(damage));
+    }
+    // `components` drops a trailing slash.
+    let name = |path: &PathBuf| path.components().as_path().display().to_string();
+    let names: Vec<_> = paths.iter().map(name).collect();
+    rank(&Vec::from_iter(names.iter().map(String::as_str).zip(&all)), terms)
 }
 
 /// Reads all that a run's figures come from.

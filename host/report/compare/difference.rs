@@ -20,7 +20,7 @@ pub struct RateChange {
     pub b: f64,
     /// B minus A.
     pub difference: Difference,
-    /// The p-value after correcting for the number of strata, where that is done.
+    /// The p-value after correcting for the number of tests, where that is done.
     pub adjusted_p: Option<f64>,
 }
 
@@ -41,29 +41,26 @@ struct Values {
     b: f64,
 }
 
-impl Values {
-    fn mean(all: &[Self]) -> Option<Self> {
-        Some(Self {
-            a: mean(all.iter().map(|values| values.a))?,
-            b: mean(all.iter().map(|values| values.b))?,
-        })
+/// The mean of each cluster's cases, in the order of the clusters.
+pub(super) fn average_by_cluster<'a>(cases: impl Iterator<Item = (Cluster<'a>, f64)>) -> Vec<f64> {
+    let mut clusters: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (cluster, value) in cases {
+        clusters.entry(cluster).or_default().push(value);
     }
+    let clusters = clusters.into_values();
+    clusters.filter_map(|values| mean(values.into_iter())).collect()
 }
 
 /// Returns the mean over the clusters, and each cluster's difference. Returns `None` with no cases.
-fn average_by_cluster<'a>(
-    cases: impl IntoIterator<Item = (Cluster<'a>, Values)>,
-) -> Option<(Values, Vec<f64>)> {
-    let mut clusters: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (cluster, values) in cases {
-        clusters.entry(cluster).or_default().push(values);
-    }
-    let means: Vec<_> = clusters
-        .values()
-        .filter_map(|cases| Values::mean(cases))
-        .collect();
-    let differences = means.iter().map(|values| values.b - values.a).collect();
-    Some((Values::mean(&means)?, differences))
+fn cluster_differences(cases: &[(Cluster, Values)]) -> Option<(Values, Vec<f64>)> {
+    let a = average_by_cluster(cases.iter().map(|(cluster, values)| (*cluster, values.a)));
+    let b = average_by_cluster(cases.iter().map(|(cluster, values)| (*cluster, values.b)));
+    let differences = a.iter().zip(&b).map(|(a, b)| b - a).collect();
+    let means = Values {
+        a: mean(a.into_iter())?,
+        b: mean(b.into_iter())?,
+    };
+    Some((means, differences))
 }
 
 impl RateChange {
@@ -74,7 +71,7 @@ impl RateChange {
             let b = metric.count_case(view, pair.b).share()?;
             Some((pair.a.cluster(), Values { a, b }))
         });
-        let (Values { a, b }, differences) = average_by_cluster(cases)?;
+        let (Values { a, b }, differences) = cluster_differences(&Vec::from_iter(cases))?;
         Some(Self {
             clusters: differences.len(),
             a,
@@ -117,7 +114,7 @@ pub(super) fn measure_changes(
     }
     let mut changes = BTreeMap::new();
     for (name, series) in by_name {
-        if let Some((Values { a, b }, differences)) = average_by_cluster(series.values) {
+        if let Some((Values { a, b }, differences)) = cluster_differences(&series.values) {
             let change = MeasureChange {
                 better: series.better,
                 clusters: differences.len(),

@@ -1,7 +1,11 @@
-//! Decides whether run B did better than run A, from the cases that they share.
+//! Decides whether run B did better than run A, from the cases that they share, or ranks more runs.
 
 mod difference;
 mod pairing;
+mod ranking;
+mod ranking_summary;
+#[cfg(test)]
+mod ranking_tests;
 mod settings;
 mod stratum;
 mod summary;
@@ -13,6 +17,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use self::pairing::Pairing;
+use self::ranking::NamedRun;
+pub use self::ranking::{MAX_RANKED_RUNS, Ranking, rank};
 pub use self::settings::Setting;
 pub use self::stratum::Outcome;
 use self::stratum::{StratumComparison, decide_all};
@@ -100,13 +106,31 @@ fn limitations(
     pairing: &Pairing,
     unlike_measures: &BTreeSet<&str>,
 ) -> Vec<Limitation> {
+    let runs = [("A", a), ("B", b)];
+    let mut list = Limitations::default();
+    add_run_limitations(&mut list, &runs);
+    let left_out = pairing
+        .left_out
+        .iter()
+        .map(|(id, reason)| format!("{id} ({reason})"));
+    list.add_names("left-out", "These cases are in no pair", left_out);
+    list.add_names(
+        "unlike-measures",
+        "These measures are not the same in both runs, and were not compared",
+        unlike_measures,
+    );
+    let strata = pairing.strata.keys().copied();
+    add_case_limitations(&mut list, &runs, &pairing.under_test, strata);
+    list.0
+}
+
+/// Adds the limitations that name some of the runs.
+fn add_run_limitations(list: &mut Limitations, runs: &[NamedRun]) {
     let runs_where = |applies: fn(&Evidence) -> bool| {
-        [("A", a), ("B", b)]
-            .into_iter()
+        runs.iter()
             .filter(move |(_, run)| applies(run))
             .map(|(name, _)| name)
     };
-    let mut list = Limitations::default();
     list.add_names(
         "incomplete",
         "These runs are incomplete",
@@ -122,33 +146,29 @@ fn limitations(
         "These runs are no longer blind",
         runs_where(|run| !run.is_blind()),
     );
-    let left_out = pairing
-        .left_out
-        .iter()
-        .map(|(id, reason)| format!("{id} ({reason})"));
-    list.add_names("left-out", "These cases are in no pair", left_out);
-    list.add_names(
-        "unlike-measures",
-        "These measures are not the same in both runs, and were not compared",
-        unlike_measures,
-    );
-    if pairing.under_test.len() > 1 {
+}
+
+/// Adds the limitations of what the runs were set to do.
+fn add_case_limitations<'a>(
+    list: &mut Limitations,
+    runs: &[NamedRun],
+    under_test: &[String],
+    strata: impl Iterator<Item = &'a StratumId>,
+) {
+    if under_test.len() > 1 {
         list.add_names(
             "confounded",
             "More than one thing differs, so none can be given the credit",
-            &pairing.under_test,
+            under_test,
         );
     }
-    let broken = [a, b].map(|run| &run.lock.origin.broken_cases);
-    list.add_broken_oracles(BTreeMap::from_iter(broken.into_iter().flatten()));
-    let unscored = pairing
-        .strata
-        .keys()
-        .filter(|id| !a.lock.strata[**id].scored);
+    let broken = runs.iter().flat_map(|(_, run)| &run.lock.origin.broken_cases);
+    list.add_broken_oracles(BTreeMap::from_iter(broken));
+    let (_, first) = runs[0];
+    let unscored = strata.filter(|id| !first.lock.strata[*id].scored);
     list.add_names(
         "unscored",
         "These strata have not passed the gate",
         unscored,
     );
-    list.0
 }

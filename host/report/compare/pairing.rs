@@ -129,7 +129,7 @@ fn pair_case<'a>(run_a: &'a Evidence, run_b: &'a Evidence, id: &CaseId) -> Paire
 }
 
 /// A case that only met a failing provider is paired too, and then bears on no rate.
-fn was_tried(case: &CaseEvidence) -> bool {
+pub(super) fn was_tried(case: &CaseEvidence) -> bool {
     case.attempts.iter().any(|attempt| {
         attempt.is_graded() || attempt.has_failed() || attempt.state.is_failed_by_provider()
     })

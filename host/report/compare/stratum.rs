@@ -15,11 +15,11 @@ use crate::report::metric::{Metric, View};
 use crate::report::stats::paired::{Difference, holm};
 
 /// The significance level.
-const ALPHA: f64 = 0.05;
+pub(super) const ALPHA: f64 = 0.05;
 /// The views that give the low and the high end of a rate's range.
-const RANGE_ENDS: [View; 2] = [View::Worst, View::Lenient];
+pub(super) const RANGE_ENDS: [View; 2] = [View::Worst, View::Lenient];
 /// These count whichever metric decides, because objecting to everything raises recall.
-const GUARDS: [Metric; 2] = [Metric::FalseAlarm, Metric::FalsePositive];
+pub(super) const GUARDS: [Metric; 2] = [Metric::FalseAlarm, Metric::FalsePositive];
 
 /// How B did against A, from the least serious result to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -207,7 +207,7 @@ fn undecided_reason(pairs: &[Pair], metric: Metric) -> String {
     format!("{runs} met an outage or could not start; `evalbox run --retry-failed` tries again")
 }
 
-fn adjust_p_values(changes: Vec<&mut RateChange>) {
+pub(super) fn adjust_p_values(changes: Vec<&mut RateChange>) {
     let p_values: Vec<_> = changes.iter().map(|change| change.difference.p).collect();
     for (change, adjusted) in changes.into_iter().zip(holm(&p_values)) {
         change.adjusted_p = Some(adjusted);
@@ -215,8 +215,8 @@ fn adjust_p_values(changes: Vec<&mut RateChange>) {
 }
 
 /// The adjusted p-value that results if every cluster moves the same way.
-fn smallest_p(clusters: usize, strata_tested: usize) -> f64 {
-    2.0_f64.powi(1 - clusters.min(64) as i32) * strata_tested as f64
+pub(super) fn smallest_p(clusters: usize, tests: usize) -> f64 {
+    2.0_f64.powi(1 - clusters.min(64) as i32) * tests as f64
 }
 
 fn outcome(change: &RateChange, metric: Metric, margin: f64) -> Outcome {

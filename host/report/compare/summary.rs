@@ -86,7 +86,6 @@ fn add_tables(document: &mut Document, stratum: &StratumComparison) {
 
 fn rate_cells(name: String, change: &RateChange) -> [String; 7] {
     let difference = change.difference;
-    let p = change.p();
     [
         name,
         change.clusters.to_string(),
@@ -94,21 +93,25 @@ fn rate_cells(name: String, change: &RateChange) -> [String; 7] {
         percent(Some(change.b)),
         points(difference.value),
         format!("{} to {}", points(difference.low), points(difference.high)),
-        if p < 0.001 {
-            "<0.001".into()
-        } else {
-            format!("{p:.3}")
-        },
+        p_value(change.p()),
     ]
 }
 
+pub(super) fn p_value(p: f64) -> String {
+    if p < 0.001 {
+        "<0.001".into()
+    } else {
+        format!("{p:.3}")
+    }
+}
+
 /// Formats a difference of shares as signed percentage points.
-fn points(difference: f64) -> String {
+pub(super) fn points(difference: f64) -> String {
     // Adding zero turns -0 into +0.
     format!("{:+.0}", (difference * 100.0).round() + 0.0)
 }
 
-fn range([low, high]: [Option<f64>; 2]) -> String {
+pub(super) fn range([low, high]: [Option<f64>; 2]) -> String {
     if low == high || high.is_none() {
         percent(low)
     } else {
