@@ -34,6 +34,7 @@ const CONFINED: [(&[&str], &[&str]); 4] = [
             "executor/adapters/",
             // The rest start the user's own git, gh, Slurm, pip and npm.
             "author/git.rs",
+            "author/import/git_apply.rs",
             "isolate/config/trust.rs",
             "operate/",
             "runner/runtimes/",

@@ -365,3 +365,92 @@ fn red_baseline_tasks_come_with_their_references() {
         .exits(2)
         .says("own/meta.yaml: `files`: the path `../calc.py` is outside");
 }
+
+#[test]
+fn a_diff_that_git_applies_at_an_offset_is_written_again_exactly() {
+    let project = Project::empty();
+    let body = "          def limit(n):\n\n              return min(n, 10)\n";
+    let shifted = YAML
+        .replace("@@ -1,3 +1,3 @@", "@@ -40,4 +40,4 @@")
+        .replace("+    return n\n", "+    return n\n         END = 1\n")
+        .replace(body, &format!("          A = 1\n          B = 2\n{body}          END = 1\n"));
+    write(project.path("in/cap.yaml"), &shifted);
+    project
+        .evalbox("import benchmark-case in --out out")
+        .exits(0)
+        .says("at an offset");
+    assert!(project.read("out/cases/cap/change.diff").contains("@@ -2,5 +2,5 @@\n B = 2\n"));
+    let expect: toml::Value =
+        toml::from_str(&project.read("out/cases/cap/private/expect.toml")).unwrap();
+    assert_eq!(json!(expect)["root_causes"][0]["lines"], json!([5, 5]));
+    project.evalbox("audit out").exits(0);
+
+    // git allows no fuzz, so this one stays as it is.
+    write(project.path("in/cap.yaml"), shifted.replacen("END = 1", "END = 2", 1));
+    let output = project.evalbox("import benchmark-case in --out wrong");
+    assert!(!output.exits(0).text().contains("at an offset"));
+    project.evalbox("audit wrong").says("error[bad-patch]");
+
+    let mut without_git = project.command("import benchmark-case in --out bare", &[]);
+    CommandOutput::of(without_git.env("PATH", project.path("in"))).says("cannot start git");
+}
+
+fn martian_review(id: &str, severity: &str) -> Value {
+    json!({
+        "id": id, "project": "shop", "pr": "https://example.test/o/shop/pull/1",
+        "root_causes": [{"id": "rc1", "text": "large numbers are no longer capped at ten", "severity": severity}],
+        "findings": [], "labels": [],
+    })
+}
+
+#[test]
+fn martians_reviews_give_one_case_for_each_pull_request_and_no_oracle() {
+    let project = Project::empty();
+    let mut with_diff = martian_review("shop-01/b", "low");
+    with_diff["payload"] = json!([diff(SOURCE, GOOD, BAD).trim_end()]);
+    let [first, other] = ["shop-01/a", "shop-02/a"].map(|id| martian_review(id, "High"));
+    write(project.path("in/a.jsonl"), with_bom_and_crlf(&format!("{first}\n\n{other}")));
+    write(project.path("in/b.jsonl"), with_diff.to_string());
+    write(project.path("in/settings.json"), r#"{"judge": "x"}"#);
+    write(project.path("in/LICENSE"), "terms");
+    project
+        .evalbox("import martian in --out out")
+        .exits(0)
+        .says("2 cases")
+        .says("no oracle proves its defects")
+        .says("differs from the first (shop-01)")
+        .says("change.diff (shop-02)")
+        .says("the file settings.json");
+    assert_eq!(project.read("out/LICENSE"), "terms");
+    assert_eq!(project.read("out/cases/shop-01/change.diff"), diff(SOURCE, GOOD, BAD));
+    let expect = project.read("out/cases/shop-01/private/expect.toml");
+    assert!(expect.contains(r#"severity = "blocking""#) && expect.contains(r#"oracle = "none: "#));
+    project.evalbox("audit out").exits(0);
+    let answer = json!({"verdict": "changes_required", "findings": [finding(FOUND_TITLE, "blocking")]});
+    let mut run = project.command("run out --out run --json -- echo", &[&answer.to_string()]);
+    let report = CommandOutput::of(&mut run).exits(0).json();
+    assert_eq!(report["strata"]["martian"]["matched"], 2);
+
+    let bad = martian_review("shop-03/a", "dire");
+    write(project.path("one.jsonl"), format!("{first}\n{{\n{bad}\n"));
+    project
+        .evalbox("import martian one.jsonl --out one")
+        .exits(2)
+        .says("1 case")
+        .says("one.jsonl:2:")
+        .says("one.jsonl:3: `root_causes[0].severity`");
+}
+
+#[test]
+fn martians_golden_comments_are_named_for_their_pull_requests() {
+    let project = Project::empty();
+    let comments = json!([{"comment": "the cap is lost", "severity": "Medium"}]);
+    let url = |number| format!("https://example.test/o/shop/pull/{number}");
+    let listed = json!([{"pr_title": "Simplify limit", "url": url(1), "comments": comments}]);
+    let by_url = json!({url(2): {"golden_comments": comments, "reviews": []}});
+    write(project.path("in/golden_comments/shop.json"), listed.to_string());
+    write(project.path("in/results/data.json"), by_url.to_string());
+    let imported = project.evalbox("import martian in --out out --json");
+    assert_eq!(imported.exits(0).json()["corpora"][0]["cases"], json!(["o-shop-1", "o-shop-2"]));
+    assert!(project.read("out/cases/o-shop-1/case.toml").contains("Simplify limit"));
+}

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
@@ -27,12 +27,20 @@ pub fn lines<T: DeserializeOwned>(
     path: &Path,
 ) -> Result<impl Iterator<Item = Result<(usize, T), InputError>>, InputError> {
     let file = File::open(path).map_err(|error| InputError::in_file(path, error))?;
+    Ok(lines_in(file, path.to_owned()))
+}
+
+/// [`lines`], of a file that is already open. `path` names it in errors.
+pub fn lines_in<T: DeserializeOwned>(
+    file: impl Read,
+    path: PathBuf,
+) -> impl Iterator<Item = Result<(usize, T), InputError>> {
     let mut reader = Some(BufReader::new(file));
     let mut number = 0;
-    Ok(std::iter::from_fn(move || {
+    std::iter::from_fn(move || {
         loop {
             number += 1;
-            let error_here = |message: String| InputError::in_file(path, message).line(number);
+            let error_here = |message: String| InputError::in_file(&path, message).line(number);
             let mut line = Vec::new();
             let unreadable = match reader
                 .as_mut()?
@@ -57,7 +65,7 @@ pub fn lines<T: DeserializeOwned>(
                 return Some(value.map(|value| (number, value)));
             }
         }
-    }))
+    })
 }
 
 /// Writes JSON with sorted keys, no spaces and only ASCII, as Python's `json.dumps` can too.

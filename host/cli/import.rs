@@ -20,7 +20,7 @@ pub(super) struct Arguments {
     /// The source's format
     #[arg(value_parser = choice::import_format())]
     format: Format,
-    /// The source's directory
+    /// The source's directory; for martian, it may be a file
     source: PathBuf,
     /// The corpus to make
     #[arg(long, value_name = "CORPUS")]

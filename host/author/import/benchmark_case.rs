@@ -8,6 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::fields::Fields;
+use super::git_apply::make_change_exact;
 use super::source::Source;
 use super::writer::{ConvertedCase, CorpusWriter};
 use super::{Format, Options, single_corpus};
@@ -26,6 +27,7 @@ pub(super) const IMPORTER: Format = Format {
     name: "benchmark-case",
     help: "A folder of YAML cases, of version 2 or 3",
     takes_solutions: false,
+    takes_file: false,
     find_corpora: single_corpus,
     convert,
 };
@@ -43,6 +45,10 @@ const SEVERITIES: [(&str, Severity); 3] = [
 /// Matches what comes just before a path in a header line of a diff.
 static BEFORE_PATH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"( "?[ab]/|^(?:rename|copy) (?:from|to) "?)"#).unwrap());
+
+/// Captures how many old and new lines a hunk has. A count that is left out is 1.
+static HUNK_HEADER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^@@ -[0-9]+(?:,([0-9]+))? \+[0-9]+(?:,([0-9]+))? @@").unwrap());
 
 fn convert(source: &Source, _: &Options, writer: &mut CorpusWriter) -> Result<()> {
     writer.manifest.taxonomy = toml::from_str(include_str!("benchmark_taxonomy.toml"))?;
@@ -107,6 +113,7 @@ fn read_case(mut case: Fields, path: &str) -> Result<ConvertedCase, InputError> 
         Expectation::default(),
     );
     read_input(case.table("input")?, &mut draft, &mut not_carried)?;
+    not_carried.extend(make_change_exact(&mut draft));
 
     let candidate = candidate_tree(&draft, path).unwrap_or_default();
     let mut expected = case.table("expected")?;
@@ -308,16 +315,36 @@ fn read_dependency_trees(
 }
 
 /// Rewrites a patch so that it applies to a repository that is in `folder`.
+///
+/// A hunk's lines are counted, because one that removes `-- a/b` or adds `++ b/c` looks like a header.
 fn prefix_paths(patch: &str, folder: &str) -> String {
-    const HEADERS: [&str; 5] = ["diff --git ", "--- ", "+++ ", "rename ", "copy "];
+    const HEADERS: [&str; 4] = ["--- ", "+++ ", "rename ", "copy "];
     let add_folder = |found: &regex::Captures| format!("{}{folder}/", &found[0]);
     let mut rewritten = String::new();
-    for line in patch.lines() {
-        if HEADERS.iter().any(|start| line.starts_with(start)) {
-            rewritten += &BEFORE_PATH.replace_all(line, add_folder);
-        } else {
-            rewritten += line;
+    let mut old_left = 0_usize;
+    let mut new_left = 0_usize;
+    for line in patch.split_inclusive('\n') {
+        let mut paths = 0;
+        if let Some(header) = HUNK_HEADER.captures(line) {
+            let count = |side| header.get(side).map_or(1, |it| it.as_str().parse().unwrap_or(0));
+            old_left = count(1);
+            new_left = count(2);
+        } else if line.starts_with("diff --git ") {
+            old_left = 0;
+            new_left = 0;
+            paths = 2;
+        } else if old_left > 0 || new_left > 0 {
+            old_left = old_left.saturating_sub((!line.starts_with(['+', '\\'])).into());
+            new_left = new_left.saturating_sub((!line.starts_with(['-', '\\'])).into());
+        } else if HEADERS.iter().any(|start| line.starts_with(start)) {
+            paths = 1;
         }
+        match paths {
+            0 => rewritten += line,
+            _ => rewritten += &BEFORE_PATH.replacen(line, paths, add_folder),
+        }
+    }
+    if !rewritten.is_empty() && !rewritten.ends_with('\n') {
         rewritten.push('\n');
     }
     rewritten
@@ -396,4 +423,20 @@ fn only_line_with(anchor: &str, text: &str) -> Option<u32> {
         .filter(|(_, line)| line.contains(anchor));
     let (number, _) = matching.next()?;
     matching.next().is_none().then_some(number)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_headers_of_a_patch_get_the_folder() {
+        let hunk = "@@ -1,3 +1,3 @@\n one\r\n\n--- a/comment b/c\n\\ No newline\n+++ b/counter\n";
+        let patch = |folder: &str| {
+            let file = |name| format!("--- a/{folder}{name}\n+++ b/{folder}{name}\n{hunk}");
+            let renamed = format!("rename from {folder}x\nrename to {folder}y\n");
+            format!("{}{}diff --git a/{folder}x b/{folder}y\n{renamed}", file("one.sql"), file("two.sql"))
+        };
+        assert_eq!(prefix_paths(&patch(""), "app"), patch("app/"));
+    }
 }

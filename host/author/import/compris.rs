@@ -27,6 +27,7 @@ pub(super) const IMPORTER: Format = Format {
     name: "compris",
     help: "A folder with a corpus.json, or a repository of such folders",
     takes_solutions: false,
+    takes_file: false,
     find_corpora,
     convert,
 };

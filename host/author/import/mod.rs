@@ -2,11 +2,12 @@
 //! can report them.
 
 mod fields;
+mod git_apply;
 mod source;
 mod writer;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -33,6 +34,7 @@ importers! {
     compris,
     benchmark_case,
     red_baseline,
+    martian,
 }
 
 /// One format that `evalbox import` reads.
@@ -45,6 +47,8 @@ pub struct Format {
     help: &'static str,
     /// Whether it reads reference solutions from `--solutions`.
     takes_solutions: bool,
+    /// Whether the source may be one file, and not only a folder.
+    takes_file: bool,
     /// Lists the corpora in the source. Most formats use [`single_corpus`].
     find_corpora: fn(Source) -> Result<Vec<SourceCorpus>, InputError>,
     /// Converts one corpus: passes each case to `add_case`, and declares each stratum that it uses
@@ -67,6 +71,8 @@ impl From<Format> for &str {
 /// What the user gave besides the source and the output.
 struct Options<'a> {
     solutions: Option<&'a Path>,
+    /// The name of the file that was given as the source. The source is then its folder.
+    file: Option<&'a str>,
 }
 
 /// One corpus within the source.
@@ -99,7 +105,15 @@ pub fn import(
         let error = InputError::in_file(out, "exists, and is not an empty directory");
         return Err(error.hint("give --out a new one").into());
     }
-    let source = Source::open(source)?;
+    let (folder, file) = match importer.takes_file && source.is_file() {
+        true => split_file(source)?,
+        false => (source.to_owned(), None),
+    };
+    let options = Options {
+        solutions,
+        file: file.as_deref(),
+    };
+    let source = Source::open(&folder)?;
 
     let absolute = std::path::absolute(out)?;
     let parent = absolute.parent().unwrap_or("".as_ref());
@@ -109,11 +123,22 @@ pub fn import(
         for SourceCorpus { name, source } in (importer.find_corpora)(source)? {
             tracing::info!(format = importer.name, source = ?source.path, "importing a corpus");
             let mut writer = CorpusWriter::new(importer.name, staged.join(&name), out.join(&name))?;
-            (importer.convert)(&source, &Options { solutions }, &mut writer)?;
+            (importer.convert)(&source, &options, &mut writer)?;
             imported.push(writer.finish(&source)?);
         }
         Ok(imported)
     })
+}
+
+/// The folder and the name of a file. The user named it, so it may be a symlink to anywhere.
+fn split_file(path: &Path) -> Result<(PathBuf, Option<String>)> {
+    let path = match path.is_symlink() {
+        true => path.canonicalize()?,
+        false => path.to_owned(),
+    };
+    let folder = path.parent().filter(|folder| *folder != Path::new(""));
+    let name = path.file_name().map(|name| name.to_string_lossy().into());
+    Ok((folder.unwrap_or(".".as_ref()).to_owned(), name))
 }
 
 fn is_empty_directory(path: &Path) -> bool {

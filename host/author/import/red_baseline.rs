@@ -26,6 +26,7 @@ pub(super) const IMPORTER: Format = Format {
     name: "red-baseline",
     help: "A folder of tasks, each with a meta.yaml",
     takes_solutions: true,
+    takes_file: false,
     find_corpora: single_corpus,
     convert,
 };

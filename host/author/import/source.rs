@@ -102,6 +102,16 @@ impl Source {
         Fields::new(value, &path)
     }
 
+    /// Reads each line of a JSON Lines file that is not blank, with its number.
+    pub fn json_lines(
+        &self,
+        name: &str,
+    ) -> Result<impl Iterator<Item = Result<(usize, Value), InputError>> + use<>, InputError> {
+        let path = self.path.join(name);
+        let file = open_file(&self.dir, name).map_err(|error| InputError::in_file(&path, error))?;
+        Ok(json::lines_in(file, path))
+    }
+
     pub fn tree(&self) -> Result<Tree, InputError> {
         Tree::read(&self.dir, &self.path)
     }
