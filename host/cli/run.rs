@@ -12,7 +12,7 @@ use super::flags::{ClusterFlags, JobsFlag, MachineFlags, RunFlags, default_jobs}
 use super::progress::BarSlot;
 use super::terminal::MAX_WARNINGS;
 use super::{Exit, answers, plan, report, terminal};
-use crate::base::text::{count, name_of};
+use crate::base::text::count;
 use crate::ledger::{AttemptStatus, Ended};
 use crate::run::answers::AnswersRequest;
 use crate::run::{Event, Launcher, LockFile, Plan, RunOptions, RunRequest};

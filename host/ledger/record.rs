@@ -309,6 +309,7 @@ impl TurnKind {
 /// A call of a judge. One that was asked and never answered is charged its reservation.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
+#[allow(clippy::large_enum_variant, reason = "calls are read one at a time")]
 pub enum JudgeCall {
     Asked {
         by: String,

@@ -304,7 +304,7 @@ impl<'a> Shared<'a> {
     fn note_missing_rates(&mut self, stratum: &StratumId, metric: Metric, names: &[&str]) {
         for case in &self.strata[stratum] {
             let has_rate = |case: &&CaseEvidence| metric.count_case(View::Worst, case).total > 0;
-            if let Some(lacking) = case.iter().position(|case| !has_rate(&case))
+            if let Some(lacking) = case.iter().position(|case| !has_rate(case))
                 && case.iter().any(has_rate)
             {
                 let reason = format!("{} has no result for it", names[lacking]);
