@@ -97,7 +97,10 @@ fn an_empty_account_or_a_refused_key_stops_the_run_and_resuming_finishes_it() {
         let cases = "--case case-0 --case case-1 --case case-2 --case case-3";
         let details = project.evalbox(&format!("report run {cases}"));
         for text in [output.text(), details.text()] {
-            assert!(text.contains("provider failure (") && !text.contains("crashed"), "{text}");
+            assert!(
+                text.contains("provider failure (") && !text.contains("crashed"),
+                "{text}"
+            );
         }
         is_mended.store(true, SeqCst);
         project.run_configured("--jobs 1").exits(0).says("4 of 4");
@@ -146,7 +149,10 @@ fn a_provider_that_hangs_is_not_the_executors_timeout() {
     project.edit("evalbox.toml", &ports[0], &ports[1]);
     let output = project.run_configured("--timeout 4 --retries 0 --json");
     let report = output.exits(1).says("the provider sent nothing").json();
-    assert_eq!(blame(&report, "recall"), json!([false, {"unavailable": 1}, 0]));
+    assert_eq!(
+        blame(&report, "recall"),
+        json!([false, {"unavailable": 1}, 0])
+    );
 
     project.remove_run();
     script(&project, &server, 1, "sleep 60");
@@ -162,5 +168,8 @@ fn a_wait_that_only_the_text_of_an_error_asks_for_is_kept_to() {
         _ => Reply::Text(FOUND.into()),
     });
     server.configure(&project, "adapter = 'openai'");
-    project.run_configured("").exits(0).says("trying again in 300.0ms");
+    project
+        .run_configured("")
+        .exits(0)
+        .says("trying again in 300.0ms");
 }

@@ -203,11 +203,18 @@ fn power_gives_the_published_figures() {
 #[test]
 fn more_than_two_runs_are_ranked() {
     let project = Project::with_pattern_cases(10);
-    for (out, plan) in [("none", "mmmmmmmmmm"), ("all", "ffffffffff"), ("most", "fffffffffm")] {
+    for (out, plan) in [
+        ("none", "mmmmmmmmmm"),
+        ("all", "ffffffffff"),
+        ("most", "fffffffffm"),
+    ] {
         project.run_scripted(out, "", plan).exits(0);
     }
     let ranking = compared(&project, "none all/ most");
-    let places = ranking["strata"]["main"]["ranking"].as_array().unwrap().iter();
+    let places = ranking["strata"]["main"]["ranking"]
+        .as_array()
+        .unwrap()
+        .iter();
     assert_eq!(
         Value::from_iter(places.map(|place| json!([place["run"], place["possible_ranks"]]))),
         json!([["all", [1, 2]], ["most", [1, 2]], ["none", [3, 3]]])
@@ -220,8 +227,13 @@ fn more_than_two_runs_are_ranked() {
             .says("all and most cannot be told apart");
         assert!(!output.text().contains("most and none cannot"));
     }
-    project.evalbox("compare none all ./all").exits(2).says("given twice");
-    project.evalbox("compare none all most --fail-on worse").exits(2);
+    project
+        .evalbox("compare none all ./all")
+        .exits(2)
+        .says("given twice");
+    project
+        .evalbox("compare none all most --fail-on worse")
+        .exits(2);
     let many = format!("compare {}", "all ".repeat(101));
     project.evalbox(&many).exits(2).says("limit of 100 runs");
 }

@@ -373,20 +373,30 @@ fn a_diff_that_git_applies_at_an_offset_is_written_again_exactly() {
     let shifted = YAML
         .replace("@@ -1,3 +1,3 @@", "@@ -40,4 +40,4 @@")
         .replace("+    return n\n", "+    return n\n         END = 1\n")
-        .replace(body, &format!("          A = 1\n          B = 2\n{body}          END = 1\n"));
+        .replace(
+            body,
+            &format!("          A = 1\n          B = 2\n{body}          END = 1\n"),
+        );
     write(project.path("in/cap.yaml"), &shifted);
     project
         .evalbox("import benchmark-case in --out out")
         .exits(0)
         .says("at an offset");
-    assert!(project.read("out/cases/cap/change.diff").contains("@@ -2,5 +2,5 @@\n B = 2\n"));
+    assert!(
+        project
+            .read("out/cases/cap/change.diff")
+            .contains("@@ -2,5 +2,5 @@\n B = 2\n")
+    );
     let expect: toml::Value =
         toml::from_str(&project.read("out/cases/cap/private/expect.toml")).unwrap();
     assert_eq!(json!(expect)["root_causes"][0]["lines"], json!([5, 5]));
     project.evalbox("audit out").exits(0);
 
     // git allows no fuzz, so this one stays as it is.
-    write(project.path("in/cap.yaml"), shifted.replacen("END = 1", "END = 2", 1));
+    write(
+        project.path("in/cap.yaml"),
+        shifted.replacen("END = 1", "END = 2", 1),
+    );
     let output = project.evalbox("import benchmark-case in --out wrong");
     assert!(!output.exits(0).text().contains("at an offset"));
     project.evalbox("audit wrong").says("error[bad-patch]");
@@ -409,7 +419,10 @@ fn martians_reviews_give_one_case_for_each_pull_request_and_no_oracle() {
     let mut with_diff = martian_review("shop-01/b", "low");
     with_diff["payload"] = json!([diff(SOURCE, GOOD, BAD).trim_end()]);
     let [first, other] = ["shop-01/a", "shop-02/a"].map(|id| martian_review(id, "High"));
-    write(project.path("in/a.jsonl"), with_bom_and_crlf(&format!("{first}\n\n{other}")));
+    write(
+        project.path("in/a.jsonl"),
+        with_bom_and_crlf(&format!("{first}\n\n{other}")),
+    );
     write(project.path("in/b.jsonl"), with_diff.to_string());
     write(project.path("in/settings.json"), r#"{"judge": "x"}"#);
     write(project.path("in/LICENSE"), "terms");
@@ -422,11 +435,15 @@ fn martians_reviews_give_one_case_for_each_pull_request_and_no_oracle() {
         .says("change.diff (shop-02)")
         .says("the file settings.json");
     assert_eq!(project.read("out/LICENSE"), "terms");
-    assert_eq!(project.read("out/cases/shop-01/change.diff"), diff(SOURCE, GOOD, BAD));
+    assert_eq!(
+        project.read("out/cases/shop-01/change.diff"),
+        diff(SOURCE, GOOD, BAD)
+    );
     let expect = project.read("out/cases/shop-01/private/expect.toml");
     assert!(expect.contains(r#"severity = "blocking""#) && expect.contains(r#"oracle = "none: "#));
     project.evalbox("audit out").exits(0);
-    let answer = json!({"verdict": "changes_required", "findings": [finding(FOUND_TITLE, "blocking")]});
+    let answer =
+        json!({"verdict": "changes_required", "findings": [finding(FOUND_TITLE, "blocking")]});
     let mut run = project.command("run out --out run --json -- echo", &[&answer.to_string()]);
     let report = CommandOutput::of(&mut run).exits(0).json();
     assert_eq!(report["strata"]["martian"]["matched"], 2);
@@ -448,9 +465,19 @@ fn martians_golden_comments_are_named_for_their_pull_requests() {
     let url = |number| format!("https://example.test/o/shop/pull/{number}");
     let listed = json!([{"pr_title": "Simplify limit", "url": url(1), "comments": comments}]);
     let by_url = json!({url(2): {"golden_comments": comments, "reviews": []}});
-    write(project.path("in/golden_comments/shop.json"), listed.to_string());
+    write(
+        project.path("in/golden_comments/shop.json"),
+        listed.to_string(),
+    );
     write(project.path("in/results/data.json"), by_url.to_string());
     let imported = project.evalbox("import martian in --out out --json");
-    assert_eq!(imported.exits(0).json()["corpora"][0]["cases"], json!(["o-shop-1", "o-shop-2"]));
-    assert!(project.read("out/cases/o-shop-1/case.toml").contains("Simplify limit"));
+    assert_eq!(
+        imported.exits(0).json()["corpora"][0]["cases"],
+        json!(["o-shop-1", "o-shop-2"])
+    );
+    assert!(
+        project
+            .read("out/cases/o-shop-1/case.toml")
+            .contains("Simplify limit")
+    );
 }

@@ -41,7 +41,11 @@ fn a_stopped_try_has_paid_for_the_next_ones_replies() {
         let report = project.run_configured(FLAGS).exits(0).json();
         assert_eq!(server.calls().len(), 2);
         assert_eq!(
-            json!([report["strata"]["main"]["matched"], report["cost_usd"], report["charged_usd"]]),
+            json!([
+                report["strata"]["main"]["matched"],
+                report["cost_usd"],
+                report["charged_usd"]
+            ]),
             json!([1, 2.0 * REPLY_USD, charged])
         );
         assert_eq!(project.records("ended")[1]["replayed_replies"], 2);

@@ -153,7 +153,11 @@ mod tests {
             (600, End::OutputLimit, 900, false),
         ] {
             let [silence, timeout] = [silence, timeout].map(Duration::from_secs);
-            assert_eq!(has_hung(silence, &end, timeout), expected, "{silence:?} {end:?}");
+            assert_eq!(
+                has_hung(silence, &end, timeout),
+                expected,
+                "{silence:?} {end:?}"
+            );
         }
     }
 

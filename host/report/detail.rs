@@ -12,8 +12,8 @@ use crate::base::text::{head, name_of};
 use crate::corpus::review::{Expected, Finding, Grade, Verdict};
 use crate::corpus::{CaseId, StratumId};
 use crate::ledger::{
-    AttemptId, AttemptStatus, CaseSnapshot, CauseGrade, CitationError, FailureKind, FindingGrade, Flag, Grades,
-    Repairs, Work,
+    AttemptId, AttemptStatus, CaseSnapshot, CauseGrade, CitationError, FailureKind, FindingGrade,
+    Flag, Grades, Repairs, Work,
 };
 
 /// The answers and cases behind a report's figures, for some or all of a run's cases.

@@ -126,7 +126,10 @@ fn describe_attempts(attempts: &Attempts) -> String {
     text += &list_kinds(false);
     if attempts.failed_by_provider > 0 {
         let number = attempts.failed_by_provider;
-        text += &format!(", {number} through the provider's fault{}", list_kinds(true));
+        text += &format!(
+            ", {number} through the provider's fault{}",
+            list_kinds(true)
+        );
     }
     text
 }

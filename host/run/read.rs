@@ -40,7 +40,9 @@ pub fn comparison(a: &Path, b: &Path, terms: &CompareOptions) -> Result<Comparis
 /// Ranks the runs in `paths`, each named by its path. A damaged run is refused.
 pub fn ranking(paths: &[PathBuf], terms: &CompareOptions) -> Result<Ranking, InputError> {
     if paths.len() > MAX_RANKED_RUNS {
-        return Err(InputError::new(format!("more than the limit of {MAX_RANKED_RUNS} runs")));
+        return Err(InputError::new(format!(
+            "more than the limit of {MAX_RANKED_RUNS} runs"
+        )));
     }
     let mut seen = BTreeSet::new();
     let mut runs = Vec::new();
@@ -50,14 +52,20 @@ pub fn ranking(paths: &[PathBuf], terms: &CompareOptions) -> Result<Ranking, Inp
             return Err(InputError::in_file(path, "is given twice"));
         }
     }
-    let all: Vec<_> = runs.iter().map(|run| evidence(run, None)).collect::<Result<_, _>>()?;
+    let all: Vec<_> = runs
+        .iter()
+        .map(|run| evidence(run, None))
+        .collect::<Result<_, _>>()?;
     if let Some(damage) = all.iter().find_map(|run| run.grades_error.as_ref()) {
         return Err(InputError::new(damage));
     }
     // `components` drops a trailing slash.
     let name = |path: &PathBuf| path.components().as_path().display().to_string();
     let names: Vec<_> = paths.iter().map(name).collect();
-    rank(&Vec::from_iter(names.iter().map(String::as_str).zip(&all)), terms)
+    rank(
+        &Vec::from_iter(names.iter().map(String::as_str).zip(&all)),
+        terms,
+    )
 }
 
 /// Reads all that a run's figures come from.

@@ -14,8 +14,8 @@ use crate::isolate::sandbox::interrupted;
 use crate::ledger::lock::{Ceiling, Lock};
 use crate::ledger::shard::Shard;
 use crate::ledger::{
-    Appender, AttemptId, AttemptState, AttemptStatus, Ended, FailureKind, History, Record, RunDir, Spend,
-    Started, StopReason,
+    Appender, AttemptId, AttemptState, AttemptStatus, Ended, FailureKind, History, Record, RunDir,
+    Spend, Started, StopReason,
 };
 
 /// The run stops if this many attempts fail in the same way before any other result.

@@ -234,15 +234,22 @@ impl Simulation {
             let of_case = |status, key| sum_over_tries(&tries, case, status, key);
             // The run may have ended before an answer that was kept could be used.
             let waiting = usize::from(completed == 0 && self.project.path("run/replies").exists());
-            let possible = completed..=completed + waiting + of_case("interrupted", "uncounted_requests");
+            let possible =
+                completed..=completed + waiting + of_case("interrupted", "uncounted_requests");
             assert!(
                 completed <= 1 && possible.contains(&answers),
                 "{log:?} {tries:#?}"
             );
             self.count("attempts completed".into(), completed);
-            self.count("replies given again".into(), of_case("completed", "replayed_replies"));
+            self.count(
+                "replies given again".into(),
+                of_case("completed", "replayed_replies"),
+            );
             self.count("answers paid for again".into(), answers.saturating_sub(1));
-            self.count("answers unused when the run ended".into(), answers.min(1) - completed);
+            self.count(
+                "answers unused when the run ended".into(),
+                answers.min(1) - completed,
+            );
         }
         for request in log {
             self.count(format!("requests: {:?}", request.outcome), 1);

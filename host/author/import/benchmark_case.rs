@@ -326,7 +326,11 @@ fn prefix_paths(patch: &str, folder: &str) -> String {
     for line in patch.split_inclusive('\n') {
         let mut paths = 0;
         if let Some(header) = HUNK_HEADER.captures(line) {
-            let count = |side| header.get(side).map_or(1, |it| it.as_str().parse().unwrap_or(0));
+            let count = |side| {
+                header
+                    .get(side)
+                    .map_or(1, |it| it.as_str().parse().unwrap_or(0))
+            };
             old_left = count(1);
             new_left = count(2);
         } else if line.starts_with("diff --git ") {
@@ -435,7 +439,11 @@ mod tests {
         let patch = |folder: &str| {
             let file = |name| format!("--- a/{folder}{name}\n+++ b/{folder}{name}\n{hunk}");
             let renamed = format!("rename from {folder}x\nrename to {folder}y\n");
-            format!("{}{}diff --git a/{folder}x b/{folder}y\n{renamed}", file("one.sql"), file("two.sql"))
+            format!(
+                "{}{}diff --git a/{folder}x b/{folder}y\n{renamed}",
+                file("one.sql"),
+                file("two.sql")
+            )
         };
         assert_eq!(prefix_paths(&patch(""), "app"), patch("app/"));
     }

@@ -81,7 +81,11 @@ fn convert(source: &Source, options: &Options, writer: &mut CorpusWriter) -> Res
             _ if is_named => read_lines(source, name),
             _ => continue,
         };
-        if !is_named && records.iter().all(|(_, record)| record.as_ref().is_ok_and(is_other_data)) {
+        if !is_named
+            && records
+                .iter()
+                .all(|(_, record)| record.as_ref().is_ok_and(is_other_data))
+        {
             writer.omit(format!("the file {name}, which lists no pull request"));
             continue;
         }
@@ -117,7 +121,9 @@ type Record = (Option<usize>, Result<Value, InputError>);
 
 /// Reads a list of records, or a mapping from a pull request's URL to its record.
 fn read_json(source: &Source, name: &str) -> Vec<Record> {
-    let parsed = source.bytes(name).and_then(|bytes| json::parse(&bytes, &source.path.join(name)));
+    let parsed = source
+        .bytes(name)
+        .and_then(|bytes| json::parse(&bytes, &source.path.join(name)));
     let with_url = |(url, mut record): (String, Value)| {
         if let Some(record) = record.as_object_mut() {
             record.entry("url").or_insert(url.into());
@@ -131,7 +137,10 @@ fn read_json(source: &Source, name: &str) -> Vec<Record> {
         }
         other => return vec![(None, other)],
     };
-    records.into_iter().map(|record| (None, Ok(record))).collect()
+    records
+        .into_iter()
+        .map(|record| (None, Ok(record)))
+        .collect()
 }
 
 fn read_lines(source: &Source, name: &str) -> Vec<Record> {
@@ -205,7 +214,9 @@ impl PullRequest {
             title: record.optional("pr_title")?,
             project: record.optional("project")?,
             diff: diffs.map(|diffs| diffs.iter().map(whole_lines).collect()),
-            has_reviews: ["findings", "reviews"].iter().any(|key| record.rest.contains_key(*key)),
+            has_reviews: ["findings", "reviews"]
+                .iter()
+                .any(|key| record.rest.contains_key(*key)),
             has_other_issues: false,
             origin: origin.to_owned(),
             id,
@@ -224,7 +235,8 @@ impl PullRequest {
         ] {
             provenance.extend(value.map(|value| (key.to_owned(), value.into())));
         }
-        let cause = |issue: Issue| RootCause::new(issue.id, issue.severity.into(), vec![issue.text]);
+        let cause =
+            |issue: Issue| RootCause::new(issue.id, issue.severity.into(), vec![issue.text]);
         let expect = Expectation {
             stratum: STRATUM.into(),
             verdict: Some(Verdict::ChangesRequired),
@@ -233,13 +245,20 @@ impl PullRequest {
             ..Expectation::default()
         };
         if let Err((error, _)) = expect.validate(Kind::Review) {
-            return Err(InputError::in_file(&self.origin, format!("`{}`: {error}", self.id)));
+            return Err(InputError::in_file(
+                &self.origin,
+                format!("`{}`: {error}", self.id),
+            ));
         }
         let goal = self.title.filter(|title| !title.trim().is_empty());
-        let mut draft = Draft::new(Brief::new(Kind::Review, goal.unwrap_or(GOAL.into())), expect);
+        let mut draft = Draft::new(
+            Brief::new(Kind::Review, goal.unwrap_or(GOAL.into())),
+            expect,
+        );
         let mut not_carried = Vec::new();
         if self.has_other_issues {
-            not_carried.push("a later record's list of issues, which differs from the first".into());
+            not_carried
+                .push("a later record's list of issues, which differs from the first".into());
         }
         if self.diff.is_none() {
             not_carried.push(
@@ -248,7 +267,10 @@ impl PullRequest {
                     .into(),
             );
         }
-        draft.change = Some(self.diff.map_or_else(|| link_as_diff(&self.url), Into::into));
+        draft.change = Some(
+            self.diff
+                .map_or_else(|| link_as_diff(&self.url), Into::into),
+        );
         Ok(ConvertedCase {
             id: self.id.into(),
             draft,
@@ -260,7 +282,10 @@ impl PullRequest {
 /// `https://github.com/owner/name/pull/12` gives `owner-name-12`.
 fn id_from_url(url: &str) -> String {
     let path = url.split_once("://").map_or(url, |(_, rest)| rest);
-    let parts = path.split('/').skip(1).filter(|part| !matches!(*part, "" | "pull"));
+    let parts = path
+        .split('/')
+        .skip(1)
+        .filter(|part| !matches!(*part, "" | "pull"));
     parts.collect::<Vec<_>>().join("-")
 }
 

@@ -57,7 +57,9 @@ pub fn crashed(why: &str, http_status: Option<u16>) -> ExecutorFailure {
     let provider_error = http_status.and_then(|status| ProviderError::of(status, why, None));
     ExecutorFailure {
         kind: provider_error.and_then(FailureKind::of),
-        retry_after_seconds: provider_error.and(wait_in(why)).map(|wait| wait.as_secs_f64()),
+        retry_after_seconds: provider_error
+            .and(wait_in(why))
+            .map(|wait| wait.as_secs_f64()),
         ..ExecutorFailure::new(AttemptStatus::Crashed, tail(why, 500))
     }
 }

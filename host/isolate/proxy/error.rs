@@ -184,7 +184,8 @@ impl ProviderError {
 /// The longest wait that the text of an error asks for: Google's `retryDelay`, or words such as
 /// "Please retry in 38.2s" and "try again in 1m30s".
 pub fn wait_in(text: &str) -> Option<Duration> {
-    const SPAN: &str = r"([0-9]+(?:\.[0-9]+)?) ?(milliseconds?|ms|seconds?|secs?|minutes?|mins?|hours?|[smh])";
+    const SPAN: &str =
+        r"([0-9]+(?:\.[0-9]+)?) ?(milliseconds?|ms|seconds?|secs?|minutes?|mins?|hours?|[smh])";
     static ONE_SPAN: LazyLock<Regex> = LazyLock::new(|| Regex::new(SPAN).unwrap());
     static WAIT: LazyLock<Regex> = LazyLock::new(|| {
         let lead = r#"retry_?delay[\\"': ]+|(?:retry|try again) (?:in|after) "#;
@@ -301,7 +302,11 @@ mod tests {
             ("Try again in 3 months", None),
             ("Please try again later", None),
         ] {
-            assert_eq!(wait_in(text), milliseconds.map(Duration::from_millis), "{text}");
+            assert_eq!(
+                wait_in(text),
+                milliseconds.map(Duration::from_millis),
+                "{text}"
+            );
         }
     }
 

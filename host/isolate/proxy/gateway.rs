@@ -39,7 +39,11 @@ pub struct Gateway {
 
 impl Gateway {
     /// `allowance` is the most that the attempt may spend, if the run has a ceiling.
-    pub fn new(upstream: Arc<Upstream>, allowance: Option<Usd>, journal: Option<Arc<Journal>>) -> io::Result<Self> {
+    pub fn new(
+        upstream: Arc<Upstream>,
+        allowance: Option<Usd>,
+        journal: Option<Arc<Journal>>,
+    ) -> io::Result<Self> {
         let mut random = [0; 32];
         rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
         Ok(Self {

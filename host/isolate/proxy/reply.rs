@@ -337,7 +337,10 @@ mod tests {
         assert_eq!(reader.events, 0);
         reader.read_stream_line(br#"data: {"delta": "Please retry in 9s"}"#);
         reader.read_stream_line(br#"data: {"error": {"message": "Try again in 3s."}}"#);
-        assert_eq!((reader.events, reader.wait), (2, Some(Duration::from_secs(3))));
+        assert_eq!(
+            (reader.events, reader.wait),
+            (2, Some(Duration::from_secs(3)))
+        );
     }
 
     #[test]

@@ -48,7 +48,9 @@ pub(super) fn average_by_cluster<'a>(cases: impl Iterator<Item = (Cluster<'a>, f
         clusters.entry(cluster).or_default().push(value);
     }
     let clusters = clusters.into_values();
-    clusters.filter_map(|values| mean(values.into_iter())).collect()
+    clusters
+        .filter_map(|values| mean(values.into_iter()))
+        .collect()
 }
 
 /// Returns the mean over the clusters, and each cluster's difference. Returns `None` with no cases.

@@ -162,7 +162,9 @@ fn add_case_limitations<'a>(
             under_test,
         );
     }
-    let broken = runs.iter().flat_map(|(_, run)| &run.lock.origin.broken_cases);
+    let broken = runs
+        .iter()
+        .flat_map(|(_, run)| &run.lock.origin.broken_cases);
     list.add_broken_oracles(BTreeMap::from_iter(broken));
     let (_, first) = runs[0];
     let unscored = strata.filter(|id| !first.lock.strata[*id].scored);

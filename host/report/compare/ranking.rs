@@ -99,10 +99,19 @@ impl Rates {
         let share = |case: &&CaseEvidence| metric.count_case(view, case).share();
         let complete: Vec<(_, Vec<f64>)> = cases
             .iter()
-            .filter_map(|case| Some((case[0].cluster(), case.iter().map(share).collect::<Option<_>>()?)))
+            .filter_map(|case| {
+                Some((
+                    case[0].cluster(),
+                    case.iter().map(share).collect::<Option<_>>()?,
+                ))
+            })
             .collect();
         let of_run = |run: usize| {
-            average_by_cluster(complete.iter().map(|(cluster, shares)| (*cluster, shares[run])))
+            average_by_cluster(
+                complete
+                    .iter()
+                    .map(|(cluster, shares)| (*cluster, shares[run])),
+            )
         };
         let runs = complete.first()?.1.len();
         Some(Self((0..runs).map(of_run).collect()))
@@ -136,11 +145,16 @@ struct StratumRates {
 impl StratumRates {
     fn new(cases: &[SharedCase], metric: Option<Metric>) -> Self {
         let applies = |metric: &Metric| cases.iter().any(|case| metric.applies_to(case[0]));
-        let metric = metric.or(Metric::all().find(applies)).unwrap_or(Metric::Recall);
+        let metric = metric
+            .or(Metric::all().find(applies))
+            .unwrap_or(Metric::Recall);
         let [low, high] = RANGE_ENDS.map(|view| Rates::new(cases, metric, view));
         // If a rate of errors decides, then saying nothing would lower it.
         let recall = (!metric.higher_is_better()).then_some(Metric::Recall);
-        let guards = GUARDS.into_iter().chain(recall).filter(|guard| *guard != metric);
+        let guards = GUARDS
+            .into_iter()
+            .chain(recall)
+            .filter(|guard| *guard != metric);
         Self {
             metric,
             ends: low.zip(high).map(Into::into),
@@ -163,7 +177,9 @@ impl StratumRates {
         };
         stratum.clusters = low.0[0].len();
         // Rounded, so that two sums of the same numbers tie.
-        let merit = |run| (towards_better(self.metric, low.mean(run) + high.mean(run)) * 1e9).round() as i64;
+        let merit = |run| {
+            (towards_better(self.metric, low.mean(run) + high.mean(run)) * 1e9).round() as i64
+        };
         let mut order: Vec<usize> = (0..names.len()).collect();
         order.sort_by_cached_key(|run| (-merit(*run), names[*run]));
         for (place, &run) in order.iter().enumerate() {
@@ -174,7 +190,9 @@ impl StratumRates {
                 possible_ranks: [1, names.len()],
                 low_end: low.mean(run),
                 high_end: high.mean(run),
-                others: others.map(|(guard, rates)| (*guard, rates.mean(run))).collect(),
+                others: others
+                    .map(|(guard, rates)| (*guard, rates.mean(run)))
+                    .collect(),
             });
             for (distance, &below) in order[place + 1..].iter().enumerate() {
                 stratum.pairs.push(RankedPair {
@@ -200,13 +218,21 @@ impl StratumRates {
             let difference = rates.change(a, b, tests).difference;
             towards_better(*guard, difference.value) < 0.0 && difference.p * tests as f64 <= ALPHA
         };
-        self.guards.iter().filter(is_worse).map(|(guard, _)| *guard).collect()
+        self.guards
+            .iter()
+            .filter(is_worse)
+            .map(|(guard, _)| *guard)
+            .collect()
     }
 }
 
 /// `value` with the sign that makes more of it better.
 fn towards_better(metric: Metric, value: f64) -> f64 {
-    if metric.higher_is_better() { value } else { -value }
+    if metric.higher_is_better() {
+        value
+    } else {
+        -value
+    }
 }
 
 impl RankedPair {
@@ -224,10 +250,13 @@ impl RankedPair {
         (self.result, self.reason) = match ends_ahead {
             2 => (Outcome::Better, "it is ahead at both ends of the range"),
             1 => (Outcome::Inconclusive, "the ends of the range disagree"),
-            _ if ends.into_iter().all(is_near) => (Outcome::Same, "any difference is within the margin"),
-            _ if smallest_p(self.low_end.clusters, comparisons) > ALPHA => {
-                (Outcome::Inconclusive, "there are too few cases for so many comparisons")
+            _ if ends.into_iter().all(is_near) => {
+                (Outcome::Same, "any difference is within the margin")
             }
+            _ if smallest_p(self.low_end.clusters, comparisons) > ALPHA => (
+                Outcome::Inconclusive,
+                "there are too few cases for so many comparisons",
+            ),
             _ => (Outcome::Inconclusive, "chance could give this difference"),
         };
         self.told_apart = self.result == Outcome::Better;
@@ -236,7 +265,12 @@ impl RankedPair {
 
 impl StratumRanking {
     fn decide(&mut self, rates: &StratumRates, names: &[&str], margin: f64, comparisons: usize) {
-        let index = |name: &str| names.iter().position(|other| *other == name).expect("it is ranked");
+        let index = |name: &str| {
+            names
+                .iter()
+                .position(|other| *other == name)
+                .expect("it is ranked")
+        };
         for pair in &mut self.pairs {
             pair.decide(self.metric, margin, comparisons);
             if pair.told_apart {
@@ -270,25 +304,38 @@ impl<'a> Shared<'a> {
         let (first_name, first) = runs[0];
         let mut shared = Self::default();
         for &(name, run) in &runs[1..] {
-            let pairing = Pairing::new(first, run, terms).map_err(|error| about(first_name, name, error))?;
+            let pairing =
+                Pairing::new(first, run, terms).map_err(|error| about(first_name, name, error))?;
             for (id, reason) in pairing.left_out {
-                let lacking = runs.iter().find(|(_, run)| !run.cases.get(&id).is_some_and(was_tried));
+                let lacking = runs
+                    .iter()
+                    .find(|(_, run)| !run.cases.get(&id).is_some_and(was_tried));
                 let reason = match lacking {
                     Some((name, _)) => format!("{name} has no result for it"),
                     None => format!("{reason} in {name}"),
                 };
                 shared.left_out.entry(id).or_insert(reason);
             }
-            shared.strata = pairing.strata.into_keys().map(|id| (id, Vec::new())).collect();
+            shared.strata = pairing
+                .strata
+                .into_keys()
+                .map(|id| (id, Vec::new()))
+                .collect();
         }
         let strata: Vec<_> = shared.strata.keys().copied().collect();
         for (index, (name_a, a)) in runs.iter().enumerate() {
             for (name_b, b) in &runs[index + 1..] {
                 let differences = under_test(a.lock, b.lock, &strata, &terms.vary);
-                shared.under_test.extend(differences.map_err(|error| about(name_a, name_b, error))?);
+                shared
+                    .under_test
+                    .extend(differences.map_err(|error| about(name_a, name_b, error))?);
             }
         }
-        for case in first.cases.values().filter(|case| !shared.left_out.contains_key(case.id)) {
+        for case in first
+            .cases
+            .values()
+            .filter(|case| !shared.left_out.contains_key(case.id))
+        {
             if let Some(cases) = shared.strata.get_mut(&case.locked.stratum) {
                 cases.push(runs.iter().map(|(_, run)| &run.cases[case.id]).collect());
             }
@@ -330,7 +377,9 @@ pub fn rank(runs: &[NamedRun], terms: &CompareOptions) -> Result<Ranking, InputE
         strata.insert(id.clone(), rates.rank(&names, comparisons));
     }
     let pairs = strata.values_mut().flat_map(|stratum| &mut stratum.pairs);
-    let (low_ends, high_ends) = pairs.map(|pair| (&mut pair.low_end, &mut pair.high_end)).unzip();
+    let (low_ends, high_ends) = pairs
+        .map(|pair| (&mut pair.low_end, &mut pair.high_end))
+        .unzip();
     adjust_p_values(low_ends);
     adjust_p_values(high_ends);
     for (id, stratum) in &mut strata {
@@ -361,7 +410,11 @@ fn limitations(
     list.add_names("left-out", "These cases count for no run", left_out);
     let mut costs = BTreeSet::new();
     for pair in strata.values().flat_map(|stratum| &stratum.pairs) {
-        costs.extend(pair.worse_in.iter().map(|guard| format!("{} ({})", pair.b, words(guard))));
+        costs.extend(
+            pair.worse_in
+                .iter()
+                .map(|guard| format!("{} ({})", pair.b, words(guard))),
+        );
     }
     list.add_names(
         "ahead-at-a-cost",

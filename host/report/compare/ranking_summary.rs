@@ -9,16 +9,23 @@ use crate::report::document::{Block, Document, percent, words};
 impl Ranking {
     pub fn document(&self) -> Document {
         let mut document = Document::default();
-        document.add(Block::Title(format!("A ranking of {}", count(self.runs.len(), "run"))));
+        document.add(Block::Title(format!(
+            "A ranking of {}",
+            count(self.runs.len(), "run")
+        )));
         let runs = self.runs.iter();
-        let mut lines: Vec<_> = runs.map(|(name, executor)| format!("{name}: {executor}")).collect();
+        let mut lines: Vec<_> = runs
+            .map(|(name, executor)| format!("{name}: {executor}"))
+            .collect();
         let under_test = Vec::from_iter(self.under_test.iter().map(String::as_str));
         lines.push(match &under_test[..] {
             [] => "what differs: nothing".into(),
             names => format!("what differs: {}", names.join(", ")),
         });
         let comparisons = count(self.comparisons, "comparison");
-        lines.push(format!("intervals and p-values are corrected for {comparisons}"));
+        lines.push(format!(
+            "intervals and p-values are corrected for {comparisons}"
+        ));
         document.add(Block::List(lines));
         for (id, stratum) in &self.strata {
             let metric = words(&stratum.metric);
@@ -37,7 +44,12 @@ impl Ranking {
 }
 
 fn places(stratum: &StratumRanking) -> Block {
-    let mut heading = vec!["rank".into(), "run".into(), words(&stratum.metric), "possible ranks".into()];
+    let mut heading = vec![
+        "rank".into(),
+        "run".into(),
+        words(&stratum.metric),
+        "possible ranks".into(),
+    ];
     heading.extend(stratum.ranking[0].others.keys().map(words));
     let row = |place: &Place| {
         let ends = [place.low_end, place.high_end];
@@ -53,21 +65,41 @@ fn places(stratum: &StratumRanking) -> Block {
         cells.extend(place.others.values().map(|rate| percent(Some(*rate))));
         cells
     };
-    Block::Table(std::iter::once(heading).chain(stratum.ranking.iter().map(row)).collect())
+    Block::Table(
+        std::iter::once(heading)
+            .chain(stratum.ranking.iter().map(row))
+            .collect(),
+    )
 }
 
 fn add_neighbours(document: &mut Document, stratum: &StratumRanking) {
     let neighbours = || stratum.pairs.iter().filter(|pair| pair.neighbours);
     document.table(
-        ["run", "against", "end", "points", "95% interval", "p", "told apart"],
+        [
+            "run",
+            "against",
+            "end",
+            "points",
+            "95% interval",
+            "p",
+            "told apart",
+        ],
         neighbours().flat_map(pair_rows),
     );
     let untold = neighbours().filter(|pair| !pair.told_apart);
     let mut lines: Vec<_> = untold
-        .map(|pair| format!("{} and {} cannot be told apart: {}", pair.b, pair.a, pair.reason))
+        .map(|pair| {
+            format!(
+                "{} and {} cannot be told apart: {}",
+                pair.b, pair.a, pair.reason
+            )
+        })
         .collect();
     let apart = stratum.pairs.iter().filter(|pair| pair.told_apart).count();
-    lines.push(format!("pairs that can be told apart: {apart} of {}", stratum.pairs.len()));
+    lines.push(format!(
+        "pairs that can be told apart: {apart} of {}",
+        stratum.pairs.len()
+    ));
     document.add(Block::List(lines));
 }
 

@@ -175,7 +175,15 @@ mod tests {
     /// Forty differences of two sizes, of which the first `losses` are negative.
     fn differences(losses: usize) -> Vec<f64> {
         let size = |index: usize| [1.0, 0.5][index % 2];
-        (0..40).map(|index| if index < losses { -size(index) } else { size(index) }).collect()
+        (0..40)
+            .map(|index| {
+                if index < losses {
+                    -size(index)
+                } else {
+                    size(index)
+                }
+            })
+            .collect()
     }
 
     #[test]
@@ -190,6 +198,9 @@ mod tests {
     #[test]
     fn a_clear_difference_survives_the_correction_for_thousands_of_comparisons() {
         let difference = Difference::among(&differences(0), 4950);
-        assert!(difference.p * 4950.0 < 0.05 && difference.low > 0.0, "{difference:?}");
+        assert!(
+            difference.p * 4950.0 < 0.05 && difference.low > 0.0,
+            "{difference:?}"
+        );
     }
 }

@@ -292,10 +292,26 @@ mod tests {
             has_quote(text, "", quote, &Finding::new("", "", Severity::Major))
         };
         for prefix in [
-            "19 | ", "  19|", "19: ", "19:", "19\t", "   19→", "L19: ", "Line 19: ", "19  ", "19. ",
-            "> 19 │ ", "+19 | ", "19 + ", "19 | +", "18 19 | ", "src/a.py:19: ", "`19 | ",
+            "19 | ",
+            "  19|",
+            "19: ",
+            "19:",
+            "19\t",
+            "   19→",
+            "L19: ",
+            "Line 19: ",
+            "19  ",
+            "19. ",
+            "> 19 │ ",
+            "+19 | ",
+            "19 + ",
+            "19 | +",
+            "18 19 | ",
+            "src/a.py:19: ",
+            "`19 | ",
         ] {
-            let quote = |code| format!("{prefix}total = {code}(items)\n{prefix}return {code}_total");
+            let quote =
+                |code| format!("{prefix}total = {code}(items)\n{prefix}return {code}_total");
             let text = "total = sum(items)\nreturn sum_total";
             assert!(is_found(text, &quote("sum")), "{prefix}");
             assert!(!is_found(text, &quote("max")), "{prefix}");

@@ -82,7 +82,9 @@ fn unwrap_answer(object: &mut Value, repairs: &mut Repairs) {
     {
         let inner = outer.remove(&key).and_then(|it| only_object(&it).cloned());
         // An envelope's `"status": "ok"` is not the review's verdict.
-        outer.retain(|key, it| key != "status" || !it.as_str().is_some_and(|it| it.eq_ignore_ascii_case("ok")));
+        outer.retain(|key, it| {
+            key != "status" || !it.as_str().is_some_and(|it| it.eq_ignore_ascii_case("ok"))
+        });
         outer.extend(inner.unwrap_or_default());
         repairs.note(Repair::Shape);
     }

@@ -19,11 +19,15 @@ const LOOKAHEAD_BYTES: usize = 120;
 static AFTER_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     let key = r#"["'][A-Za-z_ -]{1,40}["']\s*:"#;
     let closing = r"[}\]]\s*(?:[,}\]`]|$)|[}\]][ \t\r]*\n";
-    Regex::new(&format!(r"^(?:\s*,\s*{key}|[ \t\r,]*(?:\n|$)|[\s,]*(?:{closing}))")).unwrap()
+    Regex::new(&format!(
+        r"^(?:\s*,\s*{key}|[ \t\r,]*(?:\n|$)|[\s,]*(?:{closing}))"
+    ))
+    .unwrap()
 });
 /// The next key, if it is one of a finding's own.
 static FINDING_KEY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"^\s*,\s*"(?:title|detail|severity|file|line|end_line|symbol|quote)"\s*:"#).unwrap()
+    Regex::new(r#"^\s*,\s*"(?:title|detail|severity|file|line|end_line|symbol|quote)"\s*:"#)
+        .unwrap()
 });
 
 /// How to tell the quotation mark that ends a value from one inside it that lacks its escape.
@@ -54,7 +58,11 @@ pub fn repair(text: &str) -> Repaired {
     }
     let second = repair_with(text, InnerQuotes::InPairs);
     let effort = first.effort + second.effort;
-    let best = if second.object.is_some() { second } else { first };
+    let best = if second.object.is_some() {
+        second
+    } else {
+        first
+    };
     Repaired { effort, ..best }
 }
 
@@ -221,7 +229,12 @@ impl<'a> Copier<'a> {
         }
         // A value that was left open must not swallow an answer that follows it.
         let swallows = |key| self.copy[start..].contains(key);
-        if pairs_quotes && lacks_escape && [r#"\"verdict\":"#, r#"\"findings\":"#].into_iter().any(swallows) {
+        if pairs_quotes
+            && lacks_escape
+            && [r#"\"verdict\":"#, r#"\"findings\":"#]
+                .into_iter()
+                .any(swallows)
+        {
             return None;
         }
         self.copy.push('"');

@@ -176,8 +176,14 @@ fn a_wrapped_answer_is_read_under_any_of_its_names() {
         (format!(r#"{{"review": {renamed}}}"#), 1),
         (format!(r#"{{"reviews": [{renamed}]}}"#), 1),
         (format!(r#"{{"pull_request_review": {renamed}}}"#), 1),
-        (format!(r#"{{"status": "ok", "data": {{"review": {renamed}}}}}"#), 2),
-        (format!(r#"{{"decision": "reject", "review": {{"issues": [{FINDING}]}}}}"#), 1),
+        (
+            format!(r#"{{"status": "ok", "data": {{"review": {renamed}}}}}"#),
+            2,
+        ),
+        (
+            format!(r#"{{"decision": "reject", "review": {{"issues": [{FINDING}]}}}}"#),
+            1,
+        ),
     ] {
         assert_same(&text, &repairs(shapes));
     }
@@ -266,7 +272,14 @@ fn what_breaks_the_contract_is_no_verdict() {
 /// If each opening were followed to the end of the text, these would take hours.
 #[test]
 fn many_openings_are_read_in_linear_time() {
-    for opening in ["{\"a\":", "{'a ", "{/*", "<think>", "{", "{\"a\": \"x \"y\", z"] {
+    for opening in [
+        "{\"a\":",
+        "{'a ",
+        "{/*",
+        "<think>",
+        "{",
+        "{\"a\": \"x \"y\", z",
+    ] {
         assert_malformed(&opening.repeat(100_000));
     }
 }
