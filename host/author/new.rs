@@ -17,6 +17,7 @@ use crate::base::text::list_first_few;
 use crate::check::oracle::run_state;
 use crate::check::syntax::grammar;
 use crate::corpus::draft::{Draft, to_toml};
+use crate::corpus::history::Introduced;
 use crate::corpus::path::file_name;
 use crate::corpus::private::{Expectation, RootCause};
 use crate::corpus::public::{Brief, Kind};
@@ -47,6 +48,8 @@ pub struct NewCase {
     pub command: Option<String>,
     /// Python packages that the tests need.
     pub requirements: Vec<String>,
+    /// Whether the change was meant to mend the defect, which may then be older.
+    pub is_unmet_goal: bool,
 }
 
 /// The code at one commit, or in one folder.
@@ -325,6 +328,7 @@ impl NewCase {
         }
 
         if is_review {
+            draft.expect.introduced = self.is_unmet_goal.then_some(Introduced::UnmetGoal);
             let formulations = self.formulations(fix, notes)?;
             draft.expect.root_causes.push(RootCause {
                 surface: versions.defect_surface(&code_paths),

@@ -211,11 +211,16 @@ impl Original<'_> {
         let mut provenance = case.expect.provenance.clone().unwrap_or_default();
         provenance.insert(PLANTED_FROM.into(), self.id.as_str().into());
         provenance.insert("ground_truth".into(), "synthetic".into());
+        // Which of the listed tests a fault makes fail is not known, so all need only pass without it.
+        let oracle = case.expect.oracle.clone().map(|mut oracle| {
+            oracle.pass_to_pass.append(&mut oracle.fail_to_pass);
+            oracle
+        });
         let expect = Expectation {
             stratum: STRATUM.into(),
             verdict: Some(Verdict::Clean),
             family: case.expect.family.clone().or(Some(self.id.to_string())),
-            oracle: case.expect.oracle.clone(),
+            oracle,
             non_findings: case.expect.non_findings.clone(),
             provenance: Some(provenance),
             ..Expectation::default()

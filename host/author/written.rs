@@ -5,10 +5,14 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::new::record_failing_checks;
+use crate::base::error::InputError;
+use crate::base::scratch::write_durably;
 use crate::check::audit::{Audit, Finding, Level};
 use crate::check::oracle;
 use crate::check::oracle::{CaseReport, CaseStatus, Depth};
-use crate::corpus::Corpus;
+use crate::corpus::draft::to_toml;
+use crate::corpus::history::Introduced;
+use crate::corpus::{Corpus, EXPECT};
 use crate::runner::Runtimes;
 
 /// What the oracle check and the audit found in one case.
@@ -29,7 +33,8 @@ impl CheckedCase {
 
 /// Checks the oracle of the case in `dir`, and audits the case.
 ///
-/// If the case `is_new`, the names of its failing checks are first written into it.
+/// If the case `is_new`, the names of its failing checks are first written into it, and then how
+/// its defect came with its change.
 pub fn check_case(
     dir: &Path,
     is_new: bool,
@@ -41,6 +46,9 @@ pub fn check_case(
         record_failing_checks(&runtimes, &corpus, &id)?;
     }
     let report = oracle::check(&runtimes, &corpus, &id, Depth::default())?;
+    if is_new {
+        record_introduced(&corpus, &report)?;
+    }
     let audit = Audit {
         corpus: &corpus,
         skill_root: None,
@@ -49,4 +57,24 @@ pub fn check_case(
     };
     let findings = audit.run(&[id])?;
     Ok(CheckedCase { report, findings })
+}
+
+/// Writes the measured kind into a new review case. One whose defect is older is removed and refused.
+fn record_introduced(corpus: &Corpus, report: &CaseReport) -> Result<()> {
+    let Some((kind, evidence)) = report.introduced.zip(report.introduced_evidence.as_ref()) else {
+        return Ok(());
+    };
+    let mut case = corpus.load(&report.id)?;
+    if kind == Introduced::No {
+        std::fs::remove_dir_all(&case.path)?;
+        let error = InputError::new(format!(
+            "not-introduced: the defect is older than the change, so no case was made: {evidence}"
+        ));
+        let hint = "give the change that brought the defect; if this one was meant to mend it, \
+            give --unmet-goal";
+        return Err(error.hint(hint).into());
+    }
+    case.expect.introduced.get_or_insert(kind);
+    let text = to_toml(&case.expect)?;
+    Ok(write_durably(&case.path.join(EXPECT), text.as_bytes())?)
 }

@@ -8,6 +8,7 @@ use super::oracle::{CaseReport, Depth};
 use crate::base::error::InputError;
 use crate::base::parallel::{in_order, try_map};
 use crate::corpus::public::Kind;
+use crate::corpus::review::Verdict;
 use crate::corpus::{CaseId, Corpus, Selection, StratumId};
 use crate::runner::Runtimes;
 
@@ -25,15 +26,18 @@ pub fn check_oracles(
     })
 }
 
-/// The selected tasks. Cases that cannot be read are included, so that the census reports them.
+/// The selected tasks, or if reviews are asked for, those with a defect. Cases that cannot be read are included, so that the census reports them.
 pub fn select_tasks(corpus: &Corpus, selection: &Selection) -> Result<Vec<CaseId>, InputError> {
-    let is_review = |id: &CaseId| {
-        corpus
-            .summary(id)
-            .is_ok_and(|case| case.brief.kind == Kind::Review)
+    let wanted = match selection.kind {
+        Some(Kind::Review) => Some(Verdict::ChangesRequired),
+        Some(Kind::Task) | None => None,
     };
+    let is_other = |id: &CaseId| corpus.summary(id).is_ok_and(|case| case.expect.verdict != wanted);
     let mut ids = corpus.select(selection)?;
-    ids.retain(|id| !is_review(id));
+    ids.retain(|id| !is_other(id));
+    if ids.is_empty() && wanted.is_some() {
+        return Err(InputError::in_file(&corpus.path, "no review case has a defect"));
+    }
     if ids.is_empty() {
         let error = InputError::in_file(&corpus.path, "no tasks");
         return Err(error.hint("`evalbox oracle check` checks review cases"));

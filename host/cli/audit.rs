@@ -95,6 +95,9 @@ pub(super) fn print_findings(findings: &[Finding]) -> io::Result<()> {
         }
         writeln!(out, "{} {location}", styled(style, label))?;
         writeln!(out, "  {}", hanging(&finding.message, 2))?;
+        if let Some(reason) = &finding.waived {
+            writeln!(out, "  waived: {}", hanging(reason, 2))?;
+        }
     }
     Ok(())
 }

@@ -95,6 +95,9 @@ pub(super) struct NewArguments {
     /// A pure Python package that the tests need; repeat for more
     #[arg(long = "requirement", value_name = "NAME==VERSION")]
     requirements: Vec<String>,
+    /// The change was meant to mend the defect and does not, so the defect may be older
+    #[arg(long, requires_all = ["change", "fix"])]
+    unmet_goal: bool,
 }
 
 impl From<NewArguments> for NewCase {
@@ -110,6 +113,7 @@ impl From<NewArguments> for NewCase {
             stratum: arguments.stratum,
             command: arguments.command,
             requirements: arguments.requirements,
+            is_unmet_goal: arguments.unmet_goal,
         }
     }
 }

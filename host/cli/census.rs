@@ -93,14 +93,16 @@ fn name_or_dash(answer: Option<impl Serialize>) -> String {
 }
 
 fn table(rows: &[Row]) -> String {
+    // Only review cases have `introduced`, and they take it in place of the toolchain's pin.
+    let are_reviews = rows.iter().any(|row| row.introduced.is_some());
     let heading = [
-        "task",
+        if are_reviews { "case" } else { "task" },
         "status",
         "verdict",
         "red",
         "green",
         "tests run",
-        "toolchain",
+        if are_reviews { "introduced" } else { "toolchain" },
         "reason",
     ];
     let cells = rows.iter().map(|row| {
@@ -120,7 +122,7 @@ fn table(rows: &[Row]) -> String {
             name_or_dash(row.red),
             name_or_dash(row.green),
             tests,
-            name_or_dash(row.pin),
+            if are_reviews { name_or_dash(row.introduced) } else { name_or_dash(row.pin) },
             reason,
         ]
     });
@@ -138,5 +140,5 @@ fn totals(rows: &[Row]) -> String {
         .rev()
         .map(|(status, number)| format!("{number} {}", name_of(status)))
         .collect();
-    format!("{}: {}", count(rows.len(), "task"), counts.join(", "))
+    format!("{}: {}", count(rows.len(), if rows.iter().any(|row| row.introduced.is_some()) { "case" } else { "task" }), counts.join(", "))
 }

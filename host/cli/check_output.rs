@@ -150,6 +150,10 @@ pub fn text(report: &CaseReport) -> String {
             }
         }
     }
+    if let Some((kind, evidence)) = report.introduced.zip(report.introduced_evidence.as_ref()) {
+        let evidence = one_line(evidence);
+        lines.push(format!("introduced {}: {evidence}", name_of(&kind)));
+    }
     let labelled =
         |style, label: &str, text: &str| format!("{}: {}", styled(style, label), hanging(text, 4));
     for reason in &report.reasons {

@@ -12,6 +12,7 @@ use super::{Exit, terminal};
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::corpus::CaseId;
+use crate::corpus::history::Date;
 use crate::ledger::{CaseSnapshot, RunDir};
 use crate::report::detail::{Details, GradedAnswer, Row};
 use crate::report::page::page;
@@ -49,6 +50,9 @@ pub(super) struct Arguments {
     /// An earlier grading, by the start of its digest [default: the latest]
     #[arg(long, value_name = "DIGEST")]
     grading: Option<String>,
+    /// Count only the cases whose change and fix came after this day, such as a model's training cutoff
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    newer_than: Option<Date>,
 }
 
 /// The JSON of `report --case`.
@@ -73,7 +77,10 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         arguments.format
     };
     let run = RunDir::open(&arguments.run)?;
-    let evidence = read::evidence(&run, arguments.grading.as_deref())?;
+    let mut evidence = read::evidence(&run, arguments.grading.as_deref())?;
+    if let Some(date) = arguments.newer_than {
+        evidence.keep_newer_than(date)?;
+    }
     if !arguments.cases.is_empty() || format == Format::Csv {
         let details = read::details(&run, &evidence, &arguments.cases)?;
         print_attempts(&details, &evidence, format)?;

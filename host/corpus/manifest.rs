@@ -8,10 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::open_file;
+use super::waiver::Waiver;
 use crate::base::error::InputError;
 use crate::base::toml_file::TomlFile;
 use crate::base::{FORMAT, unknown_format};
-use crate::corpus::StratumId;
+use crate::corpus::{CaseId, StratumId};
 
 pub const MANIFEST: &str = "corpus.toml";
 
@@ -28,6 +29,9 @@ pub struct Manifest {
     /// The dimensions by which cases are classified and selected.
     #[serde(default)]
     pub taxonomy: BTreeMap<String, Dimension>,
+    /// The rules of the audit whose findings are accepted, each with a reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waivers: Vec<Waiver>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -116,6 +120,7 @@ impl Manifest {
             task_instructions: None,
             strata: BTreeMap::new(),
             taxonomy: BTreeMap::new(),
+            waivers: Vec::new(),
         }
     }
 
@@ -141,7 +146,16 @@ impl Manifest {
                 .check_taxonomy_values(name, &ruled)
                 .map_err(|error| file.locate_error(error, "paths"))?;
         }
+        if let Some(waiver) = manifest.waivers.iter().find(|w| w.reason.trim().is_empty()) {
+            let error = InputError::new(format!("the waiver of `{}` needs a `reason`", waiver.rule));
+            return Err(file.locate_error(error, &waiver.rule));
+        }
         Ok(manifest)
+    }
+
+    /// The waiver that covers what this rule of the audit finds in a case, if there is one.
+    pub fn waiver(&self, rule: &str, case: Option<&CaseId>) -> Option<&Waiver> {
+        self.waivers.iter().find(|waiver| waiver.covers(rule, case))
     }
 
     /// Refuses a dimension or value that the taxonomy does not declare.

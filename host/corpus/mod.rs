@@ -2,6 +2,7 @@
 
 mod case;
 pub mod draft;
+pub mod history;
 mod ids;
 pub mod limits;
 mod manifest;
@@ -15,6 +16,7 @@ pub mod review;
 pub mod skill;
 pub mod store;
 pub mod tree;
+pub mod waiver;
 
 use std::path::{Path, PathBuf};
 

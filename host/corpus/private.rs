@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::history::{Dates, Introduced};
 use super::oracle_spec::OracleSpec;
 use super::public::Kind;
 use super::review::{Expected, Severity, Verdict};
@@ -23,6 +24,10 @@ pub struct Expectation {
     pub verdict: Option<Verdict>,
     /// Related cases share a family name, and statistics count them as one independent unit.
     pub family: Option<String>,
+    /// For a review case with a defect: how the defect came with the change. `oracle check` proves it.
+    pub introduced: Option<Introduced>,
+    #[serde(default, skip_serializing_if = "Dates::is_empty")]
+    pub dates: Dates,
     pub oracle: Option<OracleSpec>,
     /// For a task only: what the simulated developer knows and says.
     pub conversation: Option<Conversation>,
@@ -288,6 +293,10 @@ impl Expectation {
             (_, Some(Verdict::Blocked)) if self.oracle.is_some() => {
                 return invalid_field("[oracle", "a `blocked` case has no oracle");
             }
+            (_, None | Some(Verdict::Clean | Verdict::Blocked)) if self.introduced.is_some() => {
+                let message = "only a `changes_required` case has `introduced`";
+                return invalid_field("introduced", message);
+            }
             (Kind::Review, _) if self.conversation.is_some() => {
                 return invalid_field("[conversation", "only a task has a conversation");
             }
@@ -324,14 +333,6 @@ impl Expectation {
         {
             return invalid_field(grader, error);
         }
-        let Some(oracle) = &self.oracle else {
-            return Ok(());
-        };
-        let is_clean = self.verdict == Some(Verdict::Clean);
-        if oracle.has_lists() && oracle.fail_to_pass.is_empty() && !is_clean {
-            let message = "`pass_to_pass` needs a `fail_to_pass`, unless the case is clean";
-            return invalid_field("pass_to_pass", message);
-        }
-        oracle.validate()
+        self.oracle.as_ref().map_or(Ok(()), OracleSpec::validate)
     }
 }

@@ -1,6 +1,6 @@
 //! What a run is frozen to: everything that could change its results.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -12,9 +12,11 @@ use crate::base::money::{Price, Usd};
 use crate::base::text::{head, name_of};
 use crate::base::toml_file::read_path;
 use crate::base::{FORMAT, MIB, unknown_format};
+use crate::corpus::history::{Dates, Introduced};
 use crate::corpus::path::file_name;
 use crate::corpus::public::Kind;
 use crate::corpus::review::Expected;
+use crate::corpus::waiver::Waiver;
 use crate::corpus::{CaseId, GroundTruth, StratumId};
 use crate::isolate::config::executor::ExecutorSpec;
 use crate::isolate::sandbox::{Enforcer, Resources};
@@ -75,6 +77,12 @@ pub struct Origin {
     /// The cases that were found to be broken, each with the code of its first reason.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub broken_cases: BTreeMap<CaseId, String>,
+    /// The review cases whose defect was found to be older than their change.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub older_defects: BTreeSet<CaseId>,
+    /// The rules of the audit that the corpus waives.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waivers: Vec<Waiver>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -163,6 +171,11 @@ pub struct LockedCase {
     pub payload: Digest,
     /// The digest of the case's private files.
     pub expectation: Digest,
+    /// How the case says that its defect came with its change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub introduced: Option<Introduced>,
+    #[serde(default, skip_serializing_if = "Dates::is_empty")]
+    pub dates: Dates,
 }
 
 /// Parses a lock. The format is checked first, so that a later format gets a clear message.

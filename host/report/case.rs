@@ -8,6 +8,7 @@ use super::evidence::{CaseEvidence, Cases};
 use super::metric::{Metric, View};
 use super::tasks::{AttemptFlag, flags};
 use super::usage::{Attempts, Usage, tally};
+use crate::corpus::history::{Dates, Introduced};
 use crate::corpus::review::{Expected, Grade, Verdict};
 use crate::score::review::account::{FindingCounts, ReviewScore};
 
@@ -16,6 +17,11 @@ use crate::score::review::account::{FindingCounts, ReviewScore};
 pub struct CaseReport {
     pub family: Option<String>,
     pub expected: Expected,
+    /// How its defect came with its change, if the case declares that or it is found to be older.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub introduced: Option<Introduced>,
+    #[serde(skip_serializing_if = "Dates::is_empty")]
+    pub dates: Dates,
     pub attempts: Attempts,
     /// How often each verdict was given.
     pub verdicts: BTreeMap<Verdict, u64>,
@@ -57,6 +63,8 @@ impl CaseReport {
         Self {
             family: case.locked.family.clone(),
             expected: case.expected(),
+            introduced: case.locked.introduced,
+            dates: case.locked.dates,
             attempts: Attempts::new(&alone),
             solved: is_task.then(|| Metric::Solved.count_case(View::Observed, case).hits),
             flags: flags(case),

@@ -26,6 +26,8 @@ pub struct Evidence<'a> {
     pub cases: BTreeMap<&'a CaseId, CaseEvidence<'a>>,
     /// If the run is a shard, `cases` holds only the shard's cases, and `ceiling` is its share.
     pub shard: Option<Shard>,
+    /// If it is set, `cases` holds only the newer cases.
+    pub newer_than: Option<super::history::NewerThan>,
     /// The grading that the grades come from.
     pub grading_entry: Option<GradingEntry>,
     /// Whether that grading is not the one that the run was made with.
@@ -265,6 +267,7 @@ impl<'a> Evidence<'a> {
             lock,
             cases,
             shard,
+            newer_than: None,
             grading_entry: graded,
             is_regraded: false,
             grades_error: None,

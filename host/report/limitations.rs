@@ -67,6 +67,7 @@ pub(super) fn of_run(report: &Report, evidence: &Evidence) -> Vec<Limitation> {
     add_sample_size(&mut list, report);
     add_calibration(&mut list, evidence);
     add_strata(&mut list, evidence.lock);
+    super::history::add_limitations(&mut list, evidence);
     add_cost_and_sandbox(&mut list, report, evidence);
     list.0
 }

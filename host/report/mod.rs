@@ -6,6 +6,7 @@ pub mod detail;
 pub mod document;
 pub mod estimate;
 mod evidence;
+mod history;
 mod limitations;
 mod measures;
 mod metric;
@@ -47,6 +48,9 @@ pub struct Report {
     pub complete: bool,
     /// If the run is one shard, every other field is about that shard alone.
     pub shard: Option<Shard>,
+    /// If it is set, every other field is about the newer cases alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub newer_than: Option<history::NewerThan>,
     pub stopped: Option<Stopped>,
     pub executor: String,
     /// The model that the lock names.
@@ -126,12 +130,15 @@ impl Report {
                 StratumReport::new(&evidence.stratum(id), stratum),
             );
         }
+        strata.retain(|_, stratum| stratum.cases > 0 || evidence.newer_than.is_none());
+        history::mark_older_defects(&mut strata, lock);
         let mut report = Self {
             format: FORMAT,
             complete: left == 0
                 && lock.unreadable_cases.is_empty()
                 && evidence.unanswered_cases().next().is_none(),
             shard: evidence.shard,
+            newer_than: evidence.newer_than,
             stopped: stopped.map(|(reason, detail)| Stopped { reason, detail }),
             executor: lock.executor.label(),
             model: lock.executor.settings.model.clone(),

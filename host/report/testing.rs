@@ -50,6 +50,8 @@ impl Run {
                 grader: None,
                 payload: Digest::of(id.as_str()),
                 expectation: Digest::of("answers"),
+                introduced: None,
+                dates: Default::default(),
             };
             self.lock.cases.insert(id.clone(), case);
             self.attempts.insert(id, attempts.to_vec());

@@ -1,6 +1,5 @@
 //! The steps from a request to a finished run, which `run`, `freeze` and `watch` share.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,7 +11,6 @@ use super::request::RunRequest;
 use crate::base::error::InputError;
 use crate::base::text::name_of;
 use crate::check::oracle::screen;
-use crate::corpus::CaseId;
 use crate::isolate::sandbox;
 use crate::ledger::lock::Lock;
 use crate::ledger::shard::Shard;
@@ -119,20 +117,25 @@ impl Launcher<'_> {
     fn plan(&self, request: RunRequest, hidden: &[&Path]) -> Result<Plan> {
         let runtimes = (self.make_runtimes)(&sandbox::real_path(&request.corpus))?;
         let mut plan = Plan::new(request, runtimes, hidden)?;
-        plan.lock.origin.broken_cases = broken_cases(&plan);
+        note_flaws(&mut plan);
         (self.on_event)(Event::Planned(&plan));
         Ok(plan)
     }
 }
 
-/// The code of the reason for each case that a quick look shows to be broken. The cases of a scored
-/// stratum have passed the full check already.
-fn broken_cases(plan: &Plan) -> BTreeMap<CaseId, String> {
-    let cases = plan.lock.cases.iter();
-    let unscored = cases.filter(|(_, case)| !plan.lock.strata[&case.stratum].scored);
-    let ids: Vec<_> = unscored.map(|(id, _)| id).collect();
-    let broken = screen(&plan.runtimes, &plan.cases.corpus, &ids).into_iter();
-    broken
-        .map(|(id, reason)| (id, name_of(&reason.code)))
-        .collect()
+/// Records in the lock what a quick look shows of the cases, and the corpus's waivers. The cases of
+/// a scored stratum have passed the full check already.
+fn note_flaws(plan: &mut Plan) {
+    let (lock, corpus) = (&mut plan.lock, &plan.cases.corpus);
+    lock.origin.waivers.clone_from(&corpus.manifest.waivers);
+    for (id, found) in screen(&plan.runtimes, corpus, &Vec::from_iter(lock.cases.keys())) {
+        let is_scored = lock.strata[&lock.cases[&id].stratum].scored;
+        if let Some(reason) = found.reasons.first().filter(|_| !is_scored) {
+            let code = name_of(&reason.code);
+            lock.origin.broken_cases.insert(id.clone(), code);
+        }
+        if found.is_older {
+            lock.origin.older_defects.insert(id);
+        }
+    }
 }

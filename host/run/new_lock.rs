@@ -107,6 +107,8 @@ impl LockInputs<'_> {
             strata_not_run: not_run.cloned().collect(),
             grants: request.grants.clone(),
             broken_cases: Default::default(),
+            older_defects: Default::default(),
+            waivers: Vec::new(),
         })
     }
 

@@ -175,6 +175,8 @@ impl LoadedCases {
             grader: grader.transpose()?,
             payload: public.digest(),
             expectation: case.private_digest(),
+            introduced: expect.introduced,
+            dates: expect.dates,
         };
         let payload = Payload::new(public, &self.instructions, self.skills.get(&expect.stratum));
         Ok((locked, payload, case))

@@ -32,6 +32,9 @@ pub struct Finding {
     pub file: PathBuf,
     pub line: Option<usize>,
     pub message: String,
+    /// The reason of the corpus's waiver, which has made it a warning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waived: Option<String>,
     /// For a leak into a payload, the digest of that payload.
     #[serde(skip)]
     pub payload: Option<Digest>,

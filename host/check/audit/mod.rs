@@ -7,7 +7,9 @@ mod finding;
 mod rule;
 mod rules;
 mod subject;
+mod test_command;
 mod test_markers;
+mod waivers;
 
 use std::path::Path;
 
@@ -54,6 +56,7 @@ impl Audit<'_> {
     /// the order of the rules.
     pub fn run(&self, ids: &[CaseId]) -> Result<Vec<Finding>> {
         tracing::info!(cases = ids.len(), rules = RULES.len(), "auditing");
+        waivers::validate(self.corpus)?;
         let context = Context::new(self.corpus, self.skill_root, self.as_scored)?;
         let checkers: Vec<_> = RULES.iter().map(|rule| rule.check.start()).collect();
         let by_case = try_map(ids, self.jobs, |id| audit_case(&context, &checkers, id))?;
@@ -69,6 +72,7 @@ impl Audit<'_> {
             {
                 finding.level = Level::Warning;
             }
+            waivers::apply(self.corpus, finding);
             tracing::debug!(
                 file = ?finding.file,
                 code = finding.code.0,

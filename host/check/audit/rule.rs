@@ -111,6 +111,7 @@ impl Rule {
             file: location.file,
             line: location.line,
             message: message.into(),
+            waived: None,
             payload: None,
         }
     }

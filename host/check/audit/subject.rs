@@ -12,7 +12,7 @@ use crate::corpus::oracle_spec::OracleSpec;
 use crate::corpus::public::Instructions;
 use crate::corpus::skill::Skill;
 use crate::corpus::tree::Tree;
-use crate::corpus::{CHANGE, Case, CaseId, Corpus, EXPECT, States, StratumId};
+use crate::corpus::{CHANGE, Case, CaseId, Corpus, EXPECT, GroundTruth, States, StratumId};
 use crate::executor::protocol::payload::Payload;
 use crate::isolate::graders::Graders;
 
@@ -104,6 +104,12 @@ impl<'a> Subject<'a> {
     pub fn oracle(&self) -> Option<(&OracleSpec, &Tree)> {
         let spec = self.case.expect.oracle.as_ref();
         spec.zip(self.oracle_tree.as_ref())
+    }
+
+    /// Whether the case's files are a project's own, as it committed them.
+    pub fn is_from_history(&self) -> bool {
+        let stratum = &self.context.corpus.manifest.strata[&self.case.expect.stratum];
+        stratum.ground_truth == GroundTruth::RepositoryHistory
     }
 
     /// A file of the case, given by its path within the case's folder.

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Match, Regex};
 
+use super::test_command::TestCommand;
 use crate::base::command::Command;
 use crate::base::text::line_at;
 use crate::corpus::TreePath;
@@ -151,10 +152,14 @@ pub struct TestFile<'a> {
 
 /// The files of the tree in which the oracle's runner may find tests.
 pub fn test_files<'a>(spec: &OracleSpec, tree: &'a Tree) -> Vec<TestFile<'a>> {
+    let command = TestCommand::of(spec, tree);
     let is_searched = |path: &str| {
         if spec.runtime != Runtime::Wasm && !spec.tests.is_empty() {
             let mut listed = spec.tests.iter();
             return listed.any(|test| is_within(path, test_path(test)));
+        }
+        if command.as_ref().is_some_and(|command| !command.may_run(path)) {
+            return false;
         }
         // Any Rust file may hold tests.
         path.ends_with(".rs")
@@ -183,6 +188,19 @@ pub fn test_files<'a>(spec: &OracleSpec, tree: &'a Tree) -> Vec<TestFile<'a>> {
 impl TestFile<'_> {
     pub fn declares_tests(&self) -> bool {
         self.markers.test.is_match(self.text)
+    }
+
+    /// The name or title of each of its tests.
+    pub fn test_names(&self) -> impl Iterator<Item = &str> {
+        static NAME: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?:def|fn|func|void) (\w+)\(|(?:it|test)\(\s*["'`]([^"'`
+]+)"#).unwrap()
+        });
+        let starts = self.markers.test.find_iter(self.text);
+        starts.filter_map(|start| {
+            let found = NAME.captures_at(self.text, start.start())?;
+            Some(found.get(1).or(found.get(2))?.as_str())
+        })
     }
 
     /// The offset of each test that never runs, or of the marker that disables it. `tests` are the

@@ -16,7 +16,7 @@ use crate::base::command::Command;
 use crate::base::text::{head, name_of};
 use crate::corpus::oracle_spec::{OracleSpec, Runtime};
 use crate::corpus::tree::Tree;
-use crate::corpus::{Case, CaseId, Corpus};
+use crate::corpus::{Case, CaseId, Corpus, Manifest};
 use crate::runner::{Cause, Runtimes, Trial};
 
 const MAX_REASON_BYTES: usize = 1000;
@@ -24,7 +24,7 @@ const MAX_REASON_BYTES: usize = 1000;
 /// Makes a task's row. What is wrong with the task is in the row; an error means that evalbox
 /// failed.
 pub fn survey(runtimes: &Runtimes, corpus: &Corpus, id: &CaseId) -> Result<Row> {
-    let mut builder = RowBuilder::new(id);
+    let mut builder = RowBuilder::new(id, &corpus.manifest);
     match corpus.load(id) {
         Ok(case) => builder.add_task(runtimes, case)?,
         Err(error) => builder.mark_broken(error.to_string()),
@@ -41,16 +41,18 @@ fn status_for(code: Code) -> CensusStatus {
     }
 }
 
-struct RowBuilder {
+struct RowBuilder<'a> {
+    manifest: &'a Manifest,
     row: Row,
     /// Sentences for the `reason` column, each with the status that it explains. Only those that
     /// explain the row's final status are shown.
     explanations: Vec<(CensusStatus, String)>,
 }
 
-impl RowBuilder {
-    fn new(id: &CaseId) -> Self {
+impl<'a> RowBuilder<'a> {
+    fn new(id: &CaseId, manifest: &'a Manifest) -> Self {
         Self {
+            manifest,
             row: Row {
                 id: id.clone(),
                 status: CensusStatus::Sound,
@@ -67,6 +69,13 @@ impl RowBuilder {
     fn mark_broken(&mut self, why: impl Into<String>) {
         self.row.status = CensusStatus::Broken;
         self.explain(CensusStatus::Broken, why);
+    }
+
+    /// Marks a flaw that this rule of the audit finds too, unless the corpus waives the rule.
+    fn mark_flaw(&mut self, rule: &str, why: String) {
+        if self.manifest.waiver(rule, Some(&self.row.id)).is_none() {
+            self.mark_broken(why);
+        }
     }
 
     fn add_task(&mut self, runtimes: &Runtimes, mut case: Case) -> Result<()> {
@@ -102,7 +111,7 @@ impl RowBuilder {
             return None;
         };
         self.row.verdict = Some(Verdict::Piped);
-        self.mark_broken(format!("the verdict is that of `{}`", masked.by));
+        self.mark_flaw("piped-verdict", format!("the verdict is that of `{}`", masked.by));
         Some(Command::Line(masked.runner.to_owned()))
     }
 
@@ -111,14 +120,14 @@ impl RowBuilder {
         self.row.tests_total = Some(tests.total);
         self.row.tests_enabled = Some(tests.total.saturating_sub(tests.disabled));
         if tests.disabled > spec.allow_skipped {
-            self.mark_broken(format!("{} of its tests are disabled", tests.disabled));
+            self.mark_flaw("disabled-tests", format!("{} of its tests are disabled", tests.disabled));
         }
     }
 
     fn add_pin(&mut self, spec: &OracleSpec, tree: &Tree) {
         if let Some(unpinned) = unpinned_gradle(spec, tree).filter(|found| found.is_certain) {
             self.row.pin = Some(Pin::Unpinned);
-            self.mark_broken(unpinned.why);
+            self.mark_flaw("unpinned-toolchain", unpinned.why.to_string());
             return;
         }
         let needs_toolchain = spec.runtime == Runtime::Process || spec.build.is_some();
@@ -133,6 +142,7 @@ impl RowBuilder {
     }
 
     fn add_decision(&mut self, decision: &Decision) {
+        self.row.introduced = decision.introduced();
         if let Some(proof) = &decision.proof {
             self.add_seed(proof);
             self.add_reference(proof);

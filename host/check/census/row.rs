@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::corpus::history::Introduced;
 use crate::corpus::{CaseId, StratumId};
 
-/// One task. A column is `None` if the task is too broken to fill it in.
+/// One task, or one review case with a defect. A column is `None` if the task is too broken to fill it in.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Row {
     pub id: CaseId,
@@ -26,6 +27,9 @@ pub struct Row {
     pub failed: Option<usize>,
     /// Why the task has its status, on one line. It is empty for a sound task.
     pub reason: String,
+    /// For a review case, how its defect came with its change.
+    #[serde(default)]
+    pub introduced: Option<Introduced>,
 }
 
 /// The status of a task, from worst to best. `oracle check` calls all but the last `broken`.

@@ -119,6 +119,10 @@ impl<'a> CaseOracle<'a> {
         OracleFiles::of_case(self.case, &self.spec, self.states, tree)
     }
 
+    pub(super) fn case(&self) -> &'a Case {
+        self.case
+    }
+
     pub(super) fn states(&self) -> &'a States {
         self.states
     }

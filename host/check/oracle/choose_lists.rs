@@ -14,7 +14,7 @@ use crate::runner::trial::{Cause, OracleError, Trial};
 /// The tests that a case should list, each list sorted.
 #[derive(Debug, Default, Clone, PartialEq)]
 pub struct TestLists {
-    /// It is empty if no test shows the defect. Only a clean case can do without one.
+    /// It is empty if no test shows the defect.
     pub fail_to_pass: Vec<String>,
     pub pass_to_pass: Vec<String>,
     /// The candidate's error, if it gives one that the fix cures.

@@ -3,15 +3,17 @@
 use anyhow::Result;
 
 use super::case_oracle::CaseOracle;
+use super::introduced::{self, Introduction, Unmeasured};
 use super::proof::Proof;
 use super::reason::{Code, Reason};
 use super::strength::Strength;
 use super::{claims, layout, repeats, screen, strength, support_edits, varying_ids};
 use crate::base::stopwatch::Stopwatch;
 use crate::base::text::list_first_few;
+use crate::corpus::history::Introduced;
 use crate::corpus::oracle_spec::Runtime;
 use crate::corpus::{Case, States};
-use crate::runner::Runtimes;
+use crate::runner::{Cause, Runtimes};
 
 /// How long a native oracle may take and still count as quick.
 const QUICK_SECONDS: u64 = 3;
@@ -54,6 +56,8 @@ pub struct Decision {
     pub proof: Option<Proof>,
     /// `None` unless it was asked for and the case is otherwise sound.
     pub strength: Option<Strength>,
+    /// How the defect came with the change, for a review case that is otherwise sound.
+    pub introduction: Option<Introduction>,
     /// Whether the oracle was given up on, because only quick ones were asked for.
     pub was_cut_short: bool,
 }
@@ -134,8 +138,37 @@ impl Decision {
         if !self.has_reason(Code::MissingToolchain) && !self.has_reason(Code::Unsupported) {
             self.challenge(oracle, &proof, depth)?;
         }
+        if self.reasons.is_empty() {
+            self.add_introduction(oracle, introduced::measure(oracle, &proof)?);
+        }
         self.proof = Some(proof);
         Ok(())
+    }
+
+    /// A false declaration breaks the case. With none, an older defect gives only a warning.
+    fn add_introduction(&mut self, oracle: &CaseOracle, found: Result<Introduction, Unmeasured>) {
+        match (&found, oracle.case().expect.introduced) {
+            (Ok(found), Some(declared)) => self.reasons.extend(found.contradicts(declared)),
+            (Ok(found), None) if found.kind == Introduced::No => self.warnings.push(format!(
+                "the defect is older than the change: {}",
+                found.evidence
+            )),
+            (Err(why @ Unmeasured::BaseDoesNotRun(error)), Some(_)) => {
+                let code = match error.cause {
+                    Cause::Unsupported => Code::Unsupported,
+                    _ => Code::MissingToolchain,
+                };
+                self.reasons.push(code.because(why.to_string()));
+            }
+            (Err(why @ Unmeasured::BaseDoesNotRun(_)), None) => self.warnings.push(why.to_string()),
+            (Ok(_) | Err(_), _) => {}
+        }
+        self.introduction = found.ok();
+    }
+
+    /// The kind that was measured, if it was.
+    pub fn introduced(&self) -> Option<Introduced> {
+        self.introduction.as_ref().map(|found| found.kind)
     }
 
     /// Takes only the proof's own reasons, and none if a native oracle turns out to be slow.
@@ -153,6 +186,13 @@ impl Decision {
         self.was_cut_short = is_native && started.elapsed().as_secs() >= QUICK_SECONDS;
         if !self.was_cut_short {
             self.reasons = proof.reasons();
+            if self.reasons.is_empty() {
+                let started = Stopwatch::start();
+                let found = introduced::measure(&oracle, &proof)?;
+                if !is_native || started.elapsed().as_secs() < QUICK_SECONDS {
+                    self.add_introduction(&oracle, found);
+                }
+            }
             self.proof = Some(proof);
         }
         Ok(())

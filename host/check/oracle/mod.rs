@@ -11,6 +11,7 @@ mod choose_lists;
 mod claims;
 mod decision;
 mod files;
+mod introduced;
 mod layout;
 mod mutants;
 mod proof;
@@ -28,6 +29,8 @@ pub use self::case_oracle::{CaseOracle, run_state};
 pub use self::choose_lists::{LeftOut, NoLists, TestLists, choose_lists, declaration_for};
 pub use self::decision::{Decision, Depth, decide};
 pub use self::files::{OracleFiles, Role};
+#[allow(unused_imports)]
+pub use self::introduced::{Introduction, Unmeasured, measure_introduced};
 pub use self::proof::{CandidateResult, Proof, ReferenceResult, Unjudgeable};
 pub use self::reason::Code;
 pub use self::report::{CaseReport, CaseStatus, StateReport, check};

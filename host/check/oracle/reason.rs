@@ -29,6 +29,7 @@ pub enum Code {
     FalseClaim,
     Unstable,
     ReadsText,
+    NotIntroduced,
 }
 
 /// One reason why a case is broken, and what to do about it.
@@ -101,6 +102,10 @@ impl Code {
             Self::FalseClaim => "correct `validation` in case.toml",
             Self::Unstable => "remove the checks' dependence on chance, order or timing",
             Self::ReadsText => "make the checks run the code, not search its source",
+            Self::NotIntroduced => {
+                "review the change that brought the defect; if this one was meant to mend it, \
+                 write `introduced = \"unmet-goal\"`"
+            }
         }
     }
 }

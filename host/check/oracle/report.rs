@@ -11,6 +11,7 @@ use super::strength::Strength;
 use super::test_lists::TestResult;
 use crate::base::digest::Digest;
 use crate::base::text::head;
+use crate::corpus::history::Introduced;
 use crate::corpus::{CaseId, Corpus};
 use crate::isolate::wasm::CheckStatus;
 use crate::runner::Runtimes;
@@ -36,6 +37,11 @@ pub struct CaseReport {
     pub reasons: Vec<Reason>,
     /// What weakens the proof without breaking the case.
     pub warnings: Vec<String>,
+    /// For a review case with a defect, how that came with the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub introduced: Option<Introduced>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub introduced_evidence: Option<String>,
     /// The trials, by the name of their state.
     pub states: BTreeMap<String, StateReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -136,6 +142,8 @@ impl CaseReport {
         Self {
             id,
             status,
+            introduced: decision.introduced(),
+            introduced_evidence: decision.introduction.map(|found| found.evidence),
             reasons: decision.reasons,
             warnings: decision.warnings,
             states,

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::check_ids::test_name;
+use crate::base::text::list_first_few;
 use crate::corpus::oracle_spec::OracleSpec;
 use crate::corpus::patch::Patch;
 use crate::isolate::wasm::{CheckResult, CheckStatus};
@@ -99,13 +100,18 @@ pub(super) fn keep_listed(ids: &[&str], mut trial: Trial) -> Trial {
         .map(|id| CheckResult::new(*id, CheckStatus::Failed, ABSENT));
     let unreported: Vec<_> = unreported.collect();
 
-    let own_error = error_of_checks(&trial.checks);
+    let own_error = error_of_checks(&trial.checks, None);
     trial.error = if is_complete {
         let run_error = run_error.filter(|error| !is_explained_by(error, &trial.unlisted));
         run_error.or(own_error)
     } else {
         // A file that does not load is reported under a name of its own, in place of its tests.
-        let others = || error_of_checks(&trial.unlisted);
+        let others = || {
+            let mut error = error_of_checks(&trial.unlisted, Some(CheckStatus::LoadError))?;
+            let absent = list_first_few(unreported.iter().map(|check| &check.name));
+            error.message += &format!("\nthe runner did not report {absent}");
+            Some(error).filter(|_| !absent.is_empty())
+        };
         run_error.or(own_error).or_else(others)
     };
     if trial.error.is_none() {
@@ -152,8 +158,9 @@ fn is_from_checks(error: &OracleError, checks: &[CheckResult]) -> bool {
 }
 
 /// The error of a check that could not load, be set up or get what it needed.
-fn error_of_checks(checks: &[CheckResult]) -> Option<OracleError> {
-    let unsuccessful = checks.iter().filter(|check| check.status.is_unsuccessful());
+fn error_of_checks(checks: &[CheckResult], only: Option<CheckStatus>) -> Option<OracleError> {
+    let counts = |status: CheckStatus| only.map_or(status.is_unsuccessful(), |only| only == status);
+    let unsuccessful = checks.iter().filter(|check| counts(check.status));
     inferred_error(unsuccessful.cloned().collect()).filter(|error| error.cause != Cause::Empty)
 }
 
@@ -244,7 +251,7 @@ pub(super) mod tests {
             ("a=passed b=skipped", "fails"),
             ("a=passed b=xfailed", "fails"),
             ("a=skipped b=skipped", "fails"),
-            ("a=passed x=passed", "fails"),
+            ("a=passed x=error", "fails"),
             ("a=passed b=not-run", "fails"),
             ("a=passed b=error", "setup"),
             ("a=passed file=load-error", "load"),

@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-pub use self::lines::merge;
+pub use self::lines::{Change, changes, merge, split};
 pub use self::write::between;
 use super::tree::{Mode, Tree};
 use crate::base::error::InputError;

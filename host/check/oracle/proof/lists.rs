@@ -61,11 +61,12 @@ impl Proof {
         })
     }
 
-    /// Warns of the tests of `pass_to_pass` that fail where the defect is.
+    /// Warns of the tests of `pass_to_pass` that fail where the defect is. If that is the only list,
+    /// some of them must.
     pub fn mislisted_warning(&self) -> Option<String> {
         let (state, trial) = self.before()?;
         let failed = with_result(&self.pass_to_pass, trial, TestResult::Failed);
-        (!failed.is_empty()).then(|| {
+        (!failed.is_empty() && !self.fail_to_pass.is_empty()).then(|| {
             format!(
                 "`pass_to_pass` lists {}, which failed on the {state} state",
                 list_first_few(failed)

@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+pub(super) use self::reasons::names_check;
 use super::choose_lists::declaration_for;
 use super::test_lists::TestResult;
 use crate::corpus::TreePath;

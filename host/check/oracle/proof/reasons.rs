@@ -161,7 +161,7 @@ impl Proof {
         let written: Vec<&String> = causes.iter().flat_map(|cause| &cause.checks).collect();
         let mut failed: Vec<&String> = candidate.failed().map(|check| &check.name).collect();
         let must_pass: HashSet<&String> = self.pass_to_pass.iter().collect();
-        failed.retain(|id| !must_pass.contains(id));
+        failed.retain(|id| self.fail_to_pass.is_empty() || !must_pass.contains(id));
         // Whole ids are looked up first, so that thousands of them are not compared in pairs.
         let whole: HashSet<&str> = written.iter().map(|name| name.as_str()).collect();
         let failed_ids: HashSet<&str> = failed.iter().map(|id| id.as_str()).collect();
@@ -236,7 +236,7 @@ impl Proof {
     }
 
     fn already_holds(&self) -> Option<Reason> {
-        if self.has_lists() {
+        if !self.fail_to_pass.is_empty() {
             return self.listed_test_passes();
         }
         let candidate = self.defective()?;
@@ -274,7 +274,7 @@ fn checks_run(trial: &Trial) -> BTreeSet<String> {
 
 /// Whether a name in a root cause's `checks` means this check. It may leave out the check's
 /// leading file or suite, and its trailing parameters or subtests.
-pub(super) fn names_check(written: &str, check: &str) -> bool {
+pub fn names_check(written: &str, check: &str) -> bool {
     const SEPARATORS: [&str; 3] = ["::", "/", " > "];
     check.match_indices(written).any(|(start, _)| {
         let before = &check[..start];
