@@ -32,11 +32,18 @@ pub fn select_tasks(corpus: &Corpus, selection: &Selection) -> Result<Vec<CaseId
         Some(Kind::Review) => Some(Verdict::ChangesRequired),
         Some(Kind::Task) | None => None,
     };
-    let is_other = |id: &CaseId| corpus.summary(id).is_ok_and(|case| case.expect.verdict != wanted);
+    let is_other = |id: &CaseId| {
+        corpus
+            .summary(id)
+            .is_ok_and(|case| case.expect.verdict != wanted)
+    };
     let mut ids = corpus.select(selection)?;
     ids.retain(|id| !is_other(id));
     if ids.is_empty() && wanted.is_some() {
-        return Err(InputError::in_file(&corpus.path, "no review case has a defect"));
+        return Err(InputError::in_file(
+            &corpus.path,
+            "no review case has a defect",
+        ));
     }
     if ids.is_empty() {
         let error = InputError::in_file(&corpus.path, "no tasks");

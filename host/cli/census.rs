@@ -102,7 +102,11 @@ fn table(rows: &[Row]) -> String {
         "red",
         "green",
         "tests run",
-        if are_reviews { "introduced" } else { "toolchain" },
+        if are_reviews {
+            "introduced"
+        } else {
+            "toolchain"
+        },
         "reason",
     ];
     let cells = rows.iter().map(|row| {
@@ -122,7 +126,11 @@ fn table(rows: &[Row]) -> String {
             name_or_dash(row.red),
             name_or_dash(row.green),
             tests,
-            if are_reviews { name_or_dash(row.introduced) } else { name_or_dash(row.pin) },
+            if are_reviews {
+                name_or_dash(row.introduced)
+            } else {
+                name_or_dash(row.pin)
+            },
             reason,
         ]
     });
@@ -140,5 +148,16 @@ fn totals(rows: &[Row]) -> String {
         .rev()
         .map(|(status, number)| format!("{number} {}", name_of(status)))
         .collect();
-    format!("{}: {}", count(rows.len(), if rows.iter().any(|row| row.introduced.is_some()) { "case" } else { "task" }), counts.join(", "))
+    format!(
+        "{}: {}",
+        count(
+            rows.len(),
+            if rows.iter().any(|row| row.introduced.is_some()) {
+                "case"
+            } else {
+                "task"
+            }
+        ),
+        counts.join(", ")
+    )
 }

@@ -192,7 +192,9 @@ fn print_plan_notes(plan: &Plan) {
         format!("{id} is run, but its oracle is broken ({code}); `evalbox oracle check` says why")
     }));
     let older = plan.lock.origin.older_defects.iter();
-    terminal::warnings(older.map(|id| format!("{id} is run, but its defect is older than its change")));
+    terminal::warnings(
+        older.map(|id| format!("{id} is run, but its defect is older than its change")),
+    );
     terminal::errors(plan.cases.unreadable.values());
     terminal::errors(plan.answer_errors());
 }

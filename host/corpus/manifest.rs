@@ -147,7 +147,8 @@ impl Manifest {
                 .map_err(|error| file.locate_error(error, "paths"))?;
         }
         if let Some(waiver) = manifest.waivers.iter().find(|w| w.reason.trim().is_empty()) {
-            let error = InputError::new(format!("the waiver of `{}` needs a `reason`", waiver.rule));
+            let error =
+                InputError::new(format!("the waiver of `{}` needs a `reason`", waiver.rule));
             return Err(file.locate_error(error, &waiver.rule));
         }
         Ok(manifest)

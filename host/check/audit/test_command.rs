@@ -26,8 +26,15 @@ pub struct TestCommand {
 impl TestCommand {
     /// Returns `None` for any other command, which may run anything.
     pub fn of(spec: &OracleSpec, tree: &Tree) -> Option<Self> {
-        let words = spec.command.as_ref().filter(|_| spec.build.is_none())?.words();
-        if words.iter().any(|word| word.contains([';', '&', '|', '$', '`', '*'])) {
+        let words = spec
+            .command
+            .as_ref()
+            .filter(|_| spec.build.is_none())?
+            .words();
+        if words
+            .iter()
+            .any(|word| word.contains([';', '&', '|', '$', '`', '*']))
+        {
             return None;
         }
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
@@ -96,12 +103,21 @@ fn paths(arguments: &[&str], tree: &Tree) -> Vec<String> {
 /// The sources of the test programs that `--test NAME` selects, if nothing else is selected.
 fn cargo_targets(arguments: &[&str], tree: &Tree) -> Vec<String> {
     let selects_more = |word: &&str| {
-        ["--lib", "--bin", "--tests", "--all-targets", "--example", "--bench"]
-            .iter()
-            .any(|option| word.starts_with(option))
+        [
+            "--lib",
+            "--bin",
+            "--tests",
+            "--all-targets",
+            "--example",
+            "--bench",
+        ]
+        .iter()
+        .any(|option| word.starts_with(option))
     };
     let named = arguments.windows(2).filter(|pair| pair[0] == "--test");
-    let joined = arguments.iter().filter_map(|word| word.strip_prefix("--test="));
+    let joined = arguments
+        .iter()
+        .filter_map(|word| word.strip_prefix("--test="));
     let mut targets = Vec::new();
     for name in named.map(|pair| pair[1]).chain(joined) {
         let (file, folder) = (format!("/tests/{name}.rs"), format!("/tests/{name}/"));

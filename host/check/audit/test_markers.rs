@@ -158,7 +158,10 @@ pub fn test_files<'a>(spec: &OracleSpec, tree: &'a Tree) -> Vec<TestFile<'a>> {
             let mut listed = spec.tests.iter();
             return listed.any(|test| is_within(path, test_path(test)));
         }
-        if command.as_ref().is_some_and(|command| !command.may_run(path)) {
+        if command
+            .as_ref()
+            .is_some_and(|command| !command.may_run(path))
+        {
             return false;
         }
         // Any Rust file may hold tests.
@@ -193,8 +196,8 @@ impl TestFile<'_> {
     /// The name or title of each of its tests.
     pub fn test_names(&self) -> impl Iterator<Item = &str> {
         static NAME: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?:def|fn|func|void) (\w+)\(|(?:it|test)\(\s*["'`]([^"'`
-]+)"#).unwrap()
+            Regex::new(r#"\b(?:def|fn|func|void) (\w+)\(|\b(?:it|test)\(\s*["'`]([^"'`\n]+)"#)
+                .unwrap()
         });
         let starts = self.markers.test.find_iter(self.text);
         starts.filter_map(|start| {

@@ -25,7 +25,10 @@ pub fn validate(corpus: &Corpus) -> Result<(), InputError> {
 
 /// Lowers a finding that is waived to a warning, and gives it the reason.
 pub fn apply(corpus: &Corpus, finding: &mut Finding) {
-    if let Some(waiver) = corpus.manifest.waiver(finding.code.0, finding.case.as_ref()) {
+    if let Some(waiver) = corpus
+        .manifest
+        .waiver(finding.code.0, finding.case.as_ref())
+    {
         finding.level = Level::Warning;
         finding.waived = Some(waiver.reason.clone());
     }

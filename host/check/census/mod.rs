@@ -111,7 +111,10 @@ impl<'a> RowBuilder<'a> {
             return None;
         };
         self.row.verdict = Some(Verdict::Piped);
-        self.mark_flaw("piped-verdict", format!("the verdict is that of `{}`", masked.by));
+        self.mark_flaw(
+            "piped-verdict",
+            format!("the verdict is that of `{}`", masked.by),
+        );
         Some(Command::Line(masked.runner.to_owned()))
     }
 
@@ -120,7 +123,10 @@ impl<'a> RowBuilder<'a> {
         self.row.tests_total = Some(tests.total);
         self.row.tests_enabled = Some(tests.total.saturating_sub(tests.disabled));
         if tests.disabled > spec.allow_skipped {
-            self.mark_flaw("disabled-tests", format!("{} of its tests are disabled", tests.disabled));
+            self.mark_flaw(
+                "disabled-tests",
+                format!("{} of its tests are disabled", tests.disabled),
+            );
         }
     }
 

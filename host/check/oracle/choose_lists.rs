@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::test_lists::{TestResult, TestResults, TestsOfFix, keep_listed};
+use super::test_lists::{TestResult, TestResults, TestsOfFix, declaration_for, keep_listed};
 use super::varying_ids::holds_address;
 use crate::corpus::oracle_spec::{FailsBy, OracleSpec};
 use crate::corpus::patch::Patch;
@@ -111,24 +111,6 @@ fn declaration(candidate: &[Trial]) -> Result<Option<FailsBy>, NoLists> {
             other.explanation(),
         )),
         None => Ok(first.cause().and_then(declaration_for)),
-    }
-}
-
-/// The value of `fails_by` that declares an error, if a defect in the code can cause it.
-pub fn declaration_for(cause: Cause) -> Option<FailsBy> {
-    match cause {
-        Cause::Load => Some(FailsBy::Load),
-        Cause::Setup => Some(FailsBy::Setup),
-        Cause::Crash => Some(FailsBy::Crash),
-        Cause::Fuel => Some(FailsBy::Fuel),
-        Cause::Memory => Some(FailsBy::Memory),
-        Cause::Time => Some(FailsBy::Time),
-        Cause::Empty
-        | Cause::Denied
-        | Cause::Unsupported
-        | Cause::MissingToolchain
-        | Cause::Scratch
-        | Cause::Output => None,
     }
 }
 

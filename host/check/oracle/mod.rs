@@ -26,7 +26,7 @@ mod varying_ids;
 
 pub use self::case_oracle::{CaseOracle, run_state};
 #[allow(unused_imports)]
-pub use self::choose_lists::{LeftOut, NoLists, TestLists, choose_lists, declaration_for};
+pub use self::choose_lists::{LeftOut, NoLists, TestLists, choose_lists};
 pub use self::decision::{Decision, Depth, decide};
 pub use self::files::{OracleFiles, Role};
 #[allow(unused_imports)]

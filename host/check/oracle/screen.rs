@@ -112,6 +112,12 @@ fn cache_key(runtimes: &Runtimes, case: &Case) -> Option<Digest> {
     let toolchain = name.and_then(|name| runtimes.settings.config.toolchains.get(name));
     let path = case.path.canonicalize().ok()?;
     let grant = serde_json::to_string(&toolchain).ok()?;
-    let parts = (VERSION, REVISION, path.to_string_lossy(), case.digest().ok()?, grant);
+    let parts = (
+        VERSION,
+        REVISION,
+        path.to_string_lossy(),
+        case.digest().ok()?,
+        grant,
+    );
     Some(Digest::of_json(&parts))
 }

@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::check_ids::test_name;
 use crate::base::text::list_first_few;
-use crate::corpus::oracle_spec::OracleSpec;
+use crate::corpus::oracle_spec::{FailsBy, OracleSpec};
 use crate::corpus::patch::Patch;
 use crate::isolate::wasm::{CheckResult, CheckStatus};
 use crate::runner::trial::{Cause, OracleError, Trial, with_output};
@@ -171,6 +171,24 @@ fn is_explained_by(error: &OracleError, unlisted: &[CheckResult]) -> bool {
         Cause::Load => true,
         Cause::Crash => unlisted.iter().any(is_unfinished),
         _ => false,
+    }
+}
+
+/// The value of `fails_by` that declares an error, if a defect in the code can cause it.
+pub fn declaration_for(cause: Cause) -> Option<FailsBy> {
+    match cause {
+        Cause::Load => Some(FailsBy::Load),
+        Cause::Setup => Some(FailsBy::Setup),
+        Cause::Crash => Some(FailsBy::Crash),
+        Cause::Fuel => Some(FailsBy::Fuel),
+        Cause::Memory => Some(FailsBy::Memory),
+        Cause::Time => Some(FailsBy::Time),
+        Cause::Empty
+        | Cause::Denied
+        | Cause::Unsupported
+        | Cause::MissingToolchain
+        | Cause::Scratch
+        | Cause::Output => None,
     }
 }
 

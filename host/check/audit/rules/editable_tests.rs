@@ -92,30 +92,50 @@ fn check_listed(
     });
     let holders = |ids: &[String]| {
         let names: HashSet<&str> = ids.iter().flat_map(|id| possible_names(id)).collect();
-        let holding = open.iter().filter(|file| file.test_names().any(|name| names.contains(name)));
+        let holding = open
+            .iter()
+            .filter(|file| file.test_names().any(|name| names.contains(name)));
         Some(list_first_few(holding.map(|file| file.path))).filter(|paths| !paths.is_empty())
     };
     let of_defect = holders(&spec.fail_to_pass);
     let is_certain = of_defect.is_some() || spec.fail_to_pass.is_empty();
     let paths = of_defect.or_else(|| holders(&spec.pass_to_pass))?;
     let message = format!("the agent may edit {paths}, which holds tests that judge it");
-    Some(RULE.at(subject.file("case.toml"), message).warning_unless(is_certain))
+    Some(
+        RULE.at(subject.file("case.toml"), message)
+            .warning_unless(is_certain),
+    )
 }
 
 /// What the source may call the test with this id. Mocha joins the titles of suites to it.
 fn possible_names(id: &str) -> impl Iterator<Item = &str> {
     let name = test_name(id);
-    let endings = name.match_indices([' ', '.']).map(|(at, _)| &name[at + 1..]);
-    [name].into_iter().chain(name.split('/').next()).chain(endings)
+    let endings = name
+        .match_indices([' ', '.'])
+        .map(|(at, _)| &name[at + 1..]);
+    [name]
+        .into_iter()
+        .chain(name.split('/').next())
+        .chain(endings)
 }
 
 fn is_named_as_editable(case: &Case, path: &str) -> bool {
-    case.brief.editable.iter().any(|named| named.normalized() == path)
+    case.brief
+        .editable
+        .iter()
+        .any(|named| named.normalized() == path)
 }
 
 /// Whether scoring leaves out the edits to a build file that would change which tests run.
 fn is_guarded(case: &Case, files: &OracleFiles, path: &str) -> bool {
-    const MANIFESTS: [&str; 6] = ["Cargo.toml", "package.json", "pyproject.toml", "setup.cfg", "tox.ini", "go.mod"];
+    const MANIFESTS: [&str; 6] = [
+        "Cargo.toml",
+        "package.json",
+        "pyproject.toml",
+        "setup.cfg",
+        "tox.ini",
+        "go.mod",
+    ];
     files.is_declared(path)
         || MANIFESTS.contains(&file_name(path))
         || (files.role(path) == Role::Hook && !is_named_as_editable(case, path))
@@ -152,6 +172,10 @@ fn editable_build_files<'a>(case: &'a Case, spec: &OracleSpec, tree: &'a Tree) -
         .map(TreePath::as_str)
         .chain(creatable)
         .filter(|path| is_editable(case, path) && BUILD_FILES.contains(&file_name(path)))
-        .filter(|path| command.as_ref().is_none_or(|command| command.may_read(path)))
+        .filter(|path| {
+            command
+                .as_ref()
+                .is_none_or(|command| command.may_read(path))
+        })
         .collect()
 }

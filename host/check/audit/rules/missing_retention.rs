@@ -16,7 +16,11 @@ fn is_licence(path: &str) -> bool {
     let is_at_top = !path.contains('/') || path.starts_with("LICENSES/");
     let names = ["license", "licence", "licenses", "copying", "unlicense"];
     let is_code = crate::check::syntax::grammar(path).is_some();
-    is_at_top && !is_code && names.iter().any(|name| first_word.eq_ignore_ascii_case(name))
+    is_at_top
+        && !is_code
+        && names
+            .iter()
+            .any(|name| first_word.eq_ignore_ascii_case(name))
 }
 
 fn check(subject: &Subject) -> Vec<Finding> {

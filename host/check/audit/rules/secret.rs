@@ -88,13 +88,18 @@ fn file_in_diff(diff: &[u8]) -> Option<&str> {
     let header = memchr::memmem::rfind(diff, b"\n+++ ")?;
     let new = diff[header + 1..].split(|byte| *byte == b'\n').next()?;
     let old = diff[..header].rsplit(|byte| *byte == b'\n').next()?;
-    let path = new.strip_prefix(b"+++ b/").or(old.strip_prefix(b"--- a/"))?;
+    let path = new
+        .strip_prefix(b"+++ b/")
+        .or(old.strip_prefix(b"--- a/"))?;
     Some(str::from_utf8(path).ok()?.trim_end())
 }
 
 /// The kind and the line of the first credential that is no placeholder. `is_test_key` is asked
 /// about the offset of each private key.
-fn first_secret(bytes: &[u8], is_test_key: impl Fn(usize) -> bool) -> Option<(&'static str, usize)> {
+fn first_secret(
+    bytes: &[u8],
+    is_test_key: impl Fn(usize) -> bool,
+) -> Option<(&'static str, usize)> {
     ANY_KIND.captures_iter(bytes).find_map(|found| {
         let index = found.iter().skip(1).position(|group| group.is_some())?;
         let (kind, _) = KINDS[index];

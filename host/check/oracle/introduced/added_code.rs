@@ -60,7 +60,9 @@ impl AddedCode {
             for change in changes(&old, &new) {
                 let removed: Vec<Line> = old[change.old].iter().map(|l| Line::new(l)).collect();
                 let is_insertion = !removed.iter().any(Line::is_code);
-                let lines = change.new.map(|at| (at, (Line::new(new[at]), is_insertion)));
+                let lines = change
+                    .new
+                    .map(|at| (at, (Line::new(new[at]), is_insertion)));
                 added.extend(lines);
                 code.removed.extend(removed);
             }
@@ -184,7 +186,10 @@ impl FixedFile<'_> {
 
     fn mends_change(&self, edit: &Change) -> bool {
         let written = &self.new[edit.new.clone()];
-        if self.code.is_restored_by(written) || self.code.is_completed_by(written) {
+        if self.code.is_restored_by(written)
+            || self.code.is_completed_by(written)
+            || self.uses_new_parameter(edit)
+        {
             return true;
         }
         if self.old[edit.old.clone()].iter().any(Line::is_code) {
@@ -192,6 +197,26 @@ impl FixedFile<'_> {
         }
         let mut neighbours = self.neighbours(edit);
         neighbours.any(|(line, _)| self.code.is_original(line))
+    }
+
+    /// Whether the fix uses a parameter that the change gave to the function that it edits.
+    fn uses_new_parameter(&self, edit: &Change) -> bool {
+        let written = &self.new[edit.new.clone()];
+        let indent = written.iter().find(|l| l.is_code()).map_or(0, Line::indent);
+        let encloses = |line: &Line| line.indent() < indent && line.defined_name().is_some();
+        let header = self.old[..edit.old.start].iter().rposition(encloses);
+        let Some((header, _)) = header.and_then(|at| self.added_at(at)) else {
+            return false;
+        };
+        let code = self.code;
+        let is_used = |name: &str| written.iter().flat_map(Line::names).any(|own| own == name);
+        header
+            .defined_name()
+            .is_some_and(|name| code.old_words.contains(name))
+            && !code.removed_shape.contains(&code.shape(&header.tokens))
+            && header
+                .names()
+                .any(|name| !code.old_words.contains(name) && is_used(name))
     }
 
     fn is_in_insertion(&self, edit: &Change) -> bool {
@@ -227,19 +252,21 @@ impl FixedFile<'_> {
         let written = self.new[edit.new.clone()].iter();
         let new: Vec<String> = written.flat_map(|line| line.tokens.clone()).collect();
         let code = self.code;
-        changes(&as_bytes(&old), &as_bytes(&new)).iter().any(|edit| {
-            let after = exact(&new[widened(&edit.new, &(0..new.len()))]);
-            let touches = |span: &&Range<usize>| {
-                let slack = usize::from(edit.old.is_empty());
-                span.start < edit.old.end + slack && edit.old.start < span.end + slack
-            };
-            spans.iter().filter(touches).any(|span| {
-                let before = &old[widened(&edit.old, span)];
-                let is_undone = !edit.new.is_empty() && code.removed_text.contains(&after);
-                !code.removed_text.contains(&exact(before))
-                    && (is_undone || !code.removed_shape.contains(&code.shape(before)))
+        changes(&as_bytes(&old), &as_bytes(&new))
+            .iter()
+            .any(|edit| {
+                let after = exact(&new[widened(&edit.new, &(0..new.len()))]);
+                let touches = |span: &&Range<usize>| {
+                    let slack = usize::from(edit.old.is_empty());
+                    span.start < edit.old.end + slack && edit.old.start < span.end + slack
+                };
+                spans.iter().filter(touches).any(|span| {
+                    let before = &old[widened(&edit.old, span)];
+                    let is_undone = !edit.new.is_empty() && code.removed_text.contains(&after);
+                    !code.removed_text.contains(&exact(before))
+                        && (is_undone || !code.removed_shape.contains(&code.shape(before)))
+                })
             })
-        })
     }
 }
 
@@ -304,7 +331,16 @@ mod tests {
             (OLD.replace("cap", "clamp"), "    total", guard),
             (OLD.replace("cap(n)", "cap(n, log)"), "    total", guard),
             (OLD.replace("total", "size"), "+ 1", "- 1"),
-            (OLD.replace("n + 1", "(\n        n\n        + 1\n    )"), "+ 1", "- 1"),
+            (
+                OLD.replace("(n)", "(k)").replace("n +", "k +"),
+                "    t",
+                "    assert k\n    t",
+            ),
+            (
+                OLD.replace("n + 1", "(\n        n\n        + 1\n    )"),
+                "+ 1",
+                "- 1",
+            ),
             (format!("{OLD}def other(x):\n    return x\n"), "+ 1", "- 1"),
             (format!("VERSION = 2\n{OLD}"), "def", "import os\ndef"),
         ] {
@@ -318,12 +354,21 @@ mod tests {
         let new = format!("{OLD}def half(x):\n    return os.size(x) / 3\n");
         for (candidate, from, to) in [
             (new.clone(), "/ 3", "/ 2"),
+            (
+                OLD.replace("(n)", "(n, most)"),
+                "    r",
+                "    assert most\n    r",
+            ),
             (new.clone(), "    return os", "    assert x\n    return os"),
             (new.clone(), "def cap", "import os\ndef cap"),
             (format!("{new}|"), "|", "|EXPORTS = [half]\n"),
             (format!("|{}", OLD.replace("+ 1", "+ 2")), "+ 2", "+ 1"),
             (OLD.replace("n + 1", "m + 1"), "m + 1", "n + 1"),
-            (OLD.replace("    total = n + 1\n", ""), "    r", "    total = n + 1\n    r"),
+            (
+                OLD.replace("    total = n + 1\n", ""),
+                "    r",
+                "    total = n + 1\n    r",
+            ),
         ] {
             let fixed = candidate.replacen(from, to, 1);
             assert!(mends_change(OLD, &candidate, &fixed), "{fixed}");

@@ -24,7 +24,8 @@ static EXPECTS_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     ))
     .unwrap()
 });
-static STRING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""([^"\n]*)"|'([^'\n]*)'"#).unwrap());
+static STRING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""([^"\n]*)"|'([^'\n]*)'"#).unwrap());
 /// The name of a keyword argument, or a key of an object or a struct.
 static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[(,{]\s*(\w+)\s*[=:][^=:]").unwrap());
 
@@ -76,7 +77,11 @@ fn source_of(id: &str, texts: &[&str]) -> Option<String> {
     let parent = name.split('/').next();
     let method = name.rsplit('.').next();
     let endings = name.match_indices(' ').map(|(at, _)| &name[at + 1..]);
-    let mut names = [name].into_iter().chain(parent).chain(method).chain(endings);
+    let mut names = [name]
+        .into_iter()
+        .chain(parent)
+        .chain(method)
+        .chain(endings);
     let (decorators, body) =
         names.find_map(|name| texts.iter().find_map(|text| definition(text, name)))?;
     Some(format!("{decorators}\n{body}"))

@@ -120,7 +120,9 @@ fn failing_ids(proof: &Proof) -> Vec<&str> {
 /// A message without the places, addresses and times in it.
 fn essence(message: &str) -> String {
     // The last line of a message that was cut short ends at an arbitrary point.
-    let whole = message.strip_suffix('…').and_then(|cut| cut.rsplit_once('\n'));
+    let whole = message
+        .strip_suffix('…')
+        .and_then(|cut| cut.rsplit_once('\n'));
     let text = INCIDENTAL.replace_all(whole.map_or(message, |(whole, _)| whole), "");
     Vec::from_iter(text.split_whitespace()).join(" ")
 }

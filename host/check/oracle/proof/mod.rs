@@ -11,8 +11,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 pub(super) use self::reasons::names_check;
-use super::choose_lists::declaration_for;
-use super::test_lists::TestResult;
+use super::test_lists::{TestResult, declaration_for};
 use crate::corpus::TreePath;
 use crate::corpus::oracle_spec::FailsBy;
 use crate::corpus::private::RootCause;
