@@ -459,6 +459,25 @@ fn martians_reviews_give_one_case_for_each_pull_request_and_no_oracle() {
 }
 
 #[test]
+fn a_damaged_part_of_martians_diff_leaves_the_case_usable() {
+    let project = Project::empty();
+    let submodule = "diff --git a/sub b/sub\nnew file mode 160000\n";
+    let whole = "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1,3 +1,3 @@\n-old\n+new\n \n \n";
+    let mut review = martian_review("shop-01/a", "low");
+    review["payload"] = format!("{submodule}{}", whole.trim_end()).into();
+    write(project.path("in.jsonl"), review.to_string());
+    project
+        .evalbox("import martian in.jsonl --out out")
+        .exits(0)
+        .says("gets it as context");
+    assert_eq!(project.read("out/cases/shop-01/change.diff"), whole);
+    project
+        .evalbox("run out --dry-run")
+        .exits(0)
+        .says("mode 160000");
+}
+
+#[test]
 fn martians_golden_comments_are_named_for_their_pull_requests() {
     let project = Project::empty();
     let comments = json!([{"comment": "the cap is lost", "severity": "Medium"}]);

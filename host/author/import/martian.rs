@@ -16,8 +16,9 @@ use super::{Format, Options, single_corpus};
 use crate::base::error::InputError;
 use crate::base::json;
 use crate::base::one_or_more::OneOrMore;
+use crate::base::text::fenced;
 use crate::corpus::draft::Draft;
-use crate::corpus::patch;
+use crate::corpus::patch::{self, Patch};
 use crate::corpus::private::{Expectation, RootCause};
 use crate::corpus::public::{Brief, Kind};
 use crate::corpus::review::{Severity, Verdict};
@@ -260,6 +261,16 @@ impl PullRequest {
             not_carried
                 .push("a later record's list of issues, which differs from the first".into());
         }
+        let (diff, unreadable) = split_readable(self.diff.as_deref().unwrap_or_default());
+        if !unreadable.is_empty() {
+            let text = fenced(&unreadable);
+            draft.brief.context = Some(format!("The change also has this part:\n\n{text}"));
+            not_carried.push(
+                "in change.diff, a file's part that is damaged, binary or a submodule; \
+                 the reviewer gets it as context"
+                    .into(),
+            );
+        }
         if self.diff.is_none() {
             not_carried.push(
                 "the diff, which the source lacks: only stored answers can be graded until you \
@@ -267,10 +278,10 @@ impl PullRequest {
                     .into(),
             );
         }
-        draft.change = Some(
-            self.diff
-                .map_or_else(|| link_as_diff(&self.url), Into::into),
-        );
+        draft.change = Some(match diff.is_empty() {
+            true => link_as_diff(&self.url),
+            false => diff.into(),
+        });
         Ok(ConvertedCase {
             id: self.id.into(),
             draft,
@@ -287,6 +298,30 @@ fn id_from_url(url: &str) -> String {
         .skip(1)
         .filter(|part| !matches!(*part, "" | "pull"));
     parts.collect::<Vec<_>>().join("-")
+}
+
+/// Splits a diff into the files' parts that can be read, and the others.
+///
+/// A diff that was stored as trimmed text has lost the blank lines of context at its end. They are
+/// put back.
+fn split_readable(diff: &str) -> (String, String) {
+    const CONTEXT_LINES: usize = 3;
+    let is_readable = |part: &String| Patch::parse(part.clone().into(), Path::new("diff")).is_ok();
+    let later_starts = diff.match_indices("\ndiff --git ").map(|(at, _)| at + 1);
+    let mut start = 0;
+    let mut readable = String::new();
+    let mut unreadable = String::new();
+    for end in later_starts.chain([diff.len()]) {
+        let part = &diff[start..end];
+        let most_lost = if end == diff.len() { CONTEXT_LINES } else { 0 };
+        let mut padded = (0..=most_lost).map(|lost| part.to_owned() + &" \n".repeat(lost));
+        match padded.find(is_readable) {
+            Some(part) => readable += &part,
+            None => unreadable += part,
+        }
+        start = end;
+    }
+    (readable, unreadable)
 }
 
 /// A review case must have a diff. This one adds a note that says where the real one is.
