@@ -16,6 +16,7 @@ mod census;
 mod comparing;
 mod conversations;
 mod corpus_files;
+mod environments;
 mod executors;
 mod formats;
 mod gate;

@@ -10,6 +10,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use gix_hash::ObjectId;
+use jiff::Timestamp;
+use regex::Regex;
 
 use crate::base::error::InputError;
 use crate::base::parallel::Memo;
@@ -25,6 +27,8 @@ pub struct Commit {
     /// The first parent, or `None` for a root commit.
     pub parent: Option<String>,
     pub subject: String,
+    /// When it was committed.
+    pub time: Timestamp,
 }
 
 /// The contents of a commit.
@@ -63,7 +67,7 @@ impl Repository<'_> {
             "rev-list",
             "-1",
             "--no-commit-header",
-            "--format=%H%n%P%n%s",
+            "--format=%H%n%P%n%ct%n%s",
             "--end-of-options",
             &revision,
             "--",
@@ -75,8 +79,17 @@ impl Repository<'_> {
         Ok(Commit {
             id: next_line().to_owned(),
             parent: next_line().split_whitespace().next().map(str::to_owned),
+            time: Timestamp::from_second(next_line().parse().unwrap_or(0))?,
             subject: next_line().to_owned(),
         })
+    }
+
+    /// The version in the nearest tag before a commit, such as `1.2` for `v1.2`.
+    pub fn latest_release(&self, commit: &str) -> Option<String> {
+        static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d+(\.\d+)+").unwrap());
+        let arguments = ["describe", "--tags", "--abbrev=0", "--match=*[0-9].[0-9]*", commit];
+        let tag = String::from_utf8(self.git(&arguments, b"").ok()?).ok()?;
+        Some(VERSION.find(&tag)?.as_str().to_owned())
     }
 
     /// Lists the files of a commit. Each is read from the repository only when it is needed.

@@ -1,5 +1,6 @@
 //! Makes and changes cases.
 
+pub mod choose;
 mod folder;
 mod git;
 pub mod import;
@@ -8,11 +9,14 @@ mod manifest;
 mod merge;
 pub mod new;
 pub mod plant;
+pub mod project;
+pub mod prove;
 mod replace;
 mod ruling;
 pub mod scaffold;
 pub mod states;
 mod support;
+mod versions;
 pub mod written;
 
 pub use self::ruling::add_adjudication;

@@ -1,30 +1,30 @@
 //! Makes a case from commits, or from folders.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use super::choose::{OracleOptions, oracles};
 use super::folder::{corpus_root, read_folder};
-use super::git::{Checkout, Commit, Repository};
-use super::infer_oracle::infer_oracle;
+use super::git::{Checkout, Repository};
 use super::manifest::declare_stratum;
 use super::merge::{Merged, apply_edits};
-use super::support::{declare_support, oracle_paths};
+use super::project::Project;
+use super::prove::{Found, Obstacle, Problem, Trees, find_oracle};
+use super::support::{declare_support, oracle_paths, take_inline_tests};
+use super::versions::{Version, Versions};
 use crate::base::error::InputError;
-use crate::base::scratch::write_durably;
 use crate::base::text::list_first_few;
-use crate::check::oracle::run_state;
-use crate::check::syntax::grammar;
-use crate::corpus::draft::{Draft, to_toml};
+use crate::corpus::draft::Draft;
 use crate::corpus::history::Introduced;
+use crate::corpus::patch::Patch;
 use crate::corpus::path::file_name;
 use crate::corpus::private::{Expectation, RootCause};
 use crate::corpus::public::{Brief, Kind};
 use crate::corpus::review::{Severity, Verdict};
 use crate::corpus::tree::Tree;
-use crate::corpus::{CaseId, Corpus, EXPECT, GroundTruth, StratumId, TreePath, patch};
-use crate::isolate::wasm::CheckStatus;
+use crate::corpus::{FIX, GroundTruth, StratumId, TreePath, patch};
+use crate::isolate::sandbox::real_path;
 use crate::runner::Runtimes;
 
 /// What to make a case from. `base`, `change` and `fix` name commits, or folders if there is no
@@ -44,158 +44,130 @@ pub struct NewCase {
     /// Wordings of the defect.
     pub causes: Vec<String>,
     pub stratum: Option<StratumId>,
-    /// A shell line that runs the tests natively.
-    pub command: Option<String>,
-    /// Python packages that the tests need.
-    pub requirements: Vec<String>,
+    pub oracle: OracleOptions,
     /// Whether the change was meant to mend the defect, which may then be older.
     pub is_unmet_goal: bool,
 }
 
-/// The code at one commit, or in one folder.
-struct Version {
-    tree: Tree,
-    /// `None` for a folder.
-    commit: Option<Commit>,
+/// A case that has been tried, and is yet to be written.
+pub struct Drafted {
+    pub draft: Draft,
+    /// Why its oracle does not prove it, if it does not, and what the author can do next.
+    pub problem: Option<(Problem, String)>,
+    /// What its author should check.
+    pub notes: Vec<String>,
+    ground_truth: GroundTruth,
 }
 
-impl Version {
-    fn subject(&self) -> Option<String> {
-        let subject = &self.commit.as_ref()?.subject;
-        (!subject.is_empty()).then(|| subject.clone())
-    }
-}
-
-/// The versions that a case is made from. There is a change, or a fix, or both.
-struct Versions {
-    base: Tree,
-    change: Option<Version>,
-    fix: Option<Version>,
-}
-
-impl Versions {
-    /// The version that the case takes its goal and origin from.
-    fn first(&self) -> &Version {
-        self.change
-            .as_ref()
-            .or(self.fix.as_ref())
-            .expect("one of them is required")
-    }
-
-    /// The tree that an executor is given.
-    fn candidate(&self) -> &Tree {
-        self.change
-            .as_ref()
-            .map_or(&self.base, |change| &change.tree)
-    }
-
-    /// The paths that the change under review edits. A task has none.
-    fn changed_paths(&self) -> BTreeSet<&TreePath> {
-        self.base.differences(self.candidate())
-    }
-
-    /// The test files that the change adds or edits.
-    fn changed_tests(&self, command: Option<&str>) -> Vec<TreePath> {
-        let candidate = self.candidate();
-        let mut paths = self.changed_paths();
-        paths.retain(|path| candidate.get(path).is_some());
-        oracle_paths(command, &self.base, candidate, paths)
-    }
-
-    /// Guesses where the defect is: in a source file that both the change and the fix edit, or
-    /// else in the first file that the fix edits.
-    fn defect_surface(&self, fixed_paths: &[TreePath]) -> Option<String> {
-        let changed = self.changed_paths();
-        let existing = || {
-            fixed_paths
-                .iter()
-                .filter(|path| self.candidate().get(path).is_some())
-        };
-        existing()
-            .find(|path| changed.contains(path) && grammar(path).is_some())
-            .or(existing().next())
-            .map(TreePath::to_string)
-    }
-
-    /// The ground truth of a case made from these, and the stratum that it goes to by default.
-    fn origin(&self) -> (GroundTruth, StratumId) {
-        match self.first().commit {
-            Some(_) => (GroundTruth::RepositoryHistory, "history".into()),
-            None => (GroundTruth::Synthetic, "synthetic".into()),
+impl Drafted {
+    /// Writes the case into the folder `case`, and makes its corpus if there is none.
+    ///
+    /// If the very same case is there, as after a kill before it was checked, that is no error.
+    pub fn write(&self, case: &Path) -> Result<()> {
+        let root = corpus_root(case)?;
+        if case.symlink_metadata().is_ok() {
+            let message = "exists already; nothing was written";
+            ensure!(self.draft.is_written_in(case)?, InputError::in_file(case, message));
+            return Ok(());
         }
-    }
-
-    fn provenance(&self, ground_truth: GroundTruth) -> Result<toml::Table> {
-        let mut provenance = toml::Table::new();
-        for (key, version) in [("source", Some(self.first())), ("fix", self.fix.as_ref())] {
-            if let Some(commit) = version.and_then(|version| version.commit.as_ref()) {
-                provenance.insert(key.into(), format!("commit {}", commit.id).into());
-            }
-        }
-        provenance.insert("origin".into(), toml::Value::try_from(ground_truth)?);
-        Ok(provenance)
+        declare_stratum(&root, &self.draft.expect.stratum, self.ground_truth)?;
+        tracing::info!(?case, "writing the case");
+        self.draft.write(case)
     }
 }
 
 impl NewCase {
-    /// Writes the case. Returns notes on what its author should check.
-    ///
-    /// If the very same case is there, as after a kill before it was checked, that is no error.
-    pub fn write(&self) -> Result<Vec<String>> {
-        let root = corpus_root(&self.case)?;
+    /// The folder of the case's corpus, which need not exist yet.
+    pub fn corpus(&self) -> Result<PathBuf> {
+        Ok(real_path(&corpus_root(&self.case)?))
+    }
+
+    /// Reads the code, and runs its tests to find an oracle that proves the case.
+    pub fn draft(&self, runtimes: &Runtimes) -> Result<Drafted> {
         let mut notes = Vec::new();
         let versions = self.read_versions(&mut notes)?;
         let mut draft = self.start_draft(&versions)?;
-        let tests = match &versions.fix {
-            Some(fix) => {
-                self.add_fix(&mut draft, &versions, fix, &mut notes)?;
-                draft.overlay.paths().cloned().collect()
-            }
-            None => versions.changed_tests(self.command.as_deref()),
+        let fixed = match &versions.fix {
+            Some(fix) => Some(self.add_fix(&mut draft, &versions, fix, &mut notes)?),
+            None => None,
         };
-        tracing::debug!(?tests, "found the oracle's test files");
+        self.prove(runtimes, draft, versions, fixed, notes)
+    }
 
-        draft.expect.oracle = infer_oracle(self.command.as_deref(), &tests, versions.candidate());
-        match &mut draft.expect.oracle {
-            Some(oracle) => {
-                oracle.requirements.clone_from(&self.requirements);
-                let mut edited = versions.changed_paths();
-                if let Some(fix) = &versions.fix {
-                    edited.extend(versions.candidate().differences(&fix.tree));
-                }
-                notes.extend(declare_support(
-                    oracle,
-                    &draft.overlay,
-                    versions.candidate(),
-                    &edited,
-                ));
-            }
-            None => notes.push(
-                "no test in a language that evalbox knows was found, so there is no oracle; \
-                 --command gives one"
-                    .into(),
-            ),
+    /// Gives a draft that has its diffs and its overlay an oracle. `fixed` is the candidate with
+    /// the fix applied, which a clean case lacks.
+    pub(super) fn prove(
+        &self,
+        runtimes: &Runtimes,
+        mut draft: Draft,
+        versions: Versions,
+        fixed: Option<Tree>,
+        mut notes: Vec<String>,
+    ) -> Result<Drafted> {
+        let found = self.find_oracle(runtimes, &draft, &versions, fixed.as_ref())?;
+        let Found { choice, problem, failing, .. } = found;
+        notes.extend(found.notes);
+        let mut problem = problem.map(|problem| (problem.hint(choice.as_ref()), problem));
+        // A clean change need not come with tests.
+        if fixed.is_none() && problem.take_if(|(_, problem)| problem.obstacle == Obstacle::NoTests).is_some() {
+            notes.push("the change has no test that evalbox knows how to run, so there is no oracle; --command gives one".into());
+        }
+        let (mut oracle, environment) = choice.map(|choice| (choice.spec, choice.environment)).unzip();
+        if let Some(oracle) = &mut oracle {
+            let candidate = versions.candidate();
+            let mut edited = versions.changed_paths();
+            edited.extend(versions.fix.iter().flat_map(|fix| candidate.differences(&fix.tree)));
+            notes.extend(declare_support(oracle, &draft.overlay, candidate, &edited));
+        }
+        draft.expect.oracle = oracle;
+        draft.environment = environment.flatten();
+        for cause in &mut draft.expect.root_causes {
+            cause.checks.clone_from(&failing);
         }
         let (ground_truth, default_stratum) = versions.origin();
         draft.expect.stratum = self.stratum.clone().unwrap_or(default_stratum);
         draft.expect.provenance = Some(versions.provenance(ground_truth)?);
-        draft
-            .expect
-            .validate(draft.brief.kind)
-            .map_err(|(error, _)| error)?;
+        draft.expect.validate(draft.brief.kind).map_err(|(error, _)| error)?;
         draft.stores_base = versions.first().commit.is_some();
         draft.base = Some(versions.base);
-
-        if self.case.symlink_metadata().is_err() {
-            declare_stratum(&root, &draft.expect.stratum, ground_truth)?;
-            tracing::info!(case = ?self.case, "writing the case");
-            draft.write(&self.case)?;
-        } else if !draft.is_written_in(&self.case)? {
-            let message = "exists already; nothing was written";
-            return Err(InputError::in_file(&self.case, message).into());
-        }
         notes.dedup();
-        Ok(notes)
+        Ok(Drafted {
+            draft,
+            problem: problem.map(|(hint, problem)| (problem, hint)),
+            notes,
+            ground_truth,
+        })
+    }
+
+    fn find_oracle(
+        &self,
+        runtimes: &Runtimes,
+        draft: &Draft,
+        versions: &Versions,
+        fixed: Option<&Tree>,
+    ) -> Result<Found> {
+        let with_tests = |tree: &Tree| tree.overlaid(&draft.overlay).map_err(InputError::new);
+        let candidate = versions.candidate();
+        let fix = draft.fix.clone().map(|diff| Patch::parse(diff.into(), FIX.as_ref()));
+        let trees = Trees {
+            candidate: fixed.map(|_| with_tests(candidate)).transpose()?,
+            fixed: with_tests(fixed.unwrap_or(candidate))?,
+            fix: fix.transpose()?,
+        };
+        let tests = match fixed {
+            Some(_) => draft.overlay.paths().cloned().collect(),
+            None => versions.changed_tests(self.oracle.command.as_deref()),
+        };
+        tracing::debug!(?tests, "found the oracle's files");
+        let before = versions.first().commit.as_ref().and_then(|commit| commit.parent.as_ref());
+        let project = Project {
+            tree: &trees.fixed,
+            date: versions.date(),
+            version: before.and_then(|commit| self.repository().latest_release(commit)),
+        };
+        let corpus = self.corpus()?;
+        let offers = oracles(runtimes, &corpus, &project, &tests, &self.oracle)?;
+        find_oracle(runtimes, &corpus, offers, &trees)
     }
 
     fn repository(&self) -> Repository<'_> {
@@ -282,14 +254,14 @@ impl NewCase {
     }
 
     /// Splits the fix into its tests, which go to the oracle, and the rest, which becomes the
-    /// case's fix. A review also gets a root cause.
+    /// case's fix. A review also gets a root cause. Returns the candidate with the fix applied.
     fn add_fix(
         &self,
         draft: &mut Draft,
         versions: &Versions,
         fix: &Version,
         notes: &mut Vec<String>,
-    ) -> Result<()> {
+    ) -> Result<Tree> {
         let candidate = versions.candidate();
         let is_review = versions.change.is_some();
         // A fix that came later is backported alone, without the commits in between.
@@ -297,7 +269,7 @@ impl NewCase {
         let before_fix = parent.as_ref().unwrap_or(candidate);
         let edited = before_fix.differences(&fix.tree);
         let test_paths = oracle_paths(
-            self.command.as_deref(),
+            self.oracle.command.as_deref(),
             before_fix,
             &fix.tree,
             edited.clone(),
@@ -305,9 +277,10 @@ impl NewCase {
         let mut code_paths: Vec<TreePath> = edited.into_iter().cloned().collect();
         code_paths.retain(|path| !test_paths.contains(path));
 
-        let after_fix = before_fix
+        let mut after_fix = before_fix
             .with_paths_from(&fix.tree, &code_paths)
             .map_err(InputError::new)?;
+        draft.overlay = take_inline_tests(before_fix, &mut after_fix).map_err(InputError::new)?;
         let fixed = backport(before_fix, &after_fix, candidate)?;
         draft.fix = Some(patch::between(candidate, &fixed));
 
@@ -335,7 +308,7 @@ impl NewCase {
                 ..RootCause::new("defect".into(), Severity::Blocking.into(), formulations)
             });
         }
-        Ok(())
+        Ok(fixed)
     }
 
     /// Returns the wordings of the defect: those given, or else the fix's subject.
@@ -386,32 +359,4 @@ fn oracle_test_name(path: &TreePath) -> String {
         None if name.ends_with(".go") || name == "conftest.py" => path.to_string(),
         None => format!("{dir}oracle_{name}"),
     }
-}
-
-/// Runs the oracle on the candidate, and updates `expect.toml` from the result: the checks that
-/// fail become the root cause's `checks`, and the number of skips becomes `allow_skipped`.
-pub fn record_failing_checks(runtimes: &Runtimes, corpus: &Corpus, id: &CaseId) -> Result<()> {
-    let case = corpus.load(id)?;
-    if case.expect.oracle.is_none() {
-        return Ok(());
-    }
-    tracing::info!(case = ?id, "running the oracle to see which checks fail");
-    let trial = run_state(runtimes, &case, "candidate", 0)?;
-    // An oracle that gives only an exit status has no checks to name.
-    let failed: Vec<_> = if trial.is_exit_status_only {
-        Vec::new()
-    } else {
-        trial.failed().map(|check| check.name.clone()).collect()
-    };
-    let mut expect = case.expect.clone();
-    for cause in &mut expect.root_causes {
-        cause.checks.clone_from(&failed);
-    }
-    if let Some(oracle) = &mut expect.oracle {
-        oracle.allow_skipped = trial.count(CheckStatus::Skipped);
-    }
-    Ok(write_durably(
-        &case.path.join(EXPECT),
-        to_toml(&expect)?.as_bytes(),
-    )?)
 }

@@ -241,6 +241,7 @@ impl Original<'_> {
             base: Some(self.base.clone()),
             stores_base: case.brief.base.is_some(),
             change: Some(patch::between(self.base, tree)),
+            environment: case.environment.clone(),
             overlay,
             ..Draft::new(brief, expect)
         }

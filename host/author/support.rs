@@ -8,7 +8,8 @@ use crate::check::oracle::{OracleFiles, Role};
 use crate::corpus::TreePath;
 use crate::corpus::oracle_spec::OracleSpec;
 use crate::corpus::path::parents;
-use crate::corpus::tree::Tree;
+use crate::corpus::tree::{Entry, Tree, TreeError};
+use crate::runner::inline_tests;
 use crate::runner::test_files::PYTEST_FILES;
 
 /// The tests and their support, among the paths in which `after` differs from `before`.
@@ -37,6 +38,23 @@ pub(super) fn oracle_paths(
         }
     };
     paths.into_iter().filter(is_oracles).cloned().collect()
+}
+
+/// Takes the tests that a fix adds or edits within Rust source files out of `after`, which gets the
+/// tests of `before` back. Returns them as files for the oracle.
+pub(super) fn take_inline_tests(before: &Tree, after: &mut Tree) -> Result<Tree, TreeError> {
+    let mut taken = Tree::default();
+    let edited = Vec::from_iter(before.differences(after).into_iter().cloned());
+    for path in edited.into_iter().filter(|path| path.ends_with(".rs")) {
+        let [old, new] = [before, after].map(|tree| tree.get(&path).and_then(Entry::load_text).unwrap_or_default());
+        let [old_tests, new_tests] = [&old, &new].map(|text| inline_tests::tests_in(text));
+        if !new_tests.is_empty() && new_tests != old_tests {
+            let name = format!("{path}{}", inline_tests::SUFFIX);
+            taken.insert_at(&name, Entry::file(format!("{}\n", new_tests.trim_start())))?;
+            after.insert(path, Entry::file(inline_tests::with_tests(&new, &old_tests)))?;
+        }
+    }
+    Ok(taken)
 }
 
 /// Writes what is inferred to be the oracle's into its `support`. `edited` are the files that the

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::new::record_failing_checks;
 use crate::base::error::InputError;
 use crate::base::scratch::write_durably;
 use crate::check::audit::{Audit, Finding, Level};
@@ -33,19 +32,14 @@ impl CheckedCase {
 
 /// Checks the oracle of the case in `dir`, and audits the case.
 ///
-/// If the case `is_new`, the names of its failing checks are first written into it, and then how
-/// its defect came with its change.
+/// If the case `is_new`, how its defect came with its change is written into it.
 pub fn check_case(
     dir: &Path,
     is_new: bool,
-    make_runtimes: impl FnOnce(&Path) -> Result<Runtimes>,
+    runtimes: &Runtimes,
 ) -> Result<CheckedCase> {
     let (corpus, id) = Corpus::of_case(dir)?;
-    let runtimes = make_runtimes(&corpus.real_path)?;
-    if is_new {
-        record_failing_checks(&runtimes, &corpus, &id)?;
-    }
-    let report = oracle::check(&runtimes, &corpus, &id, Depth::default())?;
+    let report = oracle::check(runtimes, &corpus, &id, Depth::default())?;
     if is_new {
         record_introduced(&corpus, &report)?;
     }

@@ -38,10 +38,12 @@ pub enum Kind {
     Runtimes,
     /// What each toolchain's `setup` left.
     Toolchains,
+    /// The installed packages of environments, their interpreters, and what install steps made.
+    Environments,
 }
 
 impl Kind {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Outcomes,
         Self::Decisions,
         Self::Builds,
@@ -50,6 +52,7 @@ impl Kind {
         Self::Packages,
         Self::Runtimes,
         Self::Toolchains,
+        Self::Environments,
     ];
 
     pub fn name(self) -> &'static str {
@@ -62,6 +65,7 @@ impl Kind {
             Self::Packages => "packages",
             Self::Runtimes => "runtimes",
             Self::Toolchains => "toolchains",
+            Self::Environments => "environments",
         }
     }
 }

@@ -136,6 +136,7 @@ fn build_sample(runtimes: &Runtimes, language: Language) -> Result<String> {
     let (spec, tree) = language.sample();
     let trial = runtimes.run(&Job {
         spec: &spec,
+        environment: None,
         tree,
         guest: None,
         changed: &BTreeSet::new(),

@@ -6,4 +6,5 @@ pub mod census;
 pub mod doctor;
 pub mod gate;
 pub mod oracle;
+pub mod prepare;
 pub mod syntax;

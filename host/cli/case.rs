@@ -10,14 +10,18 @@ use serde::Serialize;
 use super::flags::{MachineFlags, default_jobs};
 use super::terminal::one_line;
 use super::{Exit, audit, check_output, choice, terminal};
+use crate::author::choose::OracleOptions;
 use crate::author::new::NewCase;
+use crate::author::prove::Obstacle;
+use crate::author::written::CheckedCase;
 use crate::author::states::{self, State};
 use crate::author::{self, written};
 use crate::base::text::name_of;
 use crate::check::audit::Finding;
 use crate::check::oracle::CaseReport;
 use crate::corpus::private::Adjudication;
-use crate::corpus::{CaseId, StratumId};
+use crate::corpus::{CaseId, Corpus, StratumId};
+use crate::runner::Runtimes;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -89,10 +93,13 @@ pub(super) struct NewArguments {
     /// The stratum, which is declared if it is new [default: history, or synthetic for folders]
     #[arg(long, value_name = "ID")]
     stratum: Option<StratumId>,
-    /// A shell line that runs the tests natively [default: by the tests' language]
+    /// A shell line that runs the tests natively [default: from the project's test settings]
     #[arg(long, value_name = "LINE")]
     command: Option<String>,
-    /// A pure Python package that the tests need; repeat for more
+    /// One of the corpus's environments to run the tests in [default: from the project's manifests]
+    #[arg(long, value_name = "NAME", conflicts_with = "requirements")]
+    environment: Option<String>,
+    /// A pure Python package that the tests need, in place of an environment; repeat for more
     #[arg(long = "requirement", value_name = "NAME==VERSION")]
     requirements: Vec<String>,
     /// The change was meant to mend the defect and does not, so the defect may be older
@@ -111,8 +118,11 @@ impl From<NewArguments> for NewCase {
             goal: arguments.goal,
             causes: arguments.causes,
             stratum: arguments.stratum,
-            command: arguments.command,
-            requirements: arguments.requirements,
+            oracle: OracleOptions {
+                command: arguments.command,
+                requirements: arguments.requirements,
+                environment: arguments.environment,
+            },
             is_unmet_goal: arguments.unmet_goal,
         }
     }
@@ -125,6 +135,12 @@ pub(super) struct CheckFlags {
     json: bool,
     #[command(flatten)]
     machine: MachineFlags,
+}
+
+impl CheckFlags {
+    fn runtimes(&self, corpus: &Path) -> Result<Runtimes> {
+        self.machine.runtimes(Some(corpus), default_jobs(), true)
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum, Serialize)]
@@ -163,6 +179,16 @@ struct CheckedJson<'a> {
     case: &'a CaseReport,
     problems: &'a [Finding],
     notes: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unproved: Option<UnprovedJson<'a>>,
+}
+
+/// Why `case new` found no oracle that proves the case.
+#[derive(Serialize)]
+struct UnprovedJson<'a> {
+    cause: Obstacle,
+    message: &'a str,
+    hint: &'a str,
 }
 
 #[derive(Serialize)]
@@ -186,14 +212,12 @@ pub(super) fn main(command: Command) -> Result<Exit> {
         Command::New {
             arguments,
             checking,
-        } => {
-            let new_case = NewCase::from(*arguments);
-            let notes = new_case.write()?;
-            check(&new_case.case, &notes, true, &checking)
-        }
+        } => new(&NewCase::from(*arguments), &checking),
         Command::Save { dir, checking } => {
             let (case, notes) = states::save(&dir)?;
-            check(&case, &notes, false, &checking)
+            let runtimes = checking.runtimes(&Corpus::of_case(&case)?.0.real_path)?;
+            let checked = written::check_case(&case, false, &runtimes)?;
+            print_checked(&checked, &notes, None, checking.json)
         }
         Command::Edit {
             case,
@@ -206,24 +230,43 @@ pub(super) fn main(command: Command) -> Result<Exit> {
     }
 }
 
-/// Checks a case that was just written, and prints the result with the `notes` from writing it.
-fn check(case: &Path, notes: &[String], is_new: bool, flags: &CheckFlags) -> Result<Exit> {
-    let make_runtimes = |corpus: &Path| flags.machine.runtimes(Some(corpus), default_jobs(), true);
-    let checked = written::check_case(case, is_new, make_runtimes)?;
-    if flags.json {
+fn new(new_case: &NewCase, flags: &CheckFlags) -> Result<Exit> {
+    let runtimes = flags.runtimes(&new_case.corpus()?)?;
+    let drafted = new_case.draft(&runtimes)?;
+    drafted.write(&new_case.case)?;
+    let checked = {
+        let _busy = runtimes.show_busy("checking the case");
+        written::check_case(&new_case.case, true, &runtimes)?
+    };
+    let unproved = drafted.problem.as_ref().map(|(problem, hint)| UnprovedJson {
+        cause: problem.obstacle,
+        message: &problem.message,
+        hint,
+    });
+    print_checked(&checked, &drafted.notes, unproved, flags.json)
+}
+
+/// Prints the check of a case that was just written, with the `notes` from writing it.
+fn print_checked(checked: &CheckedCase, notes: &[String], unproved: Option<UnprovedJson>, json: bool) -> Result<Exit> {
+    let exit = Exit::success_if(checked.passes() && unproved.is_none());
+    if json {
         terminal::versioned_json(&CheckedJson {
             case: &checked.report,
             problems: &checked.findings,
             notes,
+            unproved,
         })?;
-    } else {
-        write!(terminal::out(), "{}", check_output::text(&checked.report))?;
-        audit::print_findings(&checked.findings)?;
-        for note in notes {
-            terminal::note(note);
-        }
+        return Ok(exit);
     }
-    Ok(Exit::success_if(checked.passes()))
+    write!(terminal::out(), "{}", check_output::text(&checked.report))?;
+    audit::print_findings(&checked.findings)?;
+    for note in notes {
+        terminal::note(note);
+    }
+    if let Some(UnprovedJson { message, hint, .. }) = unproved {
+        terminal::error(&format!("the case is written, but not proved: {message}\nhint: {hint}"));
+    }
+    Ok(exit)
 }
 
 fn edit(case: &Path, state: State, out: &Path, json: bool) -> Result<Exit> {

@@ -23,6 +23,7 @@ mod merge;
 mod oracle;
 mod plan;
 mod power;
+mod prepare;
 mod progress;
 mod regrade;
 mod report;
@@ -65,6 +66,8 @@ enum Command {
     Case(case::Command),
     /// Make a corpus from one of another format
     Import(import::Arguments),
+    /// Fetch and build what a corpus's cases need, so that they can then run offline
+    Prepare(prepare::Arguments),
     /// Find leaks and other faults in a corpus by reading it
     Audit(audit::Arguments),
     /// Show what each stratum lacks before it may be scored
@@ -216,6 +219,7 @@ fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Case(command) => case::main(command),
         Command::Import(arguments) => import::main(&arguments),
+        Command::Prepare(arguments) => prepare::main(&arguments),
         Command::Audit(arguments) => audit::main(&arguments),
         Command::Status(arguments) => status::main(&arguments),
         Command::Census(arguments) => census::main(&arguments),

@@ -6,6 +6,7 @@ use schemars::generate::SchemaSettings;
 use super::{Exit, terminal};
 use crate::author::plant::Faults;
 use crate::corpus::Manifest;
+use crate::corpus::environment::EnvironmentSpec;
 use crate::corpus::private::Expectation;
 use crate::corpus::probes::Probes;
 use crate::corpus::public::Brief;
@@ -14,6 +15,8 @@ use crate::corpus::public::Brief;
 pub(super) enum File {
     /// corpus.toml
     Corpus,
+    /// environments/NAME/environment.toml
+    Environment,
     /// case.toml
     Case,
     /// private/expect.toml
@@ -29,6 +32,7 @@ pub(super) fn main(file: File) -> Result<Exit> {
     let generator = SchemaSettings::draft07().into_generator();
     terminal::json(&match file {
         File::Corpus => generator.into_root_schema_for::<Manifest>(),
+        File::Environment => generator.into_root_schema_for::<EnvironmentSpec>(),
         File::Case => generator.into_root_schema_for::<Brief>(),
         File::Expect => generator.into_root_schema_for::<Expectation>(),
         File::Faults => generator.into_root_schema_for::<Faults>(),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use cap_std::fs::Dir;
 
+use super::environment::Environment;
 use super::patch::Patch;
 use super::private::Expectation;
 use super::public::{Brief, Kind, PublicCase};
@@ -36,6 +37,8 @@ pub struct Case {
     pub skipped_vcs_paths: Vec<String>,
     /// The files of `private/oracle/`, which are laid over a tree before the oracle runs on it.
     pub overlay: Tree,
+    /// The environment that the oracle names.
+    pub environment: Option<Environment>,
     packet: Option<serde_json::Value>,
     /// A prebuilt WebAssembly oracle from `private/`.
     pub guest: Option<Bytes>,
@@ -191,6 +194,7 @@ impl CaseDir {
         };
         Ok(Case {
             overlay: self.tree("private/oracle")?.unwrap_or_default().0,
+            environment: None,
             expect_file: self.toml(EXPECT)?,
             skipped_vcs_paths: history.unwrap_or_default(),
             packet: self
@@ -331,6 +335,7 @@ impl Case {
         let diffs = self.diffs.iter().filter(|(name, _)| *name != CHANGE);
         let diffs = diffs.map(|(_, bytes)| bytes).chain(&self.guest);
         let leading = [Digest::of_settings(expect), self.overlay.digest()];
-        Digest::of_parts(leading.into_iter().chain(diffs.map(Digest::of)))
+        let environment = self.environment.iter().map(Environment::digest);
+        Digest::of_parts(leading.into_iter().chain(diffs.map(Digest::of)).chain(environment))
     }
 }

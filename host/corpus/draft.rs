@@ -1,13 +1,14 @@
 //! A case that is yet to be written.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cap_std::fs::Dir;
 use serde::Serialize;
 use toml_edit::{DocumentMut, Item, Table};
 
+use super::environment::Environment;
 use super::limits::Limits;
 use super::private::Expectation;
 use super::public::Brief;
@@ -25,6 +26,8 @@ pub struct Draft {
     pub change: Option<Vec<u8>>,
     pub fix: Option<Vec<u8>>,
     pub overlay: Tree,
+    /// The environment that its oracle names.
+    pub environment: Option<Environment>,
     /// Any other files, by their paths within the case.
     pub files: Vec<(&'static str, Vec<u8>)>,
 }
@@ -39,14 +42,18 @@ impl Draft {
             change: None,
             fix: None,
             overlay: Tree::default(),
+            environment: None,
             files: Vec::new(),
         }
     }
 
     /// Writes the case into the new folder `dir`, which appears whole or not at all.
     ///
-    /// To store the base, `dir` must be in the `cases/` of a corpus.
+    /// To store the base or an environment, `dir` must be in the `cases/` of a corpus.
     pub fn write(&self, dir: &Path) -> Result<()> {
+        if let Some(environment) = &self.environment {
+            environment.write(&corpus_of(dir)?)?;
+        }
         self.write_files(dir, self.store_base(dir)?)
     }
 
@@ -55,9 +62,7 @@ impl Draft {
         let Some(base) = self.base.as_ref().filter(|_| self.stores_base) else {
             return Ok(None);
         };
-        let dir = std::path::absolute(dir)?;
-        let corpus = dir.ancestors().nth(2).context("a case needs a corpus")?;
-        Store::of_corpus(corpus).add(base).map(Some)
+        Store::of_corpus(&corpus_of(dir)?).add(base).map(Some)
     }
 
     fn write_files(&self, dir: &Path, stored_base: Option<TreeId>) -> Result<()> {
@@ -108,6 +113,12 @@ impl Draft {
         }
         Ok(is_same)
     }
+}
+
+fn corpus_of(case: &Path) -> Result<PathBuf> {
+    let case = std::path::absolute(case)?;
+    let corpus = case.ancestors().nth(2).context("a case needs a corpus")?;
+    Ok(corpus.to_owned())
 }
 
 /// Writes TOML as a person would, leaving out each key that has its default value.

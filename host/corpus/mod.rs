@@ -2,6 +2,7 @@
 
 mod case;
 pub mod draft;
+pub mod environment;
 pub mod history;
 mod ids;
 pub mod limits;
@@ -23,6 +24,7 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::{Dir, File, OpenOptions};
 
 pub use self::case::{CHANGE, Case, CaseSummary, EXPECT, FIX, PACKET, Patched, States};
+use self::environment::Environment;
 pub use self::ids::{CaseId, StratumId, TreeId};
 pub use self::manifest::{Class, GroundTruth, MANIFEST, Manifest, Stratum};
 pub use self::path::{TreePath, WrittenPath};
@@ -122,7 +124,10 @@ impl Corpus {
     }
 
     pub fn load(&self, id: &CaseId) -> Result<Case, InputError> {
-        self.case_dir(id)?.load(&self.store, &self.manifest)
+        let mut case = self.case_dir(id)?.load(&self.store, &self.manifest)?;
+        let name = case.expect.oracle.as_ref().and_then(|spec| spec.environment.as_ref());
+        case.environment = name.map(|name| Environment::read(&self.path, name)).transpose()?;
+        Ok(case)
     }
 
     pub fn instructions(&self) -> Result<Instructions, InputError> {

@@ -49,6 +49,9 @@ pub struct OracleSpec {
     /// A file or directory in which `command` leaves JUnit XML.
     pub results: Option<WrittenPath>,
     pub toolchain: Option<String>,
+    /// The folder of the corpus's `environments/` in which `command` runs, and a task's agent works.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
     /// Programs that `command` needs. If any are listed and evalbox.toml does not define
     /// `toolchain`, the system's installed copies are used.
     #[serde(default)]
@@ -160,7 +163,7 @@ impl OracleSpec {
 
     fn validate_keys(&self) -> Result<(), InvalidField> {
         use Runtime::{Javascript, Process, Python, Wasm};
-        let keys: [(&str, bool, &[Runtime]); 7] = [
+        let keys: [(&str, bool, &[Runtime]); 8] = [
             ("paths", !self.paths.is_empty(), &[Python, Process]),
             (
                 "requirements",
@@ -172,11 +175,15 @@ impl OracleSpec {
             ("command", self.command.is_some(), &[Process]),
             ("requires", !self.requires.is_empty(), &[Process]),
             ("results", self.results.is_some(), &[Process]),
+            ("environment", self.environment.is_some(), &[Process]),
         ];
         for (key, given, runtimes) in keys {
             if given && !runtimes.contains(&self.runtime) {
                 return invalid_field(key, format!("this runtime does not use `{key}`"));
             }
+        }
+        if self.environment.is_some() && !self.requirements.is_empty() {
+            return invalid_field("requirements", "with an `environment`, packages are listed there");
         }
         let lacking = match self.runtime {
             Python | Javascript if self.tests.is_empty() => "`tests`",

@@ -125,7 +125,7 @@ pub(super) fn call_in<T: CallOutput>(
     let finished = sandbox.run(&Launch {
         policy: &policy,
         workspace,
-        argv: &executor.argv(sandbox),
+        argv: &executor.argv(sandbox, &policy),
         dir: "",
         stdin: Some(REQUEST),
         timeout: limits.timeout,

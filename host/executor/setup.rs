@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -139,13 +140,18 @@ impl Executor {
     }
 
     /// The command line that the sandbox starts: the executor's own, or its adapter's.
-    pub(super) fn argv(&self, sandbox: &Sandbox) -> Vec<String> {
+    pub(super) fn argv(&self, sandbox: &Sandbox, policy: &Policy) -> Vec<String> {
+        let command = if policy.programs.is_empty() {
+            self.command.clone()
+        } else {
+            self.pinned_command().unwrap_or(self.command.clone())
+        };
         if matches!(self.adapter.run, Run::Directly) {
-            return self.command.clone();
+            return command;
         }
         let settings = AdapterSettings {
             adapter: self.spec.adapter.clone(),
-            command: self.command.clone(),
+            command,
             model: self.spec.model.clone(),
             mode: self.spec.mode,
             max_tokens: self.spec.max_tokens(),
@@ -181,9 +187,25 @@ impl Executor {
         Ok(Digest::of_parts(digests))
     }
 
-    /// Looks for the program on the sandbox's `PATH`.
+    /// The command with the whole paths of its program, and of the interpreter that its first line
+    /// names. A case's environment comes first on `PATH`, and must not replace the agent's own.
+    fn pinned_command(&self) -> Option<Vec<String>> {
+        let program = self.find_program()?;
+        let mut start = Vec::new();
+        File::open(&program).ok()?.take(256).read_to_end(&mut start).ok()?;
+        let start = String::from_utf8_lossy(&start);
+        let name = start.lines().next().and_then(|line| line.strip_prefix("#!/usr/bin/env "));
+        let interpreter = name.and_then(|name| self.find_on_path(name.trim()));
+        let paths = interpreter.into_iter().chain([program]).map(|path| path.display().to_string());
+        Some(paths.chain(self.command[1..].iter().cloned()).collect())
+    }
+
     fn find_program(&self) -> Option<PathBuf> {
-        let program = self.command.first()?;
+        self.find_on_path(self.command.first()?)
+    }
+
+    /// Looks for a program on the `PATH` that the executor's own grants give.
+    fn find_on_path(&self, program: &str) -> Option<PathBuf> {
         let mut environment = self.policy.environment(Path::new("/"));
         let search_path = environment.remove("PATH").unwrap_or_default();
         std::env::split_paths(&search_path)

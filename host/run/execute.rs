@@ -381,11 +381,16 @@ impl Worker<'_> {
             }),
             _ => None,
         };
+        let payload_given = solved.as_ref().unwrap_or(payload);
+        let command = case.expect.oracle.as_ref().and_then(|spec| spec.command.as_ref());
+        let install = |environment| self.plan.runtimes.install_for_agent(environment, &payload_given.tree, command);
+        let installation = case.environment.as_ref().map(install).transpose()?;
         let task = Task {
+            installation: installation.as_ref(),
             sandbox: &live.sandbox,
             agent: &replies::with_journal(&live.executor, self.run, ended),
             developer: live.developer.as_ref(),
-            payload: solved.as_ref().unwrap_or(payload),
+            payload: payload_given,
             reference: states.fixed.as_ref().map(|fixed| &fixed.tree),
             conversation: case.expect.conversation.as_ref(),
             allowance: limits,

@@ -2,11 +2,12 @@
 //!
 //! [`Runtimes::run`] takes a [`Job`], which is an oracle and a tree, and returns a [`Trial`].
 
+pub mod inline_tests;
 pub mod results;
 mod runtimes;
 pub mod samples;
 pub mod test_files;
 pub mod trial;
 
-pub use self::runtimes::{Job, Runtimes, Settings, SetupFailure};
+pub use self::runtimes::{Job, Runtimes, Settings, SetupFailure, environment};
 pub use self::trial::{Cause, Outcome, Trial};

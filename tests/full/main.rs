@@ -5,6 +5,7 @@
 
 mod agents;
 mod browser;
+mod environments;
 mod maven;
 mod outside_tools;
 mod runners;

@@ -1,6 +1,7 @@
 //! Helpers that build a corpus in a temporary directory, and run evalbox there.
 
 pub mod conversation;
+pub mod fixes;
 pub mod model;
 pub mod reviews;
 

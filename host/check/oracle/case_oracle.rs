@@ -101,6 +101,7 @@ impl<'a> CaseOracle<'a> {
         match tree.overlaid(&self.case.overlay) {
             Ok(tree) => self.runtimes.run(&Job {
                 spec: &self.spec,
+                environment: self.case.environment.as_ref(),
                 tree,
                 guest: self.case.guest.as_ref(),
                 changed: &self.changed,

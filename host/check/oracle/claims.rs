@@ -48,6 +48,7 @@ fn run_claim(runtimes: &Runtimes, case: &Case, claim: &Claim, candidate: &Tree) 
     let run = |spec: &OracleSpec| {
         runtimes.run(&Job {
             spec,
+            environment: case.environment.as_ref(),
             tree: candidate.clone(),
             guest: None,
             changed: &BTreeSet::new(),

@@ -70,6 +70,9 @@ pub struct MachineFlags {
     /// The sandbox to use [default: the first that works]
     #[arg(long, value_name = "ENFORCER", value_parser = choice::enforcer())]
     sandbox: Option<Enforcer>,
+    /// Fetch no package; what `evalbox prepare` has not put in the cache is an error
+    #[arg(long)]
+    offline: bool,
 }
 
 impl MachineFlags {
@@ -93,6 +96,7 @@ impl MachineFlags {
             jobs,
             use_cache,
             enforcer: self.sandbox,
+            offline: self.offline,
             busy: Box::new(|what| Box::new(progress::spinner(what))),
         };
         Runtimes::new(settings, corpus)

@@ -7,7 +7,7 @@ mod spend;
 mod stamps;
 mod worktree;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::time::Duration;
 
@@ -29,6 +29,7 @@ use crate::corpus::private::{Conversation, ScriptedKind};
 use crate::corpus::tree::Tree;
 use crate::isolate::sandbox::{Policy, Sandbox, WORK, Workspace};
 use crate::ledger::{AttemptStatus, ExecutorFailure, FailureKind, LeftOut, Turn, TurnKind};
+use crate::runner::environment::Installation;
 
 const DEFAULT_MAX_QUESTIONS: u32 = 5;
 /// Only this much of the end of a turn's text is kept.
@@ -54,6 +55,8 @@ pub struct Task<'a> {
     pub payload: &'a Payload,
     /// The solved tree, which shows which new folders hold source. The agent never sees it.
     pub reference: Option<&'a Tree>,
+    /// The case's environment, with the payload's tree installed in it.
+    pub installation: Option<&'a Installation>,
     pub conversation: Option<&'a Conversation>,
     /// The limits on all the turns together. The developer's time does not count against the agent.
     pub allowance: CallLimits,
@@ -66,8 +69,19 @@ impl Task<'_> {
         let workspace = Workspace::new()?;
         self.payload.write(&workspace.work())?;
         let stamps = repository::init(&workspace.work().join(TREE), &self.payload.tree)?;
+        let mut policy = Policy {
+            work_is_writable: true,
+            ..self.agent.policy.clone()
+        };
+        let mut installed = BTreeSet::new();
+        if let Some(installation) = self.installation {
+            installed = installation.enter(&workspace, self.sandbox.view(&workspace), &mut policy)?;
+            repository::exclude(&workspace.work().join(TREE), &installed)?;
+        }
         let mut attempt = Attempt {
             task: self,
+            policy,
+            installed,
             workspace,
             stamps,
             request: self.payload.request.clone(),
@@ -136,6 +150,9 @@ impl From<anyhow::Error> for TurnError {
 struct Attempt<'a> {
     task: &'a Task<'a>,
     workspace: Workspace,
+    policy: Policy,
+    /// The paths that the environment added to the tree.
+    installed: BTreeSet<String>,
     stamps: Stamps,
     /// The request of the agent's latest turn.
     request: Request,
@@ -239,10 +256,7 @@ impl Attempt<'_> {
             timeout: self.task.allowance.timeout.saturating_sub(self.agent_time),
             reservation: self.spend.remaining(),
         };
-        let policy = Policy {
-            work_is_writable: true,
-            ..agent.policy.clone()
-        };
+        let policy = self.policy.clone();
         let called = call_in::<AgentReply>(&self.workspace, policy, sandbox, agent, limits)?;
         self.spend.add(called.spend, agent.upstream.is_some());
         self.stdout = called.stdout;
@@ -289,6 +303,7 @@ impl Attempt<'_> {
         let layout = Layout {
             seed: &self.task.payload.tree,
             stamps: &self.stamps,
+            installed: &self.installed,
             reference: self.task.reference,
             editable: &self.request.editable,
         };

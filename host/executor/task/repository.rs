@@ -3,6 +3,7 @@
 //! git itself would read, hash and compress every file. The repository is written directly instead,
 //! from the tree's own objects, so it holds nothing else of the corpus's store.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
@@ -87,4 +88,15 @@ fn index(tree: &Tree, stamps: &Stamps) -> io::Result<Vec<u8>> {
     }
     append_checksum(&mut index)?;
     Ok(index)
+}
+
+/// Keeps the files that the environment added to the tree out of `git status`.
+pub(super) fn exclude(root: &Path, paths: &BTreeSet<String>) -> std::io::Result<()> {
+    let pattern = |path: &String| match path.find("node_modules/") {
+        Some(at) => format!("/{}node_modules/\n", &path[..at]),
+        None => format!("/{path}\n"),
+    };
+    let patterns = BTreeSet::from_iter(paths.iter().map(pattern));
+    std::fs::create_dir_all(root.join(".git/info"))?;
+    std::fs::write(root.join(".git/info/exclude"), String::from_iter(patterns))
 }

@@ -36,6 +36,8 @@ pub(super) struct Layout<'a> {
     pub seed: &'a Tree,
     /// The stamps of the seed's files, as they were written out.
     pub stamps: &'a Stamps,
+    /// The paths that the environment added, which are no part of the agent's work.
+    pub installed: &'a BTreeSet<String>,
     /// The solved tree. Its folders hold source, whatever they look like.
     pub reference: Option<&'a Tree>,
     pub editable: &'a [WrittenPath],
@@ -165,6 +167,9 @@ impl Reader<'_> {
         let path = join(folder, name);
         if let Some(place) = self.layout.stamps.untouched(dir, name, &path) {
             self.is_untouched[place] = true;
+            return Ok(());
+        }
+        if self.layout.installed.contains(&path) {
             return Ok(());
         }
         let Ok(path) = TreePath::new(path) else {
@@ -421,6 +426,7 @@ mod tests {
         let layout = Layout {
             seed: &seed,
             stamps: &stamps,
+            installed: &BTreeSet::new(),
             reference: Some(&Tree::of(&[("planned/node_modules/data.txt", "")])),
             editable: &editable,
         };

@@ -28,6 +28,8 @@ pub struct Config {
     #[serde(default)]
     pub toolchains: BTreeMap<String, Toolchain>,
     #[serde(default)]
+    pub environments: EnvironmentGrants,
+    #[serde(default)]
     pub executors: BTreeMap<String, ExecutorSpec>,
     /// The price of each model, by its name.
     #[serde(default)]
@@ -51,6 +53,14 @@ pub struct Toolchain {
     pub version: Option<Command>,
     /// A command that runs once, with `allow_hosts` reachable, to fetch dependencies.
     pub setup: Option<Command>,
+    pub allow_hosts: Vec<String>,
+}
+
+/// The `[environments]` table.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct EnvironmentGrants {
+    /// Hosts that installers may reach, beside the registries in the user's package settings.
     pub allow_hosts: Vec<String>,
 }
 

@@ -43,6 +43,16 @@ pub fn command(policy: &Policy, workspace: &Workspace, binary: &Path) -> Command
     bwrap.args(["--tmpfs", "/tmp"]);
     mount_system_paths(&mut bwrap);
     mount_exposed_paths(&mut bwrap, policy);
+    for dir in &policy.writable {
+        bwrap.arg("--bind").args([dir, dir]);
+    }
+    for path in &policy.masked {
+        if path.is_dir() {
+            bwrap.arg("--tmpfs").arg(path).arg("--remount-ro").arg(path);
+        } else {
+            bwrap.args(["--ro-bind", "/dev/null"]).arg(path);
+        }
+    }
     for name in [WORK, HOME, TEMP] {
         let is_writable = name != WORK || policy.work_is_writable;
         bwrap.arg(if is_writable { "--bind" } else { "--ro-bind" });

@@ -36,6 +36,8 @@ const MACHINE_INFO: [&str; 4] = [
 pub struct Rules {
     pub abi: i32,
     pub readable: Vec<PathBuf>,
+    /// Folders whose entries it may list.
+    pub listable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
 }
 
@@ -67,6 +69,24 @@ pub fn abi() -> Result<i32> {
 }
 
 impl Rules {
+    /// Landlock cannot take a right away. So in place of a folder that holds a `masked` path, its
+    /// other entries are made readable.
+    pub fn new(abi: i32, mut granted: Vec<PathBuf>, writable: Vec<PathBuf>, masked: &[PathBuf]) -> Self {
+        let (mut readable, mut listable) = (Vec::new(), Vec::new());
+        while let Some(path) = granted.pop() {
+            let real = path.canonicalize().unwrap_or(path);
+            if !masked.iter().any(|masked| masked.starts_with(&real)) {
+                readable.push(real);
+            } else if !masked.contains(&real) && !listable.contains(&real) {
+                let entries = real.read_dir().into_iter().flatten().flatten();
+                // A rule on a symlink would grant its target, wherever that is.
+                granted.extend(entries.map(|entry| entry.path()).filter(|path| !path.is_symlink()));
+                listable.push(real);
+            }
+        }
+        Self { abi, readable, listable, writable }
+    }
+
     /// Confines the calling process. Fails unless the kernel enforces every rule.
     pub fn enforce(&self) -> Result<()> {
         let abi = ABI::from(self.abi);
@@ -89,6 +109,7 @@ impl Rules {
         };
         let grants = [
             (&self.readable, read),
+            (&self.listable, AccessFs::ReadDir.into()),
             (&existing(&MACHINE_INFO), read),
             (
                 &existing(&DEVICES),

@@ -95,15 +95,12 @@ impl Sandbox {
         if policy.work_is_writable {
             writable.push(work.clone());
         }
+        writable.extend(policy.writable.iter().cloned());
         let landlock = self.landlock_abi.map(|abi| {
             let mut readable = [&SYSTEM_PATHS[..], &LANDLOCK_PATHS[..]].concat();
             readable.extend(policy.exposed.iter().map(|path| path.real.clone()));
             readable.extend([self.binary.clone(), work.clone()]);
-            Rules {
-                abi,
-                readable,
-                writable: writable.clone(),
-            }
+            Rules::new(abi, readable, writable.clone(), &policy.masked)
         });
         let mut env = policy.environment(view);
         system::adapt(&mut env, policy, launch.workspace, landlock.is_some())

@@ -27,6 +27,12 @@ pub struct Exposed {
 pub struct Policy {
     /// Further paths that it may read.
     pub exposed: Vec<Exposed>,
+    /// Real paths that it cannot read, though they lie within one that it can.
+    pub masked: Vec<PathBuf>,
+    /// Real paths of folders outside its workspace that it may write to.
+    pub writable: Vec<PathBuf>,
+    /// The folders that go first on its `PATH`.
+    pub programs: Vec<PathBuf>,
     pub env: BTreeMap<String, String>,
     /// The hosts that it may reach through the proxy.
     pub hosts: Vec<HostPattern>,
@@ -105,6 +111,10 @@ impl Policy {
             ("LANG".to_owned(), "C.UTF-8".to_owned()),
         ]);
         env.extend(self.env.clone());
+        let search_path = env.entry("PATH".to_owned()).or_default();
+        for dir in self.programs.iter().rev() {
+            search_path.insert_str(0, &format!("{}:", dir.display()));
+        }
         if self.has_proxy() {
             env.extend(proxy::environment(&self.hosts));
         }

@@ -127,7 +127,7 @@ fn edit_for(words: &[String], npm_test: Option<&str>, paths: &Paths) -> Option<E
         }
         ("mocha" | "_mocha" | "mocha.js", _) if !has(&["--reporter", "-R"]) => append(&[
             "--reporter=json",
-            &format!("--reporter-option=output={json}"),
+            &format!("--reporter-options=output={json}"),
         ]),
         ("npm", ["test"] | ["run", "test"]) => {
             let (_, [_, script, _]) = SIMPLE_LINE.captures(npm_test?)?.extract();

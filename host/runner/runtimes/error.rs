@@ -19,6 +19,15 @@ pub enum RunError {
 
 pub type RunResult<T> = Result<T, RunError>;
 
+/// Takes the two kinds apart: the outer error is the harness's.
+pub fn split<T>(result: RunResult<T>) -> anyhow::Result<Result<T, OracleError>> {
+    match result {
+        Ok(value) => Ok(Ok(value)),
+        Err(RunError::Oracle(error)) => Ok(Err(error)),
+        Err(RunError::Harness(error)) => Err(error),
+    }
+}
+
 impl RunError {
     pub fn harness(error: impl Into<anyhow::Error>) -> Self {
         Self::Harness(error.into())

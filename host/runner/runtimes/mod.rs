@@ -9,9 +9,11 @@ macro_rules! embedded {
 pub(super) use embedded;
 
 mod build;
+pub mod environment;
 mod error;
 mod javascript;
 mod native;
+mod opened;
 mod packages;
 mod prepared;
 mod process;
@@ -25,19 +27,21 @@ mod wasm;
 
 use std::any::Any;
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use bytes::Bytes;
 
-use self::error::{RunError, RunResult};
+use self::error::{RunError, RunResult, split};
 pub use self::setup::SetupFailure;
-use super::trial::{OracleError, Trial};
+use super::trial::{Cause, OracleError, Trial};
 use crate::base::cache::{Cache, Kind};
 use crate::base::digest::Digest;
 use crate::base::parallel::{Memo, Slots};
 use crate::base::{FORMAT, VERSION};
 use crate::corpus::TreePath;
+use crate::corpus::environment::Environment;
 use crate::corpus::oracle_spec::{OracleSpec, Runtime};
 use crate::corpus::tree::Tree;
 use crate::isolate::config::Config;
@@ -55,6 +59,8 @@ pub struct Settings {
     pub use_cache: bool,
     /// `None` takes the first enforcer that works.
     pub enforcer: Option<Enforcer>,
+    /// Whether what the cache lacks is an error, and is not fetched.
+    pub offline: bool,
     pub busy: ShowProgress,
 }
 
@@ -76,11 +82,19 @@ pub struct Runtimes {
     versions: Memo<Digest, Option<String>>,
     /// Whether a required program is in the sandbox, by the digest of the toolchain and program.
     programs: Memo<Digest, bool>,
+    /// The machine's interpreters, by the names of their programs.
+    interpreters: Memo<String, Option<environment::Interpreter>>,
+    /// Prepared environments, by their digests.
+    environments: Memo<Digest, Arc<environment::Prepared>>,
+    /// Other copies of a project, by the digest of its environment and its names.
+    copies: Memo<Digest, Vec<PathBuf>>,
 }
 
 /// An oracle, and the tree to run it on.
 pub struct Job<'a> {
     pub spec: &'a OracleSpec,
+    /// The environment that `spec` names.
+    pub environment: Option<&'a Environment>,
     /// The state to test, with the oracle's own files laid over it.
     pub tree: Tree,
     /// A prebuilt guest from outside the tree.
@@ -120,6 +134,9 @@ impl Runtimes {
             sandbox: Memo::default(),
             versions: Memo::default(),
             programs: Memo::default(),
+            interpreters: Memo::default(),
+            environments: Memo::default(),
+            copies: Memo::default(),
             settings,
             cache,
         })
@@ -137,11 +154,7 @@ impl Runtimes {
             Runtime::Wasm => self.run_wasm(job),
             Runtime::Process => self.run_process(job),
         };
-        let trial = match result {
-            Ok(trial) => trial.with_inferred_error(),
-            Err(RunError::Oracle(error)) => error.into(),
-            Err(RunError::Harness(error)) => return Err(error),
-        };
+        let trial = split(result)?.map_or_else(Trial::from, Trial::with_inferred_error);
         tracing::debug!(
             outcome = ?trial.outcome(),
             cause = ?trial.cause(),
@@ -152,7 +165,30 @@ impl Runtimes {
         Ok(trial)
     }
 
-    fn show_busy(&self, activity: &str) -> Box<dyn Any> {
+    /// Fetches and builds all that the job needs, so that it can then run offline. The inner error
+    /// says what could not be had.
+    pub fn prepare(&self, job: &Job) -> Result<Result<(), OracleError>> {
+        let prepared = match job.spec.runtime {
+            Runtime::Process => split(self.prepare_process(job).map(drop))?,
+            _ => self.run(job)?.error.map_or(Ok(()), Err),
+        };
+        // Any other error is the code's, and is for `oracle check` to report.
+        let missing = prepared.err().filter(|error| error.cause == Cause::MissingToolchain);
+        Ok(missing.map_or(Ok(()), Err))
+    }
+
+    /// Refuses to go on if the user has ruled out the network. `what` is about to be fetched.
+    fn require_network(&self, what: &str) -> Result<(), OracleError> {
+        if !self.settings.offline {
+            return Ok(());
+        }
+        Err(toolchain::missing_toolchain(format!(
+            "the cache lacks {what}, and --offline was given; run `evalbox prepare` first"
+        )))
+    }
+
+    /// Tells the user that something slow is under way, until the result is dropped.
+    pub fn show_busy(&self, activity: &str) -> Box<dyn Any> {
         tracing::info!(?activity, "starting a slow step");
         (self.settings.busy)(activity)
     }

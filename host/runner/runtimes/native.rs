@@ -12,6 +12,7 @@ use cap_std::fs::{Dir, MetadataExt};
 use rustix::fs::inotify;
 
 use super::RunResult;
+use super::environment::Installation;
 use super::setup::copy_dir;
 use super::toolchain::GrantedToolchain;
 use crate::base::command::Command;
@@ -28,19 +29,19 @@ pub const TREE: &str = "tree";
 const COMMAND_NOT_FOUND: i32 = 127;
 
 /// A workspace that holds a copy of one tree. Its commands see one another's files.
-pub struct NativeRunner<'a> {
+pub struct NativeRunner {
     pub workspace: Workspace,
     pub policy: Policy,
-    sandbox: &'a Sandbox,
+    sandbox: Sandbox,
     /// Reports which of the watched files are opened.
     inotify: OwnedFd,
     /// The path of each watched file, by its inotify watch descriptor.
     watched: BTreeMap<i32, String>,
 }
 
-impl<'a> NativeRunner<'a> {
+impl NativeRunner {
     /// Writes out `tree`, and starts the home directory as a copy of `home`.
-    pub fn new(granted: &'a GrantedToolchain, tree: &Tree, home: Option<&Path>) -> Result<Self> {
+    pub fn new(granted: &GrantedToolchain, tree: &Tree, home: Option<&Path>) -> Result<Self> {
         let workspace = Workspace::new()?;
         tree.write(&workspace.work().join(TREE))?;
         if let Some(home) = home {
@@ -50,7 +51,7 @@ impl<'a> NativeRunner<'a> {
         Ok(Self {
             workspace,
             policy: granted.policy.clone(),
-            sandbox: &granted.sandbox,
+            sandbox: granted.sandbox.clone(),
             inotify: inotify::init(flags).context("cannot watch files")?,
             watched: BTreeMap::new(),
         })
@@ -106,17 +107,33 @@ impl<'a> NativeRunner<'a> {
         Ok(altered)
     }
 
+    /// Lets later commands work in an environment. Returns the paths that this adds to the tree.
+    pub fn enter(&mut self, installation: &Installation) -> Result<BTreeSet<String>> {
+        let view = self.sandbox.view(&self.workspace);
+        installation.enter(&self.workspace, view, &mut self.policy)
+    }
+
+    /// The workspace, as commands see it.
+    pub fn view(&self) -> &Path {
+        self.sandbox.view(&self.workspace)
+    }
+
     /// The working directory, as commands see it.
     pub fn visible_work_dir(&self) -> PathBuf {
-        self.sandbox.view(&self.workspace).join(WORK)
+        self.view().join(WORK)
     }
 
     pub fn run(&self, command: &Command, limits: &Limits) -> Result<Finished> {
+        self.run_in(".", command, limits)
+    }
+
+    /// Runs a command in a folder of the tree.
+    pub fn run_in(&self, dir: &str, command: &Command, limits: &Limits) -> Result<Finished> {
         self.sandbox.run(&Launch {
             policy: &self.policy,
             workspace: &self.workspace,
             argv: &command.argv(),
-            dir: TREE,
+            dir: format!("{TREE}/{dir}").trim_end_matches("/."),
             stdin: None,
             timeout: Duration::from_secs(limits.seconds),
             stdout_bytes: limits.output_bytes(),

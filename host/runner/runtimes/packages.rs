@@ -78,6 +78,8 @@ impl Runtimes {
             // The cache passes on only errors of the harness, so the oracle's is kept here.
             let mut fetch_error = None;
             let bytes = self.cache.get_or_make(Kind::Packages, key, || {
+                fetch_error = self.require_network(&names.join(", ")).err();
+                anyhow::ensure!(fetch_error.is_none(), "the packages may not be fetched");
                 let _busy = self.show_busy(&format!("installing {}", names.join(", ")));
                 let scratch = ScratchDir::new()?;
                 let target = scratch.path().join("site");

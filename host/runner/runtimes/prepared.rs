@@ -30,6 +30,7 @@ impl Runtimes {
         };
         has_runtime
             && spec.toolchain.is_none()
+            && spec.environment.is_none()
             && spec.build.is_none()
             && has_packages(&spec.requirements)
     }

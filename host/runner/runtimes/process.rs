@@ -1,7 +1,11 @@
 //! The `process` runtime: a native command in the sandbox. Its results are never cached.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
+use super::environment::Installation;
+use super::toolchain::GrantedToolchain;
 use super::native::{NativeRunner, TREE, exit_status};
 use super::{Job, RunError, RunResult, Runtimes, packages, python};
 use crate::base::command::Command;
@@ -10,7 +14,7 @@ use crate::corpus::WrittenPath;
 use crate::corpus::oracle_spec::OracleSpec;
 use crate::corpus::tree::Tree;
 use crate::isolate::sandbox::{End, Finished};
-use crate::runner::results;
+use crate::runner::{inline_tests, results};
 use crate::runner::results::EXIT_STATUS_CHECK;
 use crate::runner::results::request::{self, Request};
 use crate::runner::trial::{Cause, OracleError, Trial, with_output};
@@ -45,20 +49,55 @@ const REPORTER_FILES: &[(&str, &str)] = &[
 /// The directory of installed Python packages, beside the tree.
 const SITE: &str = "site";
 
+/// What is fetched or built before a native command runs.
+pub(super) struct Needs {
+    command: Command,
+    granted: GrantedToolchain,
+    /// The version of the toolchain.
+    toolchain: Option<String>,
+    site: Tree,
+    home: Option<PathBuf>,
+    installation: Option<Installation>,
+    /// The tree as it is written out.
+    tree: Tree,
+}
+
 impl Runtimes {
-    pub(super) fn run_process(&self, job: &Job) -> RunResult<Trial> {
+    pub(super) fn prepare_process(&self, job: &Job) -> RunResult<Needs> {
         let spec = job.spec;
         let command = spec.command.clone().unwrap_or_else(|| pytest_command(spec));
         let granted = self.grant_toolchain(self.toolchain_name(spec))?;
-        self.require_programs(&granted, spec)?;
-        let toolchain =
-            self.toolchain_version(&granted, spec.build.as_ref().unwrap_or(&command))?;
-        let site = self.native_site(spec, &command)?;
-        let home = self.prepared_home(&granted, &job.tree)?;
+        let tree = inline_tests::put_back(without_leftovers(job));
+        let install = |environment| self.install(environment, &tree, &command);
+        let installation = job.environment.map(install).transpose()?;
+        let (toolchain, site) = match &installation {
+            Some(installation) => (Some(installation.toolchain()), Tree::default()),
+            None => {
+                self.require_programs(&granted, spec)?;
+                let first = spec.build.as_ref().unwrap_or(&command);
+                let toolchain = self.toolchain_version(&granted, first)?;
+                (toolchain, self.native_site(spec, &command)?)
+            }
+        };
+        Ok(Needs {
+            home: self.prepared_home(&granted, &job.tree)?,
+            command,
+            granted,
+            toolchain,
+            site,
+            installation,
+            tree,
+        })
+    }
 
+    pub(super) fn run_process(&self, job: &Job) -> RunResult<Trial> {
+        let spec = job.spec;
+        let Needs { command, granted, toolchain, site, home, installation, tree } = self.prepare_process(job)?;
         let _slot = self.slots.take();
-        let tree = without_leftovers(job);
         let mut runner = NativeRunner::new(&granted, &tree, home.as_deref())?;
+        if let Some(installation) = &installation {
+            runner.enter(installation)?;
+        }
         site.write(&runner.workspace.work().join(SITE))?;
         Tree::of(REPORTER_FILES).write(&runner.workspace.work().join(REPORTERS))?;
         set_environment(&mut runner, spec);
@@ -72,7 +111,9 @@ impl Runtimes {
         let request = ask_for_names(&mut runner, job, &command);
         let finished = runner.run(&request.command, &spec.limits)?;
         // This comes first, because reading the results may open a watched file.
-        let opened = runner.opened_files();
+        let mut opened = runner.opened_files();
+        let built_from = installation.iter().flat_map(Installation::inputs);
+        opened.extend(built_from.filter(|path| job.changed.contains(path.as_str())).cloned());
         let trial = read_results(&runner, spec, &request, &finished)?;
         if request.command != command && request::runs_go_test(&command) {
             let events = String::from_utf8_lossy(&finished.stdout);
@@ -81,8 +122,12 @@ impl Runtimes {
             output.extend(finished.stdout);
         }
         let inputs = (spec, job.tree.digest(), site.digest(), &toolchain);
+        let receipt = match job.environment {
+            Some(environment) => Digest::of_json(&(inputs, environment.digest())),
+            None => Digest::of_json(&inputs),
+        };
         Ok(Trial {
-            receipt: Some(Digest::of_json(&inputs)),
+            receipt: Some(receipt),
             seconds: started.elapsed().as_secs(),
             toolchain,
             opened,

@@ -110,6 +110,7 @@ impl Runtimes {
         let digest = match stored.filter(usable) {
             Some(digest) => digest,
             None => {
+                self.require_network("the Python runtime")?;
                 busy = Some(self.show_busy("making the Python runtime (once; about a minute)"));
                 let wasm = self.make_python()?;
                 let digest = Digest::of(&wasm);

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::native::NativeRunner;
 use super::setup_inputs::{is_declared, matters_if_opened};
 use super::toolchain::{GrantedToolchain, missing_toolchain};
-use super::{RunError, RunResult, Runtimes};
+use super::{RunResult, Runtimes, split};
 use crate::base::cache::{Kind, remove_dir};
 use crate::base::command::Command;
 use crate::base::digest::Digest;
@@ -90,6 +90,7 @@ impl Runtimes {
             return Ok(Some(home));
         }
 
+        self.require_hosts(granted)?;
         let _busy = self.show_busy("running a toolchain's setup (once)");
         let runner = run_setup(granted, setup, tree)?;
         opened.extend(runner.opened_files());
@@ -104,36 +105,40 @@ impl Runtimes {
         Ok(Some(home))
     }
 
+    fn require_hosts(&self, granted: &GrantedToolchain) -> Result<(), OracleError> {
+        if granted.toolchain.allow_hosts.is_empty() {
+            return Ok(());
+        }
+        self.require_network("what the toolchain's `setup` fetches")
+    }
+
     /// Runs the `setup` of an oracle's toolchain without the cache, and returns its error if it has
     /// one. What it leaves is thrown away.
     pub fn try_setup(&self, spec: &OracleSpec, tree: &Tree) -> Result<Option<OracleError>> {
         let run = || {
             let granted = self.grant_toolchain(spec.toolchain.as_deref())?;
             if let Some(setup) = &granted.toolchain.setup {
+                self.require_hosts(&granted)?;
                 run_setup(&granted, setup, tree)?;
             }
             RunResult::Ok(())
         };
-        match run() {
-            Ok(()) => Ok(None),
-            Err(RunError::Oracle(error)) => Ok(Some(error)),
-            Err(RunError::Harness(error)) => Err(error),
-        }
+        Ok(split(run())?.err())
     }
 }
 
 /// The digest of the contents of these files, and of which of them the tree lacks.
-fn digest_of_files<'a>(tree: &Tree, paths: impl Iterator<Item = &'a str>) -> Digest {
+pub fn digest_of_files<'a>(tree: &Tree, paths: impl Iterator<Item = &'a str>) -> Digest {
     let content = |path| tree.get(path).map(|entry| entry.digest());
     Digest::of_json(&Vec::from_iter(paths.map(|path| (path, content(path)))))
 }
 
 /// Runs `setup` with the toolchain's allowed hosts, and returns the runner that holds what it left.
-fn run_setup<'a>(
-    granted: &'a GrantedToolchain,
+fn run_setup(
+    granted: &GrantedToolchain,
     setup: &Command,
     tree: &Tree,
-) -> RunResult<NativeRunner<'a>> {
+) -> RunResult<NativeRunner> {
     let mut runner = NativeRunner::new(granted, tree, None)?;
     for host in &granted.toolchain.allow_hosts {
         runner

@@ -1,5 +1,6 @@
 //! Runs the machine's trusted programs, such as pip and npm, outside the sandbox.
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use crate::runner::trial::{Cause, OracleError, with_output};
@@ -17,6 +18,20 @@ pub fn run(command: &mut Command, purpose: &str) -> Result<(), OracleError> {
     }
     let what = format!("`{program}` could not {purpose}");
     Err(missing(with_output(&what, &output.stderr)))
+}
+
+/// Looks for a program on the user's `PATH`.
+pub fn find(program: &str) -> Option<PathBuf> {
+    let search_path = std::env::var_os("PATH")?;
+    let dirs = std::env::split_paths(&search_path).filter(|dir| dir.is_absolute());
+    dirs.map(|dir| dir.join(program)).find(|path| path.is_file())
+}
+
+/// Runs `command`, and returns what it printed if it succeeded.
+pub fn output(command: &mut Command) -> Option<String> {
+    let output = command.stdin(Stdio::null()).output().ok()?;
+    let text = String::from_utf8(output.stdout).ok()?;
+    output.status.success().then(|| text.trim().to_owned())
 }
 
 /// Describes whether a runtime is ready. If it is not in the cache yet, `probe` is run to see

@@ -1,0 +1,138 @@
+//! Offers the oracles that might run a new case's tests, likeliest first.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::infer_oracle::infer_oracle;
+use super::project::{Project, Suite};
+use crate::base::command::Command;
+use crate::corpus::TreePath;
+use crate::corpus::environment::{Ecosystem, Environment};
+use crate::corpus::oracle_spec::{OracleSpec, Runtime};
+use crate::runner::Runtimes;
+use crate::runner::trial::OracleError;
+
+/// What the author asked for. What is not given is worked out.
+#[derive(Default, Clone)]
+pub struct OracleOptions {
+    /// A shell line that runs the tests natively.
+    pub command: Option<String>,
+    /// Pure Python packages, for an oracle with no environment.
+    pub requirements: Vec<String>,
+    /// One of the corpus's environments.
+    pub environment: Option<String>,
+}
+
+/// An oracle, with the environment that it names.
+#[derive(Clone)]
+pub struct Choice {
+    pub spec: OracleSpec,
+    pub environment: Option<Environment>,
+}
+
+/// An oracle that has not been made yet, since resolving an environment takes time.
+pub struct Offer {
+    source: Source,
+    /// Whether it is worth trying only if no earlier offer's tests could start.
+    pub is_last_resort: bool,
+}
+
+enum Source {
+    Ready(Box<Choice>),
+    /// The environment of a nearby commit, if there is one.
+    Shared(Box<Suite>),
+    Resolved(Box<Suite>),
+}
+
+/// The oracles for the tests among `files`, which are those that a fix adds or edits for the oracle.
+/// `corpus` is the folder of the corpus whose environments may be shared.
+pub fn oracles(
+    runtimes: &Runtimes,
+    corpus: &Path,
+    project: &Project,
+    files: &[TreePath],
+    options: &OracleOptions,
+) -> Result<Vec<Offer>> {
+    let offer = |source| Offer { source, is_last_resort: false };
+    let tests = project.tests_among(files);
+    let mut suites = tests.as_ref().map_or_else(Vec::new, |tests| {
+        let installed = runtimes.installed_version(tests.reader.ecosystem);
+        project.suites(tests, installed.as_deref())
+    });
+    let command = options.command.clone().map(Command::Line);
+    for suite in &mut suites {
+        suite.command = command.clone().unwrap_or(suite.command.clone());
+    }
+    if let Some(name) = &options.environment {
+        let environment = Environment::read(corpus, name)?;
+        let given = command.map(|command| (command, Vec::new()));
+        let ways = given.into_iter().chain(suites.into_iter().map(|suite| (suite.command, suite.tests)));
+        let mut ways = Vec::from_iter(ways);
+        ways.dedup_by(|later, earlier| later.0 == earlier.0);
+        let choices = ways.into_iter().map(|(command, tests)| Choice::new(command, tests, environment.clone()));
+        return Ok(choices.map(Box::new).map(Source::Ready).map(offer).collect());
+    }
+
+    let in_environments = suites.into_iter().map(Box::new).flat_map(|suite| [Source::Shared(suite.clone()), Source::Resolved(suite)]);
+    let mut offers = Vec::from_iter(in_environments.map(offer));
+    let Some(mut spec) = infer_oracle(options.command.as_deref(), files, project.tree) else {
+        return Ok(offers);
+    };
+    spec.requirements.clone_from(&options.requirements);
+    let mut plain = offer(Source::Ready(Box::new(Choice { spec, environment: None })));
+    if !options.requirements.is_empty() {
+        offers = vec![plain];
+    } else if command.is_none() && tests.is_some_and(|tests| project.has_manifest(&tests)) {
+        plain.is_last_resort = true;
+        offers.push(plain);
+    } else {
+        offers.insert(0, plain);
+    }
+    Ok(offers)
+}
+
+impl Offer {
+    /// Makes the oracle, and fetches what it needs. It is `None` if there is no environment to share.
+    pub fn make(self, runtimes: &Runtimes, corpus: &Path) -> Result<Option<Result<Choice, OracleError>>> {
+        let (environment, suite) = match self.source {
+            Source::Ready(choice) => return Ok(Some(Ok(*choice))),
+            Source::Shared(suite) => match runtimes.shared_environment(corpus, &suite.request) {
+                Some(shared) => (Ok(shared), suite),
+                None => return Ok(None),
+            },
+            Source::Resolved(suite) => (runtimes.resolve(&suite.request)?, suite),
+        };
+        let environment = match environment {
+            Ok(environment) => with_working_scripts(runtimes, environment)?,
+            Err(error) => return Ok(Some(Err(error))),
+        };
+        Ok(Some(Ok(Choice::new(suite.command, suite.tests, environment))))
+    }
+}
+
+/// Many install scripts download a browser or the like, from a host that is no registry. Tests seldom
+/// need that, so if the scripts fail, the environment goes without them.
+fn with_working_scripts(runtimes: &Runtimes, environment: Environment) -> Result<Environment> {
+    let mut spec = environment.spec.clone();
+    if spec.ecosystem != Ecosystem::Node || runtimes.prepare_environment(&environment)?.is_ok() {
+        return Ok(environment);
+    }
+    spec.skip_install_scripts = true;
+    let without = Environment::new(spec, environment.files.clone());
+    let works = runtimes.prepare_environment(&without)?.is_ok();
+    Ok(if works { without } else { environment })
+}
+
+impl Choice {
+    fn new(command: Command, tests: Vec<String>, environment: Environment) -> Self {
+        let spec = OracleSpec {
+            runtime: Runtime::Process,
+            command: Some(command),
+            tests,
+            environment: Some(environment.name.clone()),
+            ..OracleSpec::default()
+        };
+        Self { spec, environment: Some(environment) }
+    }
+}

@@ -1,0 +1,88 @@
+//! Works out how to run a Go project's tests.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Project, Reader, Suite, at_least, join, line_in, minor_of, new_spec, resolve, within, words, written};
+use crate::corpus::environment::Ecosystem;
+use crate::corpus::tree::Tree;
+use crate::runner::environment::Request;
+
+/// Go stays compatible, so where the machine has none, all projects get this minor version.
+const DEFAULT_MINOR: u32 = 26;
+
+pub const READER: Reader = Reader {
+    ecosystem: Ecosystem::Go,
+    defines_tests: |path, text| path.ends_with("_test.go") && ANY_TEST.is_match(&text()),
+    manifests: &["go.mod"],
+    suites,
+};
+
+static ANY_TEST: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^func (\(.*?\) )?(Test|Example|Fuzz)|Describe\(").unwrap());
+static TEST: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(").unwrap());
+static DIRECTIVE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?m)^(module|go)\s+"?([^\s"]+)"#).unwrap());
+static LOCAL_REPLACEMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"=>\s*(\.\S*)").unwrap());
+
+fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Suite> {
+    let Some(dir) = project.nearest(tests[0], READER.manifests) else {
+        return Vec::new();
+    };
+    let manifest = project.text(&join(dir, "go.mod"));
+    let directive = |name: &str| {
+        let mut all = DIRECTIVE.captures_iter(&manifest);
+        all.find(|found| &found[1] == name).map(|found| found[2].to_owned())
+    };
+    let minor = directive("go").and_then(|version| minor_of(&version));
+    let version = at_least(minor.unwrap_or(0), installed, DEFAULT_MINOR);
+    let mut spec = new_spec(Ecosystem::Go, version, dir);
+    spec.project.extend(directive("module").map(|name| (name, written(dir))));
+
+    let mut files = Tree::default();
+    if manifest.contains("require") && !project.has(&join(dir, "vendor/modules.txt")) {
+        let replaced = LOCAL_REPLACEMENT.captures_iter(&manifest);
+        let modules = replaced.filter_map(|found| resolve(dir, &found[1])).chain([dir.to_owned()]);
+        for path in modules.flat_map(|module| ["go.mod", "go.sum"].map(|name| join(&module, name))) {
+            if let Some(entry) = project.tree.get(&path) {
+                files.insert_at(&path, entry.clone()).expect("it is part of a tree");
+            }
+        }
+    }
+    let is_own = |test: &&str| project.nearest(test, READER.manifests) == Some(dir);
+    let tests = Vec::from_iter(tests.iter().copied().filter(is_own));
+    vec![Suite {
+        command: line_in(dir, &command(project, dir, &tests)),
+        tests: tests.into_iter().map(String::from).collect(),
+        request: Request {
+            spec,
+            needs: files.digest(),
+            tree: files,
+            date: project.date,
+        },
+    }]
+}
+
+/// A newer `go vet` would fail old code, so it is off.
+fn command(project: &Project, dir: &str, tests: &[&str]) -> Vec<String> {
+    let mut command = words("go test -count=1 -vet=off");
+    let names_in = |test: &&str| {
+        let text = project.text(test);
+        let names = TEST.captures_iter(&text).map(|found| found[1].to_owned());
+        let names = Vec::from_iter(names.filter(|name| name != "TestMain"));
+        // The tests of a suite are methods, which a function in another file may run.
+        (!names.is_empty()).then_some(names)
+    };
+    if let Some(names) = tests.iter().map(names_in).collect::<Option<Vec<_>>>() {
+        let names = Vec::from_iter(BTreeSet::from_iter(names.concat()));
+        command.extend(["-run".into(), format!("^({})$", names.join("|"))]);
+    }
+    let packages = tests.iter().filter_map(|test| within(dir, test)).map(|test| {
+        test.rsplit_once('/').map_or(".".into(), |(package, _)| format!("./{package}"))
+    });
+    command.extend(BTreeSet::from_iter(packages));
+    command
+}

@@ -1,0 +1,266 @@
+//! Tries oracles on a new case's code, until one has tests that the fix turns from failing to passing.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::choose::{Choice, Offer};
+use crate::base::digest::Digest;
+use crate::base::parallel::try_map;
+use crate::base::text::{count, list_first_few, name_of};
+use crate::check::oracle::{LeftOut, NoLists, TestLists, choose_lists};
+use crate::corpus::environment::{ENVIRONMENTS, Ecosystem};
+use crate::corpus::limits::Limits;
+use crate::corpus::oracle_spec::{OracleSpec, Runtime};
+use crate::corpus::patch::Patch;
+use crate::corpus::tree::Tree;
+use crate::runner::trial::OracleError;
+use crate::runner::{Cause, Job, Runtimes, Trial};
+
+/// How long the first run of the fix's tests may take.
+const FIRST_RUN_SECONDS: u64 = 1200;
+/// Tests get this many times as long as they took on the fix.
+const TIME_MARGIN: u64 = 10;
+/// Without the fix, tests that take longer than this and than their margin are taken to hang.
+const MIN_HANG_SECONDS: u64 = 30;
+
+/// The two states of a new case, each with the oracle's files laid over it.
+pub struct Trees {
+    /// It is `None` for a clean case, whose tests need only pass.
+    pub candidate: Option<Tree>,
+    pub fixed: Tree,
+    pub fix: Option<Patch>,
+}
+
+/// How far an oracle got. Of two, the greater got further.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Obstacle {
+    NoTests,
+    NoEnvironment,
+    /// The tests do not pass with the fix.
+    DoesNotHold,
+    /// Without the fix, the tests give no steady result.
+    NoEvidence,
+    /// The tests pass without the fix.
+    AlreadyHolds,
+}
+
+/// Why no oracle proves the case.
+#[derive(Debug, Clone)]
+pub struct Problem {
+    pub obstacle: Obstacle,
+    pub message: String,
+    /// Whether no other way of running the tests could do better.
+    is_final: bool,
+}
+
+/// The oracle that proved the case, or else the one that got furthest.
+#[derive(Default)]
+pub struct Found {
+    pub choice: Option<Choice>,
+    pub problem: Option<Problem>,
+    /// The listed tests that were seen to fail on the candidate.
+    pub failing: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+impl Problem {
+    fn new(obstacle: Obstacle, message: impl ToString) -> Self {
+        Self { obstacle, message: message.to_string(), is_final: false }
+    }
+
+    /// What the author can do next. `choice` is the oracle that the case was written with.
+    pub fn hint(&self, choice: Option<&Choice>) -> String {
+        let environment = choice.and_then(|choice| choice.spec.environment.as_ref());
+        match (self.obstacle, environment) {
+            (Obstacle::NoTests, _) => "remove the case, and make it again with --command and a line that runs its tests".into(),
+            (Obstacle::AlreadyHolds | Obstacle::NoEvidence, _) => {
+                "add a test that always fails without the fix to private/oracle/, and run `evalbox oracle check`".into()
+            }
+            (_, Some(name)) => format!(
+                "edit {ENVIRONMENTS}/{name}, remove the case, and make it again with \
+                 `--environment {name}`; --command changes how the tests are run"
+            ),
+            (_, None) => format!(
+                "write an environment by hand in {ENVIRONMENTS}/NAME, remove the case, and make it again \
+                 with `--environment NAME`"
+            ),
+        }
+    }
+}
+
+/// Tries each offer in turn. `corpus` is the folder of the corpus that the case is for.
+pub fn find_oracle(runtimes: &Runtimes, corpus: &Path, offers: Vec<Offer>, trees: &Trees) -> Result<Found> {
+    let mut best = Found {
+        problem: Some(Problem::new(Obstacle::NoTests, "no test that evalbox knows how to run was found")),
+        ..Found::default()
+    };
+    let obstacle = |found: &Found| found.problem.as_ref().map(|problem| problem.obstacle);
+    let mut tried = BTreeSet::new();
+    for offer in offers {
+        let is_last_resort = offer.is_last_resort;
+        if is_last_resort && obstacle(&best) > Some(Obstacle::NoEnvironment) {
+            continue;
+        }
+        let found = match offer.make(runtimes, corpus)? {
+            None => continue,
+            Some(Ok(choice)) if !tried.insert(Digest::of_json(&choice.spec)) => continue,
+            Some(Ok(choice)) => try_choice(runtimes, choice, trees)?,
+            Some(Err(error)) => Found {
+                problem: Some(Problem::new(Obstacle::NoEnvironment, error)),
+                ..Found::default()
+            },
+        };
+        let Some(problem) = found.problem.as_ref().filter(|problem| !problem.is_final) else {
+            return Ok(found);
+        };
+        tracing::info!(obstacle = ?problem.obstacle, why = ?problem.message, "this oracle does not prove the case");
+        // If the environment could not be made, that is the cause, whatever happens without one.
+        let hides_cause = is_last_resort && obstacle(&best) == Some(Obstacle::NoEnvironment);
+        if obstacle(&found) > obstacle(&best) && !hides_cause {
+            best = found;
+        }
+    }
+    Ok(best)
+}
+
+fn try_choice(runtimes: &Runtimes, mut choice: Choice, trees: &Trees) -> Result<Found> {
+    let mut found = Found::default();
+    let mut runs = Runs { runtimes, trees, choice: choice.clone(), before: Vec::new(), after: Vec::new() };
+    match runs.measure()? {
+        Ok(lists) => {
+            choice.spec.limits.seconds = runs.seconds_to_allow();
+            let failed = runs.before.iter().filter(|trial| !trial.is_exit_status_only).take(1);
+            let failed = BTreeSet::from_iter(failed.flat_map(Trial::failed).map(|check| &check.name));
+            found.failing = Vec::from_iter(lists.fail_to_pass.iter().filter(|id| failed.contains(id)).cloned());
+            found.notes = notes(&lists);
+            lists.write_to(&mut choice.spec);
+        }
+        Err(problem) => found.problem = Some(problem),
+    }
+    found.choice = Some(choice);
+    Ok(found)
+}
+
+/// The runs of one oracle, without the fix and with it.
+struct Runs<'a> {
+    runtimes: &'a Runtimes,
+    trees: &'a Trees,
+    choice: Choice,
+    before: Vec<Trial>,
+    after: Vec<Trial>,
+}
+
+impl Runs<'_> {
+    /// Runs each state once, and if that looks right, once more to find what varies.
+    fn measure(&mut self) -> Result<Result<TestLists, Problem>> {
+        let _busy = self.runtimes.show_busy("running the tests with and without the fix");
+        let is_native = self.choice.spec.runtime == Runtime::Process;
+        if is_native {
+            self.choice.spec.limits.seconds = FIRST_RUN_SECONDS;
+        }
+        let first = self.run(&self.trees.fixed, 0)?;
+        if let Some(OracleError { cause: Cause::MissingToolchain, message }) = &first.error {
+            return Ok(Err(Problem::new(Obstacle::NoEnvironment, message)));
+        }
+        if is_native {
+            self.choice.spec.limits.seconds = (first.seconds * TIME_MARGIN).max(MIN_HANG_SECONDS);
+        }
+        self.after.push(first);
+        if let Err(problem) = self.lists(&self.after) {
+            return Ok(Err(problem));
+        }
+        let mut again = vec![&self.trees.fixed];
+        if let Some(candidate) = &self.trees.candidate {
+            self.before.push(self.run(candidate, 0)?);
+            if let Err(problem) = self.verdict() {
+                return Ok(Err(problem));
+            }
+            again.push(candidate);
+        }
+        let mut trials = try_map(&again, self.runtimes.settings.jobs, |tree| self.run(tree, 1))?;
+        self.before.extend(trials.split_off(1));
+        self.after.extend(trials);
+        Ok(self.verdict())
+    }
+
+    fn run(&self, tree: &Tree, seed: u64) -> Result<Trial> {
+        self.runtimes.run(&Job {
+            spec: &self.choice.spec,
+            environment: self.choice.environment.as_ref(),
+            tree: tree.clone(),
+            guest: None,
+            changed: &BTreeSet::new(),
+            seed,
+            use_cache: true,
+        })
+    }
+
+    /// The lists are empty if the runner names no tests.
+    fn lists(&self, before: &[Trial]) -> Result<TestLists, Problem> {
+        match choose_lists(before, &self.after, self.trees.fix.as_ref()) {
+            Ok(lists) => Ok(lists),
+            Err(NoLists::Unnamed) => Ok(TestLists::default()),
+            Err(error @ (NoLists::FixDoesNotRun(_) | NoLists::NothingPasses(_))) => Err(Problem::new(Obstacle::DoesNotHold, error)),
+            Err(error) => Err(Problem::new(Obstacle::NoEvidence, error)),
+        }
+    }
+
+    fn verdict(&self) -> Result<TestLists, Problem> {
+        if self.trees.candidate.is_none() {
+            return self.lists(&self.after);
+        }
+        let lists = self.lists(&self.before)?;
+        let fails_as_a_whole = lists == TestLists::default() && !self.before.iter().any(Trial::holds);
+        if !lists.fail_to_pass.is_empty() || fails_as_a_whole {
+            return Ok(lists);
+        }
+        let with = |reasons: &[LeftOut]| {
+            let tests = lists.left_out.iter().filter(|(_, why)| reasons.contains(why));
+            list_first_few(tests.map(|(id, _)| id))
+        };
+        let varying = with(&[LeftOut::NameVaries, LeftOut::ResultVaries]);
+        if !with(&[LeftOut::FailsOnBoth, LeftOut::FailsOnFix]).is_empty() {
+            let message = format!("the fix turns no test, and with it {}", self.after[0].explanation());
+            return Err(Problem::new(Obstacle::DoesNotHold, message));
+        } else if !varying.is_empty() {
+            return Err(Problem::new(Obstacle::NoEvidence, format!("the fix turns no steady test; {varying} vary between runs")));
+        }
+        // Cargo does not even list the tests of a feature that is off.
+        let environment = self.choice.environment.as_ref();
+        let may_hide_tests = environment.is_some_and(|environment| environment.spec.ecosystem == Ecosystem::Rust);
+        Err(Problem {
+            is_final: lists.left_out.is_empty() && !may_hide_tests,
+            ..Problem::new(Obstacle::AlreadyHolds, "the fix's tests pass without the fix too")
+        })
+    }
+
+    /// A limit that has ended a hang is kept, so that no later check waits longer.
+    fn seconds_to_allow(&self) -> u64 {
+        let OracleSpec { limits, .. } = &self.choice.spec;
+        if self.before.iter().any(|trial| trial.cause() == Some(Cause::Time)) {
+            limits.seconds
+        } else {
+            let usual = Limits::default().seconds;
+            limits.seconds.next_multiple_of(usual)
+        }
+    }
+}
+
+fn notes(lists: &TestLists) -> Vec<String> {
+    let reasons = BTreeSet::from_iter(lists.left_out.values().filter(|why| **why != LeftOut::Skipped));
+    let left_out = reasons.into_iter().map(|reason| {
+        let tests = Vec::from_iter(lists.left_out.iter().filter(|(_, why)| *why == reason).map(|(id, _)| id));
+        format!("{} left out as `{}`: {}", count(tests.len(), "test"), name_of(reason), list_first_few(&tests))
+    });
+    let declared = lists.fails_by.map(|kind| {
+        format!(
+            "without the fix the tests end in an error, so the case declares `fails_by = \"{}\"`; \
+             if they use a name that only the fix has, put that name in the goal",
+            name_of(&kind)
+        )
+    });
+    left_out.chain(declared).collect()
+}

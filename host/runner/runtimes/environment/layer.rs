@@ -1,0 +1,238 @@
+//! Runs a project's install step, keeps what it made, and puts that into other workspaces.
+//!
+//! A layer is made again when a file that the step opened differs, or when a file comes or goes.
+//! So the layer of a fixed tree never reaches an agent unless the agent's tree would give the same.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::Dir;
+
+use super::super::native::{NativeRunner, TREE, exit_status};
+use super::super::opened::OpenedFiles;
+use super::super::setup::digest_of_files;
+use super::super::{RunError, RunResult, Runtimes};
+use super::session::INSTALL_SECONDS;
+use super::{Entrance, Installation, REVISION, WarmUp};
+use crate::base::cache::Kind;
+use crate::base::command::Command;
+use crate::base::digest::Digest;
+use crate::base::scratch::create_whole_dir;
+use crate::corpus::limits::Limits;
+use crate::corpus::tree::Tree;
+use crate::isolate::sandbox::End;
+use crate::runner::trial::{Cause, OracleError, with_output};
+
+/// In the home folder, where an install step puts what does not belong in the tree.
+pub const PROJECT_DIR: &str = ".project";
+/// In a layer, the file that says where the step saw its workspace.
+const VIEW: &str = "view";
+/// A larger file outside the tree is linked to, and not copied.
+const MAX_COPIED_BYTES: u64 = 64 << 10;
+
+#[derive(Clone)]
+pub struct Layer {
+    /// Holds `tree`, with the files that were added to the tree, and [`PROJECT_DIR`].
+    pub dir: PathBuf,
+    /// The files that it was made from.
+    pub inputs: BTreeSet<String>,
+}
+
+impl Runtimes {
+    pub(super) fn project_layer(
+        &self,
+        base: &Installation,
+        tree: &Tree,
+        install: &Command,
+    ) -> RunResult<Layer> {
+        let paths = Digest::of_parts(tree.paths().map(|path| path.as_str()));
+        let environment = (&base.prepared.dir, base.prepared.environment.digest());
+        let family = Digest::of_json(&(REVISION, environment, paths));
+        let _lock = self.cache.lock(Kind::Environments, family)?;
+        // Each set is what one earlier run of the step opened.
+        let known = self.cache.get_value(Kind::Environments, family);
+        let mut known: BTreeSet<BTreeSet<String>> = known.unwrap_or_default();
+        let layer_of = |inputs: &BTreeSet<String>| {
+            let contents = digest_of_files(tree, inputs.iter().map(String::as_str));
+            io::Result::Ok(Layer {
+                dir: self.layer_dir(Digest::of_parts([family, contents]))?,
+                inputs: inputs.clone(),
+            })
+        };
+        for inputs in &known {
+            let layer = layer_of(inputs)?;
+            if layer.dir.is_dir() {
+                return Ok(layer);
+            }
+        }
+        let _busy = self.show_busy("running the project's install step");
+        let mut installing = Installation {
+            is_installing: true,
+            ..base.clone()
+        };
+        installing.grants.expose(&base.prepared.dir)?;
+        // The tools that build a project may need a copy of it, as pip does of `packaging`.
+        installing.grants.masked.clear();
+        if let Some(uv) = self.uv_for(&base.prepared)? {
+            installing.grants.expose(&uv)?;
+        }
+        installing.layers.clear();
+        let (runner, placed) = self.enter_new_workspace(&installing, tree)?;
+        let watch = OpenedFiles::watch(&runner.workspace.work().join(TREE), tree)?;
+        run_step(&runner, base, install)?;
+        let layer = layer_of(&watch.opened(tree))?;
+        store(&runner, &layer.dir, |path| {
+            tree.get(path).is_none() && !placed.contains(path)
+        })?;
+        known.insert(layer.inputs.clone());
+        self.cache.put_value(Kind::Environments, family, &known)?;
+        Ok(layer)
+    }
+
+    /// A warm-up only saves time, so there is no layer if it fails.
+    pub(super) fn warm_layer(&self, base: &Installation, warm_up: &WarmUp) -> RunResult<Option<Layer>> {
+        let key = Digest::of_json(&(REVISION, warm_up.key, &warm_up.command));
+        let _lock = self.cache.lock(Kind::Environments, key)?;
+        let dir = self.layer_dir(key)?;
+        if !dir.is_dir() && self.cache.get(Kind::Environments, key).is_none() {
+            let _busy = self.show_busy("compiling the environment's packages (once)");
+            let (runner, _) = self.enter_new_workspace(base, &warm_up.tree)?;
+            match run_step(&runner, base, &warm_up.command) {
+                Ok(()) => store(&runner, &dir, |_| false)?,
+                Err(RunError::Oracle(error)) => {
+                    tracing::info!(%error, "the packages cannot be compiled ahead");
+                    self.cache.put(Kind::Environments, key, b"")?;
+                }
+                Err(harness) => return Err(harness),
+            }
+        }
+        let inputs = BTreeSet::new();
+        Ok(dir.is_dir().then_some(Layer { dir, inputs }))
+    }
+
+    fn layer_dir(&self, key: Digest) -> io::Result<PathBuf> {
+        let folder = self.cache.root().canonicalize()?.join(Kind::Environments.name());
+        Ok(folder.join(format!("{key}.layer")))
+    }
+
+    fn enter_new_workspace(
+        &self,
+        installation: &Installation,
+        tree: &Tree,
+    ) -> RunResult<(NativeRunner, BTreeSet<String>)> {
+        let mut runner = NativeRunner::new(&self.grant_toolchain(None)?, tree, None)?;
+        let placed = runner.enter(installation)?;
+        Ok((runner, placed))
+    }
+}
+
+fn run_step(runner: &NativeRunner, base: &Installation, command: &Command) -> RunResult<()> {
+    let limits = Limits {
+        seconds: INSTALL_SECONDS,
+        ..Limits::default()
+    };
+    let finished = runner.run_in(base.prepared.environment.spec.dir(), command, &limits)?;
+    if finished.end == End::Interrupted {
+        return Err(anyhow::anyhow!("interrupted").into());
+    }
+    let status = exit_status(command, &finished, &limits);
+    if status.map_err(|error| error.during("the project's install step"))? == 0 {
+        return Ok(());
+    }
+    let message = with_output("the project's install step failed", &finished.stdout);
+    Err(OracleError::new(Cause::Load, message).into())
+}
+
+/// Keeps [`PROJECT_DIR`] and the new files of the tree as the layer `dir`.
+fn store(runner: &NativeRunner, dir: &Path, is_new: impl Fn(&str) -> bool) -> anyhow::Result<()> {
+    let tree = runner.workspace.work().join(TREE);
+    let project = runner.workspace.home().join(PROJECT_DIR);
+    let is_kept = |path: &str| is_new(path) && !path.contains("__pycache__/");
+    create_whole_dir(dir, |staged| {
+        fs::create_dir(staged)?;
+        copy_files(&tree, &staged.join(TREE), &is_kept)?;
+        copy_files(&project, &staged.join(PROJECT_DIR), &|_| true)?;
+        let view = runner.view().as_os_str().as_encoded_bytes();
+        Ok(fs::write(staged.join(VIEW), view)?)
+    })
+}
+
+/// The files and symlinks beneath `root`, each with its relative path. No symlink is followed.
+fn files_in(root: &Path) -> impl Iterator<Item = (String, walkdir::DirEntry)> {
+    let entries = walkdir::WalkDir::new(root).follow_root_links(false);
+    let entries = entries.min_depth(1).into_iter().flatten();
+    entries.filter_map(move |entry| {
+        let is_wanted = entry.file_type().is_file() || entry.file_type().is_symlink();
+        let path = entry.path().strip_prefix(root).ok()?.to_str()?.to_owned();
+        is_wanted.then_some((path, entry))
+    })
+}
+
+/// Compilers go by the times of files, so those are kept.
+fn copy_files(from: &Path, to: &Path, is_wanted: &dyn Fn(&str) -> bool) -> io::Result<()> {
+    for (path, entry) in files_in(from).filter(|(path, _)| is_wanted(path)) {
+        let target = to.join(path);
+        fs::create_dir_all(target.parent().unwrap_or(to))?;
+        if entry.file_type().is_symlink() {
+            std::os::unix::fs::symlink(entry.path().read_link()?, target)?;
+        } else {
+            fs::copy(entry.path(), &target)?;
+            fs::File::open(target)?.set_modified(entry.metadata()?.modified()?)?;
+        }
+    }
+    Ok(())
+}
+
+impl Layer {
+    /// Puts the layer's files into a workspace that its program sees at `view`.
+    pub(super) fn place(&self, entrance: &mut Entrance, view: &Path) -> io::Result<()> {
+        let old_view = fs::read_to_string(self.dir.join(VIEW))?;
+        let views = (old_view.as_str(), &*view.to_string_lossy());
+        for (path, entry) in files_in(&self.dir.join(TREE)) {
+            place_file(&entry, &entrance.tree, Path::new(&path), views)?;
+            entrance.added.push(path);
+        }
+        for (path, entry) in files_in(&self.dir.join(PROJECT_DIR)) {
+            let path = Path::new(PROJECT_DIR).join(path);
+            if entry.metadata()?.len() > MAX_COPIED_BYTES {
+                create_parent(&entrance.home, &path)?;
+                entrance.home.symlink_contents(entry.path(), &path)?;
+            } else {
+                place_file(&entry, &entrance.home, &path, views)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn create_parent(dir: &Dir, path: &Path) -> io::Result<()> {
+    let parent = path.parent().filter(|parent| *parent != Path::new(""));
+    parent.map_or(Ok(()), |parent| dir.create_dir_all(parent))
+}
+
+/// Under Landlock each workspace has a path of its own, so texts that hold the old path get the new.
+fn place_file(
+    entry: &walkdir::DirEntry,
+    dir: &Dir,
+    path: &Path,
+    (old_view, view): (&str, &str),
+) -> io::Result<()> {
+    create_parent(dir, path)?;
+    if entry.file_type().is_symlink() {
+        let target = entry.path().read_link()?;
+        return dir.symlink_contents(target.to_string_lossy().replace(old_view, view), path);
+    }
+    let mut bytes = fs::read(entry.path())?;
+    if old_view != view
+        && let Ok(text) = str::from_utf8(&bytes)
+    {
+        bytes = text.replace(&format!("{old_view}/"), &format!("{view}/")).into_bytes();
+    }
+    let meta = fs::symlink_metadata(entry.path())?;
+    let mut file = dir.create(path)?.into_std();
+    file.write_all(&bytes)?;
+    file.set_permissions(meta.permissions())?;
+    file.set_modified(meta.modified()?)
+}

@@ -1,0 +1,133 @@
+//! Turns what a project asks for into an environment with pinned packages.
+
+use std::path::Path;
+
+use anyhow::Result;
+use jiff::civil::Date;
+
+use super::super::toolchain::missing_toolchain;
+use super::super::{RunResult, Runtimes};
+use super::session::add_file;
+use super::{REVISION, package_manager, text_of};
+use crate::base::cache::Kind;
+use crate::base::digest::Digest;
+use crate::base::text::name_of;
+use crate::corpus::environment::{Environment, EnvironmentSpec, Resolved};
+use crate::corpus::tree::Tree;
+use crate::runner::trial::OracleError;
+
+/// Commits share an environment if they ask for the same and are at most this many days from it.
+const SHARED_DAYS: i32 = 180;
+
+/// What a project needs, before its versions are chosen.
+#[derive(Clone)]
+pub struct Request {
+    pub spec: EnvironmentSpec,
+    /// What the resolver is run on: manifests, and the project itself if it must be asked.
+    pub tree: Tree,
+    /// The same for any two commits that have the same needs.
+    pub needs: Digest,
+    pub date: Date,
+}
+
+/// An environment as the cache keeps it: its settings as JSON, and its files.
+type Stored = (String, Vec<(String, String)>);
+
+impl Request {
+    /// Leaves out the variables, since one of them may hold the commit's own version.
+    fn digest(&self) -> Digest {
+        let spec = &self.spec;
+        let project = (&spec.dir, &spec.install, &spec.project);
+        Digest::of_json(&(spec.ecosystem, &spec.version, project, self.needs))
+    }
+
+    /// The end of the request's day, as resolvers take it.
+    pub(super) fn cutoff(&self) -> String {
+        format!("{}T23:59:59Z", self.date)
+    }
+
+    /// How many days lie between this and an environment that was resolved for the same needs.
+    fn days_from(&self, environment: &Environment) -> Option<i32> {
+        let resolved = environment.spec.resolved.as_ref()?;
+        (resolved.request == self.digest()).then(|| (self.date - resolved.date).get_days().abs())
+    }
+}
+
+impl Runtimes {
+    /// An environment that a nearby commit with the same needs was given: one of the corpus in the
+    /// folder `corpus`, or else one that was resolved on this machine.
+    pub fn shared_environment(&self, corpus: &Path, request: &Request) -> Option<Environment> {
+        let names = Environment::names_in(corpus);
+        let own = names.iter().flat_map(|name| Environment::read(corpus, name));
+        let nearest = |environments: Vec<Environment>| {
+            let near = environments.into_iter().filter_map(|environment| {
+                let days = request.days_from(&environment)?;
+                (days <= SHARED_DAYS).then_some((days, environment))
+            });
+            Some(near.min_by_key(|(days, _)| *days)?.1)
+        };
+        nearest(own.collect()).or_else(|| nearest(self.resolved_before(request)))
+    }
+
+    /// Chooses the versions of the packages as of the request's date. The inner error is the
+    /// project's or the registry's.
+    pub fn resolve(&self, request: &Request) -> Result<Result<Environment, OracleError>> {
+        super::super::split(self.resolve_and_remember(request))
+    }
+
+    fn resolve_and_remember(&self, request: &Request) -> RunResult<Environment> {
+        let key = list_key(request);
+        let _lock = self.cache.lock(Kind::Environments, key)?;
+        let mut earlier = self.resolved_before(request).into_iter();
+        if let Some(same) = earlier.find(|earlier| request.days_from(earlier) == Some(0)) {
+            return Ok(same);
+        }
+        let environment = self.resolve_anew(request)?;
+        let mut files = Vec::new();
+        for path in environment.files.paths() {
+            files.push((path.to_string(), text_of(&environment.files, path)?));
+        }
+        let settings = serde_json::to_string(&environment.spec).map_err(anyhow::Error::new)?;
+        let mut list = self.stored(request);
+        list.push((settings, files));
+        self.cache.put_value(Kind::Environments, key, &list)?;
+        Ok(environment)
+    }
+
+    fn resolve_anew(&self, request: &Request) -> RunResult<Environment> {
+        let mut spec = request.spec.clone();
+        spec.validate().map_err(|(message, _)| missing_toolchain(message))?;
+        let what = format!("the {} packages of {}", name_of(&spec.ecosystem), request.date);
+        self.require_network(&what)?;
+        let interpreter = self.interpreter(spec.ecosystem, &spec.version)?;
+        let _busy = self.show_busy(&format!("resolving {what}"));
+        let mut session = self.session(spec.ecosystem, &interpreter, &request.tree)?;
+        session.dir = spec.dir().to_owned();
+        let files = package_manager(spec.ecosystem).resolve(&mut session, request)?;
+        spec.resolved = Some(Resolved {
+            date: request.date,
+            request: request.digest(),
+        });
+        Ok(Environment::new(spec, files))
+    }
+
+    fn stored(&self, request: &Request) -> Vec<Stored> {
+        let list = self.cache.get_value(Kind::Environments, list_key(request));
+        list.unwrap_or_default()
+    }
+
+    fn resolved_before(&self, request: &Request) -> Vec<Environment> {
+        let restore = |(settings, texts): Stored| {
+            let mut files = Tree::default();
+            for (name, text) in texts {
+                add_file(&mut files, &name, text).ok()?;
+            }
+            Some(Environment::new(serde_json::from_str(&settings).ok()?, files))
+        };
+        self.stored(request).into_iter().filter_map(restore).collect()
+    }
+}
+
+fn list_key(request: &Request) -> Digest {
+    Digest::of_json(&("resolved", REVISION, request.digest()))
+}
