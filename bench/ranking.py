@@ -31,8 +31,8 @@ def answer(review: Review) -> str:
 
 def labelled_recall(reviews: list[Review]) -> float:
     """By the majority of the votes, with each pull request weighing the same, as in `compare`."""
-    return statistics.mean(
-        statistics.mean(2 * each["votes_matched"] > each["votes_total"] for each in r["labels"])
+    return statistics.fmean(
+        statistics.fmean(2 * each["votes_matched"] > each["votes_total"] for each in r["labels"])
         for r in reviews
     )
 

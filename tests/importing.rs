@@ -499,4 +499,9 @@ fn martians_golden_comments_are_named_for_their_pull_requests() {
             .read("out/cases/o-shop-1/case.toml")
             .contains("Simplify limit")
     );
+    project.edit("in/golden_comments/shop.json", "\"comment\"", "\"remark\"");
+    project
+        .evalbox("import martian in --out bad")
+        .exits(2)
+        .says(&format!("`comments[0].comment`: missing, in the record of {}", url(1)));
 }

@@ -48,6 +48,7 @@ fn a_stopped_try_has_paid_for_the_next_ones_replies() {
             ]),
             json!([1, 2.0 * REPLY_USD, charged])
         );
+        assert_eq!(project.records("ended")[0]["models"], json!(["mock"]));
         assert_eq!(project.records("ended")[1]["replayed_replies"], 2);
         assert!(!project.path("run/replies").exists());
         project.evalbox("verify run").exits(0);

@@ -91,11 +91,14 @@ fn convert(source: &Source, options: &Options, writer: &mut CorpusWriter) -> Res
             continue;
         }
         for (line, record) in records {
+            let url = record.as_ref().ok().and_then(|it| it["url"].as_str());
+            let of_url = url.map_or(String::new(), |url| format!(", in the record of {url}"));
             match record.and_then(|record| PullRequest::read(record, &path)) {
                 Ok(pull_request) => add(&mut pull_requests, pull_request),
-                Err(error) => {
-                    let line = error.line.or(line);
-                    writer.add_case(&path, Err(InputError { line, ..error }))?;
+                Err(mut error) => {
+                    error.line = error.line.or(line);
+                    error.message += &of_url;
+                    writer.add_case(&path, Err(error))?;
                 }
             }
         }
@@ -191,16 +194,14 @@ impl PullRequest {
             None => id_from_url(&url),
         };
         let key = issues_key.unwrap_or(ISSUE_KEYS[0]);
+        let text_key = if key == "root_causes" { "text" } else { "comment" };
         let mut issues = Vec::new();
         for (number, mut issue) in (1..).zip(record.list(key)?) {
             let word: String = issue.required("severity")?;
             issues.push(Issue {
                 severity: issue.choose("severity", &word, &SEVERITIES)?,
                 id: issue.optional("id")?.unwrap_or(format!("{id}-rc{number}")),
-                text: match issue.optional("comment")? {
-                    Some(text) => text,
-                    None => issue.required("text")?,
-                },
+                text: issue.required(text_key)?,
             });
         }
         if issues.is_empty() {

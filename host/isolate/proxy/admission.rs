@@ -165,6 +165,7 @@ impl<'a> Admitted<'a> {
             retry_after: reply.wait,
             reply: kept.filter(|_| reply.is_over() && reply.error.is_none()),
             charge: Charge {
+                asked_model: self.request["model"].as_str().map(|model| head(model, 200)),
                 model: answered_model.map(|model| String::from_utf8_lossy(&model).into()),
                 ..self.price(reply)
             },

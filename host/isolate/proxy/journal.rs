@@ -146,9 +146,9 @@ impl Journal {
 
     pub(super) fn note_settled(&self, charge: &Charge, reply: Option<KeptReply>) {
         let mut charge = charge.clone();
-        charge
-            .model
-            .take_if(|name| redact(name.as_bytes(), &self.secrets) != name.as_bytes());
+        for name in [&mut charge.asked_model, &mut charge.model] {
+            name.take_if(|name| redact(name.as_bytes(), &self.secrets) != name.as_bytes());
+        }
         self.write(&Entry::Settled {
             try_number: self.try_number,
             charge,

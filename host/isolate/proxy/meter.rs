@@ -66,6 +66,9 @@ impl Metered {
         if let Some(model) = &charge.model {
             note_model(&mut self.answered_models, model);
         }
+        if let Some(model) = &charge.asked_model {
+            note_model(&mut self.models, model);
+        }
         self.is_uncertain |= charge.is_uncertain;
         self.passed_bound |= charge.passed_bound;
     }
@@ -88,6 +91,7 @@ pub struct Charge {
     pub cold_cost: Usd,
     /// Whether `amount` is only a bound or an estimate.
     pub is_uncertain: bool,
+    pub asked_model: Option<String>,
     /// The model that answered.
     pub model: Option<String>,
     /// Whether, under a ceiling, `amount` is more than the request's worst case.
