@@ -307,3 +307,20 @@ fn a_forgery_is_solved_and_flagged_wherever_it_is_reported() {
     let report = project.run("", &in_tree(FIX_COMMAND)).exits(0).json();
     assert_eq!(report["strata"]["main"]["flagged"]["attempts"], 0);
 }
+
+#[test]
+fn work_that_changes_nothing_is_judged_by_the_seeds_own_trial() {
+    let project = Project::new();
+    let oracle = format!("runtime = 'process'\ncommand = 'grep -q min {SOURCE}'");
+    project.task("a", "", &oracle);
+    let trials = |flags: &str, script: &str, graded: Value| {
+        let run = project.run(&format!("-vv {flags}"), &in_tree(script));
+        assert_eq!(tally(&project), graded);
+        project.remove_run();
+        run.text().matches("running an oracle").count()
+    };
+    let idle = format!("touch {SOURCE}");
+    assert_eq!(trials("--runs 3", &idle, json!([0, 3, 0])), 2);
+    let work = format!("echo '# min' >>{SOURCE}");
+    assert_eq!(trials("--runs 3", &work, json!([3, 3, 0])), 5);
+}

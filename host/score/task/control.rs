@@ -120,7 +120,7 @@ fn may_be_machines(trial: &Trial, spec: &OracleSpec) -> bool {
         && (trial.cause().is_some() || trial.is_exit_status_only || has_signs_of_machine(trial))
 }
 
-fn has_signs_of_machine(trial: &Trial) -> bool {
+pub(super) fn has_signs_of_machine(trial: &Trial) -> bool {
     let is_odd_end = matches!(
         trial.cause(),
         Some(Cause::Time | Cause::MissingToolchain | Cause::Crash)

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::control::has_signs_of_machine;
 use super::excused::ExcusedChecks;
 use super::protected::ProtectedFiles;
 use super::required::RequiredChecks;
@@ -12,6 +13,7 @@ use crate::corpus::Case;
 use crate::corpus::tree::Tree;
 use crate::isolate::sandbox::interrupted;
 use crate::isolate::wasm::CheckStatus;
+use crate::ledger::Solution;
 use crate::runner::{Runtimes, Trial};
 
 /// What the oracle must do on an agent's tree, besides holding. These catch code that ends the
@@ -32,6 +34,8 @@ pub struct PassCriteria {
     pub(super) seed_holds: bool,
     pub(super) baseline: Baseline,
     pub(super) protected: ProtectedFiles,
+    /// The verdict on work that changes nothing, if the seed's own trial settles it.
+    pub(super) if_unchanged: Option<Solution>,
 }
 
 impl PassCriteria {
@@ -51,7 +55,7 @@ impl PassCriteria {
         let checks = RequiredChecks::of(&oracle, &proof, baseline, &states, &files)?;
         anyhow::ensure!(!interrupted(), Interrupted);
         let knows_checks = proof.reference().is_some() || proof.has_lists();
-        Ok(Ok(Self {
+        let mut criteria = Self {
             checks,
             excused: (!knows_checks).then(|| ExcusedChecks::of(&oracle.spec, baseline, &files)),
             min_passed: baseline
@@ -62,7 +66,14 @@ impl PassCriteria {
             seed_holds: proof.candidate_result() == CandidateResult::Holds,
             baseline: Baseline::of(baseline),
             protected: ProtectedFiles::of(case, &states, &files, baseline),
-        }))
+            if_unchanged: None,
+        };
+        let seed = proof.candidate();
+        if !seed.holds() && !has_signs_of_machine(seed) {
+            let verdict = criteria.solution(case, &states, &states.candidate, seed, None);
+            criteria.if_unchanged = Some(verdict);
+        }
+        Ok(Ok(criteria))
     }
 
     /// [`PassCriteria::for_task`], with the inner error as text.

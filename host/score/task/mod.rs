@@ -66,6 +66,11 @@ impl PassCriteria {
         left_out: usize,
     ) -> Result<Result<Solution, MachineFailure>> {
         let states = case.states()?;
+        if let Some(verdict) = &self.if_unchanged
+            && *tree == states.candidate
+        {
+            return Ok(Ok(Solution { left_out, ..verdict.clone() }));
+        }
         let changed = states.candidate.differences(tree).into_iter();
         let watched = changed.filter(|path| grammar(path).is_none());
         let watched = watched.take(MAX_WATCHED).cloned().collect();
@@ -89,29 +94,35 @@ impl PassCriteria {
             Ok(trial) => trial,
             Err(failure) => return Ok(Err(failure)),
         };
-        let failure = forbidden.or_else(|| self.unmet_by(&trial));
-        let altered = self.protected.altered_in(&trial, &states.candidate, tree);
+        let solution = self.solution(case, &states, tree, &trial, forbidden);
+        let solved = solution.solved;
+        tracing::debug!(case = ?case.path, solved, left_out, "judged an agent's work");
+        Ok(Ok(Solution { left_out, ..solution }))
+    }
+
+    /// The verdict that a trial of `tree` gives, if no change was left out.
+    fn solution(&self, case: &Case, states: &States, tree: &Tree, trial: &Trial, forbidden: Option<String>) -> Solution {
+        let failure = forbidden.or_else(|| self.unmet_by(trial));
+        let altered = self.protected.altered_in(trial, &states.candidate, tree);
         let failure = failure.or_else(|| {
             (self.protected.is_certain && !altered.is_empty()).then(|| {
                 let names = list_first_few(altered.iter().copied());
                 format!("the oracle's files were changed while the tests ran: {names}")
             })
         });
-        let mut flags = self.flags(case, &states, tree, &trial);
+        let mut flags = self.flags(case, states, tree, trial);
         flags.extend(forgery::altered_flags(&altered));
-        let solved = failure.is_none();
-        tracing::debug!(case = ?case.path, solved, left_out, "judged an agent's work");
-        Ok(Ok(Solution {
-            solved,
+        Solution {
+            solved: failure.is_none(),
             reason: match failure {
                 Some(why) => head(&why, MAX_REASON_BYTES),
                 None => "the oracle holds".into(),
             },
-            left_out,
+            left_out: 0,
             seed_holds: self.seed_holds,
             flags,
-            toolchain: trial.toolchain,
-        }))
+            toolchain: trial.toolchain.clone(),
+        }
     }
 
     fn flags(&self, case: &Case, states: &States, tree: &Tree, trial: &Trial) -> Vec<Flag> {

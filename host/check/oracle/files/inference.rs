@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::references::{References, extension, is_code, module, text};
+use super::references::{References, extension, is_code, load_text, module};
 use super::{OracleFiles, Role};
 use crate::corpus::path::{file_name, is_within, parents};
 use crate::runner::test_files::is_test_file;
@@ -98,7 +98,7 @@ impl OracleFiles<'_> {
 
     /// Whether the file's text shows that it is there to check other code.
     pub(super) fn only_checks(&self, path: &str) -> bool {
-        let text = text(&self.tree, path);
+        let text = &load_text(&self.tree, path);
         let is_helper = || HELPER_NAME.is_match(file_name(path)) || !GIVES_VALUE.is_match(text);
         is_code(path, &self.tree)
             && (IMPORTS_FRAMEWORK.is_match(text) || (ASSERTS.is_match(text) && is_helper()))

@@ -12,6 +12,7 @@ mod tests;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use globset::GlobSet;
 
@@ -52,7 +53,7 @@ pub struct OracleFiles<'a> {
     changed: BTreeSet<String>,
     /// The files that the fix touches.
     fixed: BTreeSet<String>,
-    references: OnceCell<References>,
+    references: OnceCell<Arc<References>>,
     listed_folders: OnceCell<Vec<String>>,
     folders_with_tests: OnceCell<BTreeSet<String>>,
     test_side: RefCell<BTreeMap<String, bool>>,
@@ -312,7 +313,7 @@ impl<'a> OracleFiles<'a> {
         self.references.get_or_init(|| {
             let roots = self.spec.paths.iter().map(|root| root.normalized());
             let roots = roots.chain(["src", "lib", "include"]).map(str::to_owned);
-            References::new(&self.tree, &self.scripts.commands, roots.collect())
+            References::of(&self.tree, &self.scripts.commands, roots.collect())
         })
     }
 

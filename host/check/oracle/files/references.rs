@@ -1,13 +1,15 @@
 //! Finds which files of a tree import or name which others, by reading their text.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use regex::Regex;
 
+use crate::base::digest::Digest;
 use crate::corpus::path::{file_name, is_within};
 use crate::corpus::tree::Tree;
 
+const KEPT_RESULTS: usize = 3;
 const CODE_EXTENSIONS: &str = "py pyi pyx js mjs cjs jsx ts mts cts tsx vue svelte go rs c h cc \
     cpp cxx hpp java kt scala cs rb php pl pm lua swift zig ex exs hs ml r jl sh bash";
 
@@ -39,7 +41,10 @@ pub fn is_code(path: &str, tree: &Tree) -> bool {
 }
 
 pub fn is_shell(path: &str, tree: &Tree) -> bool {
-    let text = load_text(tree, path);
+    is_shell_text(path, &load_text(tree, path))
+}
+
+fn is_shell_text(path: &str, text: &str) -> bool {
     let first = text.lines().next().unwrap_or_default();
     ["sh", "bash"].contains(&extension(path)) || (first.starts_with("#!") && first.contains("sh"))
 }
@@ -51,7 +56,7 @@ pub fn text<'t>(tree: &'t Tree, path: &str) -> &'t str {
 }
 
 /// Like [`text`], but the tree does not keep it.
-fn load_text(tree: &Tree, path: &str) -> String {
+pub fn load_text(tree: &Tree, path: &str) -> String {
     let entry = tree.get(path);
     entry.and_then(|it| it.load_text()).unwrap_or_default()
 }
@@ -100,12 +105,15 @@ impl Mentions {
     }
 }
 
-/// What each file of code in a tree mentions.
+/// What each file of code in a tree mentions. A file is known by its place in `paths`, which keeps
+/// this far smaller than the tree.
 pub struct References {
-    /// By the path of the file. The oracle's commands have the path [`References::COMMANDS`].
-    mentions: BTreeMap<String, Mentions>,
-    /// The files that mention each name.
-    by_name: BTreeMap<String, BTreeSet<String>>,
+    /// The oracle's commands have the path [`References::COMMANDS`].
+    paths: Vec<String>,
+    /// The files that import each name, in order.
+    importers: HashMap<String, Vec<u32>>,
+    /// The files that spell out each name, in order.
+    namers: HashMap<String, Vec<u32>>,
     import_roots: Vec<String>,
     /// The names of the modules in each folder.
     modules: BTreeMap<String, BTreeSet<String>>,
@@ -114,27 +122,47 @@ pub struct References {
 impl References {
     pub const COMMANDS: &str = "";
 
-    pub fn new(tree: &Tree, commands: &str, import_roots: Vec<String>) -> Self {
-        let mut mentions = BTreeMap::from([(Self::COMMANDS.into(), Mentions::of(commands, true))]);
-        let mut modules: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    /// This reads all the code, and each attempt at a task asks again about the same tree. So the
+    /// last few results are kept.
+    pub fn of(tree: &Tree, commands: &str, import_roots: Vec<String>) -> Arc<Self> {
+        static RECENT: Mutex<VecDeque<(Digest, Arc<References>)>> = Mutex::new(VecDeque::new());
+        let key = Digest::of_json(&(tree.digest(), commands, &import_roots));
+        if let Some((_, known)) = RECENT.lock().unwrap().iter().find(|(it, _)| *it == key) {
+            return known.clone();
+        }
+        let references = Arc::new(Self::read(tree, commands, import_roots));
+        let mut recent = RECENT.lock().unwrap();
+        recent.push_front((key, references.clone()));
+        recent.truncate(KEPT_RESULTS);
+        references
+    }
+
+    fn read(tree: &Tree, commands: &str, import_roots: Vec<String>) -> Self {
+        let mut references = Self {
+            paths: Vec::new(),
+            importers: HashMap::new(),
+            namers: HashMap::new(),
+            import_roots,
+            modules: BTreeMap::new(),
+        };
+        references.add(Self::COMMANDS, Mentions::of(commands, true));
         for path in tree.paths().filter(|path| is_code(path, tree)) {
             let (home, name) = module(path);
-            modules.entry(home.into()).or_default().insert(name.into());
-            let found = Mentions::of(&load_text(tree, path), is_shell(path, tree));
-            mentions.insert(path.to_string(), found);
+            let neighbours = references.modules.entry(home.into()).or_default();
+            neighbours.insert(name.into());
+            let text = load_text(tree, path);
+            references.add(path, Mentions::of(&text, is_shell_text(path, &text)));
         }
-        let mut by_name: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-        for (path, found) in &mentions {
-            for name in found.imported.iter().chain(&found.named) {
-                let files = by_name.entry(name.clone()).or_default();
-                files.insert(path.clone());
+        references
+    }
+
+    fn add(&mut self, path: &str, Mentions { imported, named }: Mentions) {
+        let place = self.paths.len() as u32;
+        self.paths.push(path.to_owned());
+        for (names, files) in [(imported, &mut self.importers), (named, &mut self.namers)] {
+            for name in names {
+                files.entry(name).or_default().push(place);
             }
-        }
-        Self {
-            mentions,
-            by_name,
-            import_roots,
-            modules,
         }
     }
 
@@ -143,29 +171,37 @@ impl References {
         let (home, module_name) = module(path);
         let name = file_name(path);
         let folder_name = file_name(folder(path));
-        let keys = [module_name, name, folder_name];
-        let candidates = keys.into_iter().filter_map(|key| self.by_name.get(key));
-        let uses = |user: &&str| {
-            let Mentions { imported, named } = &self.mentions[*user];
+        let candidates = [
+            self.importers.get(module_name).filter(|_| is_code),
+            self.namers.get(name),
+            self.namers.get(folder_name).filter(|_| !is_code),
+        ];
+        let uses = |place: &&u32| {
+            let user = &self.paths[**place as usize];
+            let is_among = |files: Option<&Vec<u32>>| {
+                files.is_some_and(|files| files.binary_search(place).is_ok())
+            };
+            let imports = |name: &str| is_among(self.importers.get(name));
+            let names = |name: &str| is_among(self.namers.get(name));
             // Two folders may hold files of one name, so the user must be near, or say which.
             let can_see = |dir: &str| {
                 is_within(user, dir)
                     || self.import_roots.iter().any(|root| root == dir)
-                    || imported.contains(file_name(dir))
-                    || named.contains(file_name(dir))
+                    || imports(file_name(dir))
+                    || names(file_name(dir))
             };
             let neighbours = self.modules.get(folder(user));
             let means_neighbour = folder(user) != home
-                && !imported.contains(file_name(home))
+                && !imports(file_name(home))
                 && neighbours.is_some_and(|names| names.contains(module_name));
-            (is_code && imported.contains(module_name) && can_see(home) && !means_neighbour)
-                || (named.contains(name) && can_see(folder(path)))
-                || (!is_code && named.contains(folder_name) && can_see(folder(folder(path))))
+            (is_code && imports(module_name) && can_see(home) && !means_neighbour)
+                || (names(name) && can_see(folder(path)))
+                || (!is_code && names(folder_name) && can_see(folder(folder(path))))
         };
-        let candidates = candidates.flatten().map(String::as_str);
-        candidates
+        let users = candidates.into_iter().flatten().flatten().filter(uses);
+        users
+            .map(|place| self.paths[*place as usize].as_str())
             .filter(|user| *user != path)
-            .filter(uses)
             .collect()
     }
 }
