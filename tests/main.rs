@@ -28,6 +28,7 @@ mod importing;
 mod introduced;
 mod isolation;
 mod javascript;
+mod judged_runs;
 mod judging;
 mod kills;
 mod locks;

@@ -93,6 +93,7 @@ pub fn setting() -> OneOf<Setting> {
     OneOf::new(Setting::ALL).with_help(|setting| match setting {
         Setting::Developer => Some("The simulated developer"),
         Setting::Reservation => Some("--max-attempt-cost, under a hard ceiling"),
+        Setting::Judge => Some("--judge and --scope"),
         Setting::Timeout | Setting::Sandbox => None,
     })
 }

@@ -88,7 +88,7 @@ enum Command {
     /// Try, build and calibrate graders
     #[command(subcommand)]
     Grader(grader::Command),
-    /// Decide the findings that the grader was unsure about
+    /// Have a person or a model check the grader's rulings
     Adjudicate(adjudicate::Arguments),
     /// Grade a run's stored answers again, and show what changed
     Regrade(regrade::Arguments),

@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 
-use super::flags::{ClusterFlags, JobsFlag, MachineFlags, RunFlags, default_jobs};
+use super::flags::{ClusterFlags, JobsFlag, MachineFlags, RunFlags, RunJudgeFlags, default_jobs};
 use super::progress::BarSlot;
 use super::terminal::MAX_WARNINGS;
-use super::{Exit, answers, plan, report, terminal};
+use super::{Exit, adjudicate, answers, plan, report, terminal};
 use crate::base::text::count;
 use crate::ledger::{AttemptStatus, Ended};
 use crate::run::answers::AnswersRequest;
@@ -49,6 +49,8 @@ pub(super) struct Arguments {
     #[command(flatten)]
     settings: RunFlags,
     #[command(flatten)]
+    judge: RunJudgeFlags,
+    #[command(flatten)]
     cluster: ClusterFlags,
 }
 
@@ -63,6 +65,8 @@ pub(super) struct FreezeArguments {
     json: bool,
     #[command(flatten)]
     settings: RunFlags,
+    #[command(flatten)]
+    judge: RunJudgeFlags,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
@@ -71,6 +75,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         Some(frozen) => RunRequest::from(&frozen.lock),
         None => RunRequest::default(),
     });
+    request = arguments.judge.apply_to(request);
     if let Some(path) = &arguments.answers {
         request.answers = Some(AnswersRequest {
             path: path.clone(),
@@ -106,6 +111,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
 
 pub(super) fn freeze(arguments: &FreezeArguments) -> Result<Exit> {
     let request = arguments.settings.apply_to(RunRequest::default());
+    let request = arguments.judge.apply_to(request);
     let options = RunOptions {
         jobs: default_jobs(),
         ..RunOptions::default()
@@ -172,6 +178,15 @@ impl RunDisplay {
             }
             Event::AttemptsFinished => self.bar.clear(),
             Event::Measured { failures } => terminal::warnings(failures),
+            Event::JudgingStarted { questions } => self.bar.start(questions, "questions"),
+            Event::QuestionEnded => self.bar.update(|bar| bar.inc(1)),
+            Event::Judged(result) => {
+                self.bar.clear();
+                adjudicate::warn_of_judging(result);
+                if !result.is_success() {
+                    terminal::warning(&adjudicate::describe_judging(result));
+                }
+            }
         }
     }
 }

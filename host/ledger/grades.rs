@@ -235,16 +235,46 @@ pub struct Referral {
     pub finding: u32,
 }
 
-/// One ruling on a referral.
+/// Which of the grader's rulings a judge or a person checks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    /// The findings that the grader left open.
+    Referred,
+    /// The referred root causes, the least sure of the rest, and a random sample.
+    Unsure,
+    NotMissed,
+    All,
+}
+
+/// One ruling on a referral, or on whether a whole review states a root cause.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RulingRecord {
-    /// The id of the referral.
+    /// The id of the referral, or of the question about the review.
     pub id: Digest,
     pub ruling: Ruling,
     pub by: String,
     pub kind: RulingSource,
     pub at: jiff::Timestamp,
     pub reason: Option<String>,
+    /// The findings of a whole review that state the root cause, counted from 1, if they were named.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<u32>,
+}
+
+impl RulingRecord {
+    /// A ruling made now, with no reason and no findings named.
+    pub fn now(id: Digest, ruling: Ruling, by: String, kind: RulingSource) -> Self {
+        Self {
+            id,
+            ruling,
+            by,
+            kind,
+            at: jiff::Timestamp::now(),
+            reason: None,
+            findings: Vec::new(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -262,7 +292,7 @@ pub enum RulingSource {
     ModelLabelled,
 }
 
-/// The latest ruling of each kind on each referral.
+/// The latest ruling of each kind on each question.
 #[derive(Debug, Clone, Default)]
 pub struct Rulings(BTreeMap<(Digest, RulingSource), RulingRecord>);
 
@@ -282,6 +312,10 @@ impl Rulings {
     pub fn any(&self, id: Digest) -> Option<&RulingRecord> {
         self.get(id, RulingSource::Person)
             .or(self.get(id, RulingSource::ModelLabelled))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &RulingRecord> {

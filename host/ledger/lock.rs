@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::grades::Scope;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::money::{Price, Usd};
@@ -41,6 +42,9 @@ pub struct Lock {
     pub answers: Option<LockedAnswers>,
     /// The simulated developer.
     pub developer: Option<LockedExecutor>,
+    /// The model that checks the grader. Its rulings then count in the run's main figures.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judge: Option<LockedJudge>,
     pub sandbox: LockedSandbox,
     pub runs: u32,
     pub seed: u64,
@@ -96,6 +100,13 @@ pub struct LockedExecutor {
     /// Whether its adapter asks for a review as structured output.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub structured_output: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LockedJudge {
+    pub scope: Scope,
+    #[serde(flatten)]
+    pub executor: LockedExecutor,
 }
 
 /// How stored answers are read.
@@ -281,6 +292,9 @@ impl Lock {
             fields["executor"]["settings"] = json!(lock.executor.settings.without_local_ports());
             if let Some(developer) = &lock.developer {
                 fields["developer"]["settings"] = json!(developer.settings.without_local_ports());
+            }
+            if let Some(judge) = &lock.judge {
+                fields["judge"]["settings"] = json!(judge.executor.settings.without_local_ports());
             }
             fields
         });

@@ -37,7 +37,7 @@ pub struct GradedAnswer {
     pub work: Option<Work>,
     /// The agent's changes. It is empty for a review.
     pub diff: String,
-    /// The grades after people's rulings.
+    /// The grades after people's rulings, and the judge's if the lock names one.
     pub grades: Grades,
 }
 

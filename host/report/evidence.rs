@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::first_pass::CheckedRuling;
 use super::models::Models;
 use super::stats::Count;
 use crate::base::digest::Digest;
@@ -12,10 +13,12 @@ use crate::ledger::lock::{Ceiling, Lock, LockedCase};
 use crate::ledger::shard::Shard;
 use crate::ledger::{
     AttemptGrades, AttemptId, AttemptState, AttemptStatus, CaseGrading, CountedCause, Grading,
-    GradingEntry, History, Measurement, Number, Record, Repairs, RulingSource, Rulings,
-    SetAsideCounts, Solution, StopReason,
+    GradingEntry, History, Measurement, Number, Record, Repairs, RulingSource, SetAsideCounts,
+    Solution, StopReason,
 };
-use crate::score::review::account::{ReviewScore, entries, settled};
+use crate::score::review::account::{ReviewScore, entries};
+use crate::score::review::ruled::RunRulings;
+use crate::score::review::scope::first_rulings;
 
 /// At most this many refused hosts are kept.
 const MAX_HOSTS: usize = 100;
@@ -70,17 +73,19 @@ pub struct Attempt {
     pub duration_ms: Option<u64>,
     /// What it took to read its answer.
     pub repairs: Repairs,
-    /// The grades of a review, after people's rulings.
+    /// The grades of a review, after people's rulings, and the judge's if the lock names one.
     pub account: Option<ReviewScore>,
     /// The grades after models' rulings too, if there are any.
     pub model_ruled_account: Option<ReviewScore>,
+    /// The grader's ruling on each required root cause, and who checked it.
+    pub rulings: Vec<CheckedRuling>,
     /// The grade of a task.
     pub solution: Option<Solution>,
     /// What measures and rubrics made of it.
     pub numbers: Vec<Number>,
-    /// How many of its referrals people settled.
+    /// How many rulings people made on it.
     pub rulings_by_people: u64,
-    /// How many more of its referrals models settled.
+    /// How many more models made.
     pub rulings_by_models: u64,
 }
 
@@ -324,7 +329,7 @@ impl<'a> Evidence<'a> {
 
     /// Adds the grades of an attempt's recorded answer. Grades are ignored if the attempt has some
     /// already, if the grader failed, or if they do not fit the case.
-    pub fn add_grade(&mut self, graded: &AttemptGrades, rulings: &Rulings) {
+    pub fn add_grade(&mut self, graded: &AttemptGrades, rulings: &RunRulings) {
         let grades = &graded.grades;
         let Some(grading) = &self.cases[&graded.attempt.case].grading else {
             return;
@@ -343,21 +348,41 @@ impl<'a> Evidence<'a> {
                 .get_or_insert(solution);
             return;
         }
-        let after_people = settled(grades, |referral| {
-            Some(rulings.get(referral.id, RulingSource::Person)?.ruling)
+        let people = rulings.on(graded);
+        let everyone = people.with_models(true);
+        let after_people = people.apply(grades);
+        let after_models = everyone.apply(grades);
+        let by_people = people.count(grades);
+        let by_models = everyone.count(grades) - by_people;
+        let model_ruled = ReviewScore::new(&after_models, grading);
+        let first_rulings = first_rulings(graded, &grading.root_causes).into_iter();
+        let required = first_rulings
+            .zip(&model_ruled.entries)
+            .filter(|(_, entry)| !entry.optional);
+        let checked = required.map(|((first, members), entry)| CheckedRuling {
+            first,
+            by: if people.decide(&members, grades, &after_people) {
+                Some(RulingSource::Person)
+            } else {
+                let is_decided = everyone.decide(&members, grades, &after_models);
+                is_decided.then_some(RulingSource::ModelLabelled)
+            },
+            grade: entry.grade,
         });
-        let after_models = settled(grades, |referral| Some(rulings.any(referral.id)?.ruling));
-        let by_people = grades.referrals.len() - after_people.referrals.len();
-        let by_models = after_people.referrals.len() - after_models.referrals.len();
-        let account = ReviewScore::new(&after_people, grading);
-        let model_ruled_account = (by_models > 0).then(|| ReviewScore::new(&after_models, grading));
+        let checked = checked.collect();
+        let account = match self.lock.judge {
+            Some(_) => model_ruled.clone(),
+            None => ReviewScore::new(&after_people, grading),
+        };
+        let model_ruled_account = (by_models > 0).then_some(model_ruled);
 
         let attempt = self.attempt_mut(&graded.attempt);
         if attempt.account.is_none() {
             attempt.account = Some(account);
             attempt.model_ruled_account = model_ruled_account;
-            attempt.rulings_by_people = by_people as u64;
-            attempt.rulings_by_models = by_models as u64;
+            attempt.rulings_by_people = by_people;
+            attempt.rulings_by_models = by_models;
+            attempt.rulings = checked;
         }
     }
 

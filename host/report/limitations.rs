@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{CaseEvidence, Evidence, Report};
-use crate::base::text::{count, list_first_few};
+use crate::base::text::{count, list_first_few, name_of};
 use crate::corpus::{CaseId, GroundTruth};
 use crate::ledger::lock::{Lock, LockedStratum};
 use crate::ledger::{Repair, SetAside, Solution};
@@ -61,6 +61,7 @@ pub(super) fn of_run(report: &Report, evidence: &Evidence) -> Vec<Limitation> {
     add_provider(&mut list, report, evidence);
     add_stored_answers(&mut list, report);
     add_missing_results(&mut list, report);
+    add_judge(&mut list, report);
     add_repairs(&mut list, report);
     add_tasks(&mut list, evidence);
     add_forgery(&mut list, evidence);
@@ -188,6 +189,25 @@ fn add_missing_results(list: &mut Limitations, report: &Report) {
         list.add(
             "open-referrals",
             format!("Recall is a range, because of {referrals}; `evalbox adjudicate` narrows it."),
+        );
+    }
+}
+
+fn add_judge(list: &mut Limitations, report: &Report) {
+    let Some(judge) = &report.judge else { return };
+    list.add(
+        "model-judged",
+        "The figures take a model's rulings as true, so they share its mistakes.",
+    );
+    if judge.unjudged > 0 {
+        let rulings = count(judge.unjudged, "ruling");
+        let scope = name_of(&judge.scope);
+        list.add(
+            "unjudged",
+            format!(
+                "The judge has yet to check {rulings}; repeat the command, or use \
+                 `evalbox adjudicate --scope {scope}`."
+            ),
         );
     }
 }

@@ -7,6 +7,8 @@ pub mod document;
 pub mod estimate;
 mod evidence;
 mod history;
+mod first_pass;
+mod judge;
 mod limitations;
 mod measures;
 mod metric;
@@ -27,6 +29,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 pub use self::evidence::{CaseEvidence, Evidence};
+use self::judge::JudgeReport;
 use self::limitations::Limitation;
 pub use self::metric::Metric;
 use self::stratum::StratumReport;
@@ -38,7 +41,7 @@ use crate::corpus::{CaseId, StratumId};
 use crate::isolate::sandbox::Enforcer;
 use crate::ledger::lock::Ceiling;
 use crate::ledger::shard::Shard;
-use crate::ledger::{Repairs, SetAsideCounts, StopReason};
+use crate::ledger::{Repairs, RulingSource, SetAsideCounts, StopReason};
 
 /// The figures of one run. This is the JSON of `evalbox report`.
 #[derive(Debug, Serialize)]
@@ -70,7 +73,13 @@ pub struct Report {
     pub attempts: Attempts,
     #[serde(flatten)]
     pub usage: Usage,
-    /// What judges of its referrals were charged. It is not part of `charged_usd`.
+    /// It is `model-labelled` if a judge's rulings count in the main figures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headline: Option<RulingSource>,
+    /// The judge that the lock names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub judge: Option<JudgeReport>,
+    /// What judges of its grades were charged. It is not part of `charged_usd`.
     pub judge_charged_usd: Usd,
     pub ceiling: Ceiling,
     /// `None` if no attempt is left.
@@ -127,7 +136,7 @@ impl Report {
         for (id, stratum) in &lock.strata {
             strata.insert(
                 id.clone(),
-                StratumReport::new(&evidence.stratum(id), stratum),
+                StratumReport::new(&evidence.stratum(id), stratum, lock.judge.is_some()),
             );
         }
         strata.retain(|_, stratum| stratum.cases > 0 || evidence.newer_than.is_none());
@@ -160,6 +169,8 @@ impl Report {
             }),
             attempts,
             usage: Usage::new(&all),
+            headline: lock.judge.as_ref().map(|_| RulingSource::ModelLabelled),
+            judge: JudgeReport::new(evidence),
             judge_charged_usd: evidence.judge_charges_usd,
             ceiling: evidence.ceiling.clone(),
             metrics: lock.metrics.clone(),

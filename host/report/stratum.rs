@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::case::CaseReport;
 use super::evidence::{Attempt, CaseEvidence, Cases};
+use super::first_pass::FirstPass;
 use super::measures::{Measure, measures};
 use super::metric::{Metric, View};
 use super::stats::{Count, Rate};
@@ -46,10 +47,16 @@ pub struct StratumReport {
     pub verdicts: BTreeMap<Verdict, BTreeMap<Verdict, u64>>,
     /// How often an optional root cause was matched.
     pub optional_matched: u64,
-    /// How many referrals people settled.
+    /// How many rulings people made.
     pub rulings: u64,
     /// The figures after models' rulings too, if there are any.
     pub model_labelled: Option<ModelLabelled>,
+    /// What the grader decided alone, and how far it can be trusted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_pass: Option<FirstPass>,
+    /// Whether a judge's rulings count in the main figures.
+    #[serde(skip)]
+    pub is_judged: bool,
     pub findings: FindingCounts,
     /// Matched findings, out of those and the false positives.
     pub precision: Rate,
@@ -110,7 +117,7 @@ pub struct Stability {
 }
 
 impl StratumReport {
-    pub fn new(cases: &Cases, stratum: &LockedStratum) -> Self {
+    pub fn new(cases: &Cases, stratum: &LockedStratum, is_judged: bool) -> Self {
         let by_case: BTreeMap<_, _> = cases
             .0
             .iter()
@@ -139,6 +146,8 @@ impl StratumReport {
                 .map(|attempt| attempt.rulings_by_people)
                 .sum(),
             model_labelled: ModelLabelled::new(cases),
+            first_pass: FirstPass::new(cases),
+            is_judged,
             findings: cases.accounts().map(|account| account.findings).sum(),
             precision: findings_rate(cases, |findings| Count {
                 hits: findings.matched,
@@ -195,7 +204,7 @@ impl Figures {
 }
 
 impl ModelLabelled {
-    /// Returns `None` if no model has settled a referral.
+    /// Returns `None` if no model has ruled.
     fn new(cases: &Cases) -> Option<Self> {
         let rulings = cases
             .attempts()

@@ -63,6 +63,14 @@ impl Report {
             totals += &format!(" of {ceiling} ({})", name_of(&self.ceiling.kind));
         }
         document.line(totals);
+        if let Some(judge) = &self.judge {
+            document.line(format!(
+                "judged by {} in the scope {}, for {} more; the figures are model-labelled",
+                judge.executor,
+                name_of(&judge.scope),
+                self.judge_charged_usd
+            ));
+        }
         if !self.answered_models.is_empty() {
             let models = list_first_few(self.answered_models.keys());
             document.line(format!("answered by {models}"));
@@ -228,7 +236,10 @@ impl StratumReport {
                 rows.push(self.metric_row(*metric, *rate));
             }
         }
-        if let Some(labelled) = &self.model_labelled {
+        if self.is_judged {
+            let first_pass = self.first_pass.iter();
+            rows.extend(first_pass.map(|it| RateRow::plain("recall, first pass", it.recall)));
+        } else if let Some(labelled) = &self.model_labelled {
             let recall = labelled.figures.rates[&Metric::Recall];
             rows.push(RateRow::plain("recall, model-labelled", recall));
         }
@@ -249,7 +260,12 @@ impl StratumReport {
             .values()
             .filter_map(|control| control.rates.get(&metric)?.value);
         RateRow {
-            name: words(&metric),
+            name: match metric {
+                Metric::Recall | Metric::FalsePositive if self.is_judged => {
+                    format!("{}, model-labelled", words(&metric))
+                }
+                _ => words(&metric),
+            },
             rate,
             upper: (metric == Metric::Recall && upper != rate).then_some(upper),
             worst: self.worst_case.get(&metric).and_then(|worst| worst.value),
@@ -322,6 +338,7 @@ impl StratumReport {
                 figures.matched, figures.missed, figures.referred
             ));
         }
+        lines.extend(self.first_pass_lines());
         let sometimes = list_first_few(self.by_case.iter().flat_map(|(id, case)| {
             case.found_sometimes
                 .iter()
@@ -359,6 +376,50 @@ impl StratumReport {
                 percent(stability.findings)
             ));
         }
+        lines
+    }
+
+    /// Says how much of recall the grader decided alone, and what checks of it showed.
+    fn first_pass_lines(&self) -> Vec<String> {
+        let Some(first) = &self.first_pass else {
+            return Vec::new();
+        };
+        let mut decided = format!(
+            "first pass: the grader alone decided {} of {}, and matched {} of those",
+            first.decided_alone, first.recall.denominator, first.matched_alone
+        );
+        let checkers = [
+            (first.checked_by_people, "people"),
+            (first.checked_by_judge, "a judge"),
+        ];
+        for (checked, who) in checkers.into_iter().filter(|(checked, _)| *checked > 0) {
+            decided += &format!("; {who} checked {checked}");
+        }
+        if first.overruled > 0 {
+            decided += &format!("; {} overruled", first.overruled);
+        }
+        let mut lines = vec![decided];
+        let Some(correction) = &first.correction else {
+            return lines;
+        };
+        if let Some(error) = correction.error {
+            let mut line = format!("the grader's error in this run: {}", describe_share(error));
+            let [matches, misses] = [correction.false_matches, correction.false_misses];
+            if matches.denominator + misses.denominator > 0 && error.low < error.high {
+                line += &format!(
+                    "; in a random sample of its sure rulings, {} of {} matches and {} of {} misses were wrong",
+                    matches.numerator, matches.denominator, misses.numerator, misses.denominator
+                );
+            }
+            lines.push(line);
+        }
+        let label = if first.checked_by_judge > 0 {
+            ", model-labelled"
+        } else {
+            ""
+        };
+        let recall = describe_share(correction.corrected_recall);
+        lines.push(format!("corrected recall{label}: {recall}"));
         lines
     }
 

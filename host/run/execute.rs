@@ -34,6 +34,7 @@ use crate::ledger::{
     AttemptId, AttemptState, AttemptStatus, Ended, ExecutorFailure, FailureKind, History, Record,
     RunDir, Split, Verification,
 };
+use crate::score::adjudicate::judge::ModelRulings;
 use crate::score::grading;
 use crate::score::grading::{CaseScorer, Gradebook, Scorers};
 use crate::score::task::Interrupted;
@@ -68,6 +69,12 @@ pub enum Event<'a> {
     Measured {
         failures: &'a [String],
     },
+    JudgingStarted {
+        /// How many questions the judge has yet to rule on.
+        questions: usize,
+    },
+    QuestionEnded,
+    Judged(&'a ModelRulings),
 }
 
 /// What the threads that make attempts share.

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use tracing::info;
 
 use super::execute::{Event, RunOptions, execute};
+use super::judge::judge;
 use super::plan::Plan;
 use super::request::RunRequest;
 use crate::base::error::InputError;
@@ -47,7 +48,7 @@ pub struct RunOutcome {
     pub run: RunDir,
     /// Some selected cases or stored answers could not be read. The others were still run.
     pub has_bad_input: bool,
-    /// A measure failed, or a shard gave no result.
+    /// A measure failed, the judge left questions open, or a shard gave no result.
     pub has_failed_steps: bool,
 }
 
@@ -80,7 +81,8 @@ impl Launcher<'_> {
         Ok(plan)
     }
 
-    /// Starts or resumes the run, or one shard of it, in `out`. Then applies the strata's measures.
+    /// Starts or resumes the run, or one shard of it, in `out`. Then applies the strata's measures,
+    /// and asks the judge.
     pub fn carry_out(&self, plan: &Plan, out: &Path, shard: Option<Shard>) -> Result<RunOutcome> {
         sandbox::interrupt_on_signals()?;
         let run = execute(plan, out, shard, &self.options, self.on_event)?;
@@ -90,10 +92,23 @@ impl Launcher<'_> {
         (self.on_event)(Event::Measured {
             failures: &measures.failures,
         });
+        self.judge(
+            plan,
+            RunOutcome {
+                run,
+                has_bad_input: plan.has_bad_input(),
+                has_failed_steps: !measures.failures.is_empty(),
+            },
+        )
+    }
+
+    /// Has the lock's judge, if it names one, check the grades of a run whose attempts are over.
+    pub fn judge(&self, plan: &Plan, outcome: RunOutcome) -> Result<RunOutcome> {
+        let (run, is_judged) = judge(outcome.run, plan, self.options.jobs, self.on_event)?;
         Ok(RunOutcome {
             run,
-            has_bad_input: plan.has_bad_input(),
-            has_failed_steps: !measures.failures.is_empty(),
+            has_failed_steps: outcome.has_failed_steps || !is_judged,
+            ..outcome
         })
     }
 

@@ -3,6 +3,7 @@
 pub mod answers;
 pub mod estimate;
 mod execute;
+mod judge;
 mod launcher;
 pub mod measure;
 mod new_lock;
@@ -21,4 +22,4 @@ mod work;
 pub use self::execute::{Event, RunOptions};
 pub use self::launcher::{Launcher, LockFile, RunOutcome};
 pub use self::plan::Plan;
-pub use self::request::{ExecutorChoice, RunRequest};
+pub use self::request::{ExecutorChoice, JudgeRequest, RunRequest};

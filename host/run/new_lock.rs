@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::answers::StoredAnswers;
+use super::judge::PlannedJudge;
 use super::request::{ExecutorChoice, RunRequest};
 use super::source::Source;
 use crate::base::digest::Digest;
@@ -14,7 +15,9 @@ use crate::isolate::config::Config;
 use crate::isolate::config::executor::ExecutorSpec;
 use crate::isolate::graders::BUILT_IN;
 use crate::isolate::sandbox::Sandbox;
-use crate::ledger::lock::{Ceiling, Lock, LockedAnswers, LockedExecutor, LockedSandbox, Origin};
+use crate::ledger::lock::{
+    Ceiling, Lock, LockedAnswers, LockedExecutor, LockedJudge, LockedSandbox, Origin,
+};
 use crate::score::cases::LoadedCases;
 
 /// The parts of a plan that its lock describes.
@@ -22,7 +25,8 @@ pub struct LockInputs<'a> {
     pub request: &'a RunRequest,
     pub cases: &'a LoadedCases,
     pub source: &'a Source,
-    /// The executor, and the developer's if there is one.
+    pub judge: Option<&'a PlannedJudge>,
+    /// The executor, and the developer's and the judge's if there are any.
     pub executors: &'a [&'a Executor],
     pub config: &'a Config,
 }
@@ -61,6 +65,7 @@ impl LockInputs<'_> {
                 authors: answers.authors.clone(),
             }),
             developer,
+            judge: self.lock_judge()?,
             sandbox: self.lock_sandbox(),
             runs: self
                 .source
@@ -110,6 +115,17 @@ impl LockInputs<'_> {
             older_defects: Default::default(),
             waivers: Vec::new(),
         })
+    }
+
+    fn lock_judge(&self) -> Result<Option<LockedJudge>> {
+        let Some((requested, judge)) = self.request.judge.as_ref().zip(self.judge) else {
+            return Ok(None);
+        };
+        let name = Some(requested.executor.clone());
+        Ok(Some(LockedJudge {
+            scope: requested.scope,
+            executor: lock_executor(name, &judge.executor, &judge.sandbox)?,
+        }))
     }
 
     fn lock_sandbox(&self) -> LockedSandbox {

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use tracing::info;
 
+use super::judge::PlannedJudge;
 use super::new_lock::LockInputs;
 use super::request::RunRequest;
 use super::setup;
@@ -26,6 +27,7 @@ pub struct Plan {
     pub unsupported_cases: usize,
     pub graders: Graders,
     pub source: Source,
+    pub judge: Option<PlannedJudge>,
     /// The sandbox is Landlock only because bubblewrap does not work here.
     pub fell_back_to_landlock: bool,
     pub lock: Lock,
@@ -44,13 +46,16 @@ impl Plan {
         }
         setup::check_metrics(&request.metrics)?;
         let source = Source::new(&request, config, &cases, outputs)?;
-        let executors = source.executors();
+        let judge = PlannedJudge::new(&request, config, &cases, outputs)?;
+        let mut executors = source.executors();
+        executors.extend(judge.as_ref().map(|judge| &judge.executor));
         let ceiling = setup::resolve_ceiling(&request.ceiling, &executors, &cases, config)?;
         setup::check_scored_strata(&request, source.reviewer(), &cases, &runtimes)?;
         let inputs = LockInputs {
             request: &request,
             cases: &cases,
             source: &source,
+            judge: judge.as_ref(),
             executors: &executors,
             config,
         };
@@ -71,6 +76,7 @@ impl Plan {
             unsupported_cases,
             graders,
             source,
+            judge,
             lock,
         })
     }
@@ -105,8 +111,11 @@ impl Plan {
         self.has_unreadable_cases() || !self.answer_errors().is_empty()
     }
 
-    /// Reads the keys of the model APIs that the executor and the developer use.
+    /// Reads the keys of the model APIs that the executor, the developer and the judge use.
     pub fn read_api_keys(&mut self) -> Result<(), InputError> {
+        if let Some(judge) = &mut self.judge {
+            judge.executor.connect(&self.lock.prices)?;
+        }
         let Source::Executor(live) = &mut self.source else {
             return Ok(());
         };

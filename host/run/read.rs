@@ -9,13 +9,13 @@ use crate::base::error::InputError;
 use crate::base::text::{head, name_of};
 use crate::corpus::CaseId;
 use crate::ledger::{
-    AttemptGrades, AttemptStatus, Grades, Record, RulingSource, Rulings, RunDir, Verification, Work,
+    AttemptGrades, AttemptStatus, Grades, Record, RulingRecord, RunDir, Verification, Work,
 };
 use crate::report::compare::{CompareOptions, Comparison, MAX_RANKED_RUNS, Ranking, compare, rank};
 use crate::report::detail::{Details, GradedAnswer, answer_key};
 use crate::report::{Evidence, Report};
-use crate::score::review::account::settled;
-use crate::score::stored::{stored_answer, stored_grading};
+use crate::score::review::ruled::ReviewRulings;
+use crate::score::stored::{stored_answer, stored_grading, stored_rulings};
 
 /// At most this much of an agent's diff is shown.
 const MAX_DIFF_BYTES: usize = 256 << 10;
@@ -77,12 +77,8 @@ pub fn evidence<'a>(
 ) -> Result<Evidence<'a>, InputError> {
     let read_scores = || {
         let grading = stored_grading(run, grading_prefix)?;
-        Ok::<_, InputError>((
-            grading,
-            run.rulings()?,
-            run.judge_charges()?,
-            run.measures()?,
-        ))
+        let rulings = stored_rulings(run, grading.as_ref().map(|(_, grading)| grading))?;
+        Ok::<_, InputError>((grading, rulings, run.judge_charges()?, run.measures()?))
     };
     // Every seal depends on the lock, so a run whose lock was edited has no valid grades. Its
     // ledger can still be reported.
@@ -144,7 +140,7 @@ pub fn details(run: &RunDir, evidence: &Evidence, cases: &[CaseId]) -> Result<De
     let Some(entry) = &evidence.grading_entry else {
         return Ok(details);
     };
-    let rulings = run.rulings()?;
+    let rulings = stored_rulings(run, Some(&run.read_json(entry.grading)?))?;
     run.grades(entry.grading, Verification::ParseOnly, |graded| {
         let id = &graded.attempt.case;
         if history.confirm(&graded).is_err() || !details.snapshots.contains_key(id) {
@@ -159,7 +155,10 @@ pub fn details(run: &RunDir, evidence: &Evidence, cases: &[CaseId]) -> Result<De
         let shown = details.answers.get(&key);
         if shown.is_none_or(|shown| shown.grades == Grades::default() && graded.error.is_none()) {
             let grades = if graded.grades.is_valid_for(evidence.cases[id].causes()) {
-                apply_rulings(&graded.grades, &rulings)
+                apply_rulings(
+                    &graded.grades,
+                    rulings.on(&graded).with_models(run.lock.judge.is_some()),
+                )
             } else {
                 Grades::default()
             };
@@ -194,21 +193,29 @@ fn read_answer(
     Ok(answer)
 }
 
-/// Applies people's rulings to the grades. Every ruling, a model's too, is added to the reasons.
-fn apply_rulings(grades: &Grades, rulings: &Rulings) -> Grades {
-    let mut result = settled(grades, |referral| {
-        let record = rulings.get(referral.id, RulingSource::Person)?;
-        Some(record.ruling)
-    });
+/// Applies the rulings that count in the run's main figures. Every ruling, a judge's too, is added to
+/// the reasons.
+fn apply_rulings(grades: &Grades, review: ReviewRulings) -> Grades {
+    let mut result = review.apply(grades);
+    let describe = |subject: String, record: &RulingRecord| {
+        let reason = record.reason.as_ref().map(|reason| format!(" {reason}"));
+        format!(
+            " {subject} was ruled `{}` by {} ({}).{}",
+            name_of(&record.ruling),
+            record.by,
+            name_of(&record.kind),
+            reason.unwrap_or_default()
+        )
+    };
     for referral in &grades.referrals {
-        if let Some(record) = rulings.any(referral.id) {
-            result.root_causes[referral.root_cause as usize].reason += &format!(
-                " Finding {} was ruled `{}` by {} ({}).",
-                referral.finding + 1,
-                name_of(&record.ruling),
-                record.by,
-                name_of(&record.kind)
-            );
+        if let Some(record) = review.rulings.any(referral.id) {
+            let subject = format!("Finding {}", referral.finding + 1);
+            result.root_causes[referral.root_cause as usize].reason += &describe(subject, record);
+        }
+    }
+    for (index, cause) in result.root_causes.iter_mut().enumerate() {
+        if let Some(record) = review.with_models(true).on_cause(index) {
+            cause.reason += &describe("The review".into(), record);
         }
     }
     result

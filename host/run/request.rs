@@ -6,6 +6,7 @@ use super::answers::AnswersRequest;
 use crate::corpus::Selection;
 use crate::isolate::config::executor::ExecutorSpec;
 use crate::isolate::sandbox::{Enforcer, Resources};
+use crate::ledger::Scope;
 use crate::ledger::lock::{Ceiling, Lock};
 use crate::report::Metric;
 
@@ -20,6 +21,7 @@ pub struct RunRequest {
     pub answers: Option<AnswersRequest>,
     /// The name of the simulated developer's executor in `evalbox.toml`.
     pub developer: Option<String>,
+    pub judge: Option<JudgeRequest>,
     /// Access that is added to the executor's own. Only `expose`, `env` and `allow_hosts` are read.
     pub grants: ExecutorSpec,
     pub enforcer: Option<Enforcer>,
@@ -32,6 +34,14 @@ pub struct RunRequest {
     pub retries: u32,
     pub ceiling: Ceiling,
     pub metrics: Vec<String>,
+}
+
+/// The model that is to check the grader.
+#[derive(Clone)]
+pub struct JudgeRequest {
+    /// Its name in `evalbox.toml`.
+    pub executor: String,
+    pub scope: Scope,
 }
 
 /// The executor that a request names.
@@ -54,6 +64,7 @@ impl Default for RunRequest {
             executor: ExecutorChoice::None,
             answers: None,
             developer: None,
+            judge: None,
             grants: ExecutorSpec::default(),
             enforcer: None,
             resources: Resources::default(),
@@ -103,6 +114,10 @@ impl From<&Lock> for RunRequest {
                 .developer
                 .as_ref()
                 .and_then(|developer| developer.name.clone()),
+            judge: lock.judge.as_ref().map(|judge| JudgeRequest {
+                executor: judge.executor.label(),
+                scope: judge.scope,
+            }),
             grants: lock.origin.grants.clone(),
             enforcer: lock.sandbox.enforcer,
             resources: lock.sandbox.limits,

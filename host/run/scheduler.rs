@@ -161,9 +161,14 @@ impl<'a> Scheduler<'a> {
             let ceiling = ceiling.clone();
             state.commit(&Record::CeilingAmended { ceiling })?;
         }
+        // The lock's judge spends from the same ceiling.
+        let judged = match lock.judge {
+            Some(_) => run.judge_charges()?,
+            None => Usd::ZERO,
+        };
         Ok(Self {
             lock,
-            budget: remaining_budget(&lock.share_of(ceiling, shard), &state.history),
+            budget: remaining_budget(&lock.share_of(ceiling, shard), &state.history, judged),
             state: Mutex::new(state),
         })
     }
@@ -329,11 +334,11 @@ fn account_failure(ended: &Ended) -> Option<String> {
     ))
 }
 
-/// A budget that starts from what the ledger has already committed.
-fn remaining_budget(ceiling: &Ceiling, history: &History) -> Budget<StratumId> {
+/// A budget that starts from what the ledger has already committed, and what a judge was charged.
+fn remaining_budget(ceiling: &Ceiling, history: &History, judged: Usd) -> Budget<StratumId> {
     let total = Account {
         ceiling: ceiling.run_usd,
-        committed: history.committed(None),
+        committed: history.committed(None) + judged,
     };
     let strata = ceiling.strata_usd.iter().map(|(id, amount)| {
         let account = Account {

@@ -115,12 +115,23 @@ pub fn make_developer(
     let Some(name) = &request.developer else {
         return Ok(None);
     };
+    let (executor, sandbox) = make_text_executor(name, request, config, cases, outputs)?;
+    Ok(Some(Developer { sandbox, executor }))
+}
+
+/// Makes an executor that answers questions and writes no reviews, and finds its sandbox.
+pub fn make_text_executor(
+    name: &str,
+    request: &RunRequest,
+    config: &Config,
+    cases: &LoadedCases,
+    outputs: &[&Path],
+) -> Result<(Executor, Sandbox)> {
     let spec = text_executor(config, name)?.clone();
     let mut executor = Executor::new(spec, &config.dir, request.resources, &config.prices)?;
-    // A developer writes no reviews.
     executor.structured_output = false;
     let sandbox = choose_sandbox(request, &executor, cases, outputs)?;
-    Ok(Some(Developer { sandbox, executor }))
+    Ok((executor, sandbox))
 }
 
 /// Checks the requested ceiling, and decides its kind.

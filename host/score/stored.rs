@@ -1,10 +1,13 @@
 //! Reads answers and gradings back from a run directory.
 
+use std::collections::BTreeMap;
+
+use super::review::ruled::{CauseKeys, RunRulings};
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
-use crate::corpus::Case;
 use crate::corpus::patch::Patch;
 use crate::corpus::tree::Tree;
+use crate::corpus::{Case, CaseId};
 use crate::executor::protocol::answer::Answer;
 use crate::executor::task::{RestoreError, Secrets};
 use crate::ledger::{Grading, GradingEntry, RunDir, Work};
@@ -48,6 +51,36 @@ fn find_grading<'a>(
         InputError::in_file(&run.path, format!("no grading `{prefix}`"))
             .hint(format!("it has: {}", known.join(", ")))
     })
+}
+
+/// The keys of the root causes of each case that has some, by which rulings on them are found.
+pub fn cause_keys(
+    run: &RunDir,
+    grading: &Grading,
+) -> Result<BTreeMap<CaseId, CauseKeys>, InputError> {
+    let mut keys = BTreeMap::new();
+    for (id, case) in grading
+        .cases
+        .iter()
+        .filter(|(_, case)| !case.root_causes.is_empty())
+    {
+        let snapshot = run.read_json(case.snapshot)?;
+        keys.insert(
+            id.clone(),
+            CauseKeys::new(&snapshot, run.lock.cases[id].payload),
+        );
+    }
+    Ok(keys)
+}
+
+/// A run's rulings, ready to be applied to the grades of `grading`.
+pub fn stored_rulings(run: &RunDir, grading: Option<&Grading>) -> Result<RunRulings, InputError> {
+    let rulings = run.rulings()?;
+    let keys = match grading {
+        Some(grading) if !rulings.is_empty() => cause_keys(run, grading)?,
+        _ => BTreeMap::new(),
+    };
+    Ok(RunRulings { rulings, keys })
 }
 
 /// An agent's work, and the case's tree with the agent's diff applied. The tree has placeholders in

@@ -2,11 +2,64 @@
 
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use super::MachineFlags;
 use crate::base::money::Usd;
 use crate::executor::judge::JudgeSettings;
+use crate::ledger::Scope;
+use crate::run::{JudgeRequest, RunRequest};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ScopeFlag {
+    /// The findings that the grader left open
+    Referred,
+    /// The least sure 30% and a random sample; all, in a small run
+    Unsure,
+    /// Every match and referral
+    NotMissed,
+    /// Every root cause in every review
+    All,
+}
+
+impl From<ScopeFlag> for Scope {
+    fn from(flag: ScopeFlag) -> Self {
+        match flag {
+            ScopeFlag::Referred => Self::Referred,
+            ScopeFlag::Unsure => Self::Unsure,
+            ScopeFlag::NotMissed => Self::NotMissed,
+            ScopeFlag::All => Self::All,
+        }
+    }
+}
+
+/// The flags of `run` and `freeze` that put a judge in the lock.
+#[derive(Args)]
+#[command(next_help_heading = "Judge")]
+pub struct RunJudgeFlags {
+    /// The executor of evalbox.toml that checks the grader, under the run's ceiling
+    #[arg(long, value_name = "EXECUTOR")]
+    judge: Option<String>,
+    /// Which of the grader's rulings it checks [default: unsure]
+    #[arg(long, value_enum, requires = "judge")]
+    scope: Option<ScopeFlag>,
+}
+
+impl RunJudgeFlags {
+    /// Returns `request`, with the judge that the flags name, if they name one.
+    pub fn apply_to(&self, mut request: RunRequest) -> RunRequest {
+        if let Some(executor) = self.judge.clone() {
+            let locked = request.judge.map(|judge| judge.scope);
+            let scope = self
+                .scope
+                .map(Scope::from)
+                .or(locked)
+                .unwrap_or(Scope::Unsure);
+            request.judge = Some(JudgeRequest { executor, scope });
+        }
+        request
+    }
+}
 
 #[derive(Args)]
 #[command(next_help_heading = "Model")]

@@ -11,7 +11,7 @@ use anyhow::Result;
 use clap::Args;
 
 pub use self::cluster::ClusterFlags;
-pub use self::judge::JudgeFlags;
+pub use self::judge::{JudgeFlags, RunJudgeFlags, ScopeFlag};
 pub use self::run::RunFlags;
 use super::{choice, progress, terminal};
 use crate::base::error::InputError;

@@ -86,7 +86,7 @@ impl Placement<'_> {
                 if let Ok(earlier) = RunDir::open(out) {
                     plan.check_resumes(earlier.lock, launcher.options.amend_ceiling, out)?;
                 }
-                run_on_slurm(submission, &plan, &shards_dir, out)
+                launcher.judge(&plan, run_on_slurm(submission, &plan, &shards_dir, out)?)
             }
         }
     }

@@ -19,14 +19,17 @@ pub enum Setting {
     Developer,
     /// The amount reserved for each attempt, under a hard ceiling.
     Reservation,
+    /// The judge that the lock names, and its scope.
+    Judge,
 }
 
 impl Setting {
-    pub const ALL: [Self; 4] = [
+    pub const ALL: [Self; 5] = [
         Self::Timeout,
         Self::Sandbox,
         Self::Developer,
         Self::Reservation,
+        Self::Judge,
     ];
 
     /// The setting's value as an error shows it, or null if it has no effect on this run.
@@ -35,19 +38,25 @@ impl Setting {
             Self::Timeout => json!(lock.timeout_seconds),
             Self::Sandbox => json!([lock.sandbox.enforcer, lock.sandbox.limits]),
             Self::Developer => match &lock.developer {
-                Some(developer) => {
-                    let settings = developer.settings.without_local_ports();
-                    let digest = Digest::of_json(&(settings, developer.digest));
-                    format!("{} {:.8}", developer.label(), digest.to_string()).into()
-                }
+                Some(developer) => identify(developer).into(),
                 None => "none".into(),
             },
             Self::Reservation if lock.ceiling.kind == CeilingKind::Hard => {
                 json!(lock.ceiling.attempt_usd)
             }
             Self::Reservation => Value::Null,
+            Self::Judge => match &lock.judge {
+                Some(judge) => json!([identify(&judge.executor), judge.scope]),
+                None => "none".into(),
+            },
         }
     }
+}
+
+/// An executor's name, with the start of a digest of its settings.
+fn identify(executor: &LockedExecutor) -> String {
+    let digest = Digest::of_json(&(executor.settings.without_local_ports(), executor.digest));
+    format!("{} {:.8}", executor.label(), digest.to_string())
 }
 
 /// The error for two runs that cannot be compared.

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{ReferralQueue, parse_ruling};
+use super::{QuestionQueue, parse_ruling};
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::json;
@@ -21,7 +21,9 @@ struct Written {
     #[serde(default)]
     kind: RulingSource,
     reason: Option<String>,
-    /// A listed referral has more keys, and a person may add notes.
+    #[serde(default)]
+    findings: Vec<u32>,
+    /// A listed question has more keys, and a person may add notes.
     #[serde(flatten)]
     others: BTreeMap<String, Value>,
 }
@@ -61,21 +63,18 @@ impl Written {
             return Err(InputError::new(message));
         }
         Ok(Some(RulingRecord {
-            id: self.id,
-            ruling,
-            by: by.to_owned(),
-            kind: self.kind,
-            at: jiff::Timestamp::now(),
             reason: self.reason,
+            findings: self.findings,
+            ..RulingRecord::now(self.id, ruling, by.to_owned(), self.kind)
         }))
     }
 }
 
-impl ReferralQueue {
+impl QuestionQueue {
     /// Returns the rulings in a file, and an error for each line that cannot be read. A ruling that
     /// names no author is credited to `default_by`.
     ///
-    /// Lines with no ruling yet, and lines about other runs' referrals, are skipped.
+    /// Lines with no ruling yet, and lines about other runs' grades, are skipped.
     pub fn read(
         &self,
         path: &Path,
@@ -83,7 +82,7 @@ impl ReferralQueue {
     ) -> Result<(Vec<RulingRecord>, Vec<InputError>), InputError> {
         let mut rulings = BTreeMap::new();
         let mut errors = Vec::new();
-        let mut has_known_referral = false;
+        let mut has_known_question = false;
         for line in json::lines::<Written>(path)? {
             let (number, line) = match line {
                 Ok(numbered) => numbered,
@@ -92,10 +91,16 @@ impl ReferralQueue {
                     continue;
                 }
             };
-            if !self.referrals.contains_key(&line.id) {
+            let Some(queued) = self.questions.get(&line.id) else {
+                continue;
+            };
+            has_known_question = true;
+            let exists = |number: &&u32| (1..=queued.finding_count).contains(&(**number as usize));
+            if let Some(unknown) = line.findings.iter().find(|number| !exists(number)) {
+                let message = format!("the review has no finding {unknown}");
+                errors.push(InputError::in_file(path, message).line(number));
                 continue;
             }
-            has_known_referral = true;
             match line.into_record(default_by) {
                 Ok(Some(record)) => {
                     rulings.insert((record.id, record.kind), record);
@@ -104,7 +109,7 @@ impl ReferralQueue {
                 Err(error) => errors.push(error.file(path).line(number)),
             }
         }
-        if !has_known_referral && errors.is_empty() {
+        if !has_known_question && errors.is_empty() {
             let message = "none of its lines is about a referral of this run";
             errors.push(InputError::in_file(path, message));
         }

@@ -1,4 +1,4 @@
-//! Settles the referrals of one or more runs, by the rulings of a person or a model.
+//! Checks the grader's rulings in one or more runs, by the rulings of a person or a model.
 
 mod file;
 pub mod judge;
@@ -9,38 +9,65 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::stored::{stored_answer, stored_grading};
+use super::review::ruled::CauseKeys;
+use super::review::scope::{self, Choice, FirstRuling};
+use super::stored::{cause_keys, stored_answer, stored_grading};
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
-use crate::corpus::review::Finding;
+use crate::corpus::StratumId;
+use crate::corpus::review::{Finding, Grade};
 use crate::ledger::{
-    Appender, CaseSnapshot, Referral, Ruling, RulingRecord, RulingSource, Rulings, RunDir,
-    Verification,
+    Appender, AttemptGrades, CaseGrading, CaseSnapshot, Ruling, RulingRecord, RulingSource,
+    Rulings, RunDir, Scope, Verification,
 };
 
-/// The referrals of some runs. Each distinct one is asked once, and its ruling is stored in every
-/// run that has it.
-pub struct ReferralQueue {
+/// The questions about some runs' grades. Each distinct one is asked once, and its ruling is stored
+/// in every run that has it.
+pub struct QuestionQueue {
     pub runs: Vec<RunDir>,
-    /// By id, so that their order reveals nothing of which run they come from.
-    referrals: BTreeMap<Digest, QueuedReferral>,
+    /// Every question that could be asked, by id. A ruling on any of them is accepted.
+    questions: BTreeMap<Digest, QueuedQuestion>,
+    /// The questions in the scope, least sure first. Their order reveals nothing of their runs.
+    in_scope: Vec<Digest>,
     rulings: Rulings,
     /// How many rulings were copied from one run into another that lacked them.
     pub reused: usize,
 }
 
-struct QueuedReferral {
+struct QueuedQuestion {
     /// The indices of the runs that have it. Its texts are read from the first.
     runs: Vec<usize>,
     /// The digest of the stored [`CaseSnapshot`].
     snapshot: Digest,
     /// The digest of the stored answer.
     stdout: Digest,
-    referral: Referral,
+    root_cause: u32,
+    /// The index of the finding that was referred, or that the grader found closest.
+    finding: u32,
+    finding_count: usize,
+    doubt: f64,
+    subject: Subject,
 }
 
-/// All that is shown of a referral. It does not reveal the reviewer, the run or the grader's score.
+/// What a question is about.
+enum Subject {
+    /// One finding.
+    Referral {
+        /// The id of the question about the whole review, for each review that has the finding.
+        reviews: Vec<Digest>,
+        /// Whether the root cause is referred too, and not matched by another finding.
+        is_cause_open: bool,
+    },
+    /// A whole review. If the root cause is referred, this has the ids of the referrals that would
+    /// settle it.
+    Review { referrals: Vec<Digest> },
+}
+
+/// The grader's rulings in one stratum of one run, each with the ids of the questions that check it.
+type StratumRulings = Vec<(FirstRuling, Vec<Digest>)>;
+
+/// All that is shown of a question. It does not reveal the reviewer, the run, or the grader's score.
 #[derive(Debug, Serialize)]
 pub struct Question {
     pub format: u32,
@@ -50,6 +77,18 @@ pub struct Question {
     pub goal: String,
     pub formulations: Vec<String>,
     pub surface: Option<String>,
+    /// The finding that was referred, or that looks closest to the root cause.
+    pub finding: NumberedFinding,
+    pub review: Vec<NumberedFinding>,
+    /// Whether the ruling is on any finding of `review`, and not on `finding` alone.
+    pub whole_review: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct NumberedFinding {
+    /// Its place in its review, counted from 1.
+    pub number: u32,
+    #[serde(flatten)]
     pub finding: Finding,
 }
 
@@ -62,98 +101,193 @@ fn parse_ruling(word: &str) -> Option<Ruling> {
     }
 }
 
-impl ReferralQueue {
-    /// Opens the runs for writing, and gives each the others' rulings on its referrals.
-    pub fn open(paths: &[PathBuf]) -> Result<Self> {
+impl QuestionQueue {
+    /// Opens the runs for writing, and gives each the others' rulings on its questions.
+    pub fn open(paths: &[PathBuf], scope: Scope) -> Result<Self> {
+        let runs = paths.iter().map(|path| RunDir::reopen(path));
+        Self::new(runs.collect::<Result<_>>()?, scope)
+    }
+
+    /// Like [`Self::open`], for runs that are open for writing.
+    pub fn new(runs: Vec<RunDir>, scope: Scope) -> Result<Self> {
         let mut queue = Self {
             runs: Vec::new(),
-            referrals: BTreeMap::new(),
+            questions: BTreeMap::new(),
+            in_scope: Vec::new(),
             rulings: Rulings::default(),
             reused: 0,
         };
-        for path in paths {
-            queue.add_run(RunDir::reopen(path)?)?;
+        let mut strata = Vec::new();
+        for run in runs {
+            strata.extend(queue.add_run(run)?.into_values());
         }
+        queue.in_scope = queue.choose(scope, &strata);
         queue.share_rulings()?;
         tracing::info!(
-            referrals = queue.total(),
+            questions = queue.total(),
             reused = queue.reused,
-            "read the referrals"
+            "read the grades"
         );
         Ok(queue)
     }
 
-    fn add_run(&mut self, run: RunDir) -> Result<(), InputError> {
-        let index = self.runs.len();
+    fn add_run(&mut self, run: RunDir) -> Result<BTreeMap<StratumId, StratumRulings>, InputError> {
         for record in run.rulings()?.iter() {
             self.rulings.add(record.clone());
         }
+        let mut strata: BTreeMap<_, StratumRulings> = BTreeMap::new();
         if let Some((entry, grading)) = stored_grading(&run, None)? {
+            let keys = cause_keys(&run, &grading)?;
             run.each_grade(entry.grading, Verification::Seals, |graded| {
-                let case = grading.cases.get(&graded.attempt.case);
-                let Some(case) = case.filter(|case| graded.grades.is_valid_for(&case.root_causes))
-                else {
+                let id = &graded.attempt.case;
+                let case = grading.cases.get(id);
+                let case = case.filter(|case| graded.grades.is_valid_for(&case.root_causes));
+                let Some((case, keys)) = case.zip(keys.get(id)) else {
                     return;
                 };
-                for &referral in &graded.grades.referrals {
-                    let queued = self.referrals.entry(referral.id).or_insert(QueuedReferral {
-                        runs: Vec::new(),
-                        snapshot: case.snapshot,
-                        stdout: graded.answer,
-                        referral,
-                    });
-                    if queued.runs.last() != Some(&index) {
-                        queued.runs.push(index);
-                    }
+                self.add_review(&graded, case, keys);
+                let stratum = strata
+                    .entry(run.lock.cases[id].stratum.clone())
+                    .or_default();
+                for (ruling, members) in scope::first_rulings(&graded, &case.root_causes) {
+                    let question = |cause| keys.question(cause, graded.answer);
+                    stratum.push((ruling, members.into_iter().filter_map(question).collect()));
                 }
             })?;
         }
         self.runs.push(run);
-        Ok(())
+        Ok(strata)
     }
 
-    /// Stores in each run the rulings on its referrals that only other runs have.
+    /// Adds a question for each referral and each root cause in a review of the run being added.
+    fn add_review(&mut self, graded: &AttemptGrades, case: &CaseGrading, keys: &CauseKeys) {
+        let grades = &graded.grades;
+        if grades.findings.is_empty() {
+            return;
+        }
+        let run = self.runs.len();
+        for (index, cause) in grades.root_causes.iter().enumerate() {
+            let whole = keys.question(index, graded.answer);
+            let mut add = |id, finding, subject| {
+                let queued = self.questions.entry(id).or_insert(QueuedQuestion {
+                    runs: Vec::new(),
+                    snapshot: case.snapshot,
+                    stdout: graded.answer,
+                    root_cause: index as u32,
+                    finding,
+                    finding_count: grades.findings.len(),
+                    doubt: scope::doubt(cause),
+                    subject,
+                });
+                if queued.runs.last() != Some(&run) {
+                    queued.runs.push(run);
+                }
+                if let Subject::Referral { reviews, .. } = &mut queued.subject {
+                    reviews.extend(whole.filter(|id| reviews.last() != Some(id)));
+                }
+            };
+            let is_referred = cause.grade == Grade::Referred;
+            let mut referrals = Vec::new();
+            for referral in grades
+                .referrals
+                .iter()
+                .filter(|it| it.root_cause as usize == index)
+            {
+                let subject = Subject::Referral {
+                    reviews: Vec::new(),
+                    is_cause_open: is_referred,
+                };
+                add(referral.id, referral.finding, subject);
+                referrals.extend(is_referred.then_some(referral.id));
+            }
+            if let Some(id) = whole {
+                add(
+                    id,
+                    cause.finding.unwrap_or(0),
+                    Subject::Review { referrals },
+                );
+            }
+        }
+    }
+
+    /// The ids of the questions in `scope`: the least sure first, and a random sample last.
+    fn choose(&self, scope: Scope, strata: &[StratumRulings]) -> Vec<Digest> {
+        let mut chosen = BTreeMap::new();
+        if scope == Scope::Referred {
+            let questions = self.questions.iter();
+            let referrals =
+                questions.filter(|(_, it)| matches!(it.subject, Subject::Referral { .. }));
+            chosen.extend(referrals.map(|(id, _)| (*id, Choice::Direct)));
+        } else {
+            let required = strata.iter().flatten().filter(|(it, _)| !it.optional);
+            let scope = scope::for_size(scope, required.count());
+            for stratum in strata {
+                let choices = scope::choose(scope, stratum.iter().map(|(ruling, _)| ruling));
+                for (ruling, ids) in stratum {
+                    let choice = choices.get(&ruling.key);
+                    chosen.extend(ids.iter().filter_map(|id| Some((*id, *choice?))));
+                }
+            }
+        }
+        let doubt = |id: &Digest| match chosen[id] {
+            Choice::Direct => self.questions[id].doubt,
+            Choice::Sampled => -1.0,
+        };
+        let mut ids: Vec<_> = chosen.keys().copied().collect();
+        ids.sort_by(|a, b| doubt(b).total_cmp(&doubt(a)));
+        ids
+    }
+
+    /// Stores in each run the rulings on its questions that only other runs have.
     fn share_rulings(&mut self) -> Result<()> {
         for (index, run) in self.runs.iter().enumerate() {
             let stored = run.rulings()?;
-            for record in self.rulings.iter() {
-                let queued = self.referrals.get(&record.id);
+            let lacks = |record: &&RulingRecord| {
+                let queued = self.questions.get(&record.id);
                 let applies = queued.is_some_and(|queued| queued.runs.contains(&index));
-                if applies && stored.get(record.id, record.kind) != Some(record) {
-                    run.append_to(run.rulings_path())?.commit(record)?;
-                    self.reused += 1;
-                }
+                applies && stored.get(record.id, record.kind) != Some(record)
+            };
+            let lacking: Vec<_> = self.rulings.iter().filter(lacks).collect();
+            if !lacking.is_empty() {
+                let mut file = run.append_to(run.rulings_path())?;
+                lacking.iter().try_for_each(|record| file.commit(record))?;
             }
+            self.reused += lacking.len();
         }
         Ok(())
     }
 
-    /// The number of distinct referrals, settled or not.
+    /// The number of distinct questions in the scope, settled or not.
     pub fn total(&self) -> usize {
-        self.referrals.len()
+        self.in_scope.len()
     }
 
-    /// The ids of the referrals that `source` has yet to rule on. A person's ruling settles one for
-    /// a model too, but a model's does not settle one for a person.
+    /// The ids of the questions in the scope that `source` has yet to rule on. A person's ruling
+    /// settles one for a model too, but a model's does not settle one for a person.
     pub fn open_to(&self, source: RulingSource) -> Vec<Digest> {
+        let is_ruled = |id: &Digest| self.rulings.any(*id).is_some_and(|it| it.kind <= source);
         let is_open = |id: &Digest| {
-            self.rulings.get(*id, RulingSource::Person).is_none()
-                && self.rulings.get(*id, source).is_none()
+            let (Subject::Referral {
+                reviews: others, ..
+            }
+            | Subject::Review { referrals: others }) = &self.questions[id].subject;
+            let is_settled = !others.is_empty() && others.iter().all(is_ruled);
+            !is_ruled(id) && !is_settled
         };
-        self.referrals.keys().copied().filter(is_open).collect()
+        self.in_scope.iter().copied().filter(is_open).collect()
     }
 
-    /// Reads the texts of the referral with this id.
+    /// Reads the texts of the question with this id.
     pub fn question(&self, id: Digest) -> Result<Question, InputError> {
-        let queued = &self.referrals[&id];
+        let queued = &self.questions[&id];
         let run = &self.runs[queued.runs[0]];
         let snapshot: CaseSnapshot = run.read_json(queued.snapshot)?;
-        let answer = stored_answer(run, queued.stdout)?;
-        let cause = snapshot
-            .root_causes
-            .get(queued.referral.root_cause as usize);
-        let finding = answer.findings.get(queued.referral.finding as usize);
-        let (Some(cause), Some(finding)) = (cause, finding) else {
+        let findings = (1..).zip(stored_answer(run, queued.stdout)?.findings);
+        let review: Vec<_> = findings
+            .map(|(number, finding)| NumberedFinding { number, finding })
+            .collect();
+        let cause = snapshot.root_causes.get(queued.root_cause as usize);
+        let (Some(cause), Some(finding)) = (cause, review.get(queued.finding as usize)) else {
             let message = "a grade refers to what its answer or case lacks";
             return Err(InputError::in_file(&run.path, message));
         };
@@ -165,6 +299,8 @@ impl ReferralQueue {
             surface: cause.surface.clone(),
             goal: snapshot.goal,
             finding: finding.clone(),
+            review,
+            whole_review: matches!(queued.subject, Subject::Review { .. }),
         })
     }
 
@@ -175,8 +311,10 @@ impl ReferralQueue {
         let mut stored = 0;
         for record in rulings {
             let earlier = self.rulings.get(record.id, record.kind);
-            let is_repeat = earlier
-                .is_some_and(|earlier| earlier.ruling == record.ruling && earlier.by == record.by);
+            let is_repeat = earlier.is_some_and(|earlier| {
+                (earlier.ruling, &earlier.by, &earlier.findings)
+                    == (record.ruling, &record.by, &record.findings)
+            });
             if !is_repeat {
                 self.store(&mut files, &record)?;
                 self.rulings.add(record);
@@ -192,9 +330,9 @@ impl ReferralQueue {
         self.runs.iter().map(open).collect()
     }
 
-    /// Writes a ruling to the file of each run that has its referral.
+    /// Writes a ruling to the file of each run that has its question.
     fn store(&self, files: &mut [Appender], record: &RulingRecord) -> Result<()> {
-        for &run in &self.referrals[&record.id].runs {
+        for &run in &self.questions[&record.id].runs {
             files[run].commit(record)?;
         }
         Ok(())

@@ -105,7 +105,7 @@ pub fn settled(grades: &Grades, ruling: impl Fn(&Referral) -> Option<Ruling>) ->
     settled.referrals.clear();
     for referral in &grades.referrals {
         match ruling(referral) {
-            Some(Ruling::Match) => apply_match(&mut settled, referral),
+            Some(Ruling::Match) => apply_match(&mut settled, referral.root_cause, referral.finding),
             Some(Ruling::NoMatch) => {}
             None => settled.referrals.push(*referral),
         }
@@ -130,17 +130,17 @@ pub fn settled(grades: &Grades, ruling: impl Fn(&Referral) -> Option<Ruling>) ->
     settled
 }
 
-fn apply_match(grades: &mut Grades, referral: &Referral) {
-    let cause = &mut grades.root_causes[referral.root_cause as usize];
+pub(super) fn apply_match(grades: &mut Grades, root_cause: u32, finding: u32) {
+    let cause = &mut grades.root_causes[root_cause as usize];
     let disposition = if cause.grade == Grade::Matched {
         Disposition::Duplicate
     } else {
         cause.grade = Grade::Matched;
-        cause.finding = Some(referral.finding);
+        cause.finding = Some(finding);
         Disposition::Matched
     };
     // A finding may be referred for several root causes, and keeps its best disposition.
-    let finding = &mut grades.findings[referral.finding as usize];
+    let finding = &mut grades.findings[finding as usize];
     if disposition < finding.disposition {
         finding.disposition = disposition;
         finding.about = Some(cause.root_cause.clone());

@@ -7,5 +7,7 @@ mod citation;
 mod cited_path;
 mod convert;
 pub mod outside;
+pub mod ruled;
+pub mod scope;
 
 pub use self::case_grader::{CaseGrader, GraderFailure};
