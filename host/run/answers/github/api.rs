@@ -7,6 +7,8 @@ use serde_json::Value;
 
 use crate::base::error::InputError;
 
+/// GitHub allows 65,536 characters, of up to four bytes each.
+const MAX_BODY_BYTES: usize = 256 << 10;
 /// The keys under which lists of reviews and comments are found.
 const LISTS: [&str; 6] = [
     "reviews",
@@ -158,6 +160,11 @@ fn read_comment(value: &Value, thread: &Value) -> Result<Comment, InputError> {
     let author = user["login"].as_str().or(user.as_str()).unwrap_or("ghost");
     let body = match &value["body"] {
         Value::Null => "",
+        Value::String(body) if body.len() > MAX_BODY_BYTES => {
+            return Err(InputError::new(
+                "a comment is longer than the limit of 256 KiB",
+            ));
+        }
         Value::String(body) => body,
         _ => return Err(InputError::new("a comment's `body` is not a string")),
     };

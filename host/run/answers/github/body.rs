@@ -20,6 +20,8 @@ use crate::run::answers::SetAsideText;
 const MAX_ASIDE_BYTES: usize = 500;
 /// A bold line, or one that ends in a colon, is a heading below the six levels of Markdown.
 const LOWEST_LEVEL: usize = 7;
+/// A place and labels before a finding's text are no longer than this.
+const MAX_LABEL_BYTES: usize = 500;
 /// A notice that no review was made is within this many lines of the start.
 const NOTICE_LINES: usize = 2;
 
@@ -273,7 +275,8 @@ impl Cutter {
         // So far it has only its place or its labels, so what follows is its text.
         let lacks_text = self.passage.as_ref().is_some_and(|passage| {
             let mut lines = passage.text.lines();
-            lines.all(|line| finding::is_only_place(line) || finding::is_only_labels(line))
+            passage.text.len() < MAX_LABEL_BYTES
+                && lines.all(|line| finding::is_only_place(line) || finding::is_only_labels(line))
         });
         let is_label = line.ends_with(':') && wording::topic(line).is_some();
         if line.is_empty() || (self.passage.is_some() && self.is_field(line)) {

@@ -241,3 +241,14 @@ fn graphql_threads_and_lines_of_the_old_file_are_read() {
     assert_eq!(comments(&value).unwrap()[0].pull_request, named);
     assert!(named.is_some() && named == PullRequest::named_in("own/name#3"));
 }
+
+#[test]
+fn a_comment_that_github_could_not_have_sent_is_refused() {
+    for (value, why) in [
+        (general(&"a".repeat(300_000)), "longer than the limit"),
+        (json!({"body": 3}), "is not a string"),
+        (json!({"comments": [{"path": "a.py"}]}), "no `body`"),
+    ] {
+        assert!(comments(&value).unwrap_err().message.contains(why));
+    }
+}
