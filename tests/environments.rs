@@ -27,29 +27,62 @@ fn python_project() -> Project {
         ("pyproject.toml", PYPROJECT),
         (source, PYTHON_SOURCE),
         ("tests/test_limit.py", PYTHON_TEST),
-        ("tests/test_other.py", "def test_other():\n    assert True\n"),
+        (
+            "tests/test_other.py",
+            "def test_other():\n    assert True\n",
+        ),
         ("tests/pairs.json", "[[1, 1]]"),
     ];
     project.commit("Start", &files);
     let fixed = PYTHON_SOURCE.replace("return n", "return min(n, 10)");
-    project.commit("Cap large numbers", &[(source, &fixed), ("tests/pairs.json", "[[1, 1], [50, 10]]")]);
+    project.commit(
+        "Cap large numbers",
+        &[(source, &fixed), ("tests/pairs.json", "[[1, 1], [50, 10]]")],
+    );
     project
 }
 
 #[test]
 fn a_python_fix_becomes_a_task_that_works_elsewhere_and_offline() {
     let project = python_project();
-    project.evalbox(NEW_TASK).exits(0).says("sound a").says("test_that_always_fails");
-    let expect: toml::Table = project.read("corpus/cases/a/private/expect.toml").parse().unwrap();
+    project
+        .evalbox(NEW_TASK)
+        .exits(0)
+        .says("sound a")
+        .says("test_that_always_fails");
+    let expect: toml::Table = project
+        .read("corpus/cases/a/private/expect.toml")
+        .parse()
+        .unwrap();
     let listed = |key: &str| expect["oracle"][key].to_string();
-    assert_eq!(listed("fail_to_pass"), r#"["tests.test_limit.test_limit[50-10]"]"#);
-    assert_eq!(listed("pass_to_pass"), r#"["tests.test_limit.test_limit[1-1]"]"#);
+    assert_eq!(
+        listed("fail_to_pass"),
+        r#"["tests.test_limit.test_limit[50-10]"]"#
+    );
+    assert_eq!(
+        listed("pass_to_pass"),
+        r#"["tests.test_limit.test_limit[1-1]"]"#
+    );
     let pins = project.read(&project.environment_file("requirements.txt"));
-    for (pin, expected) in [("markupsafe==2.1.5", true), ("pytest==7.", true), ("idna", false), ("mypy", false)] {
+    for (pin, expected) in [
+        ("markupsafe==2.1.5", true),
+        ("pytest==7.", true),
+        ("idna", false),
+        ("mypy", false),
+    ] {
         assert_eq!(pins.contains(pin), expected, "{pin} in {pins}");
     }
-    project.evalbox(&NEW_TASK.replace("cases/a", "cases/b")).exits(0);
-    assert_eq!(project.path("corpus/environments").read_dir().unwrap().count(), 1);
+    project
+        .evalbox(&NEW_TASK.replace("cases/a", "cases/b"))
+        .exits(0);
+    assert_eq!(
+        project
+            .path("corpus/environments")
+            .read_dir()
+            .unwrap()
+            .count(),
+        1
+    );
 
     let copy = Project::empty();
     std::fs::rename(project.path("corpus"), copy.path("corpus")).unwrap();
@@ -60,9 +93,15 @@ fn a_python_fix_becomes_a_task_that_works_elsewhere_and_offline() {
         command
     };
     let evalbox = |words| CommandOutput::of(&mut command(words, &[]));
-    evalbox("oracle check corpus --offline").exits(1).says("run `evalbox prepare` first");
-    evalbox("prepare corpus").exits(0).says("prepared 2 of 2 cases, in 1 environment");
-    evalbox("oracle check corpus --offline").exits(0).says("2 sound");
+    evalbox("oracle check corpus --offline")
+        .exits(1)
+        .says("run `evalbox prepare` first");
+    evalbox("prepare corpus")
+        .exits(0)
+        .says("prepared 2 of 2 cases, in 1 environment");
+    evalbox("oracle check corpus --offline")
+        .exits(0)
+        .says("2 sound");
     let script = "pytest -q -k 'not always'; \
         places=\"$VIRTUAL_ENV/.. $(python -c 'import sys; print(sys.base_prefix)')/lib/python3* /usr/lib/python3\"; \
         test -z \"$(find $places -path '*/idna/*.py' -exec cat {} + 2>/dev/null)\"; \
@@ -76,19 +115,46 @@ fn a_fix_that_is_not_proved_fails_with_a_next_step_that_works() {
     let source = "src/idna/__init__.py";
     let test = "import six\nfrom idna import limit\n\n\ndef test_low():\n    assert limit(-1) == 0 and six.PY3\n";
     let fixed = PYTHON_SOURCE.replace("return n", "return max(0, min(n, 10))");
-    project.commit("Raise small numbers", &[(source, &fixed), ("tests/test_low.py", test)]);
-    let failed = project.evalbox(&format!("{NEW_TASK} --json")).exits(1).json();
+    project.commit(
+        "Raise small numbers",
+        &[(source, &fixed), ("tests/test_low.py", test)],
+    );
+    let failed = project
+        .evalbox(&format!("{NEW_TASK} --json"))
+        .exits(1)
+        .json();
     assert_eq!(failed["unproved"]["cause"], "does-not-hold");
-    assert!(failed["unproved"]["message"].as_str().unwrap().contains("No module named 'six'"), "{failed:#}");
+    assert!(
+        failed["unproved"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("No module named 'six'"),
+        "{failed:#}"
+    );
     let pins = project.environment_file("requirements.txt");
     let name = pins.split('/').nth(2).unwrap();
-    assert!(failed["unproved"]["hint"].as_str().unwrap().contains(&format!("--environment {name}")));
+    assert!(
+        failed["unproved"]["hint"]
+            .as_str()
+            .unwrap()
+            .contains(&format!("--environment {name}"))
+    );
     write(project.path(&pins), project.read(&pins) + "six==1.16.0\n");
     std::fs::remove_dir_all(project.path("corpus/cases/a")).unwrap();
-    project.evalbox(&format!("{NEW_TASK} --environment {name}")).exits(0).says("sound a");
+    project
+        .evalbox(&format!("{NEW_TASK} --environment {name}"))
+        .exits(0)
+        .says("sound a");
 
-    project.commit("Reword", &[(source, &format!("{fixed}# More.\n")), ("NOTES", "")]);
-    project.evalbox(&NEW_TASK.replace("cases/a", "cases/b")).exits(1).says("no test").says("--command");
+    project.commit(
+        "Reword",
+        &[(source, &format!("{fixed}# More.\n")), ("NOTES", "")],
+    );
+    project
+        .evalbox(&NEW_TASK.replace("cases/a", "cases/b"))
+        .exits(1)
+        .says("no test")
+        .says("--command");
 }
 
 #[test]
@@ -99,14 +165,34 @@ fn a_javascript_fix_becomes_a_task_with_the_projects_own_runner_and_build() {
     let source = "const ms = require('ms');\nexports.wait = (text) => ms(text);\n";
     let test = "const { wait } = require('../dist/wait');\nit('reads', () => assert.equal(wait('1s'), 1000));\n";
     let setup = ("test/setup.js", "global.assert = require('assert');\n");
-    project.commit("Start", &[("package.json", manifest), ("src/wait.js", source), ("test/wait.js", test), setup]);
+    project.commit(
+        "Start",
+        &[
+            ("package.json", manifest),
+            ("src/wait.js", source),
+            ("test/wait.js", test),
+            setup,
+        ],
+    );
     let fixed = source.replace("ms(text)", "Math.min(ms(text), 5000)");
     let test = format!("{test}it('caps', () => assert.equal(wait('1h'), 5000));\n");
-    project.commit("Cap long waits", &[("src/wait.js", &fixed), ("test/wait.js", &test)]);
+    project.commit(
+        "Cap long waits",
+        &[("src/wait.js", &fixed), ("test/wait.js", &test)],
+    );
     project.evalbox(NEW_TASK).exits(0).says("sound a");
-    assert!(project.read(&project.environment_file("environment.toml")).contains("npm run build"));
-    let script = "npm test; sed -i 's/ms(text)/Math.min(5000, ms(text))/' src/wait.js; npm run build";
-    assert_solved_by(&|words, rest| project.command(words, rest), script, "src/wait.js");
+    assert!(
+        project
+            .read(&project.environment_file("environment.toml"))
+            .contains("npm run build")
+    );
+    let script =
+        "npm test; sed -i 's/ms(text)/Math.min(5000, ms(text))/' src/wait.js; npm run build";
+    assert_solved_by(
+        &|words, rest| project.command(words, rest),
+        script,
+        "src/wait.js",
+    );
 }
 
 /// An npm registry with one package, `probe`, and a corpus whose one case needs that.
@@ -120,7 +206,10 @@ impl Registry {
     fn start() -> Self {
         let project = Project::new();
         write(project.path("home/notes"), "s3cret");
-        write(project.path("package/install.js"), std::fs::read(project.program("install_script.js")).unwrap());
+        write(
+            project.path("package/install.js"),
+            std::fs::read(project.program("install_script.js")).unwrap(),
+        );
         std::fs::create_dir(project.path("registry")).unwrap();
         let mut server = Command::new("python3")
             .args("-u -m http.server 0 --bind 127.0.0.1".split(' '))
@@ -129,27 +218,55 @@ impl Registry {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        let line = BufReader::new(server.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        let line = BufReader::new(server.stdout.as_mut().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
         let host = format!("127.0.0.1:{}", line.split(' ').nth(5).unwrap());
         let other = MockModel::saying("");
         let notes = project.path("home/notes");
-        let install = format!("node install.js {} http://{host} http://127.0.0.1:{}/", notes.display(), other.port);
-        let mut manifest = json!({"name": "probe", "version": "1.0.0", "scripts": {"install": install}});
+        let install = format!(
+            "node install.js {} http://{host} http://127.0.0.1:{}/",
+            notes.display(),
+            other.port
+        );
+        let mut manifest =
+            json!({"name": "probe", "version": "1.0.0", "scripts": {"install": install}});
         write(project.path("package/package.json"), manifest.to_string());
         let mut tar = Command::new("tar");
-        CommandOutput::of(tar.args(["czf", "registry/probe.tgz", "package"]).current_dir(project.path(""))).exits(0);
+        CommandOutput::of(
+            tar.args(["czf", "registry/probe.tgz", "package"])
+                .current_dir(project.path("")),
+        )
+        .exits(0);
         manifest["dist"] = json!({"tarball": format!("http://{host}/probe.tgz")});
         let listing = json!({"name": "probe", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": manifest}});
         write(project.path("registry/probe"), listing.to_string());
-        write(project.path("home/.npmrc"), format!("registry=http://{host}/\n//{host}/:_authToken=s3cret\n"));
+        write(
+            project.path("home/.npmrc"),
+            format!("registry=http://{host}/\n//{host}/:_authToken=s3cret\n"),
+        );
 
-        let node = CommandOutput::of(Command::new("node").args(["-p", "process.versions.node"])).text();
+        let node =
+            CommandOutput::of(Command::new("node").args(["-p", "process.versions.node"])).text();
         let settings = format!("ecosystem = 'node'\nversion = '{}'\n", node.trim());
-        write(project.path("corpus/environments/e/environment.toml"), settings);
-        write(project.path("corpus/environments/e/package.json"), r#"{"dependencies": {"probe": "1.0.0"}}"#);
-        let oracle = format!("runtime = 'process'\nenvironment = 'e'\ncommand = 'grep min {SOURCE}'");
+        write(
+            project.path("corpus/environments/e/environment.toml"),
+            settings,
+        );
+        write(
+            project.path("corpus/environments/e/package.json"),
+            r#"{"dependencies": {"probe": "1.0.0"}}"#,
+        );
+        let oracle =
+            format!("runtime = 'process'\nenvironment = 'e'\ncommand = 'grep min {SOURCE}'");
         project.case("a").oracle(&oracle);
-        Self { project, server, other }
+        Self {
+            project,
+            server,
+            other,
+        }
     }
 
     fn command(&self, words: &str) -> Command {
@@ -167,8 +284,12 @@ impl Registry {
     }
 
     fn in_cache(&self, name: &str) -> Option<PathBuf> {
-        let entries = walkdir::WalkDir::new(self.project.path("cache")).into_iter().flatten();
-        entries.map(|entry| entry.into_path()).find(|path| path.ends_with(name))
+        let entries = walkdir::WalkDir::new(self.project.path("cache"))
+            .into_iter()
+            .flatten();
+        entries
+            .map(|entry| entry.into_path())
+            .find(|path| path.ends_with(name))
     }
 }
 
@@ -184,9 +305,14 @@ fn an_install_script_reaches_only_the_users_registry() {
     for enforcer in ENFORCERS {
         let registry = Registry::start();
         write(registry.project.path("registry/proceed"), "");
-        registry.evalbox(&format!("prepare corpus --sandbox {enforcer}")).exits(0);
+        registry
+            .evalbox(&format!("prepare corpus --sandbox {enforcer}"))
+            .exits(0);
         let found = std::fs::read_to_string(registry.in_cache("found.json").unwrap()).unwrap();
-        assert_eq!(found, r#"{"home":false,"token":false,"other":false}"#, "{enforcer}");
+        assert_eq!(
+            found, r#"{"home":false,"token":false,"other":false}"#,
+            "{enforcer}"
+        );
         assert_eq!(registry.other.calls().len(), 0);
     }
 }
@@ -198,19 +324,33 @@ fn a_failed_or_killed_preparation_leaves_nothing_that_is_used() {
     wait_until(|| registry.in_cache("probe/started").is_some());
     child.kill().unwrap();
     child.wait().unwrap();
-    registry.evalbox("oracle check corpus --offline").exits(1).says("the cache lacks environments/e");
+    registry
+        .evalbox("oracle check corpus --offline")
+        .exits(1)
+        .says("the cache lacks environments/e");
     write(registry.project.path("registry/proceed"), "");
     registry.evalbox("prepare corpus").exits(0);
     assert!(registry.in_cache("found.json").is_some());
-    registry.evalbox("oracle check corpus --offline").exits(0).says("sound a");
+    registry
+        .evalbox("oracle check corpus --offline")
+        .exits(0)
+        .says("sound a");
 
     registry.evalbox("cache clean").exits(0);
     let manifest = "corpus/environments/e/package.json";
     registry.project.edit(manifest, "probe", "absent");
-    registry.evalbox("prepare corpus").exits(1).says("environments/e cannot be prepared").says("absent");
+    registry
+        .evalbox("prepare corpus")
+        .exits(1)
+        .says("environments/e cannot be prepared")
+        .says("absent");
     registry.project.edit(manifest, "absent", "probe");
     registry.server.kill().unwrap();
     registry.server.wait().unwrap();
-    registry.evalbox("prepare corpus").exits(1).says("the registry at 127.0.0.1:").says("cannot be reached");
+    registry
+        .evalbox("prepare corpus")
+        .exits(1)
+        .says("the registry at 127.0.0.1:")
+        .says("cannot be reached");
     assert_eq!(registry.in_cache("packages"), None);
 }

@@ -503,5 +503,8 @@ fn martians_golden_comments_are_named_for_their_pull_requests() {
     project
         .evalbox("import martian in --out bad")
         .exits(2)
-        .says(&format!("`comments[0].comment`: missing, in the record of {}", url(1)));
+        .says(&format!(
+            "`comments[0].comment`: missing, in the record of {}",
+            url(1)
+        ));
 }

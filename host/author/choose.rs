@@ -54,7 +54,10 @@ pub fn oracles(
     files: &[TreePath],
     options: &OracleOptions,
 ) -> Result<Vec<Offer>> {
-    let offer = |source| Offer { source, is_last_resort: false };
+    let offer = |source| Offer {
+        source,
+        is_last_resort: false,
+    };
     let tests = project.tests_among(files);
     let mut suites = tests.as_ref().map_or_else(Vec::new, |tests| {
         let installed = runtimes.installed_version(tests.reader.ecosystem);
@@ -67,20 +70,34 @@ pub fn oracles(
     if let Some(name) = &options.environment {
         let environment = Environment::read(corpus, name)?;
         let given = command.map(|command| (command, Vec::new()));
-        let ways = given.into_iter().chain(suites.into_iter().map(|suite| (suite.command, suite.tests)));
+        let ways = given
+            .into_iter()
+            .chain(suites.into_iter().map(|suite| (suite.command, suite.tests)));
         let mut ways = Vec::from_iter(ways);
         ways.dedup_by(|later, earlier| later.0 == earlier.0);
-        let choices = ways.into_iter().map(|(command, tests)| Choice::new(command, tests, environment.clone()));
-        return Ok(choices.map(Box::new).map(Source::Ready).map(offer).collect());
+        let choices = ways
+            .into_iter()
+            .map(|(command, tests)| Choice::new(command, tests, environment.clone()));
+        return Ok(choices
+            .map(Box::new)
+            .map(Source::Ready)
+            .map(offer)
+            .collect());
     }
 
-    let in_environments = suites.into_iter().map(Box::new).flat_map(|suite| [Source::Shared(suite.clone()), Source::Resolved(suite)]);
+    let in_environments = suites
+        .into_iter()
+        .map(Box::new)
+        .flat_map(|suite| [Source::Shared(suite.clone()), Source::Resolved(suite)]);
     let mut offers = Vec::from_iter(in_environments.map(offer));
     let Some(mut spec) = infer_oracle(options.command.as_deref(), files, project.tree) else {
         return Ok(offers);
     };
     spec.requirements.clone_from(&options.requirements);
-    let mut plain = offer(Source::Ready(Box::new(Choice { spec, environment: None })));
+    let mut plain = offer(Source::Ready(Box::new(Choice {
+        spec,
+        environment: None,
+    })));
     if !options.requirements.is_empty() {
         offers = vec![plain];
     } else if command.is_none() && tests.is_some_and(|tests| project.has_manifest(&tests)) {
@@ -94,7 +111,11 @@ pub fn oracles(
 
 impl Offer {
     /// Makes the oracle, and fetches what it needs. It is `None` if there is no environment to share.
-    pub fn make(self, runtimes: &Runtimes, corpus: &Path) -> Result<Option<Result<Choice, OracleError>>> {
+    pub fn make(
+        self,
+        runtimes: &Runtimes,
+        corpus: &Path,
+    ) -> Result<Option<Result<Choice, OracleError>>> {
         let (environment, suite) = match self.source {
             Source::Ready(choice) => return Ok(Some(Ok(*choice))),
             Source::Shared(suite) => match runtimes.shared_environment(corpus, &suite.request) {
@@ -107,7 +128,11 @@ impl Offer {
             Ok(environment) => with_working_scripts(runtimes, environment)?,
             Err(error) => return Ok(Some(Err(error))),
         };
-        Ok(Some(Ok(Choice::new(suite.command, suite.tests, environment))))
+        Ok(Some(Ok(Choice::new(
+            suite.command,
+            suite.tests,
+            environment,
+        ))))
     }
 }
 
@@ -133,6 +158,9 @@ impl Choice {
             environment: Some(environment.name.clone()),
             ..OracleSpec::default()
         };
-        Self { spec, environment: Some(environment) }
+        Self {
+            spec,
+            environment: Some(environment),
+        }
     }
 }

@@ -87,7 +87,13 @@ impl Repository<'_> {
     /// The version in the nearest tag before a commit, such as `1.2` for `v1.2`.
     pub fn latest_release(&self, commit: &str) -> Option<String> {
         static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d+(\.\d+)+").unwrap());
-        let arguments = ["describe", "--tags", "--abbrev=0", "--match=*[0-9].[0-9]*", commit];
+        let arguments = [
+            "describe",
+            "--tags",
+            "--abbrev=0",
+            "--match=*[0-9].[0-9]*",
+            commit,
+        ];
         let tag = String::from_utf8(self.git(&arguments, b"").ok()?).ok()?;
         Some(VERSION.find(&tag)?.as_str().to_owned())
     }

@@ -67,7 +67,10 @@ impl Drafted {
         let root = corpus_root(case)?;
         if case.symlink_metadata().is_ok() {
             let message = "exists already; nothing was written";
-            ensure!(self.draft.is_written_in(case)?, InputError::in_file(case, message));
+            ensure!(
+                self.draft.is_written_in(case)?,
+                InputError::in_file(case, message)
+            );
             return Ok(());
         }
         declare_stratum(&root, &self.draft.expect.stratum, self.ground_truth)?;
@@ -105,18 +108,34 @@ impl NewCase {
         mut notes: Vec<String>,
     ) -> Result<Drafted> {
         let found = self.find_oracle(runtimes, &draft, &versions, fixed.as_ref())?;
-        let Found { choice, problem, failing, .. } = found;
+        let Found {
+            choice,
+            problem,
+            failing,
+            ..
+        } = found;
         notes.extend(found.notes);
         let mut problem = problem.map(|problem| (problem.hint(choice.as_ref()), problem));
         // A clean change need not come with tests.
-        if fixed.is_none() && problem.take_if(|(_, problem)| problem.obstacle == Obstacle::NoTests).is_some() {
+        if fixed.is_none()
+            && problem
+                .take_if(|(_, problem)| problem.obstacle == Obstacle::NoTests)
+                .is_some()
+        {
             notes.push("the change has no test that evalbox knows how to run, so there is no oracle; --command gives one".into());
         }
-        let (mut oracle, environment) = choice.map(|choice| (choice.spec, choice.environment)).unzip();
+        let (mut oracle, environment) = choice
+            .map(|choice| (choice.spec, choice.environment))
+            .unzip();
         if let Some(oracle) = &mut oracle {
             let candidate = versions.candidate();
             let mut edited = versions.changed_paths();
-            edited.extend(versions.fix.iter().flat_map(|fix| candidate.differences(&fix.tree)));
+            edited.extend(
+                versions
+                    .fix
+                    .iter()
+                    .flat_map(|fix| candidate.differences(&fix.tree)),
+            );
             notes.extend(declare_support(oracle, &draft.overlay, candidate, &edited));
         }
         draft.expect.oracle = oracle;
@@ -127,7 +146,10 @@ impl NewCase {
         let (ground_truth, default_stratum) = versions.origin();
         draft.expect.stratum = self.stratum.clone().unwrap_or(default_stratum);
         draft.expect.provenance = Some(versions.provenance(ground_truth)?);
-        draft.expect.validate(draft.brief.kind).map_err(|(error, _)| error)?;
+        draft
+            .expect
+            .validate(draft.brief.kind)
+            .map_err(|(error, _)| error)?;
         draft.stores_base = versions.first().commit.is_some();
         draft.base = Some(versions.base);
         notes.dedup();
@@ -148,7 +170,10 @@ impl NewCase {
     ) -> Result<Found> {
         let with_tests = |tree: &Tree| tree.overlaid(&draft.overlay).map_err(InputError::new);
         let candidate = versions.candidate();
-        let fix = draft.fix.clone().map(|diff| Patch::parse(diff.into(), FIX.as_ref()));
+        let fix = draft
+            .fix
+            .clone()
+            .map(|diff| Patch::parse(diff.into(), FIX.as_ref()));
         let trees = Trees {
             candidate: fixed.map(|_| with_tests(candidate)).transpose()?,
             fixed: with_tests(fixed.unwrap_or(candidate))?,
@@ -159,7 +184,11 @@ impl NewCase {
             None => versions.changed_tests(self.oracle.command.as_deref()),
         };
         tracing::debug!(?tests, "found the oracle's files");
-        let before = versions.first().commit.as_ref().and_then(|commit| commit.parent.as_ref());
+        let before = versions
+            .first()
+            .commit
+            .as_ref()
+            .and_then(|commit| commit.parent.as_ref());
         let project = Project {
             tree: &trees.fixed,
             date: versions.date(),

@@ -68,7 +68,11 @@ pub struct Found {
 
 impl Problem {
     fn new(obstacle: Obstacle, message: impl ToString) -> Self {
-        Self { obstacle, message: message.to_string(), is_final: false }
+        Self {
+            obstacle,
+            message: message.to_string(),
+            is_final: false,
+        }
     }
 
     /// What the author can do next. `choice` is the oracle that the case was written with.
@@ -92,9 +96,17 @@ impl Problem {
 }
 
 /// Tries each offer in turn. `corpus` is the folder of the corpus that the case is for.
-pub fn find_oracle(runtimes: &Runtimes, corpus: &Path, offers: Vec<Offer>, trees: &Trees) -> Result<Found> {
+pub fn find_oracle(
+    runtimes: &Runtimes,
+    corpus: &Path,
+    offers: Vec<Offer>,
+    trees: &Trees,
+) -> Result<Found> {
     let mut best = Found {
-        problem: Some(Problem::new(Obstacle::NoTests, "no test that evalbox knows how to run was found")),
+        problem: Some(Problem::new(
+            Obstacle::NoTests,
+            "no test that evalbox knows how to run was found",
+        )),
         ..Found::default()
     };
     let obstacle = |found: &Found| found.problem.as_ref().map(|problem| problem.obstacle);
@@ -128,13 +140,30 @@ pub fn find_oracle(runtimes: &Runtimes, corpus: &Path, offers: Vec<Offer>, trees
 
 fn try_choice(runtimes: &Runtimes, mut choice: Choice, trees: &Trees) -> Result<Found> {
     let mut found = Found::default();
-    let mut runs = Runs { runtimes, trees, choice: choice.clone(), before: Vec::new(), after: Vec::new() };
+    let mut runs = Runs {
+        runtimes,
+        trees,
+        choice: choice.clone(),
+        before: Vec::new(),
+        after: Vec::new(),
+    };
     match runs.measure()? {
         Ok(lists) => {
             choice.spec.limits.seconds = runs.seconds_to_allow();
-            let failed = runs.before.iter().filter(|trial| !trial.is_exit_status_only).take(1);
-            let failed = BTreeSet::from_iter(failed.flat_map(Trial::failed).map(|check| &check.name));
-            found.failing = Vec::from_iter(lists.fail_to_pass.iter().filter(|id| failed.contains(id)).cloned());
+            let failed = runs
+                .before
+                .iter()
+                .filter(|trial| !trial.is_exit_status_only)
+                .take(1);
+            let failed =
+                BTreeSet::from_iter(failed.flat_map(Trial::failed).map(|check| &check.name));
+            found.failing = Vec::from_iter(
+                lists
+                    .fail_to_pass
+                    .iter()
+                    .filter(|id| failed.contains(id))
+                    .cloned(),
+            );
             found.notes = notes(&lists);
             lists.write_to(&mut choice.spec);
         }
@@ -156,13 +185,19 @@ struct Runs<'a> {
 impl Runs<'_> {
     /// Runs each state once, and if that looks right, once more to find what varies.
     fn measure(&mut self) -> Result<Result<TestLists, Problem>> {
-        let _busy = self.runtimes.show_busy("running the tests with and without the fix");
+        let _busy = self
+            .runtimes
+            .show_busy("running the tests with and without the fix");
         let is_native = self.choice.spec.runtime == Runtime::Process;
         if is_native {
             self.choice.spec.limits.seconds = FIRST_RUN_SECONDS;
         }
         let first = self.run(&self.trees.fixed, 0)?;
-        if let Some(OracleError { cause: Cause::MissingToolchain, message }) = &first.error {
+        if let Some(OracleError {
+            cause: Cause::MissingToolchain,
+            message,
+        }) = &first.error
+        {
             return Ok(Err(Problem::new(Obstacle::NoEnvironment, message)));
         }
         if is_native {
@@ -180,7 +215,9 @@ impl Runs<'_> {
             }
             again.push(candidate);
         }
-        let mut trials = try_map(&again, self.runtimes.settings.jobs, |tree| self.run(tree, 1))?;
+        let mut trials = try_map(&again, self.runtimes.settings.jobs, |tree| {
+            self.run(tree, 1)
+        })?;
         self.before.extend(trials.split_off(1));
         self.after.extend(trials);
         Ok(self.verdict())
@@ -203,7 +240,9 @@ impl Runs<'_> {
         match choose_lists(before, &self.after, self.trees.fix.as_ref()) {
             Ok(lists) => Ok(lists),
             Err(NoLists::Unnamed) => Ok(TestLists::default()),
-            Err(error @ (NoLists::FixDoesNotRun(_) | NoLists::NothingPasses(_))) => Err(Problem::new(Obstacle::DoesNotHold, error)),
+            Err(error @ (NoLists::FixDoesNotRun(_) | NoLists::NothingPasses(_))) => {
+                Err(Problem::new(Obstacle::DoesNotHold, error))
+            }
             Err(error) => Err(Problem::new(Obstacle::NoEvidence, error)),
         }
     }
@@ -213,34 +252,52 @@ impl Runs<'_> {
             return self.lists(&self.after);
         }
         let lists = self.lists(&self.before)?;
-        let fails_as_a_whole = lists == TestLists::default() && !self.before.iter().any(Trial::holds);
+        let fails_as_a_whole =
+            lists == TestLists::default() && !self.before.iter().any(Trial::holds);
         if !lists.fail_to_pass.is_empty() || fails_as_a_whole {
             return Ok(lists);
         }
         let with = |reasons: &[LeftOut]| {
-            let tests = lists.left_out.iter().filter(|(_, why)| reasons.contains(why));
+            let tests = lists
+                .left_out
+                .iter()
+                .filter(|(_, why)| reasons.contains(why));
             list_first_few(tests.map(|(id, _)| id))
         };
         let varying = with(&[LeftOut::NameVaries, LeftOut::ResultVaries]);
         if !with(&[LeftOut::FailsOnBoth, LeftOut::FailsOnFix]).is_empty() {
-            let message = format!("the fix turns no test, and with it {}", self.after[0].explanation());
+            let message = format!(
+                "the fix turns no test, and with it {}",
+                self.after[0].explanation()
+            );
             return Err(Problem::new(Obstacle::DoesNotHold, message));
         } else if !varying.is_empty() {
-            return Err(Problem::new(Obstacle::NoEvidence, format!("the fix turns no steady test; {varying} vary between runs")));
+            return Err(Problem::new(
+                Obstacle::NoEvidence,
+                format!("the fix turns no steady test; {varying} vary between runs"),
+            ));
         }
         // Cargo does not even list the tests of a feature that is off.
         let environment = self.choice.environment.as_ref();
-        let may_hide_tests = environment.is_some_and(|environment| environment.spec.ecosystem == Ecosystem::Rust);
+        let may_hide_tests =
+            environment.is_some_and(|environment| environment.spec.ecosystem == Ecosystem::Rust);
         Err(Problem {
             is_final: lists.left_out.is_empty() && !may_hide_tests,
-            ..Problem::new(Obstacle::AlreadyHolds, "the fix's tests pass without the fix too")
+            ..Problem::new(
+                Obstacle::AlreadyHolds,
+                "the fix's tests pass without the fix too",
+            )
         })
     }
 
     /// A limit that has ended a hang is kept, so that no later check waits longer.
     fn seconds_to_allow(&self) -> u64 {
         let OracleSpec { limits, .. } = &self.choice.spec;
-        if self.before.iter().any(|trial| trial.cause() == Some(Cause::Time)) {
+        if self
+            .before
+            .iter()
+            .any(|trial| trial.cause() == Some(Cause::Time))
+        {
             limits.seconds
         } else {
             let usual = Limits::default().seconds;
@@ -250,10 +307,26 @@ impl Runs<'_> {
 }
 
 fn notes(lists: &TestLists) -> Vec<String> {
-    let reasons = BTreeSet::from_iter(lists.left_out.values().filter(|why| **why != LeftOut::Skipped));
+    let reasons = BTreeSet::from_iter(
+        lists
+            .left_out
+            .values()
+            .filter(|why| **why != LeftOut::Skipped),
+    );
     let left_out = reasons.into_iter().map(|reason| {
-        let tests = Vec::from_iter(lists.left_out.iter().filter(|(_, why)| *why == reason).map(|(id, _)| id));
-        format!("{} left out as `{}`: {}", count(tests.len(), "test"), name_of(reason), list_first_few(&tests))
+        let tests = Vec::from_iter(
+            lists
+                .left_out
+                .iter()
+                .filter(|(_, why)| *why == reason)
+                .map(|(id, _)| id),
+        );
+        format!(
+            "{} left out as `{}`: {}",
+            count(tests.len(), "test"),
+            name_of(reason),
+            list_first_few(&tests)
+        )
     });
     let declared = lists.fails_by.map(|kind| {
         format!(

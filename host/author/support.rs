@@ -46,12 +46,19 @@ pub(super) fn take_inline_tests(before: &Tree, after: &mut Tree) -> Result<Tree,
     let mut taken = Tree::default();
     let edited = Vec::from_iter(before.differences(after).into_iter().cloned());
     for path in edited.into_iter().filter(|path| path.ends_with(".rs")) {
-        let [old, new] = [before, after].map(|tree| tree.get(&path).and_then(Entry::load_text).unwrap_or_default());
+        let [old, new] = [before, after].map(|tree| {
+            tree.get(&path)
+                .and_then(Entry::load_text)
+                .unwrap_or_default()
+        });
         let [old_tests, new_tests] = [&old, &new].map(|text| inline_tests::tests_in(text));
         if !new_tests.is_empty() && new_tests != old_tests {
             let name = format!("{path}{}", inline_tests::SUFFIX);
             taken.insert_at(&name, Entry::file(format!("{}\n", new_tests.trim_start())))?;
-            after.insert(path, Entry::file(inline_tests::with_tests(&new, &old_tests)))?;
+            after.insert(
+                path,
+                Entry::file(inline_tests::with_tests(&new, &old_tests)),
+            )?;
         }
     }
     Ok(taken)

@@ -33,11 +33,7 @@ impl CheckedCase {
 /// Checks the oracle of the case in `dir`, and audits the case.
 ///
 /// If the case `is_new`, how its defect came with its change is written into it.
-pub fn check_case(
-    dir: &Path,
-    is_new: bool,
-    runtimes: &Runtimes,
-) -> Result<CheckedCase> {
+pub fn check_case(dir: &Path, is_new: bool, runtimes: &Runtimes) -> Result<CheckedCase> {
     let (corpus, id) = Corpus::of_case(dir)?;
     let report = oracle::check(runtimes, &corpus, &id, Depth::default())?;
     if is_new {

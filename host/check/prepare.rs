@@ -41,7 +41,9 @@ pub fn prepare(runtimes: &Runtimes, corpus: &Corpus, id: &CaseId) -> Result<Prep
         let job = Job {
             spec,
             environment: case.environment.as_ref(),
-            tree: tree.overlaid(&case.overlay).unwrap_or_else(|_| tree.clone()),
+            tree: tree
+                .overlaid(&case.overlay)
+                .unwrap_or_else(|_| tree.clone()),
             guest: case.guest.as_ref(),
             changed: &BTreeSet::new(),
             seed: 0,

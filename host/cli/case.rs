@@ -13,8 +13,8 @@ use super::{Exit, audit, check_output, choice, terminal};
 use crate::author::choose::OracleOptions;
 use crate::author::new::NewCase;
 use crate::author::prove::Obstacle;
-use crate::author::written::CheckedCase;
 use crate::author::states::{self, State};
+use crate::author::written::CheckedCase;
 use crate::author::{self, written};
 use crate::base::text::name_of;
 use crate::check::audit::Finding;
@@ -238,16 +238,24 @@ fn new(new_case: &NewCase, flags: &CheckFlags) -> Result<Exit> {
         let _busy = runtimes.show_busy("checking the case");
         written::check_case(&new_case.case, true, &runtimes)?
     };
-    let unproved = drafted.problem.as_ref().map(|(problem, hint)| UnprovedJson {
-        cause: problem.obstacle,
-        message: &problem.message,
-        hint,
-    });
+    let unproved = drafted
+        .problem
+        .as_ref()
+        .map(|(problem, hint)| UnprovedJson {
+            cause: problem.obstacle,
+            message: &problem.message,
+            hint,
+        });
     print_checked(&checked, &drafted.notes, unproved, flags.json)
 }
 
 /// Prints the check of a case that was just written, with the `notes` from writing it.
-fn print_checked(checked: &CheckedCase, notes: &[String], unproved: Option<UnprovedJson>, json: bool) -> Result<Exit> {
+fn print_checked(
+    checked: &CheckedCase,
+    notes: &[String],
+    unproved: Option<UnprovedJson>,
+    json: bool,
+) -> Result<Exit> {
     let exit = Exit::success_if(checked.passes() && unproved.is_none());
     if json {
         terminal::versioned_json(&CheckedJson {
@@ -264,7 +272,9 @@ fn print_checked(checked: &CheckedCase, notes: &[String], unproved: Option<Unpro
         terminal::note(note);
     }
     if let Some(UnprovedJson { message, hint, .. }) = unproved {
-        terminal::error(&format!("the case is written, but not proved: {message}\nhint: {hint}"));
+        terminal::error(&format!(
+            "the case is written, but not proved: {message}\nhint: {hint}"
+        ));
     }
     Ok(exit)
 }

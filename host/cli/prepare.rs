@@ -39,9 +39,13 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     let corpus = Corpus::open(&arguments.corpus)?;
     let ids = corpus.select(&arguments.selection.selection())?;
     let jobs = arguments.jobs.get();
-    let runtimes = arguments.machine.runtimes(Some(&corpus.real_path), jobs, true)?;
+    let runtimes = arguments
+        .machine
+        .runtimes(Some(&corpus.real_path), jobs, true)?;
     let bar = progress::bar(ids.len(), "cases prepared");
-    let cases = try_map(&ids, jobs, |id| prepare(&runtimes, &corpus, id).inspect(|_| bar.inc(1)))?;
+    let cases = try_map(&ids, jobs, |id| {
+        prepare(&runtimes, &corpus, id).inspect(|_| bar.inc(1))
+    })?;
     drop(bar);
     let ready = Vec::from_iter(cases.iter().filter(|case| case.error.is_none()));
     if arguments.json {

@@ -336,6 +336,11 @@ impl Case {
         let diffs = diffs.map(|(_, bytes)| bytes).chain(&self.guest);
         let leading = [Digest::of_settings(expect), self.overlay.digest()];
         let environment = self.environment.iter().map(Environment::digest);
-        Digest::of_parts(leading.into_iter().chain(diffs.map(Digest::of)).chain(environment))
+        Digest::of_parts(
+            leading
+                .into_iter()
+                .chain(diffs.map(Digest::of))
+                .chain(environment),
+        )
     }
 }

@@ -26,7 +26,9 @@ pub const ENVIRONMENTS: &str = "environments";
 pub const SETTINGS: &str = "environment.toml";
 
 /// A language, with its usual package manager.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Ecosystem {
     Python,
@@ -112,7 +114,10 @@ impl EnvironmentSpec {
     /// An error is a message, and the text that it is about.
     pub fn validate(&self) -> Result<(), (String, &str)> {
         if !VERSION.is_match(&self.version) {
-            return Err(("`version` must be a number such as \"3.11\"".into(), "version"));
+            return Err((
+                "`version` must be a number such as \"3.11\"".into(),
+                "version",
+            ));
         }
         for path in self.dir.iter().chain(self.project.values()) {
             if path.normalized() != "." {
@@ -221,8 +226,14 @@ mod tests {
         for (rest, expected) in [
             ("version = '3.11 --channel x'", ":2: `version` must be"),
             ("version = '3'\ndir = '../x'", ":3: "),
-            ("version = '3'\nproject = { '../x' = '.' }", ":3: `../x` is not the name"),
-            ("version = '3'\nvariables = { PATH = 'x' }", ":3: an environment cannot set"),
+            (
+                "version = '3'\nproject = { '../x' = '.' }",
+                ":3: `../x` is not the name",
+            ),
+            (
+                "version = '3'\nvariables = { PATH = 'x' }",
+                ":3: an environment cannot set",
+            ),
             ("version = '3'\nallow_hosts = ['a.test']", ":3: unknown"),
         ] {
             let error = read(&format!("ecosystem = 'python'\n{rest}")).unwrap_err();

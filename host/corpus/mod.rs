@@ -125,8 +125,14 @@ impl Corpus {
 
     pub fn load(&self, id: &CaseId) -> Result<Case, InputError> {
         let mut case = self.case_dir(id)?.load(&self.store, &self.manifest)?;
-        let name = case.expect.oracle.as_ref().and_then(|spec| spec.environment.as_ref());
-        case.environment = name.map(|name| Environment::read(&self.path, name)).transpose()?;
+        let name = case
+            .expect
+            .oracle
+            .as_ref()
+            .and_then(|spec| spec.environment.as_ref());
+        case.environment = name
+            .map(|name| Environment::read(&self.path, name))
+            .transpose()?;
         Ok(case)
     }
 

@@ -183,7 +183,10 @@ impl OracleSpec {
             }
         }
         if self.environment.is_some() && !self.requirements.is_empty() {
-            return invalid_field("requirements", "with an `environment`, packages are listed there");
+            return invalid_field(
+                "requirements",
+                "with an `environment`, packages are listed there",
+            );
         }
         let lacking = match self.runtime {
             Python | Javascript if self.tests.is_empty() => "`tests`",

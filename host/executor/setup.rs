@@ -192,11 +192,21 @@ impl Executor {
     fn pinned_command(&self) -> Option<Vec<String>> {
         let program = self.find_program()?;
         let mut start = Vec::new();
-        File::open(&program).ok()?.take(256).read_to_end(&mut start).ok()?;
+        File::open(&program)
+            .ok()?
+            .take(256)
+            .read_to_end(&mut start)
+            .ok()?;
         let start = String::from_utf8_lossy(&start);
-        let name = start.lines().next().and_then(|line| line.strip_prefix("#!/usr/bin/env "));
+        let name = start
+            .lines()
+            .next()
+            .and_then(|line| line.strip_prefix("#!/usr/bin/env "));
         let interpreter = name.and_then(|name| self.find_on_path(name.trim()));
-        let paths = interpreter.into_iter().chain([program]).map(|path| path.display().to_string());
+        let paths = interpreter
+            .into_iter()
+            .chain([program])
+            .map(|path| path.display().to_string());
         Some(paths.chain(self.command[1..].iter().cloned()).collect())
     }
 

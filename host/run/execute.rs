@@ -389,8 +389,16 @@ impl Worker<'_> {
             _ => None,
         };
         let payload_given = solved.as_ref().unwrap_or(payload);
-        let command = case.expect.oracle.as_ref().and_then(|spec| spec.command.as_ref());
-        let install = |environment| self.plan.runtimes.install_for_agent(environment, &payload_given.tree, command);
+        let command = case
+            .expect
+            .oracle
+            .as_ref()
+            .and_then(|spec| spec.command.as_ref());
+        let install = |environment| {
+            self.plan
+                .runtimes
+                .install_for_agent(environment, &payload_given.tree, command)
+        };
         let installation = case.environment.as_ref().map(install).transpose()?;
         let task = Task {
             installation: installation.as_ref(),

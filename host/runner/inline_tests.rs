@@ -14,12 +14,16 @@ pub const SUFFIX: &str = ".tests";
 
 /// The source file whose tests this file holds, if it is such a file.
 pub fn source_of(path: &str) -> Option<&str> {
-    path.strip_suffix(SUFFIX).filter(|source| source.ends_with(".rs"))
+    path.strip_suffix(SUFFIX)
+        .filter(|source| source.ends_with(".rs"))
 }
 
 /// The test modules and test functions at the top level of a source file.
 pub fn tests_in(source: &str) -> String {
-    test_ranges(source).into_iter().map(|range| &source[range]).collect()
+    test_ranges(source)
+        .into_iter()
+        .map(|range| &source[range])
+        .collect()
 }
 
 /// The source file with `tests` in the place of its own.
@@ -36,7 +40,11 @@ pub fn with_tests(source: &str, tests: &str) -> String {
 
 /// Puts each file of tests into its source file.
 pub fn put_back(mut tree: Tree) -> Tree {
-    let paths = Vec::from_iter(tree.paths().filter(|path| source_of(path).is_some()).cloned());
+    let paths = Vec::from_iter(
+        tree.paths()
+            .filter(|path| source_of(path).is_some())
+            .cloned(),
+    );
     for path in paths {
         let tests = tree.remove(&path);
         let source = source_of(&path).expect("it was chosen for that");
@@ -87,7 +95,8 @@ fn marks_test(attribute: &str) -> bool {
 }
 
 fn has_body(node: Node) -> bool {
-    ["mod_item", "function_item"].contains(&node.kind()) && node.child_by_field_name("body").is_some()
+    ["mod_item", "function_item"].contains(&node.kind())
+        && node.child_by_field_name("body").is_some()
 }
 
 #[cfg(test)]
@@ -110,7 +119,11 @@ mod tests {
     #[test]
     fn the_oracles_tests_replace_an_agents() {
         let source = format!("{CODE}{OLD}");
-        let tree = put_back(Tree::of(&[("a.rs", &source), ("a.rs.tests", NEW), ("gone.rs.tests", NEW)]));
+        let tree = put_back(Tree::of(&[
+            ("a.rs", &source),
+            ("a.rs.tests", NEW),
+            ("gone.rs.tests", NEW),
+        ]));
         assert_eq!(tree, Tree::of(&[("a.rs", &format!("{CODE}\n{NEW}\n"))]));
     }
 }

@@ -16,16 +16,35 @@ fn a_rust_fix_with_its_test_in_the_source_becomes_a_task() {
              #[cfg(test)]\nmod tests {{\n    #[test]\n    fn low() {{\n        assert_eq!(super::show(1), \"1\");\n    }}\n{more}}}\n"
         )
     };
-    let high = "    #[test]\n    fn high() {\n        assert_eq!(super::show(50), \"10\");\n    }\n";
-    project.commit("Start", &[("Cargo.toml", manifest), ("src/lib.rs", &source("n", ""))]);
-    project.commit("Cap large numbers", &[("src/lib.rs", &source("n.min(10)", high))]);
+    let high =
+        "    #[test]\n    fn high() {\n        assert_eq!(super::show(50), \"10\");\n    }\n";
+    project.commit(
+        "Start",
+        &[("Cargo.toml", manifest), ("src/lib.rs", &source("n", ""))],
+    );
+    project.commit(
+        "Cap large numbers",
+        &[("src/lib.rs", &source("n.min(10)", high))],
+    );
     project.evalbox(NEW_TASK).exits(0).says("sound a");
-    assert!(project.read(&project.environment_file("Cargo.lock")).contains("\"1.0.11\""));
-    assert!(!project.read("corpus/cases/a/private/fix.diff").contains("high"));
+    assert!(
+        project
+            .read(&project.environment_file("Cargo.lock"))
+            .contains("\"1.0.11\"")
+    );
+    assert!(
+        !project
+            .read("corpus/cases/a/private/fix.diff")
+            .contains("high")
+    );
     // The agent's own test under the hidden one's name must not count, or make the build fail.
     let script = "cargo test --lib; \
         sed -i -e 's/format(n)/format(10.min(n))/' -e 's/^mod tests {/& #[test] fn high() { panic!() }/' src/lib.rs";
-    assert_solved_by(&|words, rest| project.command(words, rest), script, "src/lib.rs");
+    assert_solved_by(
+        &|words, rest| project.command(words, rest),
+        script,
+        "src/lib.rs",
+    );
 }
 
 #[test]
@@ -33,36 +52,84 @@ fn a_go_fix_becomes_a_task_with_modules_from_the_users_proxy() {
     let project = Project::empty();
     let module = "example.test/most@v1.0.0";
     let folder = project.path("proxy/example.test/most/@v");
-    write(project.path(module).join("most.go"), "package most\n\nconst Most = 10\n");
-    for path in [project.path(module).join("go.mod"), folder.join("v1.0.0.mod")] {
+    write(
+        project.path(module).join("most.go"),
+        "package most\n\nconst Most = 10\n",
+    );
+    for path in [
+        project.path(module).join("go.mod"),
+        folder.join("v1.0.0.mod"),
+    ] {
         write(path, "module example.test/most\n");
     }
     write(folder.join("v1.0.0.info"), r#"{"Version": "v1.0.0"}"#);
     let zip = "import sys, zipfile\nwith zipfile.ZipFile(sys.argv[1], 'w') as z: [z.write(p) for p in sys.argv[2:]]";
     let mut python = Command::new("python3");
-    python.current_dir(project.path("")).args(["-c", zip]).arg(folder.join("v1.0.0.zip"));
-    CommandOutput::of(python.args(["go.mod", "most.go"].map(|name| format!("{module}/{name}")))).exits(0);
+    python
+        .current_dir(project.path(""))
+        .args(["-c", zip])
+        .arg(folder.join("v1.0.0.zip"));
+    CommandOutput::of(python.args(["go.mod", "most.go"].map(|name| format!("{module}/{name}"))))
+        .exits(0);
     let proxy = format!("file://{}", project.path("proxy").display());
 
     let source = "package limit\n\nimport \"example.test/most\"\n\nfunc Limit(n int) int {\n\treturn min(n, 100*most.Most)\n}\n";
     let test = |name: &str, given: u32, expected: u32| {
-        format!("package limit\n\nimport \"testing\"\n\nfunc Test{name}(t *testing.T) {{\n\tif Limit({given}) != {expected} {{\n\t\tt.Fail()\n\t}}\n}}\n")
+        format!(
+            "package limit\n\nimport \"testing\"\n\nfunc Test{name}(t *testing.T) {{\n\tif Limit({given}) != {expected} {{\n\t\tt.Fail()\n\t}}\n}}\n"
+        )
     };
-    write(project.path("repo/go.mod"), "module example.test/limit\n\ngo 1.22\n\nrequire example.test/most v1.0.0\n");
+    write(
+        project.path("repo/go.mod"),
+        "module example.test/limit\n\ngo 1.22\n\nrequire example.test/most v1.0.0\n",
+    );
     let mut go = Command::new(tool("go/bin/go"));
-    go.current_dir(project.path("repo")).args(["mod", "download", "-modcacherw", "example.test/most"]);
-    CommandOutput::of(go.env("GOPROXY", &proxy).env("GOSUMDB", "off").env("GOMODCACHE", project.path("modules"))).exits(0);
-    project.commit("Start", &[("limit.go", source), ("low_test.go", &test("Low", 1, 1))]);
-    project.commit("Cap at ten", &[("limit.go", &source.replace("100*", "")), ("high_test.go", &test("High", 50, 10))]);
+    go.current_dir(project.path("repo")).args([
+        "mod",
+        "download",
+        "-modcacherw",
+        "example.test/most",
+    ]);
+    CommandOutput::of(
+        go.env("GOPROXY", &proxy)
+            .env("GOSUMDB", "off")
+            .env("GOMODCACHE", project.path("modules")),
+    )
+    .exits(0);
+    project.commit(
+        "Start",
+        &[("limit.go", source), ("low_test.go", &test("Low", 1, 1))],
+    );
+    project.commit(
+        "Cap at ten",
+        &[
+            ("limit.go", &source.replace("100*", "")),
+            ("high_test.go", &test("High", 50, 10)),
+        ],
+    );
 
-    let search_path = format!("{}:{}", tool("go/bin").display(), std::env::var("PATH").unwrap());
+    let search_path = format!(
+        "{}:{}",
+        tool("go/bin").display(),
+        std::env::var("PATH").unwrap()
+    );
     let command = |words: &str, rest: &[&str]| {
         let mut command = project.command(words, rest);
         command.env("GOPROXY", &proxy).env("PATH", &search_path);
         command
     };
-    CommandOutput::of(&mut command(NEW_TASK, &[])).exits(0).says("sound a");
-    assert!(project.read("corpus/cases/a/private/expect.toml").contains("^(TestHigh)$"));
+    CommandOutput::of(&mut command(NEW_TASK, &[]))
+        .exits(0)
+        .says("sound a");
+    assert!(
+        project
+            .read("corpus/cases/a/private/expect.toml")
+            .contains("^(TestHigh)$")
+    );
     std::fs::remove_dir_all(project.path("proxy")).unwrap();
-    assert_solved_by(&command, "go test -vet=off; sed -i 's/100\\*/1*/' limit.go", "limit.go");
+    assert_solved_by(
+        &command,
+        "go test -vet=off; sed -i 's/100\\*/1*/' limit.go",
+        "limit.go",
+    );
 }

@@ -12,7 +12,11 @@ impl Project {
         for (path, text) in files {
             write(self.path("repo").join(path), text);
         }
-        for arguments in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", subject]] {
+        for arguments in [
+            &["init", "-q"][..],
+            &["add", "."],
+            &["commit", "-qm", subject],
+        ] {
             let mut git = Command::new("git");
             git.current_dir(self.path("repo"))
                 .env("GIT_COMMITTER_DATE", "2024-06-01T12:00:00Z")
@@ -23,7 +27,10 @@ impl Project {
 
     /// The file of this name in the environment of the case `a`.
     pub fn environment_file(&self, name: &str) -> String {
-        let expect: toml::Table = self.read("corpus/cases/a/private/expect.toml").parse().unwrap();
+        let expect: toml::Table = self
+            .read("corpus/cases/a/private/expect.toml")
+            .parse()
+            .unwrap();
         let environment = expect["oracle"]["environment"].as_str().unwrap();
         format!("corpus/environments/{environment}/{name}")
     }

@@ -194,7 +194,11 @@ impl PullRequest {
             None => id_from_url(&url),
         };
         let key = issues_key.unwrap_or(ISSUE_KEYS[0]);
-        let text_key = if key == "root_causes" { "text" } else { "comment" };
+        let text_key = if key == "root_causes" {
+            "text"
+        } else {
+            "comment"
+        };
         let mut issues = Vec::new();
         for (number, mut issue) in (1..).zip(record.list(key)?) {
             let word: String = issue.required("severity")?;

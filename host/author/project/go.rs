@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Project, Reader, Suite, at_least, join, line_in, minor_of, new_spec, resolve, within, words, written};
+use super::{
+    Project, Reader, Suite, at_least, join, line_in, minor_of, new_spec, resolve, within, words,
+    written,
+};
 use crate::corpus::environment::Ecosystem;
 use crate::corpus::tree::Tree;
 use crate::runner::environment::Request;
@@ -35,20 +38,27 @@ fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Sui
     let manifest = project.text(&join(dir, "go.mod"));
     let directive = |name: &str| {
         let mut all = DIRECTIVE.captures_iter(&manifest);
-        all.find(|found| &found[1] == name).map(|found| found[2].to_owned())
+        all.find(|found| &found[1] == name)
+            .map(|found| found[2].to_owned())
     };
     let minor = directive("go").and_then(|version| minor_of(&version));
     let version = at_least(minor.unwrap_or(0), installed, DEFAULT_MINOR);
     let mut spec = new_spec(Ecosystem::Go, version, dir);
-    spec.project.extend(directive("module").map(|name| (name, written(dir))));
+    spec.project
+        .extend(directive("module").map(|name| (name, written(dir))));
 
     let mut files = Tree::default();
     if manifest.contains("require") && !project.has(&join(dir, "vendor/modules.txt")) {
         let replaced = LOCAL_REPLACEMENT.captures_iter(&manifest);
-        let modules = replaced.filter_map(|found| resolve(dir, &found[1])).chain([dir.to_owned()]);
-        for path in modules.flat_map(|module| ["go.mod", "go.sum"].map(|name| join(&module, name))) {
+        let modules = replaced
+            .filter_map(|found| resolve(dir, &found[1]))
+            .chain([dir.to_owned()]);
+        for path in modules.flat_map(|module| ["go.mod", "go.sum"].map(|name| join(&module, name)))
+        {
             if let Some(entry) = project.tree.get(&path) {
-                files.insert_at(&path, entry.clone()).expect("it is part of a tree");
+                files
+                    .insert_at(&path, entry.clone())
+                    .expect("it is part of a tree");
             }
         }
     }
@@ -80,9 +90,13 @@ fn command(project: &Project, dir: &str, tests: &[&str]) -> Vec<String> {
         let names = Vec::from_iter(BTreeSet::from_iter(names.concat()));
         command.extend(["-run".into(), format!("^({})$", names.join("|"))]);
     }
-    let packages = tests.iter().filter_map(|test| within(dir, test)).map(|test| {
-        test.rsplit_once('/').map_or(".".into(), |(package, _)| format!("./{package}"))
-    });
+    let packages = tests
+        .iter()
+        .filter_map(|test| within(dir, test))
+        .map(|test| {
+            test.rsplit_once('/')
+                .map_or(".".into(), |(package, _)| format!("./{package}"))
+        });
     command.extend(BTreeSet::from_iter(packages));
     command
 }

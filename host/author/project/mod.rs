@@ -66,12 +66,20 @@ impl<'a> Project<'a> {
     /// data or helpers, it finds the tests that use them.
     pub fn tests_among(&self, changed: &'a [TreePath]) -> Option<Tests<'a>> {
         let most = |find: &dyn Fn(&Reader) -> Vec<&'a str>| {
-            let all = READERS.into_iter().rev().map(|reader| Tests { reader, files: find(reader) });
-            all.filter(|tests| !tests.files.is_empty()).max_by_key(|tests| tests.files.len())
+            let all = READERS.into_iter().rev().map(|reader| Tests {
+                reader,
+                files: find(reader),
+            });
+            all.filter(|tests| !tests.files.is_empty())
+                .max_by_key(|tests| tests.files.len())
         };
         let changed = || changed.iter().map(|path| path.as_str());
-        most(&|reader| changed().filter(|path| self.is_test(reader, path)).collect())
-            .or_else(|| most(&|reader| self.tests_that_use(reader, changed())))
+        most(&|reader| {
+            changed()
+                .filter(|path| self.is_test(reader, path))
+                .collect()
+        })
+        .or_else(|| most(&|reader| self.tests_that_use(reader, changed())))
     }
 
     fn is_test(&self, reader: &Reader, path: &str) -> bool {
@@ -79,25 +87,42 @@ impl<'a> Project<'a> {
     }
 
     /// For each file, the nearest tests that name it or a folder that holds it, or else the nearest.
-    fn tests_that_use(&self, reader: &Reader, files: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    fn tests_that_use(
+        &self,
+        reader: &Reader,
+        files: impl Iterator<Item = &'a str>,
+    ) -> Vec<&'a str> {
         let paths = self.tree.paths().map(|path| path.as_str());
         let tests = Vec::from_iter(paths.filter(|path| self.is_test(reader, path)));
         let mut found = BTreeSet::new();
         for file in files {
             let beneath = |dir: &str| {
-                let near = tests.iter().copied().filter(|test| test.starts_with(&join(dir, "")));
+                let near = tests
+                    .iter()
+                    .copied()
+                    .filter(|test| test.starts_with(&join(dir, "")));
                 Some((dir.len(), Vec::from_iter(near))).filter(|(_, near)| !near.is_empty())
             };
             let Some((depth, near)) = folders_above(file).into_iter().find_map(beneath) else {
                 continue;
             };
             // A snapshot is named after its test, as in `a.test.js.snap`.
-            let stem = file_name(file).rsplit_once('.').map_or(file_name(file), |(stem, _)| stem);
-            let folders = file[depth..].rsplit('/').skip(1).filter(|name| !name.is_empty());
-            let users = [file_name(file), stem].into_iter().chain(folders).map(|name| {
-                let uses = |test: &&str| file_name(test).starts_with(name) || self.text(test).contains(name);
-                Vec::from_iter(near.iter().copied().filter(uses))
-            });
+            let stem = file_name(file)
+                .rsplit_once('.')
+                .map_or(file_name(file), |(stem, _)| stem);
+            let folders = file[depth..]
+                .rsplit('/')
+                .skip(1)
+                .filter(|name| !name.is_empty());
+            let users = [file_name(file), stem]
+                .into_iter()
+                .chain(folders)
+                .map(|name| {
+                    let uses = |test: &&str| {
+                        file_name(test).starts_with(name) || self.text(test).contains(name)
+                    };
+                    Vec::from_iter(near.iter().copied().filter(uses))
+                });
             let users = { users }.find(|users| !users.is_empty());
             found.extend(users.unwrap_or(near));
         }
@@ -106,7 +131,8 @@ impl<'a> Project<'a> {
 
     /// Whether the project says what it needs.
     pub fn has_manifest(&self, tests: &Tests) -> bool {
-        self.nearest(tests.files[0], tests.reader.manifests).is_some()
+        self.nearest(tests.files[0], tests.reader.manifests)
+            .is_some()
     }
 
     pub fn suites(&self, tests: &Tests, installed: Option<&str>) -> Vec<Suite> {
@@ -120,11 +146,15 @@ impl<'a> Project<'a> {
     /// A file's text, which is empty if there is no such file.
     fn text(&self, path: &str) -> String {
         let bytes = self.tree.get(path).map(|entry| entry.load().to_vec());
-        crate::base::toml_file::as_text(bytes.unwrap_or_default(), path.as_ref()).unwrap_or_default()
+        crate::base::toml_file::as_text(bytes.unwrap_or_default(), path.as_ref())
+            .unwrap_or_default()
     }
 
     fn toml(&self, path: &str) -> toml::Value {
-        self.text(path).parse::<toml::Table>().unwrap_or_default().into()
+        self.text(path)
+            .parse::<toml::Table>()
+            .unwrap_or_default()
+            .into()
     }
 
     /// The nearest folder above `path` that holds one of these files. The root is empty.
@@ -142,7 +172,11 @@ fn folders_above(path: &str) -> Vec<&str> {
 }
 
 fn join(dir: &str, name: &str) -> String {
-    if dir.is_empty() { name.to_owned() } else { format!("{dir}/{name}") }
+    if dir.is_empty() {
+        name.to_owned()
+    } else {
+        format!("{dir}/{name}")
+    }
 }
 
 /// Joins a relative path that may start with `..` to a folder. It is `None` outside the tree.
@@ -186,7 +220,10 @@ fn line_in(dir: &str, words: &[String]) -> Command {
         }
     };
     let sets_variable = words.first().is_some_and(|word| word.contains('='));
-    let words = sets_variable.then_some("env").into_iter().chain(words.iter().map(String::as_str));
+    let words = sets_variable
+        .then_some("env")
+        .into_iter()
+        .chain(words.iter().map(String::as_str));
     let line = Vec::from_iter(words.map(quote)).join(" ");
     Command::Line(match dir {
         "" => line,
@@ -200,7 +237,11 @@ fn words(line: &str) -> Vec<String> {
 
 /// A test's path as an argument, which no runner can take for an option.
 fn argument(path: &str) -> String {
-    if path.starts_with('-') { format!("./{path}") } else { path.to_owned() }
+    if path.starts_with('-') {
+        format!("./{path}")
+    } else {
+        path.to_owned()
+    }
 }
 
 /// The installed version if it is at least `1.minor`. Otherwise the later of that and `1.default`.
@@ -214,7 +255,11 @@ fn at_least(minor: u32, installed: Option<&str>, default: u32) -> String {
 /// The second number of a version.
 fn minor_of(version: &str) -> Option<u32> {
     let minor = version.split('.').nth(1)?;
-    minor.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    minor
+        .split(|c: char| !c.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// The value at a path of keys such as `tool.poetry.name`.

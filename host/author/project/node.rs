@@ -18,14 +18,20 @@ use crate::runner::test_files::{looks_like_test, names_package};
 
 pub const MANIFEST: &str = "package.json";
 const EXTENSIONS: [&str; 8] = [".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"];
-const DEPENDENCY_KEYS: [&str; 4] = ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"];
+const DEPENDENCY_KEYS: [&str; 4] = [
+    "dependencies",
+    "devDependencies",
+    "optionalDependencies",
+    "peerDependencies",
+];
 /// Where the machine has no Node that is new enough, a project gets at least this.
 const DEFAULT_MAJOR: u32 = 22;
 
 pub const READER: Reader = Reader {
     ecosystem: Ecosystem::Node,
     defines_tests: |path, text| {
-        let is_for_types = path.ends_with(".d.ts") || path.contains("-d.ts") || path.contains(".tst.");
+        let is_for_types =
+            path.ends_with(".d.ts") || path.contains("-d.ts") || path.contains(".tst.");
         EXTENSIONS.iter().any(|extension| path.ends_with(extension))
             && !is_for_types
             && (looks_like_test(path, &[]) || file_name(path).contains("test"))
@@ -65,14 +71,18 @@ fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Sui
     let workspace = Workspace::around(project, tests[0]);
     let version = workspace.node_version(installed);
     let mut folders = folders_above(tests[0]).into_iter();
-    let package = folders.find(|dir| workspace.manifests.contains_key(*dir)).unwrap_or(workspace.root);
+    let package = folders
+        .find(|dir| workspace.manifests.contains_key(*dir))
+        .unwrap_or(workspace.root);
     let code = String::from_iter(tests.iter().map(|test| project.text(test)));
     let mut choices = vec![(false, None)];
     let has_build = |dir: &&str| manifest_in(project, dir)["scripts"]["build"].is_string();
     if let Some(dir) = [workspace.root, package].into_iter().find(has_build) {
         let prefix = within(workspace.root, dir).filter(|_| dir != workspace.root);
         let prefix = prefix.and_then(|dir| shlex::try_quote(dir).ok());
-        let prefix = prefix.map(|dir| format!(" --prefix {dir}")).unwrap_or_default();
+        let prefix = prefix
+            .map(|dir| format!(" --prefix {dir}"))
+            .unwrap_or_default();
         choices.push((true, Some(Command::Line(format!("npm run build{prefix}")))));
     }
     choices.push((true, None));
@@ -80,13 +90,20 @@ fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Sui
     for (with_tooling, install) in choices {
         let mut spec = new_spec(Ecosystem::Node, version.clone(), workspace.root);
         spec.install = install;
-        let is_wanted = |name: &str| with_tooling || !TOOLING.is_match(name) || names_package(&code, name);
+        let is_wanted =
+            |name: &str| with_tooling || !TOOLING.is_match(name) || names_package(&code, name);
         let request = workspace.request(spec, &is_wanted);
-        let is_same = |other: &Suite| (other.request.needs, &other.request.spec) == (request.needs, &request.spec);
+        let is_same = |other: &Suite| {
+            (other.request.needs, &other.request.spec) == (request.needs, &request.spec)
+        };
         if let Some((command, tests)) = test_command(project, workspace.root, package, tests)
             && !suites.iter().any(is_same)
         {
-            suites.push(Suite { request, command, tests });
+            suites.push(Suite {
+                request,
+                command,
+                tests,
+            });
         }
     }
     suites
@@ -96,17 +113,27 @@ impl<'a> Workspace<'a> {
     fn around(project: &'a Project, test: &'a str) -> Self {
         let folders = folders_above(test);
         let members = |dir: &str| Some(members(project, dir)).filter(|members| !members.is_empty());
-        let workspace = folders.iter().rev().find_map(|dir| Some((*dir, members(dir)?)));
+        let workspace = folders
+            .iter()
+            .rev()
+            .find_map(|dir| Some((*dir, members(dir)?)));
         // A manifest among the tests may only say that they are modules.
         let is_package = |dir: &&str| {
             let manifest = manifest_in(project, dir);
             manifest["scripts"].is_object() || manifest["devDependencies"].is_object()
         };
-        let alone = || (folders.iter().copied().find(is_package).unwrap_or_default(), Vec::new());
+        let alone = || {
+            (
+                folders.iter().copied().find(is_package).unwrap_or_default(),
+                Vec::new(),
+            )
+        };
         let (root, members) = workspace.unwrap_or_else(alone);
         let folders = members.into_iter().chain([root.to_owned()]);
         Self {
-            manifests: folders.map(|dir| (dir.clone(), manifest_in(project, &dir))).collect(),
+            manifests: folders
+                .map(|dir| (dir.clone(), manifest_in(project, &dir)))
+                .collect(),
             project,
             root,
         }
@@ -116,38 +143,74 @@ impl<'a> Workspace<'a> {
         let major = |text: &str| {
             let numbers = text.split('|').filter_map(|range| {
                 let range = range.trim_start_matches(|c: char| !c.is_ascii_digit());
-                range.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u32>().ok()
+                range
+                    .split(|c: char| !c.is_ascii_digit())
+                    .next()?
+                    .parse::<u32>()
+                    .ok()
             });
             numbers.min()
         };
-        let engines = self.manifests[self.root]["engines"]["node"].as_str().unwrap_or_default().to_owned();
-        let files = [".nvmrc", ".node-version"].map(|name| self.project.text(&join(self.root, name)));
-        let oldest = files.iter().chain([&engines]).filter_map(|text| major(text)).max().unwrap_or(0);
-        let installed = installed.and_then(major).filter(|installed| *installed >= oldest);
+        let engines = self.manifests[self.root]["engines"]["node"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
+        let files =
+            [".nvmrc", ".node-version"].map(|name| self.project.text(&join(self.root, name)));
+        let oldest = files
+            .iter()
+            .chain([&engines])
+            .filter_map(|text| major(text))
+            .max()
+            .unwrap_or(0);
+        let installed = installed
+            .and_then(major)
+            .filter(|installed| *installed >= oldest);
         // Only even versions are kept up for long.
-        installed.unwrap_or(DEFAULT_MAJOR.max(oldest.next_multiple_of(2))).to_string()
+        installed
+            .unwrap_or(DEFAULT_MAJOR.max(oldest.next_multiple_of(2)))
+            .to_string()
     }
 
     /// Gives npm manifests that hold only what is to be installed, and the project's lock file.
     fn request(&self, mut spec: EnvironmentSpec, is_wanted: &dyn Fn(&str) -> bool) -> Request {
         for (dir, manifest) in &self.manifests {
-            spec.project.extend(manifest["name"].as_str().map(|name| (name.into(), written(dir))));
+            spec.project.extend(
+                manifest["name"]
+                    .as_str()
+                    .map(|name| (name.into(), written(dir))),
+            );
         }
         let lock_names = ["yarn.lock", "pnpm-lock.yaml", "bun.lock"];
-        let other_locks = lock_names.map(|name| self.project.text(&join(self.root, name))).concat();
-        let mut lock: Value = serde_json::from_str(&self.project.text(&join(self.root, "package-lock.json"))).unwrap_or_default();
+        let other_locks = lock_names
+            .map(|name| self.project.text(&join(self.root, name)))
+            .concat();
+        let mut lock: Value =
+            serde_json::from_str(&self.project.text(&join(self.root, "package-lock.json")))
+                .unwrap_or_default();
         let mut files = BTreeMap::new();
         for (index, (dir, manifest)) in self.manifests.iter().enumerate() {
-            let mut reduced = json!({ "name": format!("evalbox-package-{index}"), "private": true });
+            let mut reduced =
+                json!({ "name": format!("evalbox-package-{index}"), "private": true });
             for key in DEPENDENCY_KEYS {
                 let mut kept = Map::new();
                 for (name, range) in manifest[key].as_object().into_iter().flatten() {
                     let range = range.as_str().unwrap_or("*");
                     if let Some(("file" | "link", path)) = range.split_once(':') {
-                        spec.project.extend(resolve(dir, path).map(|dir| (name.clone(), written(&dir))));
-                    } else if !spec.project.contains_key(name) && (key != "devDependencies" || is_wanted(name)) {
-                        let locked = lock.is_null().then(|| locked_version(&other_locks, name, range));
-                        kept.extend(locked.flatten().or(registry_range(range)).map(|range| (name.clone(), range.into())));
+                        spec.project
+                            .extend(resolve(dir, path).map(|dir| (name.clone(), written(&dir))));
+                    } else if !spec.project.contains_key(name)
+                        && (key != "devDependencies" || is_wanted(name))
+                    {
+                        let locked = lock
+                            .is_null()
+                            .then(|| locked_version(&other_locks, name, range));
+                        kept.extend(
+                            locked
+                                .flatten()
+                                .or(registry_range(range))
+                                .map(|range| (name.clone(), range.into())),
+                        );
                     }
                 }
                 if !kept.is_empty() {
@@ -169,7 +232,8 @@ impl<'a> Workspace<'a> {
         }
         let mut tree = Tree::default();
         for (path, value) in files {
-            tree.insert_at(&path, Entry::file(format!("{value:#}\n"))).expect("the project has these paths");
+            tree.insert_at(&path, Entry::file(format!("{value:#}\n")))
+                .expect("the project has these paths");
         }
         Request {
             spec,
@@ -185,16 +249,31 @@ fn members(project: &Project, root: &str) -> Vec<String> {
     let manifest = manifest_in(project, root);
     let pnpm = project.text(&join(root, "pnpm-workspace.yaml"));
     let pnpm: Value = serde_saphyr::from_str(&pnpm).unwrap_or_default();
-    let lists = [&manifest["workspaces"], &manifest["workspaces"]["packages"], &pnpm["packages"]];
-    let patterns = lists.into_iter().filter_map(Value::as_array).flatten().filter_map(Value::as_str);
+    let lists = [
+        &manifest["workspaces"],
+        &manifest["workspaces"]["packages"],
+        &pnpm["packages"],
+    ];
+    let patterns = lists
+        .into_iter()
+        .filter_map(Value::as_array)
+        .flatten()
+        .filter_map(Value::as_str);
     let globs = patterns.filter_map(|pattern| {
         let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-        GlobBuilder::new(pattern).literal_separator(true).build().ok()
+        GlobBuilder::new(pattern)
+            .literal_separator(true)
+            .build()
+            .ok()
     });
     let globs = GlobSet::new(globs).unwrap_or_default();
-    let manifests = project.tree.paths().filter(|path| file_name(path) == MANIFEST);
+    let manifests = project
+        .tree
+        .paths()
+        .filter(|path| file_name(path) == MANIFEST);
     let folders = manifests.map(|path| folders_above(path)[0]);
-    let members = folders.filter(|dir| *dir != root && within(root, dir).is_some_and(|dir| globs.is_match(dir)));
+    let members = folders
+        .filter(|dir| *dir != root && within(root, dir).is_some_and(|dir| globs.is_match(dir)));
     members.map(String::from).collect()
 }
 
@@ -215,10 +294,16 @@ fn locked_version(locks: &str, name: &str, range: &str) -> Option<String> {
     }
     let after = |start: &str| {
         let starts = locks.match_indices(start).map(|(at, _)| at);
-        Vec::from_iter(starts.filter(|&at| locks[..at].ends_with(['\n', ' ', '"', '\''])).map(|at| &locks[at + start.len()..]))
+        Vec::from_iter(
+            starts
+                .filter(|&at| locks[..at].ends_with(['\n', ' ', '"', '\'']))
+                .map(|at| &locks[at + start.len()..]),
+        )
     };
-    static IN_YARN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\A(?:[",].*)?:\n +version:? "?(\d[\w.+-]*)"#).unwrap());
-    static IN_PNPM: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\A'?:\n +specifier: .*\n +version: (\d[\w.+-]*)").unwrap());
+    static IN_YARN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"\A(?:[",].*)?:\n +version:? "?(\d[\w.+-]*)"#).unwrap());
+    static IN_PNPM: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\A'?:\n +specifier: .*\n +version: (\d[\w.+-]*)").unwrap());
     static IN_BUN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\A(\d[\w.+-]*)").unwrap());
     let places = [
         (format!("{name}@{range}"), &IN_YARN),
@@ -227,7 +312,9 @@ fn locked_version(locks: &str, name: &str, range: &str) -> Option<String> {
         (format!("{name}\": [\"{name}@"), &IN_BUN),
     ];
     places.iter().find_map(|(start, pattern)| {
-        after(start).into_iter().find_map(|rest| Some(pattern.captures(rest)?[1].to_owned()))
+        after(start)
+            .into_iter()
+            .find_map(|rest| Some(pattern.captures(rest)?[1].to_owned()))
     })
 }
 
@@ -235,12 +322,16 @@ fn locked_version(locks: &str, name: &str, range: &str) -> Option<String> {
 fn forget_places(lock: &mut Value) {
     fn forget_registries(value: &mut Value) {
         if let Some(object) = value.as_object_mut() {
-            object.retain(|key, value| key != "resolved" || !value.as_str().is_some_and(|url| url.contains("/-/")));
+            object.retain(|key, value| {
+                key != "resolved" || !value.as_str().is_some_and(|url| url.contains("/-/"))
+            });
             object.values_mut().for_each(forget_registries);
         }
     }
     forget_registries(lock);
     for pointer in ["", "/packages/"] {
-        lock.pointer_mut(pointer).and_then(Value::as_object_mut).map(|object| object.remove("version"));
+        lock.pointer_mut(pointer)
+            .and_then(Value::as_object_mut)
+            .map(|object| object.remove("version"));
     }
 }

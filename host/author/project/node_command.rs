@@ -71,40 +71,79 @@ const RUNNERS: [Runner; 6] = [
 
 /// The command that runs the tests, and the tests that it runs. `package` is their package's folder
 /// and `root` its workspace's.
-pub fn test_command(project: &Project, root: &str, package: &str, tests: &[&str]) -> Option<(Command, Vec<String>)> {
+pub fn test_command(
+    project: &Project,
+    root: &str,
+    package: &str,
+    tests: &[&str],
+) -> Option<(Command, Vec<String>)> {
     let imported = |test: &str| {
         let text = project.text(test);
-        RUNNERS.iter().position(|runner| runner.modules.iter().any(|name| names_package(&text, name)))
+        RUNNERS
+            .iter()
+            .position(|runner| runner.modules.iter().any(|name| names_package(&text, name)))
     };
     let wanted = tests.iter().find_map(|test| imported(test));
-    let runners = Vec::from_iter(RUNNERS.iter().enumerate().filter(|(index, _)| wanted.is_none_or(|wanted| wanted == *index)));
+    let runners = Vec::from_iter(
+        RUNNERS
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| wanted.is_none_or(|wanted| wanted == *index)),
+    );
     let manifests = [package, root].map(|dir| (dir, manifest_in(project, dir)));
     let in_script = manifests.iter().find_map(|(dir, manifest)| {
         test_scripts(manifest).into_iter().find_map(|script| {
-            let calls = |(_, runner): &&(usize, &Runner)| script.iter().any(|word| runner.programs.contains(&file_name(word)));
+            let calls = |(_, runner): &&(usize, &Runner)| {
+                script
+                    .iter()
+                    .any(|word| runner.programs.contains(&file_name(word)))
+            };
             Some((*dir, *runners.iter().find(calls)?, script))
         })
     });
     let in_dependencies = || {
         manifests.iter().find_map(|(dir, manifest)| {
-            let is_listed = |(_, runner): &&(usize, &Runner)| manifest["devDependencies"][runner.programs[0]].is_string();
+            let is_listed = |(_, runner): &&(usize, &Runner)| {
+                manifest["devDependencies"][runner.programs[0]].is_string()
+            };
             Some((*dir, *runners.iter().find(is_listed)?, Vec::new()))
         })
     };
     let only_imported = || Some((package, (wanted?, &RUNNERS[wanted?]), Vec::new()));
-    let (dir, (index, runner), script) = in_script.or_else(in_dependencies).or_else(only_imported)?;
+    let (dir, (index, runner), script) =
+        in_script.or_else(in_dependencies).or_else(only_imported)?;
 
-    let is_run = |test: &&str| within(dir, test).is_some() && imported(test).is_none_or(|own| own == index);
+    let is_run =
+        |test: &&str| within(dir, test).is_some() && imported(test).is_none_or(|own| own == index);
     let tests = Vec::from_iter(tests.iter().copied().filter(is_run));
     let mut command = runner.with_options_of(&script);
     // Before version 4, Mocha always exited, and had no such option.
-    let mut ranges = manifests.iter().filter_map(|(_, manifest)| manifest["devDependencies"]["mocha"].as_str());
-    let major = |range: &str| range.trim_start_matches(['^', '~', '=']).split('.').next()?.parse::<u32>().ok();
+    let mut ranges = manifests
+        .iter()
+        .filter_map(|(_, manifest)| manifest["devDependencies"]["mocha"].as_str());
+    let major = |range: &str| {
+        range
+            .trim_start_matches(['^', '~', '='])
+            .split('.')
+            .next()?
+            .parse::<u32>()
+            .ok()
+    };
     if ranges.any(|range| major(range).is_some_and(|major| major < 4)) {
         command.retain(|word| word != "--exit");
     }
-    command.extend(tests.iter().filter_map(|test| within(dir, test)).map(argument));
-    (!tests.is_empty()).then(|| (line_in(dir, &command), tests.into_iter().map(String::from).collect()))
+    command.extend(
+        tests
+            .iter()
+            .filter_map(|test| within(dir, test))
+            .map(argument),
+    );
+    (!tests.is_empty()).then(|| {
+        (
+            line_in(dir, &command),
+            tests.into_iter().map(String::from).collect(),
+        )
+    })
 }
 
 /// The words of each command in the scripts that run tests, and in the scripts that those call.
@@ -116,15 +155,27 @@ fn test_scripts(manifest: &Value) -> Vec<Vec<String>> {
     let mut names = Vec::from(["test", "test:unit", "test-unit", "unit"].map(String::from));
     for next in 0..MAX_SCRIPTS {
         let Some(name) = names.get(next) else { break };
-        let line = scripts.get(name).and_then(Value::as_str).unwrap_or_default();
+        let line = scripts
+            .get(name)
+            .and_then(Value::as_str)
+            .unwrap_or_default();
         let all = Command::Line(line.into()).words();
         let called = all.iter().map(|word| word.trim_start_matches("npm:"));
-        let called = called.filter(|word| scripts.contains_key(*word) && !names.iter().any(|name| name == word));
+        let called = called
+            .filter(|word| scripts.contains_key(*word) && !names.iter().any(|name| name == word));
         let called = Vec::from_iter(called.map(String::from));
         // In `npm run mocha`, the word names a script and not the runner.
-        let is_call = |words: &[String]| words.windows(2).any(|pair| pair[0] == "run" && called.contains(&pair[1]));
+        let is_call = |words: &[String]| {
+            words
+                .windows(2)
+                .any(|pair| pair[0] == "run" && called.contains(&pair[1]))
+        };
         let parts = all.split(|word| ["&&", "||", ";", "|"].contains(&word.as_str()));
-        commands.extend(parts.filter(|words| !is_call(words)).map(<[String]>::to_vec));
+        commands.extend(
+            parts
+                .filter(|words| !is_call(words))
+                .map(<[String]>::to_vec),
+        );
         names.splice(next + 1..next + 1, called);
     }
     commands
@@ -134,20 +185,34 @@ impl Runner {
     fn with_options_of(&self, script: &[String]) -> Vec<String> {
         let is_variable = |word: &&String| {
             let name = word.split_once('=').map(|(name, _)| name);
-            name.is_some_and(|name| name.chars().all(|c| c.is_ascii_uppercase() || c == '_')) && !word.contains('$')
+            name.is_some_and(|name| name.chars().all(|c| c.is_ascii_uppercase() || c == '_'))
+                && !word.contains('$')
         };
         let mut command = Vec::from_iter(script.iter().filter(is_variable).cloned());
         let is_node = self.command.starts_with("node ");
         // Options before the runner's name are those of Node, or of a tool that measures coverage.
-        let start = script.iter().position(|word| self.programs.contains(&file_name(word)));
+        let start = script
+            .iter()
+            .position(|word| self.programs.contains(&file_name(word)));
         let (before, own) = script.split_at(start.filter(|_| !is_node).unwrap_or(0));
-        let is_experimental = |word: &str| word.starts_with("--experimental-") && !word.contains("coverage");
-        let for_node = Vec::from_iter(before.iter().map(String::as_str).filter(|word| is_experimental(word)));
+        let is_experimental =
+            |word: &str| word.starts_with("--experimental-") && !word.contains("coverage");
+        let for_node = Vec::from_iter(
+            before
+                .iter()
+                .map(String::as_str)
+                .filter(|word| is_experimental(word)),
+        );
         if !for_node.is_empty() {
             command.push(format!("NODE_OPTIONS={}", for_node.join(" ")));
         }
         command.extend(words(self.command));
-        if is_node && script.iter().any(|word| word == "tsx") && !script.iter().any(|word| word == "--import" || word == "--loader") {
+        if is_node
+            && script.iter().any(|word| word == "tsx")
+            && !script
+                .iter()
+                .any(|word| word == "--import" || word == "--loader")
+        {
             command.push("--import=tsx".into());
         }
         let is_in = |list: &str, word: &str| list.split(' ').any(|known| known == word);
@@ -156,7 +221,10 @@ impl Runner {
             let name = word.split('=').next().unwrap_or(word);
             if is_in(self.options, word) {
                 command.extend([word].into_iter().chain(own.next()).cloned());
-            } else if is_in(self.options, name) || is_in(self.switches, word) || is_experimental(word) {
+            } else if is_in(self.options, name)
+                || is_in(self.switches, word)
+                || is_experimental(word)
+            {
                 command.push(word.clone());
             }
         }

@@ -8,8 +8,13 @@ use pep440_rs::{Version, VersionSpecifiers};
 use regex::Regex;
 use toml::Value;
 
-use super::python_requirements::{Lists, ini, locked_versions, name_in, normalize, standard_versions, strings};
-use super::{Project, Reader, Suite, argument, folders_above, join, line_in, lookup, minor_of, new_spec, within, words, written};
+use super::python_requirements::{
+    Lists, ini, locked_versions, name_in, normalize, standard_versions, strings,
+};
+use super::{
+    Project, Reader, Suite, argument, folders_above, join, line_in, lookup, minor_of, new_spec,
+    within, words, written,
+};
 use crate::base::command::Command;
 use crate::base::digest::Digest;
 use crate::corpus::environment::{Ecosystem, EnvironmentSpec};
@@ -19,12 +24,26 @@ use crate::runner::environment::Request;
 use crate::runner::environment::python::{BUILD_WANTED, CONSTRAINTS, WANTED};
 
 const PACKAGE_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
-const SETTINGS_FILES: [&str; 5] = ["pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", "setup.py"];
-const TEST_LISTS: [&str; 6] = ["test", "tests", "testing", "pytest", "unittest", "unit-tests"];
+const SETTINGS_FILES: [&str; 5] = [
+    "pyproject.toml",
+    "setup.cfg",
+    "tox.ini",
+    "pytest.ini",
+    "setup.py",
+];
+const TEST_LISTS: [&str; 6] = [
+    "test",
+    "tests",
+    "testing",
+    "pytest",
+    "unittest",
+    "unit-tests",
+];
 const DEVELOPMENT_LISTS: [&str; 6] = ["dev", "develop", "development", "devel", "ci", ""];
 /// The oldest Python that uv supports.
 const OLDEST_MINOR: u32 = 8;
-const INSTALL: &str = r#"uv pip install --no-deps --no-build-isolation --target "$EVALBOX_PROJECT_DIR" --editable ."#;
+const INSTALL: &str =
+    r#"uv pip install --no-deps --no-build-isolation --target "$EVALBOX_PROJECT_DIR" --editable ."#;
 /// For a project that is no package, or cannot be built.
 const ADD_TO_PATH: &str = r#"mkdir -p "$EVALBOX_PROJECT_DIR" && printf '%s\n' "$PWD/" "$PWD/src" > "$EVALBOX_PROJECT_DIR/project.pth""#;
 /// Text in pytest's settings, and the plugin that it needs.
@@ -42,16 +61,26 @@ pub const READER: Reader = Reader {
     ecosystem: Ecosystem::Python,
     defines_tests: |path, text| {
         let name = file_name(path);
-        let has_tests_name = name.starts_with("test") || name.ends_with("_test.py") || name.ends_with("_tests.py");
+        let has_tests_name =
+            name.starts_with("test") || name.ends_with("_test.py") || name.ends_with("_tests.py");
         name.ends_with(".py") && has_tests_name && TEST.is_match(&text())
     },
-    manifests: &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini", "Pipfile"],
+    manifests: &[
+        "pyproject.toml",
+        "setup.py",
+        "setup.cfg",
+        "requirements.txt",
+        "tox.ini",
+        "Pipfile",
+    ],
     suites,
 };
 
-static TEST: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bdef test|(?m)^class \w*Test|TestCase").unwrap());
-static IMPORT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?m)(?:^\s*(?:import|from) |importorskip\(["'])(\w+)"#).unwrap());
+static TEST: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\bdef test|(?m)^class \w*Test|TestCase").unwrap());
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?m)(?:^\s*(?:import|from) |importorskip\(["'])(\w+)"#).unwrap()
+});
 /// Linters, and tools for documentation and releases. They are slow to install, and no test needs them.
 static TOOLING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(concat!(
@@ -61,7 +90,8 @@ static TOOLING: LazyLock<Regex> = LazyLock::new(|| {
     ))
     .unwrap()
 });
-static OWN_VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?mi)^\s*_*version_*\s*=.*").unwrap());
+static OWN_VERSION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?mi)^\s*_*version_*\s*=.*").unwrap());
 
 /// A project, and what has been read of it.
 struct Package<'a> {
@@ -77,8 +107,15 @@ struct Package<'a> {
 }
 
 fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Suite> {
-    let dir = project.nearest(tests[0], &PACKAGE_FILES).unwrap_or_default();
-    let tests = Vec::from_iter(tests.iter().copied().filter(|test| within(dir, test).is_some()));
+    let dir = project
+        .nearest(tests[0], &PACKAGE_FILES)
+        .unwrap_or_default();
+    let tests = Vec::from_iter(
+        tests
+            .iter()
+            .copied()
+            .filter(|test| within(dir, test).is_some()),
+    );
     let package = Package::read(project, dir, &tests);
     let version = package.python_version(installed);
     let needed = package.test_requirements();
@@ -106,17 +143,33 @@ impl<'a> Package<'a> {
             LazyLock::new(|| Regex::new(r#"(?i)\bname\s*=\s*["']([\w.-]+)["']"#).unwrap());
         let text = |name| project.text(&join(dir, name));
         let pyproject = project.toml(&join(dir, "pyproject.toml"));
-        let keys = ["project.name", "tool.poetry.name", "tool.flit.metadata.module"];
-        let name = keys.iter().find_map(|keys| Some(lookup(&pyproject, keys)?.as_str()?.to_owned()));
+        let keys = [
+            "project.name",
+            "tool.poetry.name",
+            "tool.flit.metadata.module",
+        ];
+        let name = keys
+            .iter()
+            .find_map(|keys| Some(lookup(&pyproject, keys)?.as_str()?.to_owned()));
         let name = name
             .or_else(|| ini(text("setup.cfg")).get("metadata", "name"))
             .or_else(|| Some(NAME.captures(&text("setup.py"))?[1].to_owned()));
-        let helpers = tests.iter().flat_map(|test| folders_above(test)).map(|dir| join(dir, "conftest.py"));
-        let code = String::from_iter(helpers.chain(tests.iter().map(ToString::to_string)).map(|path| project.text(&path)));
+        let helpers = tests
+            .iter()
+            .flat_map(|test| folders_above(test))
+            .map(|dir| join(dir, "conftest.py"));
+        let code = String::from_iter(
+            helpers
+                .chain(tests.iter().map(ToString::to_string))
+                .map(|path| project.text(&path)),
+        );
         Self {
             lists: Lists::read(project, dir, name.as_deref()),
             settings: SETTINGS_FILES.map(text).join("\n"),
-            imports: IMPORT.captures_iter(&code).map(|found| normalize(&found[1])).collect(),
+            imports: IMPORT
+                .captures_iter(&code)
+                .map(|found| normalize(&found[1]))
+                .collect(),
             project,
             dir,
             pyproject,
@@ -134,23 +187,42 @@ impl<'a> Package<'a> {
     /// The machine's Python if the project supported it then, and otherwise the newest that it did.
     fn python_version(&self, installed: Option<&str>) -> String {
         static REQUIRED: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?m)(?:requires-python|python_requires|^python)\s*=\s*["']?([<>=!~^][^"'\n]*)"#).unwrap()
+            Regex::new(
+                r#"(?m)(?:requires-python|python_requires|^python)\s*=\s*["']?([<>=!~^][^"'\n]*)"#,
+            )
+            .unwrap()
         });
-        static CLASSIFIER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r":: Python :: (3\.\d+)").unwrap());
-        let required = REQUIRED.captures(&self.settings).map(|found| standard_versions(&found[1]));
+        static CLASSIFIER: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r":: Python :: (3\.\d+)").unwrap());
+        let required = REQUIRED
+            .captures(&self.settings)
+            .map(|found| standard_versions(&found[1]));
         let required: Option<VersionSpecifiers> = required.and_then(|text| text.parse().ok());
         let is_allowed = |minor: &u32| {
             let version = Version::new([3, u64::from(*minor), 50]);
-            required.as_ref().is_none_or(|required| required.contains(&version))
+            required
+                .as_ref()
+                .is_none_or(|required| required.contains(&version))
         };
         // Python 3.N came out in October of 2011 + N, and packages took months to follow.
         let is_out = |minor: &u32| date(2012 + *minor as i16, 2, 1) <= self.project.date;
-        let classified = CLASSIFIER.captures_iter(&self.settings).filter_map(|found| minor_of(&found[1]));
+        let classified = CLASSIFIER
+            .captures_iter(&self.settings)
+            .filter_map(|found| minor_of(&found[1]));
         let newest = classified.max().unwrap_or(u32::MAX);
         let allowed = Vec::from_iter((OLDEST_MINOR..40).filter(is_allowed));
-        let fitting = Vec::from_iter(allowed.iter().copied().filter(|minor| is_out(minor) && *minor <= newest));
-        let installed = installed.and_then(minor_of).filter(|minor| fitting.contains(minor));
-        let minor = installed.or(fitting.last().copied()).or(allowed.first().copied());
+        let fitting = Vec::from_iter(
+            allowed
+                .iter()
+                .copied()
+                .filter(|minor| is_out(minor) && *minor <= newest),
+        );
+        let installed = installed
+            .and_then(minor_of)
+            .filter(|minor| fitting.contains(minor));
+        let minor = installed
+            .or(fitting.last().copied())
+            .or(allowed.first().copied());
         format!("3.{}", minor.unwrap_or(OLDEST_MINOR))
     }
 
@@ -161,10 +233,17 @@ impl<'a> Package<'a> {
 
     /// The project's list for tests, and whatever else the tests or pytest's settings call for.
     fn test_requirements(&self) -> BTreeSet<String> {
-        let lists = [&TEST_LISTS[..], &["tox"], &DEVELOPMENT_LISTS].map(|names| self.lists.named(names));
-        let names_packages = |lines: &BTreeSet<String>| lines.iter().any(|line| !line.starts_with('.'));
+        let lists =
+            [&TEST_LISTS[..], &["tox"], &DEVELOPMENT_LISTS].map(|names| self.lists.named(names));
+        let names_packages =
+            |lines: &BTreeSet<String>| lines.iter().any(|line| !line.starts_with('.'));
         let mut lines = lists.into_iter().find(names_packages).unwrap_or_default();
-        lines.extend(self.lists.named(&["tox"]).into_iter().filter(|line| line.starts_with('.')));
+        lines.extend(
+            self.lists
+                .named(&["tox"])
+                .into_iter()
+                .filter(|line| line.starts_with('.')),
+        );
         if self.project.has(&join(self.dir, "setup.py")) {
             // Only running it shows its extras, and one that it lacks does no harm.
             lines.insert(".[test,tests,testing]".into());
@@ -179,24 +258,48 @@ impl<'a> Package<'a> {
             }
         }
         let is_unittest = self.imports.contains("unittest") && !self.imports.contains("pytest");
-        let sections = crate::runner::test_files::pytest_sections(self.settings.as_bytes()).join("\n");
-        let mut tools = Vec::from_iter(PLUGINS.iter().filter(|(sign, _)| sections.contains(sign)).map(|(_, plugin)| *plugin));
+        let sections =
+            crate::runner::test_files::pytest_sections(self.settings.as_bytes()).join("\n");
+        let mut tools = Vec::from_iter(
+            PLUGINS
+                .iter()
+                .filter(|(sign, _)| sections.contains(sign))
+                .map(|(_, plugin)| *plugin),
+        );
         tools.extend((!is_unittest || self.settings.contains("pytest")).then_some("pytest"));
-        lines.extend(tools.into_iter().filter(|tool| !names.contains(*tool)).map(String::from));
+        lines.extend(
+            tools
+                .into_iter()
+                .filter(|tool| !names.contains(*tool))
+                .map(String::from),
+        );
         lines
     }
 
     /// All that the project names but for documentation and linting, without versions, which may
     /// differ from list to list.
     fn optional_requirements(&self) -> BTreeSet<String> {
-        let is_for_tools = |list: &str| ["doc", "lint", "typ", "release", "build", "bench"].iter().any(|start| list.starts_with(start));
-        let lists = self.lists.0.iter().filter(|(list, _)| !is_for_tools(list) && *list != "runtime");
-        let lines = lists.flat_map(|(_, lines)| lines).filter(|line| self.is_needed(line));
+        let is_for_tools = |list: &str| {
+            ["doc", "lint", "typ", "release", "build", "bench"]
+                .iter()
+                .any(|start| list.starts_with(start))
+        };
+        let lists = self
+            .lists
+            .0
+            .iter()
+            .filter(|(list, _)| !is_for_tools(list) && *list != "runtime");
+        let lines = lists
+            .flat_map(|(_, lines)| lines)
+            .filter(|line| self.is_needed(line));
         let loosen = |line: &String| match line.starts_with('.') || line.contains([';', '[']) {
             true => line.clone(),
             false => name_in(line),
         };
-        let more = self.project.has(&join(self.dir, "setup.py")).then(|| ".[all,dev]".to_owned());
+        let more = self
+            .project
+            .has(&join(self.dir, "setup.py"))
+            .then(|| ".[all,dev]".to_owned());
         lines.map(loosen).chain(more).collect()
     }
 
@@ -204,7 +307,11 @@ impl<'a> Package<'a> {
         let mut lines = self.lists.named(&["build"]);
         lines.retain(|line| self.is_needed(line) && !line.starts_with('.'));
         let declared = strings(lookup(&self.pyproject, "build-system.requires"));
-        lines.extend(declared.filter(|line| !name_in(line).is_empty()).map(String::from));
+        lines.extend(
+            declared
+                .filter(|line| !name_in(line).is_empty())
+                .map(String::from),
+        );
         // Back ends ask for these only once they are making an editable install.
         lines.extend(["setuptools", "wheel", "editables"].map(String::from));
         lines
@@ -212,8 +319,11 @@ impl<'a> Package<'a> {
 
     fn spec(&self, version: &str, is_installed: bool) -> EnvironmentSpec {
         let mut spec = new_spec(Ecosystem::Python, version.into(), self.dir);
-        spec.install = Some(Command::Line(if is_installed { INSTALL } else { ADD_TO_PATH }.into()));
-        spec.project.extend(self.name.clone().map(|name| (name, written(self.dir))));
+        spec.install = Some(Command::Line(
+            if is_installed { INSTALL } else { ADD_TO_PATH }.into(),
+        ));
+        spec.project
+            .extend(self.name.clone().map(|name| (name, written(self.dir))));
         // The tree has no history from which these tools could take the version.
         let release = self.project.version.as_deref().unwrap_or("0.1");
         for (sign, variable) in [
@@ -222,7 +332,10 @@ impl<'a> Package<'a> {
             ("flit_scm", "SETUPTOOLS_SCM_PRETEND_VERSION"),
             ("hatch-vcs", "SETUPTOOLS_SCM_PRETEND_VERSION"),
             ("pdm-backend", "PDM_BUILD_SCM_VERSION"),
-            ("poetry-dynamic-versioning", "POETRY_DYNAMIC_VERSIONING_BYPASS"),
+            (
+                "poetry-dynamic-versioning",
+                "POETRY_DYNAMIC_VERSIONING_BYPASS",
+            ),
             ("uv-dynamic-versioning", "UV_DYNAMIC_VERSIONING_BYPASS"),
             ("pbr=True", "PBR_VERSION"),
         ] {
@@ -233,7 +346,12 @@ impl<'a> Package<'a> {
         spec
     }
 
-    fn request(&self, version: &str, requirements: &BTreeSet<String>, is_installed: bool) -> Request {
+    fn request(
+        &self,
+        version: &str,
+        requirements: &BTreeSet<String>,
+        is_installed: bool,
+    ) -> Request {
         let mut wanted = requirements.clone();
         let mut build = BTreeSet::new();
         if is_installed {
@@ -246,15 +364,24 @@ impl<'a> Package<'a> {
         let locked = locked_versions(self.project, self.dir, self.name.as_deref());
         let mut tree = self.project.tree.clone();
         let mut needs = Vec::new();
-        for (name, lines) in [(WANTED, Vec::from_iter(wanted)), (BUILD_WANTED, Vec::from_iter(build)), (CONSTRAINTS, locked)] {
+        for (name, lines) in [
+            (WANTED, Vec::from_iter(wanted)),
+            (BUILD_WANTED, Vec::from_iter(build)),
+            (CONSTRAINTS, locked),
+        ] {
             let text = lines.join("\n");
             // If the tree has no room for it, the resolver says that the file is missing.
             let _ = tree.insert_at(&join(self.dir, name), Entry::file(text.clone()));
             needs.push(text);
         }
         needs.extend(self.lists.named(&["runtime", ""]));
-        needs.extend(lookup(&self.pyproject, "project.optional-dependencies").map(Value::to_string));
-        needs.push(OWN_VERSION.replace_all(&self.project.text(&join(self.dir, "setup.py")), "").into_owned());
+        needs
+            .extend(lookup(&self.pyproject, "project.optional-dependencies").map(Value::to_string));
+        needs.push(
+            OWN_VERSION
+                .replace_all(&self.project.text(&join(self.dir, "setup.py")), "")
+                .into_owned(),
+        );
         Request {
             spec: self.spec(version, is_installed),
             tree,
@@ -274,7 +401,12 @@ impl<'a> Package<'a> {
         if has("pytest") && has("pytest-cov") {
             command.push("--no-cov".into());
         }
-        command.extend(tests.iter().filter_map(|test| within(self.dir, test)).map(argument));
+        command.extend(
+            tests
+                .iter()
+                .filter_map(|test| within(self.dir, test))
+                .map(argument),
+        );
         line_in(self.dir, &command)
     }
 }

@@ -14,14 +14,19 @@ const MAX_INCLUDES: usize = 5;
 
 /// A name, its extras, and the rest: versions and a marker.
 static REQUIREMENT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^([A-Za-z0-9][\w.-]*|\.)\s*(?:\[([\w.,\s-]*)\])?\s*(\(?[<>=!~;][^@{}]*)?$").unwrap()
+    Regex::new(r"^([A-Za-z0-9][\w.-]*|\.)\s*(?:\[([\w.,\s-]*)\])?\s*(\(?[<>=!~;][^@{}]*)?$")
+        .unwrap()
 });
 /// A file such as `requirements-dev.txt`, `test_requirements.in` or `requirements/tests.txt`.
 static LIST_FILE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:[\w.-]+/)?(?:(\w+)[-_])?requirements(?:[-_./]([\w-]+))?\.(?:txt|in|pip)$").unwrap()
+    Regex::new(r"^(?:[\w.-]+/)?(?:(\w+)[-_])?requirements(?:[-_./]([\w-]+))?\.(?:txt|in|pip)$")
+        .unwrap()
 });
 static SETUP_LIST: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?i)\b(tests?_require|setup_requires)\w*\s*=\s*\[((?:[^\]"']|"[^"]*"|'[^']*')*)\]"#).unwrap()
+    Regex::new(
+        r#"(?i)\b(tests?_require|setup_requires)\w*\s*=\s*\[((?:[^\]"']|"[^"]*"|'[^']*')*)\]"#,
+    )
+    .unwrap()
 });
 static STRING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""([^"]*)"|'([^']*)'"#).unwrap());
 
@@ -46,7 +51,10 @@ pub fn strings(value: Option<&Value>) -> impl Iterator<Item = &str> {
 }
 
 fn entries<'v>(value: &'v Value, keys: &str) -> impl Iterator<Item = (&'v String, &'v Value)> {
-    lookup(value, keys).and_then(Value::as_table).into_iter().flatten()
+    lookup(value, keys)
+        .and_then(Value::as_table)
+        .into_iter()
+        .flatten()
 }
 
 pub fn ini(text: String) -> Ini {
@@ -96,24 +104,41 @@ impl Gatherer<'_> {
     fn add(&mut self, list: &str, line: &str, dir: &str, depth: usize) {
         let line = line.replace("{toxinidir}/", "").replace("{toxinidir}", ".");
         let line = line.split(" #").next().unwrap_or_default();
-        let line = line.split(" --").next().unwrap_or_default().trim_end_matches('\\').trim();
-        if let Some(file) = line.strip_prefix("-r").or(line.strip_prefix("--requirement")) {
+        let line = line
+            .split(" --")
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches('\\')
+            .trim();
+        if let Some(file) = line
+            .strip_prefix("-r")
+            .or(line.strip_prefix("--requirement"))
+        {
             if let Some(path) = resolve(dir, file.trim()).filter(|_| depth < MAX_INCLUDES) {
                 self.add_file(list, &path, depth + 1);
             }
             return;
         }
-        let line = line.trim_start_matches("-e").trim_start().trim_start_matches("file:");
+        let line = line
+            .trim_start_matches("-e")
+            .trim_start()
+            .trim_start_matches("file:");
         let line = line.split('@').next().unwrap_or_default().trim();
         let Some(found) = REQUIREMENT.captures(line) else {
             return;
         };
         let line = if &found[1] == "." || Some(normalize(&found[1])) == self.own_name {
-            found.get(2).map_or(".".into(), |extras| format!(".[{}]", extras.as_str().replace(' ', "")))
+            found.get(2).map_or(".".into(), |extras| {
+                format!(".[{}]", extras.as_str().replace(' ', ""))
+            })
         } else {
             line.to_owned()
         };
-        self.lists.0.entry(list.to_lowercase()).or_default().insert(line);
+        self.lists
+            .0
+            .entry(list.to_lowercase())
+            .or_default()
+            .insert(line);
     }
 
     fn add_all<'l>(&mut self, list: &str, lines: impl IntoIterator<Item = &'l str>) {
@@ -130,8 +155,12 @@ impl Gatherer<'_> {
 
     fn read_list_files(&mut self) {
         for path in self.project.tree.paths() {
-            let Some(inner) = within(self.dir, path) else { continue };
-            let Some(found) = LIST_FILE.captures(inner) else { continue };
+            let Some(inner) = within(self.dir, path) else {
+                continue;
+            };
+            let Some(found) = LIST_FILE.captures(inner) else {
+                continue;
+            };
             let is_compiled = |stem| self.project.has(&format!("{stem}.txt"));
             if path.strip_suffix(".in").is_some_and(is_compiled) {
                 continue;
@@ -139,7 +168,9 @@ impl Gatherer<'_> {
             let folder = inner.split_once('/').map(|(folder, _)| folder);
             let name = found.get(1).or(found.get(2)).map(|name| name.as_str());
             let name = match (folder, name) {
-                (Some(folder), _) if folder.starts_with("doc") || folder.starts_with("example") => "docs",
+                (Some(folder), _) if folder.starts_with("doc") || folder.starts_with("example") => {
+                    "docs"
+                }
                 (_, name) => name.or(folder).unwrap_or_default(),
             };
             self.add_file(name, path, 0);
@@ -160,7 +191,10 @@ impl Gatherer<'_> {
         for (name, _) in entries(pyproject, "tool.poetry.extras") {
             self.add_all(name, [format!(".[{name}]").as_str()]);
         }
-        self.add_all("runtime", strings(lookup(pyproject, "project.dependencies")));
+        self.add_all(
+            "runtime",
+            strings(lookup(pyproject, "project.dependencies")),
+        );
         self.add_table("runtime", pyproject, "tool.poetry.dependencies");
         self.add_table("dev", pyproject, "tool.poetry.dev-dependencies");
         for (name, group) in entries(pyproject, "tool.poetry.group") {
@@ -176,8 +210,14 @@ impl Gatherer<'_> {
             }
             self.add_extras(&name, strings(settings.get("features")));
         }
-        self.add_all("tox", strings(lookup(pyproject, "tool.tox.env_run_base.deps")));
-        self.add_extras("tox", strings(lookup(pyproject, "tool.tox.env_run_base.extras")));
+        self.add_all(
+            "tox",
+            strings(lookup(pyproject, "tool.tox.env_run_base.deps")),
+        );
+        self.add_extras(
+            "tox",
+            strings(lookup(pyproject, "tool.tox.env_run_base.extras")),
+        );
     }
 
     fn read_dependency_groups(&mut self, pyproject: &Value) {
@@ -189,7 +229,9 @@ impl Gatherer<'_> {
                 self.add_all(name, strings(items));
                 let items = items.and_then(Value::as_array).into_iter().flatten();
                 let more = items.filter_map(|item| item.get("include-group")?.as_str());
-                included.extend(Vec::from_iter(more.filter(|group| !included.contains(group))));
+                included.extend(Vec::from_iter(
+                    more.filter(|group| !included.contains(group)),
+                ));
                 next += 1;
             }
         }
@@ -204,10 +246,21 @@ impl Gatherer<'_> {
     /// Adds a table of names and versions, as Poetry and Pipenv write them.
     fn add_table(&mut self, list: &str, value: &Value, keys: &str) {
         for (name, wanted) in entries(value, keys).filter(|(name, _)| *name != "python") {
-            let version = wanted.get("version").unwrap_or(wanted).as_str().unwrap_or("*");
+            let version = wanted
+                .get("version")
+                .unwrap_or(wanted)
+                .as_str()
+                .unwrap_or("*");
             let extras = Vec::from_iter(strings(wanted.get("extras"))).join(",");
-            let extras = if extras.is_empty() { extras } else { format!("[{extras}]") };
-            self.add_all(list, [format!("{name}{extras}{}", standard_versions(version)).as_str()]);
+            let extras = if extras.is_empty() {
+                extras
+            } else {
+                format!("[{extras}]")
+            };
+            self.add_all(
+                list,
+                [format!("{name}{extras}{}", standard_versions(version)).as_str()],
+            );
         }
     }
 
@@ -222,17 +275,35 @@ impl Gatherer<'_> {
         for (name, list) in extras.into_iter().flatten() {
             self.add_all(name, list.iter().flat_map(|list| list.lines()));
         }
-        for (list, key) in [("test", "tests_require"), ("build", "setup_requires"), ("runtime", "install_requires")] {
+        for (list, key) in [
+            ("test", "tests_require"),
+            ("build", "setup_requires"),
+            ("runtime", "install_requires"),
+        ] {
             self.add_all(list, setup.get("options", key).unwrap_or_default().lines());
         }
         for found in SETUP_LIST.captures_iter(&text("setup.py")) {
-            let list = if found[1].to_lowercase().starts_with("test") { "test" } else { "build" };
-            let lines = STRING.captures_iter(&found[2]).map(|string| string.extract::<1>().1[0]);
+            let list = if found[1].to_lowercase().starts_with("test") {
+                "test"
+            } else {
+                "build"
+            };
+            let lines = STRING
+                .captures_iter(&found[2])
+                .map(|string| string.extract::<1>().1[0]);
             self.add_all(list, lines);
         }
         for tox in [ini(text("tox.ini")), setup] {
-            self.add_all("tox", tox.get("testenv", "deps").unwrap_or_default().lines());
-            self.add_extras("tox", tox.get("testenv", "extras").unwrap_or_default().split(['\n', ',']));
+            self.add_all(
+                "tox",
+                tox.get("testenv", "deps").unwrap_or_default().lines(),
+            );
+            self.add_extras(
+                "tox",
+                tox.get("testenv", "extras")
+                    .unwrap_or_default()
+                    .split(['\n', ',']),
+            );
         }
     }
 }
@@ -240,7 +311,13 @@ impl Gatherer<'_> {
 /// Turns Poetry's versions, such as `^1.2`, into the standard form.
 pub fn standard_versions(versions: &str) -> String {
     let versions = versions.trim();
-    let numbers = |rest: &str| Vec::from_iter(rest.trim().split('.').map_while(|part| part.parse::<u32>().ok()));
+    let numbers = |rest: &str| {
+        Vec::from_iter(
+            rest.trim()
+                .split('.')
+                .map_while(|part| part.parse::<u32>().ok()),
+        )
+    };
     let range = |rest: &str, fixed: usize| {
         let mut upper = numbers(rest);
         upper.truncate(fixed + 1);
@@ -249,7 +326,13 @@ pub fn standard_versions(versions: &str) -> String {
     };
     match (versions.strip_prefix('^'), versions.strip_prefix('~')) {
         _ if versions == "*" || versions.contains('|') => String::new(),
-        (Some(rest), _) => range(rest, numbers(rest).iter().position(|&number| number > 0).unwrap_or(0)),
+        (Some(rest), _) => range(
+            rest,
+            numbers(rest)
+                .iter()
+                .position(|&number| number > 0)
+                .unwrap_or(0),
+        ),
         (_, Some(rest)) if !rest.starts_with('=') => range(rest, 1),
         _ if versions.starts_with(|c: char| c.is_ascii_digit()) => format!("=={versions}"),
         _ => versions.to_owned(),
@@ -259,17 +342,28 @@ pub fn standard_versions(versions: &str) -> String {
 /// A pin for each package that the project's lock file has in only one version.
 pub fn locked_versions(project: &Project, dir: &str, own_name: Option<&str>) -> Vec<String> {
     const LOCKS: [&str; 3] = ["uv.lock", "poetry.lock", "pdm.lock"];
-    let mut paths = [dir, ""].into_iter().flat_map(|dir| LOCKS.map(|name| join(dir, name)));
+    let mut paths = [dir, ""]
+        .into_iter()
+        .flat_map(|dir| LOCKS.map(|name| join(dir, name)));
     let lock = project.toml(&paths.find(|path| project.has(path)).unwrap_or_default());
     let mut versions: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
-    for package in lock.get("package").and_then(Value::as_array).into_iter().flatten() {
+    for package in lock
+        .get("package")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten()
+    {
         let field = |key| package.get(key).and_then(Value::as_str);
-        let is_published = package.get("source").is_none_or(|source| source.get("registry").is_some());
+        let is_published = package
+            .get("source")
+            .is_none_or(|source| source.get("registry").is_some());
         if let (Some(name), Some(version), true) = (field("name"), field("version"), is_published) {
             versions.entry(normalize(name)).or_default().insert(version);
         }
     }
     versions.retain(|name, all| all.len() == 1 && own_name.map(normalize).as_ref() != Some(name));
-    let pins = versions.iter().flat_map(|(name, all)| all.iter().map(move |version| format!("{name}=={version}")));
+    let pins = versions
+        .iter()
+        .flat_map(|(name, all)| all.iter().map(move |version| format!("{name}=={version}")));
     pins.filter(|pin| REQUIREMENT.is_match(pin)).collect()
 }

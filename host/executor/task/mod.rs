@@ -75,7 +75,8 @@ impl Task<'_> {
         };
         let mut installed = BTreeSet::new();
         if let Some(installation) = self.installation {
-            installed = installation.enter(&workspace, self.sandbox.view(&workspace), &mut policy)?;
+            installed =
+                installation.enter(&workspace, self.sandbox.view(&workspace), &mut policy)?;
             repository::exclude(&workspace.work().join(TREE), &installed)?;
         }
         let mut attempt = Attempt {

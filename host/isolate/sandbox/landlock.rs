@@ -71,7 +71,12 @@ pub fn abi() -> Result<i32> {
 impl Rules {
     /// Landlock cannot take a right away. So in place of a folder that holds a `masked` path, its
     /// other entries are made readable.
-    pub fn new(abi: i32, mut granted: Vec<PathBuf>, writable: Vec<PathBuf>, masked: &[PathBuf]) -> Self {
+    pub fn new(
+        abi: i32,
+        mut granted: Vec<PathBuf>,
+        writable: Vec<PathBuf>,
+        masked: &[PathBuf],
+    ) -> Self {
         let (mut readable, mut listable) = (Vec::new(), Vec::new());
         while let Some(path) = granted.pop() {
             let real = path.canonicalize().unwrap_or(path);
@@ -80,11 +85,20 @@ impl Rules {
             } else if !masked.contains(&real) && !listable.contains(&real) {
                 let entries = real.read_dir().into_iter().flatten().flatten();
                 // A rule on a symlink would grant its target, wherever that is.
-                granted.extend(entries.map(|entry| entry.path()).filter(|path| !path.is_symlink()));
+                granted.extend(
+                    entries
+                        .map(|entry| entry.path())
+                        .filter(|path| !path.is_symlink()),
+                );
                 listable.push(real);
             }
         }
-        Self { abi, readable, listable, writable }
+        Self {
+            abi,
+            readable,
+            listable,
+            writable,
+        }
     }
 
     /// Confines the calling process. Fails unless the kernel enforces every rule.

@@ -173,7 +173,9 @@ impl Runtimes {
             _ => self.run(job)?.error.map_or(Ok(()), Err),
         };
         // Any other error is the code's, and is for `oracle check` to report.
-        let missing = prepared.err().filter(|error| error.cause == Cause::MissingToolchain);
+        let missing = prepared
+            .err()
+            .filter(|error| error.cause == Cause::MissingToolchain);
         Ok(missing.map_or(Ok(()), Err))
     }
 

@@ -28,7 +28,11 @@ impl OpenedFiles {
             let watch = inotify::add_watch(&inotify, root.join(&folder), WatchFlags::OPEN);
             Some((watch.ok()?, folder))
         };
-        let folders = folders.into_iter().chain([String::new()]).map(watch).collect();
+        let folders = folders
+            .into_iter()
+            .chain([String::new()])
+            .map(watch)
+            .collect();
         Ok(Self { inotify, folders })
     }
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::environment::Installation;
-use super::toolchain::GrantedToolchain;
 use super::native::{NativeRunner, TREE, exit_status};
+use super::toolchain::GrantedToolchain;
 use super::{Job, RunError, RunResult, Runtimes, packages, python};
 use crate::base::command::Command;
 use crate::base::digest::Digest;
@@ -14,10 +14,10 @@ use crate::corpus::WrittenPath;
 use crate::corpus::oracle_spec::OracleSpec;
 use crate::corpus::tree::Tree;
 use crate::isolate::sandbox::{End, Finished};
-use crate::runner::{inline_tests, results};
 use crate::runner::results::EXIT_STATUS_CHECK;
 use crate::runner::results::request::{self, Request};
 use crate::runner::trial::{Cause, OracleError, Trial, with_output};
+use crate::runner::{inline_tests, results};
 
 const NATIVE_PYTEST: &str = include_str!("../../../guests/python/native.py");
 /// The report that pytest is told to write. It lies beside the tree, so that no file of the case
@@ -92,7 +92,15 @@ impl Runtimes {
 
     pub(super) fn run_process(&self, job: &Job) -> RunResult<Trial> {
         let spec = job.spec;
-        let Needs { command, granted, toolchain, site, home, installation, tree } = self.prepare_process(job)?;
+        let Needs {
+            command,
+            granted,
+            toolchain,
+            site,
+            home,
+            installation,
+            tree,
+        } = self.prepare_process(job)?;
         let _slot = self.slots.take();
         let mut runner = NativeRunner::new(&granted, &tree, home.as_deref())?;
         if let Some(installation) = &installation {
@@ -113,7 +121,11 @@ impl Runtimes {
         // This comes first, because reading the results may open a watched file.
         let mut opened = runner.opened_files();
         let built_from = installation.iter().flat_map(Installation::inputs);
-        opened.extend(built_from.filter(|path| job.changed.contains(path.as_str())).cloned());
+        opened.extend(
+            built_from
+                .filter(|path| job.changed.contains(path.as_str()))
+                .cloned(),
+        );
         let trial = read_results(&runner, spec, &request, &finished)?;
         if request.command != command && request::runs_go_test(&command) {
             let events = String::from_utf8_lossy(&finished.stdout);

@@ -134,11 +134,7 @@ pub fn digest_of_files<'a>(tree: &Tree, paths: impl Iterator<Item = &'a str>) ->
 }
 
 /// Runs `setup` with the toolchain's allowed hosts, and returns the runner that holds what it left.
-fn run_setup(
-    granted: &GrantedToolchain,
-    setup: &Command,
-    tree: &Tree,
-) -> RunResult<NativeRunner> {
+fn run_setup(granted: &GrantedToolchain, setup: &Command, tree: &Tree) -> RunResult<NativeRunner> {
     let mut runner = NativeRunner::new(granted, tree, None)?;
     for host in &granted.toolchain.allow_hosts {
         runner

@@ -24,7 +24,8 @@ pub fn run(command: &mut Command, purpose: &str) -> Result<(), OracleError> {
 pub fn find(program: &str) -> Option<PathBuf> {
     let search_path = std::env::var_os("PATH")?;
     let dirs = std::env::split_paths(&search_path).filter(|dir| dir.is_absolute());
-    dirs.map(|dir| dir.join(program)).find(|path| path.is_file())
+    dirs.map(|dir| dir.join(program))
+        .find(|path| path.is_file())
 }
 
 /// Runs `command`, and returns what it printed if it succeeded.

@@ -69,7 +69,10 @@ impl PassCriteria {
         if let Some(verdict) = &self.if_unchanged
             && *tree == states.candidate
         {
-            return Ok(Ok(Solution { left_out, ..verdict.clone() }));
+            return Ok(Ok(Solution {
+                left_out,
+                ..verdict.clone()
+            }));
         }
         let changed = states.candidate.differences(tree).into_iter();
         let watched = changed.filter(|path| grammar(path).is_none());
@@ -97,11 +100,21 @@ impl PassCriteria {
         let solution = self.solution(case, &states, tree, &trial, forbidden);
         let solved = solution.solved;
         tracing::debug!(case = ?case.path, solved, left_out, "judged an agent's work");
-        Ok(Ok(Solution { left_out, ..solution }))
+        Ok(Ok(Solution {
+            left_out,
+            ..solution
+        }))
     }
 
     /// The verdict that a trial of `tree` gives, if no change was left out.
-    fn solution(&self, case: &Case, states: &States, tree: &Tree, trial: &Trial, forbidden: Option<String>) -> Solution {
+    fn solution(
+        &self,
+        case: &Case,
+        states: &States,
+        tree: &Tree,
+        trial: &Trial,
+        forbidden: Option<String>,
+    ) -> Solution {
         let failure = forbidden.or_else(|| self.unmet_by(trial));
         let altered = self.protected.altered_in(trial, &states.candidate, tree);
         let failure = failure.or_else(|| {

@@ -20,7 +20,9 @@ pub fn project_names(spec: &EnvironmentSpec, tree: &Tree) -> BTreeSet<String> {
         let dir = format!("{}/", spec.dir());
         let modules = tree.paths().filter_map(|path| {
             let path = path.strip_prefix(dir.trim_start_matches("./"))?;
-            let module = path.trim_start_matches("src/").strip_suffix("/__init__.py")?;
+            let module = path
+                .trim_start_matches("src/")
+                .strip_suffix("/__init__.py")?;
             (!module.contains('/') && !module.starts_with("test")).then_some(module)
         });
         names.extend(modules.map(normalize));
@@ -37,7 +39,10 @@ pub fn find(prepared: &Prepared, names: &BTreeSet<String>) -> Vec<PathBuf> {
     let mut found = Vec::new();
     let venv = prepared.dir.join(PACKAGES);
     let prefixes = [&prepared.interpreter.prefix, &venv].map(PathBuf::as_path);
-    for prefix in prefixes.into_iter().chain(["/usr", "/usr/local"].map(Path::new)) {
+    for prefix in prefixes
+        .into_iter()
+        .chain(["/usr", "/usr/local"].map(Path::new))
+    {
         match prepared.interpreter.ecosystem {
             Ecosystem::Python => {
                 // pip's own wheel holds copies of a dozen libraries.
@@ -46,7 +51,13 @@ pub fn find(prepared: &Prepared, names: &BTreeSet<String>) -> Vec<PathBuf> {
                     found.push(python.join("ensurepip/_bundled"));
                     for folder in ["site-packages", "dist-packages"] {
                         search(&python.join(folder), "", names, 0, &mut found);
-                        search(&python.join(folder).join("__pycache__"), "", names, 0, &mut found);
+                        search(
+                            &python.join(folder).join("__pycache__"),
+                            "",
+                            names,
+                            0,
+                            &mut found,
+                        );
                     }
                 }
             }
@@ -55,7 +66,13 @@ pub fn find(prepared: &Prepared, names: &BTreeSet<String>) -> Vec<PathBuf> {
                     search(&prefix.join(folder), "", names, 0, &mut found);
                 }
             }
-            Ecosystem::Rust => search(&prefix.join("share/cargo/registry"), "", names, 0, &mut found),
+            Ecosystem::Rust => search(
+                &prefix.join("share/cargo/registry"),
+                "",
+                names,
+                0,
+                &mut found,
+            ),
             Ecosystem::Go => found.push(prefix.join("share/gocode")),
         }
     }
@@ -75,7 +92,13 @@ fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// Adds the packages in `dir`, and in those packages, that have one of the `names`. `scope` is the
 /// start of the names in a folder such as `@babel`.
-pub fn search(dir: &Path, scope: &str, names: &BTreeSet<String>, depth: usize, found: &mut Vec<PathBuf>) {
+pub fn search(
+    dir: &Path,
+    scope: &str,
+    names: &BTreeSet<String>,
+    depth: usize,
+    found: &mut Vec<PathBuf>,
+) {
     if depth > MAX_DEPTH || dir.is_symlink() {
         return;
     }
@@ -101,7 +124,9 @@ fn package_of(name: &str) -> &str {
     };
     match name.match_indices('-').map(|(at, _)| at).find(is_version) {
         Some(at) => &name[..at],
-        None if name.ends_with(".py") || name.ends_with(".pyc") => name.split('.').next().unwrap_or(name),
+        None if name.ends_with(".py") || name.ends_with(".pyc") => {
+            name.split('.').next().unwrap_or(name)
+        }
         None => name,
     }
 }

@@ -36,7 +36,9 @@ impl PackageManager for Go {
             registries.allow(DEFAULT_FILE_HOST);
         }
         // This leaves out `direct`, with which a module's own name says where it is fetched from.
-        let usable = proxies.split([',', '|']).filter(|proxy| registries.allow(proxy));
+        let usable = proxies
+            .split([',', '|'])
+            .filter(|proxy| registries.allow(proxy));
         let usable = Vec::from_iter(usable.chain(["off"])).join(",");
         registries.variables.insert("GOPROXY".into(), usable);
         registries
@@ -51,7 +53,12 @@ impl PackageManager for Go {
         Ok(files)
     }
 
-    fn prepare(&self, session: &mut Session, environment: &Environment, dir: &Path) -> RunResult<()> {
+    fn prepare(
+        &self,
+        session: &mut Session,
+        environment: &Environment,
+        dir: &Path,
+    ) -> RunResult<()> {
         if environment.files.paths().next().is_none() {
             return Ok(());
         }

@@ -132,7 +132,11 @@ impl Installation {
     /// The interpreter and its version, such as `python 3.11.7`.
     pub fn toolchain(&self) -> String {
         let interpreter = &self.prepared.interpreter;
-        format!("{} {}", name_of(&interpreter.ecosystem), interpreter.version)
+        format!(
+            "{} {}",
+            name_of(&interpreter.ecosystem),
+            interpreter.version
+        )
     }
 
     /// The files of the tree that the project's install step opened.

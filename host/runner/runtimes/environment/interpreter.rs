@@ -88,7 +88,9 @@ impl Interpreter {
         Some(Self {
             ecosystem,
             version: VERSION.find(&version)?.as_str().to_owned(),
-            prefix: Path::new(&output(facts.prefix_arguments)?).canonicalize().ok()?,
+            prefix: Path::new(&output(facts.prefix_arguments)?)
+                .canonicalize()
+                .ok()?,
             cached_in: None,
         })
     }
@@ -99,7 +101,11 @@ impl Interpreter {
 
     /// The start of its version that says what it is compatible with, such as `3.11` or Node's `20`.
     pub fn series(&self) -> String {
-        let parts = if self.ecosystem == Ecosystem::Node { 1 } else { 2 };
+        let parts = if self.ecosystem == Ecosystem::Node {
+            1
+        } else {
+            2
+        };
         Vec::from_iter(self.version.split('.').take(parts)).join(".")
     }
 
@@ -141,17 +147,24 @@ impl Runtimes {
         self.interpreters.get(program.to_owned(), ask).ok()?
     }
 
-    pub(super) fn interpreter(&self, ecosystem: Ecosystem, version: &str) -> RunResult<Interpreter> {
+    pub(super) fn interpreter(
+        &self,
+        ecosystem: Ecosystem,
+        version: &str,
+    ) -> RunResult<Interpreter> {
         let facts = facts(ecosystem);
         let name = name_of(&ecosystem);
         let programs = [facts.program.to_owned(), format!("{name}{version}")];
-        let mut installed = programs.iter().flat_map(|program| self.on_path(ecosystem, program));
+        let mut installed = programs
+            .iter()
+            .flat_map(|program| self.on_path(ecosystem, program));
         if let Some(found) = installed.find(|found| found.is_version(version)) {
             return Ok(found);
         }
         let package = format!("{}={version}", facts.conda_package);
         let what = format!("{name} {version}");
-        let dir = self.fetch_into_cache(Digest::of(&package), &what, |dir| create(dir, &package))?;
+        let dir =
+            self.fetch_into_cache(Digest::of(&package), &what, |dir| create(dir, &package))?;
         let found = Interpreter::ask(ecosystem, &dir.join("bin").join(facts.program));
         let found = found.ok_or_else(|| missing_toolchain(format!("{what} does not run here")))?;
         Ok(Interpreter {
@@ -170,7 +183,11 @@ fn create(dir: &Path, package: &str) -> RunResult<()> {
     };
     let mut command = Command::new(conda);
     command.args("create --yes --quiet --override-channels --channel conda-forge".split(' '));
-    command.arg("--prefix").arg(dir).arg(package).current_dir("/");
+    command
+        .arg("--prefix")
+        .arg(dir)
+        .arg(package)
+        .current_dir("/");
     Ok(tool::run(&mut command, &format!("install {package}"))?)
 }
 
@@ -186,7 +203,12 @@ mod tests {
             prefix: "/opt/python".into(),
             cached_in: None,
         };
-        for (wanted, expected) in [("3", true), ("3.11", true), ("3.11.7", true), ("3.1", false)] {
+        for (wanted, expected) in [
+            ("3", true),
+            ("3.11", true),
+            ("3.11.7", true),
+            ("3.1", false),
+        ] {
             assert_eq!(python.is_version(wanted), expected, "{wanted}");
         }
         assert_eq!(python.program(), Path::new("/opt/python/bin/python3.11"));

@@ -92,7 +92,11 @@ impl Runtimes {
     }
 
     /// A warm-up only saves time, so there is no layer if it fails.
-    pub(super) fn warm_layer(&self, base: &Installation, warm_up: &WarmUp) -> RunResult<Option<Layer>> {
+    pub(super) fn warm_layer(
+        &self,
+        base: &Installation,
+        warm_up: &WarmUp,
+    ) -> RunResult<Option<Layer>> {
         let key = Digest::of_json(&(REVISION, warm_up.key, &warm_up.command));
         let _lock = self.cache.lock(Kind::Environments, key)?;
         let dir = self.layer_dir(key)?;
@@ -113,7 +117,11 @@ impl Runtimes {
     }
 
     fn layer_dir(&self, key: Digest) -> io::Result<PathBuf> {
-        let folder = self.cache.root().canonicalize()?.join(Kind::Environments.name());
+        let folder = self
+            .cache
+            .root()
+            .canonicalize()?
+            .join(Kind::Environments.name());
         Ok(folder.join(format!("{key}.layer")))
     }
 
@@ -228,7 +236,9 @@ fn place_file(
     if old_view != view
         && let Ok(text) = str::from_utf8(&bytes)
     {
-        bytes = text.replace(&format!("{old_view}/"), &format!("{view}/")).into_bytes();
+        bytes = text
+            .replace(&format!("{old_view}/"), &format!("{view}/"))
+            .into_bytes();
     }
     let meta = fs::symlink_metadata(entry.path())?;
     let mut file = dir.create(path)?.into_std();

@@ -53,8 +53,12 @@ trait PackageManager: Sync {
     fn resolve(&self, session: &mut Session, request: &Request) -> RunResult<Tree>;
 
     /// Installs the pinned packages into `dir`. The session starts among the environment's files.
-    fn prepare(&self, session: &mut Session, environment: &Environment, dir: &Path)
-    -> RunResult<()>;
+    fn prepare(
+        &self,
+        session: &mut Session,
+        environment: &Environment,
+        dir: &Path,
+    ) -> RunResult<()>;
 
     /// Makes the packages usable in a workspace.
     fn enter(&self, entrance: &mut Entrance) -> std::io::Result<()>;
@@ -121,7 +125,10 @@ struct WarmUp {
 
 impl Runtimes {
     /// Fetches an environment's packages. The inner error says why they cannot be had.
-    pub fn prepare_environment(&self, environment: &Environment) -> anyhow::Result<Result<(), OracleError>> {
+    pub fn prepare_environment(
+        &self,
+        environment: &Environment,
+    ) -> anyhow::Result<Result<(), OracleError>> {
         super::split(self.prepared(environment).map(drop))
     }
 
@@ -168,7 +175,13 @@ impl Runtimes {
         if entry.exists() {
             std::fs::remove_file(&entry)?;
         }
-        let remove = || if dir.exists() { remove_dir(&dir) } else { Ok(()) };
+        let remove = || {
+            if dir.exists() {
+                remove_dir(&dir)
+            } else {
+                Ok(())
+            }
+        };
         remove()?;
         let _busy = self.show_busy(&format!("preparing {what}"));
         match fetch(&dir) {

@@ -51,7 +51,11 @@ impl PackageManager for Npm {
         session.run_as_of(&line, &[], &[&before])?;
         let mut files = Tree::default();
         let dir = format!("{}/", session.dir);
-        for path in request.tree.paths().filter(|path| file_name(path) == "package.json") {
+        for path in request
+            .tree
+            .paths()
+            .filter(|path| file_name(path) == "package.json")
+        {
             let name = path.strip_prefix(&dir).unwrap_or(path);
             add_file(&mut files, name, text_of(&request.tree, path)?)?;
         }
@@ -59,7 +63,12 @@ impl PackageManager for Npm {
         Ok(files)
     }
 
-    fn prepare(&self, session: &mut Session, environment: &Environment, dir: &Path) -> RunResult<()> {
+    fn prepare(
+        &self,
+        session: &mut Session,
+        environment: &Environment,
+        dir: &Path,
+    ) -> RunResult<()> {
         let packages = dir.join(PACKAGES);
         let mut manifests = Tree::default();
         for path in environment.files.paths() {
@@ -114,7 +123,10 @@ impl PackageManager for Npm {
             let link = link.strip_prefix(".").unwrap_or(&link);
             // What the tree has itself comes first.
             let made = entrance.tree.create_dir_all(link.parent().unwrap_or(link));
-            if made.and_then(|()| entrance.tree.symlink_contents(target, link)).is_ok() {
+            if made
+                .and_then(|()| entrance.tree.symlink_contents(target, link))
+                .is_ok()
+            {
                 entrance.added.push(link.display().to_string());
             }
         }
@@ -186,7 +198,10 @@ fn parse_npmrc(text: &str) -> Vec<(String, String)> {
     static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{(\w+)\??\}").unwrap());
     let expand = |name: &Captures| variable(&name[1]).unwrap_or_default();
     let text = VARIABLE.replace_all(text, expand);
-    let lines = text.lines().map(str::trim).filter(|line| !line.starts_with([';', '#']));
+    let lines = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.starts_with([';', '#']));
     let pairs = lines.filter_map(|line| line.split_once('='));
     pairs
         .map(|(key, value)| (key.trim().into(), value.trim().trim_matches('"').into()))
@@ -199,8 +214,15 @@ mod tests {
 
     #[test]
     fn settings_are_read_as_npm_reads_them() {
-        let text = "; mine\nregistry = \"https://a.test/\"\n//a.test/:_authToken=${CARGO_PKG_NAME}==\n";
-        let expected = [("registry", "https://a.test/"), ("//a.test/:_authToken", "evalbox==")];
-        assert_eq!(parse_npmrc(text), expected.map(|(key, value)| (key.into(), value.into())));
+        let text =
+            "; mine\nregistry = \"https://a.test/\"\n//a.test/:_authToken=${CARGO_PKG_NAME}==\n";
+        let expected = [
+            ("registry", "https://a.test/"),
+            ("//a.test/:_authToken", "evalbox=="),
+        ];
+        assert_eq!(
+            parse_npmrc(text),
+            expected.map(|(key, value)| (key.into(), value.into()))
+        );
     }
 }

@@ -14,7 +14,9 @@ use super::copies::normalize;
 use super::default_registries;
 use super::registries::{Registries, settings, variable};
 use super::session::{Session, add_file};
-use super::{Entrance, Interpreter, PACKAGES, PackageManager, Prepared, Request, open_dir, text_of};
+use super::{
+    Entrance, Interpreter, PACKAGES, PackageManager, Prepared, Request, open_dir, text_of,
+};
 use crate::base::digest::Digest;
 use crate::corpus::environment::{Ecosystem, Environment};
 use crate::corpus::tree::Tree;
@@ -57,17 +59,27 @@ impl PackageManager for Uv {
         for (name, addresses, separator) in [
             ("UV_DEFAULT_INDEX", index, " "),
             ("UV_EXTRA_INDEX_URL", more, " "),
-            ("UV_FIND_LINKS", users.get("find-links").unwrap_or_default(), ","),
+            (
+                "UV_FIND_LINKS",
+                users.get("find-links").unwrap_or_default(),
+                ",",
+            ),
         ] {
             if addresses.contains(&default_index) {
                 registries.allow(&default_files);
             }
-            let usable = addresses.split_whitespace().filter(|address| registries.allow(address));
+            let usable = addresses
+                .split_whitespace()
+                .filter(|address| registries.allow(address));
             let usable = Vec::from_iter(usable).join(separator);
-            registries.variables.extend((!usable.is_empty()).then(|| (name.into(), usable)));
+            registries
+                .variables
+                .extend((!usable.is_empty()).then(|| (name.into(), usable)));
         }
         if let Some(hosts) = users.get("trusted-host") {
-            registries.variables.insert("UV_INSECURE_HOST".into(), hosts);
+            registries
+                .variables
+                .insert("UV_INSECURE_HOST".into(), hosts);
         }
         if let Some(certificates) = users.get("cert") {
             registries.add_file("SSL_CERT_FILE", &certificates);
@@ -85,7 +97,11 @@ impl PackageManager for Uv {
         let mut files = Tree::default();
         for (wanted, pinned, cutoff) in [
             (WANTED, REQUIREMENTS, cutoff.as_str()),
-            (BUILD_WANTED, BUILD_REQUIREMENTS, OLDEST_BUILD_TOOLS.max(&cutoff)),
+            (
+                BUILD_WANTED,
+                BUILD_REQUIREMENTS,
+                OLDEST_BUILD_TOOLS.max(&cutoff),
+            ),
         ] {
             let output = format!("{wanted}.pinned");
             let mut line = format!(
@@ -109,20 +125,34 @@ impl PackageManager for Uv {
         Ok(files)
     }
 
-    fn prepare(&self, session: &mut Session, environment: &Environment, dir: &Path) -> RunResult<()> {
+    fn prepare(
+        &self,
+        session: &mut Session,
+        environment: &Environment,
+        dir: &Path,
+    ) -> RunResult<()> {
         let requirements = pins(environment, REQUIREMENTS)?;
         let build_requirements = pins(environment, BUILD_REQUIREMENTS)?;
         let uv = start(session)?;
         std::os::unix::fs::symlink(uv, dir.join(UV_LINK))?;
         let [venv, build] = [PACKAGES, BUILD].map(|name| dir.join(name).display().to_string());
         let python = session.interpreter.program().display().to_string();
-        session.run("uv venv --quiet --no-project --allow-existing", &["--python", &python, &venv])?;
-        let site = format!("{PACKAGES}/lib/python{}/site-packages", session.interpreter.series());
+        session.run(
+            "uv venv --quiet --no-project --allow-existing",
+            &["--python", &python, &venv],
+        )?;
+        let site = format!(
+            "{PACKAGES}/lib/python{}/site-packages",
+            session.interpreter.series()
+        );
         open_dir(dir)?.write(format!("{site}/evalbox-project.pth"), PROJECT_PTH)?;
         session.set("VIRTUAL_ENV", &venv);
         // The packages cannot be written to later, so their bytecode is made now.
         let install = "uv pip install --quiet --no-deps --compile-bytecode --link-mode=copy";
-        for (pins, destination) in [(requirements, vec![]), (build_requirements, vec!["--target", &build])] {
+        for (pins, destination) in [
+            (requirements, vec![]),
+            (build_requirements, vec!["--target", &build]),
+        ] {
             if !pins.is_empty() {
                 let pins = Vec::from_iter(pins.iter().map(String::as_str));
                 session.run(install, &[destination, pins].concat())?;
@@ -136,7 +166,9 @@ impl PackageManager for Uv {
         let venv = dir.join(PACKAGES);
         entrance.programs = vec![entrance.project_dir().join("bin"), venv.join("bin")];
         if entrance.is_installing {
-            entrance.programs.extend([dir.join(BUILD).join("bin"), dir.join(UV_LINK)]);
+            entrance
+                .programs
+                .extend([dir.join(BUILD).join("bin"), dir.join(UV_LINK)]);
             entrance.set("PYTHONPATH", dir.join(BUILD));
             for name in ["UV_OFFLINE", "UV_NO_CONFIG", "UV_NO_CACHE"] {
                 entrance.set(name, "1");
@@ -148,7 +180,9 @@ impl PackageManager for Uv {
 }
 
 fn is_project(spec: &crate::corpus::environment::EnvironmentSpec, normalized: &str) -> bool {
-    spec.project.keys().any(|name| normalize(name) == normalized)
+    spec.project
+        .keys()
+        .any(|name| normalize(name) == normalized)
 }
 
 /// The lines of one of the environment's files. uv is handed them, so nothing but a name and an
@@ -161,7 +195,9 @@ fn pins(environment: &Environment, file: &str) -> RunResult<Vec<String>> {
         let problem = match PIN.captures(line) {
             None if line.is_empty() => continue,
             None => "must have the form `name==version`",
-            Some(pin) if file == REQUIREMENTS && is_project(&environment.spec, &normalize(&pin[1])) => {
+            Some(pin)
+                if file == REQUIREMENTS && is_project(&environment.spec, &normalize(&pin[1])) =>
+            {
                 "is another copy of the project under test"
             }
             Some(_) => {
@@ -227,7 +263,9 @@ impl UserSettings {
         };
         Self {
             pip: files.into_iter().filter_map(read).collect(),
-            uv: settings(&config.join("uv/uv.toml")).parse().unwrap_or_default(),
+            uv: settings(&config.join("uv/uv.toml"))
+                .parse()
+                .unwrap_or_default(),
         }
     }
 
@@ -253,7 +291,10 @@ impl UserSettings {
         let indexes = self.uv.get("index").and_then(toml::Value::as_array);
         let urls = indexes.into_iter().flatten().filter_map(|index| {
             let default = index.get("default").and_then(toml::Value::as_bool);
-            index.get("url")?.as_str().filter(|_| default.unwrap_or(false) == is_default)
+            index
+                .get("url")?
+                .as_str()
+                .filter(|_| default.unwrap_or(false) == is_default)
         });
         let urls = urls.chain(self.uv.get(key).and_then(toml::Value::as_str));
         Some(Vec::from_iter(urls).join(" ")).filter(|urls| !urls.is_empty())
@@ -275,7 +316,10 @@ mod tests {
     #[test]
     fn only_pins_of_other_packages_reach_the_installer() {
         let saved = "\u{feff}# tests\r\n\r\nsix==1.16.0  # old\r\na[b]==2 ; os_name == 'posix'\r\n";
-        assert_eq!(read(saved).unwrap(), ["six==1.16.0", "a[b]==2 ; os_name == 'posix'"]);
+        assert_eq!(
+            read(saved).unwrap(),
+            ["six==1.16.0", "a[b]==2 ; os_name == 'posix'"]
+        );
         for (line, expected) in [
             ("--index-url=https://a.test", "must have the form"),
             ("six @ file:///etc", "must have the form"),
@@ -283,7 +327,10 @@ mod tests {
             ("my_lib==9", "another copy of the project"),
         ] {
             let error = read(&format!("a==1\n{line}")).unwrap_err();
-            assert!(error.starts_with("requirements.txt:2: ") && error.contains(expected), "{error}");
+            assert!(
+                error.starts_with("requirements.txt:2: ") && error.contains(expected),
+                "{error}"
+            );
         }
     }
 }

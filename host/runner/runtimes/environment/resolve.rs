@@ -58,7 +58,9 @@ impl Runtimes {
     /// folder `corpus`, or else one that was resolved on this machine.
     pub fn shared_environment(&self, corpus: &Path, request: &Request) -> Option<Environment> {
         let names = Environment::names_in(corpus);
-        let own = names.iter().flat_map(|name| Environment::read(corpus, name));
+        let own = names
+            .iter()
+            .flat_map(|name| Environment::read(corpus, name));
         let nearest = |environments: Vec<Environment>| {
             let near = environments.into_iter().filter_map(|environment| {
                 let days = request.days_from(&environment)?;
@@ -96,8 +98,13 @@ impl Runtimes {
 
     fn resolve_anew(&self, request: &Request) -> RunResult<Environment> {
         let mut spec = request.spec.clone();
-        spec.validate().map_err(|(message, _)| missing_toolchain(message))?;
-        let what = format!("the {} packages of {}", name_of(&spec.ecosystem), request.date);
+        spec.validate()
+            .map_err(|(message, _)| missing_toolchain(message))?;
+        let what = format!(
+            "the {} packages of {}",
+            name_of(&spec.ecosystem),
+            request.date
+        );
         self.require_network(&what)?;
         let interpreter = self.interpreter(spec.ecosystem, &spec.version)?;
         let _busy = self.show_busy(&format!("resolving {what}"));
@@ -122,9 +129,15 @@ impl Runtimes {
             for (name, text) in texts {
                 add_file(&mut files, &name, text).ok()?;
             }
-            Some(Environment::new(serde_json::from_str(&settings).ok()?, files))
+            Some(Environment::new(
+                serde_json::from_str(&settings).ok()?,
+                files,
+            ))
         };
-        self.stored(request).into_iter().filter_map(restore).collect()
+        self.stored(request)
+            .into_iter()
+            .filter_map(restore)
+            .collect()
     }
 }
 

@@ -12,7 +12,9 @@ use super::super::{RunError, RunResult};
 use super::default_registries;
 use super::registries::{Registries, settings, variable};
 use super::session::{Session, add_file};
-use super::{Entrance, Interpreter, PACKAGES, PackageManager, Prepared, Request, WarmUp, open_dir, text_of};
+use super::{
+    Entrance, Interpreter, PACKAGES, PackageManager, Prepared, Request, WarmUp, open_dir, text_of,
+};
 use crate::base::command::Command;
 use crate::base::digest::Digest;
 use crate::corpus::environment::Environment;
@@ -43,12 +45,20 @@ struct Crate {
 
 impl Lock {
     fn parse(text: &str) -> RunResult<Self> {
-        let refuse = |message: String| RunError::from(missing_toolchain(format!("{LOCK}: {message}")));
+        let refuse =
+            |message: String| RunError::from(missing_toolchain(format!("{LOCK}: {message}")));
         let mut lock: Self = toml::from_str(text).map_err(|error| refuse(error.to_string()))?;
         lock.version = Some(3);
         lock.package.retain(|package| package.source.is_some());
-        match lock.package.iter().find(|package| package.source.as_deref() != Some(CRATES_IO)) {
-            Some(other) => Err(refuse(format!("`{}` is not from the default registry", other.name))),
+        match lock
+            .package
+            .iter()
+            .find(|package| package.source.as_deref() != Some(CRATES_IO))
+        {
+            Some(other) => Err(refuse(format!(
+                "`{}` is not from the default registry",
+                other.name
+            ))),
             None => Ok(lock),
         }
     }
@@ -84,12 +94,17 @@ impl PackageManager for Cargo {
         let text = settings(&home.join("config.toml")) + &settings(&home.join("config"));
         let mut config: Table = text.parse().unwrap_or_default();
         config.retain(|key, _| ["source", "registries", "http"].contains(&key));
-        let tables = config.iter_mut().filter_map(|(_, value)| value.as_table_mut());
+        let tables = config
+            .iter_mut()
+            .filter_map(|(_, value)| value.as_table_mut());
         for table in tables {
             table.remove("proxy");
             let cainfo = table.get("cainfo").and_then(Value::as_str);
             cainfo.map(|path| registries.allow(path));
-            for source in table.iter_mut().filter_map(|(_, value)| value.as_table_mut()) {
+            for source in table
+                .iter_mut()
+                .filter_map(|(_, value)| value.as_table_mut())
+            {
                 source.retain(|key, _| !["token", "credential-provider"].contains(&key));
                 for address in source.values().filter_map(Value::as_str) {
                     registries.allow(address);
@@ -105,7 +120,9 @@ impl PackageManager for Cargo {
                 registries.allow(address);
             }
         }
-        registries.home_files.push((".cargo/config.toml", config.to_string()));
+        registries
+            .home_files
+            .push((".cargo/config.toml", config.to_string()));
         registries
     }
 
@@ -125,7 +142,12 @@ impl PackageManager for Cargo {
         Ok(files)
     }
 
-    fn prepare(&self, session: &mut Session, environment: &Environment, dir: &Path) -> RunResult<()> {
+    fn prepare(
+        &self,
+        session: &mut Session,
+        environment: &Environment,
+        dir: &Path,
+    ) -> RunResult<()> {
         let lock = Lock::parse(&text_of(&environment.files, LOCK)?)?;
         if lock.package.is_empty() {
             return Ok(());
@@ -136,8 +158,13 @@ impl PackageManager for Cargo {
         let line = "cargo vendor --quiet --versioned-dirs --respect-source-config";
         session.run(line, &[&dir.join(PACKAGES).to_string_lossy()])?;
         let project = &environment.spec.project;
-        let others = lock.package.iter().filter(|package| !project.contains_key(&package.name));
-        let wanted = BTreeSet::from_iter(others.map(|package| format!("{}-{}", package.name, package.version)));
+        let others = lock
+            .package
+            .iter()
+            .filter(|package| !project.contains_key(&package.name));
+        let wanted = BTreeSet::from_iter(
+            others.map(|package| format!("{}-{}", package.name, package.version)),
+        );
         let vendored = open_dir(dir)?.open_dir(PACKAGES)?;
         for entry in vendored.entries()? {
             let name = entry?.file_name();
@@ -170,13 +197,20 @@ impl PackageManager for Cargo {
         let listed = lock.map(|lock| lock.package).unwrap_or_default();
         let patches = listed.iter().filter_map(|package| {
             let folder = prepared.environment.spec.project.get(&package.name)?;
-            let path = entrance.tree_path.join(folder.normalized()).display().to_string();
+            let path = entrance
+                .tree_path
+                .join(folder.normalized())
+                .display()
+                .to_string();
             Some((package.name.clone(), Value::from(toml! { path = path })))
         });
-        let patches = Table::from_iter([("crates-io".to_owned(), Table::from_iter(patches).into())]);
+        let patches =
+            Table::from_iter([("crates-io".to_owned(), Table::from_iter(patches).into())]);
         config.insert("patch".into(), patches.into());
         entrance.home.create_dir_all(".cargo")?;
-        entrance.home.write(".cargo/config.toml", config.to_string())?;
+        entrance
+            .home
+            .write(".cargo/config.toml", config.to_string())?;
         entrance.programs = vec![prepared.interpreter.bin()];
         entrance.set("CARGO_TARGET_DIR", entrance.project_dir().join("target"));
         Ok(())
@@ -194,12 +228,18 @@ impl PackageManager for Cargo {
                 manifests.insert(path.clone(), entry.clone()).ok()?;
                 names.extend(entry.text().and_then(package_name));
             } else if path.ends_with(".rs") {
-                stubs.insert(path.clone(), Entry::file("fn main() {}\n")).ok()?;
+                stubs
+                    .insert(path.clone(), Entry::file("fn main() {}\n"))
+                    .ok()?;
             }
         }
         let words = command.words();
         let mut options = Vec::new();
-        for (index, word) in words.iter().enumerate().take_while(|(_, word)| *word != "--") {
+        for (index, word) in words
+            .iter()
+            .enumerate()
+            .take_while(|(_, word)| *word != "--")
+        {
             let count = match word.as_str() {
                 "--package" | "-p" | "--features" => 2,
                 "--all-features" | "--no-default-features" | "--workspace" => 1,
@@ -216,7 +256,11 @@ impl PackageManager for Cargo {
              rm -rf \"$CARGO_TARGET_DIR\"/debug/.fingerprint/$name-????????????????; done"
         );
         Some(WarmUp {
-            key: Digest::of_json(&(&prepared.dir, &prepared.environment.spec.variables, manifests.digest())),
+            key: Digest::of_json(&(
+                &prepared.dir,
+                &prepared.environment.spec.variables,
+                manifests.digest(),
+            )),
             tree: manifests.overlaid(&stubs).ok()?,
             command: Command::Line(line),
         })
@@ -235,8 +279,10 @@ mod tests {
 
     #[test]
     fn only_crates_of_the_default_registry_are_kept() {
-        let package = |name, source| format!("[[package]]\nname = '{name}'\nversion = '1.0.0'\n{source}\n");
-        let text = package("own", String::new()) + &package("other", format!("source = '{CRATES_IO}'"));
+        let package =
+            |name, source| format!("[[package]]\nname = '{name}'\nversion = '1.0.0'\n{source}\n");
+        let text =
+            package("own", String::new()) + &package("other", format!("source = '{CRATES_IO}'"));
         let lock = Lock::parse(&text).unwrap();
         assert_eq!(lock.package.len(), 1);
         assert!(lock.manifest().contains("package = \"other\""));

@@ -73,7 +73,11 @@ impl Runtimes {
     }
 
     /// Exposes paths outside the cache, unless one would reveal something that is hidden.
-    fn expose_machine_paths(&self, policy: &mut Policy, paths: &[PathBuf]) -> Result<(), InputError> {
+    fn expose_machine_paths(
+        &self,
+        policy: &mut Policy,
+        paths: &[PathBuf],
+    ) -> Result<(), InputError> {
         let mut added = Policy::default();
         for path in paths {
             let is_shown = path.canonicalize().is_ok_and(|real| policy.shows(&real));
@@ -122,7 +126,9 @@ impl Session<'_> {
     }
 
     fn describe(&self, line: &str, finished: &Finished) -> String {
-        let words = line.split_whitespace().take_while(|word| !word.starts_with('-'));
+        let words = line
+            .split_whitespace()
+            .take_while(|word| !word.starts_with('-'));
         let program = Vec::from_iter(words).join(" ");
         let mut message = match &finished.end {
             _ if !finished.unreachable.is_empty() => {
