@@ -77,7 +77,11 @@ pub(super) fn declare_support(
     let mut source_folders = BTreeSet::new();
     let mut unsure = Vec::new();
     for path in candidate.paths().filter(|path| overlay.get(path).is_none()) {
-        let role = files.role(path);
+        let role = match files.role(path) {
+            // A test that names the folder of the documentation does not make that its own.
+            Role::Unsure if [".md", ".rst"].iter().any(|end| path.ends_with(end)) => Role::Source,
+            role => role,
+        };
         let is_edited = edited.contains(path);
         if role == Role::Unsure {
             unsure.push(path);

@@ -32,7 +32,8 @@ pub fn looks_like_test(path: &str, trees: &[&Tree]) -> bool {
         || (ends_with_any(&["_test", "_tests", "-test"]) && contains_test_code(path, trees))
 }
 
-/// Whether a file is named as runners expect a test to be, and defines one. Its folder plays no part.
+/// Whether a file is named as runners expect a test to be, and defines one. The runners of
+/// JavaScript also take any name in their folder, as in `test/router.js`.
 pub fn is_test_file(path: &str, tree: &Tree) -> bool {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^(test_.*|test-.*|tests?|.*[._-](tests?|spec)|.*Tests?)\.\w+$").unwrap()
@@ -46,7 +47,18 @@ pub fn is_test_file(path: &str, tree: &Tree) -> bool {
         let file = tree.get(path);
         file.is_some_and(|file| file.has_text(|text| DEFINITION.is_match(text)))
     };
-    path.ends_with("_test.go") || (NAME.is_match(file_name(path)) && defines_test())
+    static IN_SCRIPT_FOLDER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(^|/)(tests?|__tests__|spec)/.*\.[cm]?[jt]sx?$").unwrap());
+    static SCRIPT_DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^\s*(await )?(test|it|describe|suite|tape?)(\.\w+)?\(\s*[\x22\x27`]").unwrap()
+    });
+    let is_script_test = || {
+        let file = tree.get(path).filter(|_| IN_SCRIPT_FOLDER.is_match(path));
+        file.is_some_and(|file| file.has_text(|text| SCRIPT_DEFINITION.is_match(text)))
+    };
+    path.ends_with("_test.go")
+        || (NAME.is_match(file_name(path)) && defines_test())
+        || is_script_test()
 }
 
 fn contains_test_code(path: &str, trees: &[&Tree]) -> bool {
@@ -99,6 +111,18 @@ mod tests {
         ] {
             assert_eq!(looks_like_test(path, &[&tree]), expected, "{path}");
         }
+    }
+
+    #[test]
+    fn a_script_in_a_runners_folder_is_a_test_if_it_defines_one() {
+        let suite = "describe(\"res\", function () {})";
+        let tree = Tree::of(&[
+            ("test/res.send.js", suite),
+            ("test/format.js", "exports.ok = (text) => /a/.test(\"a\")"),
+            ("lib/res.js", suite),
+        ]);
+        let tests = tree.paths().filter(|path| is_test_file(path, &tree));
+        assert_eq!(Vec::from_iter(tests.map(|path| path.as_str())), ["test/res.send.js"]);
     }
 
     #[test]
