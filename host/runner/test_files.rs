@@ -50,7 +50,8 @@ pub fn is_test_file(path: &str, tree: &Tree) -> bool {
     static IN_SCRIPT_FOLDER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(^|/)(tests?|__tests__|spec)/.*\.[cm]?[jt]sx?$").unwrap());
     static SCRIPT_DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^\s*(await )?(test|it|describe|suite|tape?)(\.\w+)?\(\s*[\x22\x27`]").unwrap()
+        Regex::new(r"(?m)^\s*(await )?(test|it|describe|suite|tape?)(\.\w+)?\(\s*[\x22\x27`]")
+            .unwrap()
     });
     let is_script_test = || {
         let file = tree.get(path).filter(|_| IN_SCRIPT_FOLDER.is_match(path));
@@ -122,7 +123,10 @@ mod tests {
             ("lib/res.js", suite),
         ]);
         let tests = tree.paths().filter(|path| is_test_file(path, &tree));
-        assert_eq!(Vec::from_iter(tests.map(|path| path.as_str())), ["test/res.send.js"]);
+        assert_eq!(
+            Vec::from_iter(tests.map(|path| path.as_str())),
+            ["test/res.send.js"]
+        );
     }
 
     #[test]

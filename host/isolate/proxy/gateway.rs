@@ -11,7 +11,7 @@ use hyper::body::Incoming;
 use hyper::{Request, StatusCode};
 use tokio::sync::{Semaphore, oneshot};
 
-use super::ADDRESS;
+use super::ADDRESS_PLACEHOLDER;
 use super::bound::Endpoint;
 use super::exchange::{Exchange, MAX_BODY_BYTES};
 use super::journal::Journal;
@@ -64,7 +64,7 @@ impl Gateway {
         [
             (
                 format!("{prefix}_BASE_URL"),
-                format!("http://{ADDRESS}{version}"),
+                format!("http://{ADDRESS_PLACEHOLDER}{version}"),
             ),
             (format!("{prefix}_API_KEY"), self.token.clone()),
         ]

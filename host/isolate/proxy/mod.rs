@@ -49,7 +49,7 @@ use crate::base::text::head;
 
 /// A placeholder for the proxy's address in the environment. The supervisor replaces it once it
 /// knows the port.
-pub const ADDRESS: &str = "{evalbox-proxy}";
+pub const ADDRESS_PLACEHOLDER: &str = "{evalbox-proxy}";
 /// Further connections wait until one closes.
 const MAX_CONNECTIONS: usize = 128;
 const MAX_NOTED_HOSTS: usize = 100;
@@ -63,7 +63,7 @@ pub fn environment(hosts: &[HostPattern]) -> impl Iterator<Item = (String, Strin
     let is_own = |name: &&str| !hosts.iter().any(|pattern| pattern.matches_name(name));
     let own_names: Vec<&str> = LOOPBACK_NAMES.into_iter().filter(is_own).collect();
     let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"]
-        .map(|name| (name.to_owned(), format!("http://{ADDRESS}")));
+        .map(|name| (name.to_owned(), format!("http://{ADDRESS_PLACEHOLDER}")));
     let exceptions = ["NO_PROXY", "no_proxy"].map(|name| (name.to_owned(), own_names.join(",")));
     proxies.into_iter().chain(exceptions)
 }

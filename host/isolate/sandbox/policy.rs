@@ -255,6 +255,9 @@ mod tests {
             ..Policy::default()
         };
         let env = policy.environment(Path::new("/view"));
-        assert_eq!(env["HTTPS_PROXY"], format!("http://{}", proxy::ADDRESS));
+        assert_eq!(
+            env["HTTPS_PROXY"],
+            format!("http://{}", proxy::ADDRESS_PLACEHOLDER)
+        );
     }
 }

@@ -127,7 +127,10 @@ fn open_proxy_listener(control: &UnixStream, request: &mut Request) -> Result<So
     let listener = TcpListener::bind("127.0.0.1:0").context("cannot listen for the proxy")?;
     let address = listener.local_addr()?;
     for value in request.env.values_mut() {
-        *value = value.replace(crate::isolate::proxy::ADDRESS, &address.to_string());
+        *value = value.replace(
+            crate::isolate::proxy::ADDRESS_PLACEHOLDER,
+            &address.to_string(),
+        );
     }
     send_descriptor(control, listener)?;
     Ok(address)
