@@ -12,6 +12,15 @@ use crate::corpus::tree::{Entry, Tree, TreeError};
 use crate::runner::inline_tests;
 use crate::runner::test_files::PYTEST_FILES;
 
+/// The ends of the names of documentation and manifests. A test that reads one does not own it.
+const PROJECTS_OWN: [&str; 5] = [
+    ".md",
+    ".rst",
+    "pyproject.toml",
+    "package.json",
+    "Cargo.toml",
+];
+
 /// The tests and their support, among the paths in which `after` differs from `before`.
 pub(super) fn oracle_paths(
     command: Option<&str>,
@@ -78,8 +87,7 @@ pub(super) fn declare_support(
     let mut unsure = Vec::new();
     for path in candidate.paths().filter(|path| overlay.get(path).is_none()) {
         let role = match files.role(path) {
-            // A test that names the folder of the documentation does not make that its own.
-            Role::Unsure if [".md", ".rst"].iter().any(|end| path.ends_with(end)) => Role::Source,
+            Role::Unsure if PROJECTS_OWN.iter().any(|end| path.ends_with(end)) => Role::Source,
             role => role,
         };
         let is_edited = edited.contains(path);

@@ -170,9 +170,14 @@ impl References {
     pub fn users(&self, path: &str, is_code: bool) -> BTreeSet<&str> {
         let (home, module_name) = module(path);
         let name = file_name(path);
+        // Importing `./client` does not load `client.test.ts`: that takes `./client.test`.
+        let test_name = name.rsplit_once('.').map(|(stem, _)| stem);
+        let test_name = test_name.filter(|stem| stem.ends_with(".test") || stem.ends_with(".spec"));
+        let is_module = is_code && test_name.is_none();
         let folder_name = file_name(folder(path));
         let candidates = [
-            self.importers.get(module_name).filter(|_| is_code),
+            self.importers.get(module_name).filter(|_| is_module),
+            test_name.and_then(|name| self.namers.get(name)),
             self.namers.get(name),
             self.namers.get(folder_name).filter(|_| !is_code),
         ];
@@ -194,8 +199,8 @@ impl References {
             let means_neighbour = folder(user) != home
                 && !imports(file_name(home))
                 && neighbours.is_some_and(|names| names.contains(module_name));
-            (is_code && imports(module_name) && can_see(home) && !means_neighbour)
-                || (names(name) && can_see(folder(path)))
+            (is_module && imports(module_name) && can_see(home) && !means_neighbour)
+                || ((names(name) || test_name.is_some_and(names)) && can_see(folder(path)))
                 || (!is_code && names(folder_name) && can_see(folder(folder(path))))
         };
         let users = candidates.into_iter().flatten().flatten().filter(uses);

@@ -157,3 +157,22 @@ fn a_manifest_may_change_except_in_what_it_says_of_tests() {
         );
     }
 }
+
+#[test]
+fn a_test_beside_its_module_is_not_imported_with_it() {
+    let test = "import { get } from './client'\nit('gets', () => get())\n";
+    let files = [
+        ("src/index.ts", "import './client'\nimport './self.test'\n"),
+        ("src/client.ts", "export const get = () => 1\n"),
+        ("src/client.test.ts", test),
+        ("src/index.spec.ts", test),
+        ("src/self.test.ts", test),
+    ];
+    let expected = [
+        ("src/client.ts", Source),
+        ("src/client.test.ts", Oracle),
+        ("src/index.spec.ts", Oracle),
+        ("src/self.test.ts", Source),
+    ];
+    assert_roles("runtime = 'process'\ncommand = 'vitest'", &files, &expected);
+}
