@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::base::command::Command;
 use crate::base::text::list_first_few;
 use crate::check::oracle::{OracleFiles, Role};
+use crate::check::syntax::grammar;
 use crate::corpus::TreePath;
 use crate::corpus::oracle_spec::OracleSpec;
 use crate::corpus::path::parents;
@@ -91,7 +92,8 @@ pub(super) fn declare_support(
             role => role,
         };
         let is_edited = edited.contains(path);
-        if role == Role::Unsure {
+        // Data that the fix leaves alone can do no harm as the oracle's.
+        if role == Role::Unsure && (is_edited || grammar(path).is_some()) {
             unsure.push(path);
         }
         if matches!(role, Role::Oracle | Role::Support) || (role != Role::Source && !is_edited) {

@@ -1,5 +1,10 @@
 //! Shortening and showing text that came from elsewhere.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// At most the first `limit` bytes, with an ellipsis where something was cut.
 pub fn head(text: &str, limit: usize) -> String {
     if text.len() <= limit {
@@ -15,6 +20,13 @@ pub fn tail(text: &str, limit: usize) -> String {
         return text.to_owned();
     }
     format!("…{}", &text[text.ceil_char_boundary(text.len() - limit)..])
+}
+
+/// A program's output without the codes that colour it on a terminal.
+pub fn without_colours(text: &str) -> Cow<'_, str> {
+    static COLOURS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m|\x1b\(B").unwrap());
+    COLOURS.replace_all(text, "")
 }
 
 /// A number with its noun: `1 check`, `2 checks`.

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::base::digest::Digest;
-use crate::base::text::{head, list_first_few, tail};
+use crate::base::text::{head, list_first_few, tail, without_colours};
 use crate::corpus::limits::{Limit, Limits};
 use crate::isolate::wasm::{CheckResult, CheckStatus, End, Note, Record};
 
@@ -112,7 +112,7 @@ impl OracleError {
 
 /// Appends the end of the output to `what`, since the end usually gives the reason.
 pub fn with_output(what: &str, output: &[u8]) -> String {
-    match tail(&String::from_utf8_lossy(output), 600) {
+    match tail(&without_colours(&String::from_utf8_lossy(output)), 600) {
         last if last.is_empty() => what.to_owned(),
         last => format!("{what}:\n{last}"),
     }

@@ -19,7 +19,7 @@ use crate::corpus::tree::Tree;
 use crate::corpus::{TreePath, WrittenPath};
 use crate::runner::environment::Request;
 
-/// When a fix changes only data, at most this many files of tests are run to find its test.
+/// At most this many files of tests are run because they use what a fix changes.
 const MAX_RELATED_TESTS: usize = 20;
 
 /// A project as it was at one commit.

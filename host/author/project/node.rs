@@ -8,7 +8,10 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::node_command::test_command;
-use super::{Project, Reader, Suite, folders_above, join, new_spec, resolve, within, written};
+use super::{
+    MAX_RELATED_TESTS, Project, Reader, Suite, folders_above, join, new_spec, resolve, within,
+    written,
+};
 use crate::base::command::Command;
 use crate::corpus::environment::{Ecosystem, EnvironmentSpec};
 use crate::corpus::path::file_name;
@@ -67,7 +70,30 @@ pub fn manifest_in(project: &Project, dir: &str) -> Value {
     serde_json::from_str(&project.text(&join(dir, MANIFEST))).unwrap_or_default()
 }
 
+/// Adds the tests that import one of `tests`. Cases that several suites share may run only there.
+fn with_importers<'a>(project: &'a Project, tests: &[&'a str]) -> Vec<&'a str> {
+    static RELATIVE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?:from|import|require)\s*\(?\s*["'](\.\.?/[^"']+)["']"#).unwrap()
+    });
+    let module = |path: &str| {
+        let stem = EXTENSIONS.iter().find_map(|end| path.strip_suffix(end));
+        stem.unwrap_or(path).to_owned()
+    };
+    let modules = Vec::from_iter(tests.iter().map(|test| module(test)));
+    let imports_one = |path: &&str| {
+        RELATIVE.captures_iter(&project.text(path)).any(|found| {
+            let imported = resolve(folders_above(path)[0], &found[1]);
+            imported.is_some_and(|imported| modules.contains(&module(&imported)))
+        })
+    };
+    let paths = project.tree.paths().map(|path| path.as_str());
+    let others = paths.filter(|path| !tests.contains(path) && project.is_test(&READER, path));
+    let importers = others.filter(imports_one).take(MAX_RELATED_TESTS);
+    tests.iter().copied().chain(importers).collect()
+}
+
 fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Suite> {
+    let tests = &with_importers(project, tests);
     let workspace = Workspace::around(project, tests[0]);
     let version = workspace.node_version(installed);
     let mut folders = folders_above(tests[0]).into_iter();

@@ -240,3 +240,17 @@ fn new_data_is_tested_by_the_tests_that_name_it() {
     );
     assert_eq!(suite.request.spec.version, "1.30");
 }
+
+#[test]
+fn cases_that_suites_share_are_run_through_those_suites() {
+    let suite = first(&[
+        ("src/common.test.ts", "export const run = () => it('a', f)"),
+        (
+            "src/fast/a.test.ts",
+            "import { run } from '../common.test.js'\ndescribe('a', run)",
+        ),
+        ("src/b.test.ts", "import './common'\nit('b', f)"),
+        ("package.json", r#"{"scripts": {"test": "vitest"}}"#),
+    ]);
+    assert_eq!(suite.tests, ["src/common.test.ts", "src/fast/a.test.ts"]);
+}

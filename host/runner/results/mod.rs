@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::go::without_events;
 use super::trial::{Cause, OracleError, Trial, with_output};
-use crate::base::text::tail;
+use crate::base::text::{tail, without_colours};
 use crate::isolate::sandbox::WORK;
 use crate::isolate::wasm::{CheckResult, CheckStatus};
 
@@ -65,12 +65,10 @@ struct Report {
 /// The name of the check that stands for a whole command's exit status.
 pub const EXIT_STATUS_CHECK: &str = "exit status";
 
-static COLOURS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m|\x1b\(B").unwrap());
-
 /// Reads a test runner's output. If no reader recognises it, the exit status becomes one check
 /// called `name`.
 pub fn of_output(output: &str, status: i32, name: &str) -> Trial {
-    let text = COLOURS.replace_all(output, "");
+    let text = without_colours(output);
     if let Some(report) = read_any(&text) {
         return check_against_status(report, &without_events(&text), status);
     }
