@@ -33,6 +33,7 @@ mod judging;
 mod kills;
 mod locks;
 mod logging;
+mod mining;
 mod models;
 mod node_agreement;
 mod oracle_files;

@@ -109,6 +109,43 @@ pub fn oracles(
     Ok(offers)
 }
 
+/// The oracles for the tests among `files` of another tree, in the environment of `oracle`.
+pub fn like(
+    runtimes: &Runtimes,
+    oracle: &Choice,
+    project: &Project,
+    files: &[TreePath],
+    options: &OracleOptions,
+) -> Vec<Choice> {
+    let Some(environment) = &oracle.environment else {
+        let spec = infer_oracle(options.command.as_deref(), files, project.tree);
+        let choice = |spec| Choice {
+            spec: OracleSpec {
+                requirements: options.requirements.clone(),
+                ..spec
+            },
+            environment: None,
+        };
+        return Vec::from_iter(spec.map(choice));
+    };
+    let mut suites = project.tests_among(files).map_or_else(Vec::new, |tests| {
+        let installed = runtimes.installed_version(tests.reader.ecosystem);
+        project.suites(&tests, installed.as_deref())
+    });
+    if let Some(line) = &options.command {
+        let tests = suites.into_iter().next().map(|suite| suite.tests);
+        let command = Command::Line(line.clone());
+        return vec![Choice::new(
+            command,
+            tests.unwrap_or_default(),
+            environment.clone(),
+        )];
+    }
+    suites.dedup_by(|later, earlier| later.command == earlier.command);
+    let choice = |suite: Suite| Choice::new(suite.command, suite.tests, environment.clone());
+    suites.into_iter().map(choice).collect()
+}
+
 impl Offer {
     /// Makes the oracle, and fetches what it needs. It is `None` if there is no environment to share.
     pub fn make(

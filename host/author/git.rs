@@ -11,12 +11,23 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use gix_hash::ObjectId;
 use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use regex::Regex;
 
 use crate::base::error::InputError;
 use crate::base::parallel::Memo;
 use crate::base::text::tail;
 use crate::corpus::tree::{Blob, Entry, Mode, ReadError, Source, Tree};
+
+/// What to do about a shallow clone.
+pub const DEEPEN: &str = "`git fetch --unshallow` gets the rest of its history, \
+    and `git fetch --deepen N` gets N more commits";
+
+/// The day of a commit's time, in UTC.
+pub fn day_of(time: Timestamp) -> Date {
+    TimeZone::UTC.to_datetime(time).date()
+}
 
 /// A git repository, by its directory.
 pub struct Repository<'a>(pub &'a Path);
@@ -41,7 +52,7 @@ pub struct Checkout {
 impl Repository<'_> {
     /// Runs git and returns its output. A failure is taken for bad input, such as an unknown
     /// commit.
-    fn git(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+    pub(super) fn git(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         tracing::debug!(repository = ?self.0, ?arguments, "running git");
         let mut stdin = crate::base::scratch::unnamed_file()?;
         stdin.write_all(input)?;
@@ -82,6 +93,18 @@ impl Repository<'_> {
             time: Timestamp::from_second(next_line().parse().unwrap_or(0))?,
             subject: next_line().to_owned(),
         })
+    }
+
+    /// Fails if a commit that seems to have no parent is only where a shallow clone ends.
+    pub fn require_root(&self, commit: &str) -> Result<()> {
+        let object = self.git(&["cat-file", "commit", commit], b"")?;
+        let lines = object.split(|byte| *byte == b'\n');
+        let mut header = lines.take_while(|line| !line.is_empty());
+        if header.any(|line| line.starts_with(b"parent ")) {
+            let message = format!("the clone is shallow, and lacks the commit before {commit:.12}");
+            return Err(InputError::in_file(self.0, message).hint(DEEPEN).into());
+        }
+        Ok(())
     }
 
     /// The version in the nearest tag before a commit, such as `1.2` for `v1.2`.

@@ -1,12 +1,15 @@
 //! Makes and changes cases.
 
+mod carry_fix;
 pub mod choose;
+mod file_kinds;
 mod folder;
 mod git;
 pub mod import;
 mod infer_oracle;
 mod manifest;
 mod merge;
+pub mod mine;
 pub mod new;
 pub mod plant;
 pub mod project;

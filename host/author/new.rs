@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::carry_fix::carry_fix;
 use super::choose::{OracleOptions, oracles};
 use super::folder::{corpus_root, read_folder};
 use super::git::{Checkout, Repository};
 use super::manifest::declare_stratum;
-use super::merge::{Merged, apply_edits};
 use super::project::Project;
 use super::prove::{Found, Obstacle, Problem, Trees, find_oracle};
 use super::support::{declare_support, oracle_paths, take_inline_tests};
@@ -29,6 +29,7 @@ use crate::runner::Runtimes;
 
 /// What to make a case from. `base`, `change` and `fix` name commits, or folders if there is no
 /// `repo`. At least one of `change` and `fix` must be given.
+#[derive(Clone, Default)]
 pub struct NewCase {
     /// The case's directory, which must not exist.
     pub case: PathBuf,
@@ -50,6 +51,7 @@ pub struct NewCase {
 }
 
 /// A case that has been tried, and is yet to be written.
+#[derive(Clone)]
 pub struct Drafted {
     pub draft: Draft,
     /// Why its oracle does not prove it, if it does not, and what the author can do next.
@@ -145,6 +147,7 @@ impl NewCase {
         }
         let (ground_truth, default_stratum) = versions.origin();
         draft.expect.stratum = self.stratum.clone().unwrap_or(default_stratum);
+        draft.expect.dates = versions.dates();
         draft.expect.provenance = Some(versions.provenance(ground_truth)?);
         draft
             .expect
@@ -199,11 +202,11 @@ impl NewCase {
         find_oracle(runtimes, &corpus, offers, &trees)
     }
 
-    fn repository(&self) -> Repository<'_> {
+    pub(super) fn repository(&self) -> Repository<'_> {
         Repository(self.repo.as_deref().unwrap_or(".".as_ref()))
     }
 
-    fn read_versions(&self, notes: &mut Vec<String>) -> Result<Versions> {
+    pub(super) fn read_versions(&self, notes: &mut Vec<String>) -> Result<Versions> {
         let mut read = |name: &Option<String>| {
             name.as_ref()
                 .map(|name| self.read_version(name, notes))
@@ -226,9 +229,14 @@ impl NewCase {
         Ok(Versions { base, change, fix })
     }
 
-    /// Reads a commit. Without `--repo`, the name of a folder that exists means that folder.
+    /// Without `--repo`, the name of a folder that exists means that folder.
+    pub(super) fn is_folder(&self, name: &str) -> bool {
+        self.repo.is_none() && Path::new(name).is_dir()
+    }
+
+    /// Reads a commit or a folder.
     fn read_version(&self, name: &str, notes: &mut Vec<String>) -> Result<Version> {
-        if self.repo.is_none() && Path::new(name).is_dir() {
+        if self.is_folder(name) {
             tracing::info!(folder = ?name, "reading a folder");
             let tree = read_folder(name.as_ref(), &Tree::default())?;
             return Ok(Version { tree, commit: None });
@@ -255,12 +263,15 @@ impl NewCase {
         };
         Ok(Some(match &commit.parent {
             Some(parent) => self.repository().checkout(parent)?.tree,
-            None => Tree::default(),
+            None => {
+                self.repository().require_root(&commit.id)?;
+                Tree::default()
+            }
         }))
     }
 
     /// Starts a review if there is a change, and otherwise a task.
-    fn start_draft(&self, versions: &Versions) -> Result<Draft, InputError> {
+    pub(super) fn start_draft(&self, versions: &Versions) -> Result<Draft, InputError> {
         let goal = self.goal.clone().or(versions.first().subject()).ok_or(
             InputError::new("there is no commit message to take the goal from").hint("give --goal"),
         )?;
@@ -310,7 +321,7 @@ impl NewCase {
             .with_paths_from(&fix.tree, &code_paths)
             .map_err(InputError::new)?;
         draft.overlay = take_inline_tests(before_fix, &mut after_fix).map_err(InputError::new)?;
-        let fixed = backport(before_fix, &after_fix, candidate)?;
+        let fixed = carry_fix(before_fix, &after_fix, candidate)?.require_edit(candidate)?;
         draft.fix = Some(patch::between(candidate, &fixed));
 
         let changed = versions.changed_paths();
@@ -358,23 +369,6 @@ impl NewCase {
         );
         Ok(vec![subject])
     }
-}
-
-/// Applies a fix to the candidate. Fails if it conflicts, or changes nothing.
-fn backport(before_fix: &Tree, after_fix: &Tree, candidate: &Tree) -> Result<Tree, InputError> {
-    let Merged { tree, conflicts } = apply_edits(before_fix, after_fix, candidate)?;
-    let message = if !conflicts.is_empty() {
-        format!(
-            "the fix does not apply to the change, in {}",
-            list_first_few(conflicts)
-        )
-    } else if tree == *candidate {
-        "the fix changes nothing but tests".into()
-    } else {
-        return Ok(tree);
-    };
-    Err(InputError::new(message)
-        .hint("check the change out, mend it by hand, and give that folder as --fix"))
 }
 
 /// Renames a test file that the change also edits, because the oracle must not replace that file.

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 
-use super::git::Commit;
+use super::git::{Commit, day_of};
 use super::support::oracle_paths;
 use crate::check::syntax::grammar;
+use crate::corpus::history::{self, Dates};
 use crate::corpus::tree::Tree;
 use crate::corpus::{GroundTruth, StratumId, TreePath};
 
@@ -53,8 +53,16 @@ impl Versions {
     /// The day as of which packages are chosen. For a folder, it is today.
     pub fn date(&self) -> Date {
         let commit = self.first().commit.as_ref();
-        let time = commit.map_or_else(Timestamp::now, |commit| commit.time);
-        TimeZone::UTC.to_datetime(time).date()
+        day_of(commit.map_or_else(Timestamp::now, |commit| commit.time))
+    }
+
+    /// When the change and the fix were committed.
+    pub fn dates(&self) -> Dates {
+        let [change, fix] = [&self.change, &self.fix].map(|version| {
+            let commit = version.as_ref()?.commit.as_ref()?;
+            Some(history::Date(day_of(commit.time)))
+        });
+        Dates { change, fix }
     }
 
     /// The paths that the change under review edits. A task has none.

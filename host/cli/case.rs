@@ -11,6 +11,7 @@ use super::flags::{MachineFlags, default_jobs};
 use super::terminal::one_line;
 use super::{Exit, audit, check_output, choice, terminal};
 use crate::author::choose::OracleOptions;
+use crate::author::mine::one_case;
 use crate::author::new::NewCase;
 use crate::author::prove::Obstacle;
 use crate::author::states::{self, State};
@@ -78,7 +79,7 @@ pub(super) struct NewArguments {
     /// The code before the change [default: the parent of the first commit given]
     #[arg(long, value_name = "COMMIT|DIR")]
     base: Option<String>,
-    /// The code with the change to review; without it, the case is a task
+    /// The code with the change to review, or `auto` to search for it; without it, the case is a task
     #[arg(long, value_name = "COMMIT|DIR", required_unless_present = "fix")]
     change: Option<String>,
     /// The code with the defect mended and a test for it; without it, the case is clean
@@ -87,7 +88,7 @@ pub(super) struct NewArguments {
     /// What the executor is told the work is for [default: the commit's subject]
     #[arg(long, value_name = "TEXT")]
     goal: Option<String>,
-    /// A wording of the defect; repeat for more [default: the fix's subject]
+    /// A wording of the defect; repeat for more [default: a draft from the fix]
     #[arg(long = "cause", value_name = "TEXT", requires_all = ["change", "fix"])]
     causes: Vec<String>,
     /// The stratum, which is declared if it is new [default: history, or synthetic for folders]
@@ -232,7 +233,7 @@ pub(super) fn main(command: Command) -> Result<Exit> {
 
 fn new(new_case: &NewCase, flags: &CheckFlags) -> Result<Exit> {
     let runtimes = flags.runtimes(&new_case.corpus()?)?;
-    let drafted = new_case.draft(&runtimes)?;
+    let drafted = one_case::draft(new_case, &runtimes)?;
     drafted.write(&new_case.case)?;
     let checked = {
         let _busy = runtimes.show_busy("checking the case");

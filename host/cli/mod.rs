@@ -20,6 +20,7 @@ mod judge;
 mod logging;
 mod measure;
 mod merge;
+mod mine;
 mod oracle;
 mod plan;
 mod power;
@@ -64,6 +65,8 @@ enum Command {
     /// Make a case from commits or folders, edit its code, or record whether its answers are right
     #[command(subcommand)]
     Case(case::Command),
+    /// Make tasks and review cases from a repository's history; the same command resumes
+    Mine(Box<mine::Arguments>),
     /// Make a corpus from one of another format
     Import(import::Arguments),
     /// Fetch and build what a corpus's cases need, so that they can then run offline
@@ -218,6 +221,7 @@ fn with_disk_hint(mut message: String) -> String {
 fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Case(command) => case::main(command),
+        Command::Mine(arguments) => mine::main(&arguments),
         Command::Import(arguments) => import::main(&arguments),
         Command::Prepare(arguments) => prepare::main(&arguments),
         Command::Audit(arguments) => audit::main(&arguments),

@@ -17,6 +17,7 @@ use super::tree::Tree;
 use super::{CHANGE, EXPECT, FIX, TreeId};
 use crate::base::scratch::{ScratchDir, create_whole_dir};
 
+#[derive(Clone)]
 pub struct Draft {
     pub brief: Brief,
     pub expect: Expectation,

@@ -25,12 +25,9 @@ mod test_lists;
 mod varying_ids;
 
 pub use self::case_oracle::{CaseOracle, run_state};
-#[allow(unused_imports)]
 pub use self::choose_lists::{LeftOut, NoLists, TestLists, choose_lists};
 pub use self::decision::{Decision, Depth, decide};
 pub use self::files::{OracleFiles, Role};
-#[allow(unused_imports)]
-pub use self::introduced::{Introduction, Unmeasured, measure_introduced};
 pub use self::proof::{CandidateResult, Proof, ReferenceResult, Unjudgeable};
 pub use self::reason::Code;
 pub use self::report::{CaseReport, CaseStatus, StateReport, check};

@@ -1,6 +1,7 @@
 //! The flags and value parsers that several commands share.
 
 mod cluster;
+mod describe;
 mod judge;
 mod run;
 
@@ -11,6 +12,7 @@ use anyhow::Result;
 use clap::Args;
 
 pub use self::cluster::ClusterFlags;
+pub use self::describe::DescribeFlags;
 pub use self::judge::{JudgeFlags, RunJudgeFlags, ScopeFlag};
 pub use self::run::RunFlags;
 use super::{choice, progress, terminal};

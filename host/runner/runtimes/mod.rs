@@ -18,6 +18,7 @@ mod packages;
 mod prepared;
 mod process;
 mod python;
+mod recent;
 mod setup;
 mod setup_inputs;
 mod tool;
@@ -88,6 +89,7 @@ pub struct Runtimes {
     environments: Memo<Digest, Arc<environment::Prepared>>,
     /// Other copies of a project, by the digest of its environment and its names.
     copies: Memo<Digest, Vec<PathBuf>>,
+    recent: Option<recent::RecentTrials>,
 }
 
 /// An oracle, and the tree to run it on.
@@ -137,9 +139,16 @@ impl Runtimes {
             interpreters: Memo::default(),
             environments: Memo::default(),
             copies: Memo::default(),
+            recent: None,
             settings,
             cache,
         })
+    }
+
+    /// Lets a native trial stand for a later job that would make the same run.
+    pub fn reusing_recent_trials(self) -> Self {
+        let recent = Some(recent::RecentTrials::new(self.settings.jobs));
+        Self { recent, ..self }
     }
 
     /// Runs the oracle once.
@@ -152,7 +161,10 @@ impl Runtimes {
             Runtime::Python => self.run_python(job),
             Runtime::Javascript => self.run_javascript(job),
             Runtime::Wasm => self.run_wasm(job),
-            Runtime::Process => self.run_process(job),
+            Runtime::Process => match self.recent.as_ref().filter(|_| job.use_cache) {
+                Some(recent) => recent.get_or_run(job, |job| self.run_process(job)),
+                None => self.run_process(job),
+            },
         };
         let trial = split(result)?.map_or_else(Trial::from, Trial::with_inferred_error);
         tracing::debug!(

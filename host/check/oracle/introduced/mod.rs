@@ -20,8 +20,7 @@ use super::reason::{Code, Reason};
 use crate::base::text::{list_first_few, name_of};
 use crate::corpus::history::Introduced;
 use crate::corpus::tree::{Entry, Tree};
-use crate::corpus::{Case, TreePath, patch};
-use crate::runner::Runtimes;
+use crate::corpus::{TreePath, patch};
 use crate::runner::trial::{Cause, OracleError, Trial};
 
 /// How a defect came with its change, as the trials show.
@@ -83,29 +82,8 @@ impl Introduction {
 pub enum Unmeasured {
     #[error("it is not a review case with a fix and an oracle")]
     NoDefect,
-    #[error("its oracle does not prove its defect: {0}")]
-    NotProven(String),
     #[error("the oracle cannot run on the base, so nothing shows when the defect came: {0}")]
     BaseDoesNotRun(OracleError),
-}
-
-/// Proves a review case's defect, and measures how it came with the change.
-///
-/// A caller that goes on to [`decide`](super::decide) the case has the same in its decision.
-#[allow(dead_code)] // Until `mine` calls it.
-pub fn measure_introduced(
-    runtimes: &Runtimes,
-    case: &Case,
-) -> Result<Result<Introduction, Unmeasured>> {
-    let states = case.states()?;
-    let Some(oracle) = CaseOracle::new(runtimes, case, &states) else {
-        return Ok(Err(Unmeasured::NoDefect));
-    };
-    let proof = oracle.prove()?;
-    match proof.reasons().first() {
-        Some(reason) => Ok(Err(Unmeasured::NotProven(reason.summary()))),
-        None => measure(&oracle, &proof),
-    }
 }
 
 /// Measures the kind for a proof that has no reasons against it.

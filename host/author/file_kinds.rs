@@ -1,0 +1,87 @@
+//! Tells a project's source from its tests and its other files, by their paths.
+
+use crate::corpus::path::{file_name, parents};
+use crate::runner::test_files::looks_like_test;
+
+const SOURCE_EXTENSIONS: [&str; 11] = [
+    "py", "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "rs", "go",
+];
+/// Folders whose code is not the product.
+const OTHER_FOLDERS: [&str; 11] = [
+    "doc",
+    "docs",
+    "example",
+    "examples",
+    "_examples",
+    "bench",
+    "benches",
+    "benchmarks",
+    "vendor",
+    "node_modules",
+    ".github",
+];
+const PROSE_EXTENSIONS: [&str; 5] = ["md", "mdx", "rst", "adoc", "markdown"];
+const CHANGELOGS: [&str; 5] = ["changes", "changelog", "history", "news", "releases"];
+
+fn extension(path: &str) -> &str {
+    file_name(path).rsplit_once('.').unwrap_or_default().1
+}
+
+pub fn is_code(path: &str) -> bool {
+    SOURCE_EXTENSIONS.contains(&extension(path))
+}
+
+fn is_aside(path: &str) -> bool {
+    parents(path).any(|folder| OTHER_FOLDERS.contains(&file_name(folder)))
+}
+
+/// Whether a file is a test, or a helper or data of the tests.
+pub fn is_test(path: &str) -> bool {
+    let is_named_so = path.ends_with("_test.go") || path.ends_with("_test.py");
+    (looks_like_test(path, &[]) || is_named_so || file_name(path) == "conftest.py")
+        && !is_aside(path)
+}
+
+/// Whether a file is the product's own code.
+pub fn is_source(path: &str) -> bool {
+    is_code(path) && !is_test(path) && !is_aside(path)
+}
+
+pub fn is_changelog(path: &str) -> bool {
+    let name = file_name(path).to_lowercase();
+    !is_code(path) && CHANGELOGS.contains(&name.split(['.', '-', '_']).next().unwrap_or(&name))
+}
+
+/// Whether a file is only for people to read.
+pub fn is_prose(path: &str) -> bool {
+    PROSE_EXTENSIONS.contains(&extension(path)) || is_changelog(path)
+}
+
+/// Whether a line of code says something, unlike a comment, a blank line or a lone bracket.
+pub fn is_statement(line: &str) -> bool {
+    let line = line.trim();
+    let is_comment = ["#", "//", "/*", "* ", "\"\"\""]
+        .iter()
+        .any(|mark| line.starts_with(mark));
+    !is_comment && line.chars().any(char::is_alphanumeric)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_file_is_source_or_a_test_or_neither() {
+        for (path, source, test) in [
+            ("src/history.py", true, false),
+            ("mux_test.go", false, true),
+            ("test/fixtures/a.json", false, true),
+            ("docs/conf.py", false, false),
+            ("examples/a/test/a.js", false, false),
+            ("CHANGES.rst", false, false),
+        ] {
+            assert_eq!((is_source(path), is_test(path)), (source, test), "{path}");
+            assert_eq!(is_prose(path), path == "CHANGES.rst");
+        }
+    }
+}

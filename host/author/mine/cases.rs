@@ -1,0 +1,331 @@
+//! Drafts each kind of mined case, and writes one only if it is sound and passes the audit.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::defect::{Context, Defect, Ending};
+use super::failure::lacks_feature;
+use super::history::Commit;
+use super::journal::{Journal, Mined};
+use super::location::changed_lines;
+use super::origin::{self, Effort};
+use super::skip::{Reason, Skip, Stop};
+use super::{DEEPEN, Event, later_fixes, pick, review};
+use crate::author::file_kinds::is_source;
+use crate::author::new::{Drafted, NewCase};
+use crate::author::written::check_case;
+use crate::base::error::InputError;
+use crate::base::scratch::{remove_whole_dir, write_durably};
+use crate::base::text::{head, name_of};
+use crate::check::audit::{Audit, Finding, Level};
+use crate::check::oracle::CaseStatus;
+use crate::corpus::draft::to_toml;
+use crate::corpus::history::Introduced;
+use crate::corpus::oracle_spec::FailsBy;
+use crate::corpus::public::Kind;
+use crate::corpus::{CaseId, Corpus, EXPECT, StratumId};
+
+/// How many changes are run to find one clean case.
+const MAX_CLEAN_TRIES: usize = 3;
+
+pub fn stratum(kind: Kind) -> StratumId {
+    match kind {
+        Kind::Task => "mined-tasks".into(),
+        Kind::Review => "mined-reviews".into(),
+    }
+}
+
+/// A case that is yet to be written and checked.
+pub struct Ready {
+    pub mined: Mined,
+    drafted: Drafted,
+    /// Whether the case stands only if it is a regression.
+    must_be_regression: bool,
+}
+
+pub struct CaseMaker<'a> {
+    pub context: Context<'a>,
+    pub journal: &'a Journal,
+    pub max_lines: usize,
+    /// Whether the user named the fixes, and so vouches that they are fixes.
+    pub was_named: bool,
+    pub on_event: &'a (dyn Fn(Event) + Sync),
+}
+
+impl CaseMaker<'_> {
+    fn new_case(&self, id: &CaseId, kind: Kind) -> NewCase {
+        NewCase {
+            case: self.journal.case_dir(id),
+            repo: Some(self.context.history.path.clone()),
+            stratum: Some(stratum(kind)),
+            ..NewCase::default()
+        }
+    }
+
+    /// Drafts a case whose goal is the commit's own message.
+    fn draft(&self, mut new: NewCase, commit: &Commit) -> Result<Drafted, Stop> {
+        let message = self.context.history.message(commit);
+        new.goal = Some(message.title).filter(|title| !title.is_empty());
+        let mut drafted = new.draft(self.context.runtimes).map_err(refusal)?;
+        drafted.draft.brief.context = review::context_of(&message.body);
+        proven(drafted)
+    }
+
+    /// Proves a commit as a task, which a review case also starts from.
+    pub fn prove_fix(&self, commit: &Commit) -> Result<Drafted, Stop> {
+        let Some(parent) = commit.parent() else {
+            return Err(match self.context.history.is_shallow {
+                true => Reason::Shallow.because(DEEPEN),
+                false => Reason::NoSource.because("it is the first commit"),
+            });
+        };
+        let before = self.context.tree(parent).map_err(refusal)?;
+        let after = self.context.tree(&commit.id).map_err(refusal)?;
+        if !before
+            .differences(&after)
+            .into_iter()
+            .any(|path| is_source(path))
+        {
+            return Err(Reason::NoSource.because("it edits no source file"));
+        }
+        let size = changed_lines(&before, &after);
+        if size > self.max_lines && !self.was_named {
+            return Err(Reason::TooLarge.because(format!("the fix changes {size} lines")));
+        }
+        let new = NewCase {
+            fix: Some(commit.id.clone()),
+            ..self.new_case(&id_of("task", commit), Kind::Task)
+        };
+        let drafted = self.draft(new, commit)?;
+        // The next fix can share it before this case is written.
+        if let Some(environment) = &drafted.draft.environment {
+            environment.write(self.context.corpus)?;
+        }
+        Ok(drafted)
+    }
+
+    /// Refuses a commit that says that it is no fix, before any test is run.
+    pub fn screen_for_review(&self, fix: &Commit) -> Result<(), Stop> {
+        let message = self.context.history.message(fix);
+        match message.tells_of_other_work() && !self.was_named {
+            true => Err(Reason::NotAFix.because(message.title)),
+            false => Ok(()),
+        }
+    }
+
+    pub fn task(&self, fix: &Commit, task: &Drafted) -> Ready {
+        Ready::new(id_of("task", fix), fix, None, task.clone())
+    }
+
+    /// `blamed` gets the change that the tests point to, even if it makes no case.
+    pub fn review(
+        &self,
+        fix: &Commit,
+        task: &Drafted,
+        blamed: &mut Option<String>,
+    ) -> Result<Ready, Stop> {
+        let uses_new_names = || Reason::NotAFix.because("its tests use names that it adds");
+        let oracle = task.draft.expect.oracle.as_ref();
+        let does_not_load = oracle.is_some_and(|oracle| oracle.fails_by == Some(FailsBy::Load));
+        if does_not_load && !self.was_named {
+            return Err(uses_new_names());
+        }
+        let mut defect = Defect::of(self.context, fix, task)?;
+        if !self.was_named {
+            let is_feature =
+                |end: &Ending| end.complaint().is_some_and(|text| lacks_feature(&text));
+            defect.checks.retain(|(_, ending)| !is_feature(ending));
+        }
+        if defect.checks.is_empty() {
+            return Err(uses_new_names());
+        }
+        let effort = Effort {
+            is_known_fix: self.was_named || self.context.history.message(fix).tells_of_fix(),
+            max_lines: self.max_lines,
+        };
+        let on_visit = |commit: &Commit| {
+            let commit = &commit.id;
+            (self.on_event)(Event::Probing {
+                fix: &fix.id,
+                commit,
+            });
+        };
+        let origin = origin::find(&defect, effort, &on_visit, blamed)?;
+        let id = id_of("review", fix);
+        let drafted = review::draft(&self.new_case(&id, Kind::Review), &defect, &origin);
+        let drafted = proven(drafted.map_err(refusal)?)?;
+        Ok(Ready {
+            must_be_regression: !effort.is_known_fix,
+            ..Ready::new(id, origin.change, Some(origin.change), drafted)
+        })
+    }
+
+    /// The changes that might be clean, and are like the defective one. None of them is `taken`.
+    pub fn clean_changes<'a>(
+        &'a self,
+        defective: &str,
+        taken: &BTreeSet<String>,
+    ) -> Result<Vec<&'a Commit>> {
+        let history = self.context.history;
+        let Some(defective) = history.commit(defective) else {
+            return Ok(Vec::new());
+        };
+        let mut found = Vec::new();
+        for change in pick::lookalikes(history, defective)? {
+            let mut parts = history.merged(change).chain([change]);
+            if found.len() == MAX_CLEAN_TRIES || parts.any(|part| taken.contains(&part.id)) {
+                continue;
+            }
+            let base = self.context.tree(change.parent().unwrap_or_default());
+            if let (Ok(base), Ok(candidate)) = (base, self.context.tree(&change.id))
+                && changed_lines(&base, &candidate) <= self.max_lines
+                && later_fixes::find(history, change, &base, &candidate)?.is_none()
+            {
+                found.push(change);
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn clean(&self, change: &Commit) -> Result<Ready, Stop> {
+        let id = id_of("clean", change);
+        let new = NewCase {
+            change: Some(change.id.clone()),
+            ..self.new_case(&id, Kind::Review)
+        };
+        Ok(Ready::new(
+            id,
+            change,
+            Some(change),
+            self.draft(new, change)?,
+        ))
+    }
+
+    /// Writes a case, checks it, and removes it again unless it passes. A case that an earlier
+    /// command wrote and checked may have been edited since, and is left as it is.
+    pub fn write(&self, ready: Ready) -> Result<Mined, Stop> {
+        let dir = self.journal.case_dir(&ready.mined.id);
+        let _writing = self.journal.lock_case(&ready.mined.id)?;
+        if dir.exists() && !self.journal.is_unchecked(&ready.mined.id) {
+            let (corpus, id) = Corpus::of_case(&dir)?;
+            let introduced = corpus.summary(&id)?.expect.introduced;
+            return Ok(Mined {
+                introduced,
+                ..ready.mined
+            });
+        }
+        let id = ready.mined.id.clone();
+        self.journal.set_unchecked(&id, true)?;
+        if dir.exists() {
+            remove_whole_dir(&dir)?;
+        }
+        ready.drafted.write(&dir)?;
+        let checked = self.check(ready, &dir);
+        if checked.is_err() {
+            remove_whole_dir(&dir)?;
+        }
+        self.journal.set_unchecked(&id, false)?;
+        checked
+    }
+
+    fn check(&self, ready: Ready, dir: &Path) -> Result<Mined, Stop> {
+        let checked = check_case(dir, false, self.context.runtimes)?;
+        let report = &checked.report;
+        if report.status != CaseStatus::Sound {
+            let why = report.reasons.first().map(|reason| reason.summary());
+            return Err(Reason::Unsound.because(why.unwrap_or("it has no oracle".into())));
+        }
+        let mut draft = ready.drafted.draft;
+        if !draft.expect.root_causes.is_empty() {
+            let evidence = report.introduced_evidence.clone().unwrap_or_default();
+            match report.introduced {
+                Some(Introduced::Regression) => {}
+                Some(Introduced::NewCode) if !ready.must_be_regression => {}
+                Some(Introduced::NewCode) => return Err(Reason::NotAFix.because(evidence)),
+                _ => return Err(Reason::NotIntroduced.because(evidence)),
+            }
+            draft.expect.introduced = report.introduced;
+        }
+
+        // A message may quote the fix, and a drafted wording may be in the code by chance.
+        let mut errors = errors_of(checked.findings);
+        for cause in &mut draft.expect.root_causes {
+            let is_quoted = |text: &String| errors.iter().any(|e| e.contains(&head(text, 120)));
+            if !cause.formulations.iter().all(is_quoted) {
+                cause.formulations.retain(|text| !is_quoted(text));
+            }
+        }
+        write_durably(&dir.join(EXPECT), to_toml(&draft.expect)?.as_bytes())?;
+        if !errors.is_empty() {
+            errors = audit_errors(dir)?;
+        }
+        if !errors.is_empty() && draft.brief.context.take().is_some() {
+            write_durably(&dir.join("case.toml"), to_toml(&draft.brief)?.as_bytes())?;
+            errors = audit_errors(dir)?;
+        }
+        match errors.into_iter().next() {
+            Some(error) => Err(Reason::Audit.because(error)),
+            None => Ok(Mined {
+                introduced: draft.expect.introduced,
+                ..ready.mined
+            }),
+        }
+    }
+}
+
+impl Ready {
+    /// Cases that are made from the same `source` commit are one family.
+    fn new(id: CaseId, source: &Commit, change: Option<&Commit>, mut drafted: Drafted) -> Self {
+        drafted.draft.expect.family = Some(format!("{:.12}", source.id));
+        Self {
+            mined: Mined {
+                id,
+                change: change.map(|change| change.id.clone()),
+                introduced: None,
+            },
+            drafted,
+            must_be_regression: false,
+        }
+    }
+}
+
+fn id_of(word: &str, commit: &Commit) -> CaseId {
+    format!("{word}-{:.10}", commit.id).into()
+}
+
+fn proven(drafted: Drafted) -> Result<Drafted, Stop> {
+    match &drafted.problem {
+        Some((problem, _)) => Err(Stop::Skip(Skip::of_problem(problem))),
+        None => Ok(drafted),
+    }
+}
+
+/// What `case new` would refuse as bad input is, here, one commit that makes no case.
+fn refusal(error: anyhow::Error) -> Stop {
+    match error.downcast::<InputError>() {
+        Ok(error) => Reason::Unusable.because(error.message),
+        Err(error) => Stop::Failure(error),
+    }
+}
+
+fn errors_of(findings: Vec<Finding>) -> Vec<String> {
+    let errors = findings
+        .into_iter()
+        .filter(|finding| finding.level == Level::Error);
+    errors
+        .map(|finding| format!("{}: {}", name_of(&finding.code), finding.message))
+        .collect()
+}
+
+fn audit_errors(dir: &Path) -> Result<Vec<String>> {
+    let (corpus, id) = Corpus::of_case(dir)?;
+    let audit = Audit {
+        corpus: &corpus,
+        skill_root: None,
+        as_scored: false,
+        jobs: 1,
+    };
+    Ok(errors_of(audit.run(&[id])?))
+}

@@ -1,0 +1,272 @@
+//! A defect, as its fix shows it: the tests that fail before the fix, ready to run on older trees.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::carry_tests::CarriedTests;
+use super::cause::FailedCheck;
+use super::history::{Commit, History};
+use super::skip::{Reason, Stop};
+use crate::author::carry_fix::{CarriedFix, carry_fix};
+use crate::author::choose::{Choice, OracleOptions, like, oracles};
+use crate::author::git::day_of;
+use crate::author::new::Drafted;
+use crate::author::project::Project;
+use crate::base::text::name_of;
+use crate::check::oracle::TestResult;
+use crate::corpus::patch::Patch;
+use crate::corpus::tree::Tree;
+use crate::corpus::{FIX, TreePath};
+use crate::isolate::wasm::CheckStatus;
+use crate::runner::{Cause, Job, Runtimes, Trial};
+
+/// On an older commit, the tests get this many times as long as they took on the fix.
+const TIME_MARGIN: u64 = 10;
+const MIN_SECONDS: u64 = 60;
+
+/// What all the work on one repository shares.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub runtimes: &'a Runtimes,
+    pub corpus: &'a std::path::Path,
+    pub history: &'a History,
+    pub options: &'a OracleOptions,
+}
+
+impl Context<'_> {
+    pub fn tree(&self, commit: &str) -> Result<Tree> {
+        Ok(self.history.repository().checkout(commit)?.tree)
+    }
+}
+
+/// How one check ended in one trial.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Ending {
+    Passed,
+    /// With what it said.
+    Failed(String),
+    /// The runner stopped before the check ended.
+    Stopped(Cause),
+    /// It was not loaded, or was skipped.
+    NotRun,
+}
+
+impl Ending {
+    pub fn of(trial: &Trial, check: &str) -> Self {
+        let named = trial.checks.iter().filter(|found| found.name == check);
+        let worst = named.max_by_key(|found| TestResult::of(found));
+        match (
+            worst.map(|found| (TestResult::of(found), found)),
+            trial.cause(),
+        ) {
+            (Some((TestResult::Passed, _)), _) => Self::Passed,
+            (Some((TestResult::Failed, found)), _) if found.status != CheckStatus::LoadError => {
+                Self::Failed(found.message.clone())
+            }
+            (_, Some(cause @ (Cause::Crash | Cause::Time | Cause::Memory | Cause::Fuel))) => {
+                Self::Stopped(cause)
+            }
+            _ => Self::NotRun,
+        }
+    }
+
+    /// What there is to say of a check that ran and did not pass.
+    pub fn complaint(&self) -> Option<String> {
+        match self {
+            Self::Failed(message) => Some(message.clone()),
+            Self::Stopped(cause) => Some(format!("the test stops: {}", name_of(cause))),
+            Self::Passed | Self::NotRun => None,
+        }
+    }
+}
+
+pub struct Defect<'a> {
+    pub context: Context<'a>,
+    pub fix: &'a Commit,
+    /// The tree before the fix.
+    pub before: Tree,
+    /// That tree with the fix, but without the fix's tests.
+    pub after: Tree,
+    pub tests: CarriedTests,
+    /// The oracle that proved the fix as a task.
+    pub oracle: Choice,
+    /// Which of the ways to run the tests shows the defect, such as with a Cargo feature.
+    variant: usize,
+    seconds: u64,
+    /// The carried tests that the fix turns, with how each ends before it.
+    pub checks: Vec<(String, Ending)>,
+}
+
+impl<'a> Defect<'a> {
+    /// `task` is the fix, proven as a task.
+    pub fn of(context: Context<'a>, fix: &'a Commit, task: &Drafted) -> Result<Self, Stop> {
+        let draft = &task.draft;
+        let (Some(before), Some(diff), Some(spec)) =
+            (&draft.base, &draft.fix, &draft.expect.oracle)
+        else {
+            return Err(Reason::NoTests.because("the fix has no oracle"));
+        };
+        let after = Patch::parse(diff.clone().into(), FIX.as_ref())?.apply(before)?;
+        let fixed = after.overlaid(&draft.overlay)?;
+        let edited: Vec<TreePath> = draft.overlay.paths().cloned().collect();
+        let listed = spec
+            .tests
+            .iter()
+            .filter_map(|path| TreePath::new(path).ok());
+        let mut files: Vec<TreePath> = listed.collect();
+        if files.is_empty() {
+            files.clone_from(&edited);
+        }
+        let failing: Vec<&str> = spec.fail_to_pass.iter().map(String::as_str).collect();
+        // The author's own command may name the test files.
+        let mut ways = match context.options.command {
+            Some(_) => vec![CarriedTests::in_place(&fixed, &edited, &files)],
+            None => vec![
+                CarriedTests::whole(&fixed, &edited, &files),
+                CarriedTests::alone(&fixed, &edited, &files, &failing),
+            ],
+        };
+        let mut defect = Self {
+            context,
+            fix,
+            before: before.clone(),
+            after,
+            tests: ways.pop().expect("there is a way"),
+            oracle: Choice {
+                spec: spec.clone(),
+                environment: draft.environment.clone(),
+            },
+            variant: 0,
+            seconds: spec.limits.seconds,
+            checks: Vec::new(),
+        };
+        while !defect.find_checks()? {
+            let why = "taken out of their files, the tests do not fail before the fix";
+            defect.tests = ways.pop().ok_or(Reason::NoFailingTest.because(why))?;
+        }
+        Ok(defect)
+    }
+
+    /// Runs the carried tests with and without the fix. Returns whether the fix turns any.
+    fn find_checks(&mut self) -> Result<bool> {
+        let with_tests = self.with_tests(&self.after)?;
+        for variant in 0..self.variants(&self.oracle, self.fix, &with_tests).len() {
+            self.variant = variant;
+            let after = self.run(&self.oracle, self.fix, &with_tests)?;
+            let passed = after.checks_with_status(CheckStatus::Passed);
+            let passed: BTreeSet<&String> = passed.map(|check| &check.name).collect();
+            if passed.is_empty() {
+                tracing::info!(
+                    why = after.explanation(),
+                    "the carried tests fail with the fix"
+                );
+                continue;
+            }
+            self.seconds = (after.seconds * TIME_MARGIN).max(MIN_SECONDS);
+            let before = self.run(&self.oracle, self.fix, &self.with_tests(&self.before)?)?;
+            let endings = passed
+                .into_iter()
+                .map(|name| (name.clone(), Ending::of(&before, name)));
+            self.checks = endings
+                .filter(|(_, end)| end.complaint().is_some())
+                .collect();
+            // A crash also stops the checks that come after the one that causes it.
+            if self
+                .checks
+                .iter()
+                .any(|(_, end)| matches!(end, Ending::Failed(_)))
+            {
+                self.checks
+                    .retain(|(_, end)| matches!(end, Ending::Failed(_)));
+            }
+            if !self.checks.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub fn with_tests(&self, tree: &Tree) -> Result<Tree> {
+        Ok(tree
+            .overlaid(&self.tests.overlay(tree))
+            .unwrap_or_else(|_| tree.clone()))
+    }
+
+    /// An older tree with the fix applied, as far as it applies.
+    pub fn fixed(&self, tree: &Tree) -> Option<CarriedFix> {
+        let carried = carry_fix(&self.before, &self.after, tree).ok()?;
+        carried.edits_more_than_prose(tree).then_some(carried)
+    }
+
+    fn variants(&self, oracle: &Choice, commit: &Commit, tree: &Tree) -> Vec<Choice> {
+        let Context {
+            runtimes, options, ..
+        } = self.context;
+        like(
+            runtimes,
+            oracle,
+            &project(commit, tree, None),
+            &self.tests.paths(),
+            options,
+        )
+    }
+
+    /// Runs the carried test files in a tree that has them, in the environment of `oracle`.
+    pub fn run(&self, oracle: &Choice, commit: &Commit, tree: &Tree) -> Result<Trial> {
+        let variants = self.variants(oracle, commit, tree).into_iter();
+        let Some(mut choice) = variants.take(self.variant + 1).next_back() else {
+            return Ok(Trial::default().with_inferred_error());
+        };
+        choice.spec.limits.seconds = self.seconds;
+        self.context.runtimes.run(&Job {
+            spec: &choice.spec,
+            environment: choice.environment.as_ref(),
+            tree: tree.clone(),
+            guest: None,
+            changed: &BTreeSet::new(),
+            seed: 0,
+            use_cache: true,
+        })
+    }
+
+    /// An oracle in an environment that suits an older commit, whose `tree` has the carried tests.
+    pub fn oracle_for(&self, commit: &Commit, tree: &Tree) -> Result<Option<Choice>> {
+        let Context {
+            runtimes,
+            corpus,
+            history,
+            options,
+        } = self.context;
+        let project = project(
+            commit,
+            tree,
+            history.repository().latest_release(&commit.id),
+        );
+        for offer in oracles(runtimes, corpus, &project, &self.tests.paths(), options)? {
+            if let Some(made) = offer.make(runtimes, corpus)? {
+                return Ok(made.ok());
+            }
+        }
+        Ok(None)
+    }
+
+    /// Those of the checks that have these names, as they failed before the fix.
+    pub fn failures(&self, names: &[String]) -> Vec<FailedCheck> {
+        let named = self.checks.iter().filter(|(name, _)| names.contains(name));
+        let failure = |(name, ending): &(String, Ending)| FailedCheck {
+            name: name.clone(),
+            message: ending.complaint().unwrap_or_default(),
+        };
+        named.map(failure).collect()
+    }
+}
+
+fn project<'t>(commit: &Commit, tree: &'t Tree, version: Option<String>) -> Project<'t> {
+    let date = day_of(commit.date);
+    Project {
+        tree,
+        date,
+        version,
+    }
+}

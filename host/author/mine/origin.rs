@@ -1,0 +1,276 @@
+//! Finds the change that introduced a defect, and the lines of it that hold the defect.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::DEEPEN;
+use super::defect::{Defect, Ending};
+use super::history::Commit;
+use super::location::{
+    Edit, Place, changed_lines, is_new_code, lines_of, mended_places, source_edits, undone,
+};
+use super::probe::Prober;
+use super::search::{Found, Line, State, regression_among_suspects, search};
+use super::skip::{Reason, Skip, Stop};
+use crate::author::choose::Choice;
+use crate::base::text::list_first_few;
+use crate::corpus::TreePath;
+use crate::corpus::path::file_name;
+use crate::corpus::tree::Tree;
+
+/// A fix may mend several defects. At most this many of its checks are followed back.
+const MAX_CHECKS: usize = 3;
+const MAX_BLAMED_FILES: usize = 10;
+/// At most this many edits of a change are undone, one at a time, to find the faulty one.
+const MAX_UNDONE: usize = 8;
+/// In a regression with no more edits than this, the defect is taken to lie in all of them.
+const MAX_JOINT_EDITS: usize = 3;
+
+/// How hard to look, and what to accept.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// If false, nothing says that the commit is a fix. So only a regression that blame points to
+    /// counts, as a feature's tests also fail on all the commits before it.
+    pub is_known_fix: bool,
+    pub max_lines: usize,
+}
+
+/// A change, with all that a review case of it needs.
+pub struct Origin<'a> {
+    pub change: &'a Commit,
+    /// The change's tree with the defect mended.
+    pub fixed: Tree,
+    /// Whether `fixed` undoes a part of the change, because the fix could not be carried back.
+    pub is_undone: bool,
+    pub places: Vec<Place>,
+    /// The checks that show the defect.
+    pub checks: Vec<String>,
+    pub oracle: Choice,
+}
+
+/// `blamed` gets the change that the tests point to, even if it makes no fair case.
+pub fn find<'a>(
+    defect: &'a Defect<'a>,
+    effort: Effort,
+    on_visit: &'a dyn Fn(&Commit),
+    blamed: &mut Option<String>,
+) -> Result<Origin<'a>, Stop> {
+    let mut finder = Finder {
+        defect,
+        effort,
+        prober: Prober::new(defect, on_visit),
+        hints: HashMap::new(),
+    };
+    let mut first_skip: Option<Skip> = None;
+    for check in checks_to_follow(defect) {
+        let found = finder.boundary(check).and_then(|(change, before)| {
+            *blamed = Some(change.id.clone());
+            finder.examine(change, check, before)
+        });
+        match found {
+            Err(Stop::Skip(skip)) => drop(first_skip.get_or_insert(skip)),
+            other => return other,
+        }
+    }
+    Err(first_skip.map_or(Reason::NoFailingTest.because("no check fails"), Stop::Skip))
+}
+
+/// One check of each test, leaving out those that only sum up their subtests.
+fn checks_to_follow<'a>(defect: &'a Defect) -> Vec<&'a str> {
+    let all = || defect.checks.iter().map(|(name, _)| name.as_str());
+    let has_subtest = |name: &str| {
+        all().any(|other| {
+            other
+                .strip_prefix(name)
+                .is_some_and(|rest| rest.starts_with('/'))
+        })
+    };
+    let mut tests = BTreeSet::new();
+    let leaves = all().filter(|name| !has_subtest(name));
+    let firsts = leaves.filter(|name| tests.insert(name.split('[').next()));
+    firsts.take(MAX_CHECKS).collect()
+}
+
+struct Finder<'a> {
+    defect: &'a Defect<'a>,
+    effort: Effort,
+    prober: Prober<'a>,
+    /// By the id of a line's newest commit.
+    hints: HashMap<String, Line>,
+}
+
+impl<'a> Finder<'a> {
+    /// The change at which a check starts to show the defect, and the state before it.
+    fn boundary(&mut self, check: &str) -> Result<(&'a Commit, State), Stop> {
+        let history = self.defect.context.history;
+        let mut tip = self.defect.fix.parent().unwrap_or_default();
+        'lines: loop {
+            let commits = history.line(tip);
+            if !self.hints.contains_key(tip) {
+                self.hints
+                    .insert(tip.to_owned(), hints(self.defect, &commits)?);
+            }
+            let line = &self.hints[tip];
+            let probe = |position: usize| self.prober.state(commits[position], check);
+            let found = match self.effort.is_known_fix {
+                true => search(line, probe)?,
+                false => regression_among_suspects(line, probe)?.ok_or_else(|| {
+                    Reason::NotAFix
+                        .because("its message tells of no fault, and it is no regression")
+                })?,
+            };
+            let (change, before) = match found {
+                Found::Change { position, before } => (commits[position], before),
+                Found::NeverPassed if history.is_shallow => {
+                    return Err(Reason::Shallow.because(DEEPEN));
+                }
+                Found::NeverPassed => {
+                    return Err(Reason::NeverPassed.because("the first commit has the defect"));
+                }
+                Found::Hidden { oldest } => {
+                    let id = &commits[oldest].id;
+                    let why = format!("{id:.12} has the defect, and commits before it do not run");
+                    return Err(Reason::BrokenCommits.because(why));
+                }
+            };
+            let merged = change.parents[1..].iter().filter(|_| change.merges_changes);
+            for branch in merged.filter_map(|id| history.commit(id)) {
+                if self.prober.state(branch, check)? == State::Defective {
+                    tip = &branch.id;
+                    continue 'lines;
+                }
+            }
+            return Ok((change, before));
+        }
+    }
+
+    /// Decides whether the change makes a fair case.
+    fn examine(
+        &mut self,
+        change: &'a Commit,
+        check: &str,
+        before: State,
+    ) -> Result<Origin<'a>, Stop> {
+        let context = self.defect.context;
+        let id = format!("{:.12}", change.id);
+        let parent = change.parent().and_then(|id| context.history.commit(id));
+        let parent = parent.expect("the search went past it");
+        let [base, visit] = [self.prober.visit(parent)?, self.prober.visit(change)?];
+        let candidate = &visit.tree;
+        let size = changed_lines(&base.tree, candidate);
+        if size > self.effort.max_lines {
+            return Err(Reason::TooLarge.because(format!("{id} changes {size} lines")));
+        }
+        let is_cured = self.prober.is_cured(change, check)?;
+        let carried = self.defect.fixed(candidate);
+        let left_out = list_first_few(carried.iter().flat_map(|fix| &fix.left_out));
+        let mut fixed = carried.filter(|_| is_cured).map(|fix| fix.tree);
+        let places = fixed
+            .as_ref()
+            .map(|fixed| mended_places(&base.tree, candidate, fixed));
+        let mut places = places.unwrap_or_default();
+        if before == State::Passes && places.is_empty() {
+            let edits = source_edits(&base.tree, candidate);
+            if let Some((edit, mended)) = self.faulty_edit(change, &base.tree, &edits, check)? {
+                places.push(Place::of(edit));
+                fixed.get_or_insert(mended);
+            } else if edits.len() <= MAX_JOINT_EDITS {
+                places.extend(edits.iter().map(Place::of));
+            }
+        }
+        let Some(fixed) = fixed else {
+            return Err(Reason::FixDoesNotApply.because(match left_out.is_empty() {
+                true => format!("carried back to {id}, the fix does not make {check} pass"),
+                false => format!("the fix does not apply to {id}, in {left_out}"),
+            }));
+        };
+        if before != State::Passes && !is_new_code(&base.tree, candidate, &places) {
+            let why = format!("the tests cannot run before {id}, and the mended lines are older");
+            return Err(Reason::NotIntroduced.because(why));
+        }
+        if places.is_empty() {
+            let why = format!("the tests fail from {id} on, but not for any one of its edits");
+            return Err(Reason::OutsideChange.because(why));
+        }
+        let mut checks = Vec::new();
+        for (other, _) in &self.defect.checks {
+            let fails = Ending::of(&visit.trial, other).complaint().is_some();
+            if fails && self.prober.state(parent, other)? == before {
+                checks.push(other.clone());
+            }
+        }
+        Ok(Origin {
+            change,
+            fixed,
+            is_undone: !is_cured,
+            places,
+            checks,
+            oracle: visit.oracle.clone(),
+        })
+    }
+
+    /// The edit of a change whose undoing makes the check pass, and the tree without it.
+    fn faulty_edit<'e>(
+        &mut self,
+        change: &Commit,
+        base: &Tree,
+        edits: &'e [Edit],
+        check: &str,
+    ) -> Result<Option<(&'e Edit, Tree)>> {
+        let visit = self.prober.visit(change)?;
+        let mended = self.defect.before.differences(&self.defect.after);
+        let mended: BTreeSet<&str> = mended.into_iter().map(|path| file_name(path)).collect();
+        let mut likeliest: Vec<&Edit> = edits.iter().collect();
+        likeliest.sort_by_key(|edit| !mended.contains(file_name(&edit.path)));
+        for edit in likeliest.into_iter().take(MAX_UNDONE) {
+            if let Some(tree) = undone(base, &visit.tree, edit)
+                && Ending::of(&self.prober.run(&visit, change, &tree)?, check) == Ending::Passed
+            {
+                return Ok(Some((edit, tree)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Where on a line of history to look first.
+fn hints(defect: &Defect, commits: &[&Commit]) -> Result<Line> {
+    let history = defect.context.history;
+    let tip = &commits[0].id;
+    let tree = defect.context.tree(tip)?;
+    let fixed = defect.fixed(&tree).map_or(tree.clone(), |fix| fix.tree);
+    let mut mended: BTreeMap<TreePath, Vec<Range<usize>>> = BTreeMap::new();
+    for Edit { path, lines } in source_edits(&tree, &fixed) {
+        // An insertion is blamed on the lines around it.
+        let reach = usize::from(lines.old.is_empty());
+        let end = (lines.old.end + reach).min(lines_of(&tree, &path).len());
+        let range = lines.old.start.saturating_sub(reach)..end;
+        if !range.is_empty() {
+            mended.entry(path).or_default().push(range);
+        }
+    }
+    let positions: HashMap<&str, usize> = commits.iter().map(|c| c.id.as_str()).zip(0..).collect();
+    let position = |id: String| positions.get(id.as_str()).copied();
+    let mut votes: BTreeMap<usize, usize> = BTreeMap::new();
+    for (path, ranges) in mended.iter().take(MAX_BLAMED_FILES) {
+        for blamed in history
+            .blame(tip, path, ranges)?
+            .into_iter()
+            .filter_map(position)
+        {
+            *votes.entry(blamed).or_default() += 1;
+        }
+    }
+    let mut suspects: Vec<usize> = votes.keys().copied().collect();
+    suspects.sort_by_key(|position| Reverse(votes[position]));
+    let names: Vec<&str> = mended.keys().map(|path| file_name(path)).collect();
+    let edits = history.edits_of(tip, &names)?.into_iter();
+    Ok(Line {
+        length: commits.len(),
+        suspects,
+        likely: edits.filter_map(position).collect(),
+    })
+}

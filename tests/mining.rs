@@ -1,0 +1,318 @@
+//! `evalbox mine`, and `case new` with a change from the history.
+
+use std::process::Command;
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use crate::support::*;
+
+const CAPPED: &str = "return min(size, 100)";
+const UNCAPPED: &str = "return abs(size)";
+const MENDED: &str = "return min(abs(size), 100)";
+const SMALL: &str = "def test_small():\n    assert cap(5) == 5\n";
+const BIG: &str = "def test_big_page_is_capped():\n    assert cap(500) == 100\n";
+
+/// A repository in the project's folder `repo`, with one function that a defect is planted in.
+struct History {
+    project: Project,
+    /// The file that holds the function, which `pages.py` imports.
+    module: String,
+    /// The last line of the function.
+    line: &'static str,
+    features: usize,
+}
+
+impl History {
+    fn new(line: &'static str) -> Self {
+        let history = Self {
+            project: Project::empty(),
+            module: "sizes".into(),
+            line,
+            features: 0,
+        };
+        history.write("CHANGES.md", "Start\n");
+        history.git(&["init", "-qb", "main"]);
+        history.write_code();
+        history.write_tests(SMALL);
+        history.commit("Add pages");
+        history
+    }
+
+    fn git(&self, words: &[&str]) -> String {
+        let mut git = Command::new("git");
+        git.current_dir(self.project.path("repo"));
+        git.args(["-c", "user.name=t", "-c", "user.email=t@example.com"]);
+        let output = git.args(words).output().unwrap();
+        assert!(output.status.success(), "{words:?}: {output:?}");
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    }
+
+    fn write(&self, path: &str, text: &str) {
+        write(self.project.path("repo").join(path), text);
+    }
+
+    fn write_code(&self) {
+        let code = format!("def cap(size):\n    size = int(size)\n    {}\n", self.line);
+        self.write(&format!("{}.py", self.module), &code);
+        let imports = (0..self.features).map(|n| format!("from extra{n} import extra{n}\n"));
+        let imports: String = imports.collect();
+        self.write(
+            "pages.py",
+            &format!("from {} import cap\n{imports}", self.module),
+        );
+    }
+
+    /// The test file imports every feature so far, and so loads at no older commit.
+    fn write_tests(&self, own: &str) {
+        let names: String = (0..self.features).map(|n| format!(", extra{n}")).collect();
+        let test = |n| format!("def test_extra{n}():\n    assert extra{n}() == {n}\n");
+        let tests: String = (0..self.features).map(test).collect();
+        self.write(
+            "tests/test_pages.py",
+            &format!("from pages import cap{names}\n{tests}{own}"),
+        );
+    }
+
+    fn commit(&self, message: &str) -> String {
+        self.write("CHANGES.md", &format!("{message}\n"));
+        self.git(&["add", "-A"]);
+        self.git(&["commit", "-qm", message, "--allow-empty"]);
+        self.git(&["rev-parse", "HEAD"])
+    }
+
+    fn set_line(&mut self, line: &'static str, message: &str) -> String {
+        self.line = line;
+        self.write_code();
+        self.commit(message)
+    }
+
+    fn add_feature(&mut self) -> String {
+        let n = self.features;
+        self.features += 1;
+        self.write(
+            &format!("extra{n}.py"),
+            &format!("def extra{n}():\n    return {n}\n"),
+        );
+        self.write_code();
+        self.write_tests(SMALL);
+        self.commit(&format!("Add extra {n}"))
+    }
+
+    fn rename(&mut self) -> String {
+        self.git(&["rm", "-q", &format!("{}.py", self.module)]);
+        self.module.push('s');
+        self.write_code();
+        self.commit("Move the sizes")
+    }
+
+    fn break_and_revert(&self) {
+        self.write("pages.py", "import (\n");
+        self.commit("Start on a parser");
+        self.git(&["revert", "--no-edit", "HEAD"]);
+    }
+
+    /// Does some work on a branch and merges it. Returns the merge.
+    fn merged(&mut self, header: &str, work: impl FnOnce(&mut Self)) -> String {
+        let target = self.git(&["branch", "--show-current"]);
+        let branch = format!("{target}-topic");
+        self.git(&["checkout", "-qB", &branch]);
+        work(self);
+        self.git(&["checkout", "-q", &target]);
+        self.git(&["merge", "-q", "--no-ff", "-m", header, &branch]);
+        self.git(&["rev-parse", "HEAD"])
+    }
+
+    fn plant(&mut self) -> String {
+        self.set_line(UNCAPPED, "Take negative sizes")
+    }
+
+    fn fix(&mut self) -> String {
+        self.write_tests(&format!("{SMALL}{BIG}"));
+        self.set_line(MENDED, "Fix unbounded pages")
+    }
+
+    fn wander(&mut self, random: &mut ChaCha8Rng) {
+        for _ in 0..random.random_range(3..7) {
+            match random.random_range(0..4) {
+                0 => drop(self.rename()),
+                1 => self.break_and_revert(),
+                2 => drop(self.merged("Merge branch 'topic'", |it| drop(it.add_feature()))),
+                _ => drop(self.add_feature()),
+            }
+        }
+    }
+
+    fn mine(&self, flags: &str) -> CommandOutput {
+        self.project
+            .evalbox(&format!("mine repo --out mined {flags}"))
+    }
+
+    fn skip_reason(&self, fix: &str, flags: &str) -> Value {
+        let output = self.mine(&format!("--fix {fix} --kind review --json {flags}"));
+        output.exits(1).json()["skipped"][0]["reason"].take()
+    }
+}
+
+/// A feature, the defect, another feature and the fix. Returns the change and the fix too.
+fn short_history() -> (History, String, String) {
+    let mut history = History::new(CAPPED);
+    history.add_feature();
+    let change = history.plant();
+    history.add_feature();
+    let fix = history.fix();
+    (history, change, fix)
+}
+
+#[test]
+fn the_planted_change_is_found_past_merges_renames_reverts_and_broken_commits() {
+    for seed in 0..4 {
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let mut history = History::new(CAPPED);
+        history.wander(&mut random);
+        let mut planted = String::new();
+        match seed % 3 {
+            0 => planted = history.plant(),
+            1 => planted = history.merged("Merge pull request #7 from a/b", |it| drop(it.plant())),
+            _ => drop(history.merged("Merge branch 'stable'", |it| planted = it.plant())),
+        }
+        history.wander(&mut random);
+        let fix = history.fix();
+        let mined = history.mine(&format!("--fix {fix} --kind review --json"));
+        let case = &mined.exits(0).json()["cases"][0];
+        assert_eq!(case["change"], planted, "seed {seed}");
+        assert_eq!(case["introduced"], "regression");
+    }
+}
+
+#[test]
+fn a_mined_corpus_is_fair_and_sound_and_a_second_command_resumes() {
+    let (history, change, fix) = short_history();
+    let project = &history.project;
+    let first = history.mine("--limit 1 --json").exits(0).json();
+    assert_eq!(first["cases"].as_array().unwrap().len(), 1);
+    for shard in ["1/2", "2/2"] {
+        history.mine(&format!("--shard {shard}")).exits(0);
+    }
+    let again = history.mine("");
+    again
+        .exits(0)
+        .says("not-a-fix")
+        .says("3 tasks, 1 review case with a defect (1 regression) and 1 clean");
+    assert!(!again.text().contains("wrote"));
+
+    let case = format!("mined/cases/review-{fix:.10}");
+    let brief = project.read(&format!("{case}/case.toml"));
+    assert!(brief.contains("Take negative sizes") && !brief.contains("unbounded"));
+    let expect = project.read(&format!("{case}/private/expect.toml"));
+    for part in [
+        &change,
+        "open_ended = true",
+        "surface = \"sizes.py\"\nlines = [3, 3]",
+        "unbounded pages is wrong",
+        "wording = \"draft\"",
+        "[dates]\nchange = ",
+    ] {
+        assert!(expect.contains(part), "{part}: {expect}");
+    }
+    project
+        .evalbox("oracle check mined")
+        .exits(0)
+        .says("5 sound");
+    project.evalbox("audit mined").exits(0);
+
+    std::fs::remove_dir_all(project.path(&case)).unwrap();
+    history.mine("").exits(0).says("removed");
+    assert!(!project.path(&case).exists());
+}
+
+#[test]
+fn a_search_that_proves_nothing_gives_its_reason() {
+    let mut history = History::new(UNCAPPED);
+    history.rename();
+    let fix = history.fix();
+    assert_eq!(history.skip_reason(&fix, ""), "never-passed");
+
+    let mut history = History::new(CAPPED);
+    history.write("pages.py", "import (\n");
+    history.commit("Start on a parser");
+    history.plant();
+    let fix = history.fix();
+    assert_eq!(history.skip_reason(&fix, ""), "broken-commits");
+
+    let (history, change, fix) = short_history();
+    assert_eq!(history.skip_reason(&change, ""), "no-tests");
+    assert_eq!(history.skip_reason(&fix, "--max-lines 1"), "too-large");
+    history.mine(&format!("--fix {fix} --kind review")).exits(0);
+}
+
+#[test]
+fn a_shallow_clone_is_told_how_to_deepen() {
+    let (history, _, fix) = short_history();
+    let url = format!("file://{}", history.project.path("repo").display());
+    for depth in ["1", "2"] {
+        history.git(&[
+            "clone",
+            "-q",
+            "--depth",
+            depth,
+            &url,
+            &format!("../depth{depth}"),
+        ]);
+    }
+    let run = |words: &str| history.project.evalbox(words);
+    run("mine depth1 --out a").exits(2).says("--unshallow");
+    run("case new a/cases/x --repo depth1 --change HEAD")
+        .exits(2)
+        .says("--unshallow");
+    let partly = run(&format!("mine depth2 --out b --fix {fix} --json"));
+    partly.exits(0).says("--unshallow");
+    assert_eq!(partly.json()["skipped"][0]["reason"], "shallow");
+}
+
+#[test]
+fn case_new_finds_the_change_or_carries_the_fix_to_the_one_given() {
+    let (history, change, fix) = short_history();
+    let project = &history.project;
+    let new = |id: &str, flags: &str| {
+        project.evalbox(&format!("case new c/cases/{id} --repo repo {flags}"))
+    };
+    for (id, given) in [("found", "auto"), ("given", &change)] {
+        new(id, &format!("--change {given} --fix {fix}"))
+            .exits(0)
+            .says("sound");
+        let expect = project.read(&format!("c/cases/{id}/private/expect.toml"));
+        assert!(
+            expect.contains(&change) && expect.contains("lines = [3, 3]"),
+            "{expect}"
+        );
+    }
+    new("late", &format!("--change {fix}~1 --fix {fix}"))
+        .exits(2)
+        .says("not-introduced");
+    new("alone", "--change auto").exits(2).says("--fix");
+    new("clean", &format!("--change {change}"))
+        .says(&format!("{fix:.12}"))
+        .says("may not be clean");
+}
+
+#[test]
+fn a_model_words_the_root_cause_within_its_ceiling() {
+    let (history, _, fix) = short_history();
+    let project = &history.project;
+    let reply = r#"ticket=$(grep -o '[0-9a-f]\{16\}' | head -1)
+        echo "{\"ticket\": \"$ticket\", \"formulations\": [\"huge requests go through\"]}""#;
+    write(
+        project.path("evalbox.toml"),
+        format!("[executors.it]\ncommand = ['sh', '-c', {reply:?}]"),
+    );
+    let describe = |ceiling: &str| {
+        history.mine(&format!(
+            "--fix {fix} --kind review --describe it --max-attempt-cost 1 --max-cost {ceiling}"
+        ))
+    };
+    describe("0.5").exits(1).says("no room");
+    describe("9").exits(0).says("worded 1 root cause");
+    let expect = project.read(&format!("mined/cases/review-{fix:.10}/private/expect.toml"));
+    assert!(expect.contains("[\"huge requests go through\"]") && expect.contains("model-labelled"));
+}
