@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::file_kinds::{is_code, is_prose, is_source, is_statement};
+use crate::check::file_kinds::{is_code, is_prose, is_source, is_statement};
 use super::merge::{Merged, apply_edits};
 use crate::base::error::InputError;
 use crate::base::text::list_first_few;

@@ -1,6 +1,6 @@
 //! Offers the oracles that might run a new case's tests, likeliest first.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -22,6 +22,8 @@ pub struct OracleOptions {
     pub requirements: Vec<String>,
     /// One of the corpus's environments.
     pub environment: Option<String>,
+    /// A folder with the environments of other commits. The nearest is tried before one is resolved.
+    pub borrow_from: Option<PathBuf>,
 }
 
 /// An oracle, with the environment that it names.
@@ -42,6 +44,8 @@ enum Source {
     Ready(Box<Choice>),
     /// The environment of a nearby commit, if there is one.
     Shared(Box<Suite>),
+    /// The nearest environment in this folder, whatever packages it was made for.
+    Borrowed(Box<Suite>, PathBuf),
     Resolved(Box<Suite>),
 }
 
@@ -88,7 +92,12 @@ pub fn oracles(
     let in_environments = suites
         .into_iter()
         .map(Box::new)
-        .flat_map(|suite| [Source::Shared(suite.clone()), Source::Resolved(suite)]);
+        .flat_map(|suite| {
+            let from = options.borrow_from.clone();
+            let borrowed = from.map(|from| Source::Borrowed(suite.clone(), from));
+            [Some(Source::Shared(suite.clone())), borrowed, Some(Source::Resolved(suite))]
+        })
+        .flatten();
     let mut offers = Vec::from_iter(in_environments.map(offer));
     let Some(mut spec) = infer_oracle(options.command.as_deref(), files, project.tree) else {
         return Ok(offers);
@@ -147,6 +156,10 @@ pub fn like(
 }
 
 impl Offer {
+    pub fn is_borrowed(&self) -> bool {
+        matches!(self.source, Source::Borrowed(..))
+    }
+
     /// Makes the oracle, and fetches what it needs. It is `None` if there is no environment to share.
     pub fn make(
         self,
@@ -157,6 +170,10 @@ impl Offer {
             Source::Ready(choice) => return Ok(Some(Ok(*choice))),
             Source::Shared(suite) => match runtimes.shared_environment(corpus, &suite.request) {
                 Some(shared) => (Ok(shared), suite),
+                None => return Ok(None),
+            },
+            Source::Borrowed(suite, from) => match suite.request.nearest_environment(&from) {
+                Some(nearest) => (Ok(nearest), suite),
                 None => return Ok(None),
             },
             Source::Resolved(suite) => (runtimes.resolve(&suite.request)?, suite),

@@ -2,7 +2,6 @@
 
 mod carry_fix;
 pub mod choose;
-mod file_kinds;
 mod folder;
 mod git;
 pub mod import;

@@ -4,6 +4,7 @@ pub mod audit;
 pub mod batch;
 pub mod census;
 pub mod doctor;
+pub mod file_kinds;
 pub mod gate;
 pub mod oracle;
 pub mod prepare;

@@ -123,6 +123,7 @@ impl From<NewArguments> for NewCase {
                 command: arguments.command,
                 requirements: arguments.requirements,
                 environment: arguments.environment,
+                borrow_from: None,
             },
             is_unmet_goal: arguments.unmet_goal,
         }

@@ -44,6 +44,9 @@ pub(super) struct Arguments {
     /// Skip a change that adds and removes more lines than this
     #[arg(long, value_name = "N", default_value_t = MAX_LINES)]
     max_lines: usize,
+    /// Resolve the packages that each commit asks for, even if a nearby commit's would do
+    #[arg(long)]
+    exact_environments: bool,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
@@ -134,6 +137,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         limit: arguments.limit.map(|limit| limit as usize),
         kind: arguments.kind,
         max_lines: arguments.max_lines,
+        exact_environments: arguments.exact_environments,
     })?;
     if mine.is_shallow() {
         let warning = "the clone is shallow, so older fixes and changes cannot be found";

@@ -13,8 +13,9 @@ use super::location::changed_lines;
 use super::origin::{self, Effort};
 use super::skip::{Reason, Skip, Stop};
 use super::{DEEPEN, Event, later_fixes, pick, review};
-use crate::author::file_kinds::is_source;
+use crate::check::file_kinds::is_source;
 use crate::author::new::{Drafted, NewCase};
+use crate::author::prove::Obstacle;
 use crate::author::written::check_case;
 use crate::base::error::InputError;
 use crate::base::scratch::{remove_whole_dir, write_durably};
@@ -60,6 +61,7 @@ impl CaseMaker<'_> {
             case: self.journal.case_dir(id),
             repo: Some(self.context.history.path.clone()),
             stratum: Some(stratum(kind)),
+            oracle: self.context.options.clone(),
             ..NewCase::default()
         }
     }
@@ -70,6 +72,10 @@ impl CaseMaker<'_> {
         new.goal = Some(message.title).filter(|title| !title.is_empty());
         let mut drafted = new.draft(self.context.runtimes).map_err(refusal)?;
         drafted.draft.brief.context = review::context_of(&message.body);
+        let obstacle = drafted.problem.as_ref().map(|(problem, _)| problem.obstacle);
+        if obstacle.is_none_or(|obstacle| obstacle > Obstacle::DoesNotHold) {
+            self.context.lend(drafted.draft.environment.as_ref())?;
+        }
         proven(drafted)
     }
 
@@ -98,12 +104,7 @@ impl CaseMaker<'_> {
             fix: Some(commit.id.clone()),
             ..self.new_case(&id_of("task", commit), Kind::Task)
         };
-        let drafted = self.draft(new, commit)?;
-        // The next fix can share it before this case is written.
-        if let Some(environment) = &drafted.draft.environment {
-            environment.write(self.context.corpus)?;
-        }
-        Ok(drafted)
+        self.draft(new, commit)
     }
 
     /// Refuses a commit that says that it is no fix, before any test is run.

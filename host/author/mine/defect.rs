@@ -15,6 +15,7 @@ use crate::author::new::Drafted;
 use crate::author::project::Project;
 use crate::base::text::name_of;
 use crate::check::oracle::TestResult;
+use crate::corpus::environment::Environment;
 use crate::corpus::patch::Patch;
 use crate::corpus::tree::Tree;
 use crate::corpus::{FIX, TreePath};
@@ -37,6 +38,14 @@ pub struct Context<'a> {
 impl Context<'_> {
     pub fn tree(&self, commit: &str) -> Result<Tree> {
         Ok(self.history.repository().checkout(commit)?.tree)
+    }
+
+    /// Lets other commits borrow an environment in which tests have run.
+    pub fn lend(&self, environment: Option<&Environment>) -> Result<()> {
+        match environment.zip(self.options.borrow_from.as_ref()) {
+            Some((environment, folder)) => environment.write(folder),
+            None => Ok(()),
+        }
     }
 }
 
@@ -231,7 +240,8 @@ impl<'a> Defect<'a> {
     }
 
     /// An oracle in an environment that suits an older commit, whose `tree` has the carried tests.
-    pub fn oracle_for(&self, commit: &Commit, tree: &Tree) -> Result<Option<Choice>> {
+    /// It is `None` if there is none, or if the commit's own is that of an oracle in `tried`.
+    pub fn oracle_for(&self, commit: &Commit, tree: &Tree, tried: &[Choice]) -> Result<Option<Choice>> {
         let Context {
             runtimes,
             corpus,
@@ -244,8 +254,17 @@ impl<'a> Defect<'a> {
             history.repository().latest_release(&commit.id),
         );
         for offer in oracles(runtimes, corpus, &project, &self.tests.paths(), options)? {
-            if let Some(made) = offer.make(runtimes, corpus)? {
-                return Ok(made.ok());
+            let is_borrowed = offer.is_borrowed();
+            let Some(made) = offer.make(runtimes, corpus)? else {
+                continue;
+            };
+            let is_new = |made: &Choice| {
+                let name = &made.spec.environment;
+                tried.iter().all(|old| old.spec.environment != *name)
+            };
+            let made = made.ok().filter(is_new);
+            if made.is_some() || !is_borrowed {
+                return Ok(made);
             }
         }
         Ok(None)

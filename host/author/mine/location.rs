@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::author::file_kinds::{is_source, is_statement};
+use crate::check::file_kinds::{is_source, is_statement};
 use crate::corpus::TreePath;
 use crate::corpus::patch::{Change, changes, split};
 use crate::corpus::tree::{Entry, Tree};

@@ -62,6 +62,8 @@ pub struct Request {
     pub limit: Option<usize>,
     pub kind: Option<Kind>,
     pub max_lines: usize,
+    /// Whether each commit needs the packages that it asks for, and may not borrow another's.
+    pub exact_environments: bool,
 }
 
 /// A step of the work, for the caller to show.
@@ -197,7 +199,10 @@ impl Mine {
                 runtimes,
                 corpus: &self.request.out.canonicalize()?,
                 history: &self.history,
-                options: &OracleOptions::default(),
+                options: &OracleOptions {
+                    borrow_from: (!self.request.exact_environments).then(|| self.journal.folder()),
+                    ..OracleOptions::default()
+                },
             },
             journal: &self.journal,
             max_lines: self.request.max_lines,

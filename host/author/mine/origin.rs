@@ -1,6 +1,5 @@
 //! Finds the change that introduced a defect, and the lines of it that hold the defect.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
@@ -236,7 +235,8 @@ impl<'a> Finder<'a> {
     }
 }
 
-/// Where on a line of history to look first.
+/// Where on a line of history to look first. Blame is asked about the mended lines and their
+/// neighbours.
 fn hints(defect: &Defect, commits: &[&Commit]) -> Result<Line> {
     let history = defect.context.history;
     let tip = &commits[0].id;
@@ -244,33 +244,25 @@ fn hints(defect: &Defect, commits: &[&Commit]) -> Result<Line> {
     let fixed = defect.fixed(&tree).map_or(tree.clone(), |fix| fix.tree);
     let mut mended: BTreeMap<TreePath, Vec<Range<usize>>> = BTreeMap::new();
     for Edit { path, lines } in source_edits(&tree, &fixed) {
-        // An insertion is blamed on the lines around it.
-        let reach = usize::from(lines.old.is_empty());
-        let end = (lines.old.end + reach).min(lines_of(&tree, &path).len());
-        let range = lines.old.start.saturating_sub(reach)..end;
+        let end = (lines.old.end + 1).min(lines_of(&tree, &path).len());
+        let range = lines.old.start.saturating_sub(1)..end;
         if !range.is_empty() {
             mended.entry(path).or_default().push(range);
         }
     }
     let positions: HashMap<&str, usize> = commits.iter().map(|c| c.id.as_str()).zip(0..).collect();
     let position = |id: String| positions.get(id.as_str()).copied();
-    let mut votes: BTreeMap<usize, usize> = BTreeMap::new();
+    let mut suspects: BTreeSet<usize> = BTreeSet::new();
     for (path, ranges) in mended.iter().take(MAX_BLAMED_FILES) {
-        for blamed in history
-            .blame(tip, path, ranges)?
-            .into_iter()
-            .filter_map(position)
-        {
-            *votes.entry(blamed).or_default() += 1;
-        }
+        let blamed = history.blame(tip, path, ranges)?;
+        suspects.extend(blamed.into_iter().filter_map(position));
     }
-    let mut suspects: Vec<usize> = votes.keys().copied().collect();
-    suspects.sort_by_key(|position| Reverse(votes[position]));
     let names: Vec<&str> = mended.keys().map(|path| file_name(path)).collect();
     let edits = history.edits_of(tip, &names)?.into_iter();
     Ok(Line {
         length: commits.len(),
-        suspects,
+        // Newer commits are likelier to run in the fix's environment.
+        suspects: Vec::from_iter(suspects),
         likely: edits.filter_map(position).collect(),
     })
 }

@@ -18,7 +18,7 @@ use crate::runner::test_files::is_test_file;
 use crate::runner::{Cause, Trial};
 
 /// Making an environment takes long, so one defect gets at most this many besides its fix's.
-const MAX_ENVIRONMENTS: usize = 2;
+const MAX_ENVIRONMENTS: usize = 3;
 
 /// The carried tests, run at one commit.
 pub struct Visit {
@@ -41,7 +41,6 @@ pub struct Prober<'a> {
     symptoms: HashSet<(String, String)>,
     /// The fix's oracle, and then those that were made for older commits.
     oracles: Vec<Choice>,
-    environments_tried: usize,
 }
 
 impl<'a> Prober<'a> {
@@ -56,7 +55,6 @@ impl<'a> Prober<'a> {
             fixed: HashMap::new(),
             symptoms: defect.checks.iter().filter_map(known).collect(),
             oracles: vec![defect.oracle.clone()],
-            environments_tried: 0,
         }
     }
 
@@ -70,7 +68,8 @@ impl<'a> Prober<'a> {
             None => State::Absent,
             Some(complaint) => {
                 let seen = (check.to_owned(), symptom(&complaint));
-                let is_defect = self.symptoms.contains(&seen)
+                // A failure that says nothing could be any other.
+                let is_defect = (!seen.1.is_empty() && self.symptoms.contains(&seen))
                     || (!lacks_feature(&complaint) && self.is_cured(commit, check)?);
                 if is_defect {
                     self.symptoms.insert(seen);
@@ -118,10 +117,12 @@ impl<'a> Prober<'a> {
                 visit = self.run_at(commit, &tree, oracle)?;
             }
         }
-        if visit.is_broken
+        while visit.is_broken
             && let Some(oracle) = self.new_oracle(commit, &tree)?
         {
             visit = self.run_at(commit, &tree, &oracle)?;
+            let environment = oracle.environment.as_ref();
+            self.defect.context.lend(environment.filter(|_| !visit.is_broken))?;
             self.oracles.push(oracle);
         }
         anyhow::ensure!(!interrupted(), "the search was interrupted");
@@ -130,20 +131,13 @@ impl<'a> Prober<'a> {
         Ok(visit)
     }
 
-    /// An oracle in the commit's own environment, unless that has been tried.
-    fn new_oracle(&mut self, commit: &Commit, tree: &Tree) -> Result<Option<Choice>> {
-        if self.environments_tried == MAX_ENVIRONMENTS {
+    /// An oracle in an environment that suits the commit, and that has not been tried.
+    fn new_oracle(&self, commit: &Commit, tree: &Tree) -> Result<Option<Choice>> {
+        if self.oracles.len() > MAX_ENVIRONMENTS {
             return Ok(None);
         }
-        let made = self
-            .defect
-            .oracle_for(commit, &self.defect.with_tests(tree)?)?;
-        let is_known = made.as_ref().is_some_and(|made| {
-            let mut known = self.oracles.iter();
-            known.any(|oracle| oracle.spec.environment == made.spec.environment)
-        });
-        self.environments_tried += usize::from(!is_known);
-        Ok(made.filter(|_| !is_known))
+        let defect = self.defect;
+        defect.oracle_for(commit, &defect.with_tests(tree)?, &self.oracles)
     }
 
     fn run_at(&self, commit: &Commit, tree: &Tree, oracle: &Choice) -> Result<Visit> {

@@ -8,7 +8,7 @@ use super::describe::draft_notes;
 use super::location::lines_of;
 use super::origin::Origin;
 use crate::author::choose::OracleOptions;
-use crate::author::file_kinds::is_changelog;
+use crate::check::file_kinds::is_changelog;
 use crate::author::new::{Drafted, NewCase};
 use crate::base::text::head;
 use crate::corpus::history::Introduced;

@@ -34,7 +34,7 @@ pub enum State {
 #[derive(Debug, Default)]
 pub struct Line {
     pub length: usize,
-    /// The commits that blame names, the likeliest first.
+    /// The commits that blame names, in the order in which to try them.
     pub suspects: Vec<usize>,
     /// The commits that edit the files which the fix edits, in ascending order.
     pub likely: Vec<usize>,

@@ -21,6 +21,8 @@ static OUTSIDE_TESTS: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Deserialize)]
 struct Run {
     passes: Vec<Test>,
+    /// Mocha 1 has no such list.
+    #[serde(default)]
     pending: Vec<Test>,
     failures: Vec<Test>,
 }
@@ -60,4 +62,14 @@ fn read_failure(test: Test) -> CheckResult {
         CheckStatus::Failed
     };
     CheckResult::new(test.full_title, status, head(message, 1000))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_report_of_the_first_version_is_read() {
+        let report = r#"{"stats": {"suites": 1}, "passes": [{"title": "c", "fullTitle": "a c"}],
+            "failures": [{"title": "b", "fullTitle": "a b"}]}"#;
+        assert_eq!(super::read(report).unwrap().checks.len(), 2);
+    }
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 
 use super::tokens::{Line, is_name, joined, words};
+use crate::check::file_kinds::is_prose;
 use crate::corpus::TreePath;
 use crate::corpus::patch::{Change, changes, split};
-use crate::corpus::path::file_name;
 use crate::corpus::tree::{Entry, Tree};
 
 /// How many tokens on each side of an edit must match too, for it to count as the same place.
@@ -116,14 +116,17 @@ impl AddedCode {
             };
             let mut text = Vec::new();
             let mut copied = 0;
-            for change in changes(&old, &new) {
-                if file.mends_change(&change) {
+            let all = changes(&old, &new);
+            let reordering = all.windows(2).filter(|pair| file.reorders(&pair[0], &pair[1]));
+            let reordering = Vec::from_iter(reordering.flatten().map(|edit| &edit.old));
+            for change in &all {
+                if reordering.contains(&&change.old) || file.mends_change(change) {
                     edits.mended_files.insert(path.clone());
-                    edits.mends_insertion |= file.is_in_insertion(&change);
+                    edits.mends_insertion |= file.is_in_insertion(change);
                 } else {
                     edits_older_code = true;
                     text.extend(old[copied..change.old.start].concat());
-                    text.extend(new[change.new].concat());
+                    text.extend(new[change.new.clone()].concat());
                     copied = change.old.end;
                 }
             }
@@ -197,6 +200,23 @@ impl FixedFile<'_> {
         }
         let mut neighbours = self.neighbours(edit);
         neighbours.any(|(line, _)| self.code.is_original(line))
+    }
+
+    /// Whether two edits move a line past code that the change wrote, and past no other. That code
+    /// was then in the wrong place.
+    fn reorders(&self, first: &Change, second: &Change) -> bool {
+        let moves = |from: &Change, to: &Change| {
+            let is_written = |line: &Line| {
+                let mut written = self.new[to.new.clone()].iter();
+                line.tokens.len() >= MIN_RESTORED_TOKENS && written.any(|l| l.tokens == line.tokens)
+            };
+            self.old[from.old.clone()].iter().any(is_written)
+        };
+        let is_new = |at: usize| self.added_at(at).is_some_and(|(l, _)| self.code.is_original(l));
+        let mut between = (first.old.end..second.old.start).filter(|at| self.old[*at].is_code());
+        (moves(first, second) || moves(second, first))
+            && between.clone().any(is_new)
+            && between.all(|at| self.added_at(at).is_some())
     }
 
     /// Whether the fix uses a parameter that the change gave to the function that it edits.
@@ -296,15 +316,6 @@ fn lines_of<'a>(tree: &'a Tree, path: &str) -> Vec<&'a [u8]> {
     split(text.unwrap_or_default().as_bytes())
 }
 
-/// Whether a file is documentation or a changelog, which holds no defect that a test could show.
-fn is_prose(path: &str) -> bool {
-    let name = file_name(path).to_lowercase();
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
-    ["md", "rst", "adoc"].contains(&extension)
-        || (["", "txt"].contains(&extension)
-            && ["changes", "changelog", "history", "news", "readme"].contains(&stem))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -347,6 +358,16 @@ mod tests {
             let fixed = candidate.replacen(from, to, 1);
             assert!(!mends_change(OLD, &candidate, &fixed), "{fixed}");
         }
+    }
+
+    #[test]
+    fn a_line_that_is_moved_past_new_code_mends_the_change() {
+        let (step, guard) = ("    at = next(items)\n", "    if depth > 9:\n        return later()\n");
+        let [base, candidate, fixed] = [[step, ""], [step, guard], [guard, step]]
+            .map(|lines| format!("def run():\n{}    use(at)\n", lines.concat()));
+        assert!(mends_change(&base, &candidate, &fixed));
+        let versioned = |text: &str| format!("VERSION = 2\n{text}");
+        assert!(!mends_change(&candidate, &versioned(&candidate), &versioned(&fixed)));
     }
 
     #[test]

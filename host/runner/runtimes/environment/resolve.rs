@@ -19,6 +19,9 @@ use crate::runner::trial::OracleError;
 /// Commits share an environment if they ask for the same and are at most this many days from it.
 const SHARED_DAYS: i32 = 180;
 
+/// A commit may borrow an environment that was resolved at most this many days from it.
+const BORROWED_DAYS: i32 = 730;
+
 /// What a project needs, before its versions are chosen.
 #[derive(Clone)]
 pub struct Request {
@@ -39,6 +42,22 @@ impl Request {
         let spec = &self.spec;
         let project = (&spec.dir, &spec.install, &spec.project);
         Digest::of_json(&(spec.ecosystem, &spec.version, project, self.needs))
+    }
+
+    /// The environment in the folder `from` that is nearest in time among those of the same
+    /// project. It may hold other packages than this asks for.
+    pub fn nearest_environment(&self, from: &Path) -> Option<Environment> {
+        let project_of = |spec: &EnvironmentSpec| {
+            Digest::of_json(&(spec.ecosystem, &spec.dir, &spec.install, &spec.project))
+        };
+        let near = Environment::names_in(from).into_iter().filter_map(|name| {
+            let environment = Environment::read(from, &name).ok()?;
+            let resolved = environment.spec.resolved.as_ref()?;
+            let days = (self.date - resolved.date).get_days().abs();
+            (days <= BORROWED_DAYS && project_of(&environment.spec) == project_of(&self.spec))
+                .then_some((days, environment))
+        });
+        Some(near.min_by_key(|(days, _)| *days)?.1)
     }
 
     /// The end of the request's day, as resolvers take it.

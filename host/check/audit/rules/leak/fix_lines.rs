@@ -8,6 +8,7 @@ use aho_corasick::AhoCorasick;
 use super::texts::Text;
 use super::{Finding, Subject};
 use crate::base::text::head;
+use crate::check::file_kinds::is_changelog;
 use crate::corpus::States;
 use crate::corpus::patch::Side;
 use crate::corpus::tree::Tree;
@@ -86,11 +87,13 @@ fn added_lines(states: &States) -> Vec<AddedLine> {
     added
 }
 
-/// The lines on one side of the case's fix, and of each root cause's own fix.
+/// The lines on one side of the case's fix, and of each root cause's own fix. A changelog's
+/// entry is left out: it often repeats the goal, and is no part of the answer.
 fn fix_lines(states: &States, side: Side) -> Vec<Cow<'_, str>> {
     let fixes = states.fixed.iter().chain(states.partly_fixed.values());
     fixes
         .flat_map(|fix| &fix.patch.files)
+        .filter(|file| !is_changelog(file.path()))
         .flat_map(|file| file.marked_lines())
         .flatten()
         .filter(|line| line.side == side)

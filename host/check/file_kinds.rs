@@ -47,14 +47,23 @@ pub fn is_source(path: &str) -> bool {
     is_code(path) && !is_test(path) && !is_aside(path)
 }
 
-pub fn is_changelog(path: &str) -> bool {
+/// Whether a file is plain text or markup, and its name starts with one of these words.
+fn is_text_named(path: &str, words: &[&str]) -> bool {
     let name = file_name(path).to_lowercase();
-    !is_code(path) && CHANGELOGS.contains(&name.split(['.', '-', '_']).next().unwrap_or(&name))
+    let extension = extension(&name);
+    (PROSE_EXTENSIONS.contains(&extension) || ["", "txt"].contains(&extension))
+        && words.contains(&name.split(['.', '-', '_']).next().unwrap_or(&name))
 }
 
-/// Whether a file is only for people to read.
+pub fn is_changelog(path: &str) -> bool {
+    is_text_named(path, &CHANGELOGS)
+}
+
+/// Whether a file is only for people to read, and so holds no defect that a test could show.
 pub fn is_prose(path: &str) -> bool {
-    PROSE_EXTENSIONS.contains(&extension(path)) || is_changelog(path)
+    PROSE_EXTENSIONS.contains(&extension(path).to_lowercase().as_str())
+        || is_changelog(path)
+        || is_text_named(path, &["readme"])
 }
 
 /// Whether a line of code says something, unlike a comment, a blank line or a lone bracket.
@@ -76,6 +85,7 @@ mod tests {
             ("src/history.py", true, false),
             ("mux_test.go", false, true),
             ("test/fixtures/a.json", false, true),
+            ("data/history.json", false, false),
             ("docs/conf.py", false, false),
             ("examples/a/test/a.js", false, false),
             ("CHANGES.rst", false, false),
