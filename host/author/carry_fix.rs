@@ -6,10 +6,10 @@
 
 use std::ops::Range;
 
-use crate::check::file_kinds::{is_code, is_prose, is_source, is_statement};
 use super::merge::{Merged, apply_edits};
 use crate::base::error::InputError;
 use crate::base::text::list_first_few;
+use crate::check::file_kinds::{is_code, is_prose, is_source, is_statement};
 use crate::corpus::TreePath;
 use crate::corpus::patch::{Change, changes, merge, split};
 use crate::corpus::tree::{Entry, Tree};

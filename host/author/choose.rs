@@ -95,7 +95,11 @@ pub fn oracles(
         .flat_map(|suite| {
             let from = options.borrow_from.clone();
             let borrowed = from.map(|from| Source::Borrowed(suite.clone(), from));
-            [Some(Source::Shared(suite.clone())), borrowed, Some(Source::Resolved(suite))]
+            [
+                Some(Source::Shared(suite.clone())),
+                borrowed,
+                Some(Source::Resolved(suite)),
+            ]
         })
         .flatten();
     let mut offers = Vec::from_iter(in_environments.map(offer));

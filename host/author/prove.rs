@@ -277,12 +277,18 @@ impl Runs<'_> {
                 format!("the fix turns no steady test; {varying} vary between runs"),
             ));
         }
-        // Cargo does not even list the tests of a feature that is off.
         let environment = self.choice.environment.as_ref();
-        let may_hide_tests =
-            environment.is_some_and(|environment| environment.spec.ecosystem == Ecosystem::Rust);
+        let may_hide_tests = match environment.map(|environment| environment.spec.ecosystem) {
+            // Cargo does not even list the tests of a feature that is off.
+            Some(Ecosystem::Rust) => true,
+            // There, tests are seldom skipped for want of a package.
+            Some(Ecosystem::Node | Ecosystem::Go) => {
+                lists.left_out.values().any(|why| *why != LeftOut::Skipped)
+            }
+            _ => !lists.left_out.is_empty(),
+        };
         Err(Problem {
-            is_final: lists.left_out.is_empty() && !may_hide_tests,
+            is_final: !may_hide_tests,
             ..Problem::new(
                 Obstacle::AlreadyHolds,
                 "the fix's tests pass without the fix too",

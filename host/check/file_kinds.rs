@@ -37,14 +37,16 @@ fn is_aside(path: &str) -> bool {
 
 /// Whether a file is a test, or a helper or data of the tests.
 pub fn is_test(path: &str) -> bool {
-    let is_named_so = path.ends_with("_test.go") || path.ends_with("_test.py");
-    (looks_like_test(path, &[]) || is_named_so || file_name(path) == "conftest.py")
-        && !is_aside(path)
+    (is_surely_test(path) || path.ends_with("_test.py")) && !is_aside(path)
 }
 
-/// Whether a file is the product's own code.
+fn is_surely_test(path: &str) -> bool {
+    looks_like_test(path, &[]) || path.ends_with("_test.go") || file_name(path) == "conftest.py"
+}
+
+/// Whether a file is the product's own code. One such as `t_test.py` may be that or a test.
 pub fn is_source(path: &str) -> bool {
-    is_code(path) && !is_test(path) && !is_aside(path)
+    is_code(path) && !is_surely_test(path) && !is_aside(path)
 }
 
 /// Whether a file is plain text or markup, and its name starts with one of these words.
@@ -83,6 +85,7 @@ mod tests {
     fn each_file_is_source_or_a_test_or_neither() {
         for (path, source, test) in [
             ("src/history.py", true, false),
+            ("t_test.py", true, true),
             ("mux_test.go", false, true),
             ("test/fixtures/a.json", false, true),
             ("data/history.json", false, false),

@@ -13,7 +13,6 @@ use super::location::changed_lines;
 use super::origin::{self, Effort};
 use super::skip::{Reason, Skip, Stop};
 use super::{DEEPEN, Event, later_fixes, pick, review};
-use crate::check::file_kinds::is_source;
 use crate::author::new::{Drafted, NewCase};
 use crate::author::prove::Obstacle;
 use crate::author::written::check_case;
@@ -21,6 +20,7 @@ use crate::base::error::InputError;
 use crate::base::scratch::{remove_whole_dir, write_durably};
 use crate::base::text::{head, name_of};
 use crate::check::audit::{Audit, Finding, Level};
+use crate::check::file_kinds::is_source;
 use crate::check::oracle::CaseStatus;
 use crate::corpus::draft::to_toml;
 use crate::corpus::history::Introduced;
@@ -72,7 +72,10 @@ impl CaseMaker<'_> {
         new.goal = Some(message.title).filter(|title| !title.is_empty());
         let mut drafted = new.draft(self.context.runtimes).map_err(refusal)?;
         drafted.draft.brief.context = review::context_of(&message.body);
-        let obstacle = drafted.problem.as_ref().map(|(problem, _)| problem.obstacle);
+        let obstacle = drafted
+            .problem
+            .as_ref()
+            .map(|(problem, _)| problem.obstacle);
         if obstacle.is_none_or(|obstacle| obstacle > Obstacle::DoesNotHold) {
             self.context.lend(drafted.draft.environment.as_ref())?;
         }

@@ -241,7 +241,12 @@ impl<'a> Defect<'a> {
 
     /// An oracle in an environment that suits an older commit, whose `tree` has the carried tests.
     /// It is `None` if there is none, or if the commit's own is that of an oracle in `tried`.
-    pub fn oracle_for(&self, commit: &Commit, tree: &Tree, tried: &[Choice]) -> Result<Option<Choice>> {
+    pub fn oracle_for(
+        &self,
+        commit: &Commit,
+        tree: &Tree,
+        tried: &[Choice],
+    ) -> Result<Option<Choice>> {
         let Context {
             runtimes,
             corpus,

@@ -116,7 +116,9 @@ fn given<'a>(asked: &NewCase, defect: &'a Defect, change: &'a Commit) -> Result<
     let with_tests = defect.with_tests(&fixed)?;
     let mut oracle = defect.oracle.clone();
     if defect.run(&oracle, change, &with_tests)?.totals().passed == 0 {
-        oracle = defect.oracle_for(change, &with_tests, &[])?.unwrap_or(oracle);
+        oracle = defect
+            .oracle_for(change, &with_tests, &[])?
+            .unwrap_or(oracle);
     }
     Ok(Origin {
         change,

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::history::{Commit, EditedFile, History};
-use crate::check::file_kinds::{is_source, is_test};
 use crate::author::git::day_of;
+use crate::check::file_kinds::{is_source, is_test};
 use crate::corpus::history::Date;
 
 /// How many changes on each side of a defective one, in time, may become its clean counterpart.

@@ -122,7 +122,9 @@ impl<'a> Prober<'a> {
         {
             visit = self.run_at(commit, &tree, &oracle)?;
             let environment = oracle.environment.as_ref();
-            self.defect.context.lend(environment.filter(|_| !visit.is_broken))?;
+            self.defect
+                .context
+                .lend(environment.filter(|_| !visit.is_broken))?;
             self.oracles.push(oracle);
         }
         anyhow::ensure!(!interrupted(), "the search was interrupted");

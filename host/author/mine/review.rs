@@ -8,9 +8,9 @@ use super::describe::draft_notes;
 use super::location::lines_of;
 use super::origin::Origin;
 use crate::author::choose::OracleOptions;
-use crate::check::file_kinds::is_changelog;
 use crate::author::new::{Drafted, NewCase};
 use crate::base::text::head;
+use crate::check::file_kinds::is_changelog;
 use crate::corpus::history::Introduced;
 use crate::corpus::patch;
 use crate::corpus::patch::changes;
@@ -67,6 +67,9 @@ pub fn draft(asked: &NewCase, defect: &Defect, origin: &Origin) -> Result<Drafte
     if let Some(first) = places.next() {
         cause.surface = first.surface;
         cause.lines = first.lines;
+    } else {
+        let mended = candidate.differences(&origin.fixed).into_iter().cloned();
+        cause.surface = versions.defect_surface(&Vec::from_iter(mended));
     }
     cause.alternatives = places.take(MAX_ALTERNATIVES).collect();
     draft.expect.root_causes.push(cause);

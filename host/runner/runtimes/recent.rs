@@ -31,7 +31,8 @@ impl Kept {
     /// Whether the job would have watched no other file, and ended in the same way.
     fn answers(&self, job: &Job) -> bool {
         let allowed = job.spec.limits.seconds;
-        let is_known = |path: &TreePath| self.watched.contains(path) || job.tree.get(path).is_none();
+        let is_known =
+            |path: &TreePath| self.watched.contains(path) || job.tree.get(path).is_none();
         job.changed.iter().all(is_known)
             && match self.trial.cause() {
                 Some(Cause::Time) => allowed <= self.seconds_allowed,
@@ -41,7 +42,9 @@ impl Kept {
 
     fn trial_for(&self, job: &Job) -> Trial {
         let mut trial = self.trial.clone();
-        trial.opened.retain(|path| job.changed.contains(path.as_str()));
+        trial
+            .opened
+            .retain(|path| job.changed.contains(path.as_str()));
         trial
     }
 }
@@ -119,7 +122,10 @@ mod tests {
                 environment: None,
                 tree: Tree::of(&[("a", text), ("b", "")]),
                 guest: None,
-                changed: &changed.iter().flat_map(|path| TreePath::new(*path)).collect(),
+                changed: &changed
+                    .iter()
+                    .flat_map(|path| TreePath::new(*path))
+                    .collect(),
                 seed,
                 use_cache: true,
             };

@@ -117,7 +117,9 @@ impl AddedCode {
             let mut text = Vec::new();
             let mut copied = 0;
             let all = changes(&old, &new);
-            let reordering = all.windows(2).filter(|pair| file.reorders(&pair[0], &pair[1]));
+            let reordering = all
+                .windows(2)
+                .filter(|pair| file.reorders(&pair[0], &pair[1]));
             let reordering = Vec::from_iter(reordering.flatten().map(|edit| &edit.old));
             for change in &all {
                 if reordering.contains(&&change.old) || file.mends_change(change) {
@@ -212,7 +214,10 @@ impl FixedFile<'_> {
             };
             self.old[from.old.clone()].iter().any(is_written)
         };
-        let is_new = |at: usize| self.added_at(at).is_some_and(|(l, _)| self.code.is_original(l));
+        let is_new = |at: usize| {
+            self.added_at(at)
+                .is_some_and(|(l, _)| self.code.is_original(l))
+        };
         let mut between = (first.old.end..second.old.start).filter(|at| self.old[*at].is_code());
         (moves(first, second) || moves(second, first))
             && between.clone().any(is_new)
@@ -362,12 +367,19 @@ mod tests {
 
     #[test]
     fn a_line_that_is_moved_past_new_code_mends_the_change() {
-        let (step, guard) = ("    at = next(items)\n", "    if depth > 9:\n        return later()\n");
+        let (step, guard) = (
+            "    at = next(items)\n",
+            "    if depth > 9:\n        return later()\n",
+        );
         let [base, candidate, fixed] = [[step, ""], [step, guard], [guard, step]]
             .map(|lines| format!("def run():\n{}    use(at)\n", lines.concat()));
         assert!(mends_change(&base, &candidate, &fixed));
         let versioned = |text: &str| format!("VERSION = 2\n{text}");
-        assert!(!mends_change(&candidate, &versioned(&candidate), &versioned(&fixed)));
+        assert!(!mends_change(
+            &candidate,
+            &versioned(&candidate),
+            &versioned(&fixed)
+        ));
     }
 
     #[test]
