@@ -43,6 +43,7 @@ mod outputs;
 mod proxy;
 mod reasons;
 mod regrading;
+mod released_grader;
 mod replies;
 mod reports;
 mod results;

@@ -13,7 +13,7 @@ use crate::executor::Executor;
 use crate::executor::task::Developer;
 use crate::isolate::config::Config;
 use crate::isolate::config::executor::ExecutorSpec;
-use crate::isolate::graders::BUILT_IN;
+use crate::isolate::graders::BuiltIn;
 use crate::isolate::sandbox::Sandbox;
 use crate::ledger::lock::{
     Ceiling, Lock, LockedAnswers, LockedExecutor, LockedJudge, LockedSandbox, Origin,
@@ -59,7 +59,7 @@ impl LockInputs<'_> {
             origin: self.origin()?,
             corpus_version: cases.corpus.manifest.version.clone(),
             prompt: Digest::of_json(&cases.instructions),
-            grader: self.uses_built_in_grader().then(|| Digest::of(BUILT_IN)),
+            grader: self.uses_built_in_grader().then(|| BuiltIn::current().digest),
             executor,
             answers: request.answers.as_ref().map(|answers| LockedAnswers {
                 authors: answers.authors.clone(),

@@ -10,8 +10,9 @@ use super::new_lock::LockInputs;
 use super::request::RunRequest;
 use super::setup;
 use super::source::Source;
+use crate::base::digest::Digest;
 use crate::base::error::InputError;
-use crate::isolate::graders::Graders;
+use crate::isolate::graders::{BuiltIn, Graders};
 use crate::ledger::lock::Lock;
 use crate::runner::Runtimes;
 use crate::score::cases::LoadedCases;
@@ -81,11 +82,23 @@ impl Plan {
         })
     }
 
-    /// Goes on sending the request that `earlier` was made for, if that had no structured output.
+    /// Goes on sending the request that `earlier` was made for, if that had no structured output,
+    /// and goes on with its built-in grader.
     pub fn keep_request_of(&mut self, earlier: &Lock) {
         if let Source::Executor(live) = &mut self.source {
             live.executor.structured_output &= earlier.executor.structured_output;
             self.lock.executor.structured_output = live.executor.structured_output;
+        }
+        if let Some(grader) = earlier.grader {
+            self.keep_built_in_grader(grader);
+        }
+    }
+
+    /// Grades with the built-in grader that has this digest, if this version of evalbox has it.
+    pub fn keep_built_in_grader(&mut self, digest: Digest) {
+        if let Some(built_in) = BuiltIn::find(&digest.to_string()) {
+            self.graders.built_in = built_in;
+            self.lock.grader = self.lock.grader.and(Some(digest));
         }
     }
 

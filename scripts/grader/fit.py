@@ -1,163 +1,242 @@
-"""Fits the overlap model's weights and the thresholds, and measures them on unseen projects."""
+"""Fits the grader, and measures it on projects that were left out of every fit.
+
+It rewrites `fitted/` for each project in turn, and last for all of them, so let it finish.
+"""
 
 import argparse
-from dataclasses import dataclass, replace
+import json
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
+import fit_remark
+import fit_tone
 import numpy as np
 from inputs import Question, ask
-from numpy.typing import NDArray
-from regression import FITTED, Flags, Floats, logistic, source
-from reviews import DRAWS, Review, f1, load, summary, truths, with_examples
+from regression import FITTED, Flags, Floats, Strings, regress, source
+from reviews import Review, alone, is_match, load, question, summary, truths, with_examples
+from tuning import Probe, probes
 
 RIDGE = 0.1
-# How much F1 may fall when referred matches count as misses.
-F1_COST = 0.005
-REFERRAL_BUDGET = 0.09
+# Which way a feature may point, if not towards a match.
+SIGNS = {"bias": 0, "digression": -1, "asks": -1, "rival": -1, "outlier": -1, "choices": -1}
+# What a file of reviews counts for, in labels, however many it has.
+FILE_SHARE = 900
+# What its copies count for beside it: with further formulations, and with one root cause a review.
+COPY_SHARE = 0.4
+# What one synthetic finding counts for.
+SYNTHETIC_SHARES = {"same": 1.2, "other": 0.7}
+# With further formulations, the fit may make this many times the false matches that it makes without.
+FALSE_MATCH_RATIO = 1.0
+LEAST_CHOICES = -1.0
+# As in score.rs, in log-odds.
+MATCHED_FROM = 0.2
+PLAIN, HELPED = "as given", "3 more formulations"
+
+# The label, the score and the ruling.
+Result = tuple[bool, float, str]
 
 
 @dataclass
-class Data:
-    """One row for each root cause of each review, padded to the same number of samples."""
+class Rows:
+    """One row for each label that has a sample, padded to the same number of samples."""
 
-    names: list[str]
     features: Floats
-    # As in fitting.rs, and 3 for padding.
-    gravity: NDArray[np.int64]
+    is_sample: Flags
+    # The samples that the label may rest on: for a match, those of the findings that it names.
+    is_eligible: Flags
     truth: Flags
-    project: NDArray[np.str_]
+    share: Floats
+    group: Strings
+    file: Strings
+    variant: Strings
 
-    def only(self, rows: Flags) -> "Data":
-        parts = (self.features[rows], self.gravity[rows], self.truth[rows], self.project[rows])
-        return Data(self.names, *parts)
+    def log_odds(self, weights: Floats, among: Flags) -> Floats:
+        return np.where(among, self.features @ weights, -np.inf)
 
 
 @dataclass
-class Model:
-    weights: Floats
-    referred_from: float
-    matched_from: float
+class Label:
+    question: Question
+    cause: int
+    truth: bool
+    findings: list[int]
+    share: float
+    # The project, or the synthetic case.
+    group: str
+    file: str = ""
+    variant: str = ""
 
 
-def extract(reviews: list[Review]) -> Data:
-    names, answers = ask(
-        Question(
-            [[cause["text"], *cause.get("examples", [])] for cause in review["root_causes"]],
-            [(finding["text"], "") for finding in review["findings"]],
-            [],
-        )
-        for review in reviews
-    )
-    rows = [
-        [sample for sample in answer["samples"] if sample[0] == cause]
-        for review, answer in zip(reviews, answers, strict=True)
-        for cause in range(len(review["root_causes"]))
-    ]
-    features = np.zeros((len(rows), max(map(len, rows)), len(names["overlap"])))
-    gravity = np.full(features.shape[:2], 3, dtype=np.int64)
-    for row, samples in enumerate(rows):
-        for column, sample in enumerate(samples):
-            gravity[row, column], features[row, column] = sample[2:4]
-    projects = [review["project"] for review in reviews for _ in review["root_causes"]]
-    return Data(names["overlap"], features, gravity, np.array(truths(reviews)), np.array(projects))
+def variants(reviews: list[Review], known: list[Review]) -> dict[str, list[Review]]:
+    """The reviews as they are, and as a case's author might have set them up."""
+    return {
+        PLAIN: reviews,
+        HELPED: with_examples(reviews, known),
+        "one root cause a review": alone(reviews),
+    }
 
 
-def fit_weights(sets: list[tuple[Data, float]]) -> Floats:
-    """Logistic regression on each root cause's best sample, chosen anew as the weights move."""
-    names = sets[0][0].names
-    weights = np.array([float(name == "similarity") for name in names])
-    ridge = np.diag([RIDGE * (name != "bias") for name in names])
-    for _ in range(30):
-        slope, curve = ridge @ weights, ridge.copy()
-        for data, share in sets:
-            usable = data.gravity == 0
-            rows = np.flatnonzero(usable.any(axis=1))
-            best = np.where(usable, data.features @ weights, -np.inf).argmax(axis=1)
-            inputs = data.features[rows, best[rows]]
-            chance = logistic(inputs @ weights)
-            slope += share * inputs.T @ (chance - data.truth[rows])
-            curve += share * (inputs.T * chance * (1 - chance)) @ inputs
-        weights = weights - 0.7 * np.linalg.solve(curve, slope)
+def real_labels(reviews: list[Review], file: str, variant: str) -> list[Label]:
+    share = FILE_SHARE / len(truths(reviews)) * (1 if variant == PLAIN else COPY_SHARE)
+    found = []
+    for review in reviews:
+        asked = question(review)
+        causes = [cause["id"] for cause in review["root_causes"]]
+        findings = [finding["id"] for finding in review["findings"]]
+        for label in review["labels"]:
+            cause = causes.index(label["root_cause"])
+            named = [findings.index(name) for name in label["findings"]]
+            place = review["project"], file, variant
+            found.append(Label(asked, cause, is_match(label), named, share, *place))
+    return found
+
+
+def synthetic_label(probe: Probe) -> Label:
+    truth, share = probe.kind == "same", SYNTHETIC_SHARES[probe.kind]
+    return Label(probe.question, probe.cause, truth, [0], share, probe.case)
+
+
+def extract(labels: list[Label]) -> tuple[list[str], Rows]:
+    questions = {id(label.question): label.question for label in labels}
+    names, answers = ask("samples", questions.values())
+    by_question = dict(zip(questions, answers, strict=True))
+    rows = []
+    for label in labels:
+        samples = [one for one in by_question[id(label.question)] if one[0] == label.cause]
+        if usable := [(finding, values) for _, finding, caveat, values in samples if not caveat]:
+            rows.append((label, usable))
+    features = np.zeros((len(rows), max(len(row[1]) for row in rows), len(names["model"])))
+    is_sample, is_eligible = np.zeros((2, *features.shape[:2]), dtype=bool)
+    for at, (label, usable) in enumerate(rows):
+        for column, (finding, values) in enumerate(usable):
+            features[at, column], is_sample[at, column] = values, True
+            is_eligible[at, column] = not label.truth or finding in label.findings
+    columns = ((one.truth, one.share, one.group, one.file, one.variant) for one, _ in rows)
+    arrays = map(np.array, zip(*columns, strict=True))
+    return names["model"], Rows(features, is_sample, is_eligible, *arrays)
+
+
+def fit(names: list[str], rows: Rows, kept: Flags) -> Floats:
+    """Logistic regression on each label's best sample, chosen anew as the weights move."""
+    weights = np.array([float(name == "early") for name in names])
+    ridge = np.array([RIDGE * (name != "bias") for name in names])
+    signs = np.array([SIGNS.get(name, 1) for name in names])
+    choices = names.index("choices")
+    shares = rows.share * kept * rows.is_eligible.any(axis=1)
+    for _ in range(4):
+        best = rows.log_odds(weights, rows.is_eligible).argmax(axis=1)
+        inputs = rows.features[np.arange(len(best)), best]
+        weights = regress(inputs, rows.truth, shares, ridge, signs)
+
+    def adds_false_matches(file: str) -> bool:
+        is_matched = rows.log_odds(weights, rows.is_sample).max(axis=1) >= MATCHED_FROM
+        false = rows.variant[is_matched & kept & ~rows.truth & (rows.file == file)].tolist()
+        return bool(false.count(HELPED) > FALSE_MATCH_RATIO * false.count(PLAIN))
+
+    # Further formulations must not buy their true matches with false ones.
+    while any(map(adds_false_matches, set(rows.file))) and weights[choices] > LEAST_CHOICES:
+        weights[choices] -= 0.02
     return np.asarray(np.round(weights, 3))
 
 
-def scores(data: Data, weights: Floats, referred_from: float) -> Floats:
-    """As score.rs does, for findings that have no location."""
-    plain = logistic(data.features @ weights)
-
-    def held_below(floor: float, ceiling: float) -> Floats:
-        squeezed = floor + (plain - floor).clip(0) / (1 - floor) * (ceiling - floor) / 2
-        return np.asarray(np.minimum(plain, squeezed))
-
-    held = [plain, held_below(referred_from, 0.5), held_below(0, referred_from), 0 * plain]
-    return np.asarray(np.choose(data.gravity, held).max(axis=1))
+def graded(weights: Floats, questions: list[Question]) -> list[list[tuple[str, float, str]]]:
+    """The grader's own ruling, score and reason for each root cause of each question."""
+    return ask(json.dumps(weights.tolist()), questions)[1]
 
 
-def fit_thresholds(data: Data, weights: Floats) -> tuple[float, float]:
-    """Refers doubtful matches while F1 can afford it, and then doubtful misses up to the budget."""
-    score = scores(data, weights, 0.25)
-
-    def f1_from(threshold: float) -> float:
-        return f1(data.truth.tolist(), (score >= threshold).tolist())
-
-    affordable = (step / 100 for step in range(90, 55, -1))
-    high = next((one for one in affordable if f1_from(one) >= f1_from(0.5) - F1_COST), 0.55)
-    for step in range(5, 45):
-        low = step / 100
-        score = scores(data, weights, low)
-        if ((score >= low) & (score < high)).mean() <= REFERRAL_BUDGET:
-            break
-    return low, high
+def results(reviews: list[Review], weights: Floats) -> list[Result]:
+    grades = [one for all_ in graded(weights, list(map(question, reviews))) for one in all_]
+    pairs = zip(truths(reviews), grades, strict=True)
+    return [(truth, score, ruling) for truth, (ruling, score, _) in pairs]
 
 
-def fit(plain: Data, helped: Data) -> Model:
-    """One model serves with and without examples, so the two settings weigh the same."""
-    weights = fit_weights([(plain, 0.5), (helped, 0.5 * len(plain.truth) / len(helped.truth))])
-    return Model(weights, *fit_thresholds(plain, weights))
+def ruling_changes(reviews: list[Review], weights: Floats) -> list[int]:
+    """How many rulings change when each finding's title ends at its first line break, after 80
+    characters, or half-way."""
+    questions = list(map(question, reviews))
+
+    def rulings(end: Callable[[str], int]) -> list[str]:
+        parted = [
+            one._replace(findings=[split(text, end(text)) for text, _ in one.findings])
+            for one in questions
+        ]
+        return [ruling for all_ in graded(weights, parted) for ruling, _, _ in all_]
+
+    def split(text: str, least: int) -> tuple[str, str]:
+        space = re.compile(r"\s|$").search(text, min(least, len(text)))
+        end = space.start() if space else len(text)
+        return text[:end], text[end:]
+
+    whole = rulings(len)
+    ends = (lambda text: len(text.partition("\n")[0]), lambda _: 80, lambda text: len(text) // 2)
+    return [sum(a != b for a, b in zip(whole, rulings(end), strict=True)) for end in ends]
 
 
-def held_out(data: Data, models: dict[str, Model]) -> str:
-    truth: list[bool] = []
-    score: list[float] = []
-    grades: list[str] = []
-    for project, model in models.items():
-        fold = data.only(data.project == project)
-        found = scores(fold, model.weights, model.referred_from)
-        bands = np.digitize(found, [model.referred_from, model.matched_from])
-        truth += fold.truth.tolist()
-        score += found.tolist()
-        grades += [("missed", "referred", "matched")[band] for band in bands]
-    return summary(truth, score, grades)
+def report_held_out(held_out: dict[tuple[str, str], dict[str, list[Result]]]) -> None:
+    for (name, variant), by_project in held_out.items():
+        print(f"{name}, {variant}, leaving one project out")
+        together = {"all": [one for some in by_project.values() for one in some]}
+        for project, some in (by_project | together if variant == PLAIN else together).items():
+            print(f"  {project}:", summary(*zip(*some, strict=True)))
+
+
+def report_synthetic(names: list[str], rows: Rows, folds: int = 5) -> None:
+    all_probes = probes()
+    cases = sorted({probe.case for probe in all_probes})
+    counts: Counter[tuple[str, str]] = Counter()
+    for left_out in (cases[fold::folds] for fold in range(folds)):
+        weights = fit(names, rows, ~np.isin(rows.group, left_out))
+        some = [probe for probe in all_probes if probe.case in left_out]
+        grades = graded(weights, [probe.question for probe in some])
+        counts.update((one.kind, all_[one.cause][0]) for one, all_ in zip(some, grades, strict=True))
+    print("Synthetic findings, leaving their cases out: matched, referred, missed")
+    for kind in sorted({kind for kind, _ in counts}):
+        print(f"  {kind}:", *(counts[kind, one] for one in ("matched", "referred", "missed")))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reviews", type=Path, help="labelled reviews of two projects or more")
-    parser.add_argument("--write", action="store_true", help="replace fitted/overlap.rs")
+    parser.add_argument("reviews", type=Path, nargs="+", help="files of labelled reviews")
+    parser.add_argument("--keep-stance", action="store_true", help="fit only the grading model")
     arguments = parser.parse_args()
-    reviews = load(arguments.reviews)
-    plain = extract(reviews)
-    projects = sorted(set(plain.project.tolist()))
+    files = {path.name: load(path) for path in arguments.reviews}
+    known = [review for reviews in files.values() for review in reviews]
+    projects = sorted({review["project"] for review in known})
     if len(projects) < 2:
         parser.error("leaving one project out needs two projects or more")
-    helped = extract([one for seed in range(DRAWS) for one in with_examples(reviews, 3, seed)])
-    models = {
-        project: fit(plain.only(plain.project != project), helped.only(helped.project != project))
-        for project in projects
+    sets = {
+        (name, variant): some
+        for name, reviews in files.items()
+        for variant, some in variants(reviews, known).items()
     }
-    print("Leaving one project out")
-    print("  no examples:", held_out(plain, models))
-    for project, model in models.items():
-        print(f"    {project}:", held_out(plain, {project: model}))
-    uncaveated = replace(plain, gravity=np.where(plain.gravity == 3, 3, 0))
-    print("  no examples and no caveats:", held_out(uncaveated, models))
-    print("  up to 3 examples:", held_out(helped, models))
-    model = fit(plain, helped)
-    thresholds = {"REFERRED_FROM": model.referred_from, "MATCHED_FROM": model.matched_from}
-    fitted = source("fit.py", plain.names, model.weights, thresholds)
-    if arguments.write:
-        (FITTED / "overlap.rs").write_text(fitted, encoding="utf-8")
-    print(f"\n{fitted}", end="")
+    labels = [one for key, some in sets.items() for one in real_labels(some, *key)]
+    labels += [synthetic_label(probe) for probe in probes() if probe.kind in SYNTHETIC_SHARES]
+
+    def prepare(reviews: list[Review]) -> tuple[list[str], Rows]:
+        if not arguments.keep_stance:
+            distinct = list({json.dumps(one["findings"]): one for one in reviews}.values())
+            fit_remark.refit(distinct)
+            fit_tone.refit(distinct)
+        return extract(labels)
+
+    held_out: dict[tuple[str, str], dict[str, list[Result]]] = {key: {} for key in sets}
+    for project in projects:
+        names, rows = prepare([review for review in known if review["project"] != project])
+        weights = fit(names, rows, rows.group != project)
+        for key, reviews in sets.items():
+            if some := [review for review in reviews if review["project"] == project]:
+                held_out[key][project] = results(some, weights)
+    report_held_out(held_out)
+    names, rows = prepare(known)
+    report_synthetic(names, rows)
+    weights = fit(names, rows, np.ones(len(rows.truth), dtype=bool))
+    for name, reviews in files.items():
+        changes = ruling_changes(reviews, weights)
+        print(f"{name}: moving text to the detail changes {changes} of {len(truths(reviews))}")
+    (FITTED / "model.rs").write_text(source("fit.py", names, weights, {}), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Fits the two classifiers of a text's edges: whether one is a remark, and whether it dismisses."""
+"""Fits the two classifiers of a text's edges: whether one is a remark, and whether it dismisses.
+
+`fit.py` calls `refit`. As a script, this validates the classifiers alone.
+"""
 
 import argparse
 import random
@@ -12,13 +15,13 @@ from bags import Bags, Model, fit
 from inputs import Question, ask
 from patterns import regular
 from regression import FITTED, Flags, Floats, source
-from reviews import load
+from reviews import Review, load, question
 from tuning import probes
 from wordings import FOLDER, wordings
 
-# Real findings are far commoner than wrapped denials. To doubt from 0.08 would catch more denials,
-# but costs about 0.02 of F1 on unseen projects.
-THRESHOLDS = {"DOUBTED_FROM": 0.2, "RAW_DOUBTED_FROM": 0.45, "DENIED_FROM": 0.92}
+# Real findings are far commoner than wrapped denials. Lower thresholds would catch more denials,
+# and refer more true findings.
+THRESHOLDS = {"DOUBTED_FROM": 0.2, "ARGUED_DOUBTED_FROM": 0.45, "DENIED_FROM": 0.92}
 FOLDS = 5
 # Stands for the finding in a wording.
 BLANK = "zzz"
@@ -53,7 +56,7 @@ class Text:
     is_derived: bool = False
 
 
-def texts(reviews: Path) -> list[Text]:
+def texts(reviews: list[Review]) -> list[Text]:
     """A wording, a case or a pull request is in one fold."""
     claim = " ".join([BLANK] * 4)
     rows = [
@@ -66,9 +69,10 @@ def texts(reviews: Path) -> list[Text]:
         for kind, wording in regular()
     ]
     rows += [
-        ("real", review["pr"], Question([], [(finding["text"], "")], []))
-        for review in load(reviews)
-        for finding in review["findings"]
+        ("real", review["pr"], asked._replace(findings=[finding]))
+        for review in reviews
+        for asked in [question(review)]
+        for finding in asked.findings
     ]
     rows += [("raw", one.case, one.question) for one in probes() if one.kind == "same"]
     prose = {
@@ -84,8 +88,9 @@ def texts(reviews: Path) -> list[Text]:
         for frame in [("{0}. {1}", "{1}. {0}")[at % 2]]
     ]
     found = []
-    for (kind, group, _), answer in zip(rows, ask(row[2] for row in rows)[1], strict=True):
-        edges = [edge for edge in answer["remarks"][0] if all(name != BLANK for name, _ in edge)]
+    _, answers = ask("remarks", (row[2] for row in rows))
+    for (kind, group, _), answer in zip(rows, answers, strict=True):
+        edges = [edge for edge in answer[0] if all(name != BLANK for name, _ in edge)]
         fold = random.Random(group).randrange(FOLDS)
         found.append(Text(kind, -1 if group == REGULAR else fold, edges, group == REGULAR))
     return found
@@ -158,7 +163,7 @@ class Data:
         self.bags = Bags(bag, token, column, len(index))
         self.unsigned = Bags(bag, token, 0 * column, len(index))
         words = [name for name in self.names if name.isalpha()]
-        found = lexicon.vectors(words)
+        found = lexicon.vectors(tuple(words))
         self.vectors = np.zeros((len(index) + 1, found.shape[1]))
         self.vectors[[index[word] for word in words]] = found
 
@@ -193,7 +198,9 @@ def validate(data: Data, all_texts: list[Text]) -> None:
         print(f"  {kind}: {shares} of {len(some)}")
 
 
-def write(data: Data) -> None:
+def refit(reviews: list[Review]) -> None:
+    """Replaces the lexicon and its biases."""
+    data = Data(with_copies(texts(reviews)))
     talk, against = data.fit(np.ones(len(data.text), dtype=bool))
     table = np.column_stack([talk.weights(data.vectors)[:, 0], against.weights(data.vectors)])
     used = set(data.bags.token.tolist())
@@ -210,14 +217,10 @@ def write(data: Data) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reviews", type=Path, help="real reviews; their labels are not read")
-    parser.add_argument("--write", action="store_true", help="replace the lexicon and its biases")
-    arguments = parser.parse_args()
-    all_texts = with_copies(texts(arguments.reviews))
-    data = Data(all_texts)
-    validate(data, all_texts)
-    if arguments.write:
-        write(data)
+    parser.add_argument("reviews", type=Path, nargs="+", help="real reviews; no label is read")
+    reviews = [review for path in parser.parse_args().reviews for review in load(path)]
+    all_texts = with_copies(texts(reviews))
+    validate(Data(all_texts), all_texts)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
-"""Fits the model that tells an argued denial from a finding by its tone."""
+"""Fits the model that tells an argued denial from a finding by its tone.
+
+`fit.py` calls `refit`. As a script, this validates the model alone.
+"""
 
 import argparse
 from pathlib import Path
 
 import numpy as np
-from inputs import Question, ask
-from regression import FITTED, regress, source
-from reviews import load
+from inputs import ask
+from regression import FITTED, Floats, Strings, regress, source
+from reviews import Review, load, question
 from tuning import probes
 
 RIDGE = 0.6
@@ -25,45 +28,49 @@ def sign(name: str) -> float:
     return -1 if name.startswith(("remedy", "complaint", "request", "blame", "affirmation")) else 1
 
 
+def extract(reviews: list[Review]) -> tuple[list[str], Floats, Strings, Strings]:
+    """The features' names, and each finding's features, kind, and case or project."""
+    rows = [(one.question, one.kind, one.case) for one in probes()]
+    for review in reviews:
+        asked = question(review)
+        rows += [
+            (asked._replace(findings=[finding]), "real", review["project"])
+            for finding in asked.findings
+        ]
+    questions, kinds, groups = zip(*rows, strict=True)
+    names, answers = ask("tones", questions)
+    inputs = np.array([answer[0] for answer in answers])
+    return names["tone"], inputs, np.array(kinds), np.array(groups)
+
+
+def fit(names: list[str], inputs: Floats, kinds: Strings) -> Floats:
+    by_kind = {"denials": KEY_SHARE, "same": KEY_SHARE, "real": REAL_SHARE}
+    shares = np.array([by_kind.get(kind, 1.0) for kind in kinds])
+    ridge = np.array([RIDGE if "," in name else RIDGE / 10 for name in names])
+    signs = np.array([sign(name) for name in names])
+    return regress(inputs, kinds == "denials", shares, ridge, signs)
+
+
+def refit(reviews: list[Review]) -> None:
+    """Replaces `fitted/tone.rs`."""
+    names, inputs, kinds, _ = extract(reviews)
+    fitted = source("fit_tone.py", names, fit(names, inputs, kinds), THRESHOLDS)
+    (FITTED / "tone.rs").write_text(fitted, encoding="utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reviews", type=Path, help="real reviews; their labels are not read")
-    parser.add_argument("--write", action="store_true", help="replace fitted/tone.rs")
-    arguments = parser.parse_args()
-    all_probes = probes()
-    rows = [(one.question, one.kind, one.case) for one in all_probes]
-    real = [
-        (finding["text"], review["project"])
-        for review in load(arguments.reviews)
-        for finding in review["findings"]
-    ]
-    rows += [(Question([], [(text, "")], []), "real", project) for text, project in real]
-    questions, *columns = zip(*rows, strict=True)
-    kinds, groups = map(np.array, columns)
-    truth = kinds == "denials"
-    by_kind = {
-        "denials": KEY_SHARE,
-        "same": KEY_SHARE,
-        "real": REAL_SHARE,
-    }
-    shares = np.array([by_kind.get(kind, 1.0) for kind in kinds])
-    names, answers = ask(questions)
-    inputs = np.array([answer["tones"][0] for answer in answers])
-    ridge = np.array([RIDGE if "," in name else RIDGE / 10 for name in names["tone"]])
-    signs = np.array([sign(name) for name in names["tone"]])
-    doubted = np.zeros(len(truth), dtype=bool)
+    parser.add_argument("reviews", type=Path, nargs="+", help="real reviews; no label is read")
+    reviews = [review for path in parser.parse_args().reviews for review in load(path)]
+    names, inputs, kinds, groups = extract(reviews)
+    doubted = np.zeros(len(kinds), dtype=bool)
     for group in set(groups.tolist()):
         rest = groups != group
-        weights = regress(inputs[rest], truth[rest], shares[rest], ridge, signs)
+        weights = fit(names, inputs[rest], kinds[rest])
         doubted[~rest] = inputs[~rest] @ weights >= THRESHOLDS["DOUBTED_FROM"]
     print("Doubted or denied, leaving out one case or one project")
     for kind in sorted(set(kinds.tolist())):
         print(f"  {kind}: {doubted[kinds == kind].mean():.1%} of {(kinds == kind).sum()}")
-    weights = regress(inputs, truth, shares, ridge, signs)
-    fitted = source("fit_tone.py", names["tone"], weights, THRESHOLDS)
-    if arguments.write:
-        (FITTED / "tone.rs").write_text(fitted, encoding="utf-8")
-    print(f"\n{fitted}", end="")
 
 
 if __name__ == "__main__":

@@ -17,10 +17,10 @@ class Question(NamedTuple):
     payload: list[str]
 
 
-def ask(questions: Iterable[Question]) -> tuple[dict[str, list[str]], list[dict[str, Any]]]:
+def ask(wanted: str, questions: Iterable[Question]) -> tuple[dict[str, list[str]], list[Any]]:
     """The names of each model's features, and the answers that `examples/features.rs` describes."""
     output = subprocess.check_output(
-        ["cargo", "run", "--quiet", "--locked", "--package", "grader", "--example", "features"],
+        ["cargo", "run", "--quiet", "--locked", "--example", "features", "--", wanted],
         cwd=GUESTS,
         input="".join(json.dumps(question) + "\n" for question in questions),
         text=True,

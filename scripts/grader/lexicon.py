@@ -7,6 +7,7 @@ the words that are near it. The grader holds only the resulting weights.
 import json
 import struct
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,8 @@ def spelled(word: str, known: dict[str, int]) -> list[int]:
     return [*ids, known["[SEP]"]]
 
 
-def vectors(words: list[str]) -> Floats:
+@cache
+def vectors(words: tuple[str, ...]) -> Floats:
     """A vector of length one for each word."""
     known = pieces()
     session = onnxruntime.InferenceSession(hf_hub_download(ENCODER, "onnx/model.onnx"))
@@ -62,14 +64,16 @@ def vectors(words: list[str]) -> Floats:
 
 
 def key(name: str) -> int:
-    """The low half of FNV-1a, as in text/key.rs."""
+    """FNV-1a, as in text/key.rs."""
     value = 0xCBF29CE484222325
     for byte in name.encode():
         value = (value ^ byte) * 0x100000001B3 % 2**64
-    return value % 2**32
+    return value
 
 
 def packed(rows: Iterable[tuple[str, Floats]]) -> bytes:
     """The records that stance/lexicon.rs reads."""
-    steps = {key(name): np.round(row / STEP).clip(-127, 127).astype(int) for name, row in rows}
+    steps = {
+        key(name) % 2**32: np.round(row / STEP).clip(-127, 127).astype(int) for name, row in rows
+    }
     return b"".join(struct.pack("<Ibbb", at, *steps[at]) for at in sorted(steps))

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from reviews import DRAWS, Review, is_match, load, summary, truths, with_examples
+from reviews import Review, is_match, load, summary, truths, with_examples
 from wordings import wordings as read_wordings
 
 Grade = dict[str, Any]
@@ -59,8 +59,7 @@ def main() -> None:
     if arguments.grader:
         command += ["--grader", arguments.grader]
     reviews = load(arguments.reviews)
-    helped = [one for seed in range(DRAWS) for one in with_examples(reviews, 3, seed)]
-    for name, some in (("No examples", reviews), ("Up to 3 examples", helped)):
+    for name, some in (("As given", reviews), ("With examples", with_examples(reviews, reviews))):
         grades = grade(command, some)
         scores, rulings = [one["score"] for one in grades], [one["grade"] for one in grades]
         print(f"{name}:", summary(truths(some), scores, rulings))

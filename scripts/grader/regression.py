@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+Strings = NDArray[np.str_]
 
 # A ridge that holds a weight at zero.
 HELD = 1e9

@@ -1,4 +1,4 @@
-"""The synthetic findings in `tuning/`, for the models of stance and of raw findings.
+"""The synthetic findings in `tuning/`, for the grading model and the models of stance.
 
 A file is one case: its `payload`, and `causes` with their `formulations`. Of a cause's findings,
 `same` state it, `other` raise something else or nothing definite, and `denials` dismiss it.

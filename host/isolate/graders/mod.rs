@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 
@@ -19,7 +19,39 @@ use crate::corpus::private::Expectation;
 use crate::corpus::tree::MAX_FILE_BYTES;
 
 /// Built from `guests/rust/grader` by `scripts/build-guests.sh`.
-pub const BUILT_IN: &[u8] = include_bytes!("grader.wasm");
+static CURRENT: LazyLock<BuiltIn> = LazyLock::new(|| BuiltIn::new(include_bytes!("grader.wasm")));
+/// A released file, which is never built again.
+static FIRST: LazyLock<BuiltIn> = LazyLock::new(|| BuiltIn::new(include_bytes!("grader-1.wasm")));
+
+/// One version of the built-in grader. Each released one is kept, so that what began with it can
+/// go on with the same grades.
+#[derive(Clone, Copy)]
+pub struct BuiltIn {
+    wasm: &'static [u8],
+    pub digest: Digest,
+}
+
+impl BuiltIn {
+    pub fn current() -> Self {
+        *CURRENT
+    }
+
+    /// That of the first release.
+    pub fn first() -> Self {
+        *FIRST
+    }
+
+    fn new(wasm: &'static [u8]) -> Self {
+        let digest = Digest::of(wasm);
+        Self { wasm, digest }
+    }
+
+    /// The version whose digest starts with these hex digits, of which there must be eight or more.
+    pub fn find(digest: &str) -> Option<Self> {
+        let mut all = [Self::current(), Self::first()].into_iter();
+        all.find(|one| digest.len() >= 8 && one.digest.to_string().starts_with(digest))
+    }
+}
 
 /// A loaded grader component.
 pub struct Grader {
@@ -33,18 +65,30 @@ pub struct Graders {
     host: Host,
     /// The grader that the user chose, which replaces all others.
     chosen: Option<Arc<Grader>>,
-    /// By path within the corpus. The built-in grader is under `None`.
-    loaded: Memo<Option<String>, Arc<Grader>>,
+    /// The version of the built-in grader that grades a case which names no grader.
+    pub built_in: BuiltIn,
+    /// By path within the corpus.
+    loaded: Memo<String, Arc<Grader>>,
+    loaded_built_in: Memo<Digest, Arc<Grader>>,
 }
 
 impl Graders {
-    /// `chosen` is the file of a grader that replaces all others.
+    /// `chosen` is a grader that replaces all others: a file, or the digest of a built-in one.
     pub fn new(chosen: Option<&Path>) -> Result<Self> {
         let host = Host::new(Cache::open()?)?;
-        let load = |path| Grader::load(&host, read_path(path, MAX_FILE_BYTES)?.into(), path);
+        let load = |path: &Path| {
+            let built_in = path.to_str().and_then(BuiltIn::find);
+            let wasm = match built_in.filter(|_| !path.exists()) {
+                Some(built_in) => built_in.wasm.into(),
+                None => read_path(path, MAX_FILE_BYTES)?.into(),
+            };
+            Grader::load(&host, wasm, path)
+        };
         Ok(Self {
             chosen: chosen.map(load).transpose()?,
+            built_in: BuiltIn::current(),
             loaded: Memo::default(),
+            loaded_built_in: Memo::default(),
             host,
         })
     }
@@ -54,10 +98,10 @@ impl Graders {
         if let Some(chosen) = &self.chosen {
             return Ok(chosen.clone());
         }
-        self.loaded.get(None, || {
+        self.loaded_built_in.get(self.built_in.digest, || {
             Grader::load(
                 &self.host,
-                BUILT_IN.into(),
+                self.built_in.wasm.into(),
                 Path::new("the built-in grader"),
             )
         })
@@ -71,7 +115,7 @@ impl Graders {
         expect: &Expectation,
     ) -> Result<Arc<Grader>> {
         match corpus.grader_of(id, expect) {
-            Some(path) if self.chosen.is_none() => self.loaded.get(Some(path.clone()), || {
+            Some(path) if self.chosen.is_none() => self.loaded.get(path.clone(), || {
                 let wasm = corpus.read(&path)?;
                 Grader::load(&self.host, wasm.into(), &corpus.path.join(&path))
             }),

@@ -81,7 +81,7 @@ impl Watch<'_> {
                 ..Selection::default()
             };
             let name = format!("{}.rerun-{round}", record.run_id);
-            let run = self.carry_out(request.clone(), &name)?;
+            let run = self.carry_out(request.clone(), &name, record.built_in_grader())?;
             charged += deduct_charges(&mut request.ceiling, &run)?;
             let (observed, _) = Observed::from_run(&read::evidence(&run, None)?);
             let seen_again = drifts(baseline, &observed);

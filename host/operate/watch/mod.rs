@@ -23,6 +23,7 @@ use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::text::{list_first_few, name_of};
 use crate::corpus::CaseId;
+use crate::isolate::graders::BuiltIn;
 use crate::isolate::sandbox::interrupted;
 use crate::ledger::RunDir;
 use crate::report::Evidence;
@@ -56,7 +57,10 @@ impl Watch<'_> {
         let baseline = self.store.baseline(self.lane)?;
         let (run_id, started_at) = self.new_run_id()?;
         info!(lane = ?self.lane, ?run_id, "running the lane");
-        let run = self.carry_out(request.clone(), &run_id)?;
+        let grader = baseline
+            .as_ref()
+            .map_or(BuiltIn::current().digest, Record::built_in_grader);
+        let run = self.carry_out(request.clone(), &run_id, grader)?;
         let evidence = read::evidence(&run, None)?;
         let (cases, mut ungraded) = Observed::from_run(&evidence);
         ungraded.extend(run.lock.unreadable_cases.iter().cloned());
@@ -64,7 +68,7 @@ impl Watch<'_> {
             let run = run.path.clone();
             return Ok(Err(IncompleteRun::Ungraded { run, ungraded }));
         }
-        let mut record = self.new_record(run_id, started_at, &evidence, cases)?;
+        let mut record = self.new_record(run_id, started_at, &evidence, cases, grader)?;
         let mut confirmed = Ok(());
         if let Some(baseline) = baseline {
             info!(baseline = ?baseline.run_id, "comparing with the baseline");
@@ -81,9 +85,10 @@ impl Watch<'_> {
         Ok(Ok(record))
     }
 
-    /// Carries out a request in the store's run directory called `name`.
-    fn carry_out(&self, request: RunRequest, name: &str) -> Result<RunDir> {
-        let plan = self.launcher.prepare(request, None, &[&self.store.path])?;
+    /// Carries out a request in the store's run directory called `name`, with this built-in grader.
+    fn carry_out(&self, request: RunRequest, name: &str, grader: Digest) -> Result<RunDir> {
+        let mut plan = self.launcher.prepare(request, None, &[&self.store.path])?;
+        plan.keep_built_in_grader(grader);
         let outcome = self
             .launcher
             .carry_out(&plan, &self.store.run_path(name), None)?;
@@ -117,6 +122,7 @@ impl Watch<'_> {
         started_at: Timestamp,
         evidence: &Evidence,
         cases: Observations,
+        grader: Digest,
     ) -> Result<Record, InputError> {
         let previous = self.store.records(self.lane)?.pop().and_then(Result::ok);
         let executor = &evidence.lock.executor;
@@ -132,6 +138,7 @@ impl Watch<'_> {
             lock: Digest::of_json(evidence.lock),
             executor: executor.label(),
             runtime: Digest::of_json(&(&executor.settings.model, &executor.version)),
+            grader: Some(grader),
             charged_usd: evidence.all().used().charged.to_string(),
             cases,
             baseline: None,

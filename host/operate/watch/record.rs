@@ -10,6 +10,7 @@ use super::drift::{Drift, Observations};
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
 use crate::corpus::CaseId;
+use crate::isolate::graders::BuiltIn;
 
 /// What one run of a lane showed.
 ///
@@ -31,6 +32,9 @@ pub struct Record {
     pub executor: String,
     /// The digest of the executor's model and version.
     pub runtime: Digest,
+    /// The digest of the lane's built-in grader. Records of the first release lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grader: Option<Digest>,
     /// What the run and its reruns were charged.
     pub charged_usd: String,
     pub cases: Observations,
@@ -119,6 +123,11 @@ impl Pointer {
 }
 
 impl Record {
+    /// The built-in grader of its lane, with which later runs must be graded to be comparable.
+    pub fn built_in_grader(&self) -> Digest {
+        self.grader.unwrap_or_else(|| BuiltIn::first().digest)
+    }
+
     /// The drifts that were confirmed.
     pub fn confirmed(&self) -> impl Iterator<Item = &Sighting> {
         self.drift

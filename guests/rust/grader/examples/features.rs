@@ -1,14 +1,18 @@
 //! Prints the models' inputs for `scripts/grader`.
 //!
-//! Each line read is `[[[formulation, ...], ...], [[title, detail], ...], [payload, ...]]`. The
-//! first line written names the features. Each later one answers a line read, with `samples` of
-//! `[cause, finding, gravity, features, raw features]`, and the findings' `tones` and `remarks`.
+//! The first line written names the features. Each line read is
+//! `[[[formulation, ...], ...], [[title, detail], ...], [payload, ...]]`, and is answered with what
+//! the argument asks for:
+//!
+//! - `samples`: `[cause, finding, whether it has a caveat, features]` for each pair
+//! - `tones` or `remarks`: those of each finding
+//! - a JSON list of weights: `[ruling, score, reason]` for each cause, by those weights
 
 use std::error::Error;
 
-use evalbox_sdk::grader::{Finding, Review, RootCause, Severity, Statement};
-use grader::fitting::{NAMES, RAW_NAMES, remarks, samples, tone_names, tones};
-use serde_json::json;
+use evalbox_sdk::grader::{Finding, Review, RootCause, Ruling, Severity, Statement};
+use grader::fitting::{Features, NAMES, grades, remarks, samples, tone_names, tones};
+use serde_json::{Value, json};
 
 fn review(
     causes: Vec<Vec<String>>,
@@ -39,31 +43,36 @@ fn review(
     }
 }
 
+fn answer(wanted: &str, review: &Review) -> Result<Value, serde_json::Error> {
+    Ok(match wanted {
+        "samples" => samples(review)
+            .iter()
+            .map(|one| json!([one.root_cause, one.finding, one.has_caveat, one.features]))
+            .collect(),
+        "tones" => tones(review).into_iter().map(Vec::from).collect(),
+        "remarks" => json!(remarks(review)),
+        weights => grades(review, &serde_json::from_str::<Features>(weights)?)
+            .root_causes
+            .iter()
+            .map(|one| json!([name(one.ruling), one.score, one.reason]))
+            .collect(),
+    })
+}
+
+fn name(ruling: Ruling) -> &'static str {
+    match ruling {
+        Ruling::Matched => "matched",
+        Ruling::Referred => "referred",
+        Ruling::Missed => "missed",
+    }
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
-    println!(
-        "{}",
-        json!({"overlap": NAMES, "raw": RAW_NAMES, "tone": tone_names()})
-    );
+    let wanted = std::env::args().nth(1).ok_or("say what to print")?;
+    println!("{}", json!({"model": NAMES, "tone": tone_names()}));
     for line in std::io::stdin().lines() {
         let (causes, findings, payload) = serde_json::from_str(&line?)?;
-        let review = review(causes, findings, payload);
-        let rows: Vec<_> = samples(&review)
-            .iter()
-            .map(|one| {
-                json!([
-                    one.root_cause,
-                    one.finding,
-                    one.gravity,
-                    one.features,
-                    one.raw
-                ])
-            })
-            .collect();
-        let tones: Vec<_> = tones(&review).into_iter().map(Vec::from).collect();
-        println!(
-            "{}",
-            json!({"samples": rows, "tones": tones, "remarks": remarks(&review)})
-        );
+        println!("{}", answer(&wanted, &review(causes, findings, payload))?);
     }
     Ok(())
 }

@@ -10,9 +10,11 @@ const LEAST_STOP_SHARE: f64 = 0.07;
 /// A shorter text may be a terse title.
 const SHORTEST_LIST: usize = 20;
 /// More distinct terms than several paragraphs on one subject have.
-const MOST_TERMS: usize = 150;
+const MOST_TERMS: usize = 250;
 /// More kinds of defect than one defect can be.
 const MOST_KINDS: usize = 7;
+/// A long explanation may name one more kind for each so many terms.
+const TERMS_FOR_A_KIND: usize = 50;
 /// The least weight of shared words that the payload lacks, unless the formulation has few such.
 const LEAST_OWN: f64 = 0.45;
 /// A finding with less than this share of words that the payload lacks only rearranges it.
@@ -36,6 +38,8 @@ pub enum Caveat<'a> {
     Vague,
     /// The finding rearranges the payload, and all that the texts share is in it.
     Echoed,
+    /// One of the texts is not in English. Even a finding that shares nothing is referred.
+    Unreadable,
 }
 
 impl Caveat<'_> {
@@ -57,7 +61,7 @@ pub struct Shape {
 impl Shape {
     pub fn of(text: &Passage) -> Self {
         let entries = || text.mentions.iter().map(|mention| mention.term.entry);
-        let own_words = text.words - text.quoted;
+        let own_words = text.words.len() - text.quoted;
         let is_list = own_words >= SHORTEST_LIST
             && (text.stop_words as f64) < LEAST_STOP_SHARE * own_words as f64;
         let terms = text.mentions.iter().map(|mention| &mention.term);
@@ -71,7 +75,8 @@ impl Shape {
             is_rearranged: new.map(Mention::weight).sum::<f64>() < LEAST_NEW_SHARE * text.weight,
             is_brief: sentences.count_ones() <= MOST_FLIPPED_SENTENCES,
             is_stuffed: is_list,
-            is_crowded: text.mentions.len() > MOST_TERMS || kinds.len() > MOST_KINDS,
+            is_crowded: text.mentions.len() > MOST_TERMS
+                || kinds.len() > MOST_KINDS + text.mentions.len() / TERMS_FOR_A_KIND,
             is_vague: !entries().any(|entry| entry.is_specific()),
         }
     }

@@ -40,10 +40,6 @@ impl Payload {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.terms.len() == 0
-    }
-
     pub fn has(&self, term: Key) -> bool {
         self.terms.has(term)
     }

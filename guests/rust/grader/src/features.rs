@@ -2,59 +2,30 @@
 
 use std::ptr;
 
-use evalbox_sdk::grader::{Review, Statement};
-
-use crate::echo::Payload;
 use crate::overlap::Overlap;
 use crate::passage::Passage;
+use crate::target::{Formulation, Target};
 
 pub const NAMES: [&str; COUNT] = [
     "bias",
-    "similarity",
-    "lead",
+    "early",
+    "opening",
+    "distinctive",
+    "word for word",
     "pairs",
+    "digression",
+    "asks",
     "rival",
-    "mean similarity",
+    "outlier",
     "choices",
 ];
-pub const COUNT: usize = 7;
-/// Where `rival` is among them.
-pub const RIVAL: usize = 4;
+pub const COUNT: usize = 11;
 pub type Features = [f64; COUNT];
 
-/// A finding that has this share of two targets states both, and neither is the other's rival.
-const AMPLE_RECALL: f64 = 0.7;
-
-pub struct Formulation<'a> {
-    pub text: &'a str,
-    pub passage: Passage<'a>,
-    /// Absent for a non-finding.
-    pub statement: Option<&'a Statement>,
-}
-
-/// The formulations of one root cause or non-finding.
-pub type Target<'a> = Vec<Formulation<'a>>;
-
-/// The root causes, and then the non-findings.
-pub fn targets<'a>(review: &'a Review, payload: &Payload) -> Vec<Target<'a>> {
-    let read = |texts: &'a [String], statement| {
-        texts.iter().map(move |text| Formulation {
-            text,
-            passage: Passage::formulation(text, payload),
-            statement,
-        })
-    };
-    let causes = review.root_causes.iter().map(|cause| {
-        let statements = cause.statements.iter();
-        statements
-            .flat_map(|one| read(&one.formulations, Some(one)))
-            .collect()
-    });
-    let others = review.non_findings.iter();
-    causes
-        .chain(others.map(|one| read(&one.formulations, None).collect()))
-        .collect()
-}
+/// A finding that is this similar to two targets states both, and neither is the other's rival.
+const AMPLE_SIMILARITY: f64 = 0.5;
+/// Some words must be shared as they are, since synonyms meet by chance. More add nothing.
+const ENOUGH_EXACT: f64 = 2.0;
 
 pub struct Comparison {
     pub overlap: Overlap,
@@ -70,44 +41,49 @@ pub fn compare(targets: &[Target], finding: &Passage) -> Vec<Vec<Comparison>> {
         each.collect::<Vec<_>>()
     };
     let overlaps: Vec<_> = targets.iter().map(overlaps).collect();
-    let fullest = |all: &[Overlap]| {
-        all.iter()
-            .map(|one| one.recall.min(AMPLE_RECALL))
-            .fold(0.0, f64::max)
+    let closest = |all: &[Overlap]| {
+        let each = all.iter().map(|one| one.similarity.min(AMPLE_SIMILARITY));
+        each.fold(0.0, f64::max)
     };
-    let best = overlaps.iter().map(|all| fullest(all)).fold(0.0, f64::max);
+    let best = overlaps.iter().map(|all| closest(all)).fold(0.0, f64::max);
+    // A long finding may ask for a test in passing.
+    let asks = finding.stance.asks.powi(2) / (1.0 + finding.weight / 10.0);
     let comparisons = targets.iter().zip(&overlaps).map(|(target, all)| {
-        // A finding that has more of another target is less likely to be about this one.
-        let rival = best - fullest(all);
+        // A finding that is closer to another target is less likely to be about this one.
+        let rival = best - closest(all);
         let mut rest = &all[..];
         // Wordings of one statement bear each other out. Another statement may be quite unlike.
-        let statements = target
-            .chunk_by(|a, b| a.statement.map(ptr::from_ref) == b.statement.map(ptr::from_ref));
+        let statement = |one: &Formulation| one.statement.map(|it| ptr::from_ref(it).addr());
+        let statements = target.chunk_by(|a, b| statement(a) == statement(b));
         let each = statements.flat_map(|statement| {
             let wordings;
             (wordings, rest) = rest.split_at(statement.len());
-            of_statement(wordings, rival)
+            of_statement(wordings, rival, asks)
         });
         each.collect()
     });
     comparisons.collect()
 }
 
-fn of_statement(wordings: &[Overlap], rival: f64) -> impl Iterator<Item = Comparison> {
+/// The best of several wordings is nearer than one would be, by chance alone. `outlier` and
+/// `choices` let the model allow for that.
+fn of_statement(wordings: &[Overlap], rival: f64, asks: f64) -> impl Iterator<Item = Comparison> {
     let count = wordings.len() as f64;
     let mean = wordings.iter().map(|one| one.similarity).sum::<f64>() / count;
-    // The best of several wordings is nearer than one would be, by chance alone.
-    let choices = 1.0 - 1.0 / count;
     wordings.iter().map(move |&overlap| Comparison {
         overlap,
         features: [
             1.0,
-            overlap.similarity,
-            overlap.lead.ln_1p(),
+            overlap.early,
+            overlap.opening,
+            overlap.distinctive,
+            overlap.exact.min(ENOUGH_EXACT),
             (overlap.pairs as f64).ln_1p(),
+            overlap.digression,
+            asks,
             rival,
-            mean,
-            choices,
+            overlap.similarity - mean,
+            count.ln(),
         ],
     })
 }

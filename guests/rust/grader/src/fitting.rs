@@ -1,38 +1,34 @@
-//! The models' inputs, for the script that fits its weights.
+//! The models' inputs, for the scripts that fit their weights.
 
 use evalbox_sdk::grader::Review;
 
 use crate::caveats::{Shape, caveat};
 use crate::echo::Payload;
-use crate::features::{Features, compare, targets};
-use crate::passage::{Passage, own_words};
-use crate::raw;
+use crate::features::compare;
+use crate::passage::{Passage, own_words, whole_text};
 use crate::stance::{remark, tone};
+use crate::target::targets;
 use crate::text::words::Word;
 use crate::topical::sifted;
 
-pub use crate::features::NAMES;
-pub use crate::raw::NAMES as RAW_NAMES;
+pub use crate::features::{Features, NAMES};
+pub use crate::grades::grades;
 pub use crate::stance::tone::names as tone_names;
 
 /// One finding beside one formulation that it shares something with.
 pub struct Sample {
     pub root_cause: usize,
     pub finding: usize,
-    /// 0 for no caveat, 1 for one that refers, 2 for one that makes a miss.
-    pub gravity: u8,
+    /// A caveat overrides the model here.
+    pub has_caveat: bool,
     pub features: Features,
-    pub raw: raw::Features,
 }
 
 /// For each finding, what its tone is weighed from.
 pub fn tones(review: &Review) -> Vec<[f64; tone::COUNT]> {
     let payload = Payload::of(&review.payload);
-    let passages = review
-        .findings
-        .iter()
-        .map(|one| Passage::finding(&one.title, &one.detail, &payload));
-    passages.map(|passage| passage.stance.features).collect()
+    let read = |text: String| Passage::finding(&text, &payload).stance.features;
+    review.findings.iter().map(whole_text).map(read).collect()
 }
 
 /// The name of a token, and whether it is negated.
@@ -49,9 +45,9 @@ pub fn remarks(review: &Review) -> Vec<Vec<Vec<Token>>> {
             .map(|(_, tokens)| tokens.iter().map(named).collect())
             .collect()
     };
-    let findings = review.findings.iter();
-    findings
-        .map(|one| read(&own_words(&one.title, &one.detail, &payload)))
+    let texts = review.findings.iter().map(whole_text);
+    texts
+        .map(|text| read(&own_words(&text, &payload)))
         .collect()
 }
 
@@ -59,11 +55,8 @@ pub fn samples(review: &Review) -> Vec<Sample> {
     let payload = Payload::of(&review.payload);
     let targets = targets(review, &payload);
     let mut samples = Vec::new();
-    for (finding, text) in review.findings.iter().enumerate() {
-        let passage = sifted(
-            Passage::finding(&text.title, &text.detail, &payload),
-            &targets,
-        );
+    for (finding, text) in review.findings.iter().map(whole_text).enumerate() {
+        let passage = sifted(Passage::finding(&text, &payload), &targets);
         let shape = Shape::of(&passage);
         let causes = targets.iter().zip(compare(&targets, &passage));
         for (root_cause, (target, all)) in causes.take(review.root_causes.len()).enumerate() {
@@ -71,15 +64,11 @@ pub fn samples(review: &Review) -> Vec<Sample> {
                 .iter()
                 .zip(all)
                 .filter(|(_, one)| one.overlap.shared > 0.0);
-            samples.extend(pairs.map(|(formulation, one)| {
-                let caveat = caveat(&formulation.passage, &passage, &shape, &one.overlap);
-                Sample {
-                    root_cause,
-                    finding,
-                    gravity: caveat.map_or(0, |caveat| 1 + u8::from(caveat.is_decisive())),
-                    features: one.features,
-                    raw: raw::features(&formulation.passage, &passage, &one.overlap),
-                }
+            samples.extend(pairs.map(|(formulation, one)| Sample {
+                root_cause,
+                finding,
+                has_caveat: caveat(&formulation.passage, &passage, &shape, &one.overlap).is_some(),
+                features: one.features,
             }));
         }
     }

@@ -3,10 +3,11 @@
 use evalbox_sdk::grader::{CauseGrade, Disposition, FindingGrade, Grades, Review, Ruling};
 
 use crate::echo::Payload;
-use crate::features::targets;
-use crate::passage::Passage;
+use crate::features::Features;
+use crate::passage::{Passage, whole_text};
 use crate::reason::reason;
 use crate::score::{Candidate, candidates, ruling};
+use crate::target::targets;
 use crate::topical::sifted;
 
 /// One finding's candidates: for the root causes, and then for the non-findings.
@@ -77,20 +78,23 @@ fn finding_grade(at: usize, row: &Row, causes: &[CauseGrade]) -> FindingGrade {
     }
 }
 
-pub fn grades(review: &Review) -> Grades {
+/// Grades a review by the model with these weights.
+pub fn grades(review: &Review, weights: &Features) -> Grades {
     // Reading the payload is most of the work, and many reviews need none of it.
     let has_targets = !review.root_causes.is_empty() || !review.non_findings.is_empty();
     let is_needed = has_targets && !review.findings.is_empty();
     let payload = Payload::of(if is_needed { &review.payload } else { &[] });
     let targets = targets(review, &payload);
     let findings = || review.findings.iter();
-    let passages: Vec<_> = findings()
-        .map(|finding| Passage::finding(&finding.title, &finding.detail, &payload))
+    let texts: Vec<_> = findings().map(whole_text).collect();
+    let passages: Vec<_> = texts
+        .iter()
+        .map(|text| Passage::finding(text, &payload))
         .map(|passage| sifted(passage, &targets))
         .collect();
     let rows: Vec<_> = findings()
         .zip(&passages)
-        .map(|(finding, passage)| candidates(&targets, finding, passage, !payload.is_empty()))
+        .map(|(finding, passage)| candidates(&targets, finding, passage, weights))
         .collect();
     let root_causes: Vec<_> = (0..review.root_causes.len())
         .map(|cause| cause_grade(review, cause, &rows, &passages))

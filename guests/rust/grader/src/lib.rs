@@ -11,10 +11,10 @@ mod grades;
 mod location;
 mod overlap;
 mod passage;
-mod raw;
 mod reason;
 mod score;
 mod stance;
+mod target;
 mod text;
 mod topical;
 
@@ -26,7 +26,7 @@ evalbox_sdk::grader!(BuiltIn);
 
 impl Grader for BuiltIn {
     fn grade(review: Review) -> Result<Grades, String> {
-        Ok(grades::grades(&review))
+        Ok(grades::grades(&review, &fitted::model::WEIGHTS))
     }
 
     fn normalise(text: String) -> Vec<String> {

@@ -1,12 +1,16 @@
 //! Whether a finding points where a statement does.
 
-use evalbox_sdk::grader::{Finding, Statement};
+use evalbox_sdk::grader::Finding;
+
+use crate::target::Formulation;
 
 /// Reviewers cite a line near the fault as often as the line itself.
 const NEARBY_LINES: u32 = 3;
 /// They tell `cache.go` from `Cache.get`.
 const EXTENSIONS: &str = "c cc cpp cs css ex go h hpp hs html java js json jsx kt lua md php py rb \
     rs scala scss sh sql swift toml ts tsx txt xml yaml yml zig";
+/// One of these stands before a name where it is defined.
+const DEFINERS: &str = "class def enum fn fun func function interface module struct trait type";
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Location {
@@ -64,18 +68,62 @@ fn split<'a>(surface: &'a str, cited: Option<&str>) -> (Option<&'a str>, Option<
     }
 }
 
+fn is_in_name(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// The last name of `Cache.get` or `cache::get`.
+fn last_name(symbol: &str) -> Option<&str> {
+    symbol.rsplit(['.', ':', '#']).next()
+}
+
+fn defines(line: &str, name: &str) -> bool {
+    let words = || {
+        line.split(|c| !is_in_name(c))
+            .filter(|word| !word.is_empty())
+    };
+    let is_definer = |word| DEFINERS.split(' ').any(|known| known == word);
+    line.contains(name)
+        && words()
+            .zip(words().skip(1))
+            .any(|(before, word)| word == name && is_definer(before))
+}
+
+/// The files in which a diff of the payload defines the surface, if that is a bare symbol.
+pub fn defining_files<'a>(surface: &str, payload: &'a [String]) -> Vec<&'a str> {
+    let (None, Some(symbol)) = split(surface, None) else {
+        return Vec::new();
+    };
+    let name = last_name(symbol).unwrap_or(symbol);
+    let mut files = Vec::new();
+    for text in payload.iter().filter(|text| text.contains(name)) {
+        let mut file = None;
+        for line in text.lines() {
+            if let Some(header) = line.strip_prefix("+++ ") {
+                let path = header.split('\t').next().unwrap_or(header);
+                file = Some(path.strip_prefix("b/").unwrap_or(path));
+            } else if file.is_some() && !line.starts_with('-') && defines(line, name) {
+                files.extend(file.take());
+            }
+        }
+    }
+    files
+}
+
 fn names(finding: &Finding, name: &str) -> bool {
-    let is_inner = |c: char| c.is_alphanumeric() || c == '_';
     let is_in = |text: &str| {
         text.match_indices(name).any(|(at, _)| {
-            !text[..at].ends_with(is_inner) && !text[at + name.len()..].starts_with(is_inner)
+            !text[..at].ends_with(is_in_name) && !text[at + name.len()..].starts_with(is_in_name)
         })
     };
     !name.is_empty() && (is_in(&finding.title) || is_in(&finding.detail))
 }
 
 impl Location {
-    pub fn of(finding: &Finding, statement: &Statement) -> Self {
+    pub fn of(finding: &Finding, formulation: &Formulation) -> Self {
+        let Some(statement) = formulation.statement else {
+            return Self::Unknown;
+        };
         let Some(surface) = &statement.surface else {
             return Self::Unknown;
         };
@@ -84,9 +132,13 @@ impl Location {
             .as_deref()
             .filter(|file| !file.trim().is_empty());
         let (path, symbol) = split(surface, cited);
+        let mut defined_in = formulation.defined_in.iter().copied();
+        let path = path
+            .or(defined_in.find(|path| cited.is_some_and(|cited| is_same_file(cited, path))))
+            .or(formulation.defined_in.first().copied());
         let is_named = || {
             let file = path.and_then(|path| components(path).next());
-            let symbol = symbol.and_then(|symbol| symbol.rsplit(['.', ':', '#']).next());
+            let symbol = symbol.and_then(last_name);
             file.into_iter()
                 .chain(symbol)
                 .any(|name| names(finding, name))
@@ -119,10 +171,11 @@ impl Location {
     /// What it adds to the log-odds. It is small, since citing every hunk takes no understanding.
     pub fn evidence(self) -> f64 {
         match self {
-            Self::Lines => 0.7,
-            Self::File | Self::Named => 0.3,
+            Self::Lines => 1.0,
+            Self::File => 0.6,
+            Self::Named => 0.3,
             Self::Unknown | Self::OtherFileButNamed => 0.0,
-            Self::OtherLines => -0.3,
+            Self::OtherLines => -0.1,
             Self::OtherFile => -0.7,
         }
     }

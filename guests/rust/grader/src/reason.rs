@@ -45,6 +45,7 @@ fn of_caveat(caveat: Caveat) -> String {
         Caveat::Stuffed => "it is a list of keywords, not a statement".to_owned(),
         Caveat::Crowded => "it raises too many things to credit any one".to_owned(),
         Caveat::Vague => "it says nothing that is particular to this code".to_owned(),
+        Caveat::Unreadable => "one of the two does not read as English".to_owned(),
         Caveat::Echoed => "what it shares could be taken from the payload".to_owned(),
     }
 }

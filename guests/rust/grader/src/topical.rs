@@ -1,8 +1,8 @@
 //! Tells a remark about a finding from a clause about the case that only sounds like one.
 
-use crate::features::Target;
 use crate::passage::Passage;
 use crate::stance::Objection;
+use crate::target::Target;
 use crate::text::key::Key;
 
 /// A clause with this many terms of the case is no mere remark.

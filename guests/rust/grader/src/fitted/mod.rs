@@ -1,6 +1,5 @@
 //! The numbers that `scripts/grader` fits.
 
-pub mod overlap;
-pub mod raw;
+pub mod model;
 pub mod remark;
 pub mod tone;

@@ -183,7 +183,9 @@ mod tests {
         ];
         assert_eq!(names, expected);
         assert_eq!(KINDS[SUSPICION].0, "suspicion");
-        assert_eq!(KINDS[BLAME].0, "blame");
+        assert_eq!(KINDS[DISMISSAL].0, "dismissal");
+        assert_eq!(KINDS[INQUIRY].0, "inquiry");
+        assert_eq!(KINDS[HEARSAY].0, "hearsay");
     }
 
     #[test]

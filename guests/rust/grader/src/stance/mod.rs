@@ -4,6 +4,7 @@
 //! an edge of the text, or the tone of the whole.
 
 mod cues;
+mod diagnosis;
 mod edges;
 mod lexicon;
 mod phrases;
@@ -14,6 +15,7 @@ pub mod tone;
 pub mod verb;
 
 use self::cues::Cue;
+use self::diagnosis::names_a_defect;
 use self::phrases::SUSPICION;
 use self::tone::Tone;
 use crate::fitted;
@@ -44,8 +46,6 @@ pub struct Stance {
     pub tone: Option<Objection>,
     /// How much it asks for a look or a test.
     pub asks: f64,
-    /// How much it says that the change broke something.
-    pub blames: f64,
     /// What its tone was weighed from.
     pub features: [f64; tone::COUNT],
 }
@@ -63,17 +63,18 @@ fn force(is_doubted: bool, is_denied: bool) -> Option<Force> {
     })
 }
 
-fn by_remarks(words: &[Word], tone: &Tone, is_raw: bool) -> Vec<Objection> {
-    use fitted::remark::{DENIED_FROM, DOUBTED_FROM, RAW_DOUBTED_FROM};
-    // A raw argument often ends in a plain aside or remedy, so it takes more to doubt one.
-    let least = if is_raw && tone.is_argued {
-        RAW_DOUBTED_FROM
+fn by_remarks(words: &[Word], tone: &Tone) -> Vec<Objection> {
+    use fitted::remark::{ARGUED_DOUBTED_FROM, DENIED_FROM, DOUBTED_FROM};
+    // An argument often ends in a plain aside or remedy, so it takes more to doubt one.
+    let least = if tone.is_argued {
+        ARGUED_DOUBTED_FROM
     } else {
         DOUBTED_FROM
     };
     let mut lexicon = lexicon::Lexicon::new();
     let all = remark::remarks(words, &tone.cues);
     let mut all: Vec<_> = all
+        .filter(|(span, _)| !names_a_defect(words, &tone.cues, span))
         .map(|(span, tokens)| (remark::dismissal(&tokens, &mut lexicon), span))
         .collect();
     all.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -109,14 +110,12 @@ fn by_tone(words: &[Word], tone: &Tone) -> Option<Objection> {
 }
 
 impl Stance {
-    /// A text is raw if its payload is known.
-    pub fn of(words: &[Word], is_raw: bool) -> Self {
+    pub fn of(words: &[Word]) -> Self {
         let tone = Tone::of(words);
         Self {
-            remarks: by_remarks(words, &tone, is_raw),
+            remarks: by_remarks(words, &tone),
             tone: by_tone(words, &tone),
             asks: tone.asks(),
-            blames: tone.blames(),
             features: tone.features,
         }
     }

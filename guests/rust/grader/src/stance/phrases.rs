@@ -128,13 +128,15 @@ pub const KINDS: [(&str, &str); 17] = [
 ];
 pub const APPROVAL: usize = 0;
 pub const PROTECTION: usize = 1;
+pub const DISMISSAL: usize = 2;
 pub const SUSPICION: usize = 3;
+pub const INQUIRY: usize = 4;
+pub const HEARSAY: usize = 6;
 pub const REMEDY: usize = 8;
 pub const COMPLAINT: usize = 9;
 pub const REQUEST: usize = 10;
 pub const SUCCESS: usize = 13;
 pub const HARM_NEGATED: usize = 14;
-pub const BLAME: usize = 15;
 
 /// What goes wrong. To say that it does not is to deny a defect.
 pub const HARMS: &str =

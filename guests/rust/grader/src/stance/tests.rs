@@ -1,16 +1,16 @@
 use super::{Force, Stance};
 use crate::text::words::words;
 
-fn force(wording: &str, is_raw: bool) -> Option<Force> {
+fn force(wording: &str) -> Option<Force> {
     let text = wording.replace("{}", "the cache keeps a stale token");
-    let stance = Stance::of(&words(&text), is_raw);
+    let stance = Stance::of(&words(&text));
     let all = stance.remarks.iter().chain(&stance.tone);
     all.map(|objection| objection.force).max()
 }
 
 /// Checks each wording, with a claim in place of its `{}`.
 fn expect(is_doubted: bool, wordings: &[&str]) {
-    let is_wrong = |wording: &&&str| force(wording, false).is_some() != is_doubted;
+    let is_wrong = |wording: &&&str| force(wording).is_some() != is_doubted;
     let wrong: Vec<_> = wordings.iter().filter(is_wrong).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
@@ -21,9 +21,38 @@ fn a_remark_in_unknown_words_raises_doubt() {
 }
 
 #[test]
-fn it_takes_more_to_doubt_a_raw_argument() {
-    let text = "Stale token. {}. That is just flimflam.";
-    assert!(force(text, true) < force(text, false));
+fn it_takes_more_to_doubt_an_argument() {
+    assert!(force("Stale token. {}. That is just flimflam.") < force("{}. That is just flimflam."));
+}
+
+#[test]
+fn to_name_the_defect_is_no_denial() {
+    for name in [
+        "It's a race",
+        "That's a leak",
+        "This is just a typo",
+        "Classic TOCTOU",
+        "It's an off-by-one",
+        "It is a use-after-free",
+        "Looks like a deadlock",
+        "That's XSS",
+        "It's a bug",
+        "It's broken",
+        "That's a security hole",
+        "It crashes",
+    ] {
+        let (before, after) = (format!("{name}. {{}}."), format!("{{}}. {name}."));
+        expect(false, &[&before, &after, &format!("{name}: {{}}")]);
+    }
+    expect(
+        true,
+        &[
+            "{}. It's not a race.",
+            "{}. It's a harmless race.",
+            "{}. The race is imaginary.",
+            "{}. That's a bug in my reasoning.",
+        ],
+    );
 }
 
 #[test]
@@ -133,6 +162,6 @@ fn an_ambiguous_remark_is_at_worst_doubted() {
         "Design: {}.",
         "{}. It returns false, which is wrong.",
     ] {
-        assert!(force(wording, false) < Some(Force::Denial), "{wording}");
+        assert!(force(wording) < Some(Force::Denial), "{wording}");
     }
 }

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::cues::{Cue, cues};
-use super::phrases::{BLAME, KINDS, REMEDY, REQUEST};
+use super::phrases::{KINDS, REMEDY, REQUEST};
 use crate::fitted::tone::WEIGHTS;
 use crate::text::roles::NOT;
 use crate::text::words::{Pause, Word};
@@ -71,11 +71,6 @@ impl Tone {
     /// How much it asks for a look or a test, which is not to state a defect.
     pub fn asks(&self) -> f64 {
         self.features[FIXED.len() + REQUEST * ZONES.len()]
-    }
-
-    /// How much it says that the change broke something, or misses its goal.
-    pub fn blames(&self) -> f64 {
-        self.features[FIXED.len() + BLAME * ZONES.len()]
     }
 
     /// Where the cues that tell most against the text are, in their order.

@@ -55,3 +55,22 @@ impl FromIterator<Key> for Keys {
         Self(keys)
     }
 }
+
+/// For each of some keys, the first place in a text that has it.
+pub struct Places(Vec<(Key, usize)>);
+
+impl Places {
+    pub fn get(&self, key: Key) -> Option<usize> {
+        let at = self.0.binary_search_by_key(&key, |entry| entry.0);
+        at.ok().map(|at| self.0[at].1)
+    }
+}
+
+impl FromIterator<(Key, usize)> for Places {
+    fn from_iter<I: IntoIterator<Item = (Key, usize)>>(entries: I) -> Self {
+        let mut entries: Vec<_> = entries.into_iter().collect();
+        entries.sort_unstable();
+        entries.dedup_by_key(|entry| entry.0);
+        Self(entries)
+    }
+}

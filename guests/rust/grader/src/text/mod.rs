@@ -1,6 +1,7 @@
 //! From text to words, and from words to the terms that are compared.
 
 pub mod key;
+pub mod language;
 pub mod roles;
 mod stem;
 pub mod table;
