@@ -147,6 +147,30 @@ fn rulings_come_from_a_file_and_an_unreadable_one_stays_referred() {
         .says("none of its lines");
 }
 
+#[test]
+fn rulings_may_be_laid_out_as_jq_or_a_data_frame_writes_them() {
+    let project = run_with_referrals(&["no ceiling", "it is lost"]);
+    let mut lines = open_referrals(&project);
+    let adjudicate = |text: String| {
+        write(project.path("r.json"), text);
+        project.evalbox("adjudicate run --from r.json --by ada")
+    };
+    adjudicate(String::new()).exits(2).says("r.json: is empty");
+    lines[0]["ruling"] = "no-match".into();
+    lines[0]["findings"] = Value::Null;
+    adjudicate(format!("{:#}\n{:#}", lines[0], lines[1]))
+        .exits(0)
+        .says("1 ruled now");
+    lines[1]["ruling"] = "match".into();
+    lines[1]["findings"] = json!([1.5]);
+    adjudicate(format!("{:#}", json!(lines)))
+        .exits(2)
+        .says("r.json:1: item 2: the review has no finding 1.5");
+    lines[1]["findings"] = json!([1.0]);
+    adjudicate(format!("{:#}", json!(lines))).exits(0);
+    assert_eq!(counts(&project.figures("run")), [2, 0, 0]);
+}
+
 fn ask_judge(project: &Project, flags: &str) -> CommandOutput {
     CommandOutput::of(
         project

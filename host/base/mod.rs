@@ -6,6 +6,7 @@ pub mod command;
 pub mod digest;
 pub mod error;
 pub mod json;
+pub mod json_values;
 pub mod money;
 pub mod one_or_more;
 pub mod parallel;

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::github::{self, Comment, PullRequest};
 use super::{AnswersRequest, StoredAnswer, StoredAnswers, files};
-use crate::base::MIB;
 use crate::base::error::InputError;
+use crate::base::json_values::{MAX_FILE_BYTES, values};
 use crate::base::text::list_first_few;
 use crate::base::toml_file::{as_text, read_path};
 use crate::corpus::CaseId;
@@ -16,7 +16,6 @@ use crate::corpus::public::Kind;
 use crate::ledger::{SetAside, SetAsideCounts};
 use crate::score::cases::LoadedCases;
 
-const MAX_FILE_BYTES: u64 = 512 * MIB;
 const FORMS: &str = r#"a line is {"case": ID, "answer": {...}}, {"case": ID, "diff": "..."}, or GitHub's reviews and comments"#;
 
 /// Gathers answers from one file after another.
@@ -97,7 +96,7 @@ impl<'a> Reader<'a> {
         if text.trim().is_empty() {
             return Err(InputError::in_file(file, "is empty"));
         }
-        for value in files::values(&text, file) {
+        for value in values(&text, file) {
             match value {
                 Ok((line, value)) => self.add_items(&value, named, file, line),
                 Err(error) => self.errors.push(error),

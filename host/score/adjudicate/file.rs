@@ -1,4 +1,4 @@
-//! Reads rulings from a file of JSON Lines.
+//! Reads rulings from a file of JSON Lines, or of JSON in any layout.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::{QuestionQueue, parse_ruling};
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
-use crate::base::json;
+use crate::base::json_values::{MAX_FILE_BYTES, values, whole_number};
+use crate::base::toml_file::{as_text, read_path};
 use crate::ledger::{RulingRecord, RulingSource};
 
 /// One line of the file, as a person or a script wrote it.
@@ -21,8 +22,7 @@ struct Written {
     #[serde(default)]
     kind: RulingSource,
     reason: Option<String>,
-    #[serde(default)]
-    findings: Vec<u32>,
+    findings: Option<Vec<Value>>,
     /// A listed question has more keys, and a person may add notes.
     #[serde(flatten)]
     others: BTreeMap<String, Value>,
@@ -47,9 +47,24 @@ impl Written {
         Ok(())
     }
 
+    /// The numbers of the findings that it names, in a review that has `count`.
+    fn findings(&self, count: usize) -> Result<Vec<u32>, InputError> {
+        let number = |value: &Value| {
+            whole_number(value)
+                .filter(|number| (1..=count).contains(&(*number as usize)))
+                .ok_or_else(|| InputError::new(format!("the review has no finding {value}")))
+        };
+        self.findings.iter().flatten().map(number).collect()
+    }
+
     /// Returns `None` if the ruling has not been filled in.
-    fn into_record(self, default_by: Option<&str>) -> Result<Option<RulingRecord>, InputError> {
+    fn into_record(
+        self,
+        finding_count: usize,
+        default_by: Option<&str>,
+    ) -> Result<Option<RulingRecord>, InputError> {
         self.check_keys()?;
+        let findings = self.findings(finding_count)?;
         let Some(word) = self.ruling else {
             return Ok(None);
         };
@@ -64,7 +79,7 @@ impl Written {
         }
         Ok(Some(RulingRecord {
             reason: self.reason,
-            findings: self.findings,
+            findings,
             ..RulingRecord::now(self.id, ruling, by.to_owned(), self.kind)
         }))
     }
@@ -83,34 +98,39 @@ impl QuestionQueue {
         let mut rulings = BTreeMap::new();
         let mut errors = Vec::new();
         let mut has_known_question = false;
-        for line in json::lines::<Written>(path)? {
-            let (number, line) = match line {
-                Ok(numbered) => numbered,
-                Err(error) => {
-                    errors.push(error);
-                    continue;
-                }
-            };
-            let Some(queued) = self.questions.get(&line.id) else {
-                continue;
+        let mut add = |value: Value| {
+            let written = Written::deserialize(value).map_err(InputError::new)?;
+            let Some(queued) = self.questions.get(&written.id) else {
+                return Ok(());
             };
             has_known_question = true;
-            let exists = |number: &&u32| (1..=queued.finding_count).contains(&(**number as usize));
-            if let Some(unknown) = line.findings.iter().find(|number| !exists(number)) {
-                let message = format!("the review has no finding {unknown}");
-                errors.push(InputError::in_file(path, message).line(number));
-                continue;
+            if let Some(record) = written.into_record(queued.finding_count, default_by)? {
+                rulings.insert((record.id, record.kind), record);
             }
-            match line.into_record(default_by) {
-                Ok(Some(record)) => {
-                    rulings.insert((record.id, record.kind), record);
+            Ok::<_, InputError>(())
+        };
+        let text = as_text(read_path(path, MAX_FILE_BYTES)?, path)?;
+        for value in values(&text, path) {
+            match value {
+                Ok((line, Value::Array(items))) => {
+                    for (number, item) in (1..).zip(items) {
+                        if let Err(mut error) = add(item) {
+                            error.message = format!("item {number}: {}", error.message);
+                            errors.push(error.file(path).line(line));
+                        }
+                    }
                 }
-                Ok(None) => {}
-                Err(error) => errors.push(error.file(path).line(number)),
+                Ok((line, value)) => {
+                    errors.extend(add(value).err().map(|error| error.file(path).line(line)));
+                }
+                Err(error) => errors.push(error),
             }
         }
         if !has_known_question && errors.is_empty() {
-            let message = "none of its lines is about a referral of this run";
+            let message = match text.trim() {
+                "" => "is empty",
+                _ => "none of its lines is about a question of this run",
+            };
             errors.push(InputError::in_file(path, message));
         }
         Ok((rulings.into_values().collect(), errors))
@@ -134,7 +154,7 @@ mod tests {
         ] {
             let line = json!({"id": Digest::of("a"), "ruling": null, key: value}).to_string();
             let written: Written = serde_json::from_str(&line).unwrap();
-            let hint = written.into_record(None).err().and_then(|error| error.hint);
+            let hint = written.into_record(1, None).err().and_then(|error| error.hint);
             assert_eq!(hint, meant.map(|key| format!("did you mean `{key}`?")));
         }
     }

@@ -6,6 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::base::error::InputError;
+use crate::base::json_values::whole_number;
 
 /// GitHub allows 65,536 characters, of up to four bytes each.
 const MAX_BODY_BYTES: usize = 256 << 10;
@@ -198,7 +199,7 @@ fn kind_of(value: &Value, thread: &Value) -> CommentKind {
             None => CommentKind::General,
         };
     };
-    let number = |key: &str| u32::try_from(place[key].as_u64()?).ok();
+    let number = |key: &str| whole_number(&place[key]);
     // The original lines are those that the reviewer saw. The others follow later commits.
     let lines = [
         ("original_start_line", "original_line"),
