@@ -14,7 +14,7 @@ from pathlib import Path
 import fit_remark
 import fit_tone
 import numpy as np
-from inputs import Question, ask
+from inputs import Question, ask, program
 from regression import FITTED, Flags, Floats, Strings, regress, source
 from reviews import Review, alone, is_match, load, question, summary, truths, with_examples
 from tuning import Probe, probes
@@ -220,6 +220,7 @@ def main() -> None:
             distinct = list({json.dumps(one["findings"]): one for one in reviews}.values())
             fit_remark.refit(distinct)
             fit_tone.refit(distinct)
+            program.cache_clear()
         return extract(labels)
 
     held_out: dict[tuple[str, str], dict[str, list[Result]]] = {key: {} for key in sets}

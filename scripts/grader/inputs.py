@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,11 +18,19 @@ class Question(NamedTuple):
     payload: list[str]
 
 
+@cache
+def program() -> str:
+    """Builds `examples/features.rs`. Clear the cache to build it with newly fitted files."""
+    build = ["cargo", "build", "--quiet", "--locked", "--example", "features"]
+    build += ["--message-format", "json-render-diagnostics"]
+    messages = map(json.loads, subprocess.check_output(build, cwd=GUESTS).splitlines())
+    return str(next(one["executable"] for one in messages if one.get("executable")))
+
+
 def ask(wanted: str, questions: Iterable[Question]) -> tuple[dict[str, list[str]], list[Any]]:
     """The names of each model's features, and the answers that `examples/features.rs` describes."""
     output = subprocess.check_output(
-        ["cargo", "run", "--quiet", "--locked", "--example", "features", "--", wanted],
-        cwd=GUESTS,
+        [program(), wanted],
         input="".join(json.dumps(question) + "\n" for question in questions),
         text=True,
     )
