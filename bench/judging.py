@@ -101,13 +101,16 @@ def start_judge(replies: dict[Question, Json]) -> ThreadingHTTPServer:
 
 
 def judged_run(evalbox: Path, root: Path, tool: str, reviews: list[Json], scope: str) -> Json:
+    """Each tool has a corpus of its own, as two may be labelled against other lists of issues."""
+    source, corpus = root / "reviews.jsonl", root / f"{tool}-corpus"
+    source.write_text("".join(json.dumps(review) + "\n" for review in reviews))
+    run([evalbox, "import", "martian", source, "--out", corpus])
     answers = root / "answers.jsonl"
     answers.write_text("".join(answer(review) + "\n" for review in reviews))
-    cases = [word for review in reviews for word in ("--case", case_of(review))]
     judge = ["--judge", "labels", "--scope", scope, "--max-cost", "100", "--max-attempt-cost", "1"]
-    command: list[str | Path] = [evalbox, "run", "corpus", "--out", tool, "--answers", answers]
+    command: list[str | Path] = [evalbox, "run", corpus, "--out", tool, "--answers", answers]
     environment = {**os.environ, "LABELS_KEY": "no-key-is-needed", "EVALBOX_CONFIG": "judge.toml"}
-    report: Json = json.loads(run([*command, "--json", *cases, *judge], root, environment))
+    report: Json = json.loads(run([*command, "--json", *judge], root, environment))
     if report["judge"]["unjudged"] or not report["complete"]:
         raise SystemExit(f"the run of {tool} is incomplete: {report['limitations']}")
     return report
@@ -144,7 +147,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         (root / "judge.toml").write_text(CONFIG.format(port=server.server_port))
-        run([evalbox, "import", "martian", data, "--out", root / "corpus"])
         for tool, own in by_tool.items():
             report = judged_run(evalbox, root, tool, own, scope)
             stratum = report["strata"]["martian"]
