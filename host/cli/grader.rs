@@ -47,7 +47,7 @@ pub(super) enum Command {
 
 #[derive(Args)]
 pub(super) struct Common {
-    /// Use this component in place of any other grader
+    /// Use this component, or the built-in grader with this digest, in place of any other
     #[arg(long, value_name = "FILE")]
     grader: Option<PathBuf>,
     /// Print one JSON document; `try` always prints JSON Lines

@@ -22,7 +22,7 @@ pub(super) struct Arguments {
     /// The corpus's directory [default: where it was when the run began]
     #[arg(long, value_name = "DIR")]
     corpus: Option<PathBuf>,
-    /// Grade every case with this component
+    /// Grade every case with this component, or the built-in grader with this digest
     #[arg(long, value_name = "FILE")]
     grader: Option<PathBuf>,
     /// Accept formulations taken from this run's answers, and mark the run as no longer blind
