@@ -305,7 +305,6 @@ mod tests {
             let summary = format!(
                 "{cases} {errors:?}: {covered} and {error_covered} of {TRIALS}, {width:.2} wide, bias {bias:.3}"
             );
-            println!("{summary}");
             assert!(covered.min(error_covered) * 100 >= 93 * TRIALS, "{summary}");
             assert!(width < widest && bias.abs() < 0.03, "{summary}");
             // The correction matters: in the largest run, the grader's own interval is mostly too high.

@@ -191,7 +191,9 @@ def report_synthetic(names: list[str], rows: Rows, folds: int = 5) -> None:
         weights = fit(names, rows, ~np.isin(rows.group, left_out))
         some = [probe for probe in all_probes if probe.case in left_out]
         grades = graded(weights, [probe.question for probe in some])
-        counts.update((one.kind, all_[one.cause][0]) for one, all_ in zip(some, grades, strict=True))
+        counts.update(
+            (one.kind, all_[one.cause][0]) for one, all_ in zip(some, grades, strict=True)
+        )
     print("Synthetic findings, leaving their cases out: matched, referred, missed")
     for kind in sorted({kind for kind, _ in counts}):
         print(f"  {kind}:", *(counts[kind, one] for one in ("matched", "referred", "missed")))
