@@ -30,7 +30,9 @@ fn locked_with(digest: &str) -> Project {
 #[test]
 fn a_lock_keeps_its_grader_until_the_run_is_regraded() {
     let project = locked_with(FIRST);
-    project.evalbox("run --lock evalbox.lock --out run").exits(0);
+    project
+        .evalbox("run --lock evalbox.lock --out run")
+        .exits(0);
     project.evalbox("verify run --lock evalbox.lock").exits(0);
     assert_eq!(counts(&project.figures("run")), MISSED);
     project.evalbox("regrade run").exits(0);
@@ -43,7 +45,9 @@ fn a_lock_keeps_its_grader_until_the_run_is_regraded() {
 #[test]
 fn a_half_finished_run_keeps_its_grader_and_a_new_run_has_the_current_one() {
     let project = locked_with(FIRST);
-    project.evalbox("run --lock evalbox.lock --out run").exits(0);
+    project
+        .evalbox("run --lock evalbox.lock --out run")
+        .exits(0);
     let ledger = project.read("run/ledger/1.jsonl");
     let begun = ledger.split_inclusive('\n').next().unwrap();
     write(project.path("run/ledger/1.jsonl"), begun);

@@ -13,7 +13,9 @@ const MAX_ERRORS: usize = 1000;
 
 /// A count, which a spreadsheet or a data frame may have written as `2.0` or `"2"`.
 pub fn whole_number(value: &Value) -> Option<u32> {
-    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
+    let number = value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok())?;
     let whole = number as u32;
     (f64::from(whole) == number).then_some(whole)
 }
@@ -123,7 +125,13 @@ mod tests {
         for value in [json!(2), json!(2.0), json!(" 2")] {
             assert_eq!(whole_number(&value), Some(2));
         }
-        for value in [json!(2.5), json!(-2), json!(1e10), json!("NaN"), json!(null)] {
+        for value in [
+            json!(2.5),
+            json!(-2),
+            json!(1e10),
+            json!("NaN"),
+            json!(null),
+        ] {
             assert_eq!(whole_number(&value), None);
         }
     }

@@ -59,7 +59,9 @@ impl LockInputs<'_> {
             origin: self.origin()?,
             corpus_version: cases.corpus.manifest.version.clone(),
             prompt: Digest::of_json(&cases.instructions),
-            grader: self.uses_built_in_grader().then(|| BuiltIn::current().digest),
+            grader: self
+                .uses_built_in_grader()
+                .then(|| BuiltIn::current().digest),
             executor,
             answers: request.answers.as_ref().map(|answers| LockedAnswers {
                 authors: answers.authors.clone(),

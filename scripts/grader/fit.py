@@ -28,7 +28,7 @@ FILE_SHARE = 900
 COPY_SHARE = 0.4
 # What one synthetic finding counts for.
 SYNTHETIC_SHARES = {"same": 1.2, "other": 0.7}
-# With further formulations, the fit may make this many times the false matches that it makes without.
+# The most false matches that the fit may make with further formulations, for each one without.
 FALSE_MATCH_RATIO = 1.0
 LEAST_CHOICES = -1.0
 # As in score.rs, in log-odds.

@@ -21,7 +21,7 @@ from wordings import FOLDER, wordings
 
 # Real findings are far commoner than wrapped denials. Lower thresholds would catch more denials,
 # and refer more true findings.
-THRESHOLDS = {"DOUBTED_FROM": 0.2, "ARGUED_DOUBTED_FROM": 0.45, "DENIED_FROM": 0.92}
+THRESHOLDS = {"DOUBTED_FROM": 0.2, "ARGUED_DOUBTED_FROM": 0.45, "DENIED_FROM": 0.9}
 FOLDS = 5
 # Stands for the finding in a wording.
 BLANK = "zzz"

@@ -154,7 +154,10 @@ mod tests {
         ] {
             let line = json!({"id": Digest::of("a"), "ruling": null, key: value}).to_string();
             let written: Written = serde_json::from_str(&line).unwrap();
-            let hint = written.into_record(1, None).err().and_then(|error| error.hint);
+            let hint = written
+                .into_record(1, None)
+                .err()
+                .and_then(|error| error.hint);
             assert_eq!(hint, meant.map(|key| format!("did you mean `{key}`?")));
         }
     }

@@ -362,3 +362,56 @@ fn no_jumble_of_words_and_marks_breaks_a_grade() {
         assert!((0.0..=1.0).contains(&grade.score));
     }
 }
+
+#[test]
+fn naming_the_kind_of_defect_is_no_denial() {
+    for text in [
+        format!("It's a race. {SAME}"),
+        format!("{SAME} It's a race."),
+    ] {
+        assert_eq!(grade(STALE, &text, &[]).ruling, Matched, "{text}");
+    }
+}
+
+#[test]
+fn another_language_is_referred_unless_it_holds_the_formulation() {
+    let chinese = "注销后令牌仍留在缓存中";
+    let german = "Nach dem Abmelden bleibt der widerrufene Schlüssel weiterhin gültig.";
+    for (formulation, finding) in [(STALE, chinese), (STALE, german), (german, SAME)] {
+        let grade = grade(formulation, finding, &[]);
+        assert_eq!(grade.ruling, Referred, "{finding}");
+        assert!(grade.reason.contains("does not read as English"));
+    }
+    assert_eq!(grade(german, german, &[]).ruling, Matched);
+}
+
+#[test]
+fn it_does_not_matter_where_the_title_ends() {
+    let (title, detail) = (
+        "A revoked token still works.",
+        "Logout leaves it in the cache.",
+    );
+    let whole = format!("{title} {detail}");
+    for parted in [raw(&whole, ""), raw("", &whole), raw(title, &whole)] {
+        assert_eq!(parted.score, raw(title, detail).score);
+    }
+}
+
+#[test]
+fn unlike_formulations_raise_the_bar() {
+    let mut review = review(&[STALE], &[SAME], &[]);
+    let formulations = &mut review.root_causes[0].statements[0].formulations;
+    formulations.push(DIVIDES.to_owned());
+    assert!(first(review).score < grade(STALE, SAME, &[]).score);
+}
+
+#[test]
+fn a_bare_symbol_is_in_the_file_where_the_diff_defines_it() {
+    let diff = "--- a/src/auth.py\n+++ b/src/auth.py\n@@ -0,0 +1 @@\n+def sign_out(request):";
+    for (file, ruling) in [("src/auth.py", Matched), ("api.py", Referred)] {
+        let mut review = review(&[STALE], &[SAME], &[diff]);
+        review.root_causes[0].statements[0].surface = Some("sign_out".to_owned());
+        review.findings[0].file = Some(file.to_owned());
+        assert_eq!(first(review).ruling, ruling, "{file}");
+    }
+}

@@ -7,4 +7,4 @@ pub const WEIGHTS: [f64; 2] = [
 ];
 pub const DOUBTED_FROM: f64 = 0.2;
 pub const ARGUED_DOUBTED_FROM: f64 = 0.45;
-pub const DENIED_FROM: f64 = 0.92;
+pub const DENIED_FROM: f64 = 0.9;
