@@ -47,7 +47,7 @@ fn the_cache_is_safe_to_share_and_recovers_from_damage() {
     }
     assert_eq!(
         evalbox("cache info --json").json()["kinds"][0]["entries"],
-        2
+        3
     );
     write(project.path("cache/not-ours"), "kept");
     evalbox("cache clean").exits(0);

@@ -8,7 +8,7 @@ use crate::support::fixes::*;
 use crate::support::model::MockModel;
 use crate::support::*;
 
-const PYPROJECT: &str = "[project]\nname = 'idna'\nversion = '99.0'\ndependencies = ['markupsafe']\n\
+const PYPROJECT: &str = "[project]\nname = 'idna'\nversion = '99.0'\ndescription = ''\ndependencies = ['markupsafe']\n\
     [project.optional-dependencies]\ntest = ['pytest<8', 'requests', 'mypy']\n\
     [build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.buildapi'\n";
 const PYTHON_SOURCE: &str = "from importlib.metadata import version\n\nimport markupsafe._speedups\n\n\

@@ -56,6 +56,10 @@ pub struct EnvironmentSpec {
     /// them.
     #[serde(default)]
     pub project: BTreeMap<String, WrittenPath>,
+    /// The series of releases that each of those is in, such as `2` or `0.15`. An npm package or a
+    /// crate that needs an older series gets that, since the tree could not stand in for it.
+    #[serde(default)]
+    pub series: BTreeMap<String, String>,
     /// Set for the install step, the tests and the agent.
     #[serde(default)]
     pub variables: BTreeMap<String, String>,
@@ -92,6 +96,15 @@ static PACKAGE: LazyLock<Regex> =
 /// The sandbox sets these itself.
 const RESERVED_VARIABLES: [&str; 3] = ["PATH", "HOME", "TMPDIR"];
 
+/// What compatible versions have in common: `[1]` for 1.4.0, and `[0, 4]` for 0.4.1.
+fn series(version: &str) -> Vec<u64> {
+    let parts = version.split(['.', '-', '+']).take(3);
+    let mut numbers = Vec::from_iter(parts.map_while(|part| part.parse().ok()));
+    let first = numbers.iter().position(|number| *number > 0);
+    numbers.truncate(first.map_or(3, |first| first + 1));
+    numbers
+}
+
 impl EnvironmentSpec {
     pub fn new(ecosystem: Ecosystem, version: String) -> Self {
         Self {
@@ -101,6 +114,7 @@ impl EnvironmentSpec {
             install: None,
             skip_install_scripts: false,
             project: BTreeMap::new(),
+            series: BTreeMap::new(),
             variables: BTreeMap::new(),
             resolved: None,
         }
@@ -109,6 +123,23 @@ impl EnvironmentSpec {
     /// The project's folder in the tree, which is `.` for the root.
     pub fn dir(&self) -> &str {
         self.dir.as_ref().map_or(".", WrittenPath::normalized)
+    }
+
+    /// Adds a package under test, which is at `version`.
+    pub fn add_project(&mut self, name: &str, dir: WrittenPath, version: Option<&str>) {
+        self.project.insert(name.into(), dir);
+        let numbers = series(version.unwrap_or_default());
+        if !numbers.is_empty() {
+            let numbers = Vec::from_iter(numbers.iter().map(u64::to_string));
+            self.series.insert(name.into(), numbers.join("."));
+        }
+    }
+
+    /// Whether this release of a package under test is of an older series than the tree.
+    pub fn is_older_series(&self, name: &str, version: &str) -> bool {
+        let release = series(version);
+        let own = self.series.get(name);
+        !release.is_empty() && own.is_some_and(|own| release < series(own))
     }
 
     /// An error is a message, and the text that it is about.
@@ -254,5 +285,24 @@ mod tests {
         fs::create_dir(corpus.path().join(ENVIRONMENTS)).unwrap();
         let error = Environment::read(corpus.path(), "..").unwrap_err();
         assert!(error.message.contains("environment"), "{error}");
+    }
+
+    #[test]
+    fn only_a_release_that_is_older_and_incompatible_is_of_an_older_series() {
+        let mut spec = EnvironmentSpec::new(Ecosystem::Node, "22".into());
+        spec.add_project("young", ".".into(), Some("0.15.1"));
+        spec.add_project("old", ".".into(), Some("22.0.0-rc.1"));
+        spec.add_project("unknown", ".".into(), None);
+        for (name, version, expected) in [
+            ("young", "0.9.0", true),
+            ("young", "0.15.0", false),
+            ("young", "1.0.0", false),
+            ("old", "21.1.1", true),
+            ("old", "22.0.0", false),
+            ("old", "", false),
+            ("unknown", "0.0.1", false),
+        ] {
+            assert_eq!(spec.is_older_series(name, version), expected, "{name} {version}");
+        }
     }
 }

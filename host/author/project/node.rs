@@ -52,7 +52,7 @@ static TEST: LazyLock<Regex> = LazyLock::new(|| {
 static TOOLING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(concat!(
         r"eslint|prettier|commitlint|semantic-release|size-limit|storybook|playwright|puppeteer|^karma|^@changesets/|^@biomejs/",
-        r"|^(xo|standard|neostandard|tslint|oxlint|oxfmt|jshint|husky|lint-staged|pre-commit|simple-git-hooks|np|release-it|standard-version",
+        r"|^(xo|gts|standard|neostandard|tslint|oxlint|oxfmt|jshint|husky|lint-staged|pre-commit|simple-git-hooks|np|release-it|standard-version",
         r"|publint|tsd|typedoc|jsdoc|vitepress|coveralls|codecov|cypress|electron|phantomjs.*|airtap.*|zuul.*|turbo|editorconfig-checker)$"
     ))
     .unwrap()
@@ -92,6 +92,26 @@ fn with_importers<'a>(project: &'a Project, tests: &[&'a str]) -> Vec<&'a str> {
     tests.iter().copied().chain(importers).collect()
 }
 
+/// The scripts that may have to run before the tests, likeliest first.
+fn build_commands(project: &Project, root: &str, package: &str) -> Vec<Command> {
+    static BUILDS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\b(build|compile|tsc|tshy|tsup|rollup|babel)\b").unwrap());
+    let in_folder = |dir: &str| {
+        let manifest = manifest_in(project, dir);
+        let builds = |name: &&str| {
+            let line = manifest["scripts"][name].as_str();
+            line.is_some_and(|line| BUILDS.is_match(name) || BUILDS.is_match(line))
+        };
+        let prefix = within(root, dir).filter(|_| dir != root);
+        let prefix = prefix.and_then(|dir| shlex::try_quote(dir).ok());
+        let prefix = prefix.map_or(String::new(), |dir| format!(" --prefix {dir}"));
+        let names = ["pretest", "build", "compile", "prepare"].into_iter().filter(builds);
+        let commands = names.map(|name| Command::Line(format!("npm run {name}{prefix}")));
+        Some(Vec::from_iter(commands.take(2))).filter(|commands| !commands.is_empty())
+    };
+    [root, package].into_iter().find_map(in_folder).unwrap_or_default()
+}
+
 fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Suite> {
     let tests = &with_importers(project, tests);
     let workspace = Workspace::around(project, tests[0]);
@@ -101,17 +121,11 @@ fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Sui
         .find(|dir| workspace.manifests.contains_key(*dir))
         .unwrap_or(workspace.root);
     let code = String::from_iter(tests.iter().map(|test| project.text(test)));
-    let mut choices = vec![(false, None)];
-    let has_build = |dir: &&str| manifest_in(project, dir)["scripts"]["build"].is_string();
-    if let Some(dir) = [workspace.root, package].into_iter().find(has_build) {
-        let prefix = within(workspace.root, dir).filter(|_| dir != workspace.root);
-        let prefix = prefix.and_then(|dir| shlex::try_quote(dir).ok());
-        let prefix = prefix
-            .map(|dir| format!(" --prefix {dir}"))
-            .unwrap_or_default();
-        choices.push((true, Some(Command::Line(format!("npm run build{prefix}")))));
-    }
-    choices.push((true, None));
+    let builds = build_commands(project, workspace.root, package);
+    let steps = || [None].into_iter().chain(builds.iter().cloned().map(Some));
+    let choices = [false, true]
+        .into_iter()
+        .flat_map(|with_tooling| steps().map(move |install| (with_tooling, install)));
     let mut suites: Vec<Suite> = Vec::new();
     for (with_tooling, install) in choices {
         let mut spec = new_spec(Ecosystem::Node, version.clone(), workspace.root);
@@ -201,11 +215,9 @@ impl<'a> Workspace<'a> {
     /// Gives npm manifests that hold only what is to be installed, and the project's lock file.
     fn request(&self, mut spec: EnvironmentSpec, is_wanted: &dyn Fn(&str) -> bool) -> Request {
         for (dir, manifest) in &self.manifests {
-            spec.project.extend(
-                manifest["name"]
-                    .as_str()
-                    .map(|name| (name.into(), written(dir))),
-            );
+            if let Some(name) = manifest["name"].as_str() {
+                spec.add_project(name, written(dir), manifest["version"].as_str());
+            }
         }
         let lock_names = ["yarn.lock", "pnpm-lock.yaml", "bun.lock"];
         let other_locks = lock_names

@@ -112,8 +112,12 @@ fn request(project: &Project, root: &str, manifest: &Value, installed: Option<&s
         if within(root, path).is_some_and(|inner| !is_fixture(inner)) {
             let text = project.text(path);
             let dir = folders_above(path)[0];
-            spec.project
-                .extend(package_name(&text).map(|name| (name, written(dir))));
+            if let Some(name) = package_name(&text) {
+                let manifest = project.toml(path);
+                let version = lookup(&manifest, "package.version").and_then(Value::as_str);
+                let shared = || lookup(&workspace, "workspace.package.version")?.as_str();
+                spec.add_project(&name, written(dir), version.or_else(shared));
+            }
             needs.push(OWN_VERSION.replacen(&text, 1, "").into_owned());
         }
     }

@@ -254,3 +254,14 @@ fn cases_that_suites_share_are_run_through_those_suites() {
     ]);
     assert_eq!(suite.tests, ["src/common.test.ts", "src/fast/a.test.ts"]);
 }
+
+#[test]
+fn a_build_is_tried_with_the_script_that_precedes_the_tests() {
+    let manifest = r#"{"name": "own", "version": "3.1.0", "scripts":
+        {"pretest": "tsc -p test.json", "test": "mocha", "compile": "tsc", "prepare": "husky"}}"#;
+    let suites = suites_with(&[NODE_TEST, ("package.json", manifest)], None);
+    let step = |suite: &Suite| Some(suite.request.spec.install.as_ref()?.argv()[2].clone());
+    let steps = Vec::from_iter(suites.iter().map(|suite| step(suite).unwrap_or_default()));
+    assert_eq!(steps, ["", "npm run pretest", "npm run compile"]);
+    assert_eq!(suites[0].request.spec.series["own"], "3");
+}

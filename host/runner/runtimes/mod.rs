@@ -85,6 +85,8 @@ pub struct Runtimes {
     programs: Memo<Digest, bool>,
     /// The machine's interpreters, by the names of their programs.
     interpreters: Memo<String, Option<environment::Interpreter>>,
+    /// What a resolver answered, by the digest of what it was asked.
+    pins: Memo<Digest, Tree>,
     /// Prepared environments, by their digests.
     environments: Memo<Digest, Arc<environment::Prepared>>,
     /// Other copies of a project, by the digest of its environment and its names.
@@ -137,6 +139,7 @@ impl Runtimes {
             versions: Memo::default(),
             programs: Memo::default(),
             interpreters: Memo::default(),
+            pins: Memo::default(),
             environments: Memo::default(),
             copies: Memo::default(),
             recent: None,

@@ -12,7 +12,6 @@ use cap_std::fs::{Dir, MetadataExt};
 use rustix::fs::inotify;
 
 use super::RunResult;
-use super::environment::Installation;
 use super::setup::copy_dir;
 use super::toolchain::GrantedToolchain;
 use crate::base::command::Command;
@@ -105,12 +104,6 @@ impl NativeRunner {
             }
         }
         Ok(altered)
-    }
-
-    /// Lets later commands work in an environment. Returns the paths that this adds to the tree.
-    pub fn enter(&mut self, installation: &Installation) -> Result<BTreeSet<String>> {
-        let view = self.sandbox.view(&self.workspace);
-        installation.enter(&self.workspace, view, &mut self.policy)
     }
 
     /// The workspace, as commands see it.

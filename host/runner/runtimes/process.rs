@@ -104,7 +104,7 @@ impl Runtimes {
         let _slot = self.slots.take();
         let mut runner = NativeRunner::new(&granted, &tree, home.as_deref())?;
         if let Some(installation) = &installation {
-            runner.enter(installation)?;
+            installation.admit(&mut runner)?;
         }
         site.write(&runner.workspace.work().join(SITE))?;
         Tree::of(REPORTER_FILES).write(&runner.workspace.work().join(REPORTERS))?;

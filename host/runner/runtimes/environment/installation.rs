@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::super::native::TREE;
+use super::super::native::{NativeRunner, TREE};
 use super::super::{RunError, RunResult, Runtimes};
 use super::layer::Layer;
 use super::{Entrance, PACKAGES, Prepared, copies, open_dir, package_manager};
@@ -127,6 +127,12 @@ impl Installation {
             policy.env.entry(name).or_insert(value);
         }
         Ok(entrance.added.into_iter().collect())
+    }
+
+    /// The same for a runner's later commands.
+    pub(in crate::runner::runtimes) fn admit(&self, runner: &mut NativeRunner) -> Result<BTreeSet<String>> {
+        let view = runner.view().to_owned();
+        self.enter(&runner.workspace, &view, &mut runner.policy)
     }
 
     /// The interpreter and its version, such as `python 3.11.7`.

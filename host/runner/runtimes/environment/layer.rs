@@ -131,7 +131,7 @@ impl Runtimes {
         tree: &Tree,
     ) -> RunResult<(NativeRunner, BTreeSet<String>)> {
         let mut runner = NativeRunner::new(&self.grant_toolchain(None)?, tree, None)?;
-        let placed = runner.enter(installation)?;
+        let placed = installation.admit(&mut runner)?;
         Ok((runner, placed))
     }
 }

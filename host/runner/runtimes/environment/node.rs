@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use cap_std::fs::Dir;
 use regex::{Captures, Regex};
+use serde_json::Value;
 
 use super::super::RunResult;
 use super::copies;
@@ -98,7 +99,13 @@ impl PackageManager for Npm {
             let mut found = Vec::new();
             copies::search(&packages.join(folder), "", &names, 0, &mut found);
             for copy in found {
-                root.remove_dir_all(copy.strip_prefix(dir).unwrap_or(&copy))?;
+                let copy = copy.strip_prefix(dir).unwrap_or(&copy);
+                let manifest = root.read(copy.join("package.json")).unwrap_or_default();
+                let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
+                let [name, version] = ["name", "version"].map(|key| manifest[key].as_str().unwrap_or_default());
+                if !environment.spec.is_older_series(name, version) {
+                    root.remove_dir_all(copy)?;
+                }
             }
         }
         Ok(())

@@ -40,7 +40,7 @@ impl Request {
     /// Leaves out the variables, since one of them may hold the commit's own version.
     fn digest(&self) -> Digest {
         let spec = &self.spec;
-        let project = (&spec.dir, &spec.install, &spec.project);
+        let project = (&spec.dir, &spec.install, &spec.project, &spec.series);
         Digest::of_json(&(spec.ecosystem, &spec.version, project, self.needs))
     }
 
@@ -126,10 +126,13 @@ impl Runtimes {
         );
         self.require_network(&what)?;
         let interpreter = self.interpreter(spec.ecosystem, &spec.version)?;
-        let _busy = self.show_busy(&format!("resolving {what}"));
-        let mut session = self.session(spec.ecosystem, &interpreter, &request.tree)?;
-        session.dir = spec.dir().to_owned();
-        let files = package_manager(spec.ecosystem).resolve(&mut session, request)?;
+        let key = Digest::of_json(&(&interpreter, &spec.dir, request.tree.digest(), request.date));
+        let files = self.pins.get(key, || {
+            let _busy = self.show_busy(&format!("resolving {what}"));
+            let mut session = self.session(spec.ecosystem, &interpreter, &request.tree)?;
+            session.dir = spec.dir().to_owned();
+            package_manager(spec.ecosystem).resolve(&mut session, request)
+        })?;
         spec.resolved = Some(Resolved {
             date: request.date,
             request: request.digest(),

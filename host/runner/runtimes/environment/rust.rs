@@ -17,7 +17,8 @@ use super::{
 };
 use crate::base::command::Command;
 use crate::base::digest::Digest;
-use crate::corpus::environment::Environment;
+use crate::corpus::WrittenPath;
+use crate::corpus::environment::{Environment, EnvironmentSpec};
 use crate::corpus::path::file_name;
 use crate::corpus::tree::{Entry, Tree};
 
@@ -41,6 +42,14 @@ struct Crate {
     version: String,
     source: Option<String>,
     checksum: Option<String>,
+}
+
+impl Crate {
+    /// The folder of the tree that takes this crate's place, if it is a copy of the project.
+    fn stand_in<'a>(&self, spec: &'a EnvironmentSpec) -> Option<&'a WrittenPath> {
+        let folder = spec.project.get(&self.name);
+        folder.filter(|_| !spec.is_older_series(&self.name, &self.version))
+    }
 }
 
 impl Lock {
@@ -157,11 +166,10 @@ impl PackageManager for Cargo {
         session.write("lib.rs", "")?;
         let line = "cargo vendor --quiet --versioned-dirs --respect-source-config";
         session.run(line, &[&dir.join(PACKAGES).to_string_lossy()])?;
-        let project = &environment.spec.project;
         let others = lock
             .package
             .iter()
-            .filter(|package| !project.contains_key(&package.name));
+            .filter(|package| package.stand_in(&environment.spec).is_none());
         let wanted = BTreeSet::from_iter(
             others.map(|package| format!("{}-{}", package.name, package.version)),
         );
@@ -196,7 +204,7 @@ impl PackageManager for Cargo {
         let lock = text_of(&prepared.environment.files, LOCK).and_then(|text| Lock::parse(&text));
         let listed = lock.map(|lock| lock.package).unwrap_or_default();
         let patches = listed.iter().filter_map(|package| {
-            let folder = prepared.environment.spec.project.get(&package.name)?;
+            let folder = package.stand_in(&prepared.environment.spec)?;
             let path = entrance
                 .tree_path
                 .join(folder.normalized())
