@@ -35,19 +35,26 @@ pub(super) fn oracle_paths(
     };
     let overlay = Tree::default();
     let [old, new] = [before, after].map(|tree| OracleFiles::new(&spec, &overlay, tree));
-    let is_oracles = |path: &&TreePath| {
-        let files = if after.get(path).is_some() {
-            &new
-        } else {
-            &old
-        };
-        match files.role(path) {
-            Role::Oracle | Role::Support => true,
-            Role::Hook => PYTEST_FILES.iter().any(|name| path.ends_with(name)),
-            Role::Unsure | Role::Source => false,
-        }
+    let role = |path: &TreePath| match after.get(path) {
+        Some(_) => role_in(&new, path),
+        None => role_in(&old, path),
     };
-    paths.into_iter().filter(is_oracles).cloned().collect()
+    let edits_code = paths.iter().any(|path| grammar(path).is_some() && role(path) == Role::Source);
+    let is_oracles = |path: &&TreePath| match role(path) {
+        Role::Oracle | Role::Support => true,
+        Role::Hook => PYTEST_FILES.iter().any(|name| path.ends_with(name)),
+        // Data that only the tests read is what they test, if nothing else was mended.
+        Role::Unsure => edits_code && grammar(path).is_none(),
+        Role::Source => false,
+    };
+    paths.iter().copied().filter(is_oracles).cloned().collect()
+}
+
+fn role_in(files: &OracleFiles, path: &str) -> Role {
+    match files.role(path) {
+        Role::Unsure if PROJECTS_OWN.iter().any(|end| path.ends_with(end)) => Role::Source,
+        role => role,
+    }
 }
 
 /// Takes the tests that a fix adds or edits within Rust source files out of `after`, which gets the
@@ -87,10 +94,7 @@ pub(super) fn declare_support(
     let mut source_folders = BTreeSet::new();
     let mut unsure = Vec::new();
     for path in candidate.paths().filter(|path| overlay.get(path).is_none()) {
-        let role = match files.role(path) {
-            Role::Unsure if PROJECTS_OWN.iter().any(|end| path.ends_with(end)) => Role::Source,
-            role => role,
-        };
+        let role = role_in(&files, path);
         let is_edited = edited.contains(path);
         // Data that the fix leaves alone can do no harm as the oracle's.
         if role == Role::Unsure && (is_edited || grammar(path).is_some()) {
@@ -119,4 +123,21 @@ pub(super) fn declare_support(
         let names = list_first_few(unsure);
         format!("only the tests use {names}; see that `support` lists just what is not under test")
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn data_that_only_tests_read_is_the_oracles_unless_it_is_all_that_the_fix_mends() {
+        let tree = |code, data| {
+            let test = "func TestTable(t *T) { run(\"cases/table.txt\") }";
+            Tree::of(&[("table.go", code), ("table_test.go", test), ("cases/table.txt", data)])
+        };
+        let before = tree("old", "old");
+        let own = |after: Tree| oracle_paths(None, &before, &after, before.differences(&after));
+        assert_eq!(own(tree("new", "new")), [TreePath::new("cases/table.txt").unwrap()]);
+        assert!(own(tree("old", "new")).is_empty());
+    }
 }

@@ -57,9 +57,24 @@ pub fn is_test_file(path: &str, tree: &Tree) -> bool {
         let file = tree.get(path).filter(|_| IN_SCRIPT_FOLDER.is_match(path));
         file.is_some_and(|file| file.has_text(|text| SCRIPT_DEFINITION.is_match(text)))
     };
-    path.ends_with("_test.go")
+    is_built_only_for_tests(path, tree)
         || (NAME.is_match(file_name(path)) && defines_test())
         || is_script_test()
+}
+
+/// Whether a file of Go or Rust holds nothing but tests, so that no source can depend on it.
+pub fn is_built_only_for_tests(path: &str, tree: &Tree) -> bool {
+    static MODULE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(^|/)(tests?/.*|(\w+_)?tests?|test_\w+)\.rs$").unwrap());
+    static TEST: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m)^( *)#\[(\w+::)*test[\](]").unwrap());
+    // In source, tests are indented within a module of their own.
+    let holds_tests = |text: &str| {
+        let is_source = parents(path).any(|dir| file_name(dir) == "src");
+        TEST.captures_iter(text).any(|found| !is_source || found[1].is_empty())
+    };
+    let file = || tree.get(path).filter(|_| path.ends_with(".rs") && MODULE.is_match(path));
+    path.ends_with("_test.go") || file().is_some_and(|file| file.has_text(holds_tests))
 }
 
 fn contains_test_code(path: &str, trees: &[&Tree]) -> bool {
@@ -127,6 +142,21 @@ mod tests {
             Vec::from_iter(tests.map(|path| path.as_str())),
             ["test/res.send.js"]
         );
+    }
+
+    #[test]
+    fn a_rust_file_that_holds_only_tests_is_told_from_source_with_tests() {
+        let (bare, within) = ("#[test]\nfn a() {}", "mod tests {\n    #[test]\n    fn a() {}\n}");
+        for (path, text, expected) in [
+            ("url/tests/unit.rs", within, true),
+            ("src/parser/tests.rs", bare, true),
+            ("src/tests/parser.rs", bare, true),
+            ("src/t_test.rs", within, false),
+            ("src/parser.rs", bare, false),
+        ] {
+            let tree = Tree::of(&[(path, text)]);
+            assert_eq!(is_built_only_for_tests(path, &tree), expected, "{path}");
+        }
     }
 
     #[test]

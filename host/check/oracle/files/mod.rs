@@ -23,7 +23,7 @@ use crate::corpus::patch::Patch;
 use crate::corpus::path::{file_name, is_within, normalize, parents};
 use crate::corpus::tree::Tree;
 use crate::corpus::{Case, States};
-use crate::runner::test_files::is_test_file;
+use crate::runner::test_files::{is_built_only_for_tests, is_test_file};
 
 /// Whose a file is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -195,7 +195,7 @@ impl<'a> OracleFiles<'a> {
     fn is_collected(&self, path: &str) -> bool {
         self.is_in_reach(path)
             && is_test_file(path, &self.tree)
-            && (path.ends_with("_test.go") || !self.is_imported_as_source(path))
+            && (is_built_only_for_tests(path, &self.tree) || !self.is_imported_as_source(path))
     }
 
     /// Whether a module with a test's name is used as source is: by other source, or by its tests.
