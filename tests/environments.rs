@@ -354,3 +354,19 @@ fn a_failed_or_killed_preparation_leaves_nothing_that_is_used() {
         .says("cannot be reached");
     assert_eq!(registry.in_cache("packages"), None);
 }
+
+#[test]
+fn a_submodule_that_is_checked_out_is_part_of_the_tree() {
+    let project = Project::empty();
+    let inner = Project::empty();
+    inner.commit("Start", &[("expected", "mended\n")]);
+    std::fs::create_dir(project.path("repo")).unwrap();
+    std::fs::rename(inner.path("repo"), project.path("repo/data")).unwrap();
+    project.commit("Start", &[("state", "broken\n")]);
+    project.commit("Mend the state", &[("state", "mended\n")]);
+    let new_task = |words: &str| CommandOutput::of(&mut project.command(words, &["--command", "cmp state data/expected"]));
+    new_task(NEW_TASK).exits(0).says("sound a");
+    std::fs::remove_dir_all(project.path("repo/data")).unwrap();
+    project.evalbox("oracle check corpus --no-cache").exits(0);
+    new_task(&NEW_TASK.replace("cases/a", "cases/b")).exits(1).says("git submodule update");
+}

@@ -11,23 +11,17 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use gix_hash::ObjectId;
 use jiff::Timestamp;
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use regex::Regex;
 
 use crate::base::error::InputError;
 use crate::base::parallel::Memo;
 use crate::base::text::tail;
+use crate::corpus::TreePath;
 use crate::corpus::tree::{Blob, Entry, Mode, ReadError, Source, Tree};
 
 /// What to do about a shallow clone.
 pub const DEEPEN: &str = "`git fetch --unshallow` gets the rest of its history, \
     and `git fetch --deepen N` gets N more commits";
-
-/// The day of a commit's time, in UTC.
-pub fn day_of(time: Timestamp) -> Date {
-    TimeZone::UTC.to_datetime(time).date()
-}
 
 /// A git repository, by its directory.
 pub struct Repository<'a>(pub &'a Path);
@@ -45,7 +39,7 @@ pub struct Commit {
 /// The contents of a commit.
 pub struct Checkout {
     pub tree: Tree,
-    /// The paths of its submodules, which a tree cannot hold.
+    /// The paths of the submodules that the repository lacks. The others' files are in the tree.
     pub submodules: Vec<String>,
 }
 
@@ -136,7 +130,16 @@ impl Repository<'_> {
         for (fields, path) in listing.split('\0').filter_map(|line| line.split_once('\t')) {
             let [mode, "blob", id, size] = Vec::from_iter(fields.split_ascii_whitespace())[..]
             else {
-                submodules.push(path.to_owned());
+                let commit = fields.split_ascii_whitespace().nth(2).unwrap_or_default();
+                let Some(inner) = self.submodule(path, commit) else {
+                    submodules.push(path.to_owned());
+                    continue;
+                };
+                submodules.extend(inner.submodules.iter().map(|name| format!("{path}/{name}")));
+                for (name, entry) in inner.tree.iter() {
+                    tree.insert_at(&format!("{path}/{name}"), entry.clone())
+                        .map_err(|error| invalid(&error.to_string()))?;
+                }
                 continue;
             };
             let size = size.parse();
@@ -146,6 +149,13 @@ impl Repository<'_> {
                 .map_err(|error| invalid(&error.to_string()))?;
         }
         Ok(Checkout { tree, submodules })
+    }
+
+    /// A submodule's files, if the user has checked it out and it has this commit.
+    fn submodule(&self, path: &str, commit: &str) -> Option<Checkout> {
+        let dir = self.0.join(TreePath::new(path).ok()?.as_str());
+        let is_cloned = dir.join(".git").exists();
+        is_cloned.then(|| Repository(&dir).checkout(commit).ok())?
     }
 }
 

@@ -194,7 +194,7 @@ impl NewCase {
             .and_then(|commit| commit.parent.as_ref());
         let project = Project {
             tree: &trees.fixed,
-            date: versions.date(),
+            time: versions.time(),
             version: before.and_then(|commit| self.repository().latest_release(commit)),
         };
         let corpus = self.corpus()?;
@@ -246,7 +246,7 @@ impl NewCase {
         let Checkout { tree, submodules } = self.repository().checkout(&commit.id)?;
         if !submodules.is_empty() {
             notes.push(format!(
-                "submodules are left out: {}",
+                "submodules are left out: {}; if the tests need them, run `git submodule update --init --recursive` in the repository first",
                 list_first_few(submodules)
             ));
         }

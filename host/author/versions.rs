@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use jiff::civil::Date;
 
-use super::git::{Commit, day_of};
+use super::git::Commit;
 use super::support::oracle_paths;
 use crate::check::syntax::grammar;
-use crate::corpus::history::{self, Dates};
+use crate::corpus::history::{self, Dates, day_of};
 use crate::corpus::tree::Tree;
 use crate::corpus::{GroundTruth, StratumId, TreePath};
 
@@ -50,10 +49,10 @@ impl Versions {
             .map_or(&self.base, |change| &change.tree)
     }
 
-    /// The day as of which packages are chosen. For a folder, it is today.
-    pub fn date(&self) -> Date {
+    /// The time as of which packages are chosen. For a folder, it is now.
+    pub fn time(&self) -> Timestamp {
         let commit = self.first().commit.as_ref();
-        day_of(commit.map_or_else(Timestamp::now, |commit| commit.time))
+        commit.map_or_else(Timestamp::now, |commit| commit.time)
     }
 
     /// When the change and the fix were committed.

@@ -56,10 +56,10 @@ pub struct EnvironmentSpec {
     /// them.
     #[serde(default)]
     pub project: BTreeMap<String, WrittenPath>,
-    /// The series of releases that each of those is in, such as `2` or `0.15`. An npm package or a
-    /// crate that needs an older series gets that, since the tree could not stand in for it.
+    /// For some of those, the version below which a release is older than the tree. An npm package
+    /// or a crate that needs such a release gets it, since it holds no fix.
     #[serde(default)]
-    pub series: BTreeMap<String, String>,
+    pub keep_below: BTreeMap<String, String>,
     /// Set for the install step, the tests and the agent.
     #[serde(default)]
     pub variables: BTreeMap<String, String>,
@@ -96,13 +96,10 @@ static PACKAGE: LazyLock<Regex> =
 /// The sandbox sets these itself.
 const RESERVED_VARIABLES: [&str; 3] = ["PATH", "HOME", "TMPDIR"];
 
-/// What compatible versions have in common: `[1]` for 1.4.0, and `[0, 4]` for 0.4.1.
-fn series(version: &str) -> Vec<u64> {
-    let parts = version.split(['.', '-', '+']).take(3);
-    let mut numbers = Vec::from_iter(parts.map_while(|part| part.parse().ok()));
-    let first = numbers.iter().position(|number| *number > 0);
-    numbers.truncate(first.map_or(3, |first| first + 1));
-    numbers
+/// The numbers of a version such as `1.4.0-rc.1`.
+fn numbers(version: &str) -> Option<[u64; 3]> {
+    let mut parts = version.split(['.', '-', '+']).map(|part| part.parse().ok());
+    Some([parts.next()??, parts.next()??, parts.next()??])
 }
 
 impl EnvironmentSpec {
@@ -114,7 +111,7 @@ impl EnvironmentSpec {
             install: None,
             skip_install_scripts: false,
             project: BTreeMap::new(),
-            series: BTreeMap::new(),
+            keep_below: BTreeMap::new(),
             variables: BTreeMap::new(),
             resolved: None,
         }
@@ -125,21 +122,29 @@ impl EnvironmentSpec {
         self.dir.as_ref().map_or(".", WrittenPath::normalized)
     }
 
-    /// Adds a package under test, which is at `version`.
-    pub fn add_project(&mut self, name: &str, dir: WrittenPath, version: Option<&str>) {
+    /// Adds a package under test. `version` is what its manifest says, which may be yet to be
+    /// released, and `released` is the project's latest release.
+    pub fn add_project(&mut self, name: &str, dir: WrittenPath, version: Option<&str>, released: Option<&str>) {
         self.project.insert(name.into(), dir);
-        let numbers = series(version.unwrap_or_default());
-        if !numbers.is_empty() {
-            let numbers = Vec::from_iter(numbers.iter().map(u64::to_string));
-            self.series.insert(name.into(), numbers.join("."));
+        if let Some([major, minor, patch]) = version.and_then(numbers) {
+            let patch = patch.saturating_add((version == released).into());
+            self.keep_below.insert(name.into(), format!("{major}.{minor}.{patch}"));
         }
     }
 
-    /// Whether this release of a package under test is of an older series than the tree.
-    pub fn is_older_series(&self, name: &str, version: &str) -> bool {
-        let release = series(version);
-        let own = self.series.get(name);
-        !release.is_empty() && own.is_some_and(|own| release < series(own))
+    /// Whether this release of a package under test may be in the environment.
+    pub fn keeps(&self, name: &str, version: &str) -> bool {
+        numbers(version).is_some_and(|version| Some(version) < self.bound(name))
+    }
+
+    /// Whether `other` would keep every release that this does.
+    pub fn keeps_no_more_than(&self, other: &Self) -> bool {
+        let mut names = self.keep_below.keys();
+        names.all(|name| self.bound(name) <= other.bound(name))
+    }
+
+    fn bound(&self, name: &str) -> Option<[u64; 3]> {
+        numbers(self.keep_below.get(name)?)
     }
 
     /// An error is a message, and the text that it is about.
@@ -155,6 +160,9 @@ impl EnvironmentSpec {
                 path.validate()
                     .map_err(|error| (error.to_string(), path.as_str()))?;
             }
+        }
+        if let Some(version) = self.keep_below.values().find(|version| numbers(version).is_none()) {
+            return Err((format!("`{version}` is not a version such as \"1.2.3\""), version));
         }
         if let Some(name) = self.project.keys().find(|name| !PACKAGE.is_match(name)) {
             return Err((format!("`{name}` is not the name of a package"), name));
@@ -288,21 +296,27 @@ mod tests {
     }
 
     #[test]
-    fn only_a_release_that_is_older_and_incompatible_is_of_an_older_series() {
-        let mut spec = EnvironmentSpec::new(Ecosystem::Node, "22".into());
-        spec.add_project("young", ".".into(), Some("0.15.1"));
-        spec.add_project("old", ".".into(), Some("22.0.0-rc.1"));
-        spec.add_project("unknown", ".".into(), None);
-        for (name, version, expected) in [
-            ("young", "0.9.0", true),
-            ("young", "0.15.0", false),
-            ("young", "1.0.0", false),
-            ("old", "21.1.1", true),
-            ("old", "22.0.0", false),
-            ("old", "", false),
-            ("unknown", "0.0.1", false),
+    fn only_releases_from_before_the_tree_are_kept() {
+        let at = |version, released| {
+            let mut spec = EnvironmentSpec::new(Ecosystem::Node, "22".into());
+            spec.add_project("own", ".".into(), version, released);
+            spec
+        };
+        let (after_release, before_release) = (at(Some("1.3.0"), Some("1.3.0")), at(Some("1.3.0"), Some("1.2.9")));
+        for (spec, version, expected) in [
+            (&after_release, "1.3.0", true),
+            (&after_release, "1.3.1", false),
+            (&after_release, "", false),
+            (&before_release, "0.11.0", true),
+            (&before_release, "1.3.0-rc.1", false),
+            (&at(None, None), "0.0.1", false),
         ] {
-            assert_eq!(spec.is_older_series(name, version), expected, "{name} {version}");
+            assert_eq!(spec.keeps("own", version), expected, "{version}");
         }
+        assert!(before_release.keeps_no_more_than(&after_release));
+        assert!(!after_release.keeps_no_more_than(&before_release));
+        let mut bad = after_release;
+        bad.keep_below.insert("own".into(), "new".into());
+        assert_eq!(bad.validate().unwrap_err().1, "new");
     }
 }

@@ -10,7 +10,6 @@ use super::history::{Commit, History};
 use super::skip::{Reason, Stop};
 use crate::author::carry_fix::{CarriedFix, carry_fix};
 use crate::author::choose::{Choice, OracleOptions, like, oracles};
-use crate::author::git::day_of;
 use crate::author::new::Drafted;
 use crate::author::project::Project;
 use crate::base::text::name_of;
@@ -287,10 +286,9 @@ impl<'a> Defect<'a> {
 }
 
 fn project<'t>(commit: &Commit, tree: &'t Tree, version: Option<String>) -> Project<'t> {
-    let date = day_of(commit.date);
     Project {
         tree,
-        date,
+        time: commit.date,
         version,
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::history::{Commit, EditedFile, History};
-use crate::author::git::day_of;
+use crate::corpus::history::day_of;
 use crate::check::file_kinds::{is_source, is_test};
 use crate::corpus::history::Date;
 

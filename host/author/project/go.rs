@@ -71,7 +71,7 @@ fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Sui
             spec,
             needs: files.digest(),
             tree: files,
-            date: project.date,
+            time: project.time,
         },
     }]
 }

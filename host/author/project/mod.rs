@@ -10,7 +10,7 @@ mod rust;
 
 use std::collections::BTreeSet;
 
-use jiff::civil::Date;
+use jiff::Timestamp;
 
 use crate::base::command::Command;
 use crate::corpus::environment::{Ecosystem, EnvironmentSpec};
@@ -26,9 +26,9 @@ const MAX_RELATED_TESTS: usize = 20;
 pub struct Project<'a> {
     /// Its files, with the tests to run among them.
     pub tree: &'a Tree,
-    /// Packages that nothing pins are taken as they were on this day.
-    pub date: Date,
-    /// Its latest release, for a build that would ask git for that.
+    /// Packages that nothing pins are taken as they were at this time.
+    pub time: Timestamp,
+    /// Its latest release, by git's tags.
     pub version: Option<String>,
 }
 

@@ -216,7 +216,8 @@ impl<'a> Workspace<'a> {
     fn request(&self, mut spec: EnvironmentSpec, is_wanted: &dyn Fn(&str) -> bool) -> Request {
         for (dir, manifest) in &self.manifests {
             if let Some(name) = manifest["name"].as_str() {
-                spec.add_project(name, written(dir), manifest["version"].as_str());
+                let released = self.project.version.as_deref();
+                spec.add_project(name, written(dir), manifest["version"].as_str(), released);
             }
         }
         let lock_names = ["yarn.lock", "pnpm-lock.yaml", "bun.lock"];
@@ -277,7 +278,7 @@ impl<'a> Workspace<'a> {
             spec,
             needs: tree.digest(),
             tree,
-            date: self.project.date,
+            time: self.project.time,
         }
     }
 }

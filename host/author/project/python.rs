@@ -18,6 +18,7 @@ use super::{
 use crate::base::command::Command;
 use crate::base::digest::Digest;
 use crate::corpus::environment::{Ecosystem, EnvironmentSpec};
+use crate::corpus::history::day_of;
 use crate::corpus::path::file_name;
 use crate::corpus::tree::Entry;
 use crate::runner::environment::Request;
@@ -205,7 +206,7 @@ impl<'a> Package<'a> {
                 .is_none_or(|required| required.contains(&version))
         };
         // Python 3.N came out in October of 2011 + N, and packages took months to follow.
-        let is_out = |minor: &u32| date(2012 + *minor as i16, 2, 1) <= self.project.date;
+        let is_out = |minor: &u32| date(2012 + *minor as i16, 2, 1) <= day_of(self.project.time);
         let classified = CLASSIFIER
             .captures_iter(&self.settings)
             .filter_map(|found| minor_of(&found[1]));
@@ -386,7 +387,7 @@ impl<'a> Package<'a> {
             spec: self.spec(version, is_installed),
             tree,
             needs: Digest::of_parts(needs),
-            date: self.project.date,
+            time: self.project.time,
         }
     }
 

@@ -9,8 +9,8 @@ fn suites_with(files: &[(&str, &str)], installed: Option<&str>) -> Vec<Suite> {
     let tree = Tree::of(files);
     let project = Project {
         tree: &tree,
-        date: jiff::civil::date(2023, 6, 1),
-        version: None,
+        time: "2023-06-01T12:00:00Z".parse().unwrap(),
+        version: Some("3.1.0".into()),
     };
     let changed = [TreePath::new(files[0].0).unwrap()];
     project.suites(&project.tests_among(&changed).unwrap(), installed)
@@ -263,5 +263,5 @@ fn a_build_is_tried_with_the_script_that_precedes_the_tests() {
     let step = |suite: &Suite| Some(suite.request.spec.install.as_ref()?.argv()[2].clone());
     let steps = Vec::from_iter(suites.iter().map(|suite| step(suite).unwrap_or_default()));
     assert_eq!(steps, ["", "npm run pretest", "npm run compile"]);
-    assert_eq!(suites[0].request.spec.series["own"], "3");
+    assert_eq!(suites[0].request.spec.keep_below["own"], "3.1.1");
 }

@@ -103,7 +103,7 @@ impl PackageManager for Npm {
                 let manifest = root.read(copy.join("package.json")).unwrap_or_default();
                 let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
                 let [name, version] = ["name", "version"].map(|key| manifest[key].as_str().unwrap_or_default());
-                if !environment.spec.is_older_series(name, version) {
+                if !environment.spec.keeps(name, version) {
                     root.remove_dir_all(copy)?;
                 }
             }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use jiff::civil::Date;
 
 use super::super::toolchain::missing_toolchain;
@@ -13,6 +14,7 @@ use crate::base::cache::Kind;
 use crate::base::digest::Digest;
 use crate::base::text::name_of;
 use crate::corpus::environment::{Environment, EnvironmentSpec, Resolved};
+use crate::corpus::history::day_of;
 use crate::corpus::tree::Tree;
 use crate::runner::trial::OracleError;
 
@@ -30,7 +32,7 @@ pub struct Request {
     pub tree: Tree,
     /// The same for any two commits that have the same needs.
     pub needs: Digest,
-    pub date: Date,
+    pub time: Timestamp,
 }
 
 /// An environment as the cache keeps it: its settings as JSON, and its files.
@@ -40,7 +42,7 @@ impl Request {
     /// Leaves out the variables, since one of them may hold the commit's own version.
     fn digest(&self) -> Digest {
         let spec = &self.spec;
-        let project = (&spec.dir, &spec.install, &spec.project, &spec.series);
+        let project = (&spec.dir, &spec.install, &spec.project);
         Digest::of_json(&(spec.ecosystem, &spec.version, project, self.needs))
     }
 
@@ -52,23 +54,34 @@ impl Request {
         };
         let near = Environment::names_in(from).into_iter().filter_map(|name| {
             let environment = Environment::read(from, &name).ok()?;
-            let resolved = environment.spec.resolved.as_ref()?;
-            let days = (self.date - resolved.date).get_days().abs();
+            let days = self.days_to(&environment)?;
             (days <= BORROWED_DAYS && project_of(&environment.spec) == project_of(&self.spec))
                 .then_some((days, environment))
         });
         Some(near.min_by_key(|(days, _)| *days)?.1)
     }
 
-    /// The end of the request's day, as resolvers take it.
-    pub(super) fn cutoff(&self) -> String {
-        format!("{}T23:59:59Z", self.date)
+    fn date(&self) -> Date {
+        day_of(self.time)
     }
 
-    /// How many days lie between this and an environment that was resolved for the same needs.
+    /// The request's time, as resolvers take it. A release later that day may hold the fix.
+    pub(super) fn cutoff(&self) -> String {
+        format!("{:.0}", self.time)
+    }
+
+    /// How many days lie between this and the environment's date. It is `None` if the environment
+    /// keeps a release of the project that is later than this request allows.
+    fn days_to(&self, environment: &Environment) -> Option<i32> {
+        let resolved = environment.spec.resolved.as_ref()?;
+        let days = (self.date() - resolved.date).get_days().abs();
+        environment.spec.keeps_no_more_than(&self.spec).then_some(days)
+    }
+
+    /// The same, for an environment that was resolved for the same needs.
     fn days_from(&self, environment: &Environment) -> Option<i32> {
         let resolved = environment.spec.resolved.as_ref()?;
-        (resolved.request == self.digest()).then(|| (self.date - resolved.date).get_days().abs())
+        self.days_to(environment).filter(|_| resolved.request == self.digest())
     }
 }
 
@@ -122,19 +135,26 @@ impl Runtimes {
         let what = format!(
             "the {} packages of {}",
             name_of(&spec.ecosystem),
-            request.date
+            request.date()
         );
         self.require_network(&what)?;
         let interpreter = self.interpreter(spec.ecosystem, &spec.version)?;
-        let key = Digest::of_json(&(&interpreter, &spec.dir, request.tree.digest(), request.date));
+        let key = Digest::of_json(&(&interpreter, &spec.dir, request.tree.digest(), request.time));
         let files = self.pins.get(key, || {
             let _busy = self.show_busy(&format!("resolving {what}"));
             let mut session = self.session(spec.ecosystem, &interpreter, &request.tree)?;
             session.dir = spec.dir().to_owned();
             package_manager(spec.ecosystem).resolve(&mut session, request)
         })?;
+        // An entry that keeps nothing would only stop earlier commits from sharing the environment.
+        let is_pinned = |name: &str| {
+            let (in_npm, in_cargo) = (format!("node_modules/{name}\""), format!("name = \"{name}\""));
+            let has_it = |text: &str| text.contains(&in_npm) || text.contains(&in_cargo);
+            files.iter().any(|(_, file)| file.has_text(has_it))
+        };
+        spec.keep_below.retain(|name, _| is_pinned(name));
         spec.resolved = Some(Resolved {
-            date: request.date,
+            date: request.date(),
             request: request.digest(),
         });
         Ok(Environment::new(spec, files))

@@ -48,7 +48,7 @@ impl Crate {
     /// The folder of the tree that takes this crate's place, if it is a copy of the project.
     fn stand_in<'a>(&self, spec: &'a EnvironmentSpec) -> Option<&'a WrittenPath> {
         let folder = spec.project.get(&self.name);
-        folder.filter(|_| !spec.is_older_series(&self.name, &self.version))
+        folder.filter(|_| !spec.keeps(&self.name, &self.version))
     }
 }
 
