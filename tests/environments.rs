@@ -57,11 +57,11 @@ fn a_python_fix_becomes_a_task_that_works_elsewhere_and_offline() {
     let listed = |key: &str| expect["oracle"][key].to_string();
     assert_eq!(
         listed("fail_to_pass"),
-        r#"["tests.test_limit.test_limit[50-10]"]"#
+        r#"["tests.test_limit::test_limit[50-10]"]"#
     );
     assert_eq!(
         listed("pass_to_pass"),
-        r#"["tests.test_limit.test_limit[1-1]"]"#
+        r#"["tests.test_limit::test_limit[1-1]"]"#
     );
     let pins = project.read(&project.environment_file("requirements.txt"));
     for (pin, expected) in [
@@ -364,9 +364,13 @@ fn a_submodule_that_is_checked_out_is_part_of_the_tree() {
     std::fs::rename(inner.path("repo"), project.path("repo/data")).unwrap();
     project.commit("Start", &[("state", "broken\n")]);
     project.commit("Mend the state", &[("state", "mended\n")]);
-    let new_task = |words: &str| CommandOutput::of(&mut project.command(words, &["--command", "cmp state data/expected"]));
+    let new_task = |words: &str| {
+        CommandOutput::of(&mut project.command(words, &["--command", "cmp state data/expected"]))
+    };
     new_task(NEW_TASK).exits(0).says("sound a");
     std::fs::remove_dir_all(project.path("repo/data")).unwrap();
     project.evalbox("oracle check corpus --no-cache").exits(0);
-    new_task(&NEW_TASK.replace("cases/a", "cases/b")).exits(1).says("git submodule update");
+    new_task(&NEW_TASK.replace("cases/a", "cases/b"))
+        .exits(1)
+        .says("git submodule update");
 }

@@ -39,7 +39,9 @@ pub(super) fn oracle_paths(
         Some(_) => role_in(&new, path),
         None => role_in(&old, path),
     };
-    let edits_code = paths.iter().any(|path| grammar(path).is_some() && role(path) == Role::Source);
+    let edits_code = paths
+        .iter()
+        .any(|path| grammar(path).is_some() && role(path) == Role::Source);
     let is_oracles = |path: &&TreePath| match role(path) {
         Role::Oracle | Role::Support => true,
         Role::Hook => PYTEST_FILES.iter().any(|name| path.ends_with(name)),
@@ -133,11 +135,18 @@ mod tests {
     fn data_that_only_tests_read_is_the_oracles_unless_it_is_all_that_the_fix_mends() {
         let tree = |code, data| {
             let test = "func TestTable(t *T) { run(\"cases/table.txt\") }";
-            Tree::of(&[("table.go", code), ("table_test.go", test), ("cases/table.txt", data)])
+            Tree::of(&[
+                ("table.go", code),
+                ("table_test.go", test),
+                ("cases/table.txt", data),
+            ])
         };
         let before = tree("old", "old");
         let own = |after: Tree| oracle_paths(None, &before, &after, before.differences(&after));
-        assert_eq!(own(tree("new", "new")), [TreePath::new("cases/table.txt").unwrap()]);
+        assert_eq!(
+            own(tree("new", "new")),
+            [TreePath::new("cases/table.txt").unwrap()]
+        );
         assert!(own(tree("old", "new")).is_empty());
     }
 }

@@ -124,11 +124,18 @@ impl EnvironmentSpec {
 
     /// Adds a package under test. `version` is what its manifest says, which may be yet to be
     /// released, and `released` is the project's latest release.
-    pub fn add_project(&mut self, name: &str, dir: WrittenPath, version: Option<&str>, released: Option<&str>) {
+    pub fn add_project(
+        &mut self,
+        name: &str,
+        dir: WrittenPath,
+        version: Option<&str>,
+        released: Option<&str>,
+    ) {
         self.project.insert(name.into(), dir);
         if let Some([major, minor, patch]) = version.and_then(numbers) {
             let patch = patch.saturating_add((version == released).into());
-            self.keep_below.insert(name.into(), format!("{major}.{minor}.{patch}"));
+            self.keep_below
+                .insert(name.into(), format!("{major}.{minor}.{patch}"));
         }
     }
 
@@ -161,8 +168,15 @@ impl EnvironmentSpec {
                     .map_err(|error| (error.to_string(), path.as_str()))?;
             }
         }
-        if let Some(version) = self.keep_below.values().find(|version| numbers(version).is_none()) {
-            return Err((format!("`{version}` is not a version such as \"1.2.3\""), version));
+        if let Some(version) = self
+            .keep_below
+            .values()
+            .find(|version| numbers(version).is_none())
+        {
+            return Err((
+                format!("`{version}` is not a version such as \"1.2.3\""),
+                version,
+            ));
         }
         if let Some(name) = self.project.keys().find(|name| !PACKAGE.is_match(name)) {
             return Err((format!("`{name}` is not the name of a package"), name));
@@ -302,7 +316,10 @@ mod tests {
             spec.add_project("own", ".".into(), version, released);
             spec
         };
-        let (after_release, before_release) = (at(Some("1.3.0"), Some("1.3.0")), at(Some("1.3.0"), Some("1.2.9")));
+        let (after_release, before_release) = (
+            at(Some("1.3.0"), Some("1.3.0")),
+            at(Some("1.3.0"), Some("1.2.9")),
+        );
         for (spec, version, expected) in [
             (&after_release, "1.3.0", true),
             (&after_release, "1.3.1", false),

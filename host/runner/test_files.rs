@@ -71,9 +71,13 @@ pub fn is_built_only_for_tests(path: &str, tree: &Tree) -> bool {
     // In source, tests are indented within a module of their own.
     let holds_tests = |text: &str| {
         let is_source = parents(path).any(|dir| file_name(dir) == "src");
-        TEST.captures_iter(text).any(|found| !is_source || found[1].is_empty())
+        TEST.captures_iter(text)
+            .any(|found| !is_source || found[1].is_empty())
     };
-    let file = || tree.get(path).filter(|_| path.ends_with(".rs") && MODULE.is_match(path));
+    let file = || {
+        tree.get(path)
+            .filter(|_| path.ends_with(".rs") && MODULE.is_match(path))
+    };
     path.ends_with("_test.go") || file().is_some_and(|file| file.has_text(holds_tests))
 }
 
@@ -146,7 +150,10 @@ mod tests {
 
     #[test]
     fn a_rust_file_that_holds_only_tests_is_told_from_source_with_tests() {
-        let (bare, within) = ("#[test]\nfn a() {}", "mod tests {\n    #[test]\n    fn a() {}\n}");
+        let (bare, within) = (
+            "#[test]\nfn a() {}",
+            "mod tests {\n    #[test]\n    fn a() {}\n}",
+        );
         for (path, text, expected) in [
             ("url/tests/unit.rs", within, true),
             ("src/parser/tests.rs", bare, true),

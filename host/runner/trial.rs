@@ -115,7 +115,8 @@ pub fn with_output(what: &str, output: &[u8]) -> String {
     let output = String::from_utf8_lossy(output);
     let output = without_colours(&output);
     // Node's own frames would push the error itself out of view.
-    let is_frame = |line: &&str| line.trim_start().starts_with("at ") && line.contains("node:internal/");
+    let is_frame =
+        |line: &&str| line.trim_start().starts_with("at ") && line.contains("node:internal/");
     let lines = output.split_inclusive('\n').filter(|line| !is_frame(line));
     match tail(&String::from_iter(lines), 600) {
         last if last.is_empty() => what.to_owned(),

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::history::{Commit, EditedFile, History};
-use crate::corpus::history::day_of;
 use crate::check::file_kinds::{is_source, is_test};
 use crate::corpus::history::Date;
+use crate::corpus::history::day_of;
 
 /// How many changes on each side of a defective one, in time, may become its clean counterpart.
 const NEIGHBOURS: usize = 60;

@@ -105,11 +105,16 @@ fn build_commands(project: &Project, root: &str, package: &str) -> Vec<Command> 
         let prefix = within(root, dir).filter(|_| dir != root);
         let prefix = prefix.and_then(|dir| shlex::try_quote(dir).ok());
         let prefix = prefix.map_or(String::new(), |dir| format!(" --prefix {dir}"));
-        let names = ["pretest", "build", "compile", "prepare"].into_iter().filter(builds);
+        let names = ["pretest", "build", "compile", "prepare"]
+            .into_iter()
+            .filter(builds);
         let commands = names.map(|name| Command::Line(format!("npm run {name}{prefix}")));
         Some(Vec::from_iter(commands.take(2))).filter(|commands| !commands.is_empty())
     };
-    [root, package].into_iter().find_map(in_folder).unwrap_or_default()
+    [root, package]
+        .into_iter()
+        .find_map(in_folder)
+        .unwrap_or_default()
 }
 
 fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Suite> {

@@ -116,7 +116,12 @@ fn request(project: &Project, root: &str, manifest: &Value, installed: Option<&s
                 let manifest = project.toml(path);
                 let version = lookup(&manifest, "package.version").and_then(Value::as_str);
                 let shared = || lookup(&workspace, "workspace.package.version")?.as_str();
-                spec.add_project(&name, written(dir), version.or_else(shared), project.version.as_deref());
+                spec.add_project(
+                    &name,
+                    written(dir),
+                    version.or_else(shared),
+                    project.version.as_deref(),
+                );
             }
             needs.push(OWN_VERSION.replacen(&text, 1, "").into_owned());
         }

@@ -130,7 +130,10 @@ impl Installation {
     }
 
     /// The same for a runner's later commands.
-    pub(in crate::runner::runtimes) fn admit(&self, runner: &mut NativeRunner) -> Result<BTreeSet<String>> {
+    pub(in crate::runner::runtimes) fn admit(
+        &self,
+        runner: &mut NativeRunner,
+    ) -> Result<BTreeSet<String>> {
         let view = runner.view().to_owned();
         self.enter(&runner.workspace, &view, &mut runner.policy)
     }

@@ -138,7 +138,13 @@ impl Runtimes {
             let spec = &environment.spec;
             let interpreter = self.interpreter(spec.ecosystem, &spec.version)?;
             let packages = (environment.files.digest(), spec.skip_install_scripts);
-            let key = Digest::of_json(&(REVISION, &interpreter, packages, &spec.project, &spec.keep_below));
+            let key = Digest::of_json(&(
+                REVISION,
+                &interpreter,
+                packages,
+                &spec.project,
+                &spec.keep_below,
+            ));
             let what = format!("{ENVIRONMENTS}/{}", environment.name);
             let dir = self.fetch_into_cache(key, &what, |dir| {
                 let mut session = self.session(spec.ecosystem, &interpreter, &environment.files)?;

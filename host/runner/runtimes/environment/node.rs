@@ -102,7 +102,8 @@ impl PackageManager for Npm {
                 let copy = copy.strip_prefix(dir).unwrap_or(&copy);
                 let manifest = root.read(copy.join("package.json")).unwrap_or_default();
                 let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
-                let [name, version] = ["name", "version"].map(|key| manifest[key].as_str().unwrap_or_default());
+                let [name, version] =
+                    ["name", "version"].map(|key| manifest[key].as_str().unwrap_or_default());
                 if !environment.spec.keeps(name, version) {
                     root.remove_dir_all(copy)?;
                 }

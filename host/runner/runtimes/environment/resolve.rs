@@ -75,13 +75,17 @@ impl Request {
     fn days_to(&self, environment: &Environment) -> Option<i32> {
         let resolved = environment.spec.resolved.as_ref()?;
         let days = (self.date() - resolved.date).get_days().abs();
-        environment.spec.keeps_no_more_than(&self.spec).then_some(days)
+        environment
+            .spec
+            .keeps_no_more_than(&self.spec)
+            .then_some(days)
     }
 
     /// The same, for an environment that was resolved for the same needs.
     fn days_from(&self, environment: &Environment) -> Option<i32> {
         let resolved = environment.spec.resolved.as_ref()?;
-        self.days_to(environment).filter(|_| resolved.request == self.digest())
+        self.days_to(environment)
+            .filter(|_| resolved.request == self.digest())
     }
 }
 
@@ -148,7 +152,10 @@ impl Runtimes {
         })?;
         // An entry that keeps nothing would only stop earlier commits from sharing the environment.
         let is_pinned = |name: &str| {
-            let (in_npm, in_cargo) = (format!("node_modules/{name}\""), format!("name = \"{name}\""));
+            let (in_npm, in_cargo) = (
+                format!("node_modules/{name}\""),
+                format!("name = \"{name}\""),
+            );
             let has_it = |text: &str| text.contains(&in_npm) || text.contains(&in_cargo);
             files.iter().any(|(_, file)| file.has_text(has_it))
         };
