@@ -374,3 +374,14 @@ fn a_submodule_that_is_checked_out_is_part_of_the_tree() {
         .exits(1)
         .says("git submodule update");
 }
+
+#[test]
+fn a_command_gets_the_projects_environment_though_the_fix_has_no_test() {
+    let project = python_project();
+    let fixed = PYTHON_SOURCE.replace("return n", "return max(0, min(n, 10))");
+    project.commit("Raise small numbers", &[("src/idna/__init__.py", &fixed)]);
+    let line = "python -c 'import idna; assert idna.limit(-1) == 0'";
+    CommandOutput::of(&mut project.command(NEW_TASK, &["--command", line]))
+        .exits(0)
+        .says("sound a");
+}

@@ -62,7 +62,10 @@ pub fn oracles(
         source,
         is_last_resort: false,
     };
-    let tests = project.tests_among(files);
+    let own_tests = project.tests_among(files);
+    let has_own_tests = own_tests.is_some();
+    // The author's command needs the project's environment, whichever tests it runs.
+    let tests = own_tests.or_else(|| options.command.as_ref().and_then(|_| project.all_tests()));
     let mut suites = tests.as_ref().map_or_else(Vec::new, |tests| {
         let installed = runtimes.installed_version(tests.reader.ecosystem);
         project.suites(tests, installed.as_deref())
@@ -70,6 +73,7 @@ pub fn oracles(
     let command = options.command.clone().map(Command::Line);
     for suite in &mut suites {
         suite.command = command.clone().unwrap_or(suite.command.clone());
+        suite.tests.retain(|_| has_own_tests);
     }
     if let Some(name) = &options.environment {
         let environment = Environment::read(corpus, name)?;

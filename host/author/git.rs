@@ -13,6 +13,7 @@ use gix_hash::ObjectId;
 use jiff::Timestamp;
 use regex::Regex;
 
+use super::message;
 use crate::base::error::InputError;
 use crate::base::parallel::Memo;
 use crate::base::text::tail;
@@ -72,7 +73,7 @@ impl Repository<'_> {
             "rev-list",
             "-1",
             "--no-commit-header",
-            "--format=%H%n%P%n%ct%n%s",
+            "--format=%H%n%P%n%ct%n%s%n%b",
             "--end-of-options",
             &revision,
             "--",
@@ -80,12 +81,13 @@ impl Repository<'_> {
         let output = self.git(&arguments, b"")?;
         let output = String::from_utf8_lossy(&output);
         let mut lines = output.lines();
-        let mut next_line = || lines.next().unwrap_or_default();
+        let [id, parents, time, subject] =
+            std::array::from_fn(|_| lines.next().unwrap_or_default());
         Ok(Commit {
-            id: next_line().to_owned(),
-            parent: next_line().split_whitespace().next().map(str::to_owned),
-            time: Timestamp::from_second(next_line().parse().unwrap_or(0))?,
-            subject: next_line().to_owned(),
+            id: id.to_owned(),
+            parent: parents.split_whitespace().next().map(str::to_owned),
+            time: Timestamp::from_second(time.parse().unwrap_or(0))?,
+            subject: message::title(subject, lines).to_owned(),
         })
     }
 

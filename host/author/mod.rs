@@ -8,6 +8,7 @@ pub mod import;
 mod infer_oracle;
 mod manifest;
 mod merge;
+mod message;
 pub mod mine;
 pub mod new;
 pub mod plant;

@@ -19,7 +19,7 @@ use crate::author::written::CheckedCase;
 use crate::author::{self, written};
 use crate::base::text::name_of;
 use crate::check::audit::Finding;
-use crate::check::oracle::CaseReport;
+use crate::check::oracle::{CaseReport, Code};
 use crate::corpus::private::Adjudication;
 use crate::corpus::{CaseId, Corpus, StratumId};
 use crate::runner::Runtimes;
@@ -236,10 +236,18 @@ fn new(new_case: &NewCase, flags: &CheckFlags) -> Result<Exit> {
     let runtimes = flags.runtimes(&new_case.corpus()?)?;
     let drafted = one_case::draft(new_case, &runtimes)?;
     drafted.write(&new_case.case)?;
-    let checked = {
+    let mut checked = {
         let _busy = runtimes.show_busy("checking the case");
         written::check_case(&new_case.case, true, &runtimes)?
     };
+    if drafted.problem.is_some() && !flags.json {
+        // The problem says the same, with a next step that fits a new case.
+        let repeats = [Code::DoesNotHold, Code::AlreadyHolds];
+        checked
+            .report
+            .reasons
+            .retain(|reason| !repeats.contains(&reason.code));
+    }
     let unproved = drafted
         .problem
         .as_ref()

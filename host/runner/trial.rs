@@ -118,9 +118,21 @@ pub fn with_output(what: &str, output: &[u8]) -> String {
     let is_frame =
         |line: &&str| line.trim_start().starts_with("at ") && line.contains("node:internal/");
     let lines = output.split_inclusive('\n').filter(|line| !is_frame(line));
-    match tail(&String::from_iter(lines), 600) {
-        last if last.is_empty() => what.to_owned(),
-        last => format!("{what}:\n{last}"),
+    let text = String::from_iter(lines);
+    let last = tail(&text, 600);
+    // The first error is often the cause of the others.
+    let is_error = |line: &&str| {
+        let word = line.split([':', ' ', '[']).next().unwrap_or_default();
+        word == "error" || word.ends_with("Error")
+    };
+    match text
+        .lines()
+        .find(is_error)
+        .filter(|line| !last.contains(line))
+    {
+        _ if last.is_empty() => what.to_owned(),
+        Some(first) => format!("{what}:\n{}\n{last}", head(first, 300)),
+        None => format!("{what}:\n{last}"),
     }
 }
 
@@ -415,5 +427,19 @@ mod tests {
             trial.merge(OracleError::new(second, "").into());
             assert_eq!(trial.cause(), Some(expected));
         }
+    }
+
+    #[test]
+    fn long_output_is_shown_by_its_first_error_and_its_end() {
+        let frames = "    at load (node:internal/modules:1)\n".repeat(30);
+        let output = format!(
+            "start\n\x1b[31merror[E1]: first\x1b[0m\n{}\nend\n{frames}",
+            "x".repeat(700)
+        );
+        let shown = with_output("it failed", output.as_bytes());
+        assert!(
+            shown.starts_with("it failed:\nerror[E1]: first\n…xx") && shown.ends_with("x\nend"),
+            "{shown}"
+        );
     }
 }

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::carry_tests::original_name;
 use super::failure::symptom;
-use super::message::Message;
+use crate::author::message::Message;
 use crate::base::text::head;
 
 const MAX_FORMULATIONS: usize = 6;

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::message::{self, Message};
 use crate::author::git::Repository;
+use crate::author::message::{self, Message};
 
 /// Merges that are nested more deeply than this are not looked into.
 const MAX_NESTING: usize = 200;

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::history::{Commit, History};
 use super::location::{lines_of, source_edits};
-use super::message::{has_fix_word, pull_request, subject};
+use crate::author::message::{has_fix_word, pull_request, subject};
 use crate::check::file_kinds::{is_source, is_statement};
 use crate::corpus::path::file_name;
 use crate::corpus::tree::Tree;

@@ -14,7 +14,6 @@ mod history;
 pub mod journal;
 mod later_fixes;
 mod location;
-mod message;
 pub mod one_case;
 mod origin;
 mod pick;

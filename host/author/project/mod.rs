@@ -65,14 +65,6 @@ impl<'a> Project<'a> {
     /// Finds the tests among the files that a fix adds or edits for the oracle. If those are all
     /// data or helpers, it finds the tests that use them.
     pub fn tests_among(&self, changed: &'a [TreePath]) -> Option<Tests<'a>> {
-        let most = |find: &dyn Fn(&Reader) -> Vec<&'a str>| {
-            let all = READERS.into_iter().rev().map(|reader| Tests {
-                reader,
-                files: find(reader),
-            });
-            all.filter(|tests| !tests.files.is_empty())
-                .max_by_key(|tests| tests.files.len())
-        };
         let changed = || changed.iter().map(|path| path.as_str());
         most(&|reader| {
             changed()
@@ -80,6 +72,12 @@ impl<'a> Project<'a> {
                 .collect()
         })
         .or_else(|| most(&|reader| self.tests_that_use(reader, changed())))
+    }
+
+    /// All the tests of the ecosystem that has the most.
+    pub fn all_tests(&self) -> Option<Tests<'a>> {
+        let paths = || self.tree.paths().map(|path| path.as_str());
+        most(&|reader| paths().filter(|path| self.is_test(reader, path)).collect())
     }
 
     fn is_test(&self, reader: &Reader, path: &str) -> bool {
@@ -162,6 +160,16 @@ impl<'a> Project<'a> {
         let mut folders = folders_above(path).into_iter();
         folders.find(|dir| names.iter().any(|name| self.has(&join(dir, name))))
     }
+}
+
+/// The tests of the ecosystem in which `find` finds the most.
+fn most<'a>(find: &dyn Fn(&Reader) -> Vec<&'a str>) -> Option<Tests<'a>> {
+    let all = READERS.into_iter().rev().map(|reader| Tests {
+        reader,
+        files: find(reader),
+    });
+    all.filter(|tests| !tests.files.is_empty())
+        .max_by_key(|tests| tests.files.len())
 }
 
 /// The folders that hold a path, from the nearest to the root, which is empty.

@@ -52,7 +52,7 @@ static TEST: LazyLock<Regex> = LazyLock::new(|| {
 static TOOLING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(concat!(
         r"eslint|prettier|commitlint|semantic-release|size-limit|storybook|playwright|puppeteer|^karma|^@changesets/|^@biomejs/",
-        r"|^(xo|gts|standard|neostandard|tslint|oxlint|oxfmt|jshint|husky|lint-staged|pre-commit|simple-git-hooks|np|release-it|standard-version",
+        r"|^(xo|standard|neostandard|tslint|oxlint|oxfmt|jshint|husky|lint-staged|pre-commit|simple-git-hooks|np|release-it|standard-version",
         r"|publint|tsd|typedoc|jsdoc|vitepress|coveralls|codecov|cypress|electron|phantomjs.*|airtap.*|zuul.*|turbo|editorconfig-checker)$"
     ))
     .unwrap()

@@ -25,11 +25,13 @@ const DEFAULT_MINOR: u32 = 95;
 pub const READER: Reader = Reader {
     ecosystem: Ecosystem::Rust,
     defines_tests: |path, text| {
-        let is_integration_test = path.starts_with("tests/") || path.contains("/tests/");
+        // Deeper files may be examples for the tests to compile.
+        let is_integration_test = file_name(folders_above(path)[0]) == "tests"
+            || path.contains("tests/") && path.ends_with("/main.rs");
         inline_tests::source_of(path).is_some()
             || (path.ends_with(".rs") && {
                 let text = text();
-                TEST.is_match(&text) || (is_integration_test && MACRO_CALL.is_match(&text))
+                TEST.is_match(&text) || (is_integration_test && MAKES_TESTS.is_match(&text))
             })
     },
     manifests: &[MANIFEST],
@@ -37,8 +39,9 @@ pub const READER: Reader = Reader {
 };
 
 static TEST: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"#\[[\w:]*test\w*[\](]").unwrap());
-/// Tests are often made by a macro.
-static MACRO_CALL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^\w+! *[({]").unwrap());
+/// Tests are often made by a macro, or by a harness of the project's own.
+static MAKES_TESTS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^(\w+! *[({]|fn main\()").unwrap());
 static FEATURE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"feature *= *"([\w-]+)""#).unwrap());
 /// A package's own version, which says nothing of what it needs.

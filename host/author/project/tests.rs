@@ -265,3 +265,14 @@ fn a_build_is_tried_with_the_script_that_precedes_the_tests() {
     assert_eq!(steps, ["", "npm run pretest", "npm run compile"]);
     assert_eq!(suites[0].request.spec.keep_below["own"], "3.1.1");
 }
+
+#[test]
+fn a_rust_test_may_bring_its_own_harness() {
+    let suite = first(&[
+        ("tests/urls.json", "[]"),
+        ("tests/wpt.rs", "fn main() { run(\"urls.json\") }"),
+        ("tests/ui/example.rs", "fn main() { run(\"urls.json\") }"),
+        ("Cargo.toml", "[package]\nname = 'own'"),
+    ]);
+    assert_eq!(line(&suite), "cargo test --no-fail-fast --test wpt");
+}

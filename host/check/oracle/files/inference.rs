@@ -13,7 +13,16 @@ use crate::corpus::path::{file_name, is_within, parents};
 use crate::runner::test_files::is_test_file;
 
 /// Folders of these names are for tests.
-const TEST_FOLDERS: [&str; 4] = ["tests", "testdata", "__tests__", "__snapshots__"];
+const TEST_FOLDERS: [&str; 8] = [
+    "tests",
+    "_test",
+    "testdata",
+    "test_data",
+    "test-data",
+    "__tests__",
+    "__snapshots__",
+    "__fixtures__",
+];
 /// Folders of these names are for tests only if they hold some.
 const AMBIGUOUS_FOLDERS: [&str; 6] = ["test", "spec", "specs", "testing", "t", "e2e"];
 

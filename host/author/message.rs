@@ -102,6 +102,14 @@ pub fn has_fix_word(text: &str) -> bool {
     FIX.is_match(text)
 }
 
+/// The subject, or the title of the pull request if a forge wrote the subject for its merge.
+pub fn title<'a>(subject: &'a str, mut body: impl Iterator<Item = &'a str>) -> &'a str {
+    let first = body.find(|line| !line.trim().is_empty() && !TRAILER.is_match(line));
+    first
+        .filter(|_| DEFAULT_MERGE.is_match(subject))
+        .unwrap_or(subject)
+}
+
 pub fn subject(text: &str) -> &str {
     text.lines().next().unwrap_or_default()
 }
@@ -166,5 +174,13 @@ mod tests {
             assert!(merges_lasting_branch(text), "{text}");
         }
         assert!(!merges_lasting_branch("Merge branch 'cap' into 'main'"));
+    }
+
+    #[test]
+    fn a_merge_has_the_title_of_its_pull_request() {
+        let merge = "Merge pull request #7 from a/b";
+        assert_eq!(title(merge, "\nCap the size".lines()), "Cap the size");
+        assert_eq!(title(merge, "".lines()), merge);
+        assert_eq!(title("Cap the size", "It grew.".lines()), "Cap the size");
     }
 }
