@@ -23,7 +23,9 @@ use crate::runner::{Cause, Job, Runtimes, Trial};
 
 /// On an older commit, the tests get this many times as long as they took on the fix.
 const TIME_MARGIN: u64 = 10;
-const MIN_SECONDS: u64 = 60;
+const MIN_SECONDS: u64 = 30;
+/// The search makes no environment for a commit that can borrow one from this many days away.
+const CLOSE_DAYS: i32 = 90;
 
 /// What all the work on one repository shares.
 #[derive(Clone, Copy)]
@@ -39,7 +41,7 @@ impl Context<'_> {
         Ok(self.history.repository().checkout(commit)?.tree)
     }
 
-    /// Lets other commits borrow an environment in which tests have run.
+    /// Lets other commits borrow an environment.
     pub fn lend(&self, environment: Option<&Environment>) -> Result<()> {
         match environment.zip(self.options.borrow_from.as_ref()) {
             Some((environment, folder)) => environment.write(folder),
@@ -266,9 +268,13 @@ impl<'a> Defect<'a> {
                 let name = &made.spec.environment;
                 tried.iter().all(|old| old.spec.environment != *name)
             };
-            let made = made.ok().filter(is_new);
-            if made.is_some() || !is_borrowed {
-                return Ok(made);
+            let is_close = |made: &Choice| {
+                let resolved = made.environment.iter().flat_map(|it| &it.spec.resolved);
+                { resolved }.any(|it| (project.date - it.date).get_days().abs() <= CLOSE_DAYS)
+            };
+            let made = made.ok();
+            if !is_borrowed || made.iter().any(|made| is_new(made) || is_close(made)) {
+                return Ok(made.filter(is_new));
             }
         }
         Ok(None)

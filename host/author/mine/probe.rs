@@ -121,10 +121,7 @@ impl<'a> Prober<'a> {
             && let Some(oracle) = self.new_oracle(commit, &tree)?
         {
             visit = self.run_at(commit, &tree, &oracle)?;
-            let environment = oracle.environment.as_ref();
-            self.defect
-                .context
-                .lend(environment.filter(|_| !visit.is_broken))?;
+            self.defect.context.lend(oracle.environment.as_ref())?;
             self.oracles.push(oracle);
         }
         anyhow::ensure!(!interrupted(), "the search was interrupted");

@@ -42,7 +42,7 @@ const RUNNERS: [Runner; 6] = [
     Runner {
         modules: &["mocha"],
         programs: &["mocha", "_mocha", "mocha.js"],
-        command: "mocha --exit",
+        command: "mocha",
         options: "--require -r --ui -u --timeout -t --loader --import --file --config --opts --compilers --node-option -n --globals",
         switches: "--check-leaks --expose-gc",
     },
@@ -117,27 +117,16 @@ pub fn test_command(
         |test: &&str| within(dir, test).is_some() && imported(test).is_none_or(|own| own == index);
     let tests = Vec::from_iter(tests.iter().copied().filter(is_run));
     let mut command = runner.with_options_of(&script);
-    // Before version 4, Mocha always exited, and had no such option.
-    let mut ranges = manifests
-        .iter()
-        .filter_map(|(_, manifest)| manifest["devDependencies"]["mocha"].as_str());
-    let major = |range: &str| {
-        range
-            .trim_start_matches(['^', '~', '='])
-            .split('.')
-            .next()?
-            .parse::<u32>()
-            .ok()
-    };
-    if ranges.any(|range| major(range).is_some_and(|major| major < 4)) {
-        command.retain(|word| word != "--exit");
-    }
     command.extend(
         tests
             .iter()
             .filter_map(|test| within(dir, test))
             .map(argument),
     );
+    // Before version 4, Mocha always exits. It lacks this option, and ignores it only after the files.
+    if runner.command == "mocha" {
+        command.push("--exit".into());
+    }
     (!tests.is_empty()).then(|| {
         (
             line_in(dir, &command),

@@ -145,11 +145,11 @@ fn the_javascript_runner_keeps_the_projects_options_but_not_its_files() {
     for (scripts, expected) in [
         (
             r#""test": "nyc -r text mocha --require env --bail -R dot test/""#,
-            "mocha --exit --require env test/a.js",
+            "mocha --require env test/a.js --exit",
         ),
         (
             r#""test": "tsc && npm run mocha", "mocha": "cross-env TZ=UTC mocha -u tdd""#,
-            "env TZ=UTC mocha --exit -u tdd test/a.js",
+            "env TZ=UTC mocha -u tdd test/a.js --exit",
         ),
         (
             r#""test": "vitest --coverage -c v.ts""#,
