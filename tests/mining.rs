@@ -21,6 +21,8 @@ struct History {
     /// The last line of the function.
     line: &'static str,
     features: usize,
+    /// The year of the next commits.
+    year: u32,
 }
 
 impl History {
@@ -30,6 +32,7 @@ impl History {
             module: "sizes".into(),
             line,
             features: 0,
+            year: 2020,
         };
         history.write("CHANGES.md", "Start\n");
         history.git(&["init", "-qb", "main"]);
@@ -43,6 +46,7 @@ impl History {
         let mut git = Command::new("git");
         git.current_dir(self.project.path("repo"));
         git.args(["-c", "user.name=t", "-c", "user.email=t@example.com"]);
+        git.env("GIT_COMMITTER_DATE", format!("{}-01-01T00:00:00Z", self.year));
         let output = git.args(words).output().unwrap();
         assert!(output.status.success(), "{words:?}: {output:?}");
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
@@ -160,6 +164,7 @@ fn short_history() -> (History, String, String) {
     history.add_feature();
     let change = history.plant();
     history.add_feature();
+    history.year += 1;
     let fix = history.fix();
     (history, change, fix)
 }
@@ -211,7 +216,7 @@ fn a_mined_corpus_is_fair_and_sound_and_a_second_command_resumes() {
         "surface = \"sizes.py\"\nlines = [3, 3]",
         "unbounded pages is wrong",
         "wording = \"draft\"",
-        "[dates]\nchange = ",
+        "[dates]\nchange = \"2020-01-01\"\nfix = \"2021-01-01\"",
     ] {
         assert!(expect.contains(part), "{part}: {expect}");
     }
@@ -243,6 +248,7 @@ fn a_search_that_proves_nothing_gives_its_reason() {
     let (history, change, fix) = short_history();
     assert_eq!(history.skip_reason(&change, ""), "no-tests");
     assert_eq!(history.skip_reason(&fix, "--max-lines 1"), "too-large");
+    assert_eq!(history.skip_reason(&fix, "--max-age 300"), "too-old");
     history.mine(&format!("--fix {fix} --kind review")).exits(0);
 }
 

@@ -44,6 +44,9 @@ pub(super) struct Arguments {
     /// Skip a change that adds and removes more lines than this
     #[arg(long, value_name = "N", default_value_t = MAX_LINES)]
     max_lines: usize,
+    /// Look for a change only this many days before its fix, which is much faster [default: no limit]
+    #[arg(long, value_name = "DAYS")]
+    max_age: Option<u32>,
     /// Resolve the packages that each commit asks for, even if a nearby commit's would do
     #[arg(long)]
     exact_environments: bool,
@@ -137,6 +140,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         limit: arguments.limit.map(|limit| limit as usize),
         kind: arguments.kind,
         max_lines: arguments.max_lines,
+        max_age: arguments.max_age,
         exact_environments: arguments.exact_environments,
     })?;
     if mine.is_shallow() {

@@ -50,6 +50,7 @@ pub struct CaseMaker<'a> {
     pub context: Context<'a>,
     pub journal: &'a Journal,
     pub max_lines: usize,
+    pub max_age: Option<u32>,
     /// Whether the user named the fixes, and so vouches that they are fixes.
     pub was_named: bool,
     pub on_event: &'a (dyn Fn(Event) + Sync),
@@ -148,6 +149,7 @@ impl CaseMaker<'_> {
         let effort = Effort {
             is_known_fix: self.was_named || self.context.history.message(fix).tells_of_fix(),
             max_lines: self.max_lines,
+            max_age: self.max_age,
         };
         let on_visit = |commit: &Commit| {
             let commit = &commit.id;

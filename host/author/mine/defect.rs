@@ -264,16 +264,10 @@ impl<'a> Defect<'a> {
             let Some(made) = offer.make(runtimes, corpus)? else {
                 continue;
             };
-            let is_new = |made: &Choice| {
-                let name = &made.spec.environment;
-                tried.iter().all(|old| old.spec.environment != *name)
-            };
-            let is_close = |made: &Choice| {
-                let resolved = made.environment.iter().flat_map(|it| &it.spec.resolved);
-                { resolved }.any(|it| (project.date - it.date).get_days().abs() <= CLOSE_DAYS)
-            };
+            let is_new = |made: &Choice| !is_among(made, tried);
+            let is_enough = |made: &Choice| is_new(made) || days_apart(made, commit) <= CLOSE_DAYS;
             let made = made.ok();
-            if !is_borrowed || made.iter().any(|made| is_new(made) || is_close(made)) {
+            if !is_borrowed || made.iter().any(is_enough) {
                 return Ok(made.filter(is_new));
             }
         }
@@ -297,4 +291,17 @@ fn project<'t>(commit: &Commit, tree: &'t Tree, version: Option<String>) -> Proj
         time: commit.date,
         version,
     }
+}
+
+/// Whether one of the `others` has the oracle's environment.
+pub fn is_among(oracle: &Choice, others: &[Choice]) -> bool {
+    let name = &oracle.spec.environment;
+    others.iter().any(|other| other.spec.environment == *name)
+}
+
+/// How many days lie between a commit and the day as of which an oracle's packages were chosen.
+pub fn days_apart(oracle: &Choice, commit: &Commit) -> i32 {
+    let environment = oracle.environment.as_ref();
+    let resolved = environment.and_then(|environment| environment.spec.resolved.as_ref());
+    resolved.map_or(0, |it| (day_of(commit.date) - it.date).get_days().abs())
 }

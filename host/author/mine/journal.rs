@@ -71,6 +71,7 @@ pub struct Record {
     pub chosen: Option<String>,
     /// The settings that decide a skip. With others it is tried again.
     pub max_lines: usize,
+    pub max_age: Option<u32>,
     pub was_named: bool,
 }
 

@@ -61,6 +61,8 @@ pub struct Request {
     pub limit: Option<usize>,
     pub kind: Option<Kind>,
     pub max_lines: usize,
+    /// The most days between a change and its fix.
+    pub max_age: Option<u32>,
     /// Whether each commit needs the packages that it asks for, and may not borrow another's.
     pub exact_environments: bool,
 }
@@ -205,6 +207,7 @@ impl Mine {
             },
             journal: &self.journal,
             max_lines: self.request.max_lines,
+            max_age: self.request.max_age,
             was_named: self.names_fixes(),
             on_event,
         };
@@ -230,6 +233,7 @@ impl Mine {
         let stands = |record: &Record| match record.skip().map(|skip| skip.reason) {
             None | Some(Reason::Removed) => true,
             Some(Reason::TooLarge) if record.max_lines < self.request.max_lines => false,
+            Some(Reason::TooOld) if record.max_age != self.request.max_age => false,
             Some(reason) => !reason.may_pass() && (record.was_named || !self.names_fixes()),
         };
         Ok(self.journal.get(fix, product)?.filter(stands))
@@ -328,6 +332,7 @@ impl Mine {
             outcome: written.map_or_else(Outcome::Skipped, Outcome::Case),
             chosen,
             max_lines: self.request.max_lines,
+            max_age: self.request.max_age,
             was_named: self.names_fixes(),
         };
         self.journal.put(&record)?;

@@ -84,6 +84,7 @@ fn with_fix(
             let effort = Effort {
                 is_known_fix: true,
                 max_lines: MAX_LINES,
+                max_age: None,
             };
             let _busy = runtimes.show_busy("searching the history for the change");
             let origin = settle(origin::find(&defect, effort, &|_| {}, &mut None))?;

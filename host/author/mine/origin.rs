@@ -35,6 +35,8 @@ pub struct Effort {
     /// counts, as a feature's tests also fail on all the commits before it.
     pub is_known_fix: bool,
     pub max_lines: usize,
+    /// How many days before the fix the search ends.
+    pub max_age: Option<u32>,
 }
 
 /// A change, with all that a review case of it needs.
@@ -107,7 +109,8 @@ impl<'a> Finder<'a> {
         let history = self.defect.context.history;
         let mut tip = self.defect.fix.parent().unwrap_or_default();
         'lines: loop {
-            let commits = history.line(tip);
+            let mut commits = history.line(tip);
+            let is_cut = self.leave_out_old(&mut commits);
             if !self.hints.contains_key(tip) {
                 self.hints
                     .insert(tip.to_owned(), hints(self.defect, &commits)?);
@@ -123,6 +126,10 @@ impl<'a> Finder<'a> {
             };
             let (change, before) = match found {
                 Found::Change { position, before } => (commits[position], before),
+                Found::NeverPassed if is_cut => {
+                    let id = &commits[commits.len() - 1].id;
+                    return Err(Reason::TooOld.because(format!("{id:.12} has the defect")));
+                }
                 Found::NeverPassed if history.is_shallow => {
                     return Err(Reason::Shallow.because(DEEPEN));
                 }
@@ -144,6 +151,17 @@ impl<'a> Finder<'a> {
             }
             return Ok((change, before));
         }
+    }
+
+    /// Ends a line at its first commit that is too old to be the change. Returns whether there is one.
+    fn leave_out_old(&self, commits: &mut Vec<&Commit>) -> bool {
+        let is_old = |commit: &&Commit| {
+            let days = self.defect.fix.date.duration_since(commit.date).as_hours() / 24;
+            self.effort.max_age.is_some_and(|most| days > i64::from(most))
+        };
+        let first_old = commits.iter().position(is_old);
+        commits.truncate(first_old.map_or(usize::MAX, |at| at + 1));
+        first_old.is_some()
     }
 
     /// Decides whether the change makes a fair case.
@@ -255,7 +273,9 @@ fn hints(defect: &Defect, commits: &[&Commit]) -> Result<Line> {
     let mut suspects: BTreeSet<usize> = BTreeSet::new();
     for (path, ranges) in mended.iter().take(MAX_BLAMED_FILES) {
         let blamed = history.blame(tip, path, ranges)?;
-        suspects.extend(blamed.into_iter().filter_map(position));
+        // If the line ends before a blamed commit, one run at its end may settle the search.
+        let at_end = commits.len().saturating_sub(2);
+        suspects.extend(blamed.into_iter().map(|id| position(id).unwrap_or(at_end)));
     }
     let names: Vec<&str> = mended.keys().map(|path| file_name(path)).collect();
     let edits = history.edits_of(tip, &names)?.into_iter();

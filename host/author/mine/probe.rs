@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::defect::{Defect, Ending};
+use super::defect::{Defect, Ending, days_apart, is_among};
 use super::failure::{lacks_feature, symptom};
 use super::history::Commit;
 use super::search::State;
@@ -111,18 +111,19 @@ impl<'a> Prober<'a> {
         }
         (self.on_visit)(commit);
         let tree = self.defect.context.tree(&commit.id)?;
-        let mut visit = self.run_at(commit, &tree, &self.oracles[0])?;
-        for oracle in &self.oracles[1..] {
-            if visit.is_broken {
-                visit = self.run_at(commit, &tree, oracle)?;
-            }
-        }
+        let nearest = self.oracles.iter().min_by_key(|it| days_apart(it, commit));
+        let nearest = nearest.expect("the fix has one").clone();
+        let mut visit = self.run_at(commit, &tree, &nearest)?;
+        let mut tried = vec![nearest];
         while visit.is_broken
-            && let Some(oracle) = self.new_oracle(commit, &tree)?
+            && let Some(oracle) = self.next_oracle(commit, &tree, &tried)?
         {
             visit = self.run_at(commit, &tree, &oracle)?;
-            self.defect.context.lend(oracle.environment.as_ref())?;
-            self.oracles.push(oracle);
+            if !is_among(&oracle, &self.oracles) {
+                self.defect.context.lend(oracle.environment.as_ref())?;
+                self.oracles.push(oracle.clone());
+            }
+            tried.push(oracle);
         }
         anyhow::ensure!(!interrupted(), "the search was interrupted");
         let visit = Rc::new(visit);
@@ -130,13 +131,15 @@ impl<'a> Prober<'a> {
         Ok(visit)
     }
 
-    /// An oracle in an environment that suits the commit, and that has not been tried.
-    fn new_oracle(&self, commit: &Commit, tree: &Tree) -> Result<Option<Choice>> {
-        if self.oracles.len() > MAX_ENVIRONMENTS {
-            return Ok(None);
-        }
+    /// An oracle in an environment that suits the commit, and that has not been `tried` there.
+    fn next_oracle(&self, commit: &Commit, tree: &Tree, tried: &[Choice]) -> Result<Option<Choice>> {
         let defect = self.defect;
-        defect.oracle_for(commit, &defect.with_tests(tree)?, &self.oracles)
+        if self.oracles.len() <= MAX_ENVIRONMENTS
+            && let Some(oracle) = defect.oracle_for(commit, &defect.with_tests(tree)?, tried)?
+        {
+            return Ok(Some(oracle));
+        }
+        Ok(Some(defect.oracle.clone()).filter(|oracle| !is_among(oracle, tried)))
     }
 
     fn run_at(&self, commit: &Commit, tree: &Tree, oracle: &Choice) -> Result<Visit> {

@@ -13,7 +13,7 @@ use anyhow::Result;
 /// How many of blame's suggestions are tried before the plain search.
 const MAX_SUSPECTS: usize = 3;
 /// How many broken commits one search steps over.
-const MAX_BROKEN: usize = 12;
+const MAX_BROKEN: usize = 8;
 /// Where the checks fail in another way, another bug may hide the defect for a while. So commits
 /// this much older are tried before the defect is taken to be new.
 const LOOK_BEYOND: [usize; 2] = [2, 12];
