@@ -66,9 +66,15 @@ fn an_older_defect_is_not_taken_for_the_changes() {
         [old, &extra("a", BAD), &extra("b", GOOD)],
         TEST,
     );
+    // The base gets one of three inputs right by chance.
+    let three = "import pytest\nfrom code_under_test import limit\n\
+        @pytest.mark.parametrize('n', [11, 12, 13])\ndef test_high(n):\n    assert limit(n) == 10\n";
+    let lucky = "def limit(n):\n    return n - (n == 11)\n";
+    history(&project, "lucky", [lucky, BAD, GOOD], three);
     assert_measures(
         &project.check(""),
         &[
+            ("lucky", "no", "in the same way on the base"),
             ("bump", "no", "in the same way on the base"),
             ("tagged", "no", "pass on the base too"),
             ("renamed", "no", "moved or left alone"),

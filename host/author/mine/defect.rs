@@ -132,7 +132,9 @@ impl<'a> Defect<'a> {
         // The author's own command may name the test files.
         let mut ways = match context.options.command {
             Some(_) => vec![CarriedTests::in_place(&fixed, &edited, &files)],
+            // The last is tried first. A file that other tests import must keep its name.
             None => vec![
+                CarriedTests::in_place(&fixed, &edited, &files),
                 CarriedTests::whole(&fixed, &edited, &files),
                 CarriedTests::alone(&fixed, &edited, &files, &failing),
             ],

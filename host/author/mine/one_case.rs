@@ -76,7 +76,11 @@ fn with_fix(
     };
     match (defect, ids.get(1).map(commit)) {
         (Ok(defect), Some(change)) => {
-            review::draft(asked, &defect, &given(asked, &defect, change)?)
+            let drafted = review::draft(asked, &defect, &given(asked, &defect, change)?)?;
+            match drafted.problem {
+                None => Ok(drafted),
+                Some(_) => asked.draft(runtimes),
+            }
         }
         // The tests may yet fail at the change, or else the case is written for its author to mend.
         (Err(_), Some(_)) => asked.draft(runtimes),

@@ -11,7 +11,7 @@ use super::history::Commit;
 use super::location::{
     Edit, Place, changed_lines, is_new_code, lines_of, mended_places, source_edits, undone,
 };
-use super::probe::Prober;
+use super::probe::{Prober, Visit};
 use super::search::{Found, Line, State, regression_among_suspects, search};
 use super::skip::{Reason, Skip, Stop};
 use crate::author::choose::Choice;
@@ -157,7 +157,9 @@ impl<'a> Finder<'a> {
     fn leave_out_old(&self, commits: &mut Vec<&Commit>) -> bool {
         let is_old = |commit: &&Commit| {
             let days = self.defect.fix.date.duration_since(commit.date).as_hours() / 24;
-            self.effort.max_age.is_some_and(|most| days > i64::from(most))
+            self.effort
+                .max_age
+                .is_some_and(|most| days > i64::from(most))
         };
         let first_old = commits.iter().position(is_old);
         commits.truncate(first_old.map_or(usize::MAX, |at| at + 1));
@@ -181,6 +183,7 @@ impl<'a> Finder<'a> {
         if size > self.effort.max_lines {
             return Err(Reason::TooLarge.because(format!("{id} changes {size} lines")));
         }
+        let checks = self.checks_that_start(&visit, parent, before)?;
         let is_cured = self.prober.is_cured(change, check)?;
         let carried = self.defect.fixed(candidate);
         let left_out = list_first_few(carried.iter().flat_map(|fix| &fix.left_out));
@@ -212,13 +215,6 @@ impl<'a> Finder<'a> {
             let why = format!("the tests fail from {id} on, but not for any one of its edits");
             return Err(Reason::OutsideChange.because(why));
         }
-        let mut checks = Vec::new();
-        for (other, _) in &self.defect.checks {
-            let fails = Ending::of(&visit.trial, other).complaint().is_some();
-            if fails && self.prober.state(parent, other)? == before {
-                checks.push(other.clone());
-            }
-        }
         Ok(Origin {
             change,
             fixed,
@@ -227,6 +223,33 @@ impl<'a> Finder<'a> {
             checks,
             oracle: visit.oracle.clone(),
         })
+    }
+
+    /// The checks that fail at a visited change, and are in the state `before` at its parent. It is
+    /// a skip if more checks show the defect there already, since the fix is then about those.
+    fn checks_that_start(
+        &mut self,
+        visit: &Visit,
+        parent: &Commit,
+        before: State,
+    ) -> Result<Vec<String>, Stop> {
+        let mut checks = Vec::new();
+        let mut older = 0;
+        for (check, _) in &self.defect.checks {
+            if Ending::of(&visit.trial, check).complaint().is_some() {
+                let state = self.prober.state(parent, check)?;
+                older += usize::from(state == State::Defective);
+                checks.extend((state == before).then(|| check.clone()));
+            }
+        }
+        if older > checks.len() {
+            let why = format!(
+                "most of the fix's tests show the defect at {:.12} already",
+                parent.id
+            );
+            return Err(Reason::NotIntroduced.because(why));
+        }
+        Ok(checks)
     }
 
     /// The edit of a change whose undoing makes the check pass, and the tree without it.

@@ -132,7 +132,12 @@ impl<'a> Prober<'a> {
     }
 
     /// An oracle in an environment that suits the commit, and that has not been `tried` there.
-    fn next_oracle(&self, commit: &Commit, tree: &Tree, tried: &[Choice]) -> Result<Option<Choice>> {
+    fn next_oracle(
+        &self,
+        commit: &Commit,
+        tree: &Tree,
+        tried: &[Choice],
+    ) -> Result<Option<Choice>> {
         let defect = self.defect;
         if self.oracles.len() <= MAX_ENVIRONMENTS
             && let Some(oracle) = defect.oracle_for(commit, &defect.with_tests(tree)?, tried)?

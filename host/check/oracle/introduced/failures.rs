@@ -68,9 +68,11 @@ impl<'a> Defect<'a> {
         self.passing_in(trial).len() == self.ids.len()
     }
 
-    /// Says what fails in `trial` as it does on the candidate, if at least half of the checks do.
-    pub fn failing_alike_in(&self, trial: &Trial) -> Option<String> {
+    /// Says what fails in `trial` as it does on the candidate, if at least half of the checks do,
+    /// and they outnumber the `passing` ones. An older defect may spare a few checks by chance.
+    pub fn failing_alike_in(&self, trial: &Trial, passing: usize) -> Option<String> {
         if let Some((own, other)) = self.candidate.error.as_ref().zip(trial.error.as_ref())
+            && passing == 0
             && own.cause == other.cause
             && essence(&own.message) == essence(&other.message)
         {
@@ -91,7 +93,7 @@ impl<'a> Defect<'a> {
         }
         let total = failures.len();
         failures.retain(|(id, message)| failure(&other, id).as_ref() == Some(message));
-        (total > 0 && failures.len() * 2 >= total).then(|| {
+        (failures.len() > passing && failures.len() * 2 >= total).then(|| {
             let names = list_first_few(failures.iter().map(|(id, _)| id));
             format!("{names} failed")
         })

@@ -162,12 +162,12 @@ impl Experiment<'_> {
     fn classify(&self, defect: &Defect, fixed: &Tree) -> Result<Introduction> {
         let edits = self.added.sort_edits(self.candidate(), fixed);
         let passing = defect.passing_in(&self.on_base);
-        if !passing.is_empty() {
-            return Ok(self.classify_passing(&passing, &edits));
-        }
-        if let Some(what) = defect.failing_alike_in(&self.on_base) {
+        if let Some(what) = defect.failing_alike_in(&self.on_base, passing.len()) {
             let evidence = format!("{what} in the same way on the base");
             return Ok(Introduction::older(evidence));
+        }
+        if !passing.is_empty() {
+            return Ok(self.classify_passing(&passing, &edits));
         }
         let is_cured_in = |tree: &Tree| anyhow::Ok(defect.is_cured_in(&self.oracle.run(tree, 0)?));
         let fixed_base = with_edits(&self.base, self.candidate(), fixed);
