@@ -249,6 +249,8 @@ fn a_search_that_proves_nothing_gives_its_reason() {
     assert_eq!(history.skip_reason(&change, ""), "no-tests");
     assert_eq!(history.skip_reason(&fix, "--max-lines 1"), "too-large");
     assert_eq!(history.skip_reason(&fix, "--max-age 300"), "too-old");
+    let picked = history.mine("--kind review --max-age 200 --json").json();
+    assert_eq!(picked["skipped"][0]["detail"], "the fix edits only older lines");
     history.mine(&format!("--fix {fix} --kind review")).exits(0);
 }
 

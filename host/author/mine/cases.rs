@@ -10,6 +10,7 @@ use super::failure::lacks_feature;
 use super::history::Commit;
 use super::journal::{Journal, Mined};
 use super::location::changed_lines;
+use super::message::has_fix_word;
 use super::origin::{self, Effort};
 use super::skip::{Reason, Skip, Stop};
 use super::{DEEPEN, Event, later_fixes, pick, review};
@@ -111,13 +112,26 @@ impl CaseMaker<'_> {
         self.draft(new, commit)
     }
 
-    /// Refuses a commit that says that it is no fix, before any test is run.
+    /// Before any test is run, refuses a commit that says that it is no fix, or that mends only
+    /// lines which are too old.
     pub fn screen_for_review(&self, fix: &Commit) -> Result<(), Stop> {
-        let message = self.context.history.message(fix);
-        match message.tells_of_other_work() && !self.was_named {
-            true => Err(Reason::NotAFix.because(message.title)),
-            false => Ok(()),
+        let history = self.context.history;
+        let Some(parent) = fix.parent().filter(|_| !self.was_named) else {
+            return Ok(());
+        };
+        let message = history.message(fix);
+        if message.tells_of_other_work() {
+            return Err(Reason::NotAFix.because(message.title));
         }
+        if self.max_age.is_some() {
+            let [before, after] = [parent, &fix.id].map(|id| self.context.tree(id).map_err(refusal));
+            let blamed = origin::blame_mended_lines(history, parent, &before?, &after?)?;
+            let mut blamed = blamed.iter().filter_map(|id| history.commit(id)).peekable();
+            if blamed.peek().is_some() && blamed.all(|commit| commit.is_older(fix, self.max_age)) {
+                return Err(Reason::TooOld.because("the fix edits only older lines"));
+            }
+        }
+        Ok(())
     }
 
     pub fn task(&self, fix: &Commit, task: &Drafted) -> Ready {
@@ -147,7 +161,9 @@ impl CaseMaker<'_> {
             return Err(uses_new_names());
         }
         let effort = Effort {
-            is_known_fix: self.was_named || self.context.history.message(fix).tells_of_fix(),
+            is_known_fix: self.was_named
+                || self.context.history.message(fix).tells_of_fix()
+                || has_fix_word(&review::changelog_entry(&defect)),
             max_lines: self.max_lines,
             max_age: self.max_age,
         };

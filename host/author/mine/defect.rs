@@ -15,6 +15,7 @@ use crate::author::project::Project;
 use crate::base::text::name_of;
 use crate::check::oracle::TestResult;
 use crate::corpus::environment::Environment;
+use crate::corpus::history::day_of;
 use crate::corpus::patch::Patch;
 use crate::corpus::tree::Tree;
 use crate::corpus::{FIX, TreePath};

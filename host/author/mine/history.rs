@@ -33,6 +33,12 @@ impl Commit {
     pub fn parent(&self) -> Option<&str> {
         self.parents.first().map(String::as_str)
     }
+
+    /// Whether it came more than `days` before `other`. With no `days`, it did not.
+    pub fn is_older(&self, other: &Self, days: Option<u32>) -> bool {
+        let apart = other.date.duration_since(self.date).as_hours() / 24;
+        days.is_some_and(|days| apart > i64::from(days))
+    }
 }
 
 /// A file that a change edits.

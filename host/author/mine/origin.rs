@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::DEEPEN;
 use super::defect::{Defect, Ending};
-use super::history::Commit;
+use super::history::{Commit, History};
 use super::location::{
     Edit, Place, changed_lines, is_new_code, lines_of, mended_places, source_edits, undone,
 };
@@ -155,12 +155,7 @@ impl<'a> Finder<'a> {
 
     /// Ends a line at its first commit that is too old to be the change. Returns whether there is one.
     fn leave_out_old(&self, commits: &mut Vec<&Commit>) -> bool {
-        let is_old = |commit: &&Commit| {
-            let days = self.defect.fix.date.duration_since(commit.date).as_hours() / 24;
-            self.effort
-                .max_age
-                .is_some_and(|most| days > i64::from(most))
-        };
+        let is_old = |commit: &&Commit| commit.is_older(self.defect.fix, self.effort.max_age);
         let first_old = commits.iter().position(is_old);
         commits.truncate(first_old.map_or(usize::MAX, |at| at + 1));
         first_old.is_some()
@@ -276,36 +271,43 @@ impl<'a> Finder<'a> {
     }
 }
 
-/// Where on a line of history to look first. Blame is asked about the mended lines and their
-/// neighbours.
+/// Where on a line of history to look first.
 fn hints(defect: &Defect, commits: &[&Commit]) -> Result<Line> {
     let history = defect.context.history;
     let tip = &commits[0].id;
     let tree = defect.context.tree(tip)?;
     let fixed = defect.fixed(&tree).map_or(tree.clone(), |fix| fix.tree);
+    let positions: HashMap<&str, usize> = commits.iter().map(|c| c.id.as_str()).zip(0..).collect();
+    let position = |id: String| positions.get(id.as_str()).copied();
+    // If the line ends before a blamed commit, one run at its end may settle the search.
+    let at_end = commits.len().saturating_sub(2);
+    let blamed = blame_mended_lines(history, tip, &tree, &fixed)?.into_iter();
+    let suspects = BTreeSet::from_iter(blamed.map(|id| position(id).unwrap_or(at_end)));
+    let edits = source_edits(&tree, &fixed);
+    let names = BTreeSet::from_iter(edits.iter().map(|edit| file_name(&edit.path)));
+    let likely = history.edits_of(tip, &Vec::from_iter(names))?.into_iter();
+    Ok(Line {
+        length: commits.len(),
+        // Newer commits are likelier to run in the fix's environment.
+        suspects: Vec::from_iter(suspects),
+        likely: likely.filter_map(position).collect(),
+    })
+}
+
+/// The commits that last wrote the lines which a fix edits, or their neighbours. `tree` is that of
+/// the commit `tip`, and `fixed` is the same with the fix.
+pub fn blame_mended_lines(history: &History, tip: &str, tree: &Tree, fixed: &Tree) -> Result<Vec<String>> {
     let mut mended: BTreeMap<TreePath, Vec<Range<usize>>> = BTreeMap::new();
-    for Edit { path, lines } in source_edits(&tree, &fixed) {
-        let end = (lines.old.end + 1).min(lines_of(&tree, &path).len());
+    for Edit { path, lines } in source_edits(tree, fixed) {
+        let end = (lines.old.end + 1).min(lines_of(tree, &path).len());
         let range = lines.old.start.saturating_sub(1)..end;
         if !range.is_empty() {
             mended.entry(path).or_default().push(range);
         }
     }
-    let positions: HashMap<&str, usize> = commits.iter().map(|c| c.id.as_str()).zip(0..).collect();
-    let position = |id: String| positions.get(id.as_str()).copied();
-    let mut suspects: BTreeSet<usize> = BTreeSet::new();
+    let mut blamed = Vec::new();
     for (path, ranges) in mended.iter().take(MAX_BLAMED_FILES) {
-        let blamed = history.blame(tip, path, ranges)?;
-        // If the line ends before a blamed commit, one run at its end may settle the search.
-        let at_end = commits.len().saturating_sub(2);
-        suspects.extend(blamed.into_iter().map(|id| position(id).unwrap_or(at_end)));
+        blamed.extend(history.blame(tip, path, ranges)?);
     }
-    let names: Vec<&str> = mended.keys().map(|path| file_name(path)).collect();
-    let edits = history.edits_of(tip, &names)?.into_iter();
-    Ok(Line {
-        length: commits.len(),
-        // Newer commits are likelier to run in the fix's environment.
-        suspects: Vec::from_iter(suspects),
-        likely: edits.filter_map(position).collect(),
-    })
+    Ok(blamed)
 }

@@ -118,7 +118,7 @@ fn root_cause(
 }
 
 /// The lines that the fix adds to a changelog.
-fn changelog_entry(defect: &Defect) -> String {
+pub fn changelog_entry(defect: &Defect) -> String {
     let mut entry = Vec::new();
     let edited = defect.before.differences(&defect.after).into_iter();
     for path in edited.filter(|path| is_changelog(path)) {
