@@ -20,6 +20,29 @@ pub struct Edit {
     pub lines: Change,
 }
 
+impl Edit {
+    /// Whether `part` lies within this edit.
+    pub fn holds(&self, part: &Self) -> bool {
+        let (own, inner) = (&self.lines.new, &part.lines.new);
+        self.path == part.path && own.start <= inner.start && inner.end <= own.end
+    }
+}
+
+/// Makes one edit of those in a file that have at most `gap` lines between them.
+pub fn joined(edits: &[Edit], gap: usize) -> Vec<Edit> {
+    let mut all: Vec<Edit> = Vec::new();
+    for edit in edits {
+        match all.last_mut() {
+            Some(Edit { path, lines }) if *path == edit.path && edit.lines.new.start - lines.new.end <= gap => {
+                lines.old.end = edit.lines.old.end;
+                lines.new.end = edit.lines.new.end;
+            }
+            _ => all.push(edit.clone()),
+        }
+    }
+    all
+}
+
 /// Lines of the candidate.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Place {
@@ -196,6 +219,17 @@ mod tests {
                 .0
                 .is_empty()
         );
+    }
+
+    #[test]
+    fn near_edits_are_undone_together() {
+        let state = |a: u8, b: u8, c: u8| {
+            Tree::of(&[("a.py", &*format!("f({a})\nx()\ng({b})\n{FILLER}h({c})\n"))])
+        };
+        let (base, candidate) = (state(1, 1, 1), state(2, 2, 2));
+        let edits = source_edits(&base, &candidate);
+        let undo = |gap| undone(&base, &candidate, &joined(&edits, gap)[0]);
+        assert!(undo(3) == Some(state(1, 1, 2)) && undo(usize::MAX) == Some(base.clone()));
     }
 
     #[test]

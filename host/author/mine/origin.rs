@@ -9,7 +9,7 @@ use super::DEEPEN;
 use super::defect::{Defect, Ending};
 use super::history::{Commit, History};
 use super::location::{
-    Edit, Place, changed_lines, is_new_code, lines_of, mended_places, source_edits, undone,
+    Edit, Place, changed_lines, is_new_code, joined, lines_of, mended_places, source_edits, undone,
 };
 use super::probe::{Prober, Visit};
 use super::search::{Found, Line, State, regression_among_suspects, search};
@@ -25,6 +25,8 @@ const MAX_CHECKS: usize = 3;
 const MAX_BLAMED_FILES: usize = 10;
 /// At most this many edits of a change are undone, one at a time, to find the faulty one.
 const MAX_UNDONE: usize = 8;
+/// Edits with no more lines than this between them are undone together.
+const HUNK_GAP: usize = 3;
 /// In a regression with no more edits than this, the defect is taken to lie in all of them.
 const MAX_JOINT_EDITS: usize = 3;
 
@@ -190,7 +192,9 @@ impl<'a> Finder<'a> {
         if before == State::Passes && places.is_empty() {
             let edits = source_edits(&base.tree, candidate);
             if let Some((edit, mended)) = self.faulty_edit(change, &base.tree, &edits, check)? {
-                places.push(Place::of(edit));
+                let parts = edits.iter().filter(|part| edit.holds(part));
+                places.extend(parts.map(Place::of));
+                places.sort_by_key(|place| std::cmp::Reverse(place.lines.len()));
                 fixed.get_or_insert(mended);
             } else if edits.len() <= MAX_JOINT_EDITS {
                 places.extend(edits.iter().map(Place::of));
@@ -248,20 +252,27 @@ impl<'a> Finder<'a> {
     }
 
     /// The edit of a change whose undoing makes the check pass, and the tree without it.
-    fn faulty_edit<'e>(
+    fn faulty_edit(
         &mut self,
         change: &Commit,
         base: &Tree,
-        edits: &'e [Edit],
+        edits: &[Edit],
         check: &str,
-    ) -> Result<Option<(&'e Edit, Tree)>> {
+    ) -> Result<Option<(Edit, Tree)>> {
         let visit = self.prober.visit(change)?;
         let mended = self.defect.before.differences(&self.defect.after);
         let mended: BTreeSet<&str> = mended.into_iter().map(|path| file_name(path)).collect();
-        let mut likeliest: Vec<&Edit> = edits.iter().collect();
+        let mut likeliest = joined(edits, HUNK_GAP);
         likeliest.sort_by_key(|edit| !mended.contains(file_name(&edit.path)));
-        for edit in likeliest.into_iter().take(MAX_UNDONE) {
-            if let Some(tree) = undone(base, &visit.tree, edit)
+        likeliest.truncate(MAX_UNDONE);
+        // Edits of one file may depend on one another.
+        for whole in joined(edits, usize::MAX) {
+            if mended.contains(file_name(&whole.path)) && !likeliest.iter().any(|it| it.holds(&whole)) {
+                likeliest.push(whole);
+            }
+        }
+        for edit in likeliest {
+            if let Some(tree) = undone(base, &visit.tree, &edit)
                 && Ending::of(&self.prober.run(&visit, change, &tree)?, check) == Ending::Passed
             {
                 return Ok(Some((edit, tree)));
