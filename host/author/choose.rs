@@ -22,7 +22,7 @@ pub struct OracleOptions {
     pub requirements: Vec<String>,
     /// One of the corpus's environments.
     pub environment: Option<String>,
-    /// A folder with the environments of other commits. The nearest is tried before one is resolved.
+    /// A folder with the environments of other commits. The nearest is tried before any other.
     pub borrow_from: Option<PathBuf>,
 }
 
@@ -100,8 +100,8 @@ pub fn oracles(
             let from = options.borrow_from.clone();
             let borrowed = from.map(|from| Source::Borrowed(suite.clone(), from));
             [
-                Some(Source::Shared(suite.clone())),
                 borrowed,
+                Some(Source::Shared(suite.clone())),
                 Some(Source::Resolved(suite)),
             ]
         })
