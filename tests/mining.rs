@@ -46,7 +46,10 @@ impl History {
         let mut git = Command::new("git");
         git.current_dir(self.project.path("repo"));
         git.args(["-c", "user.name=t", "-c", "user.email=t@example.com"]);
-        git.env("GIT_COMMITTER_DATE", format!("{}-01-01T00:00:00Z", self.year));
+        git.env(
+            "GIT_COMMITTER_DATE",
+            format!("{}-01-01T00:00:00Z", self.year),
+        );
         let output = git.args(words).output().unwrap();
         assert!(output.status.success(), "{words:?}: {output:?}");
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
@@ -250,7 +253,10 @@ fn a_search_that_proves_nothing_gives_its_reason() {
     assert_eq!(history.skip_reason(&fix, "--max-lines 1"), "too-large");
     assert_eq!(history.skip_reason(&fix, "--max-age 300"), "too-old");
     let picked = history.mine("--kind review --max-age 200 --json").json();
-    assert_eq!(picked["skipped"][0]["detail"], "the fix edits only older lines");
+    assert_eq!(
+        picked["skipped"][0]["detail"],
+        "the fix edits only older lines"
+    );
     history.mine(&format!("--fix {fix} --kind review")).exits(0);
 }
 

@@ -124,7 +124,8 @@ impl CaseMaker<'_> {
             return Err(Reason::NotAFix.because(message.title));
         }
         if self.max_age.is_some() {
-            let [before, after] = [parent, &fix.id].map(|id| self.context.tree(id).map_err(refusal));
+            let [before, after] =
+                [parent, &fix.id].map(|id| self.context.tree(id).map_err(refusal));
             let blamed = origin::blame_mended_lines(history, parent, &before?, &after?)?;
             let mut blamed = blamed.iter().filter_map(|id| history.commit(id)).peekable();
             if blamed.peek().is_some() && blamed.all(|commit| commit.is_older(fix, self.max_age)) {

@@ -33,7 +33,9 @@ pub fn joined(edits: &[Edit], gap: usize) -> Vec<Edit> {
     let mut all: Vec<Edit> = Vec::new();
     for edit in edits {
         match all.last_mut() {
-            Some(Edit { path, lines }) if *path == edit.path && edit.lines.new.start - lines.new.end <= gap => {
+            Some(Edit { path, lines })
+                if *path == edit.path && edit.lines.new.start - lines.new.end <= gap =>
+            {
                 lines.old.end = edit.lines.old.end;
                 lines.new.end = edit.lines.new.end;
             }

@@ -267,7 +267,9 @@ impl<'a> Finder<'a> {
         likeliest.truncate(MAX_UNDONE);
         // Edits of one file may depend on one another.
         for whole in joined(edits, usize::MAX) {
-            if mended.contains(file_name(&whole.path)) && !likeliest.iter().any(|it| it.holds(&whole)) {
+            if mended.contains(file_name(&whole.path))
+                && !likeliest.iter().any(|it| it.holds(&whole))
+            {
                 likeliest.push(whole);
             }
         }
@@ -307,7 +309,12 @@ fn hints(defect: &Defect, commits: &[&Commit]) -> Result<Line> {
 
 /// The commits that last wrote the lines which a fix edits, or their neighbours. `tree` is that of
 /// the commit `tip`, and `fixed` is the same with the fix.
-pub fn blame_mended_lines(history: &History, tip: &str, tree: &Tree, fixed: &Tree) -> Result<Vec<String>> {
+pub fn blame_mended_lines(
+    history: &History,
+    tip: &str,
+    tree: &Tree,
+    fixed: &Tree,
+) -> Result<Vec<String>> {
     let mut mended: BTreeMap<TreePath, Vec<Range<usize>>> = BTreeMap::new();
     for Edit { path, lines } in source_edits(tree, fixed) {
         let end = (lines.old.end + 1).min(lines_of(tree, &path).len());
