@@ -197,6 +197,9 @@ fn the_planted_change_is_found_past_merges_renames_reverts_and_broken_commits() 
 fn a_mined_corpus_is_fair_and_sound_and_a_second_command_resumes() {
     let (history, change, fix) = short_history();
     let project = &history.project;
+    for days in ["--since 2021-01-02", "--until 2019-12-31"] {
+        history.mine(days).exits(1).says("0 commits");
+    }
     let first = history.mine("--limit 1 --json").exits(0).json();
     assert_eq!(first["cases"].as_array().unwrap().len(), 1);
     for shard in ["1/2", "2/2"] {

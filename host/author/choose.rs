@@ -13,6 +13,9 @@ use crate::corpus::oracle_spec::{OracleSpec, Runtime};
 use crate::runner::Runtimes;
 use crate::runner::trial::OracleError;
 
+/// Branches that live side by side may need different packages, so several environments are tried.
+const MAX_BORROWED: usize = 3;
+
 /// What the author asked for. What is not given is worked out.
 #[derive(Default, Clone)]
 pub struct OracleOptions {
@@ -22,7 +25,7 @@ pub struct OracleOptions {
     pub requirements: Vec<String>,
     /// One of the corpus's environments.
     pub environment: Option<String>,
-    /// A folder with the environments of other commits. The nearest is tried before any other.
+    /// A folder with the environments of other commits. The nearest are tried first.
     pub borrow_from: Option<PathBuf>,
 }
 
@@ -44,8 +47,8 @@ enum Source {
     Ready(Box<Choice>),
     /// The environment of a nearby commit, if there is one.
     Shared(Box<Suite>),
-    /// The nearest environment in this folder, whatever packages it was made for.
-    Borrowed(Box<Suite>, PathBuf),
+    /// Another commit's environment, whatever packages it was made for.
+    Borrowed(Box<Suite>, Box<Environment>),
     Resolved(Box<Suite>),
 }
 
@@ -93,19 +96,14 @@ pub fn oracles(
             .collect());
     }
 
-    let in_environments = suites
-        .into_iter()
-        .map(Box::new)
-        .flat_map(|suite| {
-            let from = options.borrow_from.clone();
-            let borrowed = from.map(|from| Source::Borrowed(suite.clone(), from));
-            [
-                borrowed,
-                Some(Source::Shared(suite.clone())),
-                Some(Source::Resolved(suite)),
-            ]
-        })
-        .flatten();
+    let in_environments = suites.into_iter().map(Box::new).flat_map(|suite| {
+        let near = options.borrow_from.iter();
+        let near = near.flat_map(|from| suite.request.nearest_environments(from));
+        let borrow = |environment| Source::Borrowed(suite.clone(), Box::new(environment));
+        let mut sources = Vec::from_iter(near.take(MAX_BORROWED).map(borrow));
+        sources.extend([Source::Shared(suite.clone()), Source::Resolved(suite)]);
+        sources
+    });
     let mut offers = Vec::from_iter(in_environments.map(offer));
     let Some(mut spec) = infer_oracle(options.command.as_deref(), files, project.tree) else {
         return Ok(offers);
@@ -180,10 +178,7 @@ impl Offer {
                 Some(shared) => (Ok(shared), suite),
                 None => return Ok(None),
             },
-            Source::Borrowed(suite, from) => match suite.request.nearest_environment(&from) {
-                Some(nearest) => (Ok(nearest), suite),
-                None => return Ok(None),
-            },
+            Source::Borrowed(suite, environment) => (Ok(*environment), suite),
             Source::Resolved(suite) => (runtimes.resolve(&suite.request)?, suite),
         };
         let environment = match environment {

@@ -113,7 +113,9 @@ pub fn find_oracle(
     let mut tried = BTreeSet::new();
     for offer in offers {
         let is_last_resort = offer.is_last_resort;
-        if is_last_resort && obstacle(&best) > Some(Obstacle::NoEnvironment) {
+        let has_run = obstacle(&best) > Some(Obstacle::NoEnvironment);
+        let has_passed = obstacle(&best) > Some(Obstacle::DoesNotHold);
+        if (is_last_resort && has_run) || (offer.is_borrowed() && has_passed) {
             continue;
         }
         let found = match offer.make(runtimes, corpus)? {

@@ -32,6 +32,9 @@ pub(super) struct Arguments {
     /// Only fixes committed on or after this day, such as 2025-01-31
     #[arg(long, value_name = "DATE", conflicts_with = "fixes")]
     since: Option<Date>,
+    /// Only fixes committed on or before this day
+    #[arg(long, value_name = "DATE", conflicts_with = "fixes")]
+    until: Option<Date>,
     /// Only this fix; repeat for more [default: each change to both source and tests]
     #[arg(long = "fix", value_name = "COMMIT")]
     fixes: Vec<String>,
@@ -136,6 +139,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         repository: arguments.repo.clone(),
         out: out.clone(),
         since: arguments.since,
+        until: arguments.until,
         fixes: arguments.fixes.clone(),
         limit: arguments.limit.map(|limit| limit as usize),
         kind: arguments.kind,

@@ -262,16 +262,19 @@ impl<'a> Defect<'a> {
             tree,
             history.repository().latest_release(&commit.id),
         );
+        let mut has_close = false;
         for offer in oracles(runtimes, corpus, &project, &self.tests.paths(), options)? {
             let is_borrowed = offer.is_borrowed();
-            let Some(made) = offer.make(runtimes, corpus)? else {
-                continue;
-            };
-            let is_new = |made: &Choice| !is_among(made, tried);
-            let is_enough = |made: &Choice| is_new(made) || days_apart(made, commit) <= CLOSE_DAYS;
-            let made = made.ok();
-            if !is_borrowed || made.iter().any(is_enough) {
-                return Ok(made.filter(is_new));
+            if has_close && !is_borrowed {
+                break;
+            }
+            match offer.make(runtimes, corpus)? {
+                None => {}
+                Some(Ok(made)) if !is_among(&made, tried) => return Ok(Some(made)),
+                Some(Ok(made)) if is_borrowed => {
+                    has_close |= days_apart(&made, commit) <= CLOSE_DAYS
+                }
+                Some(_) => break,
             }
         }
         Ok(None)

@@ -55,6 +55,7 @@ pub struct Request {
     /// The corpus, which is made if there is none.
     pub out: PathBuf,
     pub since: Option<Date>,
+    pub until: Option<Date>,
     /// The commits to try. With none, they are picked from the history of `HEAD`.
     pub fixes: Vec<String>,
     /// The most cases to make.
@@ -117,7 +118,7 @@ impl Mine {
         let history = History::read(&request.repository, &tips)?;
         let mut fixes = tips.split_off(1);
         if fixes.is_empty() {
-            let picked = pick::fixes(&history, request.since)?;
+            let picked = pick::fixes(&history, request.since, request.until)?;
             fixes.extend(picked.iter().map(|commit| commit.id.clone()));
         }
         let mut seen = BTreeSet::new();

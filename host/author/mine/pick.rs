@@ -16,10 +16,13 @@ const MAX_SIZE_RATIO: f64 = 3.0;
 /// So that a change of 2 lines is like one of 9.
 const SIZE_OFFSET: f64 = 10.0;
 
-/// The changes since a time that edit both source and tests, the newest first.
-pub fn fixes(history: &History, since: Option<Date>) -> Result<Vec<&Commit>> {
-    let is_recent = |commit: &&Commit| since.is_none_or(|since| day_of(commit.date) >= since.0);
-    let mut commits: Vec<&Commit> = history.changes().filter(is_recent).collect();
+/// The changes from one day to another that edit both source and tests, the newest first.
+pub fn fixes(history: &History, since: Option<Date>, until: Option<Date>) -> Result<Vec<&Commit>> {
+    let is_within = |commit: &&Commit| {
+        let day = Date(day_of(commit.date));
+        since.is_none_or(|since| day >= since) && until.is_none_or(|until| day <= until)
+    };
+    let mut commits: Vec<&Commit> = history.changes().filter(is_within).collect();
     let edited = history.edited_files(&commits, false)?;
     let has = |commit: &Commit, wanted: fn(&str) -> bool| {
         let mut files = edited.get(&commit.id).into_iter().flatten();

@@ -46,9 +46,9 @@ impl Request {
         Digest::of_json(&(spec.ecosystem, &spec.version, project, self.needs))
     }
 
-    /// The environment in the folder `from` that is nearest in time among those of the same
-    /// project. It may hold other packages than this asks for.
-    pub fn nearest_environment(&self, from: &Path) -> Option<Environment> {
+    /// The environments of the same project in the folder `from`: those that were made for the same
+    /// needs and then the others, each with the nearest in time first.
+    pub fn nearest_environments(&self, from: &Path) -> Vec<Environment> {
         let project_of = |spec: &EnvironmentSpec| {
             Digest::of_json(&(spec.ecosystem, &spec.dir, &spec.install, &spec.project))
         };
@@ -58,7 +58,11 @@ impl Request {
             (days <= BORROWED_DAYS && project_of(&environment.spec) == project_of(&self.spec))
                 .then_some((days, environment))
         });
-        Some(near.min_by_key(|(days, _)| *days)?.1)
+        let mut near = Vec::from_iter(near);
+        near.sort_by_cached_key(|(days, environment)| {
+            (self.days_from(environment).is_none(), *days)
+        });
+        Vec::from_iter(near.into_iter().map(|(_, environment)| environment))
     }
 
     fn date(&self) -> Date {
