@@ -22,6 +22,7 @@ const OTHER_FOLDERS: [&str; 11] = [
 ];
 const PROSE_EXTENSIONS: [&str; 5] = ["md", "mdx", "rst", "adoc", "markdown"];
 const CHANGELOGS: [&str; 5] = ["changes", "changelog", "history", "news", "releases"];
+const ENTRY_EXTENSIONS: [&str; 7] = ["md", "rst", "txt", "bugfix", "fix", "feature", "misc"];
 
 fn extension(path: &str) -> &str {
     file_name(path).rsplit_once('.').unwrap_or_default().1
@@ -57,8 +58,14 @@ fn is_text_named(path: &str, words: &[&str]) -> bool {
         && words.contains(&name.split(['.', '-', '_']).next().unwrap_or(&name))
 }
 
+/// Whether a file is a changelog, or one of the entries that some projects keep in a folder.
 pub fn is_changelog(path: &str) -> bool {
-    is_text_named(path, &CHANGELOGS)
+    let holds_entries = |folder: &str| {
+        let name = file_name(folder).trim_start_matches('.').to_lowercase();
+        ["change", "news", "release"].iter().any(|start| name.starts_with(start))
+    };
+    let is_entry = ENTRY_EXTENSIONS.contains(&extension(path)) && parents(path).any(holds_entries);
+    is_entry || is_text_named(path, &CHANGELOGS)
 }
 
 /// Whether a file is only for people to read, and so holds no defect that a test could show.
@@ -80,6 +87,19 @@ pub fn is_statement(line: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_changelog_may_be_a_folder_of_entries() {
+        for (path, expected) in [
+            ("news/508.bugfix.md", true),
+            (".changeset/red-cats.md", true),
+            ("docs/changelog.d/12.bugfix", true),
+            ("news/views.py", false),
+            ("docs/usage.md", false),
+        ] {
+            assert_eq!(is_changelog(path), expected, "{path}");
+        }
+    }
 
     #[test]
     fn each_file_is_source_or_a_test_or_neither() {
