@@ -52,6 +52,11 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     for (id, why) in &regrade.kept {
         terminal::warning(&format!("`{id}` keeps its old grades: {why}"));
     }
+    for id in &regrade.rulings_lapsed {
+        terminal::warning(&format!(
+            "in `{id}` a root cause's id or first formulation has changed, so no earlier ruling on it counts"
+        ));
+    }
     for formulation in &regrade.borrowed {
         terminal::note(&format!("the run is no longer blind: {formulation}"));
     }

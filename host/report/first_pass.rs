@@ -50,7 +50,8 @@ pub struct Correction {
     pub false_matches: Rate,
     /// In the sample, the misses that were overruled.
     pub false_misses: Rate,
-    /// The share of all the grader's matches and misses in this run that are wrong.
+    /// The share of all the grader's matches and misses in this run that are wrong. Reviews with no
+    /// findings are left out, since it cannot be wrong about those.
     pub error: Option<Share>,
     /// Recall as it would be if every ruling were checked.
     pub corrected_recall: Share,
@@ -188,7 +189,7 @@ impl Correction {
         );
         let decided = all
             .iter()
-            .filter(|it| it.first.grade != Grade::Referred)
+            .filter(|it| it.first.has_findings && it.first.grade != Grade::Referred)
             .count() as f64;
         let wrong = all.iter().filter(|ruling| ruling.is_overruled()).count() as f64
             + matches.count * matches.share_wrong()

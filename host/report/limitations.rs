@@ -376,7 +376,12 @@ fn add_strata(list: &mut Limitations, lock: &Lock) {
 fn add_cost_and_sandbox(list: &mut Limitations, report: &Report, evidence: &Evidence) {
     // If no cost is known, the report already says so.
     if report.usage.cost_usd.is_some() {
-        let unpriced = report.attempts.tries - evidence.all().used().tries_of_known_cost;
+        // A stored answer that is missing takes a try each time that it is looked for.
+        let calls = match report.stored_answers {
+            Some(_) => report.attempts.completed,
+            None => report.attempts.tries,
+        };
+        let unpriced = calls.saturating_sub(evidence.all().used().tries_of_known_cost);
         if unpriced > 0 {
             let calls = count(unpriced as usize, "call");
             list.add(

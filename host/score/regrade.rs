@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::blindness::{Borrowed, find_borrowed};
 use super::cases::LoadedCases;
 use super::grading::{Gradebook, Scorers, grading};
-use super::stored::{exact_tree, stored_grading, stored_work};
+use super::stored::{cause_keys, exact_tree, stored_grading, stored_rulings, stored_work};
 use super::task::RULES_REVISION;
 use crate::base::FORMAT;
 use crate::base::digest::Digest;
@@ -52,6 +52,9 @@ pub struct Regrade {
     pub borrowed: Vec<Borrowed>,
     /// The cases that keep their old grades, each with the reason.
     pub kept: BTreeMap<CaseId, String>,
+    /// The cases that had rulings, and in which a root cause has changed so that none on it counts.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub rulings_lapsed: BTreeSet<CaseId>,
 }
 
 /// A root cause whose grade differs in one attempt.
@@ -134,6 +137,7 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
     }
     let is_kept = |id: &CaseId| loaded.unreadable.contains_key(id);
     let scorers = Scorers::new(&loaded, &graders, &runtimes);
+    let old_rulings = stored_rulings(&run, Some(&old_grading))?;
     let old_cases = old_grading.cases.into_iter();
     new_grading
         .cases
@@ -141,8 +145,12 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
     let gradebook = Gradebook::open(&run, &history, &new_grading)?;
     let mut old_outlines = BTreeMap::new();
     let mut kept_grades = Vec::new();
+    let mut ruled = BTreeSet::new();
     run.each_grade(old_entry.grading, Verification::ParseOnly, |graded| {
         old_outlines.insert(graded.attempt.clone(), Outline::new(&graded));
+        if old_rulings.on(&graded).with_models(true).count(&graded.grades) > 0 {
+            ruled.insert(graded.attempt.case.clone());
+        }
         if is_kept(&graded.attempt.case) {
             kept_grades.push(graded);
         }
@@ -158,6 +166,12 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
     gradebook.adopt(unblinded)?;
 
     let mut regrade = Regrade::new(old_entry.grading, gradebook.digest, borrowed, &loaded);
+    let new_keys = cause_keys(&run, &new_grading)?;
+    let lapses = |id: &CaseId| {
+        let keys = old_rulings.keys.get(id).zip(new_keys.get(id));
+        keys.is_some_and(|(old, new)| !old.last_in(new))
+    };
+    regrade.rulings_lapsed = ruled.into_iter().filter(lapses).collect();
     // An attempt can have records of errors before its grade, so only its last record counts.
     let mut new_outlines = BTreeMap::new();
     run.each_grade(gradebook.digest, Verification::ParseOnly, |graded| {
@@ -231,6 +245,7 @@ impl Regrade {
             changes: Vec::new(),
             findings_changed: 0,
             borrowed,
+            rulings_lapsed: BTreeSet::new(),
             kept: unreadable
                 .map(|(id, why)| (id.clone(), why.to_string()))
                 .collect(),

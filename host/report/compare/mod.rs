@@ -141,6 +141,14 @@ fn add_run_limitations(list: &mut Limitations, runs: &[NamedRun]) {
         "In these runs, another model answered than the lock names",
         runs_where(|run| !run.models.unexpected(run.lock).is_empty()),
     );
+    let has_rulings = |run: &Evidence| run.all().attempts().any(|it| it.rulings_by_people > 0);
+    if !runs.iter().all(|(_, run)| has_rulings(run)) {
+        list.add_names(
+            "checked-unevenly",
+            "People checked the grader's rulings only in these runs",
+            runs_where(has_rulings),
+        );
+    }
     list.add_names(
         "not-blind",
         "These runs are no longer blind",

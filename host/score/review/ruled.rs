@@ -29,6 +29,11 @@ impl CauseKeys {
         Self(keys.collect())
     }
 
+    /// Whether `later` has each of these root causes, with the same id and first formulation.
+    pub fn last_in(&self, later: &Self) -> bool {
+        self.0.iter().all(|key| later.0.contains(key))
+    }
+
     /// The id of the question whether the stored review `answer` states a root cause.
     pub fn question(&self, cause: usize, answer: Digest) -> Option<Digest> {
         Some(Digest::of_parts([*self.0.get(cause)?, answer]))

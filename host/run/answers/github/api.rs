@@ -66,7 +66,8 @@ pub struct Comment {
 pub enum CommentKind {
     Review(ReviewState),
     OnFile {
-        path: String,
+        /// A query may have left it out.
+        path: Option<String>,
         line: Option<u32>,
         end_line: Option<u32>,
     },
@@ -191,14 +192,14 @@ fn kind_of(value: &Value, thread: &Value) -> CommentKind {
     } else {
         thread
     };
-    let Some(path) = place["path"].as_str() else {
+    if place.is_null() {
         return match value["state"].as_str().map(str::to_uppercase).as_deref() {
             Some("APPROVED") => CommentKind::Review(ReviewState::Approved),
             Some("CHANGES_REQUESTED") => CommentKind::Review(ReviewState::ChangesRequested),
             Some(_) => CommentKind::Review(ReviewState::Undecided),
             None => CommentKind::General,
         };
-    };
+    }
     let number = |key: &str| whole_number(&place[key]);
     // The original lines are those that the reviewer saw. The others follow later commits.
     let lines = [
@@ -220,7 +221,7 @@ fn kind_of(value: &Value, thread: &Value) -> CommentKind {
     let is_on_old_file = place["side"] == "LEFT" || place["diffSide"] == "LEFT";
     let lines = lines.filter(|_| !is_on_old_file && place["subject_type"] != "file");
     CommentKind::OnFile {
-        path: path.to_owned(),
+        path: place["path"].as_str().map(str::to_owned),
         line: lines.map(|(start, end)| start.unwrap_or(end).min(end)),
         end_line: lines.and_then(|(start, end)| (start? < end).then_some(end)),
     }

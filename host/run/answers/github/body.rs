@@ -20,6 +20,10 @@ use crate::run::answers::SetAsideText;
 const MAX_ASIDE_BYTES: usize = 500;
 /// A bold line, or one that ends in a colon, is a heading below the six levels of Markdown.
 const LOWEST_LEVEL: usize = 7;
+/// The title of a collapsed section is above all headings.
+const COLLAPSED_LEVEL: usize = 0;
+/// Fewer words than this, with no place, severity or problem among them, are only a caption.
+const MIN_WORDS: usize = 4;
 /// A place and labels before a finding's text are no longer than this.
 const MAX_LABEL_BYTES: usize = 500;
 /// A notice that no review was made is within this many lines of the start.
@@ -55,7 +59,7 @@ impl Reading {
 pub fn read(comment: &Comment, has_file_comments: bool) -> Reading {
     let mut reading = Reading::default();
     let blocks = markdown::blocks(&comment.body);
-    if comment.is_reply || is_general_reply(comment) {
+    if comment.is_reply || is_general_reply(comment, &blocks) {
         reading.set_aside(SetAside::Reply, &comment.body);
     } else if let CommentKind::OnFile {
         path,
@@ -68,9 +72,11 @@ pub fn read(comment: &Comment, has_file_comments: bool) -> Reading {
         if raised.severity.is_none() && wording::is_praise(&text) {
             reading.set_aside(SetAside::Praise, &comment.body);
         } else {
-            raised.finding.file = Some(path.clone());
-            raised.finding.line = *line;
-            raised.finding.end_line = *end_line;
+            if path.is_some() {
+                raised.finding.file.clone_from(path);
+                raised.finding.line = *line;
+                raised.finding.end_line = *end_line;
+            }
             reading.findings.push(raised);
         }
     } else if comment.is_by_bot && is_notice(&blocks) {
@@ -80,6 +86,8 @@ pub fn read(comment: &Comment, has_file_comments: bool) -> Reading {
         let mut cutter = Cutter {
             reading,
             must_object: requests_changes && !has_file_comments,
+            has_file_comments,
+            bot: comment.is_by_bot.then(|| comment.author.clone()),
             ..Cutter::default()
         };
         blocks.into_iter().for_each(|block| cutter.add(block));
@@ -91,21 +99,23 @@ pub fn read(comment: &Comment, has_file_comments: bool) -> Reading {
 
 /// Comments on the whole pull request have no threads. A reply there quotes what it answers, or, if
 /// it is a bot's, names who asked.
-fn is_general_reply(comment: &Comment) -> bool {
+fn is_general_reply(comment: &Comment, blocks: &[Block]) -> bool {
     let body = comment.body.trim_start();
     let quotes = body.starts_with('>') && !body.starts_with("> [!");
-    let addresses = comment.is_by_bot && body.trim_start_matches('`').starts_with('@');
+    let first = text_lines(blocks).next().unwrap_or_default();
+    let addresses = comment.is_by_bot && first.trim_start_matches([' ', '`']).starts_with('@');
     comment.kind == CommentKind::General && (quotes || addresses)
 }
 
-fn is_notice(blocks: &[Block]) -> bool {
-    let lines = blocks.iter().filter_map(|block| match block {
-        Block::Line(line) if !line.is_empty() => Some(line),
+fn text_lines(blocks: &[Block]) -> impl Iterator<Item = &str> {
+    blocks.iter().filter_map(|block| match block {
+        Block::Line(line) if !line.is_empty() => Some(line.as_str()),
         _ => None,
-    });
-    lines
-        .take(NOTICE_LINES)
-        .any(|line| wording::is_notice(line))
+    })
+}
+
+fn is_notice(blocks: &[Block]) -> bool {
+    text_lines(blocks).take(NOTICE_LINES).any(wording::is_notice)
 }
 
 /// The text of a comment that is one finding, without what it proposes or how it was made.
@@ -164,6 +174,9 @@ struct Cutter {
     reading: Reading,
     /// Whether every passage that is no summary or praise is a finding.
     must_object: bool,
+    has_file_comments: bool,
+    /// The author's login, if it is a bot.
+    bot: Option<String>,
     sections: Vec<Section>,
     passage: Option<Passage>,
     follows_blank: bool,
@@ -266,7 +279,7 @@ impl Cutter {
         }
         self.sections.push(section);
         if topic.is_none() && file.is_none() {
-            self.start_passage(title, Some(level.unwrap_or(0)));
+            self.start_passage(title, Some(level.unwrap_or(COLLAPSED_LEVEL)));
         }
     }
 
@@ -282,7 +295,10 @@ impl Cutter {
         if line.is_empty() || (self.passage.is_some() && self.is_field(line)) {
             self.append(line);
         } else if RULE.is_match(line) {
-            self.end_passage();
+            // Within one collapsed finding, rules may divide its title, its text and its place.
+            if title_level != Some(COLLAPSED_LEVEL) || self.is_placed() {
+                self.end_passage();
+            }
         } else if TABLE_RULE.is_match(line) {
             // The line before it named the columns.
             self.passage = None;
@@ -328,7 +344,9 @@ impl Cutter {
         let Some(Passage { text, section, .. }) = self.passage.take() else {
             return;
         };
-        let mut raised = finding::read(&text);
+        // What an overview says is wrong is said again in the comments on files, if there are any.
+        let objection = wording::objection_in_description(&text).filter(|_| !self.has_file_comments);
+        let mut raised = finding::read(objection.unwrap_or(&text));
         let words = format!("{}\n{}", raised.finding.title, raised.finding.detail);
         if words.trim().is_empty() {
             return;
@@ -337,10 +355,14 @@ impl Cutter {
         let objects = raised.finding.line.is_some()
             || self.must_object
             || (wording::raises_problem(&words) && !text.starts_with('|'));
+        let is_bare = !is_labelled && raised.finding.line.is_none();
+        let is_caption = words.split_whitespace().count() < MIN_WORDS && !objects;
+        let is_about_itself = self.bot.as_ref().is_some_and(|bot| wording::names_bot(&words, bot));
         let reason = match section.topic {
             Some(Topic::Praise) => SetAside::Praise,
             _ if !is_labelled && wording::is_praise(&words) => SetAside::Praise,
             Some(Topic::Summary | Topic::Apparatus) => SetAside::Summary,
+            _ if is_bare && (is_caption || is_about_itself) => SetAside::Summary,
             // It only leads into a list.
             _ if text.trim_end().ends_with(':') && text.trim().lines().count() == 1 => {
                 SetAside::Summary

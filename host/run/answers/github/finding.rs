@@ -72,7 +72,11 @@ pub fn read(passage: &str) -> Raised {
         }
     }
     let first = lines.first().copied().unwrap_or_default();
-    let title = MARKER.replace(first, "").replace("**", "");
+    // A comment may start by quoting the code.
+    let after_code = lines.iter().skip(1).skip_while(|line| !line.starts_with("```")).skip(1);
+    let prose = after_code.copied().find(|line| !line.trim().is_empty());
+    let title = prose.filter(|_| first.starts_with("```")).unwrap_or(first);
+    let title = MARKER.replace(title, "").replace("**", "");
     let is_whole = title.len() <= MAX_TITLE_BYTES && !first.starts_with("```");
     finding.title = head(title.trim(), MAX_TITLE_BYTES);
     let detail = &lines[usize::from(is_whole).min(lines.len())..];

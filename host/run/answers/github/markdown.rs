@@ -12,7 +12,7 @@ static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?isx) (?<code>`[^`\n]+`)
         | <!--.*?-->
         | </?(?<tag>details|summary|blockquote|picture|source|img|table|thead|tbody|tr|td|th|div|span
-            |sub|sup|kbd|strong|em|code|pre|ul|ol|li|h[1-6]|br|hr|(?-i:[abip]))(?:\s[^<>]*)?/?>
+            |sub|sup|del|kbd|strong|em|code|pre|ul|ol|li|h[1-6]|br|hr|(?-i:[abips]))(?:\s[^<>]*)?/?>
         | \[?!\[(?<alt>[^\]\n]*)\]\([^)\s]*\)(?:\]\([^)\s]*\))?
         | \[(?<label>[^\]\n]*)\]\((?:https?:|/|\#)[^)\s]*\)
         | &(?<entity>lt|gt|amp|quot|nbsp|\#39|\#x27);"#,

@@ -7,6 +7,9 @@ use regex::Regex;
 
 use crate::corpus::review::Severity;
 
+/// A description turns to a problem within this many sentences, or is taken not to.
+const MAX_SENTENCES: usize = 20;
+
 pub fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
@@ -30,10 +33,10 @@ phrases! {
         |usage_limits?_(have_been_|has_been_)?reached|currently_processing|reviews?_paused$)";
     /// The titles of sections that help to fix a finding or show how it was made.
     APPARATUS = r"^(\S+_){0,3}(prompts?|analysis_chain|tools|learnings|references|tips|logs?
-        |(suggested|proposed|possible|committable)_\S+|code_suggestion|additional_locations?)
+        |(suggested|proposed|possible|committable)_\S+|code_suggestion|additional_locations?|commands|actions_performed)
         (_(for|to|used)\b.*)?$|^(about|share|how_to|how_do|fix_(it_)?with)\b";
     SUMMARY_TITLE = r"^(\S+_){0,3}(summary|walkthrough|overview|description|diagrams?|flowchart|poem
-        |(key|main|reviewed)_changes|conclusion|verdict|assessment|checklist|checks|touches|commits
+        |(key|main|reviewed|level)_changes|conclusion|verdict|assessment|checklist|checks|touches|commits
         |(review|run)_(details|info|configuration|effort)|confidence_score|additional_comments
         |related_\S+|suggested_(labels|reviewers)|test_plan)(_(by|of|per|for|used)\b.*)?$
         |^(\S+_)?files\b.*(changed|reviewed|selected|ignored|skipped|changes|processing)|^changes$|^changelog$";
@@ -43,14 +46,14 @@ phrases! {
         |nitpicks|suggestions|recommendations|improvements?|comments|focus_areas|(must|should)_fix)
         (_(found|identified|and_\S+|to_\S+|for_\S+|outside_.*|suppressed.*))?$
         |^(critical|major|minor|blocking|important|high|medium|low)(_(priority|severity))?$";
-    REVIEW_TITLE = r"^(\S+_){0,3}review(er_guide|_complete|_results?)?(_(of|for|by)\b.*)?$|^(pr|code)_review\b";
+    REVIEW_TITLE = r"^(\S+_){0,3}review(ers?_guide|_complete|_results?)?(_(of|for|by)\b.*)?$|^(pr|code)_review\b";
     /// The titles of the parts of one finding.
     FIELD = r"^(the_|suggested_|proposed_|recommended_|possible_)?(fix|issue|problem|impact|location|file
         |lines?|why.*|suggestion|recommendation|solution|example|evidence|details?|severity|cause|code)$";
     PRAISE = r"^(\S+_){0,2}(lgtm|looks?_(good|great|fine|correct|solid|right)|nice(ly)?|great|excellent|good|neat
         |well_(done|structured|written)|love|thanks?|praise|kudos|approved?|ship_it)\b|^(none|n_a)$";
     ALL_CLEAR = r"\b(no|without|zero|(didnt|did_not|dont|do_not|couldnt)_(find|see|spot|identify))
-        (_\S+){0,3}?_(issues?|bugs?|problems?|concerns?|comments?|findings|errors?|regressions?)\b
+        (_\S+){0,3}?_(issues?|bugs?|problems?|concerns?|comments?|findings|errors?|regressions?|vulnerabilit\S+)\b
         (_(or|and)(_\S+){0,2}?_(issues|bugs|problems|concerns))?";
     RESERVATION = r"\b(but|however|though|although|except|yet|consider|should|could|would|might|must|needs?
         |please|instead|unless|otherwise|if|not|isnt|doesnt)\b";
@@ -60,11 +63,15 @@ phrases! {
         |ignored|forgets?|forgot|bypass\S*|corrupt\S*|silently|instead_of|should|shouldnt|must|needs?_to
         |consider|please_(fix|add|restore|remove)|cannot|cant|wont|doesnt|isnt|arent|(does|do|is|are|will)_not
         |(will|can|could|may|might)_(cause|lead|result))\b";
+    /// A rule of a checklist that the change meets.
+    RULE_MET = r"\b(status|result)_(passed|pass|ok|compliant)\b";
+    /// How a sentence turns from describing the change to what is wrong with it.
+    TURN = r"\b(but|however|there_(is|are)|theres|(i|ive|i_have)_(also_)?(found|noticed|identified))\b";
     /// How a description of the change, or of the review, begins.
     DESCRIPTION = r"^((this|the)_(pr|pull_request|mr|commit|patch|changes?)_(\S+ly_)?(adds?|introduces?|implements?
         |refactors?|updates?|fix(es)?|address(es)?|improves?|simplif\S+|modif\S+|renames?|replaces?|migrates?|aims?
         |enhances?|includes?|contains?|resolves?|makes?|moves?|changes|looks?)|add(s|ed)|fix(es|ed)|updat(es|ed)
-        |refactor(s|ed)|overall|in_summary|summary|here_(are|is)|actionable_comments|(\S+_){0,3}(reviewed|finished)
+        |refactor(s|ed)|ensures|introduces|implements|replaces|i_(will_not|wont)_(be_)?(respond|reply)\S*|overall|in_summary|summary|here_(are|is)|actionable_comments|(\S+_){0,3}(reviewed|finished)
         |(i_|ive_|we_)?(have_)?(found|left|identified)_(\S+_){0,3}(issues?|comments?|bugs?|problems?|suggestions?)$
         |(please_)?see_(my_|the_)?(inline_)?comments)\b";
 }
@@ -131,7 +138,7 @@ pub fn is_praise(text: &str) -> bool {
         || PRAISE.is_match(&opening)
         || (ALL_CLEAR.is_match(&opening) && !raises_problem(&opening));
     let holds_back = RESERVATION.is_match(&ALL_CLEAR.replace_all(&whole, ""));
-    approves && !holds_back && !text.contains('?') && !raises_problem(rest)
+    RULE_MET.is_match(&whole) || (approves && !holds_back && !text.contains('?') && !raises_problem(rest))
 }
 
 pub fn raises_problem(text: &str) -> bool {
@@ -143,6 +150,27 @@ pub fn is_description(text: &str) -> bool {
     DESCRIPTION.is_match(&plain(text))
 }
 
+/// The end of a description of the change, from the sentence in which it turns to a problem.
+pub fn objection_in_description(text: &str) -> Option<&str> {
+    let starts = text.match_indices(". ").map(|(at, _)| &text[at + 2..]);
+    let is_description = is_description(text);
+    let mut starts = starts.filter(|_| is_description).take(MAX_SENTENCES);
+    let rest = starts.find(|rest| TURN.is_match(&plain(rest.split(". ").next().unwrap_or(rest))))?;
+    raises_problem(rest).then_some(rest)
+}
+
+/// Whether a text has the name of the bot with this login, as its help and its advertisements do.
+pub fn names_bot(text: &str, login: &str) -> bool {
+    let login = login.to_lowercase();
+    let name = login.split(['-', '[']).next().unwrap_or_default();
+    let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '@');
+    words.any(|word| {
+        let is_name = word.starts_with(|c: char| c == '@' || c.is_uppercase());
+        let ending = name.strip_prefix(&word.trim_start_matches('@').to_lowercase());
+        is_name && word.len() > 2 && ending.is_some_and(|end| ["", "ai", "bot"].contains(&end))
+    })
+}
+
 /// The severity that a label gives, such as `High Severity`, `P1 Badge` or `nit`. It is `None` if the
 /// text has any word that labels do not have.
 pub fn severity_label(text: &str) -> Option<Severity> {
@@ -151,7 +179,7 @@ pub fn severity_label(text: &str) -> Option<Severity> {
         let meaning = match word {
             "blocking" | "blocker" | "critical" | "high" | "p0" => Severity::Blocking,
             "major" | "medium" | "moderate" | "important" | "p1" | "p2" => Severity::Major,
-            "minor" | "low" | "nit" | "nitpick" | "trivial" | "style" | "optional" | "p3"
+            "minor" | "low" | "info" | "nit" | "nitpick" | "trivial" | "style" | "optional" | "p3"
             | "p4" => Severity::Minor,
             "severity" | "priority" | "badge" | "risk" | "security" | "issue" | "bug"
             | "suggestion" => continue,
