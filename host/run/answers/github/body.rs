@@ -341,7 +341,7 @@ impl Cutter {
     }
 
     fn end_passage(&mut self) {
-        let Some(Passage { text, section, .. }) = self.passage.take() else {
+        let Some(Passage { text, section, level }) = self.passage.take() else {
             return;
         };
         // What an overview says is wrong is said again in the comments on files, if there are any.
@@ -356,7 +356,8 @@ impl Cutter {
             || self.must_object
             || (wording::raises_problem(&words) && !text.starts_with('|'));
         let is_bare = !is_labelled && raised.finding.line.is_none();
-        let is_caption = words.split_whitespace().count() < MIN_WORDS && !objects;
+        let is_entry = level.is_some() || (LIST_ITEM.is_match(&text) && !text.contains("[ ]"));
+        let is_caption = words.split_whitespace().count() < MIN_WORDS && !objects && !is_entry;
         let is_about_itself = self.bot.as_ref().is_some_and(|bot| wording::names_bot(&words, bot));
         let reason = match section.topic {
             Some(Topic::Praise) => SetAside::Praise,

@@ -58,9 +58,9 @@ impl PackageManager for Npm {
             .filter(|path| file_name(path) == "package.json")
         {
             let name = path.strip_prefix(&dir).unwrap_or(path);
-            add_file(&mut files, name, text_of(&request.tree, path)?)?;
+            add_file(&mut files, name, without_tags(text_of(&request.tree, path)?))?;
         }
-        add_file(&mut files, LOCK, session.read(LOCK)?)?;
+        add_file(&mut files, LOCK, without_tags(session.read(LOCK)?))?;
         Ok(files)
     }
 
@@ -147,6 +147,29 @@ impl PackageManager for Npm {
     }
 }
 
+/// Lets any version meet a dependency on a tag such as `next`, in a manifest or a lock file. npm would
+/// otherwise pass over the locked version, and install whatever has the tag today.
+fn without_tags(text: String) -> String {
+    fn loosen(value: &mut Value, is_dependency: bool) {
+        let is_tag = |range: &str| range.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+        match value {
+            Value::String(range) if is_dependency && is_tag(range) => *range = "*".into(),
+            Value::Object(object) => {
+                for (key, inner) in object {
+                    let is_list = key == "dependencies" || key.ends_with("Dependencies");
+                    loosen(inner, if inner.is_object() { is_list } else { is_dependency });
+                }
+            }
+            _ => {}
+        }
+    }
+    let Ok(mut value) = serde_json::from_str(&text) else {
+        return text;
+    };
+    loosen(&mut value, false);
+    format!("{value:#}\n")
+}
+
 /// The `node_modules` beside each of the environment's manifests.
 fn module_folders(environment: &Environment) -> Vec<PathBuf> {
     let paths = environment.files.paths();
@@ -219,6 +242,15 @@ fn parse_npmrc(text: &str) -> Vec<(String, String)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_dependency_on_a_tag_is_met_by_the_locked_version() {
+        let lock = |range| {
+            let package = serde_json::json!({"name": "a", "dependencies": {"b": range, "c": "^1.0"}});
+            format!("{:#}\n", serde_json::json!({"packages": {"node_modules/a": package}}))
+        };
+        assert_eq!(without_tags(lock("next")), lock("*"));
+    }
 
     #[test]
     fn settings_are_read_as_npm_reads_them() {
