@@ -286,10 +286,26 @@ fn rulings_that_only_one_run_has_or_that_lapse_are_named() {
     let project = with_wrong_grades();
     run(&project, "").exits(0);
     let questions = project.evalbox("adjudicate run --scope all --list").text();
-    write(project.path("ruled.jsonl"), questions.replace(r#""ruling":null"#, r#""ruling":"no-match""#));
-    project.evalbox("run corpus --out plain --answers a.jsonl").exits(0);
-    project.evalbox("adjudicate run --scope all --from ruled.jsonl --by ada").exits(0);
-    project.evalbox("compare plain run").says("People checked the grader's rulings only in these runs: B");
-    project.edit("corpus/cases/c0/private/expect.toml", "lost']", "lost for good']");
-    project.evalbox("regrade run").exits(0).says("in `c0` a root cause's id or first formulation has changed");
+    write(
+        project.path("ruled.jsonl"),
+        questions.replace(r#""ruling":null"#, r#""ruling":"no-match""#),
+    );
+    project
+        .evalbox("run corpus --out plain --answers a.jsonl")
+        .exits(0);
+    project
+        .evalbox("adjudicate run --scope all --from ruled.jsonl --by ada")
+        .exits(0);
+    project
+        .evalbox("compare plain run")
+        .says("People checked the grader's rulings only in these runs: B");
+    project.edit(
+        "corpus/cases/c0/private/expect.toml",
+        "lost']",
+        "lost for good']",
+    );
+    project
+        .evalbox("regrade run")
+        .exits(0)
+        .says("in `c0` a root cause's id or first formulation has changed");
 }

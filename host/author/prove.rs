@@ -166,7 +166,7 @@ fn try_choice(runtimes: &Runtimes, mut choice: Choice, trees: &Trees) -> Result<
                     .filter(|id| failed.contains(id))
                     .cloned(),
             );
-            found.notes = notes(&lists);
+            found.notes = notes(&lists, runs.before.first());
             lists.write_to(&mut choice.spec);
         }
         Err(problem) => found.problem = Some(problem),
@@ -314,7 +314,8 @@ impl Runs<'_> {
     }
 }
 
-fn notes(lists: &TestLists) -> Vec<String> {
+/// `before` is a trial without the fix.
+fn notes(lists: &TestLists, before: Option<&Trial>) -> Vec<String> {
     let reasons = BTreeSet::from_iter(
         lists
             .left_out
@@ -339,8 +340,9 @@ fn notes(lists: &TestLists) -> Vec<String> {
     let declared = lists.fails_by.map(|kind| {
         format!(
             "without the fix the tests end in an error, so the case declares `fails_by = \"{}\"`; \
-             if they use a name that only the fix has, put that name in the goal",
-            name_of(&kind)
+             if they use a name that only the fix has, put that name in the goal: {}",
+            name_of(&kind),
+            before.map(Trial::explanation).unwrap_or_default()
         )
     });
     left_out.chain(declared).collect()

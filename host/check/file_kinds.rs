@@ -62,7 +62,9 @@ fn is_text_named(path: &str, words: &[&str]) -> bool {
 pub fn is_changelog(path: &str) -> bool {
     let holds_entries = |folder: &str| {
         let name = file_name(folder).trim_start_matches('.').to_lowercase();
-        ["change", "news", "release"].iter().any(|start| name.starts_with(start))
+        ["change", "news", "release"]
+            .iter()
+            .any(|start| name.starts_with(start))
     };
     let is_entry = ENTRY_EXTENSIONS.contains(&extension(path)) && parents(path).any(holds_entries);
     is_entry || is_text_named(path, &CHANGELOGS)

@@ -242,7 +242,11 @@ fn new(new_case: &NewCase, flags: &CheckFlags) -> Result<Exit> {
     };
     if drafted.problem.is_some() && !flags.json {
         // The problem says the same, with a next step that fits a new case.
-        let repeats = [Code::DoesNotHold, Code::AlreadyHolds];
+        let repeats = [
+            Code::DoesNotHold,
+            Code::AlreadyHolds,
+            Code::MissingToolchain,
+        ];
         checked
             .report
             .reasons

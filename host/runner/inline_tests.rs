@@ -3,6 +3,7 @@
 //! So the oracle holds the tests of `NAME.rs` apart, as `NAME.rs.tests`. Before the tests run, they
 //! take the place of whatever tests the file then has.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use tree_sitter::{Node, Parser};
@@ -18,7 +19,7 @@ pub fn source_of(path: &str) -> Option<&str> {
         .filter(|source| source.ends_with(".rs"))
 }
 
-/// The test modules and test functions at the top level of a source file.
+/// The tests at the top level of a source file, with whatever else is compiled only for them.
 pub fn tests_in(source: &str) -> String {
     test_ranges(source)
         .into_iter()
@@ -26,15 +27,33 @@ pub fn tests_in(source: &str) -> String {
         .collect()
 }
 
-/// The source file with `tests` in the place of its own.
+/// The source file with `tests` in the place of its own. What both have stays where it is, and the
+/// rest goes last among the tests, after any macro that it may use.
 pub fn with_tests(source: &str, tests: &str) -> String {
-    let ranges = test_ranges(source);
-    let end = source.trim_end().len();
+    fn items(text: &str) -> Vec<(&str, Range<usize>)> {
+        let ranges = test_ranges(text).into_iter();
+        Vec::from_iter(ranges.map(|range| (text[range.clone()].trim(), range)))
+    }
+    let (own, given) = (items(source), items(tests));
+    let [in_own, in_given] =
+        [&own, &given].map(|items| BTreeSet::from_iter(items.iter().map(|it| it.0)));
+    let shared = &in_own & &in_given;
+    let mut rest = tests.to_owned();
+    for (_, range) in given
+        .iter()
+        .rev()
+        .filter(|(item, _)| shared.contains(*item))
+    {
+        rest.replace_range(range.clone(), "");
+    }
     let mut text = source.to_owned();
-    for range in ranges.iter().rev() {
+    let end = own
+        .last()
+        .map_or(source.trim_end().len(), |(_, last)| last.end);
+    text.insert_str(end, &rest);
+    for (_, range) in own.iter().rev().filter(|(item, _)| !shared.contains(*item)) {
         text.replace_range(range.clone(), "");
     }
-    text.insert_str(ranges.first().map_or(end, |first| first.start), tests);
     text
 }
 
@@ -76,7 +95,7 @@ fn test_ranges(source: &str) -> Vec<Range<usize>> {
             "line_comment" | "block_comment" if node.child_by_field_name("inner").is_none() => {}
             _ => {
                 let end = source[..node.end_byte()].trim_end().len();
-                if is_marked && has_body(node) {
+                if is_marked && !names_other_file(node) {
                     ranges.push(start..end);
                 }
                 (start, is_marked) = (end, false);
@@ -94,9 +113,8 @@ fn marks_test(attribute: &str) -> bool {
         || attribute.contains("::test(")
 }
 
-fn has_body(node: Node) -> bool {
-    ["mod_item", "function_item"].contains(&node.kind())
-        && node.child_by_field_name("body").is_some()
+fn names_other_file(node: Node) -> bool {
+    node.kind() == "mod_item" && node.child_by_field_name("body").is_none()
 }
 
 #[cfg(test)]
@@ -114,6 +132,19 @@ mod tests {
         assert_eq!(with_tests(&source, NEW), format!("{CODE}{NEW}\n"));
         assert_eq!(with_tests(&source, ""), format!("{CODE}\n"));
         assert_eq!(with_tests(&format!("{CODE}\n"), OLD), source);
+    }
+
+    #[test]
+    fn an_import_for_tests_goes_with_them_and_other_tests_stay_in_place() {
+        let (import, last) = ("\n#[cfg(test)]\nuse a::b;", "\n#[test]\nfn h() {}");
+        let old = format!("use c;{NEW}\nfn f() {{}}{OLD}\n");
+        let new = format!("use c;{import}{NEW}\nfn f() {{}}{OLD}{last}\n");
+        assert_eq!(tests_in(&new), format!("{import}{NEW}{OLD}{last}"));
+        assert_eq!(with_tests(&new, &tests_in(&old)), old);
+        assert_eq!(
+            with_tests(&old, &tests_in(&new)),
+            format!("use c;{NEW}\nfn f() {{}}{OLD}{import}{last}\n")
+        );
     }
 
     #[test]

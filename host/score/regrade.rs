@@ -148,7 +148,12 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
     let mut ruled = BTreeSet::new();
     run.each_grade(old_entry.grading, Verification::ParseOnly, |graded| {
         old_outlines.insert(graded.attempt.clone(), Outline::new(&graded));
-        if old_rulings.on(&graded).with_models(true).count(&graded.grades) > 0 {
+        if old_rulings
+            .on(&graded)
+            .with_models(true)
+            .count(&graded.grades)
+            > 0
+        {
             ruled.insert(graded.attempt.case.clone());
         }
         if is_kept(&graded.attempt.case) {

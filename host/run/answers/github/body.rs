@@ -115,7 +115,9 @@ fn text_lines(blocks: &[Block]) -> impl Iterator<Item = &str> {
 }
 
 fn is_notice(blocks: &[Block]) -> bool {
-    text_lines(blocks).take(NOTICE_LINES).any(wording::is_notice)
+    text_lines(blocks)
+        .take(NOTICE_LINES)
+        .any(wording::is_notice)
 }
 
 /// The text of a comment that is one finding, without what it proposes or how it was made.
@@ -341,11 +343,17 @@ impl Cutter {
     }
 
     fn end_passage(&mut self) {
-        let Some(Passage { text, section, level }) = self.passage.take() else {
+        let Some(Passage {
+            text,
+            section,
+            level,
+        }) = self.passage.take()
+        else {
             return;
         };
         // What an overview says is wrong is said again in the comments on files, if there are any.
-        let objection = wording::objection_in_description(&text).filter(|_| !self.has_file_comments);
+        let objection =
+            wording::objection_in_description(&text).filter(|_| !self.has_file_comments);
         let mut raised = finding::read(objection.unwrap_or(&text));
         let words = format!("{}\n{}", raised.finding.title, raised.finding.detail);
         if words.trim().is_empty() {
@@ -358,7 +366,10 @@ impl Cutter {
         let is_bare = !is_labelled && raised.finding.line.is_none();
         let is_entry = level.is_some() || (LIST_ITEM.is_match(&text) && !text.contains("[ ]"));
         let is_caption = words.split_whitespace().count() < MIN_WORDS && !objects && !is_entry;
-        let is_about_itself = self.bot.as_ref().is_some_and(|bot| wording::names_bot(&words, bot));
+        let is_about_itself = self
+            .bot
+            .as_ref()
+            .is_some_and(|bot| wording::names_bot(&words, bot));
         let reason = match section.topic {
             Some(Topic::Praise) => SetAside::Praise,
             _ if !is_labelled && wording::is_praise(&words) => SetAside::Praise,

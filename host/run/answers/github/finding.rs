@@ -73,7 +73,11 @@ pub fn read(passage: &str) -> Raised {
     }
     let first = lines.first().copied().unwrap_or_default();
     // A comment may start by quoting the code.
-    let after_code = lines.iter().skip(1).skip_while(|line| !line.starts_with("```")).skip(1);
+    let after_code = lines
+        .iter()
+        .skip(1)
+        .skip_while(|line| !line.starts_with("```"))
+        .skip(1);
     let prose = after_code.copied().find(|line| !line.trim().is_empty());
     let title = prose.filter(|_| first.starts_with("```")).unwrap_or(first);
     let title = MARKER.replace(title, "").replace("**", "");

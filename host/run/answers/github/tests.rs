@@ -262,7 +262,9 @@ fn what_a_bot_says_of_itself_or_of_rules_that_are_met_is_no_finding() {
         "## Issues\n<details><summary>Safe input</summary>\n\nStop any injection.\n\n**Status:** Passed\n</details>",
         "## Suggestions\n\nGeneral\n\n- [ ] Update",
     ] {
-        let answer = review(&comments(&general(body)).unwrap(), &[]).answer.unwrap();
+        let answer = review(&comments(&general(body)).unwrap(), &[])
+            .answer
+            .unwrap();
         assert!(answer.findings.is_empty(), "{body}");
     }
 }
@@ -270,17 +272,35 @@ fn what_a_bot_says_of_itself_or_of_rules_that_are_met_is_no_finding() {
 #[test]
 fn a_finding_keeps_its_text_however_it_is_laid_out() {
     let collapsed = "## Suggestions\n<details><summary>Keep the cap</summary>\n\n___\n\nIt bounds memory.\n</details>";
-    assert_eq!(outline(&general(collapsed)), ["Major -:0 Keep the cap / It bounds memory."]);
+    assert_eq!(
+        outline(&general(collapsed)),
+        ["Major -:0 Keep the cap / It bounds memory."]
+    );
     let quoting = outline(&on_file("```py\nreturn n\n```\nNo cap."));
-    assert!(quoting[0].starts_with("Major a.py:2 No cap. / ```"), "{quoting:?}");
-    assert_eq!(outline(&on_file("**Info:** No cap.")), ["Minor a.py:2 No cap. / "]);
+    assert!(
+        quoting[0].starts_with("Major a.py:2 No cap. / ```"),
+        "{quoting:?}"
+    );
+    assert_eq!(
+        outline(&on_file("**Info:** No cap.")),
+        ["Minor a.py:2 No cap. / "]
+    );
     let thread = json!({"isResolved": false, "comments": [general("No cap.\n\nMemory grows.")]});
-    assert_eq!(outline(&json!({"reviewThreads": [thread]})), ["Major -:0 No cap. / Memory grows."]);
+    assert_eq!(
+        outline(&json!({"reviewThreads": [thread]})),
+        ["Major -:0 No cap. / Memory grows."]
+    );
 }
 
 #[test]
 fn a_problem_in_the_overview_counts_unless_there_are_comments_on_files() {
     let overview = general("This PR adds paging. It is tidy, but the cap is missing.");
-    assert_eq!(outline(&overview), ["Major -:0 It is tidy, but the cap is missing. / "]);
-    assert_eq!(outline(&json!([overview, on_file("No cap.")])), ["Major a.py:2 No cap. / ", "Summary"]);
+    assert_eq!(
+        outline(&overview),
+        ["Major -:0 It is tidy, but the cap is missing. / "]
+    );
+    assert_eq!(
+        outline(&json!([overview, on_file("No cap.")])),
+        ["Major a.py:2 No cap. / ", "Summary"]
+    );
 }

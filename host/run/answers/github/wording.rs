@@ -63,8 +63,8 @@ phrases! {
         |ignored|forgets?|forgot|bypass\S*|corrupt\S*|silently|instead_of|should|shouldnt|must|needs?_to
         |consider|please_(fix|add|restore|remove)|cannot|cant|wont|doesnt|isnt|arent|(does|do|is|are|will)_not
         |(will|can|could|may|might)_(cause|lead|result))\b";
-    /// A rule of a checklist that the change meets.
-    RULE_MET = r"\b(status|result)_(passed|pass|ok|compliant)\b";
+    /// The line that says that the change meets a rule of a checklist.
+    RULE_MET = r"^(status|result)_(passed|pass|ok|compliant)$";
     /// How a sentence turns from describing the change to what is wrong with it.
     TURN = r"\b(but|however|there_(is|are)|theres|(i|ive|i_have)_(also_)?(found|noticed|identified))\b";
     /// How a description of the change, or of the review, begins.
@@ -138,7 +138,8 @@ pub fn is_praise(text: &str) -> bool {
         || PRAISE.is_match(&opening)
         || (ALL_CLEAR.is_match(&opening) && !raises_problem(&opening));
     let holds_back = RESERVATION.is_match(&ALL_CLEAR.replace_all(&whole, ""));
-    RULE_MET.is_match(&whole) || (approves && !holds_back && !text.contains('?') && !raises_problem(rest))
+    text.lines().any(|line| RULE_MET.is_match(&plain(line)))
+        || (approves && !holds_back && !text.contains('?') && !raises_problem(rest))
 }
 
 pub fn raises_problem(text: &str) -> bool {
@@ -155,7 +156,8 @@ pub fn objection_in_description(text: &str) -> Option<&str> {
     let starts = text.match_indices(". ").map(|(at, _)| &text[at + 2..]);
     let is_description = is_description(text);
     let mut starts = starts.filter(|_| is_description).take(MAX_SENTENCES);
-    let rest = starts.find(|rest| TURN.is_match(&plain(rest.split(". ").next().unwrap_or(rest))))?;
+    let rest =
+        starts.find(|rest| TURN.is_match(&plain(rest.split(". ").next().unwrap_or(rest))))?;
     raises_problem(rest).then_some(rest)
 }
 
@@ -179,8 +181,8 @@ pub fn severity_label(text: &str) -> Option<Severity> {
         let meaning = match word {
             "blocking" | "blocker" | "critical" | "high" | "p0" => Severity::Blocking,
             "major" | "medium" | "moderate" | "important" | "p1" | "p2" => Severity::Major,
-            "minor" | "low" | "info" | "nit" | "nitpick" | "trivial" | "style" | "optional" | "p3"
-            | "p4" => Severity::Minor,
+            "minor" | "low" | "info" | "nit" | "nitpick" | "trivial" | "style" | "optional"
+            | "p3" | "p4" => Severity::Minor,
             "severity" | "priority" | "badge" | "risk" | "security" | "issue" | "bug"
             | "suggestion" => continue,
             _ => return None,

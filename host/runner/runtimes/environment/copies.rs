@@ -9,7 +9,15 @@ use crate::corpus::environment::{Ecosystem, EnvironmentSpec};
 use crate::corpus::tree::Tree;
 
 /// The folders in which a package keeps other packages.
-const INNER_FOLDERS: [&str; 4] = ["node_modules", "_vendor", "vendor", "_vendored"];
+const INNER_FOLDERS: [&str; 7] = [
+    "node_modules",
+    "_vendor",
+    "vendor",
+    "_vendored",
+    "packages",
+    "extern",
+    "third_party",
+];
 const MAX_DEPTH: usize = 12;
 
 /// The names under which the project would be installed, normalised.

@@ -58,7 +58,11 @@ impl PackageManager for Npm {
             .filter(|path| file_name(path) == "package.json")
         {
             let name = path.strip_prefix(&dir).unwrap_or(path);
-            add_file(&mut files, name, without_tags(text_of(&request.tree, path)?))?;
+            add_file(
+                &mut files,
+                name,
+                without_tags(text_of(&request.tree, path)?),
+            )?;
         }
         add_file(&mut files, LOCK, without_tags(session.read(LOCK)?))?;
         Ok(files)
@@ -157,7 +161,14 @@ fn without_tags(text: String) -> String {
             Value::Object(object) => {
                 for (key, inner) in object {
                     let is_list = key == "dependencies" || key.ends_with("Dependencies");
-                    loosen(inner, if inner.is_object() { is_list } else { is_dependency });
+                    loosen(
+                        inner,
+                        if inner.is_object() {
+                            is_list
+                        } else {
+                            is_dependency
+                        },
+                    );
                 }
             }
             _ => {}
@@ -246,8 +257,12 @@ mod tests {
     #[test]
     fn a_dependency_on_a_tag_is_met_by_the_locked_version() {
         let lock = |range| {
-            let package = serde_json::json!({"name": "a", "dependencies": {"b": range, "c": "^1.0"}});
-            format!("{:#}\n", serde_json::json!({"packages": {"node_modules/a": package}}))
+            let package =
+                serde_json::json!({"name": "a", "dependencies": {"b": range, "c": "^1.0"}});
+            format!(
+                "{:#}\n",
+                serde_json::json!({"packages": {"node_modules/a": package}})
+            )
         };
         assert_eq!(without_tags(lock("next")), lock("*"));
     }
