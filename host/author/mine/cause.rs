@@ -125,7 +125,12 @@ fn sentences(text: &str) -> Vec<String> {
 fn turned(sentence: &str) -> Option<String> {
     let mut forms = PATTERNS.iter().zip(TURNS);
     let (pattern, (_, form)) = forms.find(|(pattern, _)| pattern.is_match(sentence))?;
-    let text = pattern.replace(sentence, form);
+    // The sentence's first word may end up in the middle.
+    let mut sentence = sentence.to_owned();
+    if !form.starts_with('$') {
+        sentence.get_mut(..1)?.make_ascii_lowercase();
+    }
+    let text = pattern.replace(&sentence, form);
     // What is fixed may be named by the symptom, or only by the feature.
     Some(match COMPLAINT.is_match(&text) || form != "$1" {
         true => text.into_owned(),
@@ -167,7 +172,7 @@ mod tests {
             ("Fix the page size (#12)", "page size is wrong"),
             ("fix(db): pool leaks on close", "pool leaks on close"),
             ("Fix a bug where `cap` is ignored", "cap is ignored"),
-            ("fix: escape dots", "the code fails to escape dots"),
+            ("fix: Escape dots", "the code fails to escape dots"),
             ("Avoid a second read", "nothing prevents a second read"),
             ("Labels no longer have a space.", "Labels have a space"),
             ("Sizes of zero", "this does not work: Sizes of zero"),
