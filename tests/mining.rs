@@ -264,6 +264,21 @@ fn a_search_that_proves_nothing_gives_its_reason() {
 }
 
 #[test]
+fn a_fix_whose_tests_hang_is_skipped() {
+    let history = History::new(CAPPED);
+    let manifest = r#"{"name": "a", "scripts": {"test": "node --test"}}"#;
+    history.write("package.json", manifest);
+    history.write("a.js", "exports.a = 1\n");
+    history.write(
+        "a.test.js",
+        "const test = require('node:test')\ntest('a', () => { for (;;); })\n",
+    );
+    let fix = history.commit("Fix a");
+    let output = history.mine(&format!("--fix {fix} --max-seconds 1"));
+    output.exits(1).says("does-not-run: with the fix");
+}
+
+#[test]
 fn a_shallow_clone_is_told_how_to_deepen() {
     let (history, _, fix) = short_history();
     let url = format!("file://{}", history.project.path("repo").display());

@@ -27,6 +27,8 @@ pub struct OracleOptions {
     pub environment: Option<String>,
     /// A folder with the environments of other commits. The nearest are tried first.
     pub borrow_from: Option<PathBuf>,
+    /// How long the tests may take with the fix, if that is not the default.
+    pub max_seconds: Option<u64>,
 }
 
 /// An oracle, with the environment that it names.

@@ -181,6 +181,7 @@ impl NewCase {
             candidate: fixed.map(|_| with_tests(candidate)).transpose()?,
             fixed: with_tests(fixed.unwrap_or(candidate))?,
             fix: fix.transpose()?,
+            max_seconds: self.oracle.max_seconds,
         };
         let tests = match fixed {
             Some(_) => draft.overlay.paths().cloned().collect(),

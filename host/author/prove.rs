@@ -31,6 +31,8 @@ pub struct Trees {
     pub candidate: Option<Tree>,
     pub fixed: Tree,
     pub fix: Option<Patch>,
+    /// How long the tests may take on `fixed`, if that is not the default.
+    pub max_seconds: Option<u64>,
 }
 
 /// How far an oracle got. Of two, the greater got further.
@@ -192,7 +194,7 @@ impl Runs<'_> {
             .show_busy("running the tests with and without the fix");
         let is_native = self.choice.spec.runtime == Runtime::Process;
         if is_native {
-            self.choice.spec.limits.seconds = FIRST_RUN_SECONDS;
+            self.choice.spec.limits.seconds = self.trees.max_seconds.unwrap_or(FIRST_RUN_SECONDS);
         }
         let first = self.run(&self.trees.fixed, 0)?;
         if let Some(OracleError {
@@ -201,6 +203,13 @@ impl Runs<'_> {
         }) = &first.error
         {
             return Ok(Err(Problem::new(Obstacle::NoEnvironment, message)));
+        }
+        if is_native && first.cause() == Some(Cause::Time) {
+            let message = format!("with the fix, {}", first.explanation());
+            return Ok(Err(Problem {
+                is_final: true,
+                ..Problem::new(Obstacle::DoesNotHold, message)
+            }));
         }
         if is_native {
             self.choice.spec.limits.seconds = (first.seconds * TIME_MARGIN).max(MIN_HANG_SECONDS);

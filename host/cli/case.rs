@@ -123,7 +123,7 @@ impl From<NewArguments> for NewCase {
                 command: arguments.command,
                 requirements: arguments.requirements,
                 environment: arguments.environment,
-                borrow_from: None,
+                ..OracleOptions::default()
             },
             is_unmet_goal: arguments.unmet_goal,
         }

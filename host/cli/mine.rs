@@ -50,6 +50,9 @@ pub(super) struct Arguments {
     /// Look for a change only this many days before its fix, which is much faster [default: no limit]
     #[arg(long, value_name = "DAYS")]
     max_age: Option<u32>,
+    /// Skip a fix whose tests take longer than this for one run
+    #[arg(long, value_name = "N", default_value_t = 120, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    max_seconds: u64,
     /// Resolve the packages that each commit asks for, even if a nearby commit's would do
     #[arg(long)]
     exact_environments: bool,
@@ -145,6 +148,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         kind: arguments.kind,
         max_lines: arguments.max_lines,
         max_age: arguments.max_age,
+        max_seconds: arguments.max_seconds,
         exact_environments: arguments.exact_environments,
     })?;
     if mine.is_shallow() {

@@ -64,6 +64,8 @@ pub struct Request {
     pub max_lines: usize,
     /// The most days between a change and its fix.
     pub max_age: Option<u32>,
+    /// How long the tests of one fix may take.
+    pub max_seconds: u64,
     /// Whether each commit needs the packages that it asks for, and may not borrow another's.
     pub exact_environments: bool,
 }
@@ -203,6 +205,7 @@ impl Mine {
                 history: &self.history,
                 options: &OracleOptions {
                     borrow_from: (!self.request.exact_environments).then(|| self.journal.folder()),
+                    max_seconds: Some(self.request.max_seconds),
                     ..OracleOptions::default()
                 },
             },
