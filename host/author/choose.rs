@@ -164,6 +164,16 @@ pub fn like(
 }
 
 impl Offer {
+    /// What it will run, if it is to have an environment.
+    pub fn command(&self) -> Option<&Command> {
+        match &self.source {
+            Source::Ready(_) => None,
+            Source::Shared(suite) | Source::Borrowed(suite, _) | Source::Resolved(suite) => {
+                Some(&suite.command)
+            }
+        }
+    }
+
     pub fn is_borrowed(&self) -> bool {
         matches!(self.source, Source::Borrowed(..))
     }

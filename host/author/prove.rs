@@ -113,11 +113,12 @@ pub fn find_oracle(
     };
     let obstacle = |found: &Found| found.problem.as_ref().map(|problem| problem.obstacle);
     let mut tried = BTreeSet::new();
+    // The oracles whose tests pass with the fix, though they prove nothing.
+    let mut passed: Vec<Choice> = Vec::new();
     for offer in offers {
         let is_last_resort = offer.is_last_resort;
         let has_run = obstacle(&best) > Some(Obstacle::NoEnvironment);
-        let has_passed = obstacle(&best) > Some(Obstacle::DoesNotHold);
-        if (is_last_resort && has_run) || (offer.is_borrowed() && has_passed) {
+        if (is_last_resort && has_run) || passed.iter().any(|choice| repeats(&offer, choice)) {
             continue;
         }
         let found = match offer.make(runtimes, corpus)? {
@@ -133,6 +134,9 @@ pub fn find_oracle(
             return Ok(found);
         };
         tracing::info!(obstacle = ?problem.obstacle, why = ?problem.message, "this oracle does not prove the case");
+        if problem.obstacle > Obstacle::DoesNotHold {
+            passed.extend(found.choice.clone());
+        }
         // If the environment could not be made, that is the cause, whatever happens without one.
         let hides_cause = is_last_resort && obstacle(&best) == Some(Obstacle::NoEnvironment);
         if obstacle(&found) > obstacle(&best) && !hides_cause {
@@ -140,6 +144,17 @@ pub fn find_oracle(
         }
     }
     Ok(best)
+}
+
+/// Whether an offer could only show again what `passed` has. Another environment may have a package
+/// that a skipped test needs, but in Rust only the command decides which tests run.
+fn repeats(offer: &Offer, passed: &Choice) -> bool {
+    let environment = passed.environment.as_ref();
+    let is_rust = environment.is_some_and(|it| it.spec.ecosystem == Ecosystem::Rust);
+    (is_rust || offer.is_borrowed())
+        && offer
+            .command()
+            .is_some_and(|it| Some(it) == passed.spec.command.as_ref())
 }
 
 fn try_choice(runtimes: &Runtimes, mut choice: Choice, trees: &Trees) -> Result<Found> {
