@@ -184,17 +184,21 @@ impl<'a> Finder<'a> {
         let is_cured = self.prober.is_cured(change, check)?;
         let carried = self.defect.fixed(candidate);
         let left_out = list_first_few(carried.iter().flat_map(|fix| &fix.left_out));
-        let mut fixed = carried.filter(|_| is_cured).map(|fix| fix.tree);
-        let places = fixed
+        // Even a part of the fix shows where the defect is, and an edit that is undone may only
+        // turn the feature off.
+        let places = carried
             .as_ref()
-            .map(|fixed| mended_places(&base.tree, candidate, fixed));
+            .map(|fix| mended_places(&base.tree, candidate, &fix.tree));
         let mut places = places.unwrap_or_default();
-        if before == State::Passes && places.is_empty() {
+        let mut fixed = carried.filter(|_| is_cured).map(|fix| fix.tree);
+        if before == State::Passes && (places.is_empty() || !is_cured) {
             let edits = source_edits(&base.tree, candidate);
             if let Some((edit, mended)) = self.faulty_edit(change, &base.tree, &edits, check)? {
                 let parts = edits.iter().filter(|part| edit.holds(part));
-                places.extend(parts.map(Place::of));
-                places.sort_by_key(|place| std::cmp::Reverse(place.lines.len()));
+                let mut parts = Vec::from_iter(parts.map(Place::of));
+                parts.sort_by_key(|place| std::cmp::Reverse(place.lines.len()));
+                parts.retain(|place| !places.contains(place));
+                places.extend(parts);
                 fixed.get_or_insert(mended);
             } else if edits.len() <= MAX_JOINT_EDITS {
                 places.extend(edits.iter().map(Place::of));
