@@ -67,8 +67,9 @@ def add_case(evalbox: str, repo: Path, corpus: Path, number: int) -> None:
     (repo / "state.txt").write_text("mended\n")
     commit(repo, "Mend the state")
     case = corpus / "cases" / str(number)
-    oracle = "grep -q mended state.txt"
-    run([evalbox, "case", "new", case, "--repo", repo, "--fix", "HEAD", "--command", oracle])
+    # Only the first case is run. The others are there for their size, and go without an oracle.
+    oracle = ["--command", "grep -q mended state.txt"] if number == 0 else []
+    run([evalbox, "case", "new", case, "--repo", repo, "--fix", "HEAD", *oracle])
     assert case.exists()
 
 
