@@ -58,7 +58,7 @@ fn record_introduced(corpus: &Corpus, report: &CaseReport) -> Result<()> {
     if kind == Introduced::No {
         std::fs::remove_dir_all(&case.path)?;
         let error = InputError::new(format!(
-            "not-introduced: the defect is older than the change, so no case was made: {evidence}"
+            "not-introduced: the defect was not shown to come with the change, so no case was made: {evidence}"
         ));
         let hint = "give the change that brought the defect; if this one was meant to mend it, \
             give --unmet-goal";

@@ -74,7 +74,7 @@ pub(super) fn add_limitations(list: &mut Limitations, evidence: &Evidence) {
     };
     list.add_names(
         "not-introduced",
-        "These cases' defects are older than their changes, so a reviewer may rightly miss them",
+        "These cases' defects may be older than their changes, which would be unfair to a reviewer",
         cases_where(&|case| lock.origin.older_defects.contains(case.id)),
     );
     list.add_names(

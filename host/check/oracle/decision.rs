@@ -150,7 +150,7 @@ impl Decision {
         match (&found, oracle.case().expect.introduced) {
             (Ok(found), Some(declared)) => self.reasons.extend(found.contradicts(declared)),
             (Ok(found), None) if found.kind == Introduced::No => self.warnings.push(format!(
-                "the defect is older than the change: {}",
+                "the defect may be older than the change: {}",
                 found.evidence
             )),
             (Err(why @ Unmeasured::BaseDoesNotRun(error)), Some(_)) => {
