@@ -1,5 +1,6 @@
 //! Offers the oracles that might run a new case's tests, likeliest first.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -10,8 +11,9 @@ use crate::base::command::Command;
 use crate::corpus::TreePath;
 use crate::corpus::environment::{Ecosystem, Environment};
 use crate::corpus::oracle_spec::{OracleSpec, Runtime};
-use crate::runner::Runtimes;
+use crate::corpus::tree::Tree;
 use crate::runner::trial::OracleError;
+use crate::runner::{Job, Runtimes, Trial};
 
 /// Branches that live side by side may need different packages, so several environments are tried.
 const MAX_BORROWED: usize = 3;
@@ -219,6 +221,19 @@ fn with_working_scripts(runtimes: &Runtimes, environment: Environment) -> Result
 }
 
 impl Choice {
+    /// Runs the oracle on a tree that has the oracle's files.
+    pub fn run(&self, runtimes: &Runtimes, tree: &Tree, seed: u64) -> Result<Trial> {
+        runtimes.run(&Job {
+            spec: &self.spec,
+            environment: self.environment.as_ref(),
+            tree: tree.clone(),
+            guest: None,
+            changed: &BTreeSet::new(),
+            seed,
+            use_cache: true,
+        })
+    }
+
     fn new(command: Command, tests: Vec<String>, environment: Environment) -> Self {
         let spec = OracleSpec {
             runtime: Runtime::Process,

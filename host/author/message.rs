@@ -89,7 +89,7 @@ impl Message {
 
     /// Whether it says that something was wrong.
     pub fn tells_of_fix(&self) -> bool {
-        !OTHER_WORK.is_match(&self.title) && (has_fix_word(&self.title) || has_fix_word(&self.body))
+        !self.tells_of_other_work() && (has_fix_word(&self.title) || has_fix_word(&self.body))
     }
 
     /// Whether the title says that the commit is a feature, a refactoring or the like.

@@ -16,7 +16,7 @@ use crate::corpus::oracle_spec::{OracleSpec, Runtime};
 use crate::corpus::patch::Patch;
 use crate::corpus::tree::Tree;
 use crate::runner::trial::OracleError;
-use crate::runner::{Cause, Job, Runtimes, Trial};
+use crate::runner::{Cause, Runtimes, Trial};
 
 /// How long the first run of the fix's tests may take.
 const FIRST_RUN_SECONDS: u64 = 1200;
@@ -95,6 +95,11 @@ impl Problem {
             ),
         }
     }
+}
+
+/// How long tests may run without the fix before they are taken to hang.
+pub fn hang_seconds(on_fix: &Trial) -> u64 {
+    (on_fix.seconds * TIME_MARGIN).max(MIN_HANG_SECONDS)
 }
 
 /// Tries each offer in turn. `corpus` is the folder of the corpus that the case is for.
@@ -227,7 +232,7 @@ impl Runs<'_> {
             }));
         }
         if is_native {
-            self.choice.spec.limits.seconds = (first.seconds * TIME_MARGIN).max(MIN_HANG_SECONDS);
+            self.choice.spec.limits.seconds = hang_seconds(&first);
         }
         self.after.push(first);
         if let Err(problem) = self.lists(&self.after) {
@@ -250,15 +255,7 @@ impl Runs<'_> {
     }
 
     fn run(&self, tree: &Tree, seed: u64) -> Result<Trial> {
-        self.runtimes.run(&Job {
-            spec: &self.choice.spec,
-            environment: self.choice.environment.as_ref(),
-            tree: tree.clone(),
-            guest: None,
-            changed: &BTreeSet::new(),
-            seed,
-            use_cache: true,
-        })
+        self.choice.run(self.runtimes, tree, seed)
     }
 
     /// The lists are empty if the runner names no tests.

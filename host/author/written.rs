@@ -11,7 +11,7 @@ use crate::check::oracle;
 use crate::check::oracle::{CaseReport, CaseStatus, Depth};
 use crate::corpus::draft::to_toml;
 use crate::corpus::history::Introduced;
-use crate::corpus::{Corpus, EXPECT};
+use crate::corpus::{CaseId, Corpus, EXPECT};
 use crate::runner::Runtimes;
 
 /// What the oracle check and the audit found in one case.
@@ -39,14 +39,19 @@ pub fn check_case(dir: &Path, is_new: bool, runtimes: &Runtimes) -> Result<Check
     if is_new {
         record_introduced(&corpus, &report)?;
     }
+    let findings = audit_case(&corpus, &id, runtimes.settings.jobs)?;
+    Ok(CheckedCase { report, findings })
+}
+
+/// Audits one case as it now stands in its folder.
+pub fn audit_case(corpus: &Corpus, id: &CaseId, jobs: usize) -> Result<Vec<Finding>> {
     let audit = Audit {
-        corpus: &corpus,
+        corpus,
         skill_root: None,
         as_scored: false,
-        jobs: runtimes.settings.jobs,
+        jobs,
     };
-    let findings = audit.run(&[id])?;
-    Ok(CheckedCase { report, findings })
+    audit.run(std::slice::from_ref(id))
 }
 
 /// Writes the measured kind into a new review case. One whose defect is older is removed and refused.

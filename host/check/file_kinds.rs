@@ -1,6 +1,6 @@
 //! Tells a project's source from its tests and its other files, by their paths.
 
-use crate::corpus::path::{file_name, parents};
+use crate::corpus::path::{extension, file_name, parents};
 use crate::runner::test_files::looks_like_test;
 
 const SOURCE_EXTENSIONS: [&str; 11] = [
@@ -23,10 +23,6 @@ const OTHER_FOLDERS: [&str; 11] = [
 const PROSE_EXTENSIONS: [&str; 5] = ["md", "mdx", "rst", "adoc", "markdown"];
 const CHANGELOGS: [&str; 5] = ["changes", "changelog", "history", "news", "releases"];
 const ENTRY_EXTENSIONS: [&str; 7] = ["md", "rst", "txt", "bugfix", "fix", "feature", "misc"];
-
-fn extension(path: &str) -> &str {
-    file_name(path).rsplit_once('.').unwrap_or_default().1
-}
 
 pub fn is_code(path: &str) -> bool {
     SOURCE_EXTENSIONS.contains(&extension(path))

@@ -262,6 +262,11 @@ impl Environment {
     }
 }
 
+/// A package's name in the form in which names are compared: `Foo_Bar` and `foo.bar` are `foo-bar`.
+pub fn normalize_package_name(name: &str) -> String {
+    name.to_lowercase().replace(['_', '.'], "-")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -102,6 +102,27 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// What follows the last dot of the file's name. It is empty if there is no dot.
+pub fn extension(path: &str) -> &str {
+    file_name(path).rsplit_once('.').map_or("", |(_, end)| end)
+}
+
+/// The folders that hold a path, from the nearest to the root, which is empty.
+pub fn folders_above(path: &str) -> Vec<&str> {
+    let mut folders = Vec::from_iter([""].into_iter().chain(parents(path)));
+    folders.reverse();
+    folders
+}
+
+/// The path of `name` in `dir`, which is empty for the root.
+pub fn join(dir: &str, name: &str) -> String {
+    if dir.is_empty() {
+        name.to_owned()
+    } else {
+        format!("{dir}/{name}")
+    }
+}
+
 /// Whether `path` is `dir` or lies beneath it. `.` holds everything.
 pub fn is_within(path: &str, dir: &str) -> bool {
     let dir = normalize(dir);

@@ -16,11 +16,11 @@ use super::{DEEPEN, Event, later_fixes, pick, review};
 use crate::author::message::has_fix_word;
 use crate::author::new::{Drafted, NewCase};
 use crate::author::prove::Obstacle;
-use crate::author::written::check_case;
+use crate::author::written::{audit_case, check_case};
 use crate::base::error::InputError;
 use crate::base::scratch::{remove_whole_dir, write_durably};
 use crate::base::text::{head, name_of};
-use crate::check::audit::{Audit, Finding, Level};
+use crate::check::audit::{Finding, Level};
 use crate::check::file_kinds::is_source;
 use crate::check::oracle::CaseStatus;
 use crate::corpus::draft::to_toml;
@@ -344,11 +344,5 @@ fn errors_of(findings: Vec<Finding>) -> Vec<String> {
 
 fn audit_errors(dir: &Path) -> Result<Vec<String>> {
     let (corpus, id) = Corpus::of_case(dir)?;
-    let audit = Audit {
-        corpus: &corpus,
-        skill_root: None,
-        as_scored: false,
-        jobs: 1,
-    };
-    Ok(errors_of(audit.run(&[id])?))
+    Ok(errors_of(audit_case(&corpus, &id, 1)?))
 }

@@ -12,6 +12,7 @@ use crate::author::carry_fix::{CarriedFix, carry_fix};
 use crate::author::choose::{Choice, OracleOptions, like, oracles};
 use crate::author::new::Drafted;
 use crate::author::project::Project;
+use crate::author::prove::hang_seconds;
 use crate::base::text::name_of;
 use crate::check::oracle::TestResult;
 use crate::corpus::environment::Environment;
@@ -20,11 +21,8 @@ use crate::corpus::patch::Patch;
 use crate::corpus::tree::Tree;
 use crate::corpus::{FIX, TreePath};
 use crate::isolate::wasm::CheckStatus;
-use crate::runner::{Cause, Job, Runtimes, Trial};
+use crate::runner::{Cause, Runtimes, Trial};
 
-/// On an older commit, the tests get this many times as long as they took on the fix.
-const TIME_MARGIN: u64 = 10;
-const MIN_SECONDS: u64 = 30;
 /// The search makes no environment for a commit that can borrow one from this many days away.
 const CLOSE_DAYS: i32 = 90;
 
@@ -176,7 +174,7 @@ impl<'a> Defect<'a> {
                 );
                 continue;
             }
-            self.seconds = (after.seconds * TIME_MARGIN).max(MIN_SECONDS);
+            self.seconds = hang_seconds(&after);
             let before = self.run(&self.oracle, self.fix, &self.with_tests(&self.before)?)?;
             let endings = passed
                 .into_iter()
@@ -232,15 +230,7 @@ impl<'a> Defect<'a> {
             return Ok(Trial::default().with_inferred_error());
         };
         choice.spec.limits.seconds = self.seconds;
-        self.context.runtimes.run(&Job {
-            spec: &choice.spec,
-            environment: choice.environment.as_ref(),
-            tree: tree.clone(),
-            guest: None,
-            changed: &BTreeSet::new(),
-            seed: 0,
-            use_cache: true,
-        })
+        choice.run(self.context.runtimes, tree, 0)
     }
 
     /// An oracle in an environment that suits an older commit, whose `tree` has the carried tests.

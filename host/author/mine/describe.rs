@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::journal::Journal;
+use crate::author::written::audit_case;
 use crate::base::cache::Cache;
 use crate::base::digest::Digest;
 use crate::base::money::Usd;
 use crate::base::scratch::write_durably;
 use crate::base::text::head;
-use crate::check::audit::{Audit, Level};
+use crate::check::audit::Level;
 use crate::corpus::draft::to_toml;
 use crate::corpus::patch;
 use crate::corpus::private::RootCause;
@@ -175,13 +176,7 @@ impl Describer {
         let path = case.path.join(EXPECT);
         let old = std::fs::read(&path)?;
         write_durably(&path, to_toml(&expect)?.as_bytes())?;
-        let audit = Audit {
-            corpus,
-            skill_root: None,
-            as_scored: false,
-            jobs: 1,
-        };
-        let mut findings = audit.run(std::slice::from_ref(id))?.into_iter();
+        let mut findings = audit_case(corpus, id, 1)?.into_iter();
         let leak = findings.find(|f| f.level == Level::Error && f.message.contains("formulation"));
         if leak.is_some() {
             write_durably(&path, &old)?;

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{
-    Project, Reader, Suite, at_least, join, line_in, minor_of, new_spec, resolve, within, words,
-    written,
+    Project, Reader, Suite, at_least, line_in, minor_of, new_spec, resolve, within, words, written,
 };
 use crate::corpus::environment::Ecosystem;
+use crate::corpus::path::join;
 use crate::corpus::tree::Tree;
 use crate::runner::environment::Request;
 

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 
 use crate::base::command::Command;
 use crate::corpus::environment::{Ecosystem, EnvironmentSpec};
-use crate::corpus::path::{file_name, parents};
+use crate::corpus::path::{file_name, folders_above, join};
 use crate::corpus::tree::Tree;
 use crate::corpus::{TreePath, WrittenPath};
 use crate::runner::environment::Request;
@@ -170,21 +170,6 @@ fn most<'a>(find: &dyn Fn(&Reader) -> Vec<&'a str>) -> Option<Tests<'a>> {
     });
     all.filter(|tests| !tests.files.is_empty())
         .max_by_key(|tests| tests.files.len())
-}
-
-/// The folders that hold a path, from the nearest to the root, which is empty.
-fn folders_above(path: &str) -> Vec<&str> {
-    let mut folders = Vec::from_iter([""].into_iter().chain(parents(path)));
-    folders.reverse();
-    folders
-}
-
-fn join(dir: &str, name: &str) -> String {
-    if dir.is_empty() {
-        name.to_owned()
-    } else {
-        format!("{dir}/{name}")
-    }
 }
 
 /// Joins a relative path that may start with `..` to a folder. It is `None` outside the tree.

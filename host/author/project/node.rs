@@ -8,13 +8,10 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use super::node_command::test_command;
-use super::{
-    MAX_RELATED_TESTS, Project, Reader, Suite, folders_above, join, new_spec, resolve, within,
-    written,
-};
+use super::{MAX_RELATED_TESTS, Project, Reader, Suite, new_spec, resolve, within, written};
 use crate::base::command::Command;
 use crate::corpus::environment::{Ecosystem, EnvironmentSpec};
-use crate::corpus::path::file_name;
+use crate::corpus::path::{file_name, folders_above, join};
 use crate::corpus::tree::{Entry, Tree};
 use crate::runner::environment::Request;
 use crate::runner::test_files::{looks_like_test, names_package};
@@ -125,6 +122,9 @@ fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Sui
     let package = folders
         .find(|dir| workspace.manifests.contains_key(*dir))
         .unwrap_or(workspace.root);
+    let Some((command, listed)) = test_command(project, workspace.root, package, tests) else {
+        return Vec::new();
+    };
     let code = String::from_iter(tests.iter().map(|test| project.text(test)));
     let builds = build_commands(project, workspace.root, package);
     let steps = || [None].into_iter().chain(builds.iter().cloned().map(Some));
@@ -141,13 +141,11 @@ fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Sui
         let is_same = |other: &Suite| {
             (other.request.needs, &other.request.spec) == (request.needs, &request.spec)
         };
-        if let Some((command, tests)) = test_command(project, workspace.root, package, tests)
-            && !suites.iter().any(is_same)
-        {
+        if !suites.iter().any(is_same) {
             suites.push(Suite {
                 request,
-                command,
-                tests,
+                command: command.clone(),
+                tests: listed.clone(),
             });
         }
     }

@@ -9,17 +9,16 @@ use regex::Regex;
 use toml::Value;
 
 use super::python_requirements::{
-    Lists, ini, locked_versions, name_in, normalize, standard_versions, strings,
+    Lists, ini, locked_versions, name_in, standard_versions, strings,
 };
 use super::{
-    Project, Reader, Suite, argument, folders_above, join, line_in, lookup, minor_of, new_spec,
-    within, words, written,
+    Project, Reader, Suite, argument, line_in, lookup, minor_of, new_spec, within, words, written,
 };
 use crate::base::command::Command;
 use crate::base::digest::Digest;
-use crate::corpus::environment::{Ecosystem, EnvironmentSpec};
+use crate::corpus::environment::{Ecosystem, EnvironmentSpec, normalize_package_name};
 use crate::corpus::history::day_of;
-use crate::corpus::path::file_name;
+use crate::corpus::path::{file_name, folders_above, join};
 use crate::corpus::tree::Entry;
 use crate::runner::environment::Request;
 use crate::runner::environment::python::{BUILD_WANTED, CONSTRAINTS, WANTED};
@@ -169,7 +168,7 @@ impl<'a> Package<'a> {
             settings: SETTINGS_FILES.map(text).join("\n"),
             imports: IMPORT
                 .captures_iter(&code)
-                .map(|found| normalize(&found[1]))
+                .map(|found| normalize_package_name(&found[1]))
                 .collect(),
             project,
             dir,

@@ -7,7 +7,9 @@ use configparser::ini::Ini;
 use regex::Regex;
 use toml::Value;
 
-use super::{Project, folders_above, join, lookup, resolve, within};
+use super::{Project, lookup, resolve, within};
+use crate::corpus::environment::normalize_package_name;
+use crate::corpus::path::{folders_above, join};
 
 /// Lists that include one another are followed this deep.
 const MAX_INCLUDES: usize = 5;
@@ -35,14 +37,12 @@ static STRING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""([^"]*)"|'([^']
 #[derive(Default)]
 pub struct Lists(pub BTreeMap<String, BTreeSet<String>>);
 
-pub fn normalize(name: &str) -> String {
-    name.to_lowercase().replace(['_', '.'], "-")
-}
-
 /// The package that a line of a list names.
 pub fn name_in(line: &str) -> String {
     let found = REQUIREMENT.captures(line);
-    found.map(|found| normalize(&found[1])).unwrap_or_default()
+    found
+        .map(|found| normalize_package_name(&found[1]))
+        .unwrap_or_default()
 }
 
 pub fn strings(value: Option<&Value>) -> impl Iterator<Item = &str> {
@@ -79,7 +79,7 @@ impl Lists {
         let mut gatherer = Gatherer {
             project,
             dir,
-            own_name: own_name.map(normalize),
+            own_name: own_name.map(normalize_package_name),
             lists: Self::default(),
         };
         gatherer.read_list_files();
@@ -127,7 +127,7 @@ impl Gatherer<'_> {
         let Some(found) = REQUIREMENT.captures(line) else {
             return;
         };
-        let line = if &found[1] == "." || Some(normalize(&found[1])) == self.own_name {
+        let line = if &found[1] == "." || Some(normalize_package_name(&found[1])) == self.own_name {
             found.get(2).map_or(".".into(), |extras| {
                 format!(".[{}]", extras.as_str().replace(' ', ""))
             })
@@ -358,10 +358,15 @@ pub fn locked_versions(project: &Project, dir: &str, own_name: Option<&str>) -> 
             .get("source")
             .is_none_or(|source| source.get("registry").is_some());
         if let (Some(name), Some(version), true) = (field("name"), field("version"), is_published) {
-            versions.entry(normalize(name)).or_default().insert(version);
+            versions
+                .entry(normalize_package_name(name))
+                .or_default()
+                .insert(version);
         }
     }
-    versions.retain(|name, all| all.len() == 1 && own_name.map(normalize).as_ref() != Some(name));
+    versions.retain(|name, all| {
+        all.len() == 1 && own_name.map(normalize_package_name).as_ref() != Some(name)
+    });
     let pins = versions
         .iter()
         .flat_map(|(name, all)| all.iter().map(move |version| format!("{name}=={version}")));

@@ -7,13 +7,12 @@ use regex::Regex;
 use toml::Value;
 
 use super::{
-    Project, Reader, Suite, at_least, folders_above, join, line_in, lookup, minor_of, new_spec,
-    within, words, written,
+    Project, Reader, Suite, at_least, line_in, lookup, minor_of, new_spec, within, words, written,
 };
 use crate::base::command::Command;
 use crate::base::digest::Digest;
 use crate::corpus::environment::Ecosystem;
-use crate::corpus::path::file_name;
+use crate::corpus::path::{file_name, folders_above, join};
 use crate::runner::environment::Request;
 use crate::runner::environment::rust::package_name;
 use crate::runner::inline_tests;

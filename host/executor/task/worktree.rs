@@ -10,7 +10,7 @@ use super::stamps::Stamps;
 use crate::base::MIB;
 use crate::base::digest::Digest;
 use crate::base::text::head;
-use crate::corpus::path::{file_name, is_history, is_within, parents};
+use crate::corpus::path::{file_name, is_history, is_within, join, parents};
 use crate::corpus::tree::{Entry, MAX_FILE_BYTES, Mode, Tree, is_build_output};
 use crate::corpus::{TreePath, WrittenPath};
 use crate::ledger::LeftOut;
@@ -365,13 +365,6 @@ impl Reader<'_> {
             Err(_) => LeftOut::TooLarge,
         };
         self.leave_out(path, why, None);
-    }
-}
-
-fn join(folder: &str, name: &str) -> String {
-    match folder {
-        "" => name.to_owned(),
-        _ => format!("{folder}/{name}"),
     }
 }
 

@@ -17,7 +17,7 @@ use self::slice::{Names, words};
 use crate::base::digest::Digest;
 use crate::check::syntax::grammar;
 use crate::corpus::TreePath;
-use crate::corpus::path::{file_name, parents};
+use crate::corpus::path::{file_name, folders_above, join, parents};
 use crate::corpus::tree::{Entry, Tree};
 use crate::runner::inline_tests;
 use crate::runner::test_files::looks_like_test;
@@ -284,10 +284,8 @@ fn snapshot_of(test: &str) -> String {
 
 /// The paths with this name in a file's folder and each one above, the nearest first.
 fn beside_and_above(path: &str, name: &str) -> Vec<String> {
-    let mut paths = vec![name.to_owned()];
-    paths.extend(parents(path).map(|folder| format!("{folder}/{name}")));
-    paths.reverse();
-    paths
+    let folders = folders_above(path).into_iter();
+    folders.map(|folder| join(folder, name)).collect()
 }
 
 fn text_at<'a>(tree: &'a Tree, path: &str) -> Option<&'a str> {

@@ -173,15 +173,14 @@ impl<'a> File<'a> {
 }
 
 /// Decides which parts of these files are kept, given the names that are `used` from outside.
-/// Returns all the names that are used.
-pub fn mark(files: &mut [File], mut used: Names) -> Names {
+pub fn mark(files: &mut [File], mut used: Names) {
     loop {
         let known = used.len();
         for file in files.iter_mut() {
             file.root.mark(&file.uses, &mut used);
         }
         if used.len() == known {
-            return used;
+            return;
         }
     }
 }

@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::references::{References, extension, is_code, load_text, module};
+use super::references::{References, is_code, load_text, module};
 use super::{OracleFiles, Role};
-use crate::corpus::path::{file_name, is_within, parents};
+use crate::corpus::path::{extension, file_name, is_within, parents};
 use crate::runner::test_files::is_test_file;
 
 /// Folders of these names are for tests.

@@ -16,11 +16,11 @@ use std::sync::Arc;
 
 use globset::GlobSet;
 
-use self::references::{References, extension, folder, is_code, module, text};
+use self::references::{References, folder, is_code, module, text};
 use self::scripts::Scripts;
 use crate::corpus::oracle_spec::{OracleSpec, Runtime, support_globs, test_path};
 use crate::corpus::patch::Patch;
-use crate::corpus::path::{file_name, is_within, normalize, parents};
+use crate::corpus::path::{extension, file_name, is_within, normalize, parents};
 use crate::corpus::tree::Tree;
 use crate::corpus::{Case, States};
 use crate::runner::test_files::{is_built_only_for_tests, is_test_file};

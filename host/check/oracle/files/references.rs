@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use regex::Regex;
 
 use crate::base::digest::Digest;
-use crate::corpus::path::{file_name, is_within};
+use crate::corpus::path::{extension, file_name, is_within};
 use crate::corpus::tree::Tree;
 
 const KEPT_RESULTS: usize = 3;
@@ -29,10 +29,6 @@ static QUOTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"["'`][^"'`\s]+["
 /// The folder that holds a path. It is empty for the root.
 pub fn folder(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-pub fn extension(path: &str) -> &str {
-    file_name(path).rsplit_once('.').map_or("", |(_, end)| end)
 }
 
 pub fn is_code(path: &str, tree: &Tree) -> bool {

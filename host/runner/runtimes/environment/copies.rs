@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{PACKAGES, Prepared};
-use crate::corpus::environment::{Ecosystem, EnvironmentSpec};
+use crate::corpus::environment::{Ecosystem, EnvironmentSpec, normalize_package_name};
 use crate::corpus::tree::Tree;
 
 /// The folders in which a package keeps other packages.
@@ -22,7 +22,8 @@ const MAX_DEPTH: usize = 12;
 
 /// The names under which the project would be installed, normalised.
 pub fn project_names(spec: &EnvironmentSpec, tree: &Tree) -> BTreeSet<String> {
-    let mut names = BTreeSet::from_iter(spec.project.keys().map(|name| normalize(name)));
+    let mut names =
+        BTreeSet::from_iter(spec.project.keys().map(|name| normalize_package_name(name)));
     if spec.ecosystem == Ecosystem::Python {
         // A Python package is often imported by another name than it is published under.
         let dir = format!("{}/", spec.dir());
@@ -33,13 +34,9 @@ pub fn project_names(spec: &EnvironmentSpec, tree: &Tree) -> BTreeSet<String> {
                 .strip_suffix("/__init__.py")?;
             (!module.contains('/') && !module.starts_with("test")).then_some(module)
         });
-        names.extend(modules.map(normalize));
+        names.extend(modules.map(normalize_package_name));
     }
     names
-}
-
-pub fn normalize(name: &str) -> String {
-    name.to_lowercase().replace(['_', '.'], "-")
 }
 
 /// The real paths of the copies.
@@ -114,7 +111,10 @@ pub fn search(
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if name.starts_with('@') {
             search(&path, &format!("{name}/"), names, depth + 1, found);
-        } else if names.contains(&normalize(&format!("{scope}{}", package_of(&name)))) {
+        } else if names.contains(&normalize_package_name(&format!(
+            "{scope}{}",
+            package_of(&name)
+        ))) {
             found.push(path);
         } else {
             for inner in INNER_FOLDERS {

@@ -15,7 +15,7 @@ use super::default_registries;
 use super::registries::{Registries, settings, variable};
 use super::session::{Session, add_file};
 use super::{Entrance, Interpreter, PACKAGES, PackageManager, Request, open_dir, text_of};
-use crate::corpus::environment::Environment;
+use crate::corpus::environment::{Environment, normalize_package_name};
 use crate::corpus::path::file_name;
 use crate::corpus::tree::Tree;
 
@@ -97,7 +97,7 @@ impl PackageManager for Npm {
             session.run("npm rebuild --no-update-notifier --loglevel=error", &prefix)?;
         }
         let names = environment.spec.project.keys();
-        let names = names.map(|name| copies::normalize(name)).collect();
+        let names = names.map(|name| normalize_package_name(name)).collect();
         let root = open_dir(dir)?;
         for folder in module_folders(environment) {
             let mut found = Vec::new();

@@ -10,7 +10,6 @@ use regex::Regex;
 use super::super::packages::{self, Wheels};
 use super::super::toolchain::missing_toolchain;
 use super::super::{RunResult, Runtimes};
-use super::copies::normalize;
 use super::default_registries;
 use super::registries::{Registries, settings, variable};
 use super::session::{Session, add_file};
@@ -18,7 +17,7 @@ use super::{
     Entrance, Interpreter, PACKAGES, PackageManager, Prepared, Request, open_dir, text_of,
 };
 use crate::base::digest::Digest;
-use crate::corpus::environment::{Ecosystem, Environment};
+use crate::corpus::environment::{Ecosystem, Environment, normalize_package_name};
 use crate::corpus::tree::Tree;
 
 /// The pinned packages of the tests.
@@ -115,7 +114,9 @@ impl PackageManager for Uv {
             session.run_as_of(&line, &python, &["--exclude-newer", cutoff])?;
             // What is not a pin is the project itself. Its build tools may need a release of it.
             let is_wanted = |line: &&str| {
-                let name = PIN.captures(line).map(|pin| normalize(&pin[1]));
+                let name = PIN
+                    .captures(line)
+                    .map(|pin| normalize_package_name(&pin[1]));
                 name.is_some_and(|name| wanted != WANTED || !is_project(&request.spec, &name))
             };
             let text = session.read(&output)?;
@@ -182,7 +183,7 @@ impl PackageManager for Uv {
 fn is_project(spec: &crate::corpus::environment::EnvironmentSpec, normalized: &str) -> bool {
     spec.project
         .keys()
-        .any(|name| normalize(name) == normalized)
+        .any(|name| normalize_package_name(name) == normalized)
 }
 
 /// The lines of one of the environment's files. uv is handed them, so nothing but a name and an
@@ -196,7 +197,8 @@ fn pins(environment: &Environment, file: &str) -> RunResult<Vec<String>> {
             None if line.is_empty() => continue,
             None => "must have the form `name==version`",
             Some(pin)
-                if file == REQUIREMENTS && is_project(&environment.spec, &normalize(&pin[1])) =>
+                if file == REQUIREMENTS
+                    && is_project(&environment.spec, &normalize_package_name(&pin[1])) =>
             {
                 "is another copy of the project under test"
             }
