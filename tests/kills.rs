@@ -38,7 +38,10 @@ fn kill_after(project: &Project, words: &str, count: usize) -> usize {
     command.stdout(Stdio::null()).stderr(Stdio::null());
     let mut child = command.spawn().unwrap();
     let mut seen = BTreeSet::new();
-    while seen.len() < count && child.try_wait().unwrap().is_none() {
+    let mut has_ended = false;
+    // A quick command may end before the first look, so one more follows its end.
+    while seen.len() < count && !has_ended {
+        has_ended = child.try_wait().unwrap().is_some();
         seen.extend(written(project).difference(&before).cloned());
         std::thread::sleep(std::time::Duration::from_micros(100));
     }
