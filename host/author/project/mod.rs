@@ -1,7 +1,7 @@
 //! Reads a project's own manifests, lock files and test settings, and works out the environment
 //! and the command that run some of its tests.
 
-mod go;
+pub mod go;
 mod node;
 mod node_command;
 mod python;

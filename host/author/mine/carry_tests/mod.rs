@@ -14,6 +14,7 @@ mod tests;
 use std::collections::BTreeSet;
 
 use self::slice::{Names, words};
+use crate::author::project::go::import_path;
 use crate::base::digest::Digest;
 use crate::check::syntax::grammar;
 use crate::corpus::TreePath;
@@ -174,7 +175,10 @@ impl CarriedTests {
         } else if file.path.ends_with(".go") {
             let module = |tree| {
                 let manifests = beside_and_above(&file.path, "go.mod");
-                go::module_path(manifests.iter().find_map(|path| text_at(tree, path))?)
+                match manifests.iter().find_map(|path| text_at(tree, path)) {
+                    Some(manifest) => go::module_path(manifest).map(str::to_owned),
+                    None => Some(import_path(tree)),
+                }
             };
             if let (Some(new), Some(old)) = (module(&self.fixed), module(tree)) {
                 for end in ['"', '/'] {

@@ -2,6 +2,7 @@
 //!
 //! A layer is made again when a file that the step opened differs, or when a file comes or goes.
 //! So the layer of a fixed tree never reaches an agent unless the agent's tree would give the same.
+//! An [`editable`] install holds no code, and so does not depend on most files being there.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -15,7 +16,7 @@ use super::super::opened::OpenedFiles;
 use super::super::setup::digest_of_files;
 use super::super::{RunError, RunResult, Runtimes};
 use super::session::INSTALL_SECONDS;
-use super::{Entrance, Installation, REVISION, WarmUp};
+use super::{Entrance, Installation, REVISION, WarmUp, editable};
 use crate::base::cache::Kind;
 use crate::base::command::Command;
 use crate::base::digest::Digest;
@@ -47,24 +48,20 @@ impl Runtimes {
         tree: &Tree,
         install: &Command,
     ) -> RunResult<Layer> {
-        let paths = Digest::of_parts(tree.paths().map(|path| path.as_str()));
         let environment = (&base.prepared.dir, base.prepared.environment.digest());
-        let family = Digest::of_json(&(REVISION, environment, paths));
-        let _lock = self.cache.lock(Kind::Environments, family)?;
-        // Each set is what one earlier run of the step opened.
-        let known = self.cache.get_value(Kind::Environments, family);
-        let mut known: BTreeSet<BTreeSet<String>> = known.unwrap_or_default();
-        let layer_of = |inputs: &BTreeSet<String>| {
-            let contents = digest_of_files(tree, inputs.iter().map(String::as_str));
-            io::Result::Ok(Layer {
-                dir: self.layer_dir(Digest::of_parts([family, contents]))?,
-                inputs: inputs.clone(),
-            })
+        let family_of = |paths: Vec<&str>| {
+            Digest::of_json(&(REVISION, environment, Digest::of_parts(paths)))
         };
-        for inputs in &known {
-            let layer = layer_of(inputs)?;
-            if layer.dir.is_dir() {
-                return Ok(layer);
+        let same_paths = family_of(tree.paths().map(|path| path.as_str()).collect());
+        let dir = base.prepared.environment.spec.dir();
+        let same_packages = family_of(editable::deciding_paths(tree, dir));
+        let _lock = self.cache.lock(Kind::Environments, same_paths)?;
+        for family in [same_packages, same_paths] {
+            for inputs in self.known_inputs(family) {
+                let layer = self.layer_of(family, tree, inputs)?;
+                if layer.dir.is_dir() {
+                    return Ok(layer);
+                }
             }
         }
         let _busy = self.show_busy("running the project's install step");
@@ -82,13 +79,31 @@ impl Runtimes {
         let (runner, placed) = self.enter_new_workspace(&installing, tree)?;
         let watch = OpenedFiles::watch(&runner.workspace.work().join(TREE), tree)?;
         run_step(&runner, base, install)?;
-        let layer = layer_of(&watch.opened(tree))?;
-        store(&runner, &layer.dir, |path| {
-            tree.get(path).is_none() && !placed.contains(path)
-        })?;
+        let is_new = |path: &str| tree.get(path).is_none() && !placed.contains(path);
+        let is_editable = only_points_to_tree(&runner, &is_new);
+        let family = if is_editable { same_packages } else { same_paths };
+        let layer = self.layer_of(family, tree, watch.opened(tree))?;
+        let _lock = self.cache.lock(Kind::Environments, Digest::of_parts([family]))?;
+        if !layer.dir.is_dir() {
+            let is_kept = |path: &str| is_new(path) && !editable::lists_source_files(path);
+            store(&runner, &layer.dir, is_kept)?;
+        }
+        let mut known = self.known_inputs(family);
         known.insert(layer.inputs.clone());
         self.cache.put_value(Kind::Environments, family, &known)?;
         Ok(layer)
+    }
+
+    /// For each earlier run of the step on a tree of this family, the files that it opened.
+    fn known_inputs(&self, family: Digest) -> BTreeSet<BTreeSet<String>> {
+        let known = self.cache.get_value(Kind::Environments, family);
+        known.unwrap_or_default()
+    }
+
+    fn layer_of(&self, family: Digest, tree: &Tree, inputs: BTreeSet<String>) -> io::Result<Layer> {
+        let contents = digest_of_files(tree, inputs.iter().map(String::as_str));
+        let dir = self.layer_dir(Digest::of_parts([family, contents]))?;
+        Ok(Layer { dir, inputs })
     }
 
     /// A warm-up only saves time, so there is no layer if it fails.
@@ -151,6 +166,14 @@ fn run_step(runner: &NativeRunner, base: &Installation, command: &Command) -> Ru
     }
     let message = with_output("the project's install step failed", &finished.stdout);
     Err(OracleError::new(Cause::Load, message).into())
+}
+
+/// Whether all that the step made is an editable install of a Python project.
+fn only_points_to_tree(runner: &NativeRunner, is_new: &dyn Fn(&str) -> bool) -> bool {
+    let tree = runner.workspace.work().join(TREE);
+    let project = runner.workspace.home().join(PROJECT_DIR);
+    let in_tree = files_in(&tree).filter(|(path, _)| is_new(path));
+    editable::is_whole_install(in_tree.chain(files_in(&project)).map(|(path, _)| path))
 }
 
 /// Keeps [`PROJECT_DIR`] and the new files of the tree as the layer `dir`.

@@ -7,6 +7,7 @@
 
 mod copies;
 mod default_registries;
+mod editable;
 mod go;
 mod installation;
 mod interpreter;
