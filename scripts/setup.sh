@@ -30,6 +30,7 @@ has cargo || install_first cargo
 missing=()
 has bwrap || missing+=(bubblewrap)
 has git || missing+=(git)
+has patch || missing+=(patch)
 has npm || missing+=(npm)
 # A sandbox sees only the system's Python.
 [ -x /usr/bin/python3 ] || missing+=(python3)
@@ -62,6 +63,16 @@ once node npm install --silent --no-audit --no-fund --prefix "$tools/node" \
   playwright-core@1.64.1
 once test-runners npm install --silent --no-audit --no-fund --prefix "$tools/test-runners" \
   jest@29.7.0 mocha@10.8.2 vitest@3.2.7
+# An agent's Python must be one that the sandbox sees.
+once mini-venv /usr/bin/python3 -m venv --without-pip "$tools/mini"
+once mini "$tools/python/bin/pip" --python "$tools/mini/bin/python" install --quiet mini-swe-agent==2.4.6
+
+# These are only unpacked, since installing the registry would start it as a service.
+unpack_debs() (
+  mkdir -p "$tools/debs" && cd "$tools/debs" && apt-get download -qq "$@" &&
+    for deb in ./*.deb; do dpkg --extract "$deb" . || exit; done
+)
+once debs unpack_debs docker-registry busybox-static bash-static
 
 # Debian's rustc is the one that comes with a standard library for WASI.
 wasi_target=$(/usr/bin/rustc --print target-list | grep -x -m 1 wasm32-wasip1 || echo wasm32-wasi)

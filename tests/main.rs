@@ -1,6 +1,6 @@
 //! The light tier of tests, which run the evalbox binary as a user does.
 //!
-//! They need only bubblewrap, git, Python with pip, and npm. A test that needs more goes in `full/`.
+//! They need only bubblewrap, git, patch, Python with pip, and npm. A test that needs more goes in `full/`.
 
 mod adapters;
 mod adjudication;
@@ -60,6 +60,7 @@ mod stored_trees;
 mod strength;
 mod support;
 mod surroundings;
+mod swe_bench;
 mod task_cheats;
 mod task_work;
 mod tasks;

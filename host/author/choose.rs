@@ -119,7 +119,7 @@ pub fn oracles(
     })));
     if !options.requirements.is_empty() {
         offers = vec![plain];
-    } else if command.is_none() && tests.is_some_and(|tests| project.has_manifest(&tests)) {
+    } else if command.is_none() && tests.is_some_and(|tests| project.needs_environment(&tests)) {
         plain.is_last_resort = true;
         offers.push(plain);
     } else {

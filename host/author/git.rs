@@ -42,6 +42,8 @@ pub struct Checkout {
     pub tree: Tree,
     /// The paths of the submodules that the repository lacks. The others' files are in the tree.
     pub submodules: Vec<String>,
+    /// The paths of the files whose content the repository lacks.
+    pub missing: Vec<String>,
 }
 
 impl Repository<'_> {
@@ -121,6 +123,16 @@ impl Repository<'_> {
     ///
     /// All the trees of one repository share their blobs, so none is hashed twice.
     pub fn checkout(&self, commit: &str) -> Result<Checkout> {
+        let checkout = self.checkout_what_is_there(commit)?;
+        let Some(path) = checkout.missing.first() else {
+            return Ok(checkout);
+        };
+        let message = format!("in {commit:.12}: the repository lacks `{path}`");
+        Err(InputError::in_file(self.0, message).into())
+    }
+
+    /// Like [`Self::checkout`], but leaves out the files whose content the repository lacks.
+    pub fn checkout_what_is_there(&self, commit: &str) -> Result<Checkout> {
         let invalid =
             |message: &str| InputError::in_file(self.0, format!("in {commit:.12}: {message}"));
         let arguments = ["ls-tree", "-r", "-z", "--long", "--full-tree", commit];
@@ -129,6 +141,7 @@ impl Repository<'_> {
         let blobs = Blobs::of(self.0)?;
         let mut tree = Tree::default();
         let mut submodules = Vec::new();
+        let mut missing = Vec::new();
         for (fields, path) in listing.split('\0').filter_map(|line| line.split_once('\t')) {
             let [mode, "blob", id, size] = Vec::from_iter(fields.split_ascii_whitespace())[..]
             else {
@@ -144,13 +157,19 @@ impl Repository<'_> {
                 }
                 continue;
             };
-            let size = size.parse();
-            let size = size.map_err(|_| invalid(&format!("the repository lacks `{path}`")))?;
+            let Ok(size) = size.parse() else {
+                missing.push(path.to_owned());
+                continue;
+            };
             let entry = Entry::of_blob(parse_mode(mode), blobs.get(id, size));
             tree.insert_at(path, entry)
                 .map_err(|error| invalid(&error.to_string()))?;
         }
-        Ok(Checkout { tree, submodules })
+        Ok(Checkout {
+            tree,
+            submodules,
+            missing,
+        })
     }
 
     /// A submodule's files, if the user has checked it out and it has this commit.

@@ -244,7 +244,9 @@ impl NewCase {
         }
         tracing::info!(revision = ?name, "reading a commit");
         let commit = self.repository().commit(name)?;
-        let Checkout { tree, submodules } = self.repository().checkout(&commit.id)?;
+        let Checkout {
+            tree, submodules, ..
+        } = self.repository().checkout(&commit.id)?;
         if !submodules.is_empty() {
             notes.push(format!(
                 "submodules are left out: {}; if the tests need them, run `git submodule update --init --recursive` in the repository first",

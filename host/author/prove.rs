@@ -98,7 +98,7 @@ impl Problem {
 }
 
 /// How long tests may run without the fix before they are taken to hang.
-pub fn hang_seconds(on_fix: &Trial) -> u64 {
+fn hang_seconds(on_fix: &Trial) -> u64 {
     (on_fix.seconds * TIME_MARGIN).max(MIN_HANG_SECONDS)
 }
 

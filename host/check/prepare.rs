@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::corpus::environment::Environment;
 use crate::corpus::{CaseId, Corpus};
+use crate::runner::trial::OracleError;
 use crate::runner::{Job, Runtimes};
 
 /// How the preparation of one case went.
@@ -24,6 +26,10 @@ pub fn prepare(runtimes: &Runtimes, corpus: &Corpus, id: &CaseId) -> Result<Prep
         environment: None,
         error: None,
     };
+    if let Err(error) = pin_image(runtimes, corpus, id)? {
+        preparation.error = Some(error.message);
+        return Ok(preparation);
+    }
     let (case, states) = match corpus.load(id).and_then(|case| Ok((case.states()?, case))) {
         Ok((states, case)) => (case, states),
         Err(error) => {
@@ -55,4 +61,18 @@ pub fn prepare(runtimes: &Runtimes, corpus: &Corpus, id: &CaseId) -> Result<Prep
         }
     }
     Ok(preparation)
+}
+
+/// If the case's environment names its image by a tag alone, writes the image's digest into it.
+fn pin_image(runtimes: &Runtimes, corpus: &Corpus, id: &CaseId) -> Result<Result<(), OracleError>> {
+    let oracle = corpus.summary(id).ok().and_then(|case| case.expect.oracle);
+    let name = oracle.and_then(|oracle| oracle.environment);
+    let Some(Ok(environment)) = name.map(|name| Environment::read(&corpus.path, &name)) else {
+        return Ok(Ok(()));
+    };
+    let pinned = runtimes.pinned_image(&environment)?;
+    if let Ok(Some(image)) = &pinned {
+        environment.write_image(&corpus.path, image)?;
+    }
+    Ok(pinned.map(drop))
 }

@@ -1,6 +1,7 @@
 //! `evalbox import`: makes a corpus from one in another format.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -10,8 +11,8 @@ use clap::Args;
 use serde::Serialize;
 
 use super::terminal::one_line;
-use super::{Exit, choice, terminal};
-use crate::author::import::{Format, Imported, import};
+use super::{Exit, choice, progress, terminal};
+use crate::author::import::{Flags, Format, Imported, import};
 use crate::base::text::{count, list_first_few};
 use crate::corpus::CaseId;
 
@@ -20,7 +21,7 @@ pub(super) struct Arguments {
     /// The source's format
     #[arg(value_parser = choice::import_format())]
     format: Format,
-    /// The source's directory; for martian, it may be a file
+    /// The source's directory; for swe-bench a file, and for martian either
     source: PathBuf,
     /// The corpus to make
     #[arg(long, value_name = "CORPUS")]
@@ -28,6 +29,15 @@ pub(super) struct Arguments {
     /// For red-baseline: the reference solutions, in a folder for each language or task
     #[arg(long, value_name = "DIR")]
     solutions: Option<PathBuf>,
+    /// For swe-bench: only this instance; repeat for more
+    #[arg(long = "case", value_name = "ID")]
+    cases: Vec<CaseId>,
+    /// For swe-bench: your clone of a repository; repeat for more
+    #[arg(long = "repo", value_name = "OWNER/NAME=DIR", value_parser = name_and_folder)]
+    repositories: Vec<(String, PathBuf)>,
+    /// For swe-bench: the harness's folder of pinned conda files [default: each instance's image]
+    #[arg(long, value_name = "DIR")]
+    environments: Option<PathBuf>,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
@@ -46,14 +56,29 @@ struct CorpusJson<'a, Omission> {
     refused: &'a [String],
 }
 
+fn name_and_folder(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, folder) = text.split_once('=').ok_or("it must be OWNER/NAME=DIR")?;
+    // A shell leaves a `~` as it is after this `=`.
+    let home = dirs::home_dir().zip(folder.strip_prefix("~/"));
+    let folder = home.map_or(folder.into(), |(home, rest)| home.join(rest));
+    Ok((name.to_owned(), folder))
+}
+
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let solutions = arguments.solutions.as_deref();
-    let imported = import(
-        arguments.format,
-        &arguments.source,
-        &arguments.out,
-        solutions,
-    )?;
+    let flags = Flags {
+        solutions: arguments.solutions.clone(),
+        cases: arguments.cases.clone(),
+        repositories: arguments.repositories.clone(),
+        environments: arguments.environments.clone(),
+    };
+    let bar = OnceCell::new();
+    let on_case = |number: usize, total: usize| {
+        let bar = bar.get_or_init(|| progress::bar(total, "cases"));
+        bar.set_position(number as u64);
+    };
+    let (source, out) = (&arguments.source, &arguments.out);
+    let imported = import(arguments.format, source, out, &flags, &on_case)?;
+    drop(bar);
     if arguments.json {
         let corpora = imported.iter().map(|corpus| CorpusJson {
             path: corpus.path.to_string_lossy(),

@@ -17,6 +17,7 @@ use crate::ledger::{CaseSnapshot, RunDir};
 use crate::report::detail::{Details, GradedAnswer, Row};
 use crate::report::page::page;
 use crate::report::{Evidence, Report};
+use crate::run::export::Export;
 use crate::run::read;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -29,6 +30,12 @@ enum Format {
     Csv,
     /// One page that needs no other file
     Html,
+    /// SWE-bench's report of a run
+    SweBench,
+    /// SWE-bench's report of each instance, with each test's result
+    SweBenchInstances,
+    /// The patches as SWE-bench's predictions, in JSON Lines
+    SweBenchPredictions,
 }
 
 #[derive(Args)]
@@ -53,6 +60,9 @@ pub(super) struct Arguments {
     /// Count only the cases whose change and fix came after this day, such as a model's training cutoff
     #[arg(long, value_name = "YYYY-MM-DD")]
     newer_than: Option<Date>,
+    /// For SWE-bench's formats, which hold one attempt at each task: which one
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    repeat: u32,
 }
 
 /// The JSON of `report --case`.
@@ -88,7 +98,16 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     }
     let report = Report::of(&evidence);
     let document = || report.document(arguments.by_case);
+    let export = || Export::new(&run, &evidence, arguments.repeat);
     match format {
+        Format::SweBench => terminal::json(&export()?.run_report()?)?,
+        Format::SweBenchInstances => terminal::json(&export()?.instance_reports()?)?,
+        Format::SweBenchPredictions => {
+            for prediction in export()?.predictions() {
+                let line = serde_json::to_string(&prediction?)?;
+                writeln!(terminal::raw_out(), "{line}")?;
+            }
+        }
         Format::Json => terminal::json(&report)?,
         Format::Markdown => write!(terminal::raw_out(), "{}", document().markdown())?,
         Format::Html => {
@@ -125,7 +144,7 @@ fn print_attempts(details: &Details, evidence: &Evidence, format: Format) -> Res
             }
             terminal::delimited(b',', &rows)?;
         }
-        Format::Markdown | Format::Html => {
+        _ => {
             return Err(InputError::new("--case is shown as text, JSON or CSV").into());
         }
     }

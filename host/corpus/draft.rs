@@ -52,18 +52,21 @@ impl Draft {
     ///
     /// To store the base or an environment, `dir` must be in the `cases/` of a corpus.
     pub fn write(&self, dir: &Path) -> Result<()> {
+        self.write_with(&Store::of_corpus(&corpus_of(dir)?), dir)
+    }
+
+    /// The same, with the store of the case's corpus, whose indexes need then be read only once.
+    pub fn write_with(&self, store: &Store, dir: &Path) -> Result<()> {
         if let Some(environment) = &self.environment {
             environment.write(&corpus_of(dir)?)?;
         }
-        self.write_files(dir, self.store_base(dir)?)
+        self.write_files(dir, self.store_base(store)?)
     }
 
-    /// Adds the base, if it is to be stored, to the corpus of the case in `dir`.
-    fn store_base(&self, dir: &Path) -> Result<Option<TreeId>> {
-        let Some(base) = self.base.as_ref().filter(|_| self.stores_base) else {
-            return Ok(None);
-        };
-        Store::of_corpus(&corpus_of(dir)?).add(base).map(Some)
+    /// Adds the base to the store, if it is to be stored.
+    fn store_base(&self, store: &Store) -> Result<Option<TreeId>> {
+        let base = self.base.as_ref().filter(|_| self.stores_base);
+        base.map(|base| store.add(base)).transpose()
     }
 
     fn write_files(&self, dir: &Path, stored_base: Option<TreeId>) -> Result<()> {
@@ -110,7 +113,7 @@ impl Draft {
         };
         let is_same = digest(dir).is_some_and(|found| Some(found) == digest(&copy));
         if is_same {
-            self.store_base(dir)?;
+            self.store_base(&Store::of_corpus(&corpus_of(dir)?))?;
         }
         Ok(is_same)
     }
@@ -118,8 +121,7 @@ impl Draft {
 
 fn corpus_of(case: &Path) -> Result<PathBuf> {
     let case = std::path::absolute(case)?;
-    let corpus = case.ancestors().nth(2).context("a case needs a corpus")?;
-    Ok(corpus.to_owned())
+    Ok(case.ancestors().nth(2).unwrap_or("/".as_ref()).to_owned())
 }
 
 /// Writes TOML as a person would, leaving out each key that has its default value.

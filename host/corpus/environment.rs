@@ -14,18 +14,20 @@ use serde::{Deserialize, Serialize};
 
 use super::WrittenPath;
 use super::draft::to_toml;
+use super::history::Date;
 use super::tree::Tree;
 use crate::base::command::Command;
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
-use crate::base::scratch::create_whole_dir;
+use crate::base::scratch::{create_whole_dir, write_durably};
 use crate::base::text::name_of;
-use crate::base::toml_file::TomlFile;
+use crate::base::toml_file::{TomlFile, read_text};
 
 pub const ENVIRONMENTS: &str = "environments";
 pub const SETTINGS: &str = "environment.toml";
 
-/// A language, with its usual package manager.
+/// What an environment is made of: a language with its usual package manager, or else one of the
+/// last two.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -36,6 +38,10 @@ pub enum Ecosystem {
     Node,
     Rust,
     Go,
+    /// Python and other packages from conda-forge, and then pip's.
+    Conda,
+    /// An OCI image, such as Docker runs.
+    Image,
 }
 
 /// The contents of `environment.toml`.
@@ -44,7 +50,21 @@ pub enum Ecosystem {
 pub struct EnvironmentSpec {
     pub ecosystem: Ecosystem,
     /// The version of the interpreter or compiler, such as `3.11`. Any that starts so will do.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub version: String,
+    /// For an image: its name, such as `python:3.11@sha256:...`. `evalbox prepare` adds the digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// The absolute path at which programs see the tree, such as `/testbed`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workdir: Option<String>,
+    /// For an image: its folders that go first on `PATH`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<String>,
+    /// For conda: the day as of which the packages that have no pin are chosen.
+    #[schemars(with = "Option<String>")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_of: Option<Date>,
     /// The project's folder in the tree, if it is not the root.
     pub dir: Option<WrittenPath>,
     /// Installs or builds the project itself, in its folder and with no network.
@@ -93,8 +113,12 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\w[\w.+-]*$").unwr
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[A-Za-z_]\w*$").unwrap());
 static PACKAGE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^@?\w[\w.~-]*(/\w[\w.~-]*)*$").unwrap());
+static ABSOLUTE_PATH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(/\w[\w.+-]*)+$").unwrap());
+/// The sandbox keeps its own files or the system's in these, so no tree can take their place.
+const RESERVED_FOLDERS: [&str; 4] = ["/dev", "/proc", "/sandbox", "/sys"];
+const SYSTEM_FOLDERS: [&str; 7] = ["/bin", "/etc", "/lib", "/lib64", "/sbin", "/tmp", "/usr"];
 /// The sandbox sets these itself.
-const RESERVED_VARIABLES: [&str; 3] = ["PATH", "HOME", "TMPDIR"];
+pub const RESERVED_VARIABLES: [&str; 3] = ["PATH", "HOME", "TMPDIR"];
 
 /// The numbers of a version such as `1.4.0-rc.1`.
 fn numbers(version: &str) -> Option<[u64; 3]> {
@@ -107,6 +131,10 @@ impl EnvironmentSpec {
         Self {
             ecosystem,
             version,
+            image: None,
+            workdir: None,
+            path: Vec::new(),
+            as_of: None,
             dir: None,
             install: None,
             skip_install_scripts: false,
@@ -120,6 +148,11 @@ impl EnvironmentSpec {
     /// The project's folder in the tree, which is `.` for the root.
     pub fn dir(&self) -> &str {
         self.dir.as_ref().map_or(".", WrittenPath::normalized)
+    }
+
+    /// The name of its image, if that has no digest.
+    pub fn unpinned_image(&self) -> Option<&str> {
+        self.image.as_deref().filter(|name| !name.contains('@'))
     }
 
     /// Adds a package under test. `version` is what its manifest says, which may be yet to be
@@ -154,9 +187,35 @@ impl EnvironmentSpec {
         numbers(self.keep_below.get(name)?)
     }
 
+    /// Checks the keys that say where things are in the sandbox.
+    fn validate_places(&self) -> Result<(), (String, &str)> {
+        let is_image = self.ecosystem == Ecosystem::Image;
+        if is_image && (self.image.is_none() || self.workdir.is_none()) {
+            return Err(("an image needs `image` and `workdir`".into(), "ecosystem"));
+        }
+        if !is_image && (self.image.is_some() || !self.path.is_empty()) {
+            let message = "only `ecosystem = \"image\"` has `image` and `path`";
+            return Err((message.into(), "ecosystem"));
+        }
+        let mut paths = self.workdir.iter().chain(&self.path);
+        if let Some(path) = paths.find(|path| !ABSOLUTE_PATH.is_match(path)) {
+            return Err((format!("`{path}` is not a plain absolute path"), path));
+        }
+        let Some(workdir) = &self.workdir else {
+            return Ok(());
+        };
+        let is_within = |folder: &&str| Path::new(workdir).starts_with(folder);
+        let is_systems = |folder: &&str| workdir == folder || (!is_image && is_within(folder));
+        if RESERVED_FOLDERS.iter().any(is_within) || SYSTEM_FOLDERS.iter().any(is_systems) {
+            return Err((format!("the tree cannot be put at `{workdir}`"), workdir));
+        }
+        Ok(())
+    }
+
     /// An error is a message, and the text that it is about.
     pub fn validate(&self) -> Result<(), (String, &str)> {
-        if !VERSION.is_match(&self.version) {
+        self.validate_places()?;
+        if self.ecosystem != Ecosystem::Image && !VERSION.is_match(&self.version) {
             return Err((
                 "`version` must be a number such as \"3.11\"".into(),
                 "version",
@@ -201,7 +260,7 @@ impl Environment {
         };
         let digest = new.digest().to_string();
         let ecosystem = name_of(&new.spec.ecosystem);
-        new.name = format!("{ecosystem}-{}-{digest:.8}", new.spec.version);
+        new.name = format!("{ecosystem}-{}-{digest:.8}", new.spec.version).replace("--", "-");
         new
     }
 
@@ -256,6 +315,14 @@ impl Environment {
         if path.exists() { Ok(()) } else { written }
     }
 
+    /// Changes `image` in its settings in the folder `corpus`, and keeps their comments and layout.
+    pub fn write_image(&self, corpus: &Path, image: &str) -> Result<()> {
+        let path = corpus.join(ENVIRONMENTS).join(&self.name).join(SETTINGS);
+        let mut settings: toml_edit::DocumentMut = read_text(&path)?.parse()?;
+        settings["image"] = toml_edit::value(image);
+        Ok(write_durably(&path, settings.to_string().as_bytes())?)
+    }
+
     /// Its name, and comments and layout in its settings, do not count.
     pub fn digest(&self) -> Digest {
         Digest::of_parts([Digest::of_json(&self.spec), self.files.digest()])
@@ -292,6 +359,10 @@ mod tests {
                 "version = '3'\nvariables = { PATH = 'x' }",
                 ":3: an environment cannot set",
             ),
+            ("version = '3'\nworkdir = '/a/../b'", ":3: `/a/../b` is not"),
+            ("version = '3'\nworkdir = '/usr/a'", ":3: the tree cannot"),
+            ("version = '3'\nworkdir = '/sandbox'", ":3: the tree cannot"),
+            ("version = '3'\nimage = 'a'", ":1: only `ecosystem"),
             ("version = '3'\nallow_hosts = ['a.test']", ":3: unknown"),
         ] {
             let error = read(&format!("ecosystem = 'python'\n{rest}")).unwrap_err();

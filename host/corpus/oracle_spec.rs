@@ -48,6 +48,9 @@ pub struct OracleSpec {
     pub command: Option<Command>,
     /// A file or directory in which `command` leaves JUnit XML.
     pub results: Option<WrittenPath>,
+    /// The rule by which the output of `command` is read, if the lists name tests as that does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_format: Option<LogFormat>,
     pub toolchain: Option<String>,
     /// The folder of the corpus's `environments/` in which `command` runs, and a task's agent works.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -68,6 +71,25 @@ pub enum Runtime {
     Javascript,
     Wasm,
     Process,
+}
+
+/// One of SWE-bench's rules for reading a log. A task that has one also gets that benchmark's verdict.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum LogFormat {
+    #[serde(rename = "swe-bench-django")]
+    Django,
+    #[serde(rename = "swe-bench-matplotlib")]
+    Matplotlib,
+    #[serde(rename = "swe-bench-pytest")]
+    Pytest,
+    #[serde(rename = "swe-bench-pytest-2")]
+    Pytest2,
+    #[serde(rename = "swe-bench-pytest-options")]
+    PytestOptions,
+    #[serde(rename = "swe-bench-seaborn")]
+    Seaborn,
+    #[serde(rename = "swe-bench-sympy")]
+    Sympy,
 }
 
 /// An error that the case declares to be the defect itself.
@@ -103,6 +125,10 @@ impl OracleSpec {
     fn validate_lists(&self) -> Result<(), InvalidField> {
         if self.listed_tests().any(|id| id.trim().is_empty()) {
             return invalid_field("_to_pass", "a listed test has a blank id");
+        }
+        if self.log_format.is_some() && (self.fail_to_pass.is_empty() || self.results.is_some()) {
+            let message = "`log_format` needs `fail_to_pass`, and rules out `results`";
+            return invalid_field("log_format", message);
         }
         let failing: HashSet<&String> = self.fail_to_pass.iter().collect();
         match self.pass_to_pass.iter().find(|id| failing.contains(id)) {
@@ -163,7 +189,7 @@ impl OracleSpec {
 
     fn validate_keys(&self) -> Result<(), InvalidField> {
         use Runtime::{Javascript, Process, Python, Wasm};
-        let keys: [(&str, bool, &[Runtime]); 8] = [
+        let keys: [(&str, bool, &[Runtime]); 9] = [
             ("paths", !self.paths.is_empty(), &[Python, Process]),
             (
                 "requirements",
@@ -176,6 +202,7 @@ impl OracleSpec {
             ("requires", !self.requires.is_empty(), &[Process]),
             ("results", self.results.is_some(), &[Process]),
             ("environment", self.environment.is_some(), &[Process]),
+            ("log_format", self.log_format.is_some(), &[Process]),
         ];
         for (key, given, runtimes) in keys {
             if given && !runtimes.contains(&self.runtime) {

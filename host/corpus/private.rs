@@ -250,6 +250,12 @@ impl Expectation {
         self.verdict.into()
     }
 
+    /// Whether the case is a task that a benchmark's own rules also give a verdict on.
+    pub fn has_official_rules(&self) -> bool {
+        let mut oracle = self.oracle.iter();
+        self.expected().is_task() && oracle.any(|spec| spec.log_format.is_some())
+    }
+
     /// The text under this key of `provenance`, unless it is blank.
     pub fn provenance(&self, key: &str) -> Option<&str> {
         let text = self.provenance.as_ref()?.get(key)?.as_str()?;

@@ -160,7 +160,7 @@ impl Executor {
             contracts: self.spec.contracts.clone(),
         };
         let settings = serde_json::to_string(&settings).expect("its paths came from text");
-        sandbox.own_command(&[SUBCOMMAND, &settings])
+        sandbox.own_command(policy, &[SUBCOMMAND, &settings])
     }
 
     /// A digest of the program, of each exposed file that its arguments name, and of the documents

@@ -75,12 +75,17 @@ pub struct CountedCause {
 }
 
 /// What a person needs of a case to check its grades, kept so that the corpus is not needed.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct CaseSnapshot {
     pub goal: String,
     pub diff: String,
     pub root_causes: Vec<RootCause>,
     pub non_findings: Vec<NonFinding>,
+    /// For a task with official rules, the tests that its verdict rests on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fail_to_pass: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pass_to_pass: Vec<String>,
 }
 
 /// The grade of one completed attempt.
@@ -121,6 +126,38 @@ pub struct Solution {
     /// What looks like forgery in the work. It has no bearing on `solved`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flags: Vec<Flag>,
+    /// The verdict by the rules of the benchmark that the task comes from, if it has such rules.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub official: Option<OfficialVerdict>,
+}
+
+/// What a benchmark's own rules make of an agent's work. They count all of its changes, except
+/// those to the hidden tests' own files, and believe whatever the log says.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct OfficialVerdict {
+    pub solved: bool,
+    pub reason: String,
+    /// Whether the work changes nothing, and so is never run.
+    pub is_empty: bool,
+    /// Whether the tests ended by themselves, and so left a log to read.
+    pub has_log: bool,
+    /// The listed tests that the log does not show to succeed.
+    pub failed: Vec<String>,
+    /// Why `solved` is not the same by evalbox's rules, if it is not.
+    pub difference: Option<Difference>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Difference {
+    /// The tests end otherwise with the changes that evalbox leaves out.
+    ChangesLeftOut,
+    /// The log shows passes that the test runner was not seen to give.
+    UnconfirmedPasses,
+    /// The work breaks another of evalbox's rules, as by rewriting a test while it runs.
+    BrokenRule,
+    /// The task is solved with no work, which the benchmark never counts.
+    EmptyPatch,
 }
 
 /// A place in an agent's work that may pass the tests without doing the task.

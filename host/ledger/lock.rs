@@ -187,6 +187,9 @@ pub struct LockedCase {
     pub introduced: Option<Introduced>,
     #[serde(default, skip_serializing_if = "Dates::is_empty")]
     pub dates: Dates,
+    /// Whether it is a task that a benchmark's own rules also give a verdict on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_official_rules: bool,
 }
 
 /// Parses a lock. The format is checked first, so that a later format gets a clear message.

@@ -229,6 +229,17 @@ pub struct Work {
     /// Set if the diff has placeholders in place of secrets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub masking: Option<Masking>,
+    /// For a task with official rules, all of the changes, if some were left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub whole: Option<WholeWork>,
+}
+
+/// An agent's changes with none left out. The fields are like those of [`Work`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct WholeWork {
+    pub diff: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub masking: Option<Masking>,
 }
 
 /// How to put back the secrets that were taken out of an agent's diff.

@@ -27,6 +27,9 @@ pub struct CaseReport {
     pub verdicts: BTreeMap<Verdict, u64>,
     /// For a task, how many attempts solved it.
     pub solved: Option<u64>,
+    /// The same by the rules of the task's benchmark, if it has such rules.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub solved_official: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub flags: Vec<AttemptFlag>,
     pub matched: u64,
@@ -67,6 +70,7 @@ impl CaseReport {
             dates: case.locked.dates,
             attempts: Attempts::new(&alone),
             solved: is_task.then(|| Metric::Solved.count_case(View::Observed, case).hits),
+            solved_official: super::official::solved_attempts(case),
             flags: flags(case),
             matched: total(Grade::Matched),
             missed: total(Grade::Missed),

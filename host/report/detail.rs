@@ -13,7 +13,7 @@ use crate::corpus::review::{Expected, Finding, Grade, Verdict};
 use crate::corpus::{CaseId, StratumId};
 use crate::ledger::{
     AttemptId, AttemptStatus, CaseSnapshot, CauseGrade, CitationError, FailureKind, FindingGrade,
-    Flag, Grades, Repairs, Work,
+    Flag, Grades, OfficialVerdict, Repairs, Work,
 };
 
 /// The answers and cases behind a report's figures, for some or all of a run's cases.
@@ -210,6 +210,7 @@ impl GradedAnswer {
         if let Some(work) = &self.work {
             if let Some(solution) = &self.grades.solution {
                 paragraphs.push(solution.reason.clone());
+                paragraphs.extend(solution.official.as_ref().map(describe_official_verdict));
                 for flag in &solution.flags {
                     let Flag {
                         file,
@@ -240,6 +241,23 @@ impl GradedAnswer {
             ));
         }
         paragraphs
+    }
+}
+
+fn describe_official_verdict(verdict: &OfficialVerdict) -> String {
+    let word = if verdict.solved {
+        "solved"
+    } else {
+        "not solved"
+    };
+    let text = format!("by the official rules, {word}");
+    match verdict.difference {
+        Some(why) => format!(
+            "{text}: {}\n{}",
+            super::official::meaning(why),
+            verdict.reason
+        ),
+        None => text,
     }
 }
 

@@ -339,10 +339,11 @@ impl<'a> Evidence<'a> {
         }
         if let Some(solution) = &grades.solution {
             // No figure needs the reason, and it can be long.
-            let solution = Solution {
-                reason: String::new(),
-                ..solution.clone()
-            };
+            let mut solution = solution.clone();
+            solution.reason = String::new();
+            if let Some(official) = &mut solution.official {
+                official.reason = String::new();
+            }
             self.attempt_mut(&graded.attempt)
                 .solution
                 .get_or_insert(solution);

@@ -13,6 +13,7 @@ mod limitations;
 mod measures;
 mod metric;
 mod models;
+mod official;
 pub mod page;
 pub mod stats;
 mod stratum;
@@ -28,7 +29,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-pub use self::evidence::{CaseEvidence, Evidence};
+pub use self::evidence::{Attempt, CaseEvidence, Evidence};
 use self::judge::JudgeReport;
 use self::limitations::Limitation;
 pub use self::metric::Metric;

@@ -9,6 +9,7 @@ use super::evidence::{Attempt, CaseEvidence, Cases};
 use super::first_pass::FirstPass;
 use super::measures::{Measure, measures};
 use super::metric::{Metric, View};
+use super::official::Official;
 use super::stats::{Count, Rate};
 use super::tasks::{Flagged, Passes, passes};
 use super::usage::{Attempts, Usage};
@@ -41,6 +42,8 @@ pub struct StratumReport {
     pub usage: Usage,
     #[serde(flatten)]
     pub figures: Figures,
+    #[serde(flatten)]
+    pub official: Option<Official>,
     /// The rates with failures and referrals counted against the executor.
     pub worst_case: BTreeMap<Metric, Rate>,
     /// For each expected verdict, how often each verdict was given.
@@ -136,6 +139,7 @@ impl StratumReport {
             attempts: Attempts::new(cases),
             usage: Usage::new(cases),
             figures: Figures::new(cases),
+            official: Official::new(cases),
             worst_case: WORST_CASE_METRICS
                 .map(|metric| (metric, metric.rate(View::Worst, cases)))
                 .into(),

@@ -236,6 +236,10 @@ impl StratumReport {
                 rows.push(self.metric_row(*metric, *rate));
             }
         }
+        let official = self.official.iter();
+        rows.extend(
+            official.map(|it| RateRow::plain("solved, by the official rules", it.solved_official)),
+        );
         if self.is_judged {
             let first_pass = self.first_pass.iter();
             rows.extend(first_pass.map(|it| RateRow::plain("recall, first pass", it.recall)));
@@ -278,6 +282,9 @@ impl StratumReport {
 
     /// Adds the tables of verdicts, pass@k and measures, and the list of other counts.
     pub(super) fn add_counts(&self, document: &mut Document) {
+        if let Some(official) = &self.official {
+            official.add_to(document);
+        }
         let verdicts = VERDICTS.iter().filter_map(|expected| {
             let row = self.verdicts.get(expected)?;
             let [changes, clean, blocked] =

@@ -162,6 +162,7 @@ pub fn outage() -> Attempt {
 pub fn work(solved: bool) -> Attempt {
     let mut attempt = ended(AttemptStatus::Completed, None);
     attempt.solution = Some(Solution {
+        official: None,
         solved,
         reason: String::new(),
         left_out: 0,

@@ -250,7 +250,10 @@ impl Worker<'_> {
             return self.record_missing(attempt);
         }
         let (payload, case, scorer) = self.scorers.load(&attempt.case)?;
-        if let CaseScorer::Task(Err(why)) = &scorer {
+        // A stored answer costs nothing, so it is kept, ungraded, for a machine that can judge it.
+        if let CaseScorer::Task(Err(why)) = &scorer
+            && stored_answers.is_none()
+        {
             info!(case = ?attempt.case, "skipping a task that cannot be judged here");
             let why = head(&why.to_string(), 1000);
             self.scheduler
@@ -340,7 +343,7 @@ impl Worker<'_> {
             }
             (Source::Stored(answers), _) => {
                 let answer = answers.get(&ended.attempt).expect("it is not missing");
-                stored::record(self.run, case, answer, ended)?
+                stored::record(self.run, &self.plan.runtimes, case, answer, ended)?
             }
         };
         match &failure {

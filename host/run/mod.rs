@@ -3,6 +3,7 @@
 pub mod answers;
 pub mod estimate;
 mod execute;
+pub mod export;
 mod judge;
 mod launcher;
 pub mod measure;

@@ -17,6 +17,7 @@ use crate::executor::task::{AgentOutput, Secrets};
 use crate::ledger::{
     AttemptId, AttemptState, AttemptStatus, Ended, ExecutorFailure, Record, RunDir, Verification,
 };
+use crate::runner::Runtimes;
 
 /// Fails if an answer that the run has graded is not the one that is given now.
 pub fn check_unchanged(run: &RunDir, answers: &StoredAnswers) -> Result<(), InputError> {
@@ -46,6 +47,7 @@ pub fn has_new_answer(answers: &StoredAnswers, attempt: &AttemptId, state: &Atte
 /// Stores an answer, fills in `ended`, and returns why it cannot be graded if it cannot.
 pub fn record(
     run: &RunDir,
+    runtimes: &Runtimes,
     case: &Case,
     answer: &StoredAnswer,
     ended: &mut Ended,
@@ -53,7 +55,7 @@ pub fn record(
     ended.stdout = run.store(&answer.bytes)?;
     let failure = match case.brief.kind {
         Kind::Review => read_review(answer, ended),
-        Kind::Task => apply_diff(run, case, answer, ended)?,
+        Kind::Task => apply_diff(run, runtimes, case, answer, ended)?,
     };
     // Reports are shared, so they name the file and not its place on this machine.
     let file = answer.file.file_name().unwrap_or_default().display();
@@ -78,8 +80,10 @@ fn read_review(answer: &StoredAnswer, ended: &mut Ended) -> Option<ExecutorFailu
 }
 
 /// Applies a task's diff to its seed, and stores the changes that count. A blank diff is no work.
+/// A task with official rules takes any diff that its benchmark would.
 fn apply_diff(
     run: &RunDir,
+    runtimes: &Runtimes,
     case: &Case,
     answer: &StoredAnswer,
     ended: &mut Ended,
@@ -92,8 +96,15 @@ fn apply_diff(
         if !diff.ends_with(b"\n") {
             diff.push(b'\n');
         }
-        let patch = Patch::parse(diff.into(), Path::new("diff"));
-        tree = match patch.and_then(|patch| patch.apply(&tree)) {
+        let patch = Patch::parse(diff.clone().into(), Path::new("diff"));
+        let mut applied = patch.and_then(|patch| patch.apply(&tree));
+        if applied.is_err()
+            && case.expect.has_official_rules()
+            && let Some(changed) = runtimes.apply_leniently(&tree, &diff)?
+        {
+            applied = Ok(changed);
+        }
+        tree = match applied {
             Ok(changed) => changed,
             Err(error) => {
                 let detail = head(&error.to_string(), 500);

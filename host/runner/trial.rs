@@ -161,6 +161,10 @@ pub struct Trial {
     /// The files of the tree that a native command wrote to, replaced or removed.
     #[serde(skip)]
     pub altered: BTreeSet<String>,
+    /// The checks that count as passed by the rule for the oracle's log, though the test runner
+    /// itself was not seen to pass them.
+    #[serde(skip)]
+    pub unconfirmed: BTreeSet<String>,
     /// Whether the only check is an exit status, because no test was named in the output.
     pub is_exit_status_only: bool,
     /// The totals that the test runner printed. Only a bare trial has them.

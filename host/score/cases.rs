@@ -177,6 +177,7 @@ impl LoadedCases {
             expectation: case.private_digest(),
             introduced: expect.introduced,
             dates: expect.dates,
+            has_official_rules: expect.has_official_rules(),
         };
         let payload = Payload::new(public, &self.instructions, self.skills.get(&expect.stratum));
         Ok((locked, payload, case))

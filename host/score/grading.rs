@@ -12,8 +12,8 @@ use super::cases::LoadedCases;
 use super::review::CaseGrader;
 use super::review::account::FindingCounts;
 use super::review::calibrate::{CalibrationStatus, calibrate};
-use super::stored::{exact_tree, stored_answer, stored_grading, stored_work};
-use super::task::{Interrupted, PassCriteria};
+use super::stored::{exact_tree, stored_answer, stored_grading, stored_work, with_stored_diff};
+use super::task::{Interrupted, PassCriteria, WorkTrees};
 use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::base::parallel::{Memo, in_order, try_map};
@@ -117,13 +117,31 @@ impl<'a> Scorers<'a> {
         answer: Digest,
     ) -> Result<Result<Solution, String>> {
         let (work, tree) = stored_work(run, answer, case)?;
-        let (tree, secrets) = match exact_tree(&work, tree, case) {
+        let counted = exact_tree(work.masking.as_ref(), tree, case);
+        let whole = match &work.whole {
+            Some(whole) => {
+                let tree = with_stored_diff(run, whole.diff, case)?;
+                exact_tree(whole.masking.as_ref(), tree, case).map(Some)
+            }
+            None => Ok(None),
+        };
+        let ((counted, secrets), whole) = match counted.and_then(|it| Ok((it, whole?))) {
             Ok(exact) => exact,
             Err(error) => return Ok(Err(error.to_string())),
         };
-        let why = match criteria.judge(self.runtimes, case, &tree, work.left_out.len()) {
+        // The whole work has every secret that a part of it has.
+        let (whole, secrets) = whole.unwrap_or((counted.clone(), secrets));
+        let trees = WorkTrees {
+            counted: &counted,
+            whole: &whole,
+            left_out: work.left_out.len(),
+        };
+        let why = match criteria.judge(self.runtimes, case, &trees) {
             Ok(Ok(mut solution)) => {
                 solution.reason = secrets.redact_pieces(&solution.reason);
+                if let Some(official) = &mut solution.official {
+                    official.reason = secrets.redact_pieces(&official.reason);
+                }
                 for flag in &mut solution.flags {
                     flag.file = secrets.redact(&flag.file);
                 }
@@ -189,17 +207,21 @@ fn review_grading(run: &RunDir, scorers: &Scorers, id: &CaseId) -> Result<CaseGr
             diff: head(&payload.request.diff, MAX_SNAPSHOT_DIFF_BYTES),
             root_causes: expect.root_causes,
             non_findings: expect.non_findings,
+            ..CaseSnapshot::default()
         })?,
     })
 }
 
 fn task_grading(run: &RunDir, loaded: &LoadedCases, id: &CaseId) -> Result<CaseGrading> {
-    let (payload, _) = loaded.load(id)?;
+    let (payload, case) = loaded.load(id)?;
+    let has_official_rules = case.expect.has_official_rules();
+    let listing = case.expect.oracle.filter(|_| has_official_rules);
+    let listing = listing.unwrap_or_default();
     let snapshot = CaseSnapshot {
         goal: payload.request.goal,
-        diff: String::new(),
-        root_causes: Vec::new(),
-        non_findings: Vec::new(),
+        fail_to_pass: listing.fail_to_pass,
+        pass_to_pass: listing.pass_to_pass,
+        ..CaseSnapshot::default()
     };
     Ok(CaseGrading {
         grader: Digest::of("oracle"),

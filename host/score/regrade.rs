@@ -206,7 +206,7 @@ fn tasks_lacking_secrets(
         {
             let (_, case) = loaded.load(&attempt.case)?;
             let (work, tree) = stored_work(run, answer, &case)?;
-            if let Err(error) = exact_tree(&work, tree, &case) {
+            if let Err(error) = exact_tree(work.masking.as_ref(), tree, &case) {
                 lacking.insert(attempt.case, InputError::new(error));
             }
         }

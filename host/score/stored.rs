@@ -10,7 +10,7 @@ use crate::corpus::tree::Tree;
 use crate::corpus::{Case, CaseId};
 use crate::executor::protocol::answer::Answer;
 use crate::executor::task::{RestoreError, Secrets};
-use crate::ledger::{Grading, GradingEntry, RunDir, Work};
+use crate::ledger::{Grading, GradingEntry, Masking, RunDir, Work};
 
 /// The latest grading whose digest starts with `prefix`, or the latest of all if there is no prefix.
 /// Returns `None` for a run that never began.
@@ -87,17 +87,28 @@ pub fn stored_rulings(run: &RunDir, grading: Option<&Grading>) -> Result<RunRuli
 /// place of secrets.
 pub fn stored_work(run: &RunDir, digest: Digest, case: &Case) -> Result<(Work, Tree), InputError> {
     let work: Work = run.read_json(digest)?;
-    let mut tree = case.base.clone().unwrap_or_default();
-    if let Some(diff) = work.diff {
-        let patch = Patch::parse(run.output(diff)?.into(), &run.output_path(diff))?;
-        tree = patch.apply(&tree)?;
-    }
+    let tree = with_stored_diff(run, work.diff, case)?;
     Ok((work, tree))
 }
 
+/// The case's tree with the stored diff that has this digest, if there is one.
+pub fn with_stored_diff(
+    run: &RunDir,
+    diff: Option<Digest>,
+    case: &Case,
+) -> Result<Tree, InputError> {
+    let seed = case.base.clone().unwrap_or_default();
+    let Some(diff) = diff else { return Ok(seed) };
+    Patch::parse(run.output(diff)?.into(), &run.output_path(diff))?.apply(&seed)
+}
+
 /// Puts the secrets back into the tree that [`stored_work`] gave, from evalbox's environment.
-pub fn exact_tree(work: &Work, tree: Tree, case: &Case) -> Result<(Tree, Secrets), RestoreError> {
-    let Some(masking) = &work.masking else {
+pub fn exact_tree(
+    masking: Option<&Masking>,
+    tree: Tree,
+    case: &Case,
+) -> Result<(Tree, Secrets), RestoreError> {
+    let Some(masking) = masking else {
         return Ok((tree, Secrets::default()));
     };
     let seed = case.base.clone().unwrap_or_default();

@@ -133,3 +133,49 @@ fn a_go_fix_becomes_a_task_with_modules_from_the_users_proxy() {
         "limit.go",
     );
 }
+
+#[test]
+fn a_go_regression_from_before_modules_is_mined() {
+    let project = Project::empty();
+    let source = |line: &str| format!("package size\n\nfunc Cap(n int) int {{\n\t{line}\n}}\n");
+    let test = |name: &str, given: u32, wanted: u32| {
+        format!(
+            "package size_test\n\nimport (\n\t\"testing\"\n\n\t\"example.test/app/size\"\n)\n\n\
+             func Test{name}(t *testing.T) {{\n\tif size.Cap({given}) != {wanted} {{\n\t\tt.Fatal(\"wrong\")\n\t}}\n}}\n"
+        )
+    };
+    let capped = source("if n > 10 { return 10 }; return n");
+    project.commit(
+        "Start",
+        &[
+            ("size/size.go", &capped),
+            ("size/low_test.go", &test("Low", 1, 1)),
+        ],
+    );
+    project.commit("Simplify Cap", &[("size/size.go", &source("return n"))]);
+    project.commit(
+        "Use modules",
+        &[("go.mod", "module example.test/app\n\ngo 1.21\n")],
+    );
+    project.commit(
+        "Fix large numbers",
+        &[
+            ("size/size.go", &capped),
+            ("size/high_test.go", &test("High", 11, 10)),
+        ],
+    );
+    let mut command = project.command(
+        "mine repo --out corpus --kind review --fix HEAD --json",
+        &[],
+    );
+    let path = format!(
+        "{}:{}",
+        tool("go/bin").display(),
+        std::env::var("PATH").unwrap()
+    );
+    let mined = CommandOutput::of(command.env("PATH", path));
+    assert_eq!(
+        mined.exits(0).json()["cases"][0]["introduced"],
+        "regression"
+    );
+}

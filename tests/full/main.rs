@@ -6,6 +6,7 @@
 mod agents;
 mod browser;
 mod environments;
+mod images;
 mod maven;
 mod outside_tools;
 mod runners;
@@ -14,6 +15,7 @@ mod slurm;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, reason = "the light tier uses the rest")]
 mod support;
+mod swe_bench;
 mod toolchains;
 
 use std::path::PathBuf;

@@ -156,6 +156,27 @@ fn a_run_survives_killed_shards_and_grades_as_a_local_one() {
 }
 
 #[test]
+fn a_history_is_mined_in_shards() {
+    let project = Project::empty();
+    let low = "from code_under_test import limit\n\ndef test_low():\n    assert limit(1) == 1\n";
+    project.commit("Start", &[(SOURCE, GOOD), ("test_low.py", low)]);
+    project.commit("Simplify limit", &[(SOURCE, BAD)]);
+    project.commit("Fix large numbers", &[(SOURCE, GOOD), ("test_it.py", TEST)]);
+    let cluster = Cluster::start(project);
+    let mined = cluster.evalbox("mine repo --out corpus --json --engine slurm --shards 2");
+    let cases = mined.exits(0).json()["cases"].take();
+    let kinds = cases
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|case| &case["introduced"]);
+    assert_eq!(
+        Value::from_iter(kinds.cloned()),
+        json!([null, "regression"])
+    );
+}
+
+#[test]
 fn checks_go_to_slurm_too_and_its_refusal_is_passed_on() {
     let cluster = Cluster::start(Project::with_cases(3));
     let words = "oracle check corpus --json --engine slurm --shards 2";

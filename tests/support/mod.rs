@@ -4,6 +4,7 @@ pub mod conversation;
 pub mod fixes;
 pub mod model;
 pub mod reviews;
+pub mod swe_bench;
 
 use std::fs;
 use std::os::unix::process::CommandExt;

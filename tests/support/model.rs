@@ -27,7 +27,7 @@ pub enum Reply {
     Truncated(String),
     /// The text, billed as a million tokens whatever the limit. Only Messages streams give this.
     RanAway(String),
-    /// A call of the shell tool of Claude Code or Codex.
+    /// A call of the shell tool of Claude Code, Codex or mini-swe-agent.
     #[allow(dead_code, reason = "only the full tier has an agent that uses tools")]
     Shell(String),
     /// Anthropic's safeguards decline the request.
@@ -145,11 +145,18 @@ fn respond(call: &Call, reply: Reply) -> String {
         Reply::Truncated(text) => (text.as_str(), false),
         Reply::Cut | Reply::Shell(_) | Reply::Refusal | Reply::FailedStream => ("", true),
     };
-    let (document, mut events) = match call.path.split('?').next().unwrap() {
+    let (mut document, mut events) = match call.path.split('?').next().unwrap() {
         "/v1/messages" => messages(text, whole),
         "/v1/responses" => responses(text),
         _ => chat(text, whole),
     };
+    if let (Reply::Shell(command), Some(choice)) = (&reply, document.pointer_mut("/choices/0")) {
+        let function =
+            json!({"name": "bash", "arguments": json!({"command": command}).to_string()});
+        choice["message"]["tool_calls"] =
+            json!([{"id": "t1", "type": "function", "function": function}]);
+        choice["finish_reason"] = "tool_calls".into();
+    }
     alter_stream(&mut events, &reply, call.path == "/v1/responses");
     if matches!(reply, Reply::Cut) {
         events.truncate(1);

@@ -26,7 +26,7 @@ use crate::corpus::{GroundTruth, Manifest, Stratum};
 pub(super) const IMPORTER: Format = Format {
     name: "benchmark-case",
     help: "A folder of YAML cases, of version 2 or 3",
-    takes_solutions: false,
+    flags: &[],
     takes_file: false,
     find_corpora: single_corpus,
     convert,

@@ -26,7 +26,7 @@ use crate::executor::adapters::compris::{contract_files, read_finding};
 pub(super) const IMPORTER: Format = Format {
     name: "compris",
     help: "A folder with a corpus.json, or a repository of such folders",
-    takes_solutions: false,
+    flags: &[],
     takes_file: false,
     find_corpora,
     convert,

@@ -39,7 +39,11 @@ pub(super) fn make_change_exact(draft: &mut Draft) -> Option<String> {
 }
 
 /// The tree that git makes of `base` and `diff`, or `None` if it refuses the diff.
-fn git_apply(base: &Tree, diff: &[u8]) -> Result<Option<Tree>> {
+pub(super) fn git_apply(base: &Tree, diff: &[u8]) -> Result<Option<Tree>> {
+    patch::edit_named_files(base, diff, |named| run_git(named, diff))
+}
+
+fn run_git(base: &Tree, diff: &[u8]) -> Result<Option<Tree>> {
     let scratch = ScratchDir::new()?;
     let root = scratch.path().join("tree");
     base.write(&root)?;

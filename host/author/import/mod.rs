@@ -17,6 +17,7 @@ use self::writer::CorpusWriter;
 pub use self::writer::Imported;
 use crate::base::error::InputError;
 use crate::base::scratch::{create_whole_dir, sweep_beside};
+use crate::corpus::CaseId;
 
 /// Declares each named module, and puts its `IMPORTER` in `Format::ALL`.
 macro_rules! importers {
@@ -35,6 +36,7 @@ importers! {
     benchmark_case,
     red_baseline,
     martian,
+    swe_bench,
 }
 
 /// One format that `evalbox import` reads.
@@ -45,8 +47,8 @@ pub struct Format {
     name: &'static str,
     /// The line of `--help` that says what the source should be.
     help: &'static str,
-    /// Whether it reads reference solutions from `--solutions`.
-    takes_solutions: bool,
+    /// Which of the [`Flags`] it reads, by their names.
+    flags: &'static [&'static str],
     /// Whether the source may be one file, and not only a folder.
     takes_file: bool,
     /// Lists the corpora in the source. Most formats use [`single_corpus`].
@@ -68,11 +70,43 @@ impl From<Format> for &str {
     }
 }
 
+/// The flags that only some importers read.
+#[derive(Default)]
+pub struct Flags {
+    pub solutions: Option<PathBuf>,
+    /// If there are any, only these are imported.
+    pub cases: Vec<CaseId>,
+    /// The user's clones, by the names of their repositories.
+    pub repositories: Vec<(String, PathBuf)>,
+    pub environments: Option<PathBuf>,
+}
+
+impl Flags {
+    /// Refuses a flag that the importer would ignore.
+    fn check_read_by(&self, importer: Format) -> Result<(), InputError> {
+        for (flag, is_given) in [
+            ("solutions", self.solutions.is_some()),
+            ("case", !self.cases.is_empty()),
+            ("repo", !self.repositories.is_empty()),
+            ("environments", self.environments.is_some()),
+        ] {
+            if is_given && !importer.flags.contains(&flag) {
+                let takers = Format::ALL.iter().filter(|it| it.flags.contains(&flag));
+                let names = Vec::from_iter(takers.map(|it| it.name)).join(" or ");
+                return Err(InputError::new(format!("only {names} has --{flag}")));
+            }
+        }
+        Ok(())
+    }
+}
+
 /// What the user gave besides the source and the output.
 struct Options<'a> {
-    solutions: Option<&'a Path>,
+    flags: &'a Flags,
     /// The name of the file that was given as the source. The source is then its folder.
     file: Option<&'a str>,
+    /// Is told the number of each case that is about to be read, and how many there are.
+    on_case: &'a dyn Fn(usize, usize),
 }
 
 /// One corpus within the source.
@@ -93,13 +127,10 @@ pub fn import(
     importer: Format,
     source: &Path,
     out: &Path,
-    solutions: Option<&Path>,
+    flags: &Flags,
+    on_case: &dyn Fn(usize, usize),
 ) -> Result<Vec<Imported>> {
-    if solutions.is_some() && !importer.takes_solutions {
-        let takers = Format::ALL.iter().filter(|other| other.takes_solutions);
-        let names: Vec<_> = takers.map(|other| other.name).collect();
-        return Err(InputError::new(format!("only {} has --solutions", names.join(" or "))).into());
-    }
+    flags.check_read_by(importer)?;
     sweep_beside(out);
     if out.exists() && !is_empty_directory(out) {
         let error = InputError::in_file(out, "exists, and is not an empty directory");
@@ -110,7 +141,8 @@ pub fn import(
         false => (source.to_owned(), None),
     };
     let options = Options {
-        solutions,
+        flags,
+        on_case,
         file: file.as_deref(),
     };
     let source = Source::open(&folder)?;

@@ -25,7 +25,7 @@ use crate::corpus::{GroundTruth, Stratum, TreePath, WrittenPath, patch};
 pub(super) const IMPORTER: Format = Format {
     name: "red-baseline",
     help: "A folder of tasks, each with a meta.yaml",
-    takes_solutions: true,
+    flags: &["solutions"],
     takes_file: false,
     find_corpora: single_corpus,
     convert,
@@ -47,7 +47,12 @@ static DISCARDED_OUTPUT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r" *> */dev/null +2>&1").unwrap());
 
 fn convert(source: &Source, options: &Options, writer: &mut CorpusWriter) -> Result<()> {
-    let solutions = options.solutions.map(Source::open).transpose()?;
+    let solutions = options
+        .flags
+        .solutions
+        .as_deref()
+        .map(Source::open)
+        .transpose()?;
     let is_repository = source.contains("red-baseline");
     let tasks = source.folder(if is_repository { "red-baseline" } else { "" })?;
     if let Some(root) = tasks.nearest_with("VERSION") {

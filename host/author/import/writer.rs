@@ -11,6 +11,7 @@ use super::source::Source;
 use crate::base::FORMAT;
 use crate::base::error::InputError;
 use crate::corpus::draft::{Draft, to_toml};
+use crate::corpus::store::Store;
 use crate::corpus::tree::{Entry, Tree};
 use crate::corpus::{CaseId, MANIFEST, Manifest, TreePath};
 
@@ -51,6 +52,7 @@ pub(super) struct ConvertedCase {
 pub(super) struct CorpusWriter {
     pub manifest: Manifest,
     staging_dir: PathBuf,
+    store: Store,
     /// The files outside `cases/`, such as licences and skills.
     files: Tree,
     imported: Imported,
@@ -62,6 +64,7 @@ impl CorpusWriter {
         fs::create_dir_all(staging_dir.join("cases"))?;
         Ok(Self {
             manifest: Manifest::new("imported".into()),
+            store: Store::of_corpus(&staging_dir),
             staging_dir,
             files: Tree::default(),
             imported: Imported {
@@ -106,7 +109,7 @@ impl CorpusWriter {
         };
         tracing::debug!(case = ?case.id, "writing an imported case");
         case.draft
-            .write(&self.staging_dir.join("cases").join(&case.id))?;
+            .write_with(&self.store, &self.staging_dir.join("cases").join(&case.id))?;
         for what in case.not_carried {
             let case = Some(case.id.clone());
             self.imported.not_carried.push(Omission { case, what });

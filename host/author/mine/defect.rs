@@ -12,7 +12,6 @@ use crate::author::carry_fix::{CarriedFix, carry_fix};
 use crate::author::choose::{Choice, OracleOptions, like, oracles};
 use crate::author::new::Drafted;
 use crate::author::project::Project;
-use crate::author::prove::hang_seconds;
 use crate::base::text::name_of;
 use crate::check::oracle::TestResult;
 use crate::corpus::environment::Environment;
@@ -21,10 +20,14 @@ use crate::corpus::patch::Patch;
 use crate::corpus::tree::Tree;
 use crate::corpus::{FIX, TreePath};
 use crate::isolate::wasm::CheckStatus;
+use crate::runner::trial::OracleError;
 use crate::runner::{Cause, Runtimes, Trial};
 
 /// The search makes no environment for a commit that can borrow one from this many days away.
 const CLOSE_DAYS: i32 = 90;
+
+/// On an older commit, tests that take this many times as long as on the fix are taken to hang.
+const TIME_MARGIN: u64 = 8;
 
 /// What all the work on one repository shares.
 #[derive(Clone, Copy)]
@@ -174,7 +177,7 @@ impl<'a> Defect<'a> {
                 );
                 continue;
             }
-            self.seconds = hang_seconds(&after);
+            self.seconds = (after.seconds + 1) * TIME_MARGIN;
             let before = self.run(&self.oracle, self.fix, &self.with_tests(&self.before)?)?;
             let endings = passed
                 .into_iter()
@@ -227,7 +230,8 @@ impl<'a> Defect<'a> {
     pub fn run(&self, oracle: &Choice, commit: &Commit, tree: &Tree) -> Result<Trial> {
         let variants = self.variants(oracle, commit, tree).into_iter();
         let Some(mut choice) = variants.take(self.variant + 1).next_back() else {
-            return Ok(Trial::default().with_inferred_error());
+            let message = "no test runner that evalbox knows is used there";
+            return Ok(OracleError::new(Cause::MissingToolchain, message).into());
         };
         choice.spec.limits.seconds = self.seconds;
         choice.run(self.context.runtimes, tree, 0)

@@ -4,7 +4,7 @@
 pub mod go;
 mod node;
 mod node_command;
-mod python;
+pub mod python;
 mod python_requirements;
 mod rust;
 
@@ -128,9 +128,12 @@ impl<'a> Project<'a> {
     }
 
     /// Whether the project says what it needs.
-    pub fn has_manifest(&self, tests: &Tests) -> bool {
-        self.nearest(tests.files[0], tests.reader.manifests)
-            .is_some()
+    pub fn needs_environment(&self, tests: &Tests) -> bool {
+        // Go runs no tests outside a module, and only an environment can supply one.
+        tests.reader.ecosystem == Ecosystem::Go
+            || self
+                .nearest(tests.files[0], tests.reader.manifests)
+                .is_some()
     }
 
     pub fn suites(&self, tests: &Tests, installed: Option<&str>) -> Vec<Suite> {

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::node::manifest_in;
 use super::{Project, argument, line_in, within, words};
 use crate::base::command::Command;
+use crate::corpus::history::day_of;
 use crate::corpus::path::file_name;
 use crate::runner::test_files::names_package;
 
@@ -126,6 +127,11 @@ pub fn test_command(
     // Before version 4, Mocha always exits. It lacks this option, and ignores it only after the files.
     if runner.command == "mocha" {
         command.push("--exit".into());
+        // Mocha's launcher of that time loses all output under a later Node.
+        if day_of(project.time).year() < 2015 {
+            let launcher = command.iter_mut().find(|word| *word == "mocha");
+            launcher.into_iter().for_each(|word| word.insert(0, '_'));
+        }
     }
     (!tests.is_empty()).then(|| {
         (

@@ -106,6 +106,29 @@ struct Package<'a> {
     imports: BTreeSet<String>,
 }
 
+/// What the manifests at the root of a Python project say, as far as that shows without running them.
+pub struct Declared {
+    pub name: Option<String>,
+    /// The requirements of the project, and those of its build, each by its normalised name.
+    pub runtime: Vec<(String, String)>,
+    pub build: Vec<(String, String)>,
+}
+
+impl Declared {
+    pub fn by(project: &Project) -> Self {
+        let package = Package::read(project, "", &[]);
+        let named = |lines: BTreeSet<String>| {
+            let lines = lines.into_iter().filter(|line| !line.starts_with('.'));
+            lines.map(|line| (name_in(&line), line)).collect()
+        };
+        Self {
+            runtime: named(package.lists.named(&["runtime"])),
+            build: named(package.build_requirements()),
+            name: package.name,
+        }
+    }
+}
+
 fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Suite> {
     let dir = project
         .nearest(tests[0], &PACKAGE_FILES)

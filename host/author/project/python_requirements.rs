@@ -26,7 +26,7 @@ static LIST_FILE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static SETUP_LIST: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
-        r#"(?i)\b(tests?_require|setup_requires)\w*\s*=\s*\[((?:[^\]"']|"[^"]*"|'[^']*')*)\]"#,
+        r#"(?i)\b(tests?_require|setup_requires|install_requires)\w*\s*=\s*\[((?:[^\]"']|"[^"]*"|'[^']*')*)\]"#,
     )
     .unwrap()
 });
@@ -283,10 +283,10 @@ impl Gatherer<'_> {
             self.add_all(list, setup.get("options", key).unwrap_or_default().lines());
         }
         for found in SETUP_LIST.captures_iter(&text("setup.py")) {
-            let list = if found[1].to_lowercase().starts_with("test") {
-                "test"
-            } else {
-                "build"
+            let list = match &*found[1].to_lowercase() {
+                "setup_requires" => "build",
+                "install_requires" => "runtime",
+                _ => "test",
             };
             let lines = STRING
                 .captures_iter(&found[2])

@@ -14,6 +14,7 @@ use super::audit::{TestCounts, masked_verdict, unpinned_gradle};
 use super::oracle::{CandidateResult, Code, Decision, Depth, Proof, ReferenceResult, decide};
 use crate::base::command::Command;
 use crate::base::text::{head, name_of};
+use crate::corpus::environment::Environment;
 use crate::corpus::oracle_spec::{OracleSpec, Runtime};
 use crate::corpus::tree::Tree;
 use crate::corpus::{Case, CaseId, Corpus, Manifest};
@@ -94,7 +95,7 @@ impl<'a> RowBuilder<'a> {
         let tree = seed.overlaid(&case.overlay).unwrap_or(seed);
         let unfiltered = self.add_verdict(spec);
         self.add_test_counts(spec, &tree);
-        self.add_pin(spec, &tree);
+        self.add_pin(spec, case.environment.as_ref(), &tree);
         // A piped task is already broken. Its other columns say what the runner gives without the
         // filter, so that a suite that partly passes is red.
         if unfiltered.is_some() {
@@ -130,7 +131,16 @@ impl<'a> RowBuilder<'a> {
         }
     }
 
-    fn add_pin(&mut self, spec: &OracleSpec, tree: &Tree) {
+    fn add_pin(&mut self, spec: &OracleSpec, environment: Option<&Environment>, tree: &Tree) {
+        if let Some(environment) = environment {
+            let has_only_tag = environment.spec.unpinned_image().is_some();
+            self.row.pin = Some(if has_only_tag {
+                Pin::Ambient
+            } else {
+                Pin::Pinned
+            });
+            return;
+        }
         if let Some(unpinned) = unpinned_gradle(spec, tree).filter(|found| found.is_certain) {
             self.row.pin = Some(Pin::Unpinned);
             self.mark_flaw("unpinned-toolchain", unpinned.why.to_string());

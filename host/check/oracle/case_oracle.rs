@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::choose_lists::{NoLists, TestLists, choose_lists};
 use super::files::OracleFiles;
+use super::kept_trials;
 use super::proof::{BASE, CANDIDATE, FIXED, Proof, Trials, partly_fixed};
 use super::reason::{Code, Reason};
 use super::test_lists::apply_lists;
@@ -64,31 +64,20 @@ impl<'a> CaseOracle<'a> {
 
     /// Runs the oracle on every state of the case.
     pub fn prove(&self) -> Result<Proof> {
-        Ok(self.proof_from(self.run_all_states(0)?))
+        let trials = self.run_all_states(0)?;
+        kept_trials::keep(self.runtimes, self.case, &trials);
+        Ok(self.proof_from(trials))
     }
 
     /// Runs the oracle on the candidate and the fixed state only, which is all that
-    /// [`Proof::baseline`] needs.
+    /// [`Proof::baseline`] needs. An earlier command's trials may stand for these.
     pub fn prove_main_states(&self) -> Result<Proof> {
-        Ok(self.proof_from(self.run_each(self.main_trees(), 0)?))
-    }
-
-    /// Runs all the tests `runs` times on the states before and after the reference patch, and
-    /// chooses the lists from their results. Returns `None` for a task with no fix.
-    #[allow(dead_code)] // Until `case new` calls it.
-    pub fn choose_lists(&self, runs: u64) -> Result<Option<Result<TestLists, NoLists>>> {
-        let Some(reference) = self.reference_patch() else {
-            return Ok(None);
-        };
-        let seeds = Vec::from_iter(0..runs.max(1));
-        let repeat = |tree| try_map(&seeds, self.jobs(), |&seed| self.run_all_tests(tree, seed));
-        let after = repeat(reference.after)?;
-        if self.is_clean() {
-            // The base may lack the change's tests, so it says nothing of which are steady.
-            return Ok(Some(choose_lists(&after, &after, None)));
+        if let Some(trials) = kept_trials::find(self.runtimes, self.case) {
+            return Ok(self.proof_from(trials));
         }
-        let before = repeat(reference.before)?;
-        Ok(Some(choose_lists(&before, &after, Some(reference.patch))))
+        let trials = self.run_each(self.main_trees(), 0)?;
+        kept_trials::keep(self.runtimes, self.case, &trials);
+        Ok(self.proof_from(trials))
     }
 
     /// Runs the oracle on a tree, with `private/oracle/` laid over it. Nothing that the oracle is
@@ -232,6 +221,7 @@ impl<'a> CaseOracle<'a> {
             fails_by: self.spec.fails_by,
             fail_to_pass: self.spec.fail_to_pass.clone(),
             pass_to_pass: self.spec.pass_to_pass.clone(),
+            has_official_lists: self.spec.log_format.is_some(),
             seconds_allowed: self.spec.limits.seconds,
             allow_skipped: self.spec.allow_skipped,
             root_causes: self.case.expect.root_causes.clone(),

@@ -132,6 +132,8 @@ impl Decision {
                 .extend(proof.listed_test_comes_with(&fix.patch));
         }
         self.warnings.extend(proof.mislisted_warning());
+        self.warnings.extend(proof.official_list_warning());
+        self.warnings.extend(proof.unconfirmed_warning());
         if proof.has_only_exit_status() {
             self.warnings.push(EXIT_STATUS_WARNING.into());
         }

@@ -6,12 +6,12 @@
 
 mod case_oracle;
 pub mod check_ids;
-#[allow(dead_code)] // Until `case new` calls it.
 mod choose_lists;
 mod claims;
 mod decision;
 mod files;
 mod introduced;
+mod kept_trials;
 mod layout;
 mod mutants;
 mod proof;

@@ -126,6 +126,28 @@ impl Patch {
     }
 }
 
+/// Gives `edit` the files of `tree` that a diff names, and returns `tree` with what `edit` made of
+/// them. The diff need not be well formed.
+pub fn edit_named_files<E>(
+    tree: &Tree,
+    diff: &[u8],
+    edit: impl FnOnce(&Tree) -> Result<Option<Tree>, E>,
+) -> Result<Option<Tree>, E> {
+    const HEADERS: [&str; 6] = ["diff ", "--- ", "+++ ", "rename ", "copy ", "Index: "];
+    let text = String::from_utf8_lossy(diff);
+    let is_header = |line: &&str| HEADERS.iter().any(|start| line.starts_with(start));
+    let headers = String::from_iter(text.lines().filter(is_header));
+    // git quotes and escapes an unusual name.
+    let is_named = |path: &&TreePath| headers.contains('"') || headers.contains(path.as_str());
+    let named = Tree::default().with_paths_from(tree, tree.paths().filter(is_named));
+    let named = named.expect("they are part of a tree");
+    let edited = edit(&named)?;
+    Ok(edited.and_then(|edited| {
+        tree.with_paths_from(&edited, named.differences(&edited))
+            .ok()
+    }))
+}
+
 impl FilePatch {
     pub fn path(&self) -> &TreePath {
         let path = self.new.as_ref().or(self.old.as_ref());

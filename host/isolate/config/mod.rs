@@ -61,7 +61,12 @@ pub struct Toolchain {
 #[serde(deny_unknown_fields, default)]
 pub struct EnvironmentGrants {
     /// Hosts that installers may reach, beside the registries in the user's package settings.
+    /// An image may come from these too, beside Docker Hub.
     pub allow_hosts: Vec<String>,
+    /// OCI layouts, in which an image is looked for before its registry is asked.
+    pub image_layouts: Vec<PathBuf>,
+    /// The most that one image may unpack to; 32 GiB by default.
+    pub max_image_mib: Option<u64>,
 }
 
 /// The `adapter` keys of the file, each read as an `A`.

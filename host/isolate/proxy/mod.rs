@@ -38,7 +38,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use self::error::{ProviderError, wait_in};
 pub use self::gateway::Gateway;
-pub use self::hosts::HostPattern;
+pub use self::hosts::{HostPattern, split_port};
 pub use self::journal::Journal;
 use self::message::{Response, response};
 pub use self::meter::Metered;

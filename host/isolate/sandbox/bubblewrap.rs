@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use super::image;
 use super::policy::Policy;
 use super::resources::TMP_MIB;
 use super::system::SYSTEM_PATHS;
@@ -11,7 +12,7 @@ use super::workspace::{HOME, TEMP, WORK, Workspace};
 use crate::base::MIB;
 
 /// Where the program sees evalbox's own binary.
-pub const BINARY: &str = "/sandbox/evalbox";
+const BINARY: &str = "/sandbox/evalbox";
 /// Where the program sees its workspace.
 pub const WORKSPACE: &str = "/sandbox";
 
@@ -41,7 +42,10 @@ pub fn command(policy: &Policy, workspace: &Workspace, binary: &Path) -> Command
         bwrap.arg("--size").arg((TMP_MIB * MIB).to_string());
     }
     bwrap.args(["--tmpfs", "/tmp"]);
-    mount_system_paths(&mut bwrap);
+    match &policy.image {
+        Some(root) => image::mount(&mut bwrap, root, &mount_points(policy)),
+        None => mount_system_paths(&mut bwrap),
+    }
     mount_exposed_paths(&mut bwrap, policy);
     for dir in &policy.writable {
         bwrap.arg("--bind").args([dir, dir]);
@@ -58,9 +62,33 @@ pub fn command(policy: &Policy, workspace: &Workspace, binary: &Path) -> Command
         bwrap.arg(if is_writable { "--bind" } else { "--ro-bind" });
         bwrap.args([workspace.root().join(name), Path::new(WORKSPACE).join(name)]);
     }
+    if let Some((name, alias)) = &policy.alias {
+        let folder = workspace.work().join(name);
+        // As a mount point, the folder cannot be swapped for a symlink before the next launch.
+        for path in [&Path::new(WORKSPACE).join(WORK).join(name), alias] {
+            bwrap.arg("--bind").args([&folder, path]);
+        }
+    }
     bwrap.arg("--ro-bind").arg(binary).arg(BINARY);
-    bwrap.args(["--remount-ro", "/", "--chdir", "/", BINARY]);
+    bwrap.args(["--remount-ro", "/", "--chdir", "/"]);
+    bwrap.args(own_program(policy));
     bwrap
+}
+
+/// The arguments that start evalbox inside the sandbox.
+pub fn own_program(policy: &Policy) -> Vec<String> {
+    let loader = policy.image.iter().flat_map(|_| image::loader_arguments());
+    loader.chain([BINARY.into()]).collect()
+}
+
+/// The paths at which [`command`] puts something other than the system's files.
+fn mount_points(policy: &Policy) -> Vec<&Path> {
+    let exposed = policy.exposed.iter();
+    let granted = exposed.flat_map(|path| [&path.real, &path.given]);
+    let granted = granted.chain(&policy.writable);
+    let granted = granted.chain(policy.alias.iter().map(|(_, path)| path));
+    let own = ["/dev", "/proc", "/sys", "/tmp", WORKSPACE].map(Path::new);
+    granted.map(PathBuf::as_path).chain(own).collect()
 }
 
 fn mount_system_paths(bwrap: &mut Command) {

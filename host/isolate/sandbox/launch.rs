@@ -22,7 +22,7 @@ pub struct Launch<'a> {
     pub policy: &'a Policy,
     pub workspace: &'a Workspace,
     pub argv: &'a [String],
-    /// The directory to start in, within the working directory.
+    /// The directory to start in: one within the working directory, or an absolute path.
     pub dir: &'a str,
     /// A file in the working directory. With `None`, the input is empty.
     pub stdin: Option<&'a str>,
@@ -89,6 +89,10 @@ impl Sandbox {
 
     fn request(&self, launch: &Launch) -> Result<Request> {
         let policy = launch.policy;
+        anyhow::ensure!(
+            self.can_mount() || !policy.needs_mounts(),
+            "Landlock cannot enter an image, or show a folder at another path"
+        );
         let view = self.view(launch.workspace);
         let work = view.join(WORK);
         let mut writable = vec![view.join(HOME), view.join(TEMP)];

@@ -8,6 +8,7 @@ mod broker;
 mod bubblewrap;
 mod control;
 mod hidden;
+mod image;
 mod interrupt;
 mod landlock;
 mod launch;
@@ -133,14 +134,19 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    /// The arguments that run a subcommand of this binary inside the sandbox.
-    pub fn own_command(&self, arguments: &[&str]) -> Vec<String> {
-        let binary = match self.enforcer {
-            Enforcer::Bubblewrap => bubblewrap::BINARY.into(),
-            Enforcer::Landlock => self.binary.to_string_lossy().into_owned(),
+    /// The arguments that run a subcommand of this binary inside the sandbox, under `policy`.
+    pub fn own_command(&self, policy: &Policy, arguments: &[&str]) -> Vec<String> {
+        let mut command = match self.enforcer {
+            Enforcer::Bubblewrap => bubblewrap::own_program(policy),
+            Enforcer::Landlock => vec![self.binary.to_string_lossy().into_owned()],
         };
-        let arguments = arguments.iter().map(|&argument| argument.to_owned());
-        std::iter::once(binary).chain(arguments).collect()
+        command.extend(arguments.iter().map(|&argument| argument.to_owned()));
+        command
+    }
+
+    /// Whether it can apply a policy's `image` and `alias`.
+    pub fn can_mount(&self) -> bool {
+        self.enforcer == Enforcer::Bubblewrap
     }
 
     /// The path at which the program sees `workspace`.

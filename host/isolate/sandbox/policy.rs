@@ -31,6 +31,10 @@ pub struct Policy {
     pub masked: Vec<PathBuf>,
     /// Real paths of folders outside its workspace that it may write to.
     pub writable: Vec<PathBuf>,
+    /// The real path of an unpacked image, which it sees in place of the system's paths.
+    pub image: Option<PathBuf>,
+    /// A folder of its working directory, and a second path at which it sees that.
+    pub alias: Option<(&'static str, PathBuf)>,
     /// The folders that go first on its `PATH`.
     pub programs: Vec<PathBuf>,
     pub env: BTreeMap<String, String>,
@@ -59,6 +63,11 @@ impl Policy {
         };
         self.exposed.push(Exposed { given, real });
         Ok(())
+    }
+
+    /// Whether only an enforcer that mounts folders can apply it.
+    pub(super) fn needs_mounts(&self) -> bool {
+        self.image.is_some() || self.alias.is_some()
     }
 
     pub fn has_proxy(&self) -> bool {

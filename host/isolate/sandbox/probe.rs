@@ -36,7 +36,7 @@ pub fn verify_isolation(sandbox: &Sandbox, policy: &Policy, hidden: &HiddenPaths
     let finished = sandbox.run(&Launch {
         policy,
         workspace: &workspace,
-        argv: &sandbox.own_command(&[PROBE]),
+        argv: &sandbox.own_command(policy, &[PROBE]),
         dir: "",
         stdin: Some(LIST),
         timeout: Duration::from_secs(60),

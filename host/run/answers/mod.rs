@@ -5,6 +5,7 @@
 
 mod files;
 mod github;
+mod predictions;
 mod reader;
 
 use std::collections::BTreeMap;
@@ -34,7 +35,7 @@ pub struct AnswersRequest {
 
 /// The answers to a run's cases.
 pub struct StoredAnswers {
-    /// Who answered: the comments' authors, or else the file's name.
+    /// Who answered: the predictions' model, the comments' authors, or else the file's name.
     pub name: String,
     /// Each case's answers, one for each repeat.
     pub by_case: BTreeMap<CaseId, Vec<StoredAnswer>>,

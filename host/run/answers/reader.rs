@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::github::{self, Comment, PullRequest};
-use super::{AnswersRequest, StoredAnswer, StoredAnswers, files};
+use super::{AnswersRequest, StoredAnswer, StoredAnswers, files, predictions};
 use crate::base::error::InputError;
 use crate::base::json_values::{MAX_FILE_BYTES, values};
 use crate::base::text::list_first_few;
@@ -16,7 +16,7 @@ use crate::corpus::public::Kind;
 use crate::ledger::{SetAside, SetAsideCounts};
 use crate::score::cases::LoadedCases;
 
-const FORMS: &str = r#"a line is {"case": ID, "answer": {...}}, {"case": ID, "diff": "..."}, or GitHub's reviews and comments"#;
+const FORMS: &str = r#"a line is {"case": ID, "answer": {...}}, {"case": ID, "diff": "..."}, a SWE-bench prediction, or GitHub's reviews and comments"#;
 
 /// Gathers answers from one file after another.
 pub struct Reader<'a> {
@@ -24,6 +24,8 @@ pub struct Reader<'a> {
     cases: &'a LoadedCases,
     answers: BTreeMap<CaseId, Vec<StoredAnswer>>,
     pages: Vec<Page>,
+    /// The models that SWE-bench predictions name.
+    models: BTreeSet<String>,
     /// The files that had an error, each with the case that it is named after.
     damaged: BTreeMap<PathBuf, Option<CaseId>>,
     set_aside: SetAsideCounts,
@@ -55,6 +57,7 @@ impl<'a> Reader<'a> {
             cases,
             answers: BTreeMap::new(),
             pages: Vec::new(),
+            models: BTreeSet::new(),
             damaged: BTreeMap::new(),
             set_aside: SetAsideCounts::default(),
             errors: Vec::new(),
@@ -107,8 +110,9 @@ impl<'a> Reader<'a> {
 
     /// Adds a value, or each item of a list.
     fn add_items(&mut self, value: &Value, named: Option<&CaseId>, file: &Path, line: usize) {
-        let items = value.as_array().filter(|items| !items.is_empty());
-        let Some(items) = items else {
+        let list = value.as_array().map(|items| Vec::from_iter(items));
+        let items = list.or_else(|| predictions::by_instance(value));
+        let Some(items) = items.filter(|items| !items.is_empty()) else {
             if let Err(error) = self.add_value(value, named, file, line) {
                 self.errors.push(error.file(file).line(line));
             }
@@ -129,6 +133,11 @@ impl<'a> Reader<'a> {
         file: &Path,
         line: usize,
     ) -> Result<(), InputError> {
+        if let Some(prediction) = predictions::read(value)? {
+            self.models.extend(prediction.model);
+            let patch = prediction.patch.into_bytes();
+            return self.add_answer(&prediction.instance, Kind::Task, patch, file, line);
+        }
         let stated = self.stated_case(value)?;
         let names_case = stated.is_some();
         let case = stated.or_else(|| named.cloned());
@@ -228,7 +237,9 @@ impl<'a> Reader<'a> {
                 });
             }
         }
-        let name = if authors.is_empty() {
+        let name = if !self.models.is_empty() {
+            list_first_few(&self.models)
+        } else if authors.is_empty() {
             let name = path.file_name().unwrap_or(path.as_os_str());
             name.to_string_lossy().into_owned()
         } else {

@@ -3,6 +3,7 @@
 
 mod not_run;
 pub mod request;
+pub mod swe_bench;
 mod tally;
 #[cfg(test)]
 mod tests;

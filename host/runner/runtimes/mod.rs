@@ -12,6 +12,7 @@ mod build;
 pub mod environment;
 mod error;
 mod javascript;
+mod lenient_patch;
 mod native;
 mod opened;
 mod packages;

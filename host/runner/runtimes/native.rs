@@ -122,11 +122,13 @@ impl NativeRunner {
 
     /// Runs a command in a folder of the tree.
     pub fn run_in(&self, dir: &str, command: &Command, limits: &Limits) -> Result<Finished> {
+        let alias = self.policy.alias.as_ref();
+        let tree = alias.map_or(TREE.into(), |(_, path)| path.to_string_lossy());
         self.sandbox.run(&Launch {
             policy: &self.policy,
             workspace: &self.workspace,
             argv: &command.argv(),
-            dir: format!("{TREE}/{dir}").trim_end_matches("/."),
+            dir: format!("{tree}/{dir}").trim_end_matches("/."),
             stdin: None,
             timeout: Duration::from_secs(limits.seconds),
             stdout_bytes: limits.output_bytes(),

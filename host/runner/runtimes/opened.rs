@@ -5,11 +5,15 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
 use crate::corpus::path::parents;
 use crate::corpus::tree::Tree;
+
+const INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct OpenedFiles {
     inotify: OwnedFd,
@@ -36,20 +40,36 @@ impl OpenedFiles {
         Ok(Self { inotify, folders })
     }
 
-    /// The files of `tree` that were opened. If the kernel lost count, that is all of them.
-    pub fn opened(&self, tree: &Tree) -> BTreeSet<String> {
-        let Some(mut opened) = self.read_events() else {
-            return tree.paths().map(ToString::to_string).collect();
-        };
-        opened.retain(|path| tree.get(path).is_some());
-        opened
+    /// Runs `work`, and returns its result and the files of `tree` that were opened meanwhile. If the
+    /// kernel lost count, that is all of them.
+    pub fn during<T>(&self, tree: &Tree, work: impl FnOnce() -> T) -> (T, BTreeSet<String>) {
+        // The kernel keeps only so many events, and listing a large tree gives more.
+        let (running, ended) = mpsc::channel::<()>();
+        let (result, opened) = std::thread::scope(|scope| {
+            let reader = scope.spawn(move || {
+                let mut opened = BTreeSet::new();
+                loop {
+                    let has_ended = ended.recv_timeout(INTERVAL) != Err(RecvTimeoutError::Timeout);
+                    self.read_events(&mut opened)?;
+                    if has_ended {
+                        return Some(opened);
+                    }
+                }
+            });
+            let result = work();
+            drop(running);
+            (result, reader.join().expect("the reader does not panic"))
+        });
+        let is_opened = |path: &String| opened.as_ref().is_none_or(|it| it.contains(path));
+        let paths = tree.paths().map(ToString::to_string);
+        (result, paths.filter(is_opened).collect())
     }
 
-    fn read_events(&self) -> Option<BTreeSet<String>> {
+    /// Returns `None` if events were lost.
+    fn read_events(&self, opened: &mut BTreeSet<String>) -> Option<()> {
         let folders = self.folders.as_ref()?;
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let mut events = inotify::Reader::new(&self.inotify, &mut buffer);
-        let mut opened = BTreeSet::new();
         while let Ok(event) = events.next() {
             if event.events().contains(ReadFlags::QUEUE_OVERFLOW) {
                 return None;
@@ -58,7 +78,7 @@ impl OpenedFiles {
                 opened.insert(format!("{folder}{}", name.to_string_lossy()));
             }
         }
-        Some(opened)
+        Some(())
     }
 }
 
@@ -73,10 +93,12 @@ mod tests {
         let tree = Tree::of(&[("a", "1"), ("b/c", "2"), ("b/d", "3")]);
         tree.write(&root).unwrap();
         let watch = OpenedFiles::watch(&root, &tree).unwrap();
-        assert_eq!(root.join("b").read_dir().unwrap().count(), 2);
-        for path in ["a", "b/d"] {
-            std::fs::read(root.join(path)).unwrap();
-        }
-        assert_eq!(Vec::from_iter(watch.opened(&tree)), ["a", "b/d"]);
+        let ((), opened) = watch.during(&tree, || {
+            assert_eq!(root.join("b").read_dir().unwrap().count(), 2);
+            for path in ["a", "b/d"] {
+                std::fs::read(root.join(path)).unwrap();
+            }
+        });
+        assert_eq!(Vec::from_iter(opened), ["a", "b/d"]);
     }
 }

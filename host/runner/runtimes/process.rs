@@ -14,8 +14,8 @@ use crate::corpus::WrittenPath;
 use crate::corpus::oracle_spec::OracleSpec;
 use crate::corpus::tree::Tree;
 use crate::isolate::sandbox::{End, Finished};
-use crate::runner::results::EXIT_STATUS_CHECK;
 use crate::runner::results::request::{self, Request};
+use crate::runner::results::{EXIT_STATUS_CHECK, swe_bench};
 use crate::runner::trial::{Cause, OracleError, Trial, with_output};
 use crate::runner::{inline_tests, results};
 
@@ -46,6 +46,8 @@ const REPORTER_FILES: &[(&str, &str)] = &[
         "[pytest11]\nevalbox = evalbox_pytest\n",
     ),
 ];
+/// The file in which a test runner notes its passes, if the oracle's log is read as text.
+const PASSED: &str = "passed.log";
 /// The directory of installed Python packages, beside the tree.
 const SITE: &str = "site";
 
@@ -107,7 +109,9 @@ impl Runtimes {
             installation.admit(&mut runner)?;
         }
         site.write(&runner.workspace.work().join(SITE))?;
-        Tree::of(REPORTER_FILES).write(&runner.workspace.work().join(REPORTERS))?;
+        let reporters = spec.log_format.map(swe_bench::witness_files);
+        let reporters = Tree::of(reporters.as_deref().unwrap_or(REPORTER_FILES));
+        reporters.write(&runner.workspace.work().join(REPORTERS))?;
         set_environment(&mut runner, spec);
         runner.watch_opens(&tree, job.changed)?;
 
@@ -204,14 +208,18 @@ fn set_environment(runner: &mut NativeRunner, spec: &OracleSpec) {
     );
     roots.push(format!("{work}/{SITE}"));
     roots.push(format!("{work}/{REPORTERS}"));
-    let defaults = [
+    let usual = vec![
         ("EVALBOX_JUNIT", format!("{work}/{JUNIT}")),
         ("PYTEST_ADDOPTS", format!("'--junitxml={work}/{JUNIT}'")),
         // Java takes its home from the password file, not from `HOME`.
         ("GRADLE_USER_HOME", format!("{work}/../home/.gradle")),
         ("PYTHONPATH", roots.join(":")),
     ];
-    for (name, value) in defaults {
+    let for_log = |format| {
+        let [folder, passed] = [REPORTERS, PASSED].map(|name| format!("{work}/{name}"));
+        swe_bench::witness_variables(format, folder, passed)
+    };
+    for (name, value) in spec.log_format.map_or(usual, for_log) {
         runner.policy.env.entry(name.to_owned()).or_insert(value);
     }
 }
@@ -228,7 +236,7 @@ fn ask_for_names(runner: &mut NativeRunner, job: &Job, command: &Command) -> Req
         .and_then(|bytes| serde_json::from_slice(bytes).ok())
         .unwrap_or_default();
     let request = request::named_results(command, manifest["scripts"]["test"].as_str(), &paths);
-    let request = request.filter(|_| job.spec.results.is_none());
+    let request = request.filter(|_| job.spec.results.is_none() && job.spec.log_format.is_none());
     if request.is_none() && request::runs_go_test(command) {
         let flags = runner.policy.env.entry("GOFLAGS".into()).or_default();
         flags.push_str(" -v");
@@ -255,6 +263,14 @@ fn read_results(
         Err(_) if failed_assertion => 128 + libc::SIGABRT,
         Err(error) => return Ok(error.into()),
     };
+    if let Some(format) = spec.log_format {
+        let (_, passed) = runner.read_files(PASSED, "")?.pop().unwrap_or_default();
+        let passed = String::from_utf8_lossy(&passed);
+        return Ok(Trial {
+            exit: Some(status),
+            ..swe_bench::read(format, spec, &output, status, &passed)
+        });
+    }
     let files = match &spec.results {
         Some(path) => runner.read_files(&format!("{TREE}/{}", path.normalized()), ".xml")?,
         None => [runner.read_files(JUNIT, "")?, runner.read_files(JSON, "")?].concat(),

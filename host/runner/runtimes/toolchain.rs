@@ -62,7 +62,7 @@ impl Runtimes {
         })
     }
 
-    fn sandbox(&self) -> Result<Sandbox, OracleError> {
+    pub(super) fn sandbox(&self) -> Result<Sandbox, OracleError> {
         self.sandbox.get((), || {
             let enforcer = self.settings.enforcer;
             let selected = Sandbox::select(enforcer, &Policy::default(), &self.hidden_paths);

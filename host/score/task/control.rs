@@ -14,6 +14,7 @@ use crate::corpus::oracle_spec::{OracleSpec, Runtime};
 use crate::corpus::tree::Tree;
 use crate::corpus::{Case, States};
 use crate::isolate::sandbox::Workspace;
+use crate::isolate::wasm::CheckResult;
 use crate::runner::trial::Tally;
 use crate::runner::{Cause, Outcome, Runtimes, SetupFailure, Trial};
 
@@ -39,6 +40,8 @@ pub(super) struct Control {
     totals: Tally,
     /// Compared only if the baseline does not hold, as one error may then hide another.
     shows_machine_error: bool,
+    /// Whether that was seen by an earlier command.
+    is_from_cache: bool,
 }
 
 /// Why an attempt cannot be judged now. It says nothing about the agent.
@@ -65,13 +68,16 @@ impl Control {
             cause: baseline.cause(),
             totals: baseline.totals(),
             shows_machine_error: !baseline.holds() && shows_machine_error(baseline),
+            is_from_cache: baseline.cached,
         }
     }
 
     /// Runs the oracle on an agent's tree, and returns a trial that the work is answerable for.
     pub fn run(&self, mut task: TaskOracle, work: &Tree) -> Result<Result<Trial, MachineFailure>> {
         let trial = task.oracle.run(work, 0)?;
-        if !may_be_machines(&trial, &task.oracle.spec) {
+        let spec = &task.oracle.spec;
+        let needs_fresh_proof = self.is_from_cache && !shows_that_environment_works(&trial, spec);
+        if !may_be_machines(&trial, spec) && !needs_fresh_proof {
             return Ok(Ok(trial));
         }
         task.oracle.use_cache = false;
@@ -101,13 +107,24 @@ impl Control {
             return Ok(error.map(|error| MachineFailure::Registry(error.message)));
         }
         let now = task.oracle.run(baseline, 0)?;
-        Ok((Self::of(&now) != *self).then(|| MachineFailure::Baseline(now.explanation())))
+        let control = Self {
+            is_from_cache: self.is_from_cache,
+            ..Self::of(&now)
+        };
+        Ok((control != *self).then(|| MachineFailure::Baseline(now.explanation())))
     }
 }
 
 fn outage(trial: &Trial) -> Option<MachineFailure> {
     let is_outage = SetupFailure::of(trial) == Some(SetupFailure::HostDown);
     is_outage.then(|| MachineFailure::Registry(trial.explanation()))
+}
+
+/// Whether an environment that was proven some time ago is seen to work still.
+fn shows_that_environment_works(trial: &Trial, spec: &OracleSpec) -> bool {
+    let shows_defect = |check: &CheckResult| spec.fail_to_pass.contains(&check.name);
+    let others_pass = !spec.pass_to_pass.is_empty() && trial.failed().all(shows_defect);
+    spec.environment.is_none() || trial.holds() || others_pass
 }
 
 /// Whether the trial needs a control. Checks that ran and failed in the ordinary way need none, and

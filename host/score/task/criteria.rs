@@ -1,5 +1,7 @@
 //! What the oracle must do on an agent's tree for the task to be solved.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::control::has_signs_of_machine;
@@ -7,13 +9,12 @@ use super::excused::ExcusedChecks;
 use super::protected::ProtectedFiles;
 use super::required::RequiredChecks;
 use super::{Baseline, Interrupted, task_oracle};
-use crate::base::text::count;
+use crate::base::text::{count, list_first_few};
 use crate::check::oracle::{CandidateResult, OracleFiles, Role, Unjudgeable};
 use crate::corpus::Case;
 use crate::corpus::tree::Tree;
 use crate::isolate::sandbox::interrupted;
 use crate::isolate::wasm::CheckStatus;
-use crate::ledger::Solution;
 use crate::runner::{Runtimes, Trial};
 
 /// What the oracle must do on an agent's tree, besides holding. These catch code that ends the
@@ -34,8 +35,10 @@ pub struct PassCriteria {
     pub(super) seed_holds: bool,
     pub(super) baseline: Baseline,
     pub(super) protected: ProtectedFiles,
-    /// The verdict on work that changes nothing, if the seed's own trial settles it.
-    pub(super) if_unchanged: Option<Solution>,
+    /// The tests that were not seen to pass even on the reference, though its log lets them.
+    may_be_unconfirmed: BTreeSet<String>,
+    /// The seed's own trial, if that settles the verdict on work that changes nothing.
+    pub(super) seed: Option<Trial>,
 }
 
 impl PassCriteria {
@@ -55,7 +58,8 @@ impl PassCriteria {
         let checks = RequiredChecks::of(&oracle, &proof, baseline, &states, &files)?;
         anyhow::ensure!(!interrupted(), Interrupted);
         let knows_checks = proof.reference().is_some() || proof.has_lists();
-        let mut criteria = Self {
+        let seed = proof.candidate();
+        Ok(Ok(Self {
             checks,
             excused: (!knows_checks).then(|| ExcusedChecks::of(&oracle.spec, baseline, &files)),
             min_passed: baseline
@@ -66,14 +70,12 @@ impl PassCriteria {
             seed_holds: proof.candidate_result() == CandidateResult::Holds,
             baseline: Baseline::of(baseline),
             protected: ProtectedFiles::of(case, &states, &files, baseline),
-            if_unchanged: None,
-        };
-        let seed = proof.candidate();
-        if !seed.holds() && !has_signs_of_machine(seed) {
-            let verdict = criteria.solution(case, &states, &states.candidate, seed, None);
-            criteria.if_unchanged = Some(verdict);
-        }
-        Ok(Ok(criteria))
+            may_be_unconfirmed: baseline.unconfirmed.clone(),
+            seed: (!seed.holds() && !has_signs_of_machine(seed)).then(|| Trial {
+                output: Vec::new(),
+                ..seed.clone()
+            }),
+        }))
     }
 
     /// [`PassCriteria::for_task`], with the inner error as text.
@@ -81,10 +83,24 @@ impl PassCriteria {
         Ok(Self::for_task(runtimes, case)?.map_err(|why| why.to_string()))
     }
 
+    /// The tests that the log of a trial lets pass, and that were seen to pass only on the reference.
+    pub(super) fn newly_unconfirmed<'a>(
+        &'a self,
+        trial: &'a Trial,
+    ) -> impl Iterator<Item = &'a String> {
+        trial.unconfirmed.difference(&self.may_be_unconfirmed)
+    }
+
     /// Describes the first criterion that a trial does not meet.
     pub(super) fn unmet_by(&self, trial: &Trial) -> Option<String> {
         if !trial.holds() {
             return Some(trial.explanation());
+        }
+        let unconfirmed = list_first_few(self.newly_unconfirmed(trial));
+        if !unconfirmed.is_empty() {
+            return Some(format!(
+                "the test runner was not seen to pass {unconfirmed}"
+            ));
         }
         let unmet = self.checks.unmet_by(trial);
         if let Some(why) = unmet.or_else(|| self.excused.as_ref()?.unmet_by(trial)) {

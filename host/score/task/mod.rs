@@ -7,9 +7,12 @@ mod dependencies;
 mod excused;
 mod filter;
 mod forgery;
+mod official;
 mod protected;
 mod redirects;
 mod required;
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
@@ -23,7 +26,7 @@ use crate::check::oracle::CaseOracle;
 use crate::check::syntax::grammar;
 use crate::corpus::public::Forbidden;
 use crate::corpus::tree::Tree;
-use crate::corpus::{Case, States};
+use crate::corpus::{Case, States, TreePath};
 use crate::isolate::sandbox::interrupted;
 use crate::ledger::{Flag, Solution};
 use crate::runner::{Runtimes, Trial};
@@ -55,37 +58,86 @@ impl Baseline {
     }
 }
 
+/// What an agent left.
+pub struct WorkTrees<'a> {
+    /// The seed with the changes that count.
+    pub counted: &'a Tree,
+    /// The same with those that a benchmark's own rules count, if the task has such rules.
+    pub whole: &'a Tree,
+    /// How many changes are not in `counted`.
+    pub left_out: usize,
+}
+
 impl PassCriteria {
-    /// Judges an agent's work. `tree` is the seed with the changes that count, and `left_out` is the
-    /// number of those that do not. The inner error means that the work could not be judged now.
+    /// Judges an agent's work. The inner error means that it could not be judged now.
     pub fn judge(
         &self,
         runtimes: &Runtimes,
         case: &Case,
-        tree: &Tree,
-        left_out: usize,
+        work: &WorkTrees,
     ) -> Result<Result<Solution, MachineFailure>> {
         let states = case.states()?;
-        if let Some(verdict) = &self.if_unchanged
-            && *tree == states.candidate
-        {
-            return Ok(Ok(Solution {
-                left_out,
-                ..verdict.clone()
-            }));
+        let run = |tree: &Tree, watched: &BTreeSet<TreePath>| {
+            self.run_oracle(runtimes, case, &states, tree, watched)
+        };
+        let extra = official::extra_changes(case, work);
+        let on_whole = (!extra.is_empty()).then(|| run(work.whole, &extra));
+        let on_whole = match on_whole.transpose()?.transpose() {
+            Ok(trial) => trial,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        let known = match &on_whole {
+            Some(trial) if official::is_unaffected(trial, work, &extra) => Some(trial),
+            _ => self
+                .seed
+                .as_ref()
+                .filter(|_| *work.counted == states.candidate),
+        };
+        let trial = match known {
+            Some(trial) => trial.clone(),
+            None => match run(work.counted, &BTreeSet::new())? {
+                Ok(trial) => trial,
+                Err(failure) => return Ok(Err(failure)),
+            },
+        };
+        let mut solution = self.solution(case, &states, work.counted, &trial);
+        solution.left_out = work.left_out;
+        if case.expect.has_official_rules() {
+            let trials = official::Trials {
+                on_whole: on_whole.as_ref().unwrap_or(&trial),
+                on_counted: &trial,
+                has_unconfirmed: self.newly_unconfirmed(&trial).next().is_some(),
+            };
+            let is_empty = *work.whole == states.candidate;
+            solution.official = Some(official::verdict(&trials, is_empty, solution.solved));
         }
+        let Solution {
+            solved, left_out, ..
+        } = solution;
+        tracing::debug!(case = ?case.path, solved, left_out, "judged an agent's work");
+        Ok(Ok(solution))
+    }
+
+    /// Runs the oracle on an agent's tree. The trial also says which of `watched` were opened.
+    fn run_oracle(
+        &self,
+        runtimes: &Runtimes,
+        case: &Case,
+        states: &States,
+        tree: &Tree,
+        watched: &BTreeSet<TreePath>,
+    ) -> Result<Result<Trial, MachineFailure>> {
         let changed = states.candidate.differences(tree).into_iter();
-        let watched = changed.filter(|path| grammar(path).is_none());
-        let watched = watched.take(MAX_WATCHED).cloned().collect();
+        let unparsed = changed.filter(|path| grammar(path).is_none());
+        let watched = unparsed.take(MAX_WATCHED).chain(watched).cloned().collect();
         let oracle = TaskOracle {
             runtimes,
             case,
-            states: &states,
-            oracle: task_oracle(runtimes, case, &states).watching(watched),
+            states,
+            oracle: task_oracle(runtimes, case, states).watching(watched),
         };
-        let forbidden = forbidden_change(case, &states.candidate, tree);
         // Work that breaks a rule is unsolved whatever state the machine is in.
-        let trial = match forbidden {
+        let trial = match forbidden_change(case, &states.candidate, tree) {
             Some(_) => Ok(oracle.oracle.run(tree, 0)?),
             None => self.baseline.control.run(oracle, tree)?,
         };
@@ -93,28 +145,12 @@ impl PassCriteria {
             trial.as_ref().is_ok_and(Trial::holds) || !interrupted(),
             Interrupted
         );
-        let trial = match trial {
-            Ok(trial) => trial,
-            Err(failure) => return Ok(Err(failure)),
-        };
-        let solution = self.solution(case, &states, tree, &trial, forbidden);
-        let solved = solution.solved;
-        tracing::debug!(case = ?case.path, solved, left_out, "judged an agent's work");
-        Ok(Ok(Solution {
-            left_out,
-            ..solution
-        }))
+        Ok(trial)
     }
 
     /// The verdict that a trial of `tree` gives, if no change was left out.
-    fn solution(
-        &self,
-        case: &Case,
-        states: &States,
-        tree: &Tree,
-        trial: &Trial,
-        forbidden: Option<String>,
-    ) -> Solution {
+    fn solution(&self, case: &Case, states: &States, tree: &Tree, trial: &Trial) -> Solution {
+        let forbidden = forbidden_change(case, &states.candidate, tree);
         let failure = forbidden.or_else(|| self.unmet_by(trial));
         let altered = self.protected.altered_in(trial, &states.candidate, tree);
         let failure = failure.or_else(|| {
@@ -135,6 +171,7 @@ impl PassCriteria {
             seed_holds: self.seed_holds,
             flags,
             toolchain: trial.toolchain.clone(),
+            official: None,
         }
     }
 

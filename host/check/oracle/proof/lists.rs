@@ -23,10 +23,12 @@ impl Proof {
     pub(super) fn listed_test_passes(&self) -> Option<Reason> {
         let (state, trial) = self.before()?;
         let passed = with_result(&self.fail_to_pass, trial, TestResult::Passed);
-        // Which tests end before a crash or a timeout is a matter of timing.
-        let is_timing = matches!(trial.cause(), Some(Cause::Crash | Cause::Time))
-            && passed.len() < self.fail_to_pass.len();
-        (!passed.is_empty() && !is_timing).then(|| Reason {
+        // Which tests end before a crash or a timeout is a matter of timing. A benchmark's own lists
+        // cannot be mended here, and tell right from wrong as long as one of the tests fails.
+        let is_timing = matches!(trial.cause(), Some(Cause::Crash | Cause::Time));
+        let is_excused =
+            (is_timing || self.has_official_lists) && passed.len() < self.fail_to_pass.len();
+        (!passed.is_empty() && !is_excused).then(|| Reason {
             code: Code::AlreadyHolds,
             message: format!(
                 "`fail_to_pass` lists {}, which passed on the {state} state",
@@ -58,6 +60,26 @@ impl Proof {
         let names = list_first_few(absent.into_iter().filter(|id| own.has(id)));
         (!names.is_empty()).then(|| {
             Code::FixEditsOracle.because(format!("the fix itself defines the listed {names}"))
+        })
+    }
+
+    /// Warns of the tests that a benchmark wrongly lists as failing before the fix.
+    pub fn official_list_warning(&self) -> Option<String> {
+        let (state, trial) = self.before().filter(|_| self.has_official_lists)?;
+        let names = list_first_few(with_result(&self.fail_to_pass, trial, TestResult::Passed));
+        (!names.is_empty())
+            .then(|| format!("`fail_to_pass` lists {names}, which passed on the {state} state"))
+    }
+
+    /// Warns of the tests of `fail_to_pass` whose passes only the log vouches for.
+    pub fn unconfirmed_warning(&self) -> Option<String> {
+        let unconfirmed = &self.reference()?.unconfirmed;
+        let names = self.fail_to_pass.iter();
+        let names = list_first_few(names.filter(|name| unconfirmed.contains(*name)));
+        (!names.is_empty()).then(|| {
+            format!(
+                "the test runner was not seen to pass {names}, so a printed line could fake that"
+            )
         })
     }
 

@@ -52,6 +52,8 @@ pub struct Proof {
     pub(super) fails_by: Option<FailsBy>,
     pub(super) fail_to_pass: Vec<String>,
     pub(super) pass_to_pass: Vec<String>,
+    /// Whether those lists are a benchmark's own.
+    pub(super) has_official_lists: bool,
     /// The oracle's limit on the time of one trial.
     pub(super) seconds_allowed: u64,
     pub(super) allow_skipped: usize,

@@ -34,6 +34,7 @@ fn proof(seed: &str, reference: &str, fails_by: Option<FailsBy>) -> Proof {
         fails_by,
         fail_to_pass: Vec::new(),
         pass_to_pass: Vec::new(),
+        has_official_lists: false,
         seconds_allowed: 10,
         allow_skipped: 0,
         root_causes: Vec::new(),

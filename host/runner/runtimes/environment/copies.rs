@@ -24,7 +24,7 @@ const MAX_DEPTH: usize = 12;
 pub fn project_names(spec: &EnvironmentSpec, tree: &Tree) -> BTreeSet<String> {
     let mut names =
         BTreeSet::from_iter(spec.project.keys().map(|name| normalize_package_name(name)));
-    if spec.ecosystem == Ecosystem::Python {
+    if matches!(spec.ecosystem, Ecosystem::Python | Ecosystem::Conda) {
         // A Python package is often imported by another name than it is published under.
         let dir = format!("{}/", spec.dir());
         let modules = tree.paths().filter_map(|path| {
@@ -49,7 +49,8 @@ pub fn find(prepared: &Prepared, names: &BTreeSet<String>) -> Vec<PathBuf> {
         .chain(["/usr", "/usr/local"].map(Path::new))
     {
         match prepared.interpreter.ecosystem {
-            Ecosystem::Python => {
+            Ecosystem::Image => {}
+            Ecosystem::Python | Ecosystem::Conda => {
                 // pip's own wheel holds copies of a dozen libraries.
                 found.push(prefix.join("share/python-wheels"));
                 for python in children(&prefix.join("lib")).filter(|dir| is_python(dir)) {

@@ -29,7 +29,9 @@ pub fn deciding_paths<'a>(tree: &'a Tree, dir: &str) -> Vec<&'a str> {
         let Some(inner) = path.strip_prefix(prefix.trim_start_matches("./")) else {
             return false;
         };
-        let package = inner.trim_start_matches("src/").strip_suffix("/__init__.py");
+        let package = inner
+            .trim_start_matches("src/")
+            .strip_suffix("/__init__.py");
         ["pyproject.toml", "setup.py", "setup.cfg"].contains(&inner)
             || package.is_some_and(|name| !name.contains('/'))
     };
@@ -50,7 +52,10 @@ mod tests {
     fn an_install_with_code_of_its_own_is_not_editable() {
         for (paths, expected) in [
             ("a.pth a-1.dist-info/RECORD bin/a", true),
-            ("A.egg-info/PKG-INFO lib/python3.6/site-packages/A.egg-link", true),
+            (
+                "A.egg-info/PKG-INFO lib/python3.6/site-packages/A.egg-link",
+                true,
+            ),
             ("a.pth a/_speed.so", false),
             ("a/__init__.py a-1.dist-info/RECORD", false),
             ("", false),

@@ -15,9 +15,8 @@ use crate::corpus::tree::Tree;
 
 /// The default proxy redirects large downloads here.
 const DEFAULT_FILE_HOST: &str = "https://storage.googleapis.com";
-/// The parts of the standard library that most tests need, and which take long to compile.
-const WARM_UP: &str = "go build testing testing/internal/testdeps net/http/httptest encoding/json \
-    os/exec text/template";
+/// Without this, each run of the tests would compile the standard library again.
+const WARM_UP: &str = "go build std testing/internal/testdeps";
 
 pub struct Go;
 

@@ -42,7 +42,7 @@ struct Facts {
 
 fn facts(ecosystem: Ecosystem) -> Facts {
     match ecosystem {
-        Ecosystem::Python => Facts {
+        Ecosystem::Python | Ecosystem::Conda | Ecosystem::Image => Facts {
             program: "python3",
             version_arguments: &["--version"],
             prefix_arguments: &["-I", "-c", "import sys; print(sys.base_prefix)"],
@@ -75,7 +75,7 @@ fn facts(ecosystem: Ecosystem) -> Facts {
 
 impl Interpreter {
     /// Asks a program of the machine or of the cache about itself.
-    fn ask(ecosystem: Ecosystem, program: &Path) -> Option<Self> {
+    pub(super) fn ask(ecosystem: Ecosystem, program: &Path) -> Option<Self> {
         static VERSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d+(\.\d+)+").unwrap());
         let output = |arguments: &[&str]| {
             let mut command = Command::new(program);

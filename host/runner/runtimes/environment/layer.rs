@@ -22,6 +22,7 @@ use crate::base::command::Command;
 use crate::base::digest::Digest;
 use crate::base::scratch::create_whole_dir;
 use crate::corpus::limits::Limits;
+use crate::corpus::path::parents;
 use crate::corpus::tree::Tree;
 use crate::isolate::sandbox::End;
 use crate::runner::trial::{Cause, OracleError, with_output};
@@ -29,7 +30,7 @@ use crate::runner::trial::{Cause, OracleError, with_output};
 /// In the home folder, where an install step puts what does not belong in the tree.
 pub const PROJECT_DIR: &str = ".project";
 /// In a layer, the file that says where the step saw its workspace.
-const VIEW: &str = "view";
+pub(super) const VIEW: &str = "view";
 /// A larger file outside the tree is linked to, and not copied.
 const MAX_COPIED_BYTES: u64 = 64 << 10;
 
@@ -48,10 +49,15 @@ impl Runtimes {
         tree: &Tree,
         install: &Command,
     ) -> RunResult<Layer> {
-        let environment = (&base.prepared.dir, base.prepared.environment.digest());
-        let family_of = |paths: Vec<&str>| {
-            Digest::of_json(&(REVISION, environment, Digest::of_parts(paths)))
-        };
+        let prepared = &base.prepared;
+        let environment = (
+            &prepared.dir,
+            prepared.environment.digest(),
+            &base.grants.alias,
+        );
+        let is_image = base.grants.image.is_some();
+        let family_of =
+            |paths: Vec<&str>| Digest::of_json(&(REVISION, environment, Digest::of_parts(paths)));
         let same_paths = family_of(tree.paths().map(|path| path.as_str()).collect());
         let dir = base.prepared.environment.spec.dir();
         let same_packages = family_of(editable::deciding_paths(tree, dir));
@@ -69,21 +75,30 @@ impl Runtimes {
             is_installing: true,
             ..base.clone()
         };
-        installing.grants.expose(&base.prepared.dir)?;
+        if !is_image {
+            installing.grants.expose(&prepared.dir)?;
+            installing.layers.clear();
+        }
         // The tools that build a project may need a copy of it, as pip does of `packaging`.
         installing.grants.masked.clear();
         if let Some(uv) = self.uv_for(&base.prepared)? {
             installing.grants.expose(&uv)?;
         }
-        installing.layers.clear();
         let (runner, placed) = self.enter_new_workspace(&installing, tree)?;
         let watch = OpenedFiles::watch(&runner.workspace.work().join(TREE), tree)?;
-        run_step(&runner, base, install)?;
-        let is_new = |path: &str| tree.get(path).is_none() && !placed.contains(path);
+        let (installed, opened) = watch.during(tree, || run_step(&runner, base, install));
+        installed?;
+        let is_new = |path: &str| tree.get(path).is_none() && (is_image || !placed.contains(path));
         let is_editable = only_points_to_tree(&runner, &is_new);
-        let family = if is_editable { same_packages } else { same_paths };
-        let layer = self.layer_of(family, tree, watch.opened(tree))?;
-        let _lock = self.cache.lock(Kind::Environments, Digest::of_parts([family]))?;
+        let family = if is_editable {
+            same_packages
+        } else {
+            same_paths
+        };
+        let layer = self.layer_of(family, tree, opened)?;
+        let _lock = self
+            .cache
+            .lock(Kind::Environments, Digest::of_parts([family]))?;
         if !layer.dir.is_dir() {
             let is_kept = |path: &str| is_new(path) && !editable::lists_source_files(path);
             store(&runner, &layer.dir, is_kept)?;
@@ -131,7 +146,7 @@ impl Runtimes {
         Ok(dir.is_dir().then_some(Layer { dir, inputs }))
     }
 
-    fn layer_dir(&self, key: Digest) -> io::Result<PathBuf> {
+    pub(super) fn layer_dir(&self, key: Digest) -> io::Result<PathBuf> {
         let folder = self
             .cache
             .root()
@@ -202,7 +217,11 @@ fn files_in(root: &Path) -> impl Iterator<Item = (String, walkdir::DirEntry)> {
 }
 
 /// Compilers go by the times of files, so those are kept.
-fn copy_files(from: &Path, to: &Path, is_wanted: &dyn Fn(&str) -> bool) -> io::Result<()> {
+pub(super) fn copy_files(
+    from: &Path,
+    to: &Path,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> io::Result<()> {
     for (path, entry) in files_in(from).filter(|(path, _)| is_wanted(path)) {
         let target = to.join(path);
         fs::create_dir_all(target.parent().unwrap_or(to))?;
@@ -222,8 +241,13 @@ impl Layer {
         let old_view = fs::read_to_string(self.dir.join(VIEW))?;
         let views = (old_view.as_str(), &*view.to_string_lossy());
         for (path, entry) in files_in(&self.dir.join(TREE)) {
-            place_file(&entry, &entrance.tree, Path::new(&path), views)?;
-            entrance.added.push(path);
+            // The tree's own files come first, and may lie where the layer has a folder or a file.
+            let kind = |path: &str| entrance.tree.symlink_metadata(path).ok();
+            let has_room = parents(&path).all(|dir| kind(dir).is_none_or(|it| it.is_dir()));
+            if has_room && kind(&path).is_none() {
+                place_file(&entry, &entrance.tree, Path::new(&path), views)?;
+                entrance.added.push(path);
+            }
         }
         for (path, entry) in files_in(&self.dir.join(PROJECT_DIR)) {
             let path = Path::new(PROJECT_DIR).join(path);

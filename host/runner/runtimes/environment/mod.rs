@@ -5,10 +5,12 @@
 //! the network. *Installing* runs the project's own install step on one tree, and keeps what it
 //! adds as a layer.
 
+pub mod conda;
 mod copies;
 mod default_registries;
 mod editable;
 mod go;
+mod image;
 mod installation;
 mod interpreter;
 mod layer;
@@ -70,9 +72,10 @@ trait PackageManager: Sync {
     }
 }
 
+/// conda and images have no resolver, and are prepared and entered in their own ways.
 fn package_manager(ecosystem: Ecosystem) -> &'static dyn PackageManager {
     match ecosystem {
-        Ecosystem::Python => &python::Uv,
+        Ecosystem::Python | Ecosystem::Conda | Ecosystem::Image => &python::Uv,
         Ecosystem::Node => &node::Npm,
         Ecosystem::Rust => &rust::Cargo,
         Ecosystem::Go => &go::Go,
@@ -82,6 +85,7 @@ fn package_manager(ecosystem: Ecosystem) -> &'static dyn PackageManager {
 /// An environment whose packages are in the cache.
 pub(super) struct Prepared {
     environment: Environment,
+    /// For an image, this has only its digest as the version, and its root as the prefix.
     interpreter: Interpreter,
     dir: PathBuf,
 }
@@ -105,6 +109,15 @@ struct Entrance<'a> {
 }
 
 impl Entrance<'_> {
+    fn enter(&mut self) -> std::io::Result<()> {
+        self.set("EVALBOX_PROJECT_DIR", self.project_dir());
+        match self.prepared.environment.spec.ecosystem {
+            Ecosystem::Conda => conda::enter(self),
+            Ecosystem::Image => image::enter(self),
+            other => package_manager(other).enter(self),
+        }
+    }
+
     /// The folder in which a layer keeps what does not belong in the tree, as the program sees it.
     fn project_dir(&self) -> PathBuf {
         self.home_path.join(layer::PROJECT_DIR)
@@ -136,29 +149,38 @@ impl Runtimes {
     /// Installs the environment's packages into the cache, unless they are there.
     fn prepared(&self, environment: &Environment) -> RunResult<Arc<Prepared>> {
         self.environments.get(environment.digest(), || {
-            let spec = &environment.spec;
-            let interpreter = self.interpreter(spec.ecosystem, &spec.version)?;
-            let packages = (environment.files.digest(), spec.skip_install_scripts);
-            let key = Digest::of_json(&(
-                REVISION,
-                &interpreter,
-                packages,
-                &spec.project,
-                &spec.keep_below,
-            ));
-            let what = format!("{ENVIRONMENTS}/{}", environment.name);
-            let dir = self.fetch_into_cache(key, &what, |dir| {
-                let mut session = self.session(spec.ecosystem, &interpreter, &environment.files)?;
-                std::fs::create_dir_all(dir.join(PACKAGES))?;
-                session.runner.policy.writable.push(dir.to_owned());
-                package_manager(spec.ecosystem).prepare(&mut session, environment, dir)
-            })?;
+            let (interpreter, dir) = match environment.spec.ecosystem {
+                Ecosystem::Conda => self.prepare_conda(environment)?,
+                Ecosystem::Image => self.prepare_image(environment)?,
+                _ => self.prepare_packages(environment)?,
+            };
             Ok(Arc::new(Prepared {
                 environment: environment.clone(),
                 interpreter,
                 dir,
             }))
         })
+    }
+
+    fn prepare_packages(&self, environment: &Environment) -> RunResult<(Interpreter, PathBuf)> {
+        let spec = &environment.spec;
+        let interpreter = self.interpreter(spec.ecosystem, &spec.version)?;
+        let packages = (environment.files.digest(), spec.skip_install_scripts);
+        let key = Digest::of_json(&(
+            REVISION,
+            &interpreter,
+            packages,
+            &spec.project,
+            &spec.keep_below,
+        ));
+        let what = format!("{ENVIRONMENTS}/{}", environment.name);
+        let dir = self.fetch_into_cache(key, &what, |dir| {
+            let mut session = self.session(spec.ecosystem, &interpreter, &environment.files)?;
+            std::fs::create_dir_all(dir.join(PACKAGES))?;
+            session.runner.policy.writable.push(dir.to_owned());
+            package_manager(spec.ecosystem).prepare(&mut session, environment, dir)
+        })?;
+        Ok((interpreter, dir))
     }
 
     /// The folder that `fetch` makes, with the network, under this key.

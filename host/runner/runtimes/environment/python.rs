@@ -21,7 +21,7 @@ use crate::corpus::environment::{Ecosystem, Environment, normalize_package_name}
 use crate::corpus::tree::Tree;
 
 /// The pinned packages of the tests.
-const REQUIREMENTS: &str = "requirements.txt";
+pub const REQUIREMENTS: &str = "requirements.txt";
 /// The pinned packages that only the project's install step sees.
 const BUILD_REQUIREMENTS: &str = "build-requirements.txt";
 /// The files of a request, in the project's folder: what the tests and the install step need, and
@@ -30,9 +30,9 @@ pub const WANTED: &str = "evalbox-requirements.in";
 pub const BUILD_WANTED: &str = "evalbox-build-requirements.in";
 pub const CONSTRAINTS: &str = "evalbox-constraints.txt";
 /// Build tools from before this cannot make editable installs.
-const OLDEST_BUILD_TOOLS: &str = "2023-01-01T00:00:00Z";
+pub(super) const OLDEST_BUILD_TOOLS: &str = "2023-01-01T00:00:00Z";
 /// In a prepared environment, the folder of the build requirements.
-const BUILD: &str = "build";
+pub(super) const BUILD: &str = "build";
 /// In a prepared environment, a link to the folder of uv.
 const UV_LINK: &str = "uv";
 const UV: &str = "uv==0.13.15";
@@ -180,7 +180,10 @@ impl PackageManager for Uv {
     }
 }
 
-fn is_project(spec: &crate::corpus::environment::EnvironmentSpec, normalized: &str) -> bool {
+pub(super) fn is_project(
+    spec: &crate::corpus::environment::EnvironmentSpec,
+    normalized: &str,
+) -> bool {
     spec.project
         .keys()
         .any(|name| normalize_package_name(name) == normalized)
@@ -188,7 +191,7 @@ fn is_project(spec: &crate::corpus::environment::EnvironmentSpec, normalized: &s
 
 /// The lines of one of the environment's files. uv is handed them, so nothing but a name and an
 /// exact version may pass.
-fn pins(environment: &Environment, file: &str) -> RunResult<Vec<String>> {
+pub(super) fn pins(environment: &Environment, file: &str) -> RunResult<Vec<String>> {
     let text = text_of(&environment.files, file)?;
     let mut pins = Vec::new();
     for (index, line) in text.lines().enumerate() {
@@ -213,7 +216,7 @@ fn pins(environment: &Environment, file: &str) -> RunResult<Vec<String>> {
 }
 
 /// Puts uv in the session's sandbox, and returns its folder.
-fn start(session: &mut Session) -> RunResult<PathBuf> {
+pub(super) fn start(session: &mut Session) -> RunResult<PathBuf> {
     let uv = session.runtimes.uv()?;
     session.runner.policy.expose(&uv)?;
     session.runner.policy.programs.push(uv.clone());
@@ -239,7 +242,7 @@ impl Runtimes {
 
     /// The folder of uv, if this environment's install step may use it.
     pub(super) fn uv_for(&self, prepared: &Prepared) -> RunResult<Option<PathBuf>> {
-        let is_python = prepared.interpreter.ecosystem == Ecosystem::Python;
+        let is_python = prepared.environment.spec.ecosystem == Ecosystem::Python;
         is_python.then(|| self.uv()).transpose()
     }
 }
