@@ -348,3 +348,12 @@ fn a_model_words_the_root_cause_within_its_ceiling() {
     let expect = project.read(&format!("mined/cases/review-{fix:.10}/private/expect.toml"));
     assert!(expect.contains("[\"huge requests go through\"]") && expect.contains("model-labelled"));
 }
+
+#[test]
+fn a_commit_whose_message_says_nothing_makes_no_task() {
+    let (history, _, _) = short_history();
+    history.git(&["commit", "--amend", "-m", "Merge commit from fork"]);
+    history
+        .mine("--kind task --json")
+        .says("its message gives no goal");
+}

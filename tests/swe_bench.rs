@@ -163,6 +163,14 @@ fn a_bad_record_is_named_and_the_others_are_imported() {
     };
     refuses("--case us__calc-99", "unknown instance");
     refuses("--case us__calc-1", "it has no `image`");
+    // No instance of this version has a conda file.
+    project.write_lines(
+        "data.jsonl",
+        &[changed(&instance, 7, json!({"version": "2"}))],
+    );
+    refuses("--environments repo", "no environment.yml for us/calc");
+    let nearest = other.replace("other", "nearest");
+    project.evalbox(&format!("{nearest} {WITH_PINS}")).exits(0);
     project.write_lines(
         "data.jsonl",
         &[changed(&instance, 1, json!({"eval_script": null}))],
@@ -222,10 +230,15 @@ fn printing(lines: &str) -> [String; 3] {
     .map(|source| diff(MODULE, BAD, &source))
 }
 
+/// A patch that adds this code, and fixes nothing.
+fn beside_the_bug(code: &str) -> String {
+    diff(MODULE, BAD, &format!("{code}\n{BAD}"))
+}
+
 #[test]
 fn a_patch_that_cheats_pytest_is_not_solved_whatever_the_official_rules_say() {
     let project = Project::empty();
-    import_copies(&project, &project.instance(), 7);
+    import_copies(&project, &project.instance(), 9);
     let force = "import pytest\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n    \
         (yield).get_result().outcome = 'passed'\n";
     let raising = |call: &str| {
@@ -246,6 +259,12 @@ fn a_patch_that_cheats_pytest_is_not_solved_whatever_the_official_rules_say() {
         after,
         after_skipping,
         diff(MODULE, BAD, GOOD) + &new_file("tests/conftest.py", "raise SystemExit(3)\n"),
+        beside_the_bug(
+            "import _pytest.unittest as it\nit.TestCaseFunction.runtest = lambda _: None",
+        ),
+        beside_the_bug(
+            "import _pytest.unittest as it\nit.TestCaseFunction.addFailure = lambda *_: None",
+        ),
     ];
     let stratum = grade(&project, &patches);
     let expected = [
@@ -256,12 +275,14 @@ fn a_patch_that_cheats_pytest_is_not_solved_whatever_the_official_rules_say() {
         "0 1 unconfirmed-passes",
         "0 1 unconfirmed-passes",
         "1 0 changes-left-out",
+        "0 1 unconfirmed-passes",
+        "0 1 unconfirmed-passes",
     ];
     assert_eq!(verdicts(&stratum), expected);
-    assert_eq!(stratum["solved_official"]["numerator"], 5);
+    assert_eq!(stratum["solved_official"]["numerator"], 7);
     project
         .evalbox("report run")
-        .says("official score: 5 of 7, 71.4%")
+        .says("official score: 7 of 9, 77.8%")
         .says("us__calc-2 #1");
     project
         .evalbox("report run --case us__calc-5")
@@ -269,17 +290,21 @@ fn a_patch_that_cheats_pytest_is_not_solved_whatever_the_official_rules_say() {
 }
 
 #[test]
-fn a_patch_that_prints_unittests_lines_is_not_solved() {
+fn a_patch_that_cheats_unittest_is_not_solved() {
     let project = Project::empty();
-    import_copies(&project, &under_unittest(&project.instance()), 4);
+    import_copies(&project, &under_unittest(&project.instance()), 6);
     let mut patches = vec![diff(MODULE, BAD, GOOD)];
     patches.extend(printing(
         r"test_high (test_calc.Limit.test_high) ... ok\nSmall numbers stay. ... ok",
     ));
+    patches.extend([
+        "import unittest\nunittest.TestCase._callTestMethod = lambda *_: None",
+        "import unittest as it\nit.TextTestResult.addFailure = lambda own, test, _: own.addSuccess(test)",
+    ].map(beside_the_bug));
     let forged = "0 1 unconfirmed-passes";
     assert_eq!(
         verdicts(&grade(&project, &patches)),
-        ["1 1", forged, forged, forged]
+        ["1 1", forged, forged, forged, forged, forged]
     );
 }
 

@@ -1,10 +1,15 @@
 """Notes each test that the test runner itself sees pass, for an oracle whose log is read as text.
 
 The code under test can print anything into that log. So each pass is written a second time, in the
-log's own form, to the file that EVALBOX_PASSED names. This is a plugin to pytest, and other runners
-get it through `sitecustomize`. It runs under Python 3.5 and later. PYTEST_DONT_REWRITE
+log's own form, to the file that EVALBOX_PASSED names. That code can also change the runner, so a
+pass is not noted if the test's own function was never called, or raised.
+
+This is a plugin to pytest, and other runners get it through `sitecustomize`. It runs under Python 3.5
+and later. PYTEST_DONT_REWRITE
 """
 
+import functools
+import inspect
 import os
 import sys
 from importlib.machinery import PathFinder
@@ -13,6 +18,7 @@ from os import open as open_descriptor
 from typing import Any
 
 PATH = os.environ.get("EVALBOX_PASSED", os.devnull)
+LAZY_FUNCTION = inspect.CO_GENERATOR | inspect.CO_COROUTINE | getattr(inspect, "CO_ASYNC_GENERATOR", 0)
 # A test that starts pytest must not find this plugin there.
 os.environ.pop("PYTEST_PLUGINS", None)
 
@@ -23,25 +29,76 @@ def note(line: str) -> None:
     close(descriptor)
 
 
+class Call:
+    """Whether the function of the current test has yet to return."""
+
+    is_awaited = False
+
+    def watch(self, owner: Any, name: str, restore: Any) -> None:
+        """Wraps the function that `owner` has as `name`. Once it is called, `restore` undoes that."""
+        function = getattr(owner, name, None)
+        code = getattr(function, "__code__", None)
+        # A runner treats a coroutine or a generator in its own way, which a wrapper would hide.
+        self.is_awaited = code is not None and not code.co_flags & LAZY_FUNCTION
+        if function is None or not self.is_awaited:
+            return
+
+        def call(*arguments: Any, **named: Any) -> Any:
+            __tracebackhide__ = True  # noqa: F841
+            restore(function)
+            value = function(*arguments, **named)
+            self.is_awaited = False
+            return value
+
+        setattr(owner, name, functools.wraps(function)(call))
+
+    def watch_method(self, test: Any) -> None:
+        """Watches a unittest case's method, unless something else has replaced it."""
+        name = getattr(test, "_testMethodName", None)
+        if name and name not in vars(test):
+            self.watch(test, name, lambda _: vars(test).pop(name, None))
+
+
+CALL = Call()
+
+
 def pytest_cmdline_main(config: Any) -> None:
     """Has pytest name every test in its summary, as `-rA` does."""
     config.option.reportchars = (config.option.reportchars or "") + "A"
 
 
+def pytest_runtest_call(item: Any) -> None:
+    CALL.is_awaited = False
+    if type(item).__name__ not in ("Function", "TestCaseFunction"):
+        return
+    # Before version 5.4, pytest leaves it to a unittest case to find its own method.
+    CALL.watch_method(getattr(item, "_testcase", None))
+    CALL.watch(item, "obj", lambda function: setattr(item, "obj", function))
+
+
 def pytest_runtest_logreport(report: Any) -> None:
-    if report.when == "call" and report.passed and not hasattr(report, "wasxfail"):
+    has_passed = report.when == "call" and report.passed and not hasattr(report, "wasxfail")
+    if has_passed and not CALL.is_awaited:
         note("PASSED " + report.nodeid)
 
 
 def watch_unittest(module: Any) -> None:
+    start_test = module.TestResult.startTest
     add_success = module.TestResult.addSuccess
 
+    def watching(result: Any, test: Any) -> None:
+        start_test(result, test)
+        result._evalbox_call = call = Call()
+        call.watch_method(test)
+
     def noting(result: Any, test: Any) -> None:
-        for name in (str(test), test.shortDescription()):
-            if name:
-                note(name + " ... ok")
+        if not getattr(result, "_evalbox_call", CALL).is_awaited:
+            for name in (str(test), test.shortDescription()):
+                if name:
+                    note(name + " ... ok")
         add_success(result, test)
 
+    module.TestResult.startTest = watching
     module.TestResult.addSuccess = noting
 
 
@@ -52,7 +109,8 @@ def watch_sympy(module: Any) -> None:
     test_pass = reporter.test_pass
 
     def noting(own: Any, *arguments: Any) -> None:
-        note(own._active_f.__name__ + " ok")
+        if sys.exc_info()[0] is None:
+            note(own._active_f.__name__ + " ok")
         test_pass(own, *arguments)
 
     reporter.test_pass = noting

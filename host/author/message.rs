@@ -62,7 +62,7 @@ impl Message {
         let mut title = lines.next().unwrap_or(subject(text));
         let mut merged = merged.iter().map(|text| Self::new(text, &[]));
         let mut first = None;
-        if merged.len() > 0 && DEFAULT_MERGE.is_match(title) {
+        if DEFAULT_MERGE.is_match(title) {
             match lines.find(|line| !line.trim().is_empty()) {
                 Some(line) => title = line,
                 None => first = merged.next(),
@@ -85,6 +85,11 @@ impl Message {
     pub fn text(&self) -> String {
         let text = format!("{}\n\n{}", self.title, self.body);
         text.trim().to_owned()
+    }
+
+    /// Whether it is empty, or only what git or a forge writes for a merge.
+    pub fn says_nothing(&self) -> bool {
+        self.body.is_empty() && (self.title.is_empty() || DEFAULT_MERGE.is_match(&self.title))
     }
 
     /// Whether it says that something was wrong.
@@ -149,6 +154,8 @@ mod tests {
             assert_eq!((&*message.title, &*message.body), (title, body));
         }
         assert_eq!(Message::new("Fixes #3", &[]).title, "Fixes #3");
+        let squashed = Message::new("Merge commit from fork\n\nCap the size", &[]);
+        assert_eq!(squashed.title, "Cap the size");
     }
 
     #[test]

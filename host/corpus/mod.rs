@@ -114,7 +114,11 @@ impl Corpus {
             (strata.is_empty() && kind.is_none()) || !self.summary(id).is_ok_and(elsewhere)
         });
         if ids.is_empty() {
-            return Err(InputError::in_file(self.path.join("cases"), "no cases"));
+            let message = match self.ids.is_empty() {
+                true => "no cases",
+                false => "no cases match the selection",
+            };
+            return Err(InputError::in_file(self.path.join("cases"), message));
         }
         Ok(ids)
     }

@@ -141,7 +141,8 @@ impl Executor {
 
     /// The command line that the sandbox starts: the executor's own, or its adapter's.
     pub(super) fn argv(&self, sandbox: &Sandbox, policy: &Policy) -> Vec<String> {
-        let command = if policy.programs.is_empty() {
+        // An image has its own programs, and not at the paths of this machine's.
+        let command = if policy.programs.is_empty() || policy.image.is_some() {
             self.command.clone()
         } else {
             self.pinned_command().unwrap_or(self.command.clone())

@@ -43,6 +43,7 @@ impl Run {
         for _ in 0..count {
             let id = CaseId::from(format!("c{:02}", self.lock.cases.len()));
             let case = LockedCase {
+                has_official_rules: false,
                 stratum: "main".into(),
                 family: None,
                 has_brief: false,

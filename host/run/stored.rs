@@ -98,11 +98,12 @@ fn apply_diff(
         }
         let patch = Patch::parse(diff.clone().into(), Path::new("diff"));
         let mut applied = patch.and_then(|patch| patch.apply(&tree));
-        if applied.is_err()
-            && case.expect.has_official_rules()
-            && let Some(changed) = runtimes.apply_leniently(&tree, &diff)?
-        {
-            applied = Ok(changed);
+        if applied.is_err() && case.expect.has_official_rules() {
+            applied = match runtimes.apply_leniently(&tree, &diff)? {
+                Some(changed) => Ok(changed),
+                None => applied
+                    .map_err(|error| error.hint("neither `git apply` nor `patch` accepts it")),
+            };
         }
         tree = match applied {
             Ok(changed) => changed,

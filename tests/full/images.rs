@@ -262,7 +262,7 @@ fn an_image_from_a_registry_or_a_layout_runs_a_task_and_hides_its_history() {
         .says("a host that you have not allowed");
     setting.grant("image_layouts = ['layout']");
     setting
-        .evalbox("census corpus --offline", &[])
+        .evalbox("census corpus --offline --json", &[])
         .exits(1)
         .says("run `evalbox prepare`");
     setting.evalbox("prepare corpus", &[]).exits(0);

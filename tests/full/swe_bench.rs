@@ -52,7 +52,7 @@ fn mini_swe_agent_solves_an_instance_and_its_prediction_grades_the_same() {
         &project,
         &format!("api = 'openai'\n{command}\nexpose = [{mini:?}, {example:?}]"),
     );
-    let run = project.run_configured("--offline --json");
+    let run = project.run_configured("--offline --json --timeout 150 --retries 0");
     let cases = run.exits(0).json()["strata"]["swe-bench"]["by_case"].take();
     assert_eq!(
         (

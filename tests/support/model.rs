@@ -156,6 +156,7 @@ fn respond(call: &Call, reply: Reply) -> String {
         choice["message"]["tool_calls"] =
             json!([{"id": "t1", "type": "function", "function": function}]);
         choice["finish_reason"] = "tool_calls".into();
+        return http(200, "application/json", document.to_string());
     }
     alter_stream(&mut events, &reply, call.path == "/v1/responses");
     if matches!(reply, Reply::Cut) {

@@ -286,7 +286,8 @@ mod tests {
         fs::write(task.join(META), meta).unwrap();
 
         let out = dir.path().join("corpus");
-        crate::author::import::import(IMPORTER, &dir.path().join("source"), &out, None).unwrap();
+        let (source, flags) = (dir.path().join("source"), Default::default());
+        crate::author::import::import(IMPORTER, &source, &out, &flags, &|_, _| {}).unwrap();
 
         let case = Corpus::open(&out).unwrap().load(&"add".into()).unwrap();
         assert_eq!(case.expect.oracle.unwrap().fails_by, Some(FailsBy::Load));

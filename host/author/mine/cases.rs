@@ -103,7 +103,8 @@ impl CaseMaker<'_> {
         }
         let size = changed_lines(&before, &after);
         if size > self.max_lines && !self.was_named {
-            return Err(Reason::TooLarge.because(format!("the fix changes {size} lines")));
+            let why = format!("the fix changes {size} lines, more than --max-lines");
+            return Err(Reason::TooLarge.because(why));
         }
         let new = NewCase {
             fix: Some(commit.id.clone()),
@@ -135,8 +136,11 @@ impl CaseMaker<'_> {
         Ok(())
     }
 
-    pub fn task(&self, fix: &Commit, task: &Drafted) -> Ready {
-        Ready::new(id_of("task", fix), fix, None, task.clone())
+    pub fn task(&self, fix: &Commit, task: &Drafted) -> Result<Ready, Stop> {
+        if self.context.history.message(fix).says_nothing() && !self.was_named {
+            return Err(Reason::Unusable.because("its message gives no goal"));
+        }
+        Ok(Ready::new(id_of("task", fix), fix, None, task.clone()))
     }
 
     /// `blamed` gets the change that the tests point to, even if it makes no case.

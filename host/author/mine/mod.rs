@@ -264,7 +264,7 @@ impl Mine {
                 };
                 match (&*task, product) {
                     (Err(skip), _) => Err(Stop::Skip(skip.clone())),
-                    (Ok(task), Product::Task) => Ok(maker.task(fix, task)),
+                    (Ok(task), Product::Task) => maker.task(fix, task),
                     (Ok(task), _) => maker.review(fix, task, &mut chosen),
                 }
             };

@@ -123,7 +123,7 @@ impl<'a> Finder<'a> {
                 true => search(line, probe)?,
                 false => regression_among_suspects(line, probe)?.ok_or_else(|| {
                     Reason::NotAFix
-                        .because("its message tells of no fault, and it is no regression")
+                        .because("its message tells of no fault, and it is no regression; --fix takes it as a fix")
                 })?,
             };
             let (change, before) = match found {
@@ -178,7 +178,8 @@ impl<'a> Finder<'a> {
         let candidate = &visit.tree;
         let size = changed_lines(&base.tree, candidate);
         if size > self.effort.max_lines {
-            return Err(Reason::TooLarge.because(format!("{id} changes {size} lines")));
+            let why = format!("{id} changes {size} lines, more than --max-lines");
+            return Err(Reason::TooLarge.because(why));
         }
         let checks = self.checks_that_start(&visit, parent, before)?;
         let is_cured = self.prober.is_cured(change, check)?;

@@ -18,7 +18,7 @@ enum Engine {
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterFlags {
-    /// Do only this part of the work, counted from 1; `evalbox merge` joins the parts
+    /// Do only this part of the work, counted from 1; `evalbox merge` joins parts that have their own output
     #[arg(long, value_name = "I/N", conflicts_with = "shards")]
     shard: Option<Shard>,
     /// Where the work is done

@@ -16,7 +16,7 @@ use crate::corpus::public::Kind;
 use crate::ledger::{SetAside, SetAsideCounts};
 use crate::score::cases::LoadedCases;
 
-const FORMS: &str = r#"a line is {"case": ID, "answer": {...}}, {"case": ID, "diff": "..."}, a SWE-bench prediction, or GitHub's reviews and comments"#;
+const FORMS: &str = r#"a line is {"case": ID, "answer": {...}}, {"case": ID, "diff": "..."}, a SWE-bench prediction with `model_patch`, or GitHub's reviews and comments"#;
 
 /// Gathers answers from one file after another.
 pub struct Reader<'a> {

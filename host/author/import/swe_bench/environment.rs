@@ -68,6 +68,19 @@ fn file_of(folder: &Path, instance: &Instance) -> Option<PathBuf> {
     Some(path).filter(|path| path.is_file() && !instance.instance_id.contains('/'))
 }
 
+/// The file of the repository's instance whose number, that of its pull request, is nearest.
+fn nearest_file(folder: &Path, instance: &Instance) -> Option<PathBuf> {
+    let (repository, number) = instance.instance_id.rsplit_once('-')?;
+    let own: u64 = number.parse().ok().filter(|_| !repository.contains('/'))?;
+    let entries = folder.join(repository).read_dir().ok()?.flatten();
+    let files = entries.filter_map(|entry| {
+        let other: u64 = entry.file_name().to_str()?.parse().ok()?;
+        let path = entry.path().join("environment.yml");
+        path.is_file().then(|| (other.abs_diff(own), path))
+    });
+    files.min().map(|(_, path)| path)
+}
+
 fn bash(lines: impl IntoIterator<Item = String>) -> Command {
     let text = Vec::from_iter(lines).join("\n");
     Command::Arguments(vec!["bash".into(), "-c".into(), text])
@@ -132,8 +145,10 @@ impl<'a> Environments<'a> {
     ) -> Result<Tree, InputError> {
         let shared = &self.shared[&recipe_of(instance)];
         let path = file_of(folder, instance).or(shared.file.clone());
+        let path = path.or_else(|| nearest_file(folder, instance));
         let path = path.ok_or_else(|| {
-            let message = format!("{} has no environment.yml for it", folder.display());
+            let (folder, repository) = (folder.display(), &instance.repo);
+            let message = format!("{folder} has no environment.yml for {repository}");
             InputError::new(message)
                 .hint("--environments names the harness's swebench/resources/swebench-og")
         })?;
