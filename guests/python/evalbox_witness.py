@@ -4,8 +4,8 @@ The code under test can print anything into that log. So each pass is written a 
 log's own form, to the file that EVALBOX_PASSED names. That code can also change the runner, so a
 pass is not noted if the test's own function was never called, or raised.
 
-This is a plugin to pytest, and other runners get it through `sitecustomize`. It runs under Python 3.5
-and later. PYTEST_DONT_REWRITE
+This is a plugin to pytest, and other runners get it through `sitecustomize`. It runs under Python
+3.5 and later. PYTEST_DONT_REWRITE
 """
 
 import functools
@@ -18,7 +18,9 @@ from os import open as open_descriptor
 from typing import Any
 
 PATH = os.environ.get("EVALBOX_PASSED", os.devnull)
-LAZY_FUNCTION = inspect.CO_GENERATOR | inspect.CO_COROUTINE | getattr(inspect, "CO_ASYNC_GENERATOR", 0)
+LAZY_FUNCTION = (
+    inspect.CO_GENERATOR | inspect.CO_COROUTINE | getattr(inspect, "CO_ASYNC_GENERATOR", 0)
+)
 # A test that starts pytest must not find this plugin there.
 os.environ.pop("PYTEST_PLUGINS", None)
 
@@ -35,7 +37,7 @@ class Call:
     is_awaited = False
 
     def watch(self, owner: Any, name: str, restore: Any) -> None:
-        """Wraps the function that `owner` has as `name`. Once it is called, `restore` undoes that."""
+        """Wraps the function that `owner` has as `name`, until it is called."""
         function = getattr(owner, name, None)
         code = getattr(function, "__code__", None)
         # A runner treats a coroutine or a generator in its own way, which a wrapper would hide.

@@ -110,7 +110,7 @@ impl<'a> Reader<'a> {
 
     /// Adds a value, or each item of a list.
     fn add_items(&mut self, value: &Value, named: Option<&CaseId>, file: &Path, line: usize) {
-        let list = value.as_array().map(|items| Vec::from_iter(items));
+        let list = value.as_array().map(Vec::from_iter);
         let items = list.or_else(|| predictions::by_instance(value));
         let Some(items) = items.filter(|items| !items.is_empty()) else {
             if let Err(error) = self.add_value(value, named, file, line) {
