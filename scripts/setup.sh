@@ -13,10 +13,11 @@ install_first() {
   exit 1
 }
 
+sudo=()
+[ "$(id -u)" = 0 ] || sudo=(sudo)
+
 apt_install() {
   has apt-get || install_first "$@"
-  local sudo=()
-  [ "$(id -u)" = 0 ] || sudo=(sudo)
   "${sudo[@]}" apt-get update -qq
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@"
 }
@@ -69,7 +70,8 @@ once mini "$tools/python/bin/pip" --python "$tools/mini/bin/python" install --qu
 
 # These are only unpacked, since installing the registry would start it as a service.
 unpack_debs() (
-  mkdir -p "$tools/debs" && cd "$tools/debs" && apt-get download -qq "$@" &&
+  mkdir -p "$tools/debs" && cd "$tools/debs" &&
+    "${sudo[@]}" apt-get update -qq && apt-get download -qq "$@" &&
     for deb in ./*.deb; do dpkg --extract "$deb" . || exit; done
 )
 once debs unpack_debs docker-registry busybox-static bash-static
