@@ -251,6 +251,15 @@ fn a_search_that_proves_nothing_gives_its_reason() {
     let fix = history.fix();
     assert_eq!(history.skip_reason(&fix, ""), "broken-commits");
 
+    // The defect is in a merge of a release branch, and on neither side of it.
+    let mut history = History::new(CAPPED);
+    history.merged("Merge branch 'stable'", |it| drop(it.add_feature()));
+    history.line = UNCAPPED;
+    history.write_code();
+    history.git(&["commit", "-qa", "--amend", "--no-edit"]);
+    let fix = history.fix();
+    assert_eq!(history.skip_reason(&fix, ""), "not-introduced");
+
     let (history, change, fix) = short_history();
     assert_eq!(history.skip_reason(&change, ""), "no-tests");
     assert_eq!(history.skip_reason(&fix, "--max-lines 1"), "too-large");

@@ -165,15 +165,14 @@ fn a_history_is_mined_in_shards() {
     let cluster = Cluster::start(project);
     let mined = cluster.evalbox("mine repo --out corpus --json --engine slurm --shards 2");
     let cases = mined.exits(0).json()["cases"].take();
-    let kinds = cases
+    let ids = cases
         .as_array()
         .unwrap()
         .iter()
-        .map(|case| &case["introduced"]);
-    assert_eq!(
-        Value::from_iter(kinds.cloned()),
-        json!([null, "regression"])
-    );
+        .map(|case| case["id"].as_str().unwrap());
+    let mut kinds = Vec::from_iter(ids.filter_map(|id| id.split('-').next()));
+    kinds.sort_unstable();
+    assert_eq!(kinds, ["clean", "review", "task"]);
 }
 
 #[test]

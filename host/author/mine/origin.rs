@@ -151,6 +151,11 @@ impl<'a> Finder<'a> {
                     continue 'lines;
                 }
             }
+            if change.merges_changes {
+                let id = &change.id;
+                let why = format!("the defect first shows at {id:.12}, which merges other changes");
+                return Err(Reason::NotIntroduced.because(why));
+            }
             return Ok((change, before));
         }
     }
