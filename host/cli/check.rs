@@ -22,6 +22,9 @@ pub(super) struct Arguments {
     /// Also try wrong fixes, and list those that the oracle does not notice
     #[arg(long)]
     strength: bool,
+    /// Also run the tests both in WebAssembly and natively, and list those whose results differ
+    #[arg(long)]
+    against_native: bool,
     /// Run each state N times, to find unstable oracles
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=1000))]
     repeat: u64,
@@ -69,9 +72,15 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         arguments
             .machine
             .runtimes(Some(&corpus.real_path), jobs, !arguments.no_cache)?;
+    // The comparison needs the trials that the proof has just made.
+    let runtimes = match arguments.against_native {
+        true => runtimes.reusing_recent_trials(),
+        false => runtimes,
+    };
     let depth = Depth {
         strength: arguments.strength,
         repeat: arguments.repeat,
+        against_native: arguments.against_native,
         ..Depth::default()
     };
     let mut printer = Printer::start(format, &corpus.path, parts)?;

@@ -9,7 +9,7 @@ use super::terminal;
 use super::terminal::{BAD, BOLD, GOOD, WARN, escape_for_terminal, hanging, one_line, styled};
 use crate::base::FORMAT;
 use crate::base::text::{count, name_of};
-use crate::check::oracle::{CaseReport, CaseStatus, StateReport, Strength};
+use crate::check::oracle::{Agreement, CaseReport, CaseStatus, StateReport, Strength};
 use crate::corpus::EXPECT;
 use crate::operate::cluster::listing::ShardCoverage;
 use crate::runner::Outcome;
@@ -17,6 +17,8 @@ use crate::runner::Outcome;
 const XML_DECLARATION: &str = r#"<?xml version="1.0" encoding="UTF-8"?>"#;
 /// The text format names at most this many of the checks that fail on the candidate.
 const MAX_FAILURES_SHOWN: usize = 3;
+/// For each state, it names at most this many of the tests that differ from the native run.
+const MAX_DIFFERENCES_SHOWN: usize = 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -172,7 +174,45 @@ pub fn text(report: &CaseReport) -> String {
             lines.push(format!("  {}", hanging(&survivor.diff, 4)));
         }
     }
+    lines.extend(report.against_native.iter().flat_map(agreement_lines));
     lines.join("\n  ") + "\n"
+}
+
+fn agreement_lines(agreement: &Agreement) -> Vec<String> {
+    let not_compared =
+        |why: &String| format!("not compared with a native run: {}", hanging(why, 4));
+    let mut lines = Vec::from_iter(agreement.not_compared.iter().map(not_compared));
+    for (name, state) in &agreement.states {
+        let (same, tests) = (state.same, count(state.tests, "test"));
+        lines.push(format!(
+            "{name}: {same} of {tests} give the same result in WebAssembly as natively"
+        ));
+        for difference in state.differences.iter().take(MAX_DIFFERENCES_SHOWN) {
+            let line = format!(
+                "  {}: {} natively, {} in WebAssembly{}: {}",
+                one_line(&difference.test),
+                name_of(&difference.native),
+                name_of(&difference.webassembly),
+                if difference.counts {
+                    ""
+                } else {
+                    " (not listed)"
+                },
+                one_line(difference.detail.lines().next().unwrap_or_default()),
+            );
+            lines.push(line.trim_end_matches([':', ' ']).to_owned());
+        }
+        if let Some(more @ 1..) = state.differences.len().checked_sub(MAX_DIFFERENCES_SHOWN) {
+            lines.push(format!("  and {more} more, which --json lists"));
+        }
+        lines.extend(
+            state
+                .other_outcome
+                .iter()
+                .map(|how| format!("  {}", one_line(how))),
+        );
+    }
+    lines
 }
 
 fn strength_line(strength: &Strength) -> String {

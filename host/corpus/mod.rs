@@ -7,6 +7,7 @@ pub mod history;
 mod ids;
 pub mod limits;
 mod manifest;
+mod oracle_forms;
 pub mod oracle_spec;
 pub mod patch;
 pub mod path;

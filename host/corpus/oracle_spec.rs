@@ -19,6 +19,9 @@ use crate::corpus::path::normalize;
 #[serde(deny_unknown_fields)]
 pub struct OracleSpec {
     pub runtime: Runtime,
+    /// Why a case that evalbox made does not run in WebAssembly.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why_native: Option<String>,
     /// Test files or directories; for a `wasm` guest, its arguments.
     #[serde(default)]
     pub tests: Vec<String>,
@@ -45,6 +48,7 @@ pub struct OracleSpec {
     /// The guest's file; or the file or directory in which `build` leaves guests.
     pub component: Option<WrittenPath>,
     pub build: Option<Command>,
+    /// Runs the tests. The `python` and `javascript` runtimes follow it without starting a process.
     pub command: Option<Command>,
     /// A file or directory in which `command` leaves JUnit XML.
     pub results: Option<WrittenPath>,
@@ -189,7 +193,8 @@ impl OracleSpec {
 
     fn validate_keys(&self) -> Result<(), InvalidField> {
         use Runtime::{Javascript, Process, Python, Wasm};
-        let keys: [(&str, bool, &[Runtime]); 9] = [
+        let keys: [(&str, bool, &[Runtime]); 10] = [
+            ("why_native", self.why_native.is_some(), &[Process]),
             ("paths", !self.paths.is_empty(), &[Python, Process]),
             (
                 "requirements",
@@ -198,10 +203,18 @@ impl OracleSpec {
             ),
             ("component", self.component.is_some(), &[Wasm]),
             ("build", self.build.is_some(), &[Wasm, Process]),
-            ("command", self.command.is_some(), &[Process]),
+            (
+                "command",
+                self.command.is_some(),
+                &[Python, Javascript, Process],
+            ),
             ("requires", !self.requires.is_empty(), &[Process]),
             ("results", self.results.is_some(), &[Process]),
-            ("environment", self.environment.is_some(), &[Process]),
+            (
+                "environment",
+                self.environment.is_some(),
+                &[Python, Javascript, Process],
+            ),
             ("log_format", self.log_format.is_some(), &[Process]),
         ];
         for (key, given, runtimes) in keys {
@@ -216,7 +229,10 @@ impl OracleSpec {
             );
         }
         let lacking = match self.runtime {
-            Python | Javascript if self.tests.is_empty() => "`tests`",
+            Python | Javascript if self.command.is_none() && self.environment.is_some() => {
+                "`command` to use an `environment`"
+            }
+            Python | Javascript if self.command.is_none() && self.tests.is_empty() => "`tests`",
             Wasm if self.component.is_none() && self.build.is_none() => "`component` or `build`",
             Process if self.command.is_none() && self.tests.is_empty() => "`command`",
             _ => return Ok(()),

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::files::OracleFiles;
 use super::kept_trials;
+use super::native_ids::with_guest_ids;
 use super::proof::{BASE, CANDIDATE, FIXED, Proof, Trials, partly_fixed};
 use super::reason::{Code, Reason};
 use super::test_lists::apply_lists;
@@ -86,7 +87,7 @@ impl<'a> CaseOracle<'a> {
         Ok(apply_lists(&self.spec, self.run_all_tests(tree, seed)?))
     }
 
-    fn run_all_tests(&self, tree: &Tree, seed: u64) -> Result<Trial> {
+    pub(super) fn run_all_tests(&self, tree: &Tree, seed: u64) -> Result<Trial> {
         match tree.overlaid(&self.case.overlay) {
             Ok(tree) => self.runtimes.run(&Job {
                 spec: &self.spec,
@@ -123,6 +124,27 @@ impl<'a> CaseOracle<'a> {
             changed: paths,
             ..self.clone()
         }
+    }
+
+    /// The same oracle, run in another way.
+    pub(super) fn with_spec(&self, spec: OracleSpec) -> Self {
+        Self {
+            spec,
+            ..self.clone()
+        }
+    }
+
+    /// Runs the native form of an oracle that is in WebAssembly. The trial has the oracle's own ids
+    /// for the listed tests, and for those in `known`. It is `None` if there is no native form.
+    pub fn run_natively(&self, tree: &Tree, known: &[String]) -> Result<Option<Trial>> {
+        let Ok(native) = self.spec.natively() else {
+            return Ok(None);
+        };
+        let trial = self.with_spec(native).run_all_tests(tree, 0)?;
+        let listed = Vec::from_iter(self.spec.listed_tests().map(String::from));
+        let known = if listed.is_empty() { known } else { &listed };
+        let trial = with_guest_ids(&self.spec, known, trial);
+        Ok(Some(apply_lists(&self.spec, trial)))
     }
 
     pub(super) fn is_clean(&self) -> bool {
@@ -177,7 +199,7 @@ impl<'a> CaseOracle<'a> {
     }
 
     /// The candidate and, if there is one, the fixed state.
-    fn main_trees(&self) -> BTreeMap<String, &'a Tree> {
+    pub(super) fn main_trees(&self) -> BTreeMap<String, &'a Tree> {
         let mut trees = BTreeMap::from([(CANDIDATE.to_owned(), &self.states.candidate)]);
         if let Some(fix) = &self.states.fixed {
             trees.insert(FIXED.to_owned(), &fix.tree);

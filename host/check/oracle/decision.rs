@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::against_native::{self, Agreement};
 use super::case_oracle::CaseOracle;
 use super::introduced::{self, Introduction, Unmeasured};
 use super::proof::Proof;
@@ -29,6 +30,8 @@ pub struct Depth {
     pub strength: bool,
     /// How many times each state runs.
     pub repeat: u64,
+    /// Whether to compare the oracle in WebAssembly with its native form.
+    pub against_native: bool,
     pub oracles: Oracles,
 }
 
@@ -56,6 +59,8 @@ pub struct Decision {
     pub proof: Option<Proof>,
     /// `None` unless it was asked for and the case is otherwise sound.
     pub strength: Option<Strength>,
+    /// `None` unless it was asked for and the oracle was run.
+    pub against_native: Option<Agreement>,
     /// How the defect came with the change, for a review case that is otherwise sound.
     pub introduction: Option<Introduction>,
     /// Whether the oracle was given up on, because only quick ones were asked for.
@@ -142,6 +147,11 @@ impl Decision {
         }
         if self.reasons.is_empty() {
             self.add_introduction(oracle, introduced::measure(oracle, &proof)?);
+        }
+        if depth.against_native {
+            let agreement = against_native::compare(oracle)?;
+            self.reasons.extend(agreement.reason(&oracle.spec));
+            self.against_native = Some(agreement);
         }
         self.proof = Some(proof);
         Ok(())

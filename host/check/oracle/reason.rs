@@ -30,6 +30,7 @@ pub enum Code {
     Unstable,
     ReadsText,
     NotIntroduced,
+    DiffersFromNative,
 }
 
 /// One reason why a case is broken, and what to do about it.
@@ -101,6 +102,7 @@ impl Code {
             Self::CannotFail => "add a check of what the change does",
             Self::FalseClaim => "correct `validation` in case.toml",
             Self::Unstable => "remove the checks' dependence on chance, order or timing",
+            Self::DiffersFromNative => "use `runtime = \"process\"`, or leave those tests out",
             Self::ReadsText => "make the checks run the code, not search its source",
             Self::NotIntroduced => {
                 "review the change that brought the defect; if this one was meant to mend it, \

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::against_native::Agreement;
 use super::decision::{Decision, Depth, decide};
 use super::reason::{Code, Reason};
 use super::strength::Strength;
@@ -46,6 +47,8 @@ pub struct CaseReport {
     pub states: BTreeMap<String, StateReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub strength: Option<Strength>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub against_native: Option<Agreement>,
 }
 
 /// A summary of the oracle's trial on one state.
@@ -121,7 +124,7 @@ pub fn check(
 }
 
 impl CaseReport {
-    fn new(id: CaseId, decision: Decision) -> Self {
+    pub fn new(id: CaseId, decision: Decision) -> Self {
         let status = if !decision.reasons.is_empty() {
             CaseStatus::Broken
         } else if decision.has_oracle {
@@ -148,6 +151,7 @@ impl CaseReport {
             warnings: decision.warnings,
             states,
             strength: decision.strength,
+            against_native: decision.against_native,
         }
     }
 }

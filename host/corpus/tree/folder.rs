@@ -82,15 +82,39 @@ pub fn open_file(dir: &Dir, name: &str) -> io::Result<File> {
     }
 }
 
-struct Folder {
+/// A folder whose files are read on demand.
+pub struct Folder {
     dir: Dir,
     shown: PathBuf,
+}
+
+impl Folder {
+    /// `shown` names the folder in errors.
+    pub fn new(dir: Dir, shown: &Path) -> Arc<Self> {
+        let shown = shown.to_owned();
+        Arc::new(Self { dir, shown })
+    }
+
+    /// A file that was listed earlier. Reading it fails if it has changed since.
+    pub fn file(self: &Arc<Self>, path: &str, size: u64, digest: Digest) -> Entry {
+        Entry::of_blob(Mode::File, self.blob(path, size, digest))
+    }
+
+    fn blob(self: &Arc<Self>, path: &str, size: u64, digest: Digest) -> Blob {
+        let file = ListedFile {
+            folder: self.clone(),
+            path: path.to_owned(),
+            size,
+            digest,
+        };
+        Blob::new(file, size, Some(digest), None)
+    }
 }
 
 /// A file of a folder, and what it held when it was listed.
 struct ListedFile {
     folder: Arc<Folder>,
-    path: TreePath,
+    path: String,
     size: u64,
     digest: Digest,
 }
@@ -140,21 +164,13 @@ struct Listing<'a> {
 impl Listing<'_> {
     fn list(mut self, dir: &Dir, shown: &Path) -> Result<(Tree, Vec<String>), InputError> {
         self.walk(dir, "", shown)?;
-        let folder = Arc::new(Folder {
-            dir: (dir.try_clone()).map_err(|error| InputError::in_file(shown, error))?,
-            shown: shown.to_owned(),
-        });
+        let copy = (dir.try_clone()).map_err(|error| InputError::in_file(shown, error))?;
+        let folder = Folder::new(copy, shown);
         let tree = self.to_tree(dir, shown, |path, place| {
             let file = open_file(dir, path);
             let hashed = file.and_then(|file| Digest::of_reader(file.take(MAX_FILE_BYTES + 1)));
             let (digest, size) = hashed.map_err(|error| InputError::in_file(place, error))?;
-            let file = ListedFile {
-                folder: folder.clone(),
-                path: path.clone(),
-                size,
-                digest,
-            };
-            Ok(Blob::new(file, size, Some(digest), None))
+            Ok(folder.blob(path, size, digest))
         })?;
         Ok((tree, self.history))
     }

@@ -16,7 +16,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 pub use self::entry::{Blob, Entry, Mode, ReadError, Source, catch_read_error, git_id_of};
-pub use self::folder::{is_build_output, open_file};
+pub use self::folder::{Folder, is_build_output, open_file};
 pub use self::write::set_fixed_file_time;
 use super::path::{PathError, TreePath, parents};
 use crate::base::MIB;

@@ -90,6 +90,8 @@ pub struct Runtimes {
     pins: Memo<Digest, Tree>,
     /// Prepared environments, by their digests.
     environments: Memo<Digest, Arc<environment::Prepared>>,
+    /// What a guest gets of each environment on any tree, by the environment's digest.
+    guest_environments: Memo<Digest, environment::GuestEnvironment>,
     /// Other copies of a project, by the digest of its environment and its names.
     copies: Memo<Digest, Vec<PathBuf>>,
     recent: Option<recent::RecentTrials>,
@@ -142,6 +144,7 @@ impl Runtimes {
             interpreters: Memo::default(),
             pins: Memo::default(),
             environments: Memo::default(),
+            guest_environments: Memo::default(),
             copies: Memo::default(),
             recent: None,
             settings,
@@ -260,5 +263,9 @@ fn receipt(spec: &OracleSpec, guest: Digest, grants: &Grants) -> Digest {
         env,
         seed,
     } = grants;
-    Digest::of_json(&(engine, tree.digest(), site.digest(), args, env, seed))
+    let inputs = (engine, tree.digest(), site.digest(), args, env, seed);
+    match &spec.command {
+        Some(command) => Digest::of_json(&(inputs, command)),
+        None => Digest::of_json(&inputs),
+    }
 }

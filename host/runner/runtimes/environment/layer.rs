@@ -110,7 +110,7 @@ impl Runtimes {
     }
 
     /// For each earlier run of the step on a tree of this family, the files that it opened.
-    fn known_inputs(&self, family: Digest) -> BTreeSet<BTreeSet<String>> {
+    pub(super) fn known_inputs(&self, family: Digest) -> BTreeSet<BTreeSet<String>> {
         let known = self.cache.get_value(Kind::Environments, family);
         known.unwrap_or_default()
     }
@@ -206,7 +206,7 @@ fn store(runner: &NativeRunner, dir: &Path, is_new: impl Fn(&str) -> bool) -> an
 }
 
 /// The files and symlinks beneath `root`, each with its relative path. No symlink is followed.
-fn files_in(root: &Path) -> impl Iterator<Item = (String, walkdir::DirEntry)> {
+pub(super) fn files_in(root: &Path) -> impl Iterator<Item = (String, walkdir::DirEntry)> {
     let entries = walkdir::WalkDir::new(root).follow_root_links(false);
     let entries = entries.min_depth(1).into_iter().flatten();
     entries.filter_map(move |entry| {

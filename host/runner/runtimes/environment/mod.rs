@@ -9,6 +9,7 @@ pub mod conda;
 mod copies;
 mod default_registries;
 mod editable;
+mod for_guest;
 mod go;
 mod image;
 mod installation;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 
 use cap_std::fs::Dir;
 
+pub use self::for_guest::GuestEnvironment;
 pub use self::installation::Installation;
 pub(super) use self::interpreter::Interpreter;
 use self::registries::Registries;
