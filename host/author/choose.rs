@@ -23,6 +23,8 @@ const MAX_BORROWED: usize = 3;
 pub struct OracleOptions {
     /// A shell line that runs the tests natively.
     pub command: Option<String>,
+    /// Whether the case is to run natively, even if WebAssembly gives the same results.
+    pub is_native: bool,
     /// Pure Python packages, for an oracle with no environment.
     pub requirements: Vec<String>,
     /// One of the corpus's environments.
@@ -113,6 +115,9 @@ pub fn oracles(
         return Ok(offers);
     };
     spec.requirements.clone_from(&options.requirements);
+    if options.is_native {
+        spec = spec.natively().unwrap_or(spec);
+    }
     let mut plain = offer(Source::Ready(Box::new(Choice {
         spec,
         environment: None,

@@ -16,6 +16,7 @@ pub mod project;
 pub mod prove;
 mod replace;
 mod ruling;
+pub mod runtime_choice;
 pub mod scaffold;
 pub mod states;
 mod support;

@@ -9,7 +9,9 @@ use super::choose::{Choice, Offer};
 use crate::base::digest::Digest;
 use crate::base::parallel::try_map;
 use crate::base::text::{count, list_first_few, name_of};
-use crate::check::oracle::{LeftOut, NoLists, TestLists, choose_lists};
+use crate::check::oracle::{
+    LeftOut, NoLists, StateAgreement, TestLists, choose_lists, with_native_ids,
+};
 use crate::corpus::environment::{ENVIRONMENTS, Ecosystem};
 use crate::corpus::limits::Limits;
 use crate::corpus::oracle_spec::{OracleSpec, Runtime};
@@ -190,11 +192,27 @@ fn try_choice(runtimes: &Runtimes, mut choice: Choice, trees: &Trees) -> Result<
             );
             found.notes = notes(&lists, runs.before.first());
             lists.write_to(&mut choice.spec);
+            match runs.native_verdict(&choice)? {
+                NativeVerdict::Agrees => {}
+                NativeVerdict::Unknown(why) => found.notes.push(format!(
+                    "the tests run in WebAssembly, and could not be compared with a native run: {why}"
+                )),
+                NativeVerdict::Differs(native) => return try_choice(runtimes, *native, trees),
+            }
         }
         Err(problem) => found.problem = Some(problem),
     }
     found.choice = Some(choice);
     Ok(found)
+}
+
+/// What a native run says of an oracle that was found in WebAssembly.
+enum NativeVerdict {
+    Agrees,
+    /// The tests do not start natively here, for this reason.
+    Unknown(String),
+    /// The results differ, so this native oracle is to be tried in its place.
+    Differs(Box<Choice>),
 }
 
 /// The runs of one oracle, without the fix and with it.
@@ -256,6 +274,38 @@ impl Runs<'_> {
 
     fn run(&self, tree: &Tree, seed: u64) -> Result<Trial> {
         self.choice.run(self.runtimes, tree, seed)
+    }
+
+    /// `listed` is this oracle with its lists.
+    fn native_verdict(&self, listed: &Choice) -> Result<NativeVerdict> {
+        let in_guest = &listed.spec;
+        let (Runtime::Python | Runtime::Javascript, Ok(spec)) =
+            (in_guest.runtime, in_guest.natively())
+        else {
+            return Ok(NativeVerdict::Agrees);
+        };
+        let mut native = Choice {
+            spec,
+            environment: None,
+        };
+        let candidate = self.trees.candidate.iter().zip(&self.before);
+        let fixed = (&self.trees.fixed, &self.after[0]);
+        for (index, (tree, guest_trial)) in [fixed].into_iter().chain(candidate).enumerate() {
+            let trial = native.run(self.runtimes, tree, 0)?;
+            if index == 0
+                && matches!(trial.cause(), Some(Cause::MissingToolchain | Cause::Load))
+                && trial.totals().passed == 0
+            {
+                return Ok(NativeVerdict::Unknown(trial.explanation()));
+            }
+            let guest_trial = with_native_ids(in_guest, guest_trial.clone());
+            if let Some(why) = StateAgreement::of(&native.spec, trial, guest_trial).disagreement() {
+                TestLists::default().write_to(&mut native.spec);
+                native.spec.why_native = Some(why);
+                return Ok(NativeVerdict::Differs(Box::new(native)));
+            }
+        }
+        Ok(NativeVerdict::Agrees)
     }
 
     /// The lists are empty if the runner names no tests.

@@ -14,12 +14,13 @@ use crate::author::choose::OracleOptions;
 use crate::author::mine::one_case;
 use crate::author::new::NewCase;
 use crate::author::prove::Obstacle;
+use crate::author::runtime_choice::{Placement, choose_runtime};
 use crate::author::states::{self, State};
 use crate::author::written::CheckedCase;
 use crate::author::{self, written};
 use crate::base::text::name_of;
 use crate::check::audit::Finding;
-use crate::check::oracle::{CaseReport, Code};
+use crate::check::oracle::{CaseReport, CaseStatus, Code};
 use crate::corpus::private::Adjudication;
 use crate::corpus::{CaseId, Corpus, StratumId};
 use crate::runner::Runtimes;
@@ -97,6 +98,9 @@ pub(super) struct NewArguments {
     /// A shell line that runs the tests natively [default: from the project's test settings]
     #[arg(long, value_name = "LINE")]
     command: Option<String>,
+    /// Run the tests natively, and do not try them in WebAssembly
+    #[arg(long)]
+    native: bool,
     /// One of the corpus's environments to run the tests in [default: from the project's manifests]
     #[arg(long, value_name = "NAME", conflicts_with = "requirements")]
     environment: Option<String>,
@@ -121,6 +125,7 @@ impl From<NewArguments> for NewCase {
             stratum: arguments.stratum,
             oracle: OracleOptions {
                 command: arguments.command,
+                is_native: arguments.native,
                 requirements: arguments.requirements,
                 environment: arguments.environment,
                 ..OracleOptions::default()
@@ -234,12 +239,20 @@ pub(super) fn main(command: Command) -> Result<Exit> {
 
 fn new(new_case: &NewCase, flags: &CheckFlags) -> Result<Exit> {
     let runtimes = flags.runtimes(&new_case.corpus()?)?;
-    let drafted = one_case::draft(new_case, &runtimes)?;
+    let runtimes = runtimes.reusing_recent_trials();
+    let mut drafted = one_case::draft(new_case, &runtimes)?;
     drafted.write(&new_case.case)?;
     let mut checked = {
         let _busy = runtimes.show_busy("checking the case");
         written::check_case(&new_case.case, true, &runtimes)?
     };
+    if checked.report.status == CaseStatus::Sound {
+        match choose_runtime(&new_case.case, &new_case.oracle, &runtimes)? {
+            Placement::Moved(report) => checked.report = *report,
+            Placement::Native(why) => drafted.notes.push(format!("the tests run natively: {why}")),
+            Placement::Unchanged => {}
+        }
+    }
     if drafted.problem.is_some() && !flags.json {
         // The problem says the same, with a next step that fits a new case.
         let repeats = [

@@ -56,6 +56,9 @@ pub(super) struct Arguments {
     /// Resolve the packages that each commit asks for, even if a nearby commit's would do
     #[arg(long)]
     exact_environments: bool,
+    /// Make native cases, and do not try their tests in WebAssembly
+    #[arg(long)]
+    native: bool,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
@@ -150,6 +153,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         max_age: arguments.max_age,
         max_seconds: arguments.max_seconds,
         exact_environments: arguments.exact_environments,
+        is_native: arguments.native,
     })?;
     if mine.is_shallow() {
         let warning = "the clone is shallow, so older fixes and changes cannot be found";

@@ -16,6 +16,7 @@ use super::{DEEPEN, Event, later_fixes, pick, review};
 use crate::author::message::has_fix_word;
 use crate::author::new::{Drafted, NewCase};
 use crate::author::prove::Obstacle;
+use crate::author::runtime_choice::choose_runtime;
 use crate::author::written::{audit_case, check_case};
 use crate::base::error::InputError;
 use crate::base::scratch::{remove_whole_dir, write_durably};
@@ -252,6 +253,8 @@ impl CaseMaker<'_> {
         let checked = self.check(ready, &dir);
         if checked.is_err() {
             remove_whole_dir(&dir)?;
+        } else {
+            choose_runtime(&dir, self.context.options, self.context.runtimes)?;
         }
         self.journal.set_unchecked(&id, false)?;
         checked

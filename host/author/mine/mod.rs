@@ -68,6 +68,8 @@ pub struct Request {
     pub max_seconds: u64,
     /// Whether each commit needs the packages that it asks for, and may not borrow another's.
     pub exact_environments: bool,
+    /// Whether the cases are to run natively, even if WebAssembly gives the same results.
+    pub is_native: bool,
 }
 
 /// A step of the work, for the caller to show.
@@ -206,6 +208,7 @@ impl Mine {
                 options: &OracleOptions {
                     borrow_from: (!self.request.exact_environments).then(|| self.journal.folder()),
                     max_seconds: Some(self.request.max_seconds),
+                    is_native: self.request.is_native,
                     ..OracleOptions::default()
                 },
             },

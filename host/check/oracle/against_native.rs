@@ -66,7 +66,7 @@ pub enum Ending {
 }
 
 /// Compares the two forms of a case's oracle on its candidate and its fixed state.
-pub fn compare(oracle: &CaseOracle) -> Result<Agreement> {
+pub fn compare_with_native(oracle: &CaseOracle) -> Result<Agreement> {
     let spec = &oracle.spec;
     let forms = match spec.runtime {
         Runtime::Process => spec

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::against_native::{self, Agreement};
+use super::against_native::{Agreement, compare_with_native};
 use super::case_oracle::CaseOracle;
 use super::introduced::{self, Introduction, Unmeasured};
 use super::proof::Proof;
@@ -149,7 +149,7 @@ impl Decision {
             self.add_introduction(oracle, introduced::measure(oracle, &proof)?);
         }
         if depth.against_native {
-            let agreement = against_native::compare(oracle)?;
+            let agreement = compare_with_native(oracle)?;
             self.reasons.extend(agreement.reason(&oracle.spec));
             self.against_native = Some(agreement);
         }

@@ -26,7 +26,7 @@ mod support_edits;
 mod test_lists;
 mod varying_ids;
 
-pub use self::against_native::{Agreement, StateAgreement};
+pub use self::against_native::{Agreement, StateAgreement, compare_with_native};
 pub use self::case_oracle::{CaseOracle, run_state};
 pub use self::choose_lists::{LeftOut, NoLists, TestLists, choose_lists};
 pub use self::decision::{Decision, Depth, decide};

@@ -51,9 +51,12 @@ pub enum MachineFailure {
     Baseline(String),
     #[error("a package registry is out of service: {0}")]
     Registry(String),
+    #[error("the work cannot be judged in WebAssembly ({lack}), nor natively here: {why}")]
+    NoNativeRun { lack: String, why: String },
 }
 
 /// One task's oracle, and the trees that it runs on.
+#[derive(Clone)]
 pub(super) struct TaskOracle<'a> {
     pub runtimes: &'a Runtimes,
     pub case: &'a Case,

@@ -7,6 +7,7 @@ mod dependencies;
 mod excused;
 mod filter;
 mod forgery;
+mod native_run;
 mod official;
 mod protected;
 mod redirects;
@@ -32,7 +33,7 @@ use crate::ledger::{Flag, Solution};
 use crate::runner::{Runtimes, Trial};
 
 /// Raise this when the same work is judged or flagged differently, so that `regrade` judges it again.
-pub const RULES_REVISION: u32 = 1;
+pub const RULES_REVISION: u32 = 2;
 const MAX_REASON_BYTES: usize = 2000;
 /// At most this many of an agent's files are watched, to see whether the tests load them.
 const MAX_WATCHED: usize = 500;
@@ -47,6 +48,7 @@ pub struct Interrupted;
 struct Baseline {
     control: Control,
     output: BaselineOutput,
+    test_ids: Vec<String>,
 }
 
 impl Baseline {
@@ -54,6 +56,11 @@ impl Baseline {
         Self {
             control: Control::of(trial),
             output: BaselineOutput::of(trial),
+            test_ids: trial
+                .checks
+                .iter()
+                .map(|check| check.name.clone())
+                .collect(),
         }
     }
 }
@@ -139,7 +146,12 @@ impl PassCriteria {
         // Work that breaks a rule is unsolved whatever state the machine is in.
         let trial = match forbidden_change(case, &states.candidate, tree) {
             Some(_) => Ok(oracle.oracle.run(tree, 0)?),
-            None => self.baseline.control.run(oracle, tree)?,
+            None => match self.baseline.control.run(oracle.clone(), tree)? {
+                Ok(trial) => {
+                    native_run::deciding_trial(&oracle, &self.baseline.test_ids, tree, trial)?
+                }
+                failure => failure,
+            },
         };
         anyhow::ensure!(
             trial.as_ref().is_ok_and(Trial::holds) || !interrupted(),

@@ -1,0 +1,64 @@
+//! Judges work natively where WebAssembly might wrong it.
+//!
+//! The task was proven in WebAssembly on its own code. An agent's code may need something else, such
+//! as a thread, or may behave differently under the guest's interpreter than under the one that the
+//! agent worked with.
+
+use anyhow::Result;
+
+use super::control::{MachineFailure, TaskOracle};
+use crate::corpus::oracle_spec::Runtime;
+use crate::corpus::tree::Tree;
+use crate::runner::trial::unsupported_error;
+use crate::runner::{Cause, Trial};
+
+/// Returns the trial that decides about `work`, given its trial in the task's own runtime.
+/// `known_ids` are the ids of the baseline's tests.
+pub(super) fn deciding_trial(
+    task: &TaskOracle,
+    known_ids: &[String],
+    work: &Tree,
+    trial: Trial,
+) -> Result<Result<Trial, MachineFailure>> {
+    let spec = &task.oracle.spec;
+    if spec.runtime == Runtime::Process || trial.holds() {
+        return Ok(Ok(trial));
+    }
+    let lack = match trial.cause() {
+        Some(Cause::Unsupported) => trial.error.clone(),
+        // A file that does not load leaves its note outside any check.
+        Some(Cause::Load) => unsupported_error(&trial.notes),
+        _ => None,
+    };
+    // Only an oracle with a `command` says how its tests run natively.
+    if lack.is_none() && spec.command.is_none() {
+        return Ok(Ok(trial));
+    }
+    tracing::debug!(cause = ?trial.cause(), "judging the work natively");
+    let native = task.oracle.run_natively(work, known_ids)?;
+    let (native, lack) = match (native, lack) {
+        (Some(native), _) if native.holds() => return Ok(Ok(native)),
+        (_, None) => return Ok(Ok(trial)),
+        (None, Some(lack)) => return Ok(Err(cannot_judge(&lack, "its oracle has no native form"))),
+        (Some(native), Some(lack)) => (native, lack),
+    };
+    // A native failure counts only if the task's own code is seen to work natively here.
+    let control = match &task.states.fixed {
+        Some(fix) => task
+            .oracle
+            .run_natively(&fix.tree, known_ids)?
+            .filter(|it| !it.holds()),
+        None => Some(native.clone()).filter(|it| it.error.is_some()),
+    };
+    Ok(match control {
+        Some(broken) => Err(cannot_judge(&lack, &broken.explanation())),
+        None => Ok(native),
+    })
+}
+
+fn cannot_judge(lack: &impl ToString, why: &str) -> MachineFailure {
+    MachineFailure::NoNativeRun {
+        lack: lack.to_string(),
+        why: why.to_owned(),
+    }
+}
