@@ -4,6 +4,7 @@
 
 mod adapters;
 mod adjudication;
+mod against_native;
 mod answers;
 mod architecture;
 mod audit;
@@ -55,6 +56,7 @@ mod signals;
 mod simulation;
 mod slurm_commands;
 mod snapshots;
+mod standby;
 mod stored_answers;
 mod stored_trees;
 mod strength;

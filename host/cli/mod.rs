@@ -130,8 +130,6 @@ enum Command {
     /// Inspect or empty the cache
     #[command(subcommand)]
     Cache(cache::Command),
-    #[command(name = sandbox::SUPERVISE, hide = true)]
-    Supervise,
     #[command(name = sandbox::PROBE, hide = true)]
     Probe,
     #[command(name = adapters::SUBCOMMAND, hide = true)]
@@ -181,6 +179,10 @@ impl Exit {
 /// Runs the command in this process's arguments.
 pub fn main() -> ExitCode {
     let work = || {
+        // Every sandbox starts a supervisor, which has no options and so needs no parser.
+        if std::env::args_os().skip(1).eq([sandbox::SUPERVISE]) {
+            return sandbox::supervise().map(|()| Exit::Success);
+        }
         let cli = Cli::parse();
         logging::start(cli.verbose);
         crate::corpus::tree::catch_read_error(|| dispatch(cli.command))
@@ -251,7 +253,6 @@ fn dispatch(command: Command) -> Result<Exit> {
         }
         Command::Doctor(arguments) => doctor::main(&arguments),
         Command::Cache(command) => cache::main(command),
-        Command::Supervise => sandbox::supervise().map(|()| Exit::Success),
         Command::Probe => sandbox::probe(io::stdin(), io::stdout()).map(|()| Exit::Success),
     }
 }

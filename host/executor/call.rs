@@ -15,7 +15,7 @@ use crate::base::MIB;
 use crate::base::money::{Price, Usd};
 use crate::base::text::{head, redact, tail};
 use crate::isolate::proxy::{Gateway, Journal, Metered};
-use crate::isolate::sandbox::{End, Finished, Launch, Policy, Sandbox, Workspace};
+use crate::isolate::sandbox::{End, Finished, Launch, Policy, Sandbox, Standby, Workspace};
 use crate::ledger::{AttemptStatus, ExecutorFailure, Spend};
 
 const MAX_STDOUT_BYTES: usize = 4 * MIB as usize;
@@ -101,8 +101,35 @@ pub fn call<T: CallOutput>(
     call_in(&workspace, policy, sandbox, executor, limits)
 }
 
+/// Like [`call`], in a sandbox that was started ahead with the executor's policy.
+pub fn call_on_standby<T: CallOutput>(
+    standby: &Standby,
+    executor: &Executor,
+    payload: &Payload,
+    limits: CallLimits,
+) -> Result<CallResult<T>> {
+    standby.with_one(|workspace, supervisor| {
+        payload.write(&workspace.work())?;
+        let (sandbox, policy) = (standby.sandbox(), executor.policy.clone());
+        let run = |launch: &Launch| sandbox.run_under(supervisor, launch);
+        call_with(run, workspace, policy, sandbox, executor, limits)
+    })
+}
+
 /// Like [`call`], in a workspace that already holds the payload.
 pub(super) fn call_in<T: CallOutput>(
+    workspace: &Workspace,
+    policy: Policy,
+    sandbox: &Sandbox,
+    executor: &Executor,
+    limits: CallLimits,
+) -> Result<CallResult<T>> {
+    let run = |launch: &Launch| sandbox.run(launch);
+    call_with(run, workspace, policy, sandbox, executor, limits)
+}
+
+fn call_with<T: CallOutput>(
+    run: impl FnOnce(&Launch) -> Result<Finished>,
     workspace: &Workspace,
     mut policy: Policy,
     sandbox: &Sandbox,
@@ -122,7 +149,7 @@ pub(super) fn call_in<T: CallOutput>(
         )?)),
         None => None,
     };
-    let finished = sandbox.run(&Launch {
+    let finished = run(&Launch {
         policy: &policy,
         workspace,
         argv: &executor.argv(sandbox, &policy),

@@ -10,5 +10,5 @@ pub mod protocol;
 mod setup;
 pub mod task;
 
-pub use self::call::{CallLimits, CallResult, call, journalled_spend};
+pub use self::call::{CallLimits, CallResult, call, call_on_standby, journalled_spend};
 pub use self::setup::Executor;

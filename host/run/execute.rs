@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -28,6 +28,7 @@ use crate::executor::protocol::answer::Answer;
 use crate::executor::protocol::payload::Payload;
 use crate::executor::task::{Secrets, Task};
 use crate::executor::{CallLimits, CallResult};
+use crate::isolate::sandbox::Standby;
 use crate::ledger::lock::Lock;
 use crate::ledger::shard::Shard;
 use crate::ledger::{
@@ -84,6 +85,8 @@ struct Worker<'a> {
     scheduler: Scheduler<'a>,
     scorers: Scorers<'a>,
     gradebook: Gradebook<'a>,
+    /// The reviewer's sandboxes. An agent's depend on its case, so they are not started ahead.
+    standby: OnceLock<Standby>,
     on_event: &'a (dyn Fn(Event) + Sync),
 }
 
@@ -144,6 +147,7 @@ pub fn execute(
         scheduler: Scheduler::open(&run, ledger, history, &plan.lock.ceiling, shard)?,
         scorers,
         gradebook,
+        standby: OnceLock::new(),
         on_event,
     };
     worker.make_attempts(queue, options.jobs, is_due)?;
@@ -365,7 +369,9 @@ impl Worker<'_> {
         ended: &mut Ended,
     ) -> Result<Option<ExecutorFailure>> {
         let reviewer = replies::with_journal(&live.executor, self.run, ended);
-        let called = executor::call::<Answer>(&live.sandbox, &reviewer, payload, limits)?;
+        let start = || Standby::new(&live.sandbox, &live.executor.policy);
+        let standby = self.standby.get_or_init(start);
+        let called = executor::call_on_standby::<Answer>(standby, &reviewer, payload, limits)?;
         let result = self.record_call(called, ended)?;
         if let Ok(answer) = &result {
             ended.verdict = Some(answer.verdict);

@@ -1,8 +1,12 @@
 //! Turns a policy into bubblewrap's arguments, which alone decide what files the program sees.
 
+use std::fs::{File, Metadata};
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+
+use rustix::fs::{Mode, OFlags};
 
 use super::image;
 use super::policy::Policy;
@@ -15,6 +19,8 @@ use crate::base::MIB;
 const BINARY: &str = "/sandbox/evalbox";
 /// Where the program sees its workspace.
 pub const WORKSPACE: &str = "/sandbox";
+/// A larger file of the system is mounted, and not copied.
+const MAX_COPIED_BYTES: u64 = 256 << 10;
 
 /// `--unshare-user` is there because `--unshare-all` goes on without a user namespace if it cannot
 /// get one. The supervisor is process 1, so every other process dies with it. The user is `nobody`,
@@ -32,8 +38,10 @@ static CAN_SET_SIZE: LazyLock<bool> = LazyLock::new(|| {
     output.is_ok_and(|output| output.status.success())
 });
 
-/// The command that starts `binary`, which is evalbox, inside the sandbox.
-pub fn command(policy: &Policy, workspace: &Workspace, binary: &Path) -> Command {
+/// The command that starts `binary`, which is evalbox, inside the sandbox. It names the files by their
+/// descriptors, so they must stay open until it is spawned.
+pub fn command(policy: &Policy, workspace: &Workspace, binary: &Path) -> (Command, Vec<File>) {
+    let mut inherited = Vec::new();
     let mut bwrap = Command::new(find_bwrap());
     bwrap.args(ISOLATION.split(' '));
     // If evalbox runs as root, the program owns these files, and needs no capability to write them.
@@ -44,7 +52,7 @@ pub fn command(policy: &Policy, workspace: &Workspace, binary: &Path) -> Command
     bwrap.args(["--tmpfs", "/tmp"]);
     match &policy.image {
         Some(root) => image::mount(&mut bwrap, root, &mount_points(policy)),
-        None => mount_system_paths(&mut bwrap),
+        None => inherited = mount_system_paths(&mut bwrap),
     }
     mount_exposed_paths(&mut bwrap, policy);
     for dir in &policy.writable {
@@ -72,7 +80,7 @@ pub fn command(policy: &Policy, workspace: &Workspace, binary: &Path) -> Command
     bwrap.arg("--ro-bind").arg(binary).arg(BINARY);
     bwrap.args(["--remount-ro", "/", "--chdir", "/"]);
     bwrap.args(own_program(policy));
-    bwrap
+    (bwrap, inherited)
 }
 
 /// The arguments that start evalbox inside the sandbox.
@@ -91,16 +99,36 @@ fn mount_points(policy: &Policy) -> Vec<&Path> {
     granted.map(PathBuf::as_path).chain(own).collect()
 }
 
-fn mount_system_paths(bwrap: &mut Command) {
+/// Mounts take most of a launch's time. So a symlink into /usr is made again, and a file is copied
+/// into the sandbox's root, which becomes read-only. Returns the files to copy.
+fn mount_system_paths(bwrap: &mut Command) -> Vec<File> {
+    let mut files = Vec::new();
     for path in SYSTEM_PATHS.iter() {
-        // Mounts take most of a launch's time, and a symlink into /usr needs none.
-        match path.canonicalize() {
-            Ok(real) if real != *path && real.starts_with("/usr") => {
-                bwrap.arg("--symlink").args([&real, path])
-            }
-            _ => bwrap.arg("--ro-bind").args([path, path]),
-        };
+        if let Ok(real) = path.canonicalize()
+            && real != *path
+            && real.starts_with("/usr")
+        {
+            bwrap.arg("--symlink").args([&real, path]);
+        } else if let Some(file) = open_to_copy(path) {
+            let descriptor = file.as_raw_fd().to_string();
+            bwrap
+                .args(["--perms", "0644", "--file", &descriptor])
+                .arg(path);
+            files.push(file);
+        } else {
+            bwrap.arg("--ro-bind").args([path, path]);
+        }
     }
+    files
+}
+
+/// Opens a small regular file so that a child process inherits it. Any program may read these files,
+/// so it does no harm if another child inherits one too.
+fn open_to_copy(path: &Path) -> Option<File> {
+    let is_small = |meta: &Metadata| meta.is_file() && meta.len() <= MAX_COPIED_BYTES;
+    path.metadata().ok().filter(is_small)?;
+    let descriptor = rustix::fs::open(path, OFlags::RDONLY, Mode::empty());
+    descriptor.ok().map(File::from)
 }
 
 /// Mounts each exposed path at its real place, and links to that from the path that the user wrote.
@@ -137,7 +165,7 @@ mod tests {
     use crate::isolate::sandbox::policy::Exposed;
 
     fn arguments(policy: &Policy) -> Vec<String> {
-        let command = command(
+        let (command, _) = command(
             policy,
             &Workspace::new().unwrap(),
             Path::new("/opt/evalbox"),

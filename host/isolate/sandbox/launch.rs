@@ -1,9 +1,10 @@
 //! Starts one program in the sandbox, and waits for it to end.
 
-use std::io::{self, Write};
+use std::io::{self, PipeReader, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::process::Child;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -32,11 +33,66 @@ pub struct Launch<'a> {
     pub stderr_to_stdout: bool,
 }
 
+/// A supervisor that has been started in a sandbox, and that runs at most one program. Dropping it
+/// waits for its process to end.
+pub struct Supervisor {
+    process: Child,
+    /// The socket, stdout and stderr, until a program is run.
+    channels: Option<(UnixStream, PipeReader, PipeReader)>,
+}
+
+impl Supervisor {
+    pub(super) fn has_ended(&mut self) -> bool {
+        !matches!(self.process.try_wait(), Ok(None))
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        // One that has got no request ends when its socket closes.
+        self.channels = None;
+        let _ = self.process.wait();
+    }
+}
+
 impl Sandbox {
     /// Runs a program. When this returns, none of its processes is left.
     ///
     /// An `Err` is a failure of the harness, and never of the program.
     pub fn run(&self, launch: &Launch) -> Result<Finished> {
+        let mut supervisor =
+            self.start_supervisor(launch.policy, launch.workspace, launch.stderr_to_stdout)?;
+        self.run_under(&mut supervisor, launch)
+    }
+
+    pub(super) fn start_supervisor(
+        &self,
+        policy: &Policy,
+        workspace: &Workspace,
+        stderr_to_stdout: bool,
+    ) -> Result<Supervisor> {
+        let (control, supervisor_end) = UnixStream::pair()?;
+        let (stdout, stdout_writer) = io::pipe()?;
+        let (stderr, stderr_writer) = io::pipe()?;
+        let (mut command, _inherited_files) = self.supervisor_command(policy, workspace);
+        // It gets its own process group, so that Ctrl-C reaches it only through evalbox.
+        command
+            .stdin(OwnedFd::from(supervisor_end))
+            .process_group(0);
+        command.stderr(stderr_writer);
+        if stderr_to_stdout {
+            command.stderr(stdout_writer.try_clone()?);
+        }
+        // Our copies of the writing ends close with `command`, so that the pipes can reach their end.
+        let spawned = command.stdout(stdout_writer).spawn();
+        Ok(Supervisor {
+            process: spawned.with_context(|| format!("cannot start {}", self.enforcer.name()))?,
+            channels: Some((control, stdout, stderr)),
+        })
+    }
+
+    /// Like [`Self::run`], under a supervisor that was started for the same workspace and paths.
+    pub fn run_under(&self, supervisor: &mut Supervisor, launch: &Launch) -> Result<Finished> {
         tracing::debug!(
             enforcer = self.enforcer.name(),
             timeout = ?launch.timeout,
@@ -45,39 +101,23 @@ impl Sandbox {
         );
         let mut request = serde_json::to_vec(&self.request(launch)?)?;
         request.push(b'\n');
-        let (mut control, supervisor_end) = UnixStream::pair()?;
-        let (stdout, stdout_writer) = io::pipe()?;
-        let (stderr, stderr_writer) = io::pipe()?;
-        let mut command = self.supervisor_command(launch.policy, launch.workspace);
-        // It gets its own process group, so that Ctrl-C reaches it only through evalbox.
-        command
-            .stdin(OwnedFd::from(supervisor_end))
-            .process_group(0);
-        command.stderr(stderr_writer);
-        if launch.stderr_to_stdout {
-            command.stderr(stdout_writer.try_clone()?);
-        }
+        let channels = supervisor.channels.take();
+        let (mut control, stdout, stderr) = channels.context("a sandbox runs only one program")?;
         let started = Stopwatch::start();
-        let spawned = command.stdout(stdout_writer).spawn();
-        let mut supervisor =
-            spawned.with_context(|| format!("cannot start {}", self.enforcer.name()))?;
-        // This closes our copies of the writing ends, so that the pipes can reach their end.
-        drop(command);
         // If the supervisor has already died, its stderr will say why.
         let _ = control.write_all(&request);
 
         let mut monitor = Monitor::new(launch, control, stdout, stderr, started);
-        let monitored = monitor.wait_for_end();
-        if monitored.is_err() {
+        if let Err(error) = monitor.wait_for_end() {
             monitor.disconnect();
             // Under Landlock only the supervisor can kill the program's processes, so it is left
             // alive to do that unless the time is up.
             if self.landlock_abi.is_none() || started.elapsed() > launch.timeout {
-                let _ = supervisor.kill();
+                let _ = supervisor.process.kill();
             }
+            supervisor.process.wait()?;
+            return Err(error);
         }
-        supervisor.wait()?;
-        monitored?;
         let finished = monitor.finish()?;
         tracing::debug!(
             end = ?finished.end,

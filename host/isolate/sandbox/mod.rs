@@ -18,10 +18,12 @@ mod probe;
 mod processes;
 mod resources;
 mod seccomp;
+mod standby;
 mod supervisor;
 mod system;
 mod workspace;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -35,6 +37,7 @@ pub use self::monitor::{End, Finished};
 pub use self::policy::Policy;
 pub use self::probe::{PROBE, probe};
 pub use self::resources::Resources;
+pub use self::standby::Standby;
 pub use self::supervisor::{SUPERVISE, supervise};
 pub use self::workspace::{WORK, Workspace};
 use crate::base::scratch::TempDirError;
@@ -157,12 +160,13 @@ impl Sandbox {
         }
     }
 
-    fn supervisor_command(&self, policy: &Policy, workspace: &Workspace) -> Command {
-        let mut command = match self.enforcer {
+    /// Also returns files that must stay open until the command has been spawned.
+    fn supervisor_command(&self, policy: &Policy, workspace: &Workspace) -> (Command, Vec<File>) {
+        let (mut command, inherited) = match self.enforcer {
             Enforcer::Bubblewrap => bubblewrap::command(policy, workspace, &self.binary),
-            Enforcer::Landlock => Command::new(&self.binary),
+            Enforcer::Landlock => (Command::new(&self.binary), Vec::new()),
         };
         command.arg(SUPERVISE).env_clear();
-        command
+        (command, inherited)
     }
 }

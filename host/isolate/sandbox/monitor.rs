@@ -123,17 +123,28 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    /// Reads until the pipes and the socket have closed. The pipes close when the last process
-    /// that holds them has died, and the socket when the supervisor has.
+    /// Reads until the supervisor has reported and the pipes are empty. It reports only once every
+    /// process of the program is gone. If it dies first, this reads until all three have closed.
     pub fn wait_for_end(&mut self) -> Result<()> {
         let mut buffer = vec![0; CHUNK_BYTES];
         let mut control_is_open = true;
         while control_is_open || self.stdout.pipe.is_some() || self.stderr.pipe.is_some() {
-            let [stdout_is_ready, stderr_is_ready, control_is_ready] = poll_readable([
+            let has_reported = serde_json::from_slice::<Report>(&self.report).is_ok();
+            let sources = [
                 self.stdout.descriptor(),
                 self.stderr.descriptor(),
                 control_is_open.then(|| self.control.as_fd()),
-            ])?;
+            ];
+            let wait = if has_reported {
+                Timespec::default()
+            } else {
+                TICK
+            };
+            let [stdout_is_ready, stderr_is_ready, control_is_ready] =
+                poll_readable(sources, wait)?;
+            if has_reported && !stdout_is_ready && !stderr_is_ready {
+                break;
+            }
             if stdout_is_ready {
                 self.stdout.read(&mut buffer)?;
             }
@@ -193,7 +204,7 @@ impl<'a> Monitor<'a> {
         let _ = self.control.shutdown(Shutdown::Both);
     }
 
-    /// Decides how the program ended. Call it once the supervisor has exited.
+    /// Decides how the program ended. Call it after [`Self::wait_for_end`].
     pub fn finish(self) -> Result<Finished> {
         let duration = self.started.elapsed();
         let report = serde_json::from_slice(&self.report).ok();
@@ -244,11 +255,14 @@ fn ended_by_stop_signal(report: Option<&Report>) -> bool {
     [SIGINT, SIGTERM, SIGHUP, SIGKILL].contains(&signal)
 }
 
-/// Waits for at most one tick, and returns which of the descriptors can be read.
-fn poll_readable<const N: usize>(sources: [Option<BorrowedFd>; N]) -> Result<[bool; N]> {
+/// Waits for at most `wait`, and returns which of the descriptors can be read.
+fn poll_readable<const N: usize>(
+    sources: [Option<BorrowedFd>; N],
+    wait: Timespec,
+) -> Result<[bool; N]> {
     let open = sources.iter().flatten();
     let mut waits: Vec<_> = open.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
-    rustix::io::retry_on_intr(|| poll(&mut waits, Some(&TICK)))?;
+    rustix::io::retry_on_intr(|| poll(&mut waits, Some(&wait)))?;
     let mut ready = waits.iter().map(|wait| !wait.revents().is_empty());
     Ok(sources.map(|source| source.is_some() && ready.next() == Some(true)))
 }

@@ -70,3 +70,18 @@ pub fn kill_descendants() {
         std::thread::sleep(std::time::Duration::from_millis(1));
     }
 }
+
+/// Kills and reaps every other process of the namespace in which the caller is process 1.
+pub fn kill_rest_of_namespace() {
+    assert!(
+        getpid().is_init(),
+        "this would kill the user's own processes"
+    );
+    loop {
+        // SAFETY: this only sends a signal, which does not leave the namespace.
+        unsafe { libc::kill(-1, libc::SIGKILL) };
+        if wait(WaitOptions::empty()).is_err_and(|error| error != rustix::io::Errno::INTR) {
+            return;
+        }
+    }
+}

@@ -31,8 +31,10 @@ const TICK: Timespec = Timespec {
 pub fn supervise() -> Result<()> {
     let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let report = run_program(&control).unwrap_or_else(|error| Report::Failed(format!("{error:#}")));
-    // When process 1 of a namespace ends, the kernel kills the others.
-    if !process::getpid().is_init() {
+    // evalbox takes the report to mean that no process of the program is left.
+    if process::getpid().is_init() {
+        processes::kill_rest_of_namespace();
+    } else {
         processes::kill_descendants();
     }
     Ok((&control).write_all(&serde_json::to_vec(&report)?)?)
