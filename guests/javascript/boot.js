@@ -2,17 +2,23 @@
 (() => {
   const host = globalThis.__host;
   delete globalThis.__host;
-  const loaded = new Map([["./host", { exports: host }]]);
+  const ROOT = "/site/evalbox";
+  const REQUEST = JSON.stringify({ options: { format: "commonjs", parameters: "module,require" } });
+  const loaded = new Map([[`${ROOT}/host`, { exports: host }]]);
 
-  function own(name) {
-    if (!loaded.has(name)) {
+  /** @param {string} dir @returns {(name: string) => any} */
+  const requireIn = (dir) => (name) => {
+    let path = `${dir}/${name.replace(/^\.\//, "")}`;
+    while (path.includes("/../")) path = path.replace(/[^/]+\/\.\.\//, "");
+    if (!loaded.has(path)) {
       const module = { exports: {} };
-      loaded.set(name, module);
-      const source = host("text", `/site/evalbox/${name}.js`).slice(1);
-      new Function("module", "require", source)(module, own);
+      loaded.set(path, module);
+      const unit = host("compile", `${path}.js`, REQUEST);
+      if (!unit.make) throw new Error(`${path}.js: ${JSON.stringify(unit)}`);
+      unit.make(undefined, module, requireIn(path.slice(0, path.lastIndexOf("/"))));
     }
-    return loaded.get(name).exports;
-  }
+    return loaded.get(path).exports;
+  };
 
-  own("./main");
+  requireIn(ROOT)("./main");
 })();

@@ -19,7 +19,10 @@ class Timer {
   #id = ++Timer.count;
 
   constructor(callback, delay, values, repeats) {
-    if (typeof callback !== "function") throw new TypeError("the callback must be a function");
+    if (typeof callback !== "function") {
+      const message = `The "callback" argument must be of type function. Received ${typeof callback}`;
+      throw Object.assign(new TypeError(message), { code: "ERR_INVALID_ARG_TYPE" });
+    }
     this.callback = callback;
     this.values = values;
     this.repeats = repeats;
@@ -108,6 +111,7 @@ function runNext(uncaught) {
 }
 
 module.exports = {
+  STALLED: "it waits on a promise that nothing will settle",
   current,
   runNext,
   runTicks,

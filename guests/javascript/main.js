@@ -1,19 +1,41 @@
-// Runs one test file until nothing keeps it alive, and answers the host's hooks.
-const host = require("./host");
+// Starts this instance's runner, runs the event loop until nothing keeps it alive, and answers the
+// host's hooks.
+const { lack } = require("./lacks");
 const loop = require("./loop");
-const modules = require("./modules");
-const { beforeExit, exit, uncaught, unhandled } = require("./process");
+const { beforeExit, exit, uncaught, unhandled } = require("./node/process");
 const report = require("./report");
-const tests = require("./tests");
+const { task } = require("./task");
 
-const [, seed] = JSON.parse(host("start"));
-require("./globals").install(seed);
+require("./globals").install();
+
+/**
+ * @typedef {object} Runner
+ * @property {(task: any) => Promise<void>} start It rejects if the tests cannot be loaded.
+ * @property {() => boolean} [failStalled] Fails a test that waits for nothing, if there is one.
+ */
+
+/** @type {Record<string, () => Runner>} */
+const RUNNERS = {
+  file: () => require("./runners/node-test/run"),
+  jest: () => require("./runners/jest/run"),
+  mocha: () => require("./runners/mocha/run"),
+  plan: () => require("./runners/plan"),
+  program: () => require("./runners/program"),
+  vitest: () => require("./runners/vitest/run"),
+};
+const runner = RUNNERS[task.runner]();
 
 const rejections = new Map();
 let isLoaded = false;
 let loadError;
 /** Whether `beforeExit` has been emitted since the loop last had work. */
 let hasWarned = false;
+
+function failToLoad(message) {
+  loadError = message || "it threw an empty error";
+  report.begin(undefined);
+  report.explainFailure();
+}
 
 /** Does the next thing that Node does when no promise job is left. */
 function step() {
@@ -25,7 +47,7 @@ function step() {
       loop.current.owner = owner;
       unhandled(reason, promise);
     }
-  } else if (loop.runNext(uncaught) || tests.failStalled()) {
+  } else if (loop.runNext(uncaught) || runner.failStalled?.()) {
     hasWarned = false;
   } else if (!hasWarned) {
     hasWarned = true;
@@ -34,17 +56,18 @@ function step() {
   } else if (isLoaded) {
     exit();
   } else {
-    loadError = tests.STALLED;
+    failToLoad(loop.STALLED);
   }
 }
 
 const hooks = {
-  resolve: (from, name) => modules.resolve(from, name, "import"),
-  load: modules.asModule,
+  import() {
+    throw lack("`import()` in code that is made from a string");
+  },
   rejected: (promise, reason) => void rejections.set(promise, { reason, owner: loop.current.owner }),
   handled: (promise) => void rejections.delete(promise),
   uncaught,
-  /** Returns why the file could not be loaded, or nothing to be called again. */
+  /** Returns why the tests could not be loaded, or nothing to be called again. */
   idle: () => loadError ?? step(),
 };
 
@@ -52,8 +75,11 @@ Object.defineProperty(globalThis, "__hooks", {
   value: (name, ...values) => hooks[name](...values) ?? "",
 });
 
-modules.start(`/tree/${report.file}`).then(
+runner.start(task).then(
   () => (isLoaded = true),
-  (error) => (loadError = report.describeError(error) || "it threw an empty error"),
+  (error) => {
+    console.error(error?.stack ?? error);
+    failToLoad(report.describeError(error));
+  },
 );
 loop.runTicks(uncaught);

@@ -1,49 +1,93 @@
 // Reports results to the host, which takes one check at a time.
 const host = require("./host");
+const { allLacks } = require("./lacks");
 
-const [[file]] = JSON.parse(host("start"));
-/** The path of the check that the host has been told is running. */
+/**
+ * @typedef {object} Result
+ * @property {string} name
+ * @property {string} status One of the host's `CheckStatus`.
+ * @property {string} [message]
+ * @property {import("./lacks").Lacks} [lacks] By default, all that this instance has lacked.
+ */
+
+/** The same signs as `host/runner/results/not_run.rs` looks for in a native run. */
+const FAILED_IMPORT =
+  /^\s*(\w*Error( \[\w+\])?: )?(Cannot find (module|package) |Failed to (load url|resolve import|parse source)|The requested module .* does not provide an export|Transform failed with )/;
+/** QuickJS's own words for errors that V8 words differently. */
+const ENGINE_WORDS =
+  /cannot (read|set) property|(?<!is )not (a function|an object|a constructor)|value is not iterable|' is read-only|circular reference|BigInt are forbidden|invalid (BigInt literal|array length|repeat count|number of digits)|Date value is NaN|cannot convert |object is not extensible|no setter for property|in JSON at position|is not valid JSON/;
+const ENGINE_ERROR = /^(\S+: )?(Type|Range|Syntax)Error: /;
+/** QuickJS gets through about 3 million a millisecond, and V8 is seldom less than three times as fast. */
+const FUEL_PER_NATIVE_MILLISECOND = 10e6;
+
+/** The name of the check that the host has been told is running. */
 let open;
-/** Results that came while another check was open. */
-const waiting = [];
-let hasFailedLate = false;
+let hasFailures = false;
 
-const nameOf = (path) => `${file}::${path.join(" > ")}`;
-
+/** @param {any} error @returns {string} */
 function describeError(error) {
-  const place = String(error?.stack).match(/\/tree\/([^:\n]+:\d+)/);
-  const text = error instanceof Error ? String(error) : require("./inspect").inspect(error);
+  const place = String(error?.stack).match(/\/tree\/(?!(?:[^:\n]*\/)?node_modules\/)([^:\n]+:\d+)/);
+  const isError = typeof error?.message === "string";
+  const text = isError ? `${error.name ?? "Error"}: ${error.message}` : require("./node/builtins").builtin("util").inspect(error);
   return `${place ? `${place[1]}: ` : ""}${text}`.slice(0, 1000);
 }
 
-/** The result of a check that threw `error`. It has `status`, unless its code could not be loaded. */
-function failure(status, error) {
-  const unloadable = error?.isLoadError || (error instanceof SyntaxError && /^\s*at \/tree/.test(error.stack));
-  return { status: unloadable ? "load-error" : status, message: describeError(error), lacks: error?.lacks };
+/** Names the running check, so that the host can say where a limit was reached. @param {string} [name] */
+function begin(name) {
+  if (open !== undefined) host("abandon");
+  open = name;
+  if (name !== undefined) host("begin", name);
 }
 
-/** Names the running check, so that the host can say where a limit was reached. */
-function begin(path) {
-  if (open) return;
-  open = path;
-  host("begin", nameOf(path));
+/** What a failure's message shows of the differences between the two engines. */
+function doubtsIn(message) {
+  if (message.includes("Maximum call stack size exceeded")) return ["a stack as deep as Node's"];
+  return ENGINE_WORDS.test(message) && !ENGINE_ERROR.test(message) ? ["V8's wording of errors"] : [];
 }
 
-function finish(result) {
-  const { path, status, message, lacks } = result;
-  begin(path);
-  if (open !== path) return void waiting.push(result);
-  if (lacks) host("lacks", lacks);
-  host("finish", status, message);
-  host("log", `${status} ${nameOf(path)}\n${message && `${message}\n`}`);
+/** A check that used what is lacking fails, whatever its runner said. @param {Result} result */
+function finish({ name, status, message = "", lacks = allLacks() }) {
+  const isFailure = ["failed", "error", "load-error"].includes(status);
+  const features = isFailure ? [...lacks.used, ...lacks.doubted, ...doubtsIn(message)] : lacks.used;
+  if (!isFailure && features.length > 0) [status, message] = ["failed", `it used ${features[0]}`];
+  const interrupted = open === name ? undefined : open;
+  if (open !== name) begin(name);
+  for (const feature of new Set(features)) host("lacks", feature);
+  host("finish", status, message.slice(0, 1000));
   open = undefined;
-  waiting.splice(0).forEach(finish);
+  if (isFailure || features.length > 0) {
+    hasFailures = true;
+    host("log", `${status} ${name}\n${message}\n`);
+  }
+  begin(interrupted);
 }
 
-/** Fails the file for an error that no running test can take. Only the first is reported. */
-function failLate(error) {
-  if (!hasFailedLate) finish({ path: ["(outside its tests)"], ...failure("failed", error) });
-  hasFailedLate = true;
+/** Tells the host what was lacking, for when the run went wrong and no check says why. */
+function explainFailure() {
+  const { used, doubted } = allLacks();
+  if (!hasFailures) [...used, ...doubted].forEach((feature) => host("lacks", feature));
 }
 
-module.exports = { begin, describeError, failLate, failure, file, finish };
+/**
+ * The clock is virtual, so work takes no time. Returns a function to call when a test has ended,
+ * which notes a lack if the test did so much work that it might have timed out under Node.
+ * @returns {(timeout: number) => void}
+ */
+function watchWork() {
+  const before = Number(host("fuel"));
+  return (timeout) => {
+    const spent = before - Number(host("fuel"));
+    if (timeout > 0 && spent > timeout * FUEL_PER_NATIVE_MILLISECOND) {
+      require("./lacks").lack("a real clock, to tell whether so slow a test times out");
+    }
+  };
+}
+
+module.exports = {
+  begin,
+  describeError,
+  explainFailure,
+  finish,
+  isFailedImport: (message) => FAILED_IMPORT.test(message),
+  watchWork,
+};

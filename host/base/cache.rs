@@ -30,7 +30,7 @@ pub enum Kind {
     Builds,
     /// Machine code, by the digest of its WebAssembly.
     Compiled,
-    /// Python bytecode, by the digest of its source.
+    /// Python bytecode and rewritten JavaScript, by the digest of their source.
     Bytecode,
     /// Installed `requirements`.
     Packages,

@@ -7,6 +7,7 @@ mod agents;
 mod browser;
 mod environments;
 mod images;
+mod javascript_runners;
 mod maven;
 mod outside_tools;
 mod runners;

@@ -231,7 +231,7 @@ impl TestFile<'_> {
             let start = guard.start();
             let length = text[start..].find("\n#endif");
             let scope = start..length.map_or(text.len(), |length| start + length);
-            disabled.extend(tests.iter().filter(|test| scope.contains(test)));
+            disabled.extend(tests.iter().filter(|&test| scope.contains(test)));
         }
         disabled
     }

@@ -18,7 +18,9 @@ mod preview1;
 mod preview1_state;
 mod pure;
 mod quickjs;
+mod quickjs_vm;
 mod script_calls;
+mod script_source;
 mod vfs;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod vfs_fuzz;
@@ -39,7 +41,7 @@ pub use self::journal::{CheckResult, CheckStatus, Journal, Note, Record, Subtest
 pub use self::measure::{Measure, measuring};
 pub use self::meter::{End, GuestMeter};
 pub use self::oracle::{Compiler, OracleGuest};
-pub use self::quickjs::QuickJs;
+pub use self::quickjs::{QuickJs, ScriptState};
 pub use self::wasi::Grants;
 use crate::base::cache::Cache;
 use crate::base::digest::Digest;

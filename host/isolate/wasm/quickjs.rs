@@ -1,31 +1,54 @@
 //! Runs the QuickJS engine of the npm package `quickjs-wasi`, a core module that opens no files.
 //!
 //! The boot script is given one function, `__host(call, a, b)`, which takes and returns strings.
-//! The script defines `__hooks`, which the host calls to resolve and load modules and to run timers.
+//! The script defines `__hooks`, which the host calls to run timers and to tell of rejections.
+
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use wasmtime::error::Context;
-use wasmtime::{
-    AsContextMut, Instance, InstancePre, Linker, Memory, StoreContextMut, WasmParams, WasmResults,
-    bail,
-};
+use wasmtime::{InstancePre, Linker, bail};
 
 use super::compile::Compiled;
 use super::journal::Journal;
-use super::meter::{End, GuestMeter};
+use super::meter::{End, GuestMeter, HostFailure};
+use super::quickjs_vm::{Fallible, Started, Value, Vm};
+use super::vfs::Node;
 use super::wasi::{Grants, State};
-use super::{Host, script_calls, wasi};
+use super::{Host, script_calls, script_source, wasi};
+use crate::base::MIB;
+use crate::base::cache::Cache;
 use crate::base::digest::Digest;
-
-/// The most that the engine's 1 MiB stack allows. Past it, recursion throws a `RangeError`.
-const STACK_BYTES: u32 = 512 << 10;
+use crate::corpus::tree::Tree;
 
 const INVALID_ENGINE: &str = "cannot load the JavaScript engine";
-
-type Fallible<T> = wasmtime::Result<T>;
+/// The most bytecode that the instances of one trial share.
+const MAX_SHARED_BYTES: usize = 128 * MIB as usize;
 
 /// The compiled engine.
 #[derive(Clone)]
-pub struct QuickJs(InstancePre<State>);
+pub struct QuickJs {
+    linked: InstancePre<State>,
+    cache: Cache,
+}
+
+/// What passes from each instance of one trial to the next. They all have the same tree and site.
+///
+/// Bytecode comes from an instance that runs the code under test, so no other trial is given it.
+#[derive(Default)]
+pub struct ScriptState {
+    /// What an instance has asked to have run, each in an instance of its own.
+    pub tasks: Vec<String>,
+    /// What the whole trial needs and does not get, whatever its tests do.
+    pub unsupported: Option<String>,
+    pub(super) started: Option<Started>,
+    cache: Option<Cache>,
+    /// By the path and options of each read-only file.
+    bytecode: HashMap<[String; 2], Arc<[u8]>>,
+    shared_bytes: usize,
+    /// `/site` and `/tree`, which cannot change and take long to lay out.
+    mounts: Vec<(&'static str, Arc<Node>)>,
+}
 
 impl Host {
     /// The engine is evalbox's own, so no error here is ever the fault of a case.
@@ -45,27 +68,47 @@ impl Host {
             linker.instantiate_pre(&module)
         };
         link()
-            .map(QuickJs)
+            .map(|linked| QuickJs {
+                linked,
+                cache: self.cache.clone(),
+            })
             .map_err(|error| anyhow::Error::from(error).context(INVALID_ENGINE))
     }
 }
 
 impl QuickJs {
+    /// What decides, beside the engine, how a file's source is read.
+    pub const RECIPE: &[&str] = &script_source::RECIPE;
+
     /// Evaluates `boot`, then runs jobs and timers until the script says that it is done.
     pub fn run(
         &self,
         boot: &str,
-        grants: &Grants,
+        mut grants: Grants,
+        shared: &mut ScriptState,
         meter: &mut GuestMeter,
         journal: &Journal,
     ) -> End {
-        let mut store = wasi::new_store(self.0.module().engine(), grants, meter, journal);
-        let clock = store.data().clock.clone();
+        if !shared.mounts.is_empty() {
+            (grants.tree, grants.site) = (Tree::default(), Tree::default());
+        }
+        let mut store = wasi::new_store(self.linked.module().engine(), &grants, meter, journal);
+        let state = store.data_mut();
+        for (name, node) in &shared.mounts {
+            let mut top = state.vfs.root.children().expect("the root is a directory");
+            top.insert((*name).into(), node.clone());
+        }
+        shared.mounts = Vec::from(["site", "tree"].map(|name| (name, state.vfs.top(name))));
+        shared.cache = Some(self.cache.clone());
+        state.script = std::mem::take(shared);
+        let clock = state.clock.clone();
         let result = meter.run(&mut store, &clock, async |store| {
-            let instance = self.0.instantiate_async(&mut *store).await?;
+            let instance = self.linked.instantiate_async(&mut *store).await?;
             store.data_mut().instance = Some(instance);
-            Vm::new(store)?.run_script(boot).await
+            Vm::start(store, instance).await?.run_script(boot).await
         });
+        *shared = std::mem::take(&mut store.data_mut().script);
+        shared.started = None;
         match result {
             Ok(load_error) => End::Unloadable(load_error),
             Err(error) if error.is::<script_calls::Done>() => End::Returned,
@@ -74,184 +117,96 @@ impl QuickJs {
     }
 }
 
-/// A JavaScript value is a pointer, which its owner must free.
-type Value = u32;
-
-/// A running engine, with helpers to call its exports and to use its memory.
-struct Vm<'a> {
-    store: StoreContextMut<'a, State>,
-    instance: Instance,
-    memory: Memory,
-}
-
-impl<'a> Vm<'a> {
-    fn new(store: &'a mut impl AsContextMut<Data = State>) -> Fallible<Self> {
-        let mut store = store.as_context_mut();
-        let instance = store
-            .data()
-            .instance
-            .context("the engine has not started")?;
-        let memory = instance
-            .get_memory(&mut store, "memory")
-            .context("no memory")?;
-        Ok(Self {
-            store,
-            instance,
-            memory,
-        })
-    }
-
-    async fn call<P, R>(&mut self, name: &str, params: P) -> Fallible<R>
-    where
-        P: WasmParams + Sync,
-        R: WasmResults + Sync,
-    {
-        let function = self.instance.get_typed_func(&mut self.store, name)?;
-        function.call_async(&mut self.store, params).await
-    }
-
-    /// Copies bytes into the engine's heap with a NUL after them, and returns their address.
-    async fn copy_in(&mut self, bytes: &[u8]) -> Fallible<u32> {
-        let at: u32 = self.call("wasm_malloc", bytes.len() as u32 + 1).await?;
-        self.memory
-            .write(&mut self.store, at as usize, &[bytes, &[0]].concat())?;
-        Ok(at)
-    }
-
-    fn memory_from(&self, at: u32) -> Fallible<&[u8]> {
-        self.memory
-            .data(&self.store)
-            .get(at as usize..)
-            .context("a bad pointer")
-    }
-
-    fn read_u32(&self, at: u32) -> Fallible<u32> {
-        Ok(u32::from_le_bytes(
-            *self
-                .memory_from(at)?
-                .first_chunk()
-                .context("a bad pointer")?,
-        ))
-    }
-
-    fn read_c_string(&self, at: u32) -> Fallible<String> {
-        Ok(std::ffi::CStr::from_bytes_until_nul(self.memory_from(at)?)?
-            .to_string_lossy()
-            .into())
-    }
-
-    async fn new_string(&mut self, text: &str) -> Fallible<Value> {
-        let at = self.copy_in(text.as_bytes()).await?;
-        let value = self.call("qjs_new_string", (at, text.len() as u32)).await?;
-        self.call::<_, ()>("wasm_free", at).await?;
-        Ok(value)
-    }
-
-    async fn read_string(&mut self, value: Value) -> Fallible<String> {
-        let length_at = self.copy_in(&[0; 4]).await?;
-        let at: u32 = self.call("qjs_get_string_len", (value, length_at)).await?;
-        let bytes = self
-            .memory_from(at)?
-            .get(..self.read_u32(length_at)? as usize);
-        let text = String::from_utf8_lossy(bytes.context("a bad string")?).into();
-        self.call::<_, ()>("qjs_free_cstring", at).await?;
-        self.call::<_, ()>("wasm_free", length_at).await?;
-        Ok(text)
-    }
-
-    /// Calls `__hooks(name, ...values)`, and frees the values. Returns `None` if it threw.
-    async fn call_hook(&mut self, name: &str, values: &[Value]) -> Fallible<Option<String>> {
-        let global: Value = self.call("qjs_get_global", ()).await?;
-        let key = self.copy_in(b"__hooks").await?;
-        let hooks: Value = self.call("qjs_get_prop_string", (global, key)).await?;
-        let values = [&[self.new_string(name).await?], values].concat();
-        let list: Vec<u8> = values
-            .iter()
-            .flat_map(|value| value.to_le_bytes())
-            .collect();
-        let list = self.copy_in(&list).await?;
-        let result = self
-            .call("qjs_call", (hooks, global, values.len() as u32, list))
-            .await?;
-        let text = match self.call::<Value, u32>("qjs_is_exception", result).await? {
-            0 => Some(self.read_string(result).await?),
-            _ => None,
-        };
-        for value in values.into_iter().chain([global, hooks, result]) {
-            self.call::<_, ()>("qjs_free_value", value).await?;
-        }
-        for at in [key, list] {
-            self.call::<_, ()>("wasm_free", at).await?;
-        }
-        Ok(text)
-    }
-
-    async fn fail_with_exception<T>(&mut self) -> Fallible<T> {
-        let exception = self.call("qjs_get_exception", ()).await?;
-        bail!("the runner threw {}", self.read_string(exception).await?)
-    }
-
+impl Vm<'_> {
     /// Returns why the tests could not be loaded. If they ran, it ends in [`script_calls::Done`].
     async fn run_script(&mut self, boot: &str) -> Fallible<String> {
-        self.call::<_, ()>("_initialize", ()).await?;
-        self.call::<_, i32>("qjs_init", ()).await?;
-        self.call::<_, ()>("qjs_set_max_stack_size", STACK_BYTES)
-            .await?;
-        self.call::<_, ()>("qjs_set_module_loader", 1).await?;
-        self.call::<_, ()>("qjs_set_promise_rejection_handler", 1)
-            .await?;
+        self.qjs_set_module_loader(1).await?;
+        self.qjs_set_promise_rejection_handler(1).await?;
         let name = self.copy_in(b"__host").await?;
-        let host: Value = self.call("qjs_new_host_function", (name, 6, 3)).await?;
-        let global: Value = self.call("qjs_get_global", ()).await?;
-        self.call::<_, i32>("qjs_set_prop_string", (global, name, host))
-            .await?;
+        let host = self.qjs_new_host_function(name, 6, 3).await?;
+        let global = self.qjs_get_global().await?;
+        self.qjs_set_prop_string(global, name, host).await?;
         let source = self.copy_in(boot.as_bytes()).await?;
-        let result = self
-            .call("qjs_eval", (source, boot.len() as u32, name, 0))
-            .await?;
-        if self.call::<Value, u32>("qjs_is_exception", result).await? != 0 {
+        let result = self.qjs_eval(source, boot.len() as u32, name, 0).await?;
+        if self.qjs_is_exception(result).await? != 0 {
             return self.fail_with_exception().await;
         }
         loop {
-            while self.call::<_, u32>("qjs_is_job_pending", ()).await? != 0 {
-                if self.call::<_, i32>("qjs_execute_pending_job", ()).await? < 0 {
-                    let exception = self.call("qjs_get_exception", ()).await?;
+            match self.qjs_execute_pending_job().await? {
+                1.. => {}
+                0 => match self.call_hook("idle", &[]).await? {
+                    None => return self.fail_with_exception().await,
+                    Some(load_error) if load_error.is_empty() => {}
+                    Some(load_error) => return Ok(load_error),
+                },
+                _ => {
+                    let exception = self.qjs_get_exception().await?;
                     self.call_hook("uncaught", &[exception]).await?;
                 }
             }
-            let Some(load_error) = self.call_hook("idle", &[]).await? else {
-                return self.fail_with_exception().await;
-            };
-            if !load_error.is_empty() {
-                return Ok(load_error);
-            }
-        }
-    }
-
-    /// Calls a hook with C strings, and returns the address and length of its answer. If the hook
-    /// threw, the address is null and the exception is left for the engine.
-    async fn call_module_hook(&mut self, name: &str, names: &[u32]) -> Fallible<(u32, usize)> {
-        let mut values = Vec::new();
-        for &at in names {
-            values.push(self.new_string(&self.read_c_string(at)?).await?);
-        }
-        match self.call_hook(name, &values).await? {
-            Some(text) => Ok((self.copy_in(text.as_bytes()).await?, text.len())),
-            None => Ok((0, 0)),
         }
     }
 
     /// Serves `__host`. `list` is the address of its `count` arguments.
     async fn serve_host_call(&mut self, count: u32, list: u32) -> Fallible<Value> {
         let mut texts: [String; 3] = Default::default();
-        for (text, index) in texts.iter_mut().zip(0..count) {
-            *text = self.read_string(self.read_u32(list + 4 * index)?).await?;
+        for index in 0..count.min(3) {
+            let value = self.read_u32(list + 4 * index)?;
+            texts[index as usize] = match texts[0].as_str() {
+                "isProxy" => self.qjs_is_proxy(value).await?.to_string(),
+                _ => self.read_string(value).await?,
+            };
         }
-        match script_calls::serve(self.store.data_mut(), texts)? {
+        let [call, a, b] = texts;
+        let answer = match call.as_str() {
+            "compile" => return self.load_unit([a, b]).await,
+            "isProxy" => Some(a),
+            "fuel" => Some(self.store.get_fuel()?.to_string()),
+            _ => script_calls::serve(self.store.data_mut(), [call, a, b])?,
+        };
+        match answer {
             Some(text) => self.new_string(&text).await,
-            None => self.call("qjs_get_null", ()).await,
+            None => self.qjs_get_null().await,
         }
     }
+
+    /// The value that [`script_source`] makes of a file, given its path and the options as JSON.
+    /// It is a null pointer if the engine threw.
+    async fn load_unit(&mut self, key: [String; 2]) -> Fallible<Value> {
+        let state = self.store.data_mut();
+        state.meter.check_time()?;
+        if let Some(bytecode) = state.script.bytecode.get(&key).cloned() {
+            return self.evaluate(&bytecode).await;
+        }
+        let [path, request] = &key;
+        let Request { source, options } = serde_json::from_str(request)?;
+        let is_fixed = source.is_none() && !path.starts_with("/tmp/");
+        let source = match source {
+            Some(source) => source,
+            None => script_calls::read_text(state, path)?,
+        };
+        let cache = state.script.cache.as_ref().context("no cache")?;
+        let code = script_source::expression(cache, source, options)
+            .map_err(|error| HostFailure(format!("{error:#}")))?;
+        let Some(bytecode) = self.compile(&code, path).await? else {
+            return Ok(0);
+        };
+        let script = &mut self.store.data_mut().script;
+        let bytes = script.shared_bytes + bytecode.len() + path.len() + request.len();
+        if is_fixed && bytes <= MAX_SHARED_BYTES {
+            script.shared_bytes = bytes;
+            script.bytecode.insert(key, bytecode.as_slice().into());
+        }
+        self.evaluate(&bytecode).await
+    }
+}
+
+/// How the guest wants a file compiled.
+#[derive(serde::Deserialize)]
+struct Request {
+    /// Stands in for the file's content.
+    source: Option<String>,
+    options: script_source::Options,
 }
 
 /// Defines the functions that the engine imports, other than WASI's.
@@ -260,30 +215,17 @@ fn link_hooks(linker: &mut Linker<State>) -> Fallible<()> {
         "env",
         "host_call",
         |mut caller, (_, _, _, count, list): (u32, u32, u32, u32, u32)| {
-            Box::new(async move { Vm::new(&mut caller)?.serve_host_call(count, list).await })
+            Box::new(async move { Vm::calling(&mut caller)?.serve_host_call(count, list).await })
         },
     )?;
+    // Only an `import()` in code that was made from a string gets here. The hook throws.
     linker.func_wrap_async(
         "env",
         "host_module_normalize",
-        |mut caller, (base, name): (u32, u32)| {
+        |mut caller, _: (u32, u32)| {
             Box::new(async move {
-                let mut vm = Vm::new(&mut caller)?;
-                let (resolved, _) = vm.call_module_hook("resolve", &[base, name]).await?;
-                Ok(resolved)
-            })
-        },
-    )?;
-    linker.func_wrap_async(
-        "env",
-        "host_module_load",
-        |mut caller, (name, length_at): (u32, u32)| {
-            Box::new(async move {
-                let mut vm = Vm::new(&mut caller)?;
-                let (source, length) = vm.call_module_hook("load", &[name]).await?;
-                vm.memory
-                    .write(vm.store, length_at as usize, &(length as u32).to_le_bytes())?;
-                Ok(source)
+                Vm::calling(&mut caller)?.call_hook("import", &[]).await?;
+                Ok(0)
             })
         },
     )?;
@@ -297,13 +239,12 @@ fn link_hooks(linker: &mut Linker<State>) -> Fallible<()> {
                 "handled"
             };
             Box::new(async move {
-                Vm::new(&mut caller)?
-                    .call_hook(name, &[promise, reason])
-                    .await
-                    .map(drop)
+                let mut vm = Vm::calling(&mut caller)?;
+                vm.call_hook(name, &[promise, reason]).await.map(drop)
             })
         },
     )?;
+    linker.func_wrap("env", "host_module_load", |_: u32, _: u32| 0)?;
     linker.func_wrap("env", "host_interrupt", || 0)?;
     linker.func_wrap("env", "host_get_timezone_offset", |_: u32, _: u32| 0)?;
     Ok(())

@@ -54,6 +54,7 @@ pub struct State {
     /// How many checks of each name earlier instances have run. This instance skips them.
     pub checks_to_skip: BTreeMap<String, usize>,
     pub compiler: Option<Arc<Compiler>>,
+    pub script: super::ScriptState,
     wasi: WasiCtx,
     memory: MemoryMeter,
 }
@@ -105,6 +106,7 @@ pub fn new_store(
         preview1: None,
         checks_to_skip: BTreeMap::new(),
         compiler: None,
+        script: super::ScriptState::default(),
         wasi: wasi.build(),
         memory: MemoryMeter::new(meter.limits.memory_mib),
     };

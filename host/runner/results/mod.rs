@@ -160,6 +160,12 @@ pub fn of_files(files: &[(String, Vec<u8>)], output: &str, status: i32) -> Trial
     check_against_status(report, output, status)
 }
 
+/// Makes a trial from the checks that a runner in WebAssembly reported, as if it had run natively.
+pub fn of_checks(checks: Vec<CheckResult>, output: &str, status: i32) -> Trial {
+    let incomplete = None;
+    check_against_status(Report { checks, incomplete }, output, status)
+}
+
 /// Makes a trial from a report. The trial has an error if the report is incomplete, or does not
 /// explain a failing exit status.
 fn check_against_status(report: Report, output: &str, status: i32) -> Trial {

@@ -1,7 +1,8 @@
 // `node:assert`.
 const { deepEqual, looselyEqual } = require("./equal");
-const { inspect } = require("./inspect");
-const { withAbsent } = require("./lacks");
+const { withAbsent } = require("../lacks");
+
+const inspect = (value) => require("./builtins").builtin("util").inspect(value, { breakLength: Infinity });
 
 class AssertionError extends Error {
   constructor({ message, actual = undefined, expected = undefined, operator = "fail" }) {

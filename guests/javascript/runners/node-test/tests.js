@@ -1,11 +1,10 @@
 // `node:test`, as Node 20 runs it.
-const host = require("./host");
-const { guarded } = require("./lacks");
-const { current, nextTurn, timers } = require("./loop");
-const report = require("./report");
+const host = require("../../host");
+const { guarded, openScope } = require("../../lacks");
+const { STALLED, current, nextTurn, timers } = require("../../loop");
+const report = require("./results");
 
 const HOOKS = ["before", "after", "beforeEach", "afterEach"];
-const STALLED = "it waits on a promise that nothing will settle";
 const CANCELLED = "it did not finish before its parent, and was cancelled";
 
 /** For each call of a test or hook that is under way, a way to end it. The newest is last. */
@@ -33,6 +32,8 @@ class Item {
     this.isFinished = false;
     /** The first thing that went wrong. */
     this.failure = undefined;
+    /** Collects what it lacks, once it has started. */
+    this.scope = undefined;
     /** Ends the wait for its body. */
     this.interrupt = undefined;
     this.hooks = { before: [], after: [], beforeEach: [], afterEach: [] };
@@ -152,7 +153,7 @@ function contextOf(item) {
     },
     test: counted((...values) => declare(item, values, {})),
     get assert() {
-      const methods = Object.entries(require("./assert")).filter(([name]) => !/^[A-Z]|^strict$/.test(name));
+      const methods = Object.entries(require("../../node/assert")).filter(([name]) => !/^[A-Z]|^strict$/.test(name));
       return guarded(Object.fromEntries(methods.map(([name, method]) => [name, counted(method)])), "t.assert.");
     },
     get mock() {
@@ -168,6 +169,7 @@ async function runTest(test) {
   if (parent.options.isSuite) await nextTurn();
   if (test.isFinished) return;
   if (parent.options.isSuite) report.begin(test.path);
+  test.scope = openScope(parent.scope);
   if (parent.ready) await parent.ready;
   if (isAbandoned) test.fail("failed", new Error(`an earlier test stopped the file: ${STALLED}`));
   if (parent.failure?.status === "error") test.failure ??= parent.failure;
@@ -194,6 +196,7 @@ async function runSuite(suite) {
   await suite.declared;
   await parent.ready;
   if (suite.isFinished) return;
+  suite.scope = openScope(parent.scope);
   if (parent.failure?.status === "error") suite.failure ??= parent.failure;
   const hasHooks = !suite.isSkipped && !suite.failure;
   if (hasHooks) await callHooks(suite.hooks.before, suite);
@@ -212,27 +215,18 @@ const isAsync = (body) => body?.[Symbol.toStringTag] === "AsyncFunction";
 function finish(item) {
   if (item.isFinished) return;
   for (const child of item.children) {
-    child.fail("failed", new Error(CANCELLED));
+    if (!child.isFinished) child.failure ??= { ...report.failure("failed", new Error(CANCELLED)), isCancelled: true };
     finish(child);
     if (!item.options.isSuite && hasFailed(child)) item.failure ??= { status: "failed", message: "a subtest failed" };
   }
   item.isFinished = true;
   item.interrupt?.(new Error(CANCELLED));
   item.mocks?.restoreAll();
-  if (!isWithinTest(item)) results(item).forEach(report.finish);
+  item.lacks = item.scope?.close() ?? item.parent?.scope?.lacks();
+  if (!report.isWithinTest(item)) report.finishAll(report.resultsOf(item));
 }
 
-const isWithinTest = ({ parent }) => Boolean(parent) && (!parent.options.isSuite || isWithinTest(parent));
 const hasFailed = (item) => item.failure?.status === "failed" && !item.isTodo;
-
-/** The result of a test, then those within it. A suite has a result only if it failed itself. */
-function results(item) {
-  const { path, failure } = item;
-  const within = item.children.filter(isWithinTest).flatMap(results);
-  if (failure) return [{ path, ...failure, ...(item.isTodo && { status: "xfailed" }) }, ...within];
-  if (item.options.isSuite) return within;
-  return [{ path, status: item.isSkipped || !item.body ? "skipped" : "passed", message: "" }, ...within];
-}
 
 /** Runs a suite's body, which declares what is in it. */
 function build(suite) {
@@ -282,7 +276,6 @@ const api = Object.assign(test, { test, it: test, describe: suite, suite, mock: 
 for (const kind of HOOKS) api[kind] = (body, options) => addHook(declaring(), kind, body, options);
 
 module.exports = {
-  STALLED,
   api,
   areUnfinished: () => root.children.some((item) => !item.isFinished),
   /** Charges an uncaught error to the test that caused it, or to the file if that test has ended. */

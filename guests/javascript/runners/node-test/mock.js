@@ -1,5 +1,5 @@
 // The function and method mocks of `node:test`.
-const { guarded } = require("./lacks");
+const { guarded } = require("../../lacks");
 
 function tracker() {
   const restorers = [];

@@ -1,47 +1,40 @@
-//! The `javascript` runtime: QuickJS, with `node:test` and `node:assert` supplied by our runner.
+//! The `javascript` runtime: QuickJS, with the parts of Node that `guests/javascript` supplies.
+
+mod command;
+mod files;
 
 use std::process::Command;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow};
+use serde_json::json;
 
+use self::files::RUNNER;
 use super::{Job, RunError, RunResult, Runtimes, packages, tool};
 use crate::base::cache::Kind;
 use crate::base::digest::Digest;
 use crate::corpus::TreePath;
 use crate::corpus::path::{is_within, normalize, parents};
-use crate::corpus::tree::Tree;
-use crate::isolate::wasm::{End, Grants, GuestMeter, Journal, QuickJs};
+use crate::corpus::tree::{Entry, Tree};
+use crate::isolate::wasm::{End, Grants, GuestMeter, Journal, QuickJs, ScriptState};
 use crate::runner::test_files::looks_like_test;
 use crate::runner::trial::{Cause, OracleError, Trial};
 
-const RUNNER: &[(&str, &str)] = embedded! {
-    "evalbox/assert.js" => "guests/javascript/assert.js",
-    "evalbox/builtins.js" => "guests/javascript/builtins.js",
-    "evalbox/equal.js" => "guests/javascript/equal.js",
-    "evalbox/files.js" => "guests/javascript/files.js",
-    "evalbox/globals.js" => "guests/javascript/globals.js",
-    "evalbox/inspect.js" => "guests/javascript/inspect.js",
-    "evalbox/lacks.js" => "guests/javascript/lacks.js",
-    "evalbox/loop.js" => "guests/javascript/loop.js",
-    "evalbox/main.js" => "guests/javascript/main.js",
-    "evalbox/mock.js" => "guests/javascript/mock.js",
-    "evalbox/modules.js" => "guests/javascript/modules.js",
-    "evalbox/process.js" => "guests/javascript/process.js",
-    "evalbox/report.js" => "guests/javascript/report.js",
-    "evalbox/tests.js" => "guests/javascript/tests.js",
-};
-const BOOT: &str = include_str!("../../../guests/javascript/boot.js");
-pub(super) const PACKAGES: &str = include_str!("../../../guests/javascript/packages.txt");
+const BOOT: &str = include_str!("../../../../guests/javascript/boot.js");
+pub(super) const PACKAGES: &str = include_str!("../../../../guests/javascript/packages.txt");
 const ENGINE_PATH: &str = "node_modules/quickjs-wasi/quickjs.wasm";
 const NPM_INSTALL: &str =
     "install --ignore-scripts --no-audit --no-fund --no-save --no-package-lock --prefix";
 
 /// The digest of this runtime's inputs, which receipts use.
-static RECIPE: LazyLock<Digest> = LazyLock::new(|| Digest::of_json(&(RUNNER, BOOT, PACKAGES)));
+static RECIPE: LazyLock<Digest> =
+    LazyLock::new(|| Digest::of_json(&(RUNNER, BOOT, PACKAGES, QuickJs::RECIPE)));
 
 impl Runtimes {
     pub(super) fn run_javascript(&self, job: &Job) -> RunResult<Trial> {
+        if let Some(command) = &job.spec.command {
+            return self.follow_node_command(job, command);
+        }
         self.run_cached(job, *RECIPE, &job.grants(), || {
             let (engine, site) = self.javascript()?;
             let _slot = self.slots.take();
@@ -49,14 +42,15 @@ impl Runtimes {
             let mut meter = GuestMeter::new(limits);
             let journal = Journal::new(limits.output_bytes());
             let mut trial = Trial::default();
+            let mut shared = ScriptState::default();
             // Each file gets a new instance, as it gets a new process under Node.
             for file in test_files(job)? {
                 let grants = Grants {
                     site: site.clone(),
-                    args: vec![file.to_string()],
+                    args: vec![json!({ "runner": "file", "file": file }).to_string()],
                     ..job.grants()
                 };
-                let end = engine.run(BOOT, &grants, &mut meter, &journal);
+                let end = engine.run(BOOT, grants, &mut shared, &mut meter, &journal);
                 if let End::Host(error) = end {
                     return Err(RunError::Harness(anyhow!(error)));
                 }
@@ -66,9 +60,7 @@ impl Runtimes {
                 }
             }
             trial.fuel = Some(meter.fuel_spent);
-            trial.guest = site
-                .get(ENGINE_PATH)
-                .map(|engine| Digest::of(engine.bytes()));
+            trial.guest = site.get(ENGINE_PATH).map(Entry::digest);
             Ok(trial)
         })
     }

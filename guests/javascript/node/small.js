@@ -1,0 +1,72 @@
+// The built-in modules that take only a few lines each.
+const { absent, lack, withAbsent } = require("../lacks");
+const { timers } = require("../loop");
+const { ported } = require("./builtins");
+
+const METHODS = `ACL BIND CHECKOUT CONNECT COPY DELETE GET HEAD LINK LOCK M-SEARCH MERGE MKACTIVITY MKCALENDAR MKCOL MOVE
+  NOTIFY OPTIONS PATCH POST PROPFIND PROPPATCH PURGE PUT QUERY REBIND REPORT SEARCH SOURCE SUBSCRIBE TRACE UNBIND UNLINK
+  UNLOCK UNSUBSCRIBE`;
+
+/** The engine cannot follow an `await`, so there is no `AsyncLocalStorage`. */
+function asyncHooks() {
+  class AsyncResource {
+    static bind = (callback) => callback;
+    bind = (callback) => callback;
+    runInAsyncScope = (callback, self, ...values) => callback.apply(self, values);
+    emitDestroy = () => this;
+  }
+  class AsyncLocalStorage {
+    getStore() {}
+  }
+  withAbsent(AsyncLocalStorage.prototype, "AsyncLocalStorage.", "run enterWith exit disable");
+  return absent("node:async_hooks", { AsyncResource, AsyncLocalStorage });
+}
+
+function events() {
+  const emitter = ported("events/events.js");
+  emitter.getEventListeners = (target, name) => target.listeners?.(name) ?? require("../web/events").listenersOf(target, name);
+  emitter.getMaxListeners = (target) => target.getMaxListeners?.() ?? emitter.defaultMaxListeners;
+  emitter.setMaxListeners = (count, ...targets) => targets.forEach((target) => target.setMaxListeners?.(count));
+  emitter.captureRejectionSymbol = Symbol.for("nodejs.rejection");
+  emitter.addAbortListener = (signal, listener) => {
+    if (signal.aborted) queueMicrotask(listener);
+    else signal.addEventListener("abort", listener, { once: true });
+    return { [Symbol["dispose"]]: () => signal.removeEventListener("abort", listener) };
+  };
+  return withAbsent(emitter, "events.", "on errorMonitor EventEmitterAsyncResource");
+}
+
+function http() {
+  return absent("node:http", { METHODS: METHODS.split(/\s+/), STATUS_CODES: ported("statuses").message, maxHeaderSize: 16384 });
+}
+
+function os() {
+  const answers = { tmpdir: "/tmp", homedir: "/tmp", platform: "linux", type: "Linux", arch: "x64", endianness: "LE" };
+  Object.assign(answers, { release: "6.0.0", hostname: "localhost", availableParallelism: 1 });
+  const functions = Object.fromEntries(Object.entries(answers).map(([name, answer]) => [name, () => answer]));
+  const cpus = () => [{ model: "WebAssembly", speed: 0, times: { user: 0, nice: 0, sys: 0, idle: 0, irq: 0 } }];
+  const names = "freemem getPriority loadavg networkInterfaces setPriority totalmem userInfo uptime version machine constants";
+  return withAbsent({ EOL: "\n", devNull: "/dev/null", cpus, ...functions }, "os.", names);
+}
+
+function path() {
+  const posix = ported("path-browserify");
+  posix.toNamespacedPath = (text) => text;
+  posix.win32 = absent("path.win32", { sep: "\\", delimiter: ";" });
+  return withAbsent(posix, "path.", "matchesGlob");
+}
+
+function timerPromises() {
+  const wait = (start, value, { signal = undefined, ref = true } = {}) =>
+    new Promise((resolve) => {
+      if (signal) throw lack("a timer's `signal`");
+      start(() => resolve(value))[ref ? "ref" : "unref"]();
+    });
+  const promises = {
+    setTimeout: (delay, value, options) => wait((then) => timers.setTimeout(then, delay), value, options),
+    setImmediate: (value, options) => wait(timers.setImmediate, value, options),
+  };
+  return withAbsent(promises, "timers/promises.", "setInterval scheduler");
+}
+
+module.exports = { asyncHooks, events, http, os, path, timerPromises };
