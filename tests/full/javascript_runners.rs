@@ -62,7 +62,11 @@ fn assert_agrees(files: &str, command: &str, tests: usize) {
 
 #[test]
 fn mocha() {
-    assert_agrees(include_str!("../programs/javascript/mocha.txt"), "mocha", 0);
+    assert_agrees(
+        include_str!("../programs/javascript/mocha.txt"),
+        "mocha",
+        54,
+    );
 }
 
 #[test]
@@ -77,13 +81,13 @@ fn jest() {
 #[test]
 fn vitest() {
     let files = include_str!("../programs/javascript/vitest.txt");
-    assert_agrees(files, "vitest run", 0);
+    assert_agrees(files, "vitest run", 29);
 }
 
 #[test]
 fn node() {
     let files = include_str!("../programs/javascript/node.txt");
-    assert_agrees(files, "node --test", 0);
+    assert_agrees(files, "node --test", 16);
 }
 
 #[test]
