@@ -1,9 +1,10 @@
 //! `evalbox mine`, and `case new` with a change from the history.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::*;
 
@@ -159,6 +160,18 @@ impl History {
         let output = self.mine(&format!("--fix {fix} --kind review --json {flags}"));
         output.exits(1).json()["skipped"][0]["reason"].take()
     }
+
+    /// Checks that the fix is skipped for this reason, unless it is named. Returns the `expect.toml`
+    /// of the case that it then gives.
+    fn gives_case_only_if_named(&self, fix: &str, reason: &str) -> String {
+        let picked = self.mine("--kind review --json").exits(1).json();
+        let skipped = picked["skipped"].as_array().unwrap();
+        let skip = skipped.iter().find(|skip| skip["fix"] == fix).unwrap();
+        assert_eq!(skip["reason"], reason, "{skip}");
+        self.mine(&format!("--fix {fix} --kind review")).exits(0);
+        let expect = format!("mined/cases/review-{fix:.10}/private/expect.toml");
+        self.project.read(&expect)
+    }
 }
 
 /// A feature, the defect, another feature and the fix. Returns the change and the fix too.
@@ -202,6 +215,7 @@ fn a_mined_corpus_is_fair_and_sound_and_a_second_command_resumes() {
     }
     let first = history.mine("--limit 1 --json").exits(0).json();
     assert_eq!(first["cases"].as_array().unwrap().len(), 1);
+    history.mine("--no-clean").exits(0).says("and 0 clean");
     for shard in ["1/2", "2/2"] {
         history.mine(&format!("--shard {shard}")).exits(0);
     }
@@ -220,7 +234,7 @@ fn a_mined_corpus_is_fair_and_sound_and_a_second_command_resumes() {
         &change,
         "open_ended = true",
         "surface = \"sizes.py\"\nlines = [3, 3]",
-        "unbounded pages is wrong",
+        "\"unbounded pages\"",
         "wording = \"draft\"",
         "[dates]\nchange = \"2020-01-01\"\nfix = \"2021-01-01\"",
     ] {
@@ -273,7 +287,64 @@ fn a_search_that_proves_nothing_gives_its_reason() {
 }
 
 #[test]
-fn a_fix_whose_tests_hang_is_skipped() {
+fn new_code_whose_message_tells_of_no_fault_is_skipped_before_any_test_runs() {
+    let history = History::new(CAPPED);
+    history.write("more.py", &"print(1)\n".repeat(20));
+    history.write_tests("this does not load");
+    history.commit("More pages");
+    let mined = history.mine("--kind review --json");
+    mined.exits(1).says("mostly new code");
+}
+
+#[test]
+fn a_revert_is_not_blamed_for_the_defect_that_it_brings_back() {
+    let mut history = History::new(UNCAPPED);
+    history.set_line(CAPPED, "Cap pages");
+    history.git(&["revert", "--no-edit", "HEAD"]);
+    history.line = UNCAPPED;
+    let fix = history.fix();
+    let expect = history.gives_case_only_if_named(&fix, "revert");
+    assert!(expect.contains("the change is a revert"), "{expect}");
+}
+
+#[test]
+fn what_a_change_has_a_test_for_is_not_its_defect() {
+    let mut history = History::new(CAPPED);
+    history.write_tests("def test_no_limit():\n    assert cap(500) == 500\n");
+    history.plant();
+    let fix = history.fix();
+    let expect = history.gives_case_only_if_named(&fix, "deliberate");
+    assert!(expect.contains("test_no_limit"), "{expect}");
+}
+
+#[test]
+fn undoing_the_faulty_edit_stands_in_only_for_a_named_fix() {
+    let mut history = History::new(CAPPED);
+    history.plant();
+    history.set_line("return size if size > 0 else 0 - size", "Spell it out");
+    let fix = history.fix();
+    let expect = history.gives_case_only_if_named(&fix, "fix-does-not-apply");
+    assert!(expect.contains("undoes the faulty edit"), "{expect}");
+}
+
+#[test]
+fn a_fix_and_its_backport_give_one_case() {
+    let mut history = History::new(CAPPED);
+    history.plant();
+    history.git(&["branch", "stable"]);
+    history.fix();
+    history.git(&["checkout", "-q", "stable"]);
+    history.year += 1;
+    history.fix();
+    history.git(&["commit", "-q", "--amend", "-m", "Backport the fix"]);
+    history.git(&["checkout", "-q", "main"]);
+    history.git(&["merge", "-q", "-m", "Merge branch 'stable'", "stable"]);
+    let mined = history.mine("--kind review");
+    mined.exits(0).says("1 review case").says("duplicate");
+}
+
+/// Returns a fix whose tests never end too.
+fn history_that_hangs() -> (History, String) {
     let history = History::new(CAPPED);
     let manifest = r#"{"name": "a", "scripts": {"test": "node --test"}}"#;
     history.write("package.json", manifest);
@@ -283,6 +354,27 @@ fn a_fix_whose_tests_hang_is_skipped() {
         "const test = require('node:test')\ntest('a', () => { for (;;); })\n",
     );
     let fix = history.commit("Fix a");
+    (history, fix)
+}
+
+#[test]
+fn an_interrupted_command_sums_up_what_is_done() {
+    let (mut history, _) = history_that_hangs();
+    let feature = history.add_feature();
+    let project = &history.project;
+    let mut mine = project.command("mine repo --out mined --kind review", &[]);
+    mine.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let child = mine.spawn().unwrap();
+    let record = project.path(&format!("mined/mining/{feature}.review.json"));
+    wait_until(|| record.exists());
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    let output = CommandOutput(child.wait_with_output().unwrap());
+    output.says("1 commit gave").says("not-a-fix");
+}
+
+#[test]
+fn a_fix_whose_tests_hang_is_skipped() {
+    let (history, fix) = history_that_hangs();
     let output = history.mine(&format!("--fix {fix} --max-seconds 1"));
     output.exits(1).says("does-not-run: with the fix");
 }

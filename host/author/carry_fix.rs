@@ -138,7 +138,11 @@ impl Edit<'_> {
         let scored = starts.filter_map(|start| Some((self.fit(target, start, moved)?, start)));
         let scored: Vec<_> = scored.collect();
         let best = scored.iter().map(|(score, _)| *score).max()?;
-        let (_, start) = only(scored.into_iter().filter(|(score, _)| *score == best))?;
+        let tied = scored.into_iter().filter(|(score, _)| *score == best);
+        let tied = Vec::from_iter(tied.map(|(_, start)| start));
+        let is_likest =
+            |start: &&usize| tied.len() == 1 || self.has_like_neighbours(target, **start);
+        let start = *only(tied.iter().filter(is_likest))?;
         let found = &target[start..start + removed.len()];
         let is_same = found.iter().zip(removed).all(|(a, b)| a.trim() == b.trim());
         let replacement = match is_same {
@@ -147,6 +151,14 @@ impl Edit<'_> {
         };
         let rest = target[start + removed.len()..].concat();
         Some(target[..start].concat() + &replacement + &rest)
+    }
+
+    /// Whether the nearest statements above and below a line of the target are like the edit's own.
+    fn has_like_neighbours(&self, target: &[&str], start: usize) -> bool {
+        let own = neighbours(self.old, self.range.clone());
+        let found = neighbours(target, start..start + self.range.len());
+        let mut pairs = own.into_iter().zip(found);
+        pairs.all(|(a, b)| strsim::normalized_levenshtein(a, b) >= MIN_LIKENESS)
     }
 
     /// How well the edit fits at a line of the target: whether the replaced lines are the same, and
@@ -186,6 +198,13 @@ impl Edit<'_> {
         };
         self.added.iter().map(shift).collect()
     }
+}
+
+/// The nearest statements above and below some lines.
+fn neighbours<'a>(lines: &[&'a str], range: Range<usize>) -> [&'a str; 2] {
+    let above = lines[..range.start].iter().rfind(|line| is_statement(line));
+    let below = lines[range.end..].iter().find(|line| is_statement(line));
+    [above, below].map(|line| line.map_or("", |line| line.trim()))
 }
 
 fn indent(line: &str) -> &str {
@@ -266,6 +285,14 @@ mod tests {
             assert_eq!(tree.get("CHANGES").unwrap().text(), Some("1\n"));
             assert_eq!(left_out, [TreePath::new("x.cfg").unwrap()]);
         }
+    }
+
+    #[test]
+    fn of_two_places_an_edit_takes_the_one_whose_neighbours_are_like_its_own() {
+        let older = "a()\nreturn limit(size, MOST)\nlog(sizes)\nreturn limit(size, MOST)\n";
+        let tree = carry(&[("a.py", older)]).tree;
+        let text = tree.get("a.py").unwrap().text().unwrap();
+        assert!(text.ends_with("MOST)\nlog(sizes)\nreturn limit(size, MOST - 1)\n"));
     }
 
     #[test]

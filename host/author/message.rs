@@ -31,6 +31,16 @@ static FIX: LazyLock<Regex> = LazyLock::new(|| {
         r"|revert\w*|restor\w*|prevent\w*|avoid\w*|properly|no longer|do not|don't)\b",
     ))
 });
+/// A fix of something other than the product, as the steps of a pull request often are.
+static CHORE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i)\bfix(e[sd]|ing)?( up| an?| the| some| failing| broken)* (docs?|documentation|docstrings?",
+        r"|typos?|spelling|lint\w*|tests?|ci|changelog|comments?|coverage|mypy|typing)\b",
+    ))
+});
+static REVERT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)\A(\w+(\(.*?\))?: )?(partial(ly)? )?revert|\bThis reverts commit [0-9a-f]{7}")
+});
 /// A subject that declares the commit to be something else than a fix.
 static OTHER_WORK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -104,7 +114,12 @@ impl Message {
 }
 
 pub fn has_fix_word(text: &str) -> bool {
-    FIX.is_match(text)
+    FIX.is_match(&CHORE.replace_all(text, ""))
+}
+
+/// Whether a message says that its commit takes another back.
+pub fn is_revert(text: &str) -> bool {
+    REVERT.is_match(text)
 }
 
 /// The subject, or the title of the pull request if a forge wrote the subject for its merge.
@@ -166,6 +181,10 @@ mod tests {
             ("feat: prevent empty names", false),
             ("Add a prefix option", false),
             ("Rename the fixture", false),
+            (
+                "Split the pager\n\nFix the tests\n\nFix documentation",
+                false,
+            ),
         ] {
             assert_eq!(Message::new(text, &[]).tells_of_fix(), expected, "{text}");
         }

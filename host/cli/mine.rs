@@ -19,6 +19,7 @@ use crate::corpus::history::{Date, Introduced};
 use crate::corpus::public::Kind;
 use crate::corpus::review::Verdict;
 use crate::corpus::{CaseId, Corpus};
+use crate::isolate::sandbox::interrupted;
 use crate::ledger::shard::Shard;
 use crate::operate::cluster::placement::Placement;
 
@@ -44,6 +45,9 @@ pub(super) struct Arguments {
     /// Only cases of this kind
     #[arg(long, value_parser = choice::kind())]
     kind: Option<Kind>,
+    /// Make no clean cases; a later command without this adds them
+    #[arg(long)]
+    no_clean: bool,
     /// Skip a change that adds and removes more lines than this
     #[arg(long, value_name = "N", default_value_t = MAX_LINES)]
     max_lines: usize,
@@ -149,6 +153,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         fixes: arguments.fixes.clone(),
         limit: arguments.limit.map(|limit| limit as usize),
         kind: arguments.kind,
+        no_clean: arguments.no_clean,
         max_lines: arguments.max_lines,
         max_age: arguments.max_age,
         max_seconds: arguments.max_seconds,
@@ -210,7 +215,7 @@ fn run(mine: &Mine, arguments: &Arguments, shard: Option<Shard>) -> Result<Exit>
     let runtimes = machine.runtimes(Some(&arguments.out), arguments.jobs.get(), true)?;
     let runtimes = runtimes.reusing_recent_trials();
     let bar = progress::bar(mine.fixes(shard).len(), "commits");
-    mine.run(&runtimes, shard, &|event| match event {
+    let ran = mine.run(&runtimes, shard, &|event| match event {
         Event::Probing { fix, commit } => {
             bar.set_message(format!(
                 "commits; trying the tests of {fix:.8} on {commit:.8}"
@@ -226,8 +231,13 @@ fn run(mine: &Mine, arguments: &Arguments, shard: Option<Shard>) -> Result<Exit>
             bar.set_message("commits");
             bar.inc(1);
         }
-    })?;
-    Ok(Exit::Success)
+    });
+    drop(bar);
+    if ran.is_err() && interrupted() && !arguments.json && !arguments.cluster.is_slurm_task() {
+        let records = mine.results(shard)?;
+        print_summary(&MineJson::new(&records), &records)?;
+    }
+    ran.map(|()| Exit::Success)
 }
 
 fn progress_line(record: &Record, shows_skips: bool) -> Option<String> {

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::defect::{Context, Defect, Ending};
 use super::failure::lacks_feature;
+use super::fairness::is_mostly_new_code;
 use super::history::Commit;
 use super::journal::{Journal, Mined};
 use super::location::changed_lines;
@@ -28,6 +29,7 @@ use crate::corpus::draft::to_toml;
 use crate::corpus::history::Introduced;
 use crate::corpus::oracle_spec::FailsBy;
 use crate::corpus::public::Kind;
+use crate::corpus::tree::Tree;
 use crate::corpus::{CaseId, Corpus, EXPECT, StratumId};
 
 /// How many changes are run to find one clean case.
@@ -114,7 +116,7 @@ impl CaseMaker<'_> {
         self.draft(new, commit)
     }
 
-    /// Before any test is run, refuses a commit that says that it is no fix, or that mends only
+    /// Before any test is run, refuses a commit that does not look like a fix, or that mends only
     /// lines which are too old.
     pub fn screen_for_review(&self, fix: &Commit) -> Result<(), Stop> {
         let history = self.context.history;
@@ -125,10 +127,15 @@ impl CaseMaker<'_> {
         if message.tells_of_other_work() {
             return Err(Reason::NotAFix.because(message.title));
         }
+        let [before, after] = [parent, &fix.id].map(|id| self.context.tree(id).map_err(refusal));
+        let (before, after) = (before?, after?);
+        if !self.is_known_fix(fix, &before, &after) && is_mostly_new_code(&before, &after) {
+            let why =
+                "its message tells of no fault, and it is mostly new code; --fix takes it as a fix";
+            return Err(Reason::NotAFix.because(why));
+        }
         if self.max_age.is_some() {
-            let [before, after] =
-                [parent, &fix.id].map(|id| self.context.tree(id).map_err(refusal));
-            let blamed = origin::blame_mended_lines(history, parent, &before?, &after?)?;
+            let blamed = origin::blame_mended_lines(history, parent, &before, &after)?;
             let mut blamed = blamed.iter().filter_map(|id| history.commit(id)).peekable();
             if blamed.peek().is_some() && blamed.all(|commit| commit.is_older(fix, self.max_age)) {
                 return Err(Reason::TooOld.because("the fix edits only older lines"));
@@ -137,11 +144,23 @@ impl CaseMaker<'_> {
         Ok(())
     }
 
-    pub fn task(&self, fix: &Commit, task: &Drafted) -> Result<Ready, Stop> {
+    /// Whether the user, the commit's message or its changelog entry says that it mends a fault.
+    fn is_known_fix(&self, fix: &Commit, before: &Tree, after: &Tree) -> bool {
+        self.was_named
+            || self.context.history.message(fix).tells_of_fix()
+            || has_fix_word(&review::changelog_entry(before, after))
+    }
+
+    /// Before any test is run, refuses a commit whose message would leave its task with no goal.
+    pub fn screen_for_task(&self, fix: &Commit) -> Result<(), Stop> {
         if self.context.history.message(fix).says_nothing() && !self.was_named {
             return Err(Reason::Unusable.because("its message gives no goal"));
         }
-        Ok(Ready::new(id_of("task", fix), fix, None, task.clone()))
+        Ok(())
+    }
+
+    pub fn task(&self, fix: &Commit, task: &Drafted) -> Ready {
+        Ready::new(id_of("task", fix), fix, None, task.clone())
     }
 
     /// `blamed` gets the change that the tests point to, even if it makes no case.
@@ -167,9 +186,7 @@ impl CaseMaker<'_> {
             return Err(uses_new_names());
         }
         let effort = Effort {
-            is_known_fix: self.was_named
-                || self.context.history.message(fix).tells_of_fix()
-                || has_fix_word(&review::changelog_entry(&defect)),
+            is_known_fix: self.is_known_fix(fix, &defect.before, &defect.after),
             max_lines: self.max_lines,
             max_age: self.max_age,
         };
@@ -181,13 +198,18 @@ impl CaseMaker<'_> {
             });
         };
         let origin = origin::find(&defect, effort, &on_visit, blamed)?;
+        if let Some(doubt) = origin.doubt.clone().filter(|_| !self.was_named) {
+            return Err(Stop::Skip(doubt));
+        }
         let id = id_of("review", fix);
         let drafted = review::draft(&self.new_case(&id, Kind::Review), &defect, &origin);
         let drafted = proven(drafted.map_err(refusal)?)?;
-        Ok(Ready {
-            must_be_regression: !effort.is_known_fix,
-            ..Ready::new(id, origin.change, Some(origin.change), drafted)
-        })
+        let mut ready = Ready::new(id, origin.change, Some(origin.change), drafted);
+        ready.must_be_regression = !effort.is_known_fix;
+        let candidate = self.context.tree(&origin.change.id)?;
+        let lines = origin.places[0].statements(&candidate).into_iter();
+        ready.mined.faulty_lines = lines.map(str::to_owned).collect();
+        Ok(ready)
     }
 
     /// The changes that might be clean, and are like the defective one. None of them is `taken`.
@@ -314,6 +336,7 @@ impl Ready {
                 id,
                 change: change.map(|change| change.id.clone()),
                 introduced: None,
+                faulty_lines: Vec::new(),
             },
             drafted,
             must_be_regression: false,

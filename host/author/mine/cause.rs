@@ -8,65 +8,92 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::carry_tests::original_name;
-use super::failure::symptom;
+use super::failure::headline;
 use crate::author::message::Message;
 use crate::base::text::head;
 
-const MAX_FORMULATIONS: usize = 6;
-const MAX_SENTENCE_BYTES: usize = 300;
+const MAX_SENTENCE_BYTES: usize = 200;
+/// At most this many wordings come from the changelog, and as many from the message's body.
+const MAX_PER_TEXT: usize = 2;
 
-/// The forms of a sentence about a fix, and how each reads as one about the defect.
-const TURNS: [(&str, &str); 9] = [
-    (r"^(.+?) no longer (.+)", "$1 $2"),
-    (r"^(.+?) (?:now|correctly|properly) (.+)", "$1 fails to $2"),
+/// The forms of a sentence about a fix, and how each reads as one about the defect. Each must give
+/// good English whatever it matches. The first that matches counts.
+const TURNS: [(&str, &str); 14] = [
     (
-        r"^(?:bug|hot)?fix(?:e[sd]|ing)?(?: for)? (?:an? |the )?(?:(?:bug|issue|regression|problem) (?:where|in|with|when|that) )?(.+)",
+        r"^FIX (?:an? |the )?(?:bug|issue|regression|problem|case) (?:where|in which|whereby) (.+)",
         "$1",
     ),
-    (r"^(?:do not|don'?t|never) (.+)", "the code does wrongly $1"),
+    (r"^FIX (.*(?:COMPLAINT).*)", "$1"),
     (
-        r"^(?:avoid|prevent|stop)(?:s|ed|ing)? (.+)",
+        r"^(?:FIX|correct(?:s|ed)?|repair(?:s|ed)?) (.+)",
+        "a fault in $1",
+    ),
+    (
+        r"^(?:do not|don'?t|never|no longer) (.+)",
+        "the code should not $1, but does",
+    ),
+    (
+        r"^(?:avoid|prevent)(?:s|ed|ing)? (.+)",
         "nothing prevents $1",
     ),
     (
         r"^(?:ensure[sd]?|make sure)(?: that)? (.+)",
         "nothing ensures that $1",
     ),
-    (r"^(?:correct|repair)(?:s|ed)? (.+)", "$1"),
-    (
-        r"^(?:revert|restore)(?:s|e?d)? (.+)",
-        "the change breaks $1",
-    ),
+    (r"^restore[sd]? (.+)", "the change breaks $1"),
     (
         concat!(
-            r"^((?:handle|allow|accept|support|use|keep|preserve|respect|return|raise|throw|check",
-            r"|validate|escape|skip|ignore|set|pass|strip|trim|reset|clear|close|release|apply|show",
-            r"|treat|match|parse|add|remove|include|only|always|make|reject|normali[sz]e|copy)\b.+)",
+            r"^((?:(?:only|always|correctly|properly) )?(?:handle|allow|accept|support|use|keep",
+            r"|preserve|respect|return|raise|throw|check|validate|escape|skip|ignore|set|pass|strip",
+            r"|trim|reset|clear|close|release|apply|show|hide|treat|match|parse|remove|include|make",
+            r"|reject|normali[sz]e|copy|stop|encode|decode|flush|call|send|convert) .+)",
         ),
         "the code fails to $1",
     ),
+    (r"^(.+?) no longer (.+)", "$1 $2"),
+    (r"^(.+? (?:is|are|can|will)) now (.+)", "$1 not $2"),
+    (
+        r"^(.+?) now (\w+(?:ss|sh|ch|x))es (.+)",
+        "$1 does not $2 $3",
+    ),
+    (r"^(.+?) now (\w+)ies (.+)", "$1 does not ${2}y $3"),
+    (r"^(.+?) now (\w{2,}[^\Wsay])s (.+)", "$1 does not $2 $3"),
+    (r"^previously,? (.+)", "$1"),
 ];
 
-static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    let compile = |(pattern, _)| Regex::new(&format!("(?i){pattern}")).unwrap();
-    TURNS.into_iter().map(compile).collect()
-});
 /// Words that say that something goes wrong.
-static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(concat!(
-        r"(?i)\b(not|never|wrong\w*|incorrect\w*|invalid|broken?|breaks|fail\w*|crash\w*|panic\w*",
-        r"|\w*error|exception|leak\w*|overflow\w*|missing|lost|twice|double\w*|duplicate\w*|stray",
-        r"|unexpected\w*|ignore[sd]|instead of|previously|caus(es|ed|ing)|hangs?|nothing|race)\b|n't\b",
+const COMPLAINT: &str = concat!(
+    r"\b(?:not|never|wrong\w*|incorrect\w*|broken?|breaks|fail\w*|crash\w*|panic\w*|error|leak\w*",
+    r"|overflow\w*|missing|lost|twice|stray|spurious|unexpected\w*|ignored|caus(?:es|ed|ing)|hangs?",
+    r"|race|regression|bug|infinite|unbounded)\b|n't\b",
+);
+
+fn pattern(text: &str) -> Regex {
+    let text = text.replace("FIX", r"(?:bug|hot)?fix(?:e[sd]|ing)?(?: for)?");
+    Regex::new(&format!("(?i){}", text.replace("COMPLAINT", COMPLAINT))).unwrap()
+}
+
+static PATTERNS: LazyLock<Vec<Regex>> =
+    LazyLock::new(|| TURNS.iter().map(|turn| pattern(turn.0)).collect());
+static COMPLAINS: LazyLock<Regex> = LazyLock::new(|| pattern(COMPLAINT));
+/// Words of a sentence that is about the fix or its making, whatever else it says.
+static ABOUT_FIX: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"\b(FIX|i|we|now|should|instead|so that|commit|patch|pr|tests?|revert\w*|docs?)\b",
+        r"|^(this|that|it|however|but|also|add\w*|update\w*|change\w*)\b",
     ))
-    .unwrap()
 });
 /// Labels, references and markup, which are no part of a sentence.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(concat!(
-        r"^[\s*+-]*((?i:fix|bug|bugfix)(\([^)]*\))?!?: *)?|:(issue|pr|ghsa):`[^`]*`|\{(issue|pr)\}`[^`]*`",
-        r"|:\w+:|\(?\[?#\d+\]?(\([^)]*\))?\)?|https?://\S+|`",
+    pattern(concat!(
+        r"^[\s*+-]*(\[[^]]*\] *|[\w/.-]+(\([^)]*\))?!?: +)*|:(issue|pr|ghsa):`[^`]*`|\{(issue|pr)\}`[^`]*`",
+        r"|:\w+:`[~!.]?|\{\w+\}`[~!.]?|,? \(?introduced (in|by) .*|\(?\b(by|in|see|closes|FIX) #\d+\)?",
+        r"|\(?\[?#\d+\]?(\([^)]*\))?\)?|https?://\S+|`",
     ))
-    .unwrap()
+});
+/// A clause that tells what comes of the fix, which would be false in a turned sentence.
+static OUTCOME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(, (so|and|but|which|\w+ing)|;| so that| by \w+ing| to (avoid|prevent|FIX)) .*")
 });
 
 /// A check that fails because of the defect.
@@ -80,22 +107,17 @@ pub struct FailedCheck {
 pub fn draft(message: &Message, changelog: &str, checks: &[FailedCheck]) -> Vec<String> {
     let title = cleaned(&message.title);
     let mut found = Vec::from_iter(turned(&title).or_else(|| complaint(&title)));
+    let entries = sentences(changelog);
+    found.extend(entries.iter().filter_map(|s| turned(s)).take(MAX_PER_TEXT));
+    // A list in a message holds the steps of the work, which seldom tell of the defect.
+    let told = sentences(message.body.split("\n* ").next().unwrap_or_default());
+    let told = told.iter().filter(|_| !message.body.starts_with("* "));
+    let told = told.filter(|s| COMPLAINS.is_match(s));
+    let told = told.filter_map(|s| turned(s).or_else(|| complaint(s)));
+    found.extend(told.take(MAX_PER_TEXT));
     if found.is_empty() && title.contains(' ') {
-        found.push(format!("this does not work: {title}"));
+        found.push(format!("the code needs this later fix: {title}"));
     }
-    found.extend(
-        sentences(changelog)
-            .iter()
-            .filter_map(|s| turned(s))
-            .take(2),
-    );
-    let told = sentences(&message.body);
-    let told = told.iter().filter(|s| COMPLAINT.is_match(s));
-    found.extend(
-        told.filter_map(|s| turned(s).or_else(|| complaint(s)))
-            .take(2),
-    );
-    found.truncate(MAX_FORMULATIONS - 1);
     found.extend(checks.first().map(of_check));
     let mut seen = std::collections::BTreeSet::new();
     found.retain(|text| seen.insert(text.to_lowercase()));
@@ -123,23 +145,19 @@ fn sentences(text: &str) -> Vec<String> {
 }
 
 fn turned(sentence: &str) -> Option<String> {
+    let mut sentence = OUTCOME.replace(sentence, "").into_owned();
     let mut forms = PATTERNS.iter().zip(TURNS);
-    let (pattern, (_, form)) = forms.find(|(pattern, _)| pattern.is_match(sentence))?;
+    let (pattern, (_, form)) = forms.find(|(pattern, _)| pattern.is_match(&sentence))?;
     // The sentence's first word may end up in the middle.
-    let mut sentence = sentence.to_owned();
     if !form.starts_with('$') {
         sentence.get_mut(..1)?.make_ascii_lowercase();
     }
-    let text = pattern.replace(&sentence, form);
-    // What is fixed may be named by the symptom, or only by the feature.
-    Some(match COMPLAINT.is_match(&text) || form != "$1" {
-        true => text.into_owned(),
-        false => format!("{text} is wrong"),
-    })
+    Some(pattern.replace(&sentence, form).into_owned())
 }
 
+/// A sentence that says what goes wrong as it stands.
 fn complaint(sentence: &str) -> Option<String> {
-    COMPLAINT.is_match(sentence).then(|| sentence.to_owned())
+    (COMPLAINS.is_match(sentence) && !ABOUT_FIX.is_match(sentence)).then(|| sentence.to_owned())
 }
 
 /// What a test expects, by its name, and what happens instead.
@@ -157,9 +175,12 @@ fn of_check(check: &FailedCheck) -> String {
             .replace(['_', '/'], " "),
     };
     let name = name.trim_start_matches("test ");
-    let happens = head(&original_name(&symptom(&check.message)), 160);
-    let text = format!("this does not hold: {name}; {happens}");
-    text.trim_end_matches([';', ' ']).to_owned()
+    let happens = head(&original_name(&headline(&check.message)), 160);
+    match (name, happens.as_str()) {
+        ("", _) => happens,
+        (_, "") => format!("a test of \"{name}\" fails"),
+        _ => format!("a test of \"{name}\" fails: {happens}"),
+    }
 }
 
 #[cfg(test)]
@@ -169,13 +190,34 @@ mod tests {
     #[test]
     fn what_the_fix_does_becomes_what_is_wrong() {
         for (title, expected) in [
-            ("Fix the page size (#12)", "page size is wrong"),
+            ("Fix the page size (#12)", "a fault in the page size"),
             ("fix(db): pool leaks on close", "pool leaks on close"),
             ("Fix a bug where `cap` is ignored", "cap is ignored"),
-            ("fix: Escape dots", "the code fails to escape dots"),
+            (
+                "WIP: Fix `cap` giving spurious zeros",
+                "cap giving spurious zeros",
+            ),
+            (
+                "db/pool: Fix regression on close introduced in 1a2b3c4",
+                "regression on close",
+            ),
+            (
+                "fix: Escape dots fixes #4 #5",
+                "the code fails to escape dots",
+            ),
+            ("Don't log keys", "the code should not log keys, but does"),
             ("Avoid a second read", "nothing prevents a second read"),
             ("Labels no longer have a space.", "Labels have a space"),
-            ("Sizes of zero", "this does not work: Sizes of zero"),
+            (
+                "Tabs are now escaped, keeping the format",
+                "Tabs are not escaped",
+            ),
+            ("`cap` now matches floats", "cap does not match floats"),
+            ("`cap` now rounds down", "cap does not round down"),
+            (
+                "Sizes of zero",
+                "the code needs this later fix: Sizes of zero",
+            ),
         ] {
             assert_eq!(draft(&Message::new(title, &[]), "", &[]), [expected]);
         }
@@ -183,7 +225,7 @@ mod tests {
 
     #[test]
     fn the_body_the_changelog_and_the_test_each_give_a_wording() {
-        let text = "wip\n\nThanks to all of you. Large pages crashed\nthe server.\n\n```\nan error here too\n```";
+        let text = "wip\n\nThanks to all of you. I do not like it. Large pages crashed\nthe server.\n\n```\nan error here too\n```";
         let changelog = "Version 2\n---\n-   Pages no longer exceed\n    the maximum. :pr:`3`\n";
         let check = FailedCheck {
             name: "tests/test_oracle_cap.py::test_big_page_is_capped[500]".into(),
@@ -192,7 +234,7 @@ mod tests {
         let expected = [
             "Pages exceed the maximum",
             "Large pages crashed the server",
-            "this does not hold: big page is capped; assert 500 == 100",
+            "a test of \"big page is capped\" fails: assert 500 == 100",
         ];
         assert_eq!(
             draft(&Message::new(text, &[]), changelog, &[check]),

@@ -12,7 +12,6 @@ use crate::author::carry_fix::{CarriedFix, carry_fix};
 use crate::author::choose::{Choice, OracleOptions, like, oracles};
 use crate::author::new::Drafted;
 use crate::author::project::Project;
-use crate::base::text::name_of;
 use crate::check::oracle::TestResult;
 use crate::corpus::environment::Environment;
 use crate::corpus::history::day_of;
@@ -23,7 +22,7 @@ use crate::isolate::wasm::CheckStatus;
 use crate::runner::trial::OracleError;
 use crate::runner::{Cause, Runtimes, Trial};
 
-/// The search makes no environment for a commit that can borrow one from this many days away.
+/// An environment from at most this many days away from a commit is close to it.
 const CLOSE_DAYS: i32 = 90;
 
 /// On an older commit, tests that take this many times as long as on the fix are taken to hang.
@@ -50,6 +49,15 @@ impl Context<'_> {
             None => Ok(()),
         }
     }
+}
+
+/// When a commit gets an environment of its own, if no borrowed one is left to try.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Making {
+    Never,
+    /// If the commit does not run in a close one, it is seldom for want of its own.
+    UnlessOneIsClose,
+    Always,
 }
 
 /// How one check ended in one trial.
@@ -87,7 +95,9 @@ impl Ending {
     pub fn complaint(&self) -> Option<String> {
         match self {
             Self::Failed(message) => Some(message.clone()),
-            Self::Stopped(cause) => Some(format!("the test stops: {}", name_of(cause))),
+            Self::Stopped(Cause::Crash) => Some("the program crashes".into()),
+            Self::Stopped(Cause::Memory) => Some("the program runs out of memory".into()),
+            Self::Stopped(_) => Some("the program hangs".into()),
             Self::Passed | Self::NotRun => None,
         }
     }
@@ -165,7 +175,8 @@ impl<'a> Defect<'a> {
     /// Runs the carried tests with and without the fix. Returns whether the fix turns any.
     fn find_checks(&mut self) -> Result<bool> {
         let with_tests = self.with_tests(&self.after)?;
-        for variant in 0..self.variants(&self.oracle, self.fix, &with_tests).len() {
+        let variants = self.variants(&self.oracle, self.fix, &with_tests, &self.tests.paths());
+        for variant in 0..variants.len() {
             self.variant = variant;
             let after = self.run(&self.oracle, self.fix, &with_tests)?;
             let passed = after.checks_with_status(CheckStatus::Passed);
@@ -213,7 +224,13 @@ impl<'a> Defect<'a> {
         carried.edits_more_than_prose(tree).then_some(carried)
     }
 
-    fn variants(&self, oracle: &Choice, commit: &Commit, tree: &Tree) -> Vec<Choice> {
+    fn variants(
+        &self,
+        oracle: &Choice,
+        commit: &Commit,
+        tree: &Tree,
+        files: &[TreePath],
+    ) -> Vec<Choice> {
         let Context {
             runtimes, options, ..
         } = self.context;
@@ -221,30 +238,44 @@ impl<'a> Defect<'a> {
             runtimes,
             oracle,
             &project(commit, tree, None),
-            &self.tests.paths(),
+            files,
             options,
         )
     }
 
     /// Runs the carried test files in a tree that has them, in the environment of `oracle`.
     pub fn run(&self, oracle: &Choice, commit: &Commit, tree: &Tree) -> Result<Trial> {
-        let variants = self.variants(oracle, commit, tree).into_iter();
+        self.run_files(oracle, commit, tree, &self.tests.paths(), self.seconds)
+    }
+
+    /// Like [`Self::run`], for any test files of the tree and with another limit on time.
+    pub fn run_files(
+        &self,
+        oracle: &Choice,
+        commit: &Commit,
+        tree: &Tree,
+        files: &[TreePath],
+        seconds: u64,
+    ) -> Result<Trial> {
+        let variants = self.variants(oracle, commit, tree, files).into_iter();
         let Some(mut choice) = variants.take(self.variant + 1).next_back() else {
             let message = "no test runner that evalbox knows is used there";
             return Ok(OracleError::new(Cause::MissingToolchain, message).into());
         };
-        choice.spec.limits.seconds = self.seconds;
+        choice.spec.limits.seconds = seconds;
         choice.run(self.context.runtimes, tree, 0)
     }
 
     /// An oracle in an environment that suits an older commit, whose `tree` has the carried tests.
-    /// It is `None` if there is none, or if the commit's own is that of an oracle in `tried`.
+    /// It comes with whether that environment is borrowed. It is `None` if there is none, or if
+    /// the commit's own is that of an oracle in `tried`.
     pub fn oracle_for(
         &self,
         commit: &Commit,
         tree: &Tree,
         tried: &[Choice],
-    ) -> Result<Option<Choice>> {
+        making: Making,
+    ) -> Result<Option<(Choice, bool)>> {
         let Context {
             runtimes,
             corpus,
@@ -259,12 +290,17 @@ impl<'a> Defect<'a> {
         let mut has_close = false;
         for offer in oracles(runtimes, corpus, &project, &self.tests.paths(), options)? {
             let is_borrowed = offer.is_borrowed();
-            if has_close && !is_borrowed {
+            let may_make = match making {
+                Making::Never => false,
+                Making::UnlessOneIsClose => !has_close,
+                Making::Always => true,
+            };
+            if !is_borrowed && !may_make {
                 break;
             }
             match offer.make(runtimes, corpus)? {
                 None => {}
-                Some(Ok(made)) if !is_among(&made, tried) => return Ok(Some(made)),
+                Some(Ok(made)) if !is_among(&made, tried) => return Ok(Some((made, is_borrowed))),
                 Some(Ok(made)) if is_borrowed => {
                     has_close |= days_apart(&made, commit) <= CLOSE_DAYS
                 }
@@ -281,7 +317,18 @@ impl<'a> Defect<'a> {
             name: name.clone(),
             message: ending.complaint().unwrap_or_default(),
         };
-        named.map(failure).collect()
+        let mut failures = Vec::from_iter(named.map(failure));
+        // A runner that stops does not say in which of its tests.
+        if failures.len() > 1
+            && self
+                .checks
+                .iter()
+                .all(|it| matches!(it.1, Ending::Stopped(_)))
+        {
+            failures.truncate(1);
+            failures[0].name.clear();
+        }
+        failures
     }
 }
 

@@ -32,6 +32,26 @@ static LACKS_FEATURE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// What a failed check says, without its stack, line numbers, addresses and times.
 pub fn symptom(message: &str) -> String {
+    head(&said_lines(message).join(" "), 600)
+}
+
+/// The line of a failure that says most, with the values that follow it, but with no diff of them.
+pub fn headline(message: &str) -> String {
+    let is_filler = |line: &String| {
+        line == "panicked at" || line == "Error Trace:" || line.starts_with("--- FAIL")
+    };
+    let mut lines = said_lines(message).into_iter().filter(|it| !is_filler(it));
+    let mut text = lines.next().unwrap_or_default();
+    for line in lines {
+        if !text.ends_with(':') && !line.starts_with("left:") && !line.starts_with("right:") {
+            break;
+        }
+        text = format!("{text} {line}");
+    }
+    text.trim_start_matches("AssertionError: ").to_owned()
+}
+
+fn said_lines(message: &str) -> Vec<String> {
     // pytest quotes source code, and marks the lines of the error itself.
     let marked = message.lines().filter_map(|line| line.strip_prefix("E  "));
     let mut lines: Vec<&str> = marked.map(str::trim).collect();
@@ -42,15 +62,18 @@ pub fn symptom(message: &str) -> String {
         lines.retain(|line| !line.trim_start().starts_with("at ") && !line.starts_with("note: "));
     }
     let lines = lines.iter().map(|line| INCIDENTAL.replace_all(line, ""));
-    let lines: Vec<_> = lines
-        .filter(|line| !line.trim().is_empty())
-        .take(6)
-        .collect();
-    let words: Vec<&str> = lines
-        .iter()
-        .flat_map(|line| line.split_whitespace())
-        .collect();
-    head(&words.join(" "), 600)
+    let lines = lines.map(|line| Vec::from_iter(line.split_whitespace()).join(" "));
+    lines.filter(|line| !line.is_empty()).take(6).collect()
+}
+
+/// Whether tests do not load because something that they import is not there.
+pub fn lacks_module(output: &str) -> bool {
+    let signs = [
+        "Cannot find module",
+        "Cannot find package",
+        "No module named",
+    ];
+    signs.iter().any(|sign| output.contains(sign))
 }
 
 /// Whether a check fails because it uses a name that does not exist yet.
@@ -84,5 +107,13 @@ mod tests {
         ] {
             assert_eq!(symptom(message), expected);
         }
+    }
+
+    #[test]
+    fn a_headline_has_the_values_and_no_diff() {
+        let python = "E   AssertionError: assert 'a' == 'b'\nE     - b\nE     ? ^";
+        assert_eq!(headline(python), "assert 'a' == 'b'");
+        let rust = "thread 'a' panicked at a.rs:9:5:\nassertion failed\n  left: 0\n right: 1";
+        assert_eq!(headline(rust), "assertion failed left: 0 right: 1");
     }
 }

@@ -52,6 +52,9 @@ pub struct Mined {
     /// The change under review.
     pub change: Option<String>,
     pub introduced: Option<Introduced>,
+    /// The statements in which the change's defect lies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub faulty_lines: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,8 +1,10 @@
 //! Finds the lines of a change in which its defect lies, from the lines that the fix mends.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::check::file_kinds::{is_source, is_statement};
+use super::code::Code;
+use crate::check::file_kinds::is_source;
 use crate::corpus::TreePath;
 use crate::corpus::patch::{Change, changes, split};
 use crate::corpus::tree::{Entry, Tree};
@@ -11,6 +13,10 @@ use crate::corpus::tree::{Entry, Tree};
 const CONTEXT: usize = 3;
 /// A line that is at least this like one that the change removes is an edit of it, and not new.
 const MIN_LIKENESS: f64 = 0.7;
+/// Lines count as new code only if more than this many are new for each old one.
+const NEW_PER_OLD: usize = 3;
+/// Inserted code, such as a guard, is taken to protect this many statements after it.
+const GUARDED: usize = 3;
 
 /// One edit of a source file.
 #[derive(Debug, Clone)]
@@ -21,6 +27,16 @@ pub struct Edit {
 }
 
 impl Edit {
+    /// The statements that it takes out of the tree before it.
+    pub fn removed<'a>(&self, before: &'a Tree) -> Vec<&'a str> {
+        Code::of(before, &self.path).statements(self.lines.old.clone())
+    }
+
+    /// The statements that it puts into the tree after it.
+    pub fn added<'a>(&self, after: &'a Tree) -> Vec<&'a str> {
+        Code::of(after, &self.path).statements(self.lines.new.clone())
+    }
+
     /// Whether `part` lies within this edit.
     pub fn holds(&self, part: &Self) -> bool {
         let (own, inner) = (&self.lines.new, &part.lines.new);
@@ -62,6 +78,24 @@ impl Place {
         }
     }
 
+    /// Whether the two share a line, or one is a removal at the edge of the other.
+    pub fn meets(&self, other: &Self) -> bool {
+        self.path == other.path && shared(&self.lines, &other.lines).is_some()
+    }
+
+    /// The statements on these lines, or on both sides of a removal.
+    pub fn statements<'a>(&self, candidate: &'a Tree) -> Vec<&'a str> {
+        let [first, last] = self.span(candidate).map(|line| line as usize);
+        Code::of(candidate, &self.path).statements(first - 1..last)
+    }
+
+    /// The same place, without comments and blank lines at its ends.
+    pub fn trimmed(self, candidate: &Tree) -> Self {
+        let trimmed = Code::of(candidate, &self.path).trim(self.lines.clone());
+        let lines = trimmed.unwrap_or(self.lines);
+        Self { lines, ..self }
+    }
+
     /// The first and last line, counted from 1. A removal has the lines on both sides of it.
     pub fn span(&self, candidate: &Tree) -> [u32; 2] {
         let length = lines_of(candidate, &self.path).len().max(1);
@@ -79,23 +113,14 @@ pub fn lines_of<'a>(tree: &'a Tree, path: &str) -> Vec<&'a [u8]> {
     entry.map(|entry| split(entry.bytes())).unwrap_or_default()
 }
 
-fn statements<'a>(lines: &[&'a [u8]]) -> Vec<&'a str> {
-    let texts = lines.iter().filter_map(|line| str::from_utf8(line).ok());
-    texts
-        .map(str::trim)
-        .filter(|line| is_statement(line))
-        .collect()
-}
-
-/// The edits of source files that do more than change comments or spacing within a line.
+/// The edits of source files that do more than change comments or docstrings.
 pub fn source_edits(before: &Tree, after: &Tree) -> Vec<Edit> {
     let mut edits = Vec::new();
     let paths = before.differences(after).into_iter();
     for path in paths.filter(|path| is_source(path)) {
-        let [old, new] = [before, after].map(|tree| lines_of(tree, path));
-        for lines in changes(&old, &new) {
-            let sides = [&old[lines.old.clone()], &new[lines.new.clone()]];
-            if sides.iter().any(|side| !statements(side).is_empty()) {
+        let [old, new] = [before, after].map(|tree| Code::of(tree, path));
+        for lines in changes(&lines_of(before, path), &lines_of(after, path)) {
+            if old.trim(lines.old.clone()).is_some() || new.trim(lines.new.clone()).is_some() {
                 let path = path.clone();
                 edits.push(Edit { path, lines });
             }
@@ -113,61 +138,99 @@ pub fn changed_lines(before: &Tree, after: &Tree) -> usize {
     before.differences(after).into_iter().map(size).sum()
 }
 
-/// The lines of the change that the fix edits. If there are none, those that lie so near to an edit
-/// of the fix that the diff shows both. The longest come first.
+/// The lines that two ranges share. An empty range, which stands for a removal, is shared if it
+/// lies within the other or at its edge.
+fn shared(one: &Range<usize>, other: &Range<usize>) -> Option<Range<usize>> {
+    let (start, end) = (one.start.max(other.start), one.end.min(other.end));
+    (start < end || (start == end && (one.is_empty() || other.is_empty()))).then_some(start..end)
+}
+
+/// The lines of the candidate that an edit of a fix is about: those that it rewrites, or else those
+/// around what it inserts. A new definition or import is about none.
+fn mended_lines(candidate: &Tree, fixed: &Tree, edit: &Edit) -> Option<Range<usize>> {
+    let old = Code::of(candidate, &edit.path);
+    if let Some(rewritten) = old.trim(edit.lines.old.clone()) {
+        return Some(rewritten);
+    }
+    let new = Code::of(fixed, &edit.path);
+    let depth = new.indent(new.trim(edit.lines.new.clone())?.start);
+    let Range { start, end } = edit.lines.old;
+    let above = old.trim(0..start).map_or(start, |lines| lines.end - 1);
+    let below = old.positions(end..usize::MAX);
+    let below = below.take_while(|at| old.indent(*at) >= depth);
+    let end = below.take(GUARDED).last().map_or(end, |at| at + 1);
+    (depth > 0).then_some(above..end)
+}
+
+/// The lines of the change that the fix mends. If there are none, those that lie so near to an edit
+/// of the fix that the diff shows both. Rewritten lines come first, and then the longest.
 pub fn mended_places(base: &Tree, candidate: &Tree, fixed: &Tree) -> Vec<Place> {
     let change = source_edits(base, candidate);
     let fix = source_edits(candidate, fixed);
-    for reach in [0, CONTEXT] {
-        let mut places: Vec<Place> = Vec::new();
-        for (added, mended) in change.iter().flat_map(|a| fix.iter().map(move |m| (a, m))) {
-            let (new, old) = (&added.lines.new, &mended.lines.old);
-            // An insertion mends the lines on both sides of it.
-            let reach = reach.max(usize::from(old.is_empty()));
-            let start = new.start.max(old.start.saturating_sub(reach));
-            let end = new.end.min(old.end + reach);
-            if added.path != mended.path || start > end || (start == end && !new.is_empty()) {
-                continue;
-            }
-            let text = &lines_of(candidate, &added.path)[start..end];
-            if !text.is_empty() && statements(text).is_empty() && reach < CONTEXT {
-                continue;
-            }
+    let exact = |edit: &Edit| mended_lines(candidate, fixed, edit);
+    let near = |edit: &Edit| {
+        let Range { start, end } = edit.lines.old;
+        Some(start.saturating_sub(CONTEXT)..end + CONTEXT)
+    };
+    let places = places_within(candidate, &change, &fix, exact);
+    match places.is_empty() {
+        true => places_within(candidate, &change, &fix, near),
+        false => places,
+    }
+}
+
+/// The parts of the `change` that lie within the `reach` of an edit of the `fix`.
+fn places_within(
+    candidate: &Tree,
+    change: &[Edit],
+    fix: &[Edit],
+    reach: impl Fn(&Edit) -> Option<Range<usize>>,
+) -> Vec<Place> {
+    let mut places: Vec<(Place, bool)> = Vec::new();
+    for mended in fix {
+        let Some(reach) = reach(mended) else { continue };
+        let code = Code::of(candidate, &mended.path);
+        let is_rewritten = code.trim(mended.lines.old.clone()).is_some();
+        for added in change.iter().filter(|added| added.path == mended.path) {
+            let lines = shared(&added.lines.new, &reach);
+            // What only removes statements has none to trim to.
+            let lines = match code.trim(added.lines.new.clone()) {
+                Some(_) => lines.and_then(|lines| code.trim(lines)),
+                None => lines,
+            };
+            let Some(lines) = lines else { continue };
             match places.last_mut() {
-                Some(last) if last.path == added.path && start <= last.lines.end + CONTEXT => {
-                    last.lines.end = last.lines.end.max(end);
+                Some((last, was_rewritten))
+                    if last.path == added.path && lines.start <= last.lines.end + CONTEXT =>
+                {
+                    last.lines = last.lines.start.min(lines.start)..last.lines.end.max(lines.end);
+                    *was_rewritten |= is_rewritten;
                 }
-                _ => places.push(Place {
-                    path: added.path.clone(),
-                    lines: start..end,
-                }),
+                _ => {
+                    let path = added.path.clone();
+                    places.push((Place { path, lines }, is_rewritten));
+                }
             }
-        }
-        if !places.is_empty() {
-            places.sort_by_key(|place| std::cmp::Reverse(place.lines.len()));
-            return places;
         }
     }
-    Vec::new()
+    places.sort_by_key(|(place, is_rewritten)| Reverse((*is_rewritten, place.lines.len())));
+    places.into_iter().map(|(place, _)| place).collect()
 }
 
 /// Whether the change wrote these lines, and did not just move, rename or reformat older ones.
 pub fn is_new_code(base: &Tree, candidate: &Tree, places: &[Place]) -> bool {
-    let mut removed = Vec::new();
-    for edit in source_edits(base, candidate) {
-        removed.extend(statements(&lines_of(base, &edit.path)[edit.lines.old]));
-    }
+    let edits = source_edits(base, candidate);
+    let removed = Vec::from_iter(edits.iter().flat_map(|edit| edit.removed(base)));
     let joined: String = removed.concat().split_whitespace().collect();
     let is_old = |line: &str| {
         let squeezed: String = line.split_whitespace().collect();
         let is_like = |old: &&str| strsim::normalized_levenshtein(old, line) >= MIN_LIKENESS;
         joined.contains(squeezed.trim_end_matches(',')) || removed.iter().any(is_like)
     };
-    let lines = places
-        .iter()
-        .flat_map(|place| statements(&lines_of(candidate, &place.path)[place.lines.clone()]));
+    let written = places.iter().filter(|place| !place.lines.is_empty());
+    let lines = written.flat_map(|place| place.statements(candidate));
     let (old, new): (Vec<&str>, Vec<&str>) = lines.partition(|line| is_old(line));
-    new.len() > old.len()
+    new.len() > NEW_PER_OLD * old.len()
 }
 
 /// The candidate with one edit of the change undone.
@@ -205,6 +268,19 @@ mod tests {
         assert_eq!(locate([FILLER, &added, &fixed]), (vec![[7, 7]], true));
         let removal = ["x()\ncheck()\ny()\n", "x()\ny()\n", "x()\ncheck()\ny()\n"];
         assert_eq!(locate(removal), (vec![[1, 2]], false));
+    }
+
+    #[test]
+    fn a_guard_points_at_what_it_protects_and_a_docstring_or_import_at_nothing() {
+        let state = |top: &str, text: &str, guard: &str| {
+            format!(
+                "{top}def f(n):\n    \"\"\"A.\n    {text}\n    \"\"\"\n{FILLER}\
+                 def g(n):\n    a = 1\n{guard}    # why\n    return a / n\nlast = 1\n"
+            )
+        };
+        let fixed = state("import os\n", "More.", "    if not n: return 0\n");
+        let spans = locate(["", &state("", "Text.", ""), &fixed]).0;
+        assert_eq!(spans, [[11, 13]]);
     }
 
     #[test]

@@ -7,9 +7,13 @@
 mod carry_tests;
 mod cases;
 mod cause;
+mod code;
 mod defect;
 pub mod describe;
+mod duplicates;
 mod failure;
+mod fairness;
+mod fault;
 mod history;
 pub mod journal;
 mod later_fixes;
@@ -29,6 +33,7 @@ use anyhow::{Result, ensure};
 
 use self::cases::{CaseMaker, Ready};
 use self::defect::Context;
+use self::duplicates::Duplicates;
 use self::history::{Commit, History};
 use self::journal::{Journal, Mined, Outcome, Product, Record};
 use self::skip::{Reason, Skip, Stop, settle};
@@ -61,6 +66,8 @@ pub struct Request {
     /// The most cases to make.
     pub limit: Option<usize>,
     pub kind: Option<Kind>,
+    /// Whether to leave out the clean cases.
+    pub no_clean: bool,
     pub max_lines: usize,
     /// The most days between a change and its fix.
     pub max_age: Option<u32>,
@@ -169,6 +176,10 @@ impl Mine {
         !self.request.fixes.is_empty()
     }
 
+    fn wants_clean(&self) -> bool {
+        !self.request.no_clean && !self.names_fixes()
+    }
+
     /// The commits that a shard tries, or all of them.
     pub fn fixes(&self, shard: Option<Shard>) -> Vec<&Commit> {
         let all = self.fixes.iter().filter_map(|id| self.history.commit(id));
@@ -188,7 +199,7 @@ impl Mine {
 
     fn products(&self) -> impl Iterator<Item = Product> {
         let is_wanted = |product: &Product| {
-            self.wants(product.kind()) && !(*product == Product::Clean && self.names_fixes())
+            self.wants(product.kind()) && (*product != Product::Clean || self.wants_clean())
         };
         Product::ALL.into_iter().filter(is_wanted)
     }
@@ -258,8 +269,9 @@ impl Mine {
             tracing::info!(fix = fix.id, ?product, "mining");
             let mut chosen = None;
             let mut make = || {
-                if product == Product::Review {
-                    maker.screen_for_review(fix)?;
+                match product {
+                    Product::Task => maker.screen_for_task(fix)?,
+                    _ => maker.screen_for_review(fix)?,
                 }
                 let task = match &mut proof {
                     Some(task) => task,
@@ -267,7 +279,7 @@ impl Mine {
                 };
                 match (&*task, product) {
                     (Err(skip), _) => Err(Stop::Skip(skip.clone())),
-                    (Ok(task), Product::Task) => maker.task(fix, task),
+                    (Ok(task), Product::Task) => Ok(maker.task(fix, task)),
                     (Ok(task), _) => maker.review(fix, task, &mut chosen),
                 }
             };
@@ -300,7 +312,7 @@ impl Mine {
                 .change
                 .clone()
                 .filter(|_| record.product == Product::Review);
-            if let Some(like) = change.filter(|_| !self.names_fixes()) {
+            if let Some(like) = change.filter(|_| self.wants_clean()) {
                 let earlier = self.settled(fix, Product::Clean)?;
                 pending.push_back(earlier.map_or(Pending::Clean { like }, Pending::Recorded));
             }
@@ -310,6 +322,12 @@ impl Mine {
 
     /// Writes the case if there is one, and then the journal's record.
     fn keep(&self, maker: &CaseMaker, fix: &str, pending: Pending) -> Result<Record> {
+        let duplicates = Duplicates {
+            history: &self.history,
+            journal: &self.journal,
+        };
+        // It is held until the record is in the journal.
+        let mut _lock = None;
         let (product, written, chosen) = match pending {
             Pending::Recorded(record) => return Ok(record),
             Pending::New {
@@ -317,9 +335,13 @@ impl Mine {
                 made,
                 chosen,
             } => {
-                let written = made
-                    .map_err(Stop::Skip)
-                    .and_then(|ready| maker.write(*ready));
+                let written = made.map_err(Stop::Skip).and_then(|ready| {
+                    if product == Product::Review && !self.names_fixes() {
+                        _lock = Some(duplicates.lock(&ready.mined)?);
+                        duplicates.refuse(fix, &ready.mined)?;
+                    }
+                    maker.write(*ready)
+                });
                 (product, settle(written)?, chosen)
             }
             Pending::Clean { like } => {

@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use super::defect::{Context, Defect};
+use super::defect::{Context, Defect, Making};
 use super::history::{Commit, History};
 use super::location::mended_places;
 use super::origin::{self, Effort, Origin};
@@ -122,9 +122,8 @@ fn given<'a>(asked: &NewCase, defect: &'a Defect, change: &'a Commit) -> Result<
     let with_tests = defect.with_tests(&fixed)?;
     let mut oracle = defect.oracle.clone();
     if defect.run(&oracle, change, &with_tests)?.totals().passed == 0 {
-        oracle = defect
-            .oracle_for(change, &with_tests, &[])?
-            .unwrap_or(oracle);
+        let own = defect.oracle_for(change, &with_tests, &[], Making::Always)?;
+        oracle = own.map_or(oracle, |(own, _)| own);
     }
     Ok(Origin {
         change,
@@ -133,6 +132,7 @@ fn given<'a>(asked: &NewCase, defect: &'a Defect, change: &'a Commit) -> Result<
         is_undone: false,
         checks: defect.checks.iter().map(|(name, _)| name.clone()).collect(),
         oracle,
+        doubt: None,
     })
 }
 

@@ -7,14 +7,15 @@ use anyhow::Result;
 
 use super::DEEPEN;
 use super::defect::{Defect, Ending};
+use super::fairness;
+use super::fault::{Experiment, Fault};
 use super::history::{Commit, History};
-use super::location::{
-    Edit, Place, changed_lines, is_new_code, joined, lines_of, mended_places, source_edits, undone,
-};
+use super::location::{Edit, Place, changed_lines, is_new_code, lines_of, source_edits};
 use super::probe::{Prober, Visit};
 use super::search::{Found, Line, State, regression_among_suspects, search};
 use super::skip::{Reason, Skip, Stop};
 use crate::author::choose::Choice;
+use crate::author::message::is_revert;
 use crate::base::text::list_first_few;
 use crate::corpus::TreePath;
 use crate::corpus::path::file_name;
@@ -23,12 +24,6 @@ use crate::corpus::tree::Tree;
 /// A fix may mend several defects. At most this many of its checks are followed back.
 const MAX_CHECKS: usize = 3;
 const MAX_BLAMED_FILES: usize = 10;
-/// At most this many edits of a change are undone, one at a time, to find the faulty one.
-const MAX_UNDONE: usize = 8;
-/// Edits with no more lines than this between them are undone together.
-const HUNK_GAP: usize = 3;
-/// In a regression with no more edits than this, the defect is taken to lie in all of them.
-const MAX_JOINT_EDITS: usize = 3;
 
 /// How hard to look, and what to accept.
 #[derive(Clone, Copy)]
@@ -52,6 +47,8 @@ pub struct Origin<'a> {
     /// The checks that show the defect.
     pub checks: Vec<String>,
     pub oracle: Choice,
+    /// Why the case might be unfair to a reviewer, although the change did introduce the defect.
+    pub doubt: Option<Skip>,
 }
 
 /// `blamed` gets the change that the tests point to, even if it makes no fair case.
@@ -190,48 +187,76 @@ impl<'a> Finder<'a> {
         let is_cured = self.prober.is_cured(change, check)?;
         let carried = self.defect.fixed(candidate);
         let left_out = list_first_few(carried.iter().flat_map(|fix| &fix.left_out));
-        // Even a part of the fix shows where the defect is, and an edit that is undone may only
-        // turn the feature off.
-        let places = carried
-            .as_ref()
-            .map(|fix| mended_places(&base.tree, candidate, &fix.tree));
-        let mut places = places.unwrap_or_default();
-        let mut fixed = carried.filter(|_| is_cured).map(|fix| fix.tree);
-        if before == State::Passes && (places.is_empty() || !is_cured) {
-            let edits = source_edits(&base.tree, candidate);
-            if let Some((edit, mended)) = self.faulty_edit(change, &base.tree, &edits, check)? {
-                let parts = edits.iter().filter(|part| edit.holds(part));
-                let mut parts = Vec::from_iter(parts.map(Place::of));
-                parts.sort_by_key(|place| std::cmp::Reverse(place.lines.len()));
-                parts.retain(|place| !places.contains(place));
-                places.extend(parts);
-                fixed.get_or_insert(mended);
-            } else if edits.len() <= MAX_JOINT_EDITS {
-                places.extend(edits.iter().map(Place::of));
-            }
-        }
-        let Some(fixed) = fixed else {
-            return Err(Reason::FixDoesNotApply.because(match left_out.is_empty() {
-                true => format!("carried back to {id}, the fix does not make {check} pass"),
-                false => format!("the fix does not apply to {id}, in {left_out}"),
-            }));
+        let carried = carried.map(|fix| fix.tree);
+        let passes = |tree: &Tree| {
+            let trial = self.prober.run(&visit, change, tree)?;
+            Ok(Ending::of(&trial, check) == Ending::Passed)
         };
-        if before != State::Passes && !is_new_code(&base.tree, candidate, &places) {
+        let mended = self.defect.before.differences(&self.defect.after);
+        let experiment = Experiment {
+            base: &base.tree,
+            candidate,
+            mended_files: mended.into_iter().map(|path| file_name(path)).collect(),
+            passes: &passes,
+        };
+        let fault = experiment.locate(carried.as_ref(), is_cured, before == State::Passes)?;
+        let does_not_apply = Reason::FixDoesNotApply.skip(match left_out.is_empty() {
+            true => format!("carried back to {id}, the fix does not make {check} pass"),
+            false => format!("the fix does not apply to {id}, in {left_out}"),
+        });
+        let Some(fixed) = carried.filter(|_| is_cured).or(fault.undone.clone()) else {
+            return Err(Stop::Skip(does_not_apply));
+        };
+        if before != State::Passes && !is_new_code(&base.tree, candidate, &fault.places) {
             let why = format!("the tests cannot run before {id}, and the mended lines are older");
             return Err(Reason::NotIntroduced.because(why));
         }
-        if places.is_empty() {
+        if fault.places.is_empty() {
             let why = format!("the tests fail from {id} on, but not for any one of its edits");
             return Err(Reason::OutsideChange.because(why));
         }
+        let doubt = match is_cured {
+            true => self.doubt(change, &base.tree, &visit, &fixed, &fault)?,
+            // Undoing an edit may only turn a feature off.
+            false => Some(does_not_apply),
+        };
         Ok(Origin {
             change,
             fixed,
             is_undone: !is_cured,
-            places,
+            places: fault.places,
             checks,
             oracle: visit.oracle.clone(),
+            doubt,
         })
+    }
+
+    /// Why a reviewer of a visited change might not be expected to report the defect.
+    fn doubt(
+        &self,
+        change: &Commit,
+        base: &Tree,
+        visit: &Visit,
+        fixed: &Tree,
+        fault: &Fault,
+    ) -> Result<Option<Skip>> {
+        let message = self.defect.context.history.message(change);
+        let mut doubt = match is_revert(&message.text()) {
+            true => Some(Reason::Revert.skip(message.title)),
+            false => fairness::doubt(base, &visit.tree, fault),
+        };
+        if doubt.is_none() {
+            let broken = self
+                .prober
+                .own_tests_broken_by(fixed, base, visit, change)?;
+            let why = format!("the fix breaks {}", list_first_few(&broken));
+            doubt = (!broken.is_empty()).then(|| Reason::Deliberate.skip(why));
+        }
+        let with_id = |skip: Skip| {
+            skip.reason
+                .skip(format!("{:.12}: {}", change.id, skip.detail))
+        };
+        Ok(doubt.map(with_id))
     }
 
     /// The checks that fail at a visited change, and are in the state `before` at its parent. It is
@@ -259,38 +284,6 @@ impl<'a> Finder<'a> {
             return Err(Reason::NotIntroduced.because(why));
         }
         Ok(checks)
-    }
-
-    /// The edit of a change whose undoing makes the check pass, and the tree without it.
-    fn faulty_edit(
-        &mut self,
-        change: &Commit,
-        base: &Tree,
-        edits: &[Edit],
-        check: &str,
-    ) -> Result<Option<(Edit, Tree)>> {
-        let visit = self.prober.visit(change)?;
-        let mended = self.defect.before.differences(&self.defect.after);
-        let mended: BTreeSet<&str> = mended.into_iter().map(|path| file_name(path)).collect();
-        let mut likeliest = joined(edits, HUNK_GAP);
-        likeliest.sort_by_key(|edit| !mended.contains(file_name(&edit.path)));
-        likeliest.truncate(MAX_UNDONE);
-        // Edits of one file may depend on one another.
-        for whole in joined(edits, usize::MAX) {
-            if mended.contains(file_name(&whole.path))
-                && !likeliest.iter().any(|it| it.holds(&whole))
-            {
-                likeliest.push(whole);
-            }
-        }
-        for edit in likeliest {
-            if let Some(tree) = undone(base, &visit.tree, &edit)
-                && Ending::of(&self.prober.run(&visit, change, &tree)?, check) == Ending::Passed
-            {
-                return Ok(Some((edit, tree)));
-            }
-        }
-        Ok(None)
     }
 }
 

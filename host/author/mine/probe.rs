@@ -5,11 +5,12 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::defect::{Defect, Ending, days_apart, is_among};
-use super::failure::{lacks_feature, symptom};
+use super::defect::{Defect, Ending, Making, days_apart, is_among};
+use super::failure::{lacks_feature, lacks_module, symptom};
 use super::history::Commit;
 use super::search::State;
 use crate::author::choose::Choice;
+use crate::check::file_kinds::is_test;
 use crate::corpus::path::parents;
 use crate::corpus::tree::{Entry, Tree};
 use crate::isolate::sandbox::interrupted;
@@ -17,7 +18,7 @@ use crate::isolate::wasm::CheckStatus;
 use crate::runner::test_files::is_test_file;
 use crate::runner::{Cause, Trial};
 
-/// Making an environment takes long, so one defect gets at most this many besides its fix's.
+/// Making an environment takes long, so the search for one defect makes at most this many.
 const MAX_ENVIRONMENTS: usize = 3;
 
 /// The carried tests, run at one commit.
@@ -39,8 +40,10 @@ pub struct Prober<'a> {
     fixed: HashMap<String, Rc<Option<Trial>>>,
     /// The ways in which each check is known to fail because of the defect.
     symptoms: HashSet<(String, String)>,
-    /// The fix's oracle, and then those that were made for older commits.
+    /// The fix's oracle, and then those that were tried on older commits.
     oracles: Vec<Choice>,
+    /// How many environments were made, and not just borrowed.
+    made: usize,
 }
 
 impl<'a> Prober<'a> {
@@ -55,6 +58,7 @@ impl<'a> Prober<'a> {
             fixed: HashMap::new(),
             symptoms: defect.checks.iter().filter_map(known).collect(),
             oracles: vec![defect.oracle.clone()],
+            made: 0,
         }
     }
 
@@ -105,6 +109,34 @@ impl<'a> Prober<'a> {
         defect.run(&visit.oracle, commit, &defect.with_tests(tree)?)
     }
 
+    /// The tests, in the files that a visited change edits, that pass with it and fail on `fixed`.
+    pub fn own_tests_broken_by(
+        &self,
+        fixed: &Tree,
+        base: &Tree,
+        visit: &Visit,
+        change: &Commit,
+    ) -> Result<Vec<String>> {
+        let mut files = Vec::from_iter(base.differences(&visit.tree).into_iter().cloned());
+        files.retain(|path| is_test(path) && visit.tree.get(path).is_some());
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let seconds = self.defect.oracle.spec.limits.seconds;
+        let run = |tree| {
+            self.defect
+                .run_files(&visit.oracle, change, tree, &files, seconds)
+        };
+        let after = run(fixed)?;
+        let mut broken = Vec::from_iter(after.checks.iter().map(|check| check.name.clone()));
+        broken.retain(|name| matches!(Ending::of(&after, name), Ending::Failed(_)));
+        if !broken.is_empty() {
+            let before = run(&visit.tree)?;
+            broken.retain(|name| Ending::of(&before, name) == Ending::Passed);
+        }
+        Ok(broken)
+    }
+
     pub fn visit(&mut self, commit: &Commit) -> Result<Rc<Visit>> {
         if let Some(visit) = self.visits.get(&commit.id) {
             return Ok(visit.clone());
@@ -116,7 +148,7 @@ impl<'a> Prober<'a> {
         let mut visit = self.run_at(commit, &tree, &nearest)?;
         let mut tried = vec![nearest];
         while visit.is_broken
-            && let Some(oracle) = self.next_oracle(commit, &tree, &tried)?
+            && let Some(oracle) = self.next_oracle(commit, &visit, &tried)?
         {
             visit = self.run_at(commit, &tree, &oracle)?;
             if !is_among(&oracle, &self.oracles) {
@@ -133,15 +165,20 @@ impl<'a> Prober<'a> {
 
     /// An oracle in an environment that suits the commit, and that has not been `tried` there.
     fn next_oracle(
-        &self,
+        &mut self,
         commit: &Commit,
-        tree: &Tree,
+        visit: &Visit,
         tried: &[Choice],
     ) -> Result<Option<Choice>> {
         let defect = self.defect;
-        if self.oracles.len() <= MAX_ENVIRONMENTS
-            && let Some(oracle) = defect.oracle_for(commit, &defect.with_tests(tree)?, tried)?
-        {
+        let making = match lacks_module(&visit.trial.explanation()) {
+            _ if self.made == MAX_ENVIRONMENTS => Making::Never,
+            true => Making::Always,
+            false => Making::UnlessOneIsClose,
+        };
+        let tree = defect.with_tests(&visit.tree)?;
+        if let Some((oracle, is_borrowed)) = defect.oracle_for(commit, &tree, tried, making)? {
+            self.made += usize::from(!is_borrowed);
             return Ok(Some(oracle));
         }
         Ok(Some(defect.oracle.clone()).filter(|oracle| !is_among(oracle, tried)))

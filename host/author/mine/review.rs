@@ -16,6 +16,7 @@ use crate::corpus::patch;
 use crate::corpus::patch::changes;
 use crate::corpus::private::{Alternative, RootCause};
 use crate::corpus::review::Severity;
+use crate::corpus::tree::Tree;
 
 /// At most this many places besides the first are recorded for one defect.
 const MAX_ALTERNATIVES: usize = 4;
@@ -76,18 +77,24 @@ pub fn draft(asked: &NewCase, defect: &Defect, origin: &Origin) -> Result<Drafte
     if origin.is_undone {
         notes.push("the fix does not apply there, so the case's fix undoes the faulty edit".into());
     }
+    let doubt = origin.doubt.as_ref().filter(|_| !origin.is_undone);
+    let doubt = doubt.map(|skip| format!("{} ({})", skip.reason.meaning(), skip.detail));
+    notes.extend(
+        doubt
+            .iter()
+            .map(|doubt| format!("the case may be unfair: {doubt}")),
+    );
 
     let fixed = Some(origin.fixed.clone());
     let mut drafted = new.prove(context.runtimes, draft, versions, fixed, notes)?;
     keep_checks(&mut drafted, &origin.checks);
-    if let Some(provenance) = drafted
-        .draft
-        .expect
-        .provenance
-        .as_mut()
-        .filter(|_| origin.is_undone)
-    {
-        provenance.insert("fix_diff".into(), "undoes the faulty edit".into());
+    if let Some(provenance) = &mut drafted.draft.expect.provenance {
+        if origin.is_undone {
+            provenance.insert("fix_diff".into(), "undoes the faulty edit".into());
+        }
+        if let Some(doubt) = doubt {
+            provenance.insert("doubt".into(), doubt.into());
+        }
     }
     Ok(drafted)
 }
@@ -110,7 +117,8 @@ fn root_cause(
     if asked.causes.is_empty() {
         let message = defect.context.history.message(defect.fix);
         let failures = defect.failures(&origin.checks);
-        cause.formulations = cause::draft(&message, &changelog_entry(defect), &failures);
+        let changelog = changelog_entry(&defect.before, &defect.after);
+        cause.formulations = cause::draft(&message, &changelog, &failures);
         cause.notes = Some(draft_notes());
         notes.push("the root cause is a draft; say there what goes wrong, and when".into());
     }
@@ -118,11 +126,11 @@ fn root_cause(
 }
 
 /// The lines that the fix adds to a changelog.
-pub fn changelog_entry(defect: &Defect) -> String {
+pub fn changelog_entry(before: &Tree, after: &Tree) -> String {
     let mut entry = Vec::new();
-    let edited = defect.before.differences(&defect.after).into_iter();
+    let edited = before.differences(after).into_iter();
     for path in edited.filter(|path| is_changelog(path)) {
-        let [old, new] = [&defect.before, &defect.after].map(|tree| lines_of(tree, path));
+        let [old, new] = [before, after].map(|tree| lines_of(tree, path));
         for change in changes(&old, &new) {
             entry.extend(new[change.new].concat());
             entry.push(b'\n');

@@ -26,6 +26,11 @@ pub enum Reason {
     FixDoesNotApply,
     NotIntroduced,
     OutsideChange,
+    Revert,
+    Deliberate,
+    InDependency,
+    UnclearFault,
+    Duplicate,
     NoCleanChange,
     Unsound,
     Audit,
@@ -50,6 +55,11 @@ impl Reason {
             Self::FixDoesNotApply => "the fix cannot be carried back to the change",
             Self::NotIntroduced => "the tests first run at a change that only moved the defect",
             Self::OutsideChange => "no lines of the change could be shown to hold the defect",
+            Self::Revert => "the change is a revert, which only brings an older defect back",
+            Self::Deliberate => "the change's own tests ask for what the fix takes back",
+            Self::InDependency => "the fault lies in how a newly added package behaves",
+            Self::UnclearFault => "the fix does not show which lines of the change are at fault",
+            Self::Duplicate => "another case has the same defect in the same change",
             Self::NoCleanChange => "no change of like size and age could be proven clean",
             Self::Unsound => "the case failed the oracle check",
             Self::Audit => "the case failed the audit",
@@ -62,11 +72,15 @@ impl Reason {
         matches!(self, Self::NoEnvironment | Self::Shallow)
     }
 
-    pub fn because(self, detail: impl Into<String>) -> Stop {
-        Stop::Skip(Skip {
+    pub fn skip(self, detail: impl Into<String>) -> Skip {
+        Skip {
             reason: self,
             detail: head(&detail.into(), MAX_DETAIL_BYTES),
-        })
+        }
+    }
+
+    pub fn because(self, detail: impl Into<String>) -> Stop {
+        Stop::Skip(self.skip(detail))
     }
 }
 

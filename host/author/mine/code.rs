@@ -1,0 +1,76 @@
+//! Tells the statements of a source file from its comments, docstrings and blank lines.
+
+use std::ops::Range;
+
+use super::location::lines_of;
+use crate::check::file_kinds::is_statement;
+use crate::corpus::path::extension;
+use crate::corpus::tree::Tree;
+
+const TRIPLE_QUOTES: [&str; 2] = ["\"\"\"", "'''"];
+
+/// The lines of one file, counted from 0. A line that is no statement is `None`.
+pub struct Code<'a>(Vec<Option<&'a str>>);
+
+impl<'a> Code<'a> {
+    /// A file that the tree lacks has no lines.
+    pub fn of(tree: &'a Tree, path: &str) -> Self {
+        let is_python = extension(path) == "py";
+        // The quotes of the long string that is open, and whether it is a docstring.
+        let mut open: Option<(&str, bool)> = None;
+        let mut lines = Vec::new();
+        for line in lines_of(tree, path) {
+            let line = str::from_utf8(line).unwrap_or_default();
+            let mut is_docstring = false;
+            if let Some((quotes, is_text)) = open {
+                is_docstring = is_text;
+                open = open.filter(|_| line.matches(quotes).count() % 2 == 0);
+            } else if is_python
+                && let Some(quotes) = TRIPLE_QUOTES.into_iter().find(|it| line.contains(it))
+            {
+                is_docstring = line
+                    .trim_start()
+                    .trim_start_matches('r')
+                    .starts_with(quotes);
+                open = (line.matches(quotes).count() % 2 == 1).then_some((quotes, is_docstring));
+            }
+            lines.push((!is_docstring && is_statement(line)).then_some(line));
+        }
+        Self(lines)
+    }
+
+    /// Which of these lines are statements.
+    pub fn positions(&self, lines: Range<usize>) -> impl DoubleEndedIterator<Item = usize> {
+        (lines.start..lines.end.min(self.0.len())).filter(|at| self.0[*at].is_some())
+    }
+
+    /// The statements on these lines, without their indentation.
+    pub fn statements(&self, lines: Range<usize>) -> Vec<&'a str> {
+        let texts = self.positions(lines).filter_map(|at| self.0[at]);
+        texts.map(str::trim).collect()
+    }
+
+    /// The lines from the first statement among these to the last, if there is one.
+    pub fn trim(&self, lines: Range<usize>) -> Option<Range<usize>> {
+        let mut positions = self.positions(lines);
+        let first = positions.next()?;
+        Some(first..positions.next_back().unwrap_or(first) + 1)
+    }
+
+    pub fn indent(&self, at: usize) -> usize {
+        self.0[at].map_or(0, |line| line.len() - line.trim_start().len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_docstring_is_no_statement_but_another_long_string_is() {
+        let text = "'''Top\nmore'''\nA = \"\"\"\nscript\n\"\"\"\n# note\n\nb()\n";
+        let tree = Tree::of(&[("a.py", text)]);
+        let statements = Code::of(&tree, "a.py").statements(0..99);
+        assert_eq!(statements, ["A = \"\"\"", "script", "b()"]);
+    }
+}
