@@ -274,6 +274,11 @@ fn a_search_that_proves_nothing_gives_its_reason() {
     let fix = history.fix();
     assert_eq!(history.skip_reason(&fix, ""), "not-introduced");
 
+    let mut history = History::new(CAPPED);
+    history.set_line(UNCAPPED, "Merge stable into main (#3)");
+    let fix = history.fix();
+    assert_eq!(history.skip_reason(&fix, ""), "not-introduced");
+
     let (history, change, fix) = short_history();
     assert_eq!(history.skip_reason(&change, ""), "no-tests");
     assert_eq!(history.skip_reason(&fix, "--max-lines 1"), "too-large");

@@ -33,6 +33,8 @@ pub struct OracleOptions {
     pub borrow_from: Option<PathBuf>,
     /// How long the tests may take with the fix, if that is not the default.
     pub max_seconds: Option<u64>,
+    /// Whether to leave out the second runs, which find the tests whose result varies.
+    pub runs_once: bool,
 }
 
 /// An oracle, with the environment that it names.

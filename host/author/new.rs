@@ -182,6 +182,7 @@ impl NewCase {
             fixed: with_tests(fixed.unwrap_or(candidate))?,
             fix: fix.transpose()?,
             max_seconds: self.oracle.max_seconds,
+            runs_once: self.oracle.runs_once,
         };
         let tests = match fixed {
             Some(_) => draft.overlay.paths().cloned().collect(),

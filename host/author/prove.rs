@@ -35,6 +35,8 @@ pub struct Trees {
     pub fix: Option<Patch>,
     /// How long the tests may take on `fixed`, if that is not the default.
     pub max_seconds: Option<u64>,
+    /// Whether to leave out the second runs, which find the tests whose result varies.
+    pub runs_once: bool,
 }
 
 /// How far an oracle got. Of two, the greater got further.
@@ -263,6 +265,9 @@ impl Runs<'_> {
                 return Ok(Err(problem));
             }
             again.push(candidate);
+        }
+        if self.trees.runs_once {
+            return Ok(self.verdict());
         }
         let mut trials = try_map(&again, self.runtimes.settings.jobs, |tree| {
             self.run(tree, 1)

@@ -57,6 +57,7 @@ pub struct CaseMaker<'a> {
     pub max_age: Option<u32>,
     /// Whether the user named the fixes, and so vouches that they are fixes.
     pub was_named: bool,
+    pub writes_tasks: bool,
     pub on_event: &'a (dyn Fn(Event) + Sync),
 }
 
@@ -109,10 +110,12 @@ impl CaseMaker<'_> {
             let why = format!("the fix changes {size} lines, more than --max-lines");
             return Err(Reason::TooLarge.because(why));
         }
-        let new = NewCase {
+        let mut new = NewCase {
             fix: Some(commit.id.clone()),
             ..self.new_case(&id_of("task", commit), Kind::Task)
         };
+        // A review case takes only the failing tests from the task, and proves them again.
+        new.oracle.runs_once = !self.writes_tasks;
         self.draft(new, commit)
     }
 

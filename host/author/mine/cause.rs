@@ -25,7 +25,7 @@ const TURNS: [(&str, &str); 14] = [
     ),
     (r"^FIX (.*(?:COMPLAINT).*)", "$1"),
     (
-        r"^(?:FIX|correct(?:s|ed)?|repair(?:s|ed)?) (.+)",
+        r"^(?:FIX|correct(?:s|ed)?|repair(?:s|ed)?) (?:(?:an? |the )?(?:issue|problem)s? (?:with |in )?)?(.+)",
         "a fault in $1",
     ),
     (
@@ -83,10 +83,13 @@ static ABOUT_FIX: LazyLock<Regex> = LazyLock::new(|| {
         r"|^(this|that|it|however|but|also|add\w*|update\w*|change\w*)\b",
     ))
 });
-/// Labels, references and markup, which are no part of a sentence.
+/// What stands before a sentence, such as a bullet or `fix(router):`.
+static LABEL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^[\s*+-]*(\[[^\]]*\] *|[\w/.-]+(\([^)]*\))?!?: +)*"));
+/// References and markup, which are no part of a sentence.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^[\s*+-]*(\[[^]]*\] *|[\w/.-]+(\([^)]*\))?!?: +)*|:(issue|pr|ghsa):`[^`]*`|\{(issue|pr)\}`[^`]*`",
+        r":(issue|pr|ghsa):`[^`]*`|\{(issue|pr)\}`[^`]*`",
         r"|:\w+:`[~!.]?|\{\w+\}`[~!.]?|,? \(?introduced (in|by) .*|\(?\b(by|in|see|closes|FIX) #\d+\)?",
         r"|\(?\[?#\d+\]?(\([^)]*\))?\)?|https?://\S+|`",
     ))
@@ -126,6 +129,7 @@ pub fn draft(message: &Message, changelog: &str, checks: &[FailedCheck]) -> Vec<
 
 fn cleaned(text: &str) -> String {
     let text = NOISE.replace_all(text, "");
+    let text = LABEL.replace(&text, "");
     let words: Vec<&str> = text.split_whitespace().collect();
     words.join(" ").trim_end_matches(['.', ' ']).to_owned()
 }

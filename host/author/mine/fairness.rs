@@ -14,7 +14,7 @@ use crate::corpus::path::file_name;
 use crate::corpus::tree::Tree;
 
 /// A fix may add this many statements, and three for each that it takes out, and still only mend.
-const MAX_ADDED: usize = 8;
+const MAX_ADDED: usize = 6;
 const ADDED_PER_REMOVED: usize = 3;
 /// A name on more lines of a file than this does not tie two parts of it together.
 const MAX_USES: usize = 12;

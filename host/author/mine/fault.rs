@@ -12,6 +12,8 @@ use crate::corpus::tree::Tree;
 
 /// At most this many edits of a change, and of a fix, are undone one at a time.
 const MAX_UNDONE: usize = 8;
+/// At most this many files of a change are then undone whole.
+const MAX_UNDONE_FILES: usize = 3;
 /// Edits with no more lines than this between them are undone together.
 const HUNK_GAP: usize = 3;
 /// In a regression with no more edits than this, the defect is taken to lie in all of them.
@@ -122,11 +124,10 @@ impl Experiment<'_> {
         });
         likeliest.truncate(MAX_UNDONE);
         // Edits of one file may depend on one another.
-        for whole in joined(edits, usize::MAX) {
-            if is_in_mended_file(&whole) && !likeliest.iter().any(|it| it.holds(&whole)) {
-                likeliest.push(whole);
-            }
-        }
+        let mut files = joined(edits, usize::MAX);
+        files.retain(|whole| !likeliest.iter().any(|it| it.holds(whole)));
+        files.sort_by_key(|whole| !is_in_mended_file(whole));
+        likeliest.extend(files.into_iter().take(MAX_UNDONE_FILES));
         for edit in likeliest {
             if let Some(tree) = undone(self.base, self.candidate, &edit)
                 && (self.passes)(&tree)?

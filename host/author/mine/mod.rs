@@ -227,6 +227,7 @@ impl Mine {
             max_lines: self.request.max_lines,
             max_age: self.request.max_age,
             was_named: self.names_fixes(),
+            writes_tasks: self.wants(Kind::Task),
             on_event,
         };
         let mut room = self.limit(shard);

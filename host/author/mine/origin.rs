@@ -15,7 +15,7 @@ use super::probe::{Prober, Visit};
 use super::search::{Found, Line, State, regression_among_suspects, search};
 use super::skip::{Reason, Skip, Stop};
 use crate::author::choose::Choice;
-use crate::author::message::is_revert;
+use crate::author::message::{is_revert, merges_lasting_branch};
 use crate::base::text::list_first_few;
 use crate::corpus::TreePath;
 use crate::corpus::path::file_name;
@@ -148,7 +148,8 @@ impl<'a> Finder<'a> {
                     continue 'lines;
                 }
             }
-            if change.merges_changes {
+            // A merge may also have been squashed into one commit.
+            if change.merges_changes || merges_lasting_branch(&change.text) {
                 let id = &change.id;
                 let why = format!("the defect first shows at {id:.12}, which merges other changes");
                 return Err(Reason::NotIntroduced.because(why));
