@@ -19,7 +19,7 @@ use crate::corpus::history::{Date, Introduced};
 use crate::corpus::public::Kind;
 use crate::corpus::review::Verdict;
 use crate::corpus::{CaseId, Corpus};
-use crate::isolate::sandbox::interrupted;
+use crate::isolate::sandbox::{interrupt_on_signals, interrupted};
 use crate::ledger::shard::Shard;
 use crate::operate::cluster::placement::Placement;
 
@@ -211,6 +211,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
 
 /// Mines here, with a line for each case as it is written.
 fn run(mine: &Mine, arguments: &Arguments, shard: Option<Shard>) -> Result<Exit> {
+    interrupt_on_signals()?;
     let machine = &arguments.machine;
     let runtimes = machine.runtimes(Some(&arguments.out), arguments.jobs.get(), true)?;
     let runtimes = runtimes.reusing_recent_trials();

@@ -39,6 +39,8 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     .unwrap()
 });
 
+static STRING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""[^"\n]*"|'[^'\n]*'"#).unwrap());
+
 /// Why the places of a defect may not lead a reviewer to it, if there is a reason.
 pub fn doubt(base: &Tree, candidate: &Tree, fault: &Fault) -> Option<Skip> {
     let place = fault.places.first()?;
@@ -96,11 +98,9 @@ fn shares_name(base: &Tree, candidate: &Tree, faulty: &[Edit], fix: &[Edit], fix
 /// A package that the change adds to a manifest or updates there, and that a place uses. The
 /// payload does not show how it behaves.
 fn new_package_at(base: &Tree, candidate: &Tree, place: &Place) -> Option<String> {
-    let used: BTreeSet<&str> = place
-        .statements(candidate)
-        .into_iter()
-        .flat_map(names)
-        .collect();
+    let lines = place.statements(candidate).join("\n");
+    let lines = STRING.replace_all(&lines, " ");
+    let used: BTreeSet<&str> = names(&lines).collect();
     let file = Code::of(candidate, &place.path).statements(0..usize::MAX);
     let imports = file
         .iter()
@@ -190,6 +190,10 @@ mod tests {
             assert_eq!(is_new, Some(Reason::InDependency), "{file}");
             let is_old = reason([&[added], &[wrong, added], &[right, added]], false);
             assert_eq!(is_old, None, "{file}");
+            let texts = ["", "f('quote')\n", "f('quote', b)\n"].map(|it| format!("{import}\n{it}"));
+            let states = texts.each_ref().map(|text| [(file, &**text), added]);
+            let in_string = reason([&states[0][..1], &states[1], &states[2]], false);
+            assert_eq!(in_string, None, "{file}");
         }
     }
 
