@@ -313,6 +313,19 @@ fn a_revert_is_not_blamed_for_the_defect_that_it_brings_back() {
 }
 
 #[test]
+fn a_revert_is_a_fix_only_if_it_says_why() {
+    let mut history = History::new(CAPPED);
+    history.plant();
+    history.fix();
+    let text = "Revert \"Take negative sizes\"\n\nThis reverts commit 1234567.";
+    history.git(&["commit", "-q", "--amend", "-m", text]);
+    let mine = || history.mine("--kind review --no-clean --json");
+    mine().exits(1).says("does not say what was wrong");
+    history.git(&["commit", "-q", "--amend", "-m", text, "-m", "Pages grew."]);
+    mine().exits(0);
+}
+
+#[test]
 fn what_a_change_has_a_test_for_is_not_its_defect() {
     let mut history = History::new(CAPPED);
     history.write_tests("def test_no_limit():\n    assert cap(500) == 500\n");

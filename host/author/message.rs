@@ -102,6 +102,14 @@ impl Message {
         self.body.is_empty() && (self.title.is_empty() || DEFAULT_MERGE.is_match(&self.title))
     }
 
+    /// Whether it is a revert with no more than git's own words, which do not say why.
+    pub fn is_unexplained_revert(&self) -> bool {
+        let own_words = self.body.split("\n\n").map(str::trim);
+        let mut own_words = own_words.filter(|part| !part.starts_with("This reverts commit"));
+        let is_default = self.title.starts_with("Revert \"") && self.title.ends_with('"');
+        is_default && own_words.all(str::is_empty)
+    }
+
     /// Whether it says that something was wrong.
     pub fn tells_of_fix(&self) -> bool {
         !self.tells_of_other_work() && (has_fix_word(&self.title) || has_fix_word(&self.body))

@@ -130,6 +130,10 @@ impl CaseMaker<'_> {
         if message.tells_of_other_work() {
             return Err(Reason::NotAFix.because(message.title));
         }
+        if message.is_unexplained_revert() {
+            let why = "it is a revert that does not say what was wrong; --fix takes it as a fix";
+            return Err(Reason::NotAFix.because(why));
+        }
         let [before, after] = [parent, &fix.id].map(|id| self.context.tree(id).map_err(refusal));
         let (before, after) = (before?, after?);
         if !self.is_known_fix(fix, &before, &after) && is_mostly_new_code(&before, &after) {
