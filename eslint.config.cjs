@@ -5,5 +5,6 @@ module.exports = [
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   { files: ["**/*.js"], languageOptions: { sourceType: "commonjs" } },
+  { files: ["tests/browser/*"], languageOptions: { globals: globals.browser } },
   { files: ["host/**/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
 ];

@@ -35,7 +35,7 @@ MYPYPATH=$scratch/grader mypy --strict --follow-imports=silent --cache-dir "$scr
 
 NODE_PATH=$tools/node/node_modules eslint host guests/javascript guests/starts tests eslint.config.cjs
 tsc --project guests/javascript
-tsc --project host/report/page
+tsc --project host/report/page/script
 
 (cd guests/starts/go && "$tools/go/bin/go" vet . && test -z "$("$tools/go/bin/gofmt" -l .)")
 clang-19 -fsyntax-only -Wall -Wextra -Werror guests/starts/c/*.c

@@ -41,7 +41,7 @@ python3 -m pip --version >/dev/null 2>&1 || missing+=(python3-pip)
 
 has micromamba || install_first micromamba
 packages=(shellcheck clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32
-  rustc libstd-rust-dev-wasm32 chromium slurmctld slurmd slurm-client munge maven)
+  rustc libstd-rust-dev-wasm32 chromium firefox-esr slurmctld slurmd slurm-client munge maven)
 dpkg --status "${packages[@]}" >/dev/null 2>&1 || apt_install "${packages[@]}"
 mkdir -p "$tools"
 
@@ -61,7 +61,7 @@ once python "$tools/python/bin/pip" install --quiet ruff==0.17.8 mypy==2.5.0 was
   "$(grep -v '^#' guests/python/builder.txt)" "$(grep '^pytest' guests/python/packages.txt)"
 once node npm install --silent --no-audit --no-fund --prefix "$tools/node" \
   @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 eslint@9 @eslint/js@9 globals@16 typescript@5 \
-  playwright-core@1.64.1
+  puppeteer-core@24.43.1
 once test-runners npm install --silent --no-audit --no-fund --prefix "$tools/test-runners" \
   jest@29.7.0 mocha@10.8.2 vitest@3.2.7
 # An agent's Python must be one that the sandbox sees.

@@ -75,7 +75,7 @@ fn each_way_to_fail_has_its_status() {
             project
                 .outputs("stderr")
                 .iter()
-                .all(|kept| kept.len() <= 64 << 10)
+                .all(|kept| kept.len() <= 81 << 10)
         );
         assert_eq!(
             (

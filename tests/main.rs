@@ -7,6 +7,7 @@ mod adjudication;
 mod against_native;
 mod answers;
 mod architecture;
+mod attempts;
 mod audit;
 mod audit_of_history;
 mod authoring;

@@ -22,6 +22,25 @@ pub fn tail(text: &str, limit: usize) -> String {
     format!("…{}", &text[text.ceil_char_boundary(text.len() - limit)..])
 }
 
+/// At most `limit` bytes, half from the start and half from the end, with an ellipsis between them.
+pub fn both_ends(text: &str, limit: usize) -> String {
+    let text = text.trim();
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    format!("{}\n{}", head(text, limit / 2), tail(text, limit / 2))
+}
+
+/// A program's output without the codes that colour it, move the cursor or make a link. A line that
+/// would be written over stays, as a line of its own.
+pub fn without_terminal_codes(text: &str) -> String {
+    static CODES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)").unwrap()
+    });
+    let text = CODES.replace_all(text, "");
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// A program's output without the codes that colour it on a terminal.
 pub fn without_colours(text: &str) -> Cow<'_, str> {
     static COLOURS: LazyLock<Regex> =

@@ -83,7 +83,8 @@ pub fn language() -> OneOf<Language> {
 }
 
 pub fn metric() -> OneOf<Metric> {
-    OneOf::new(Metric::all()).with_help(|metric| match metric {
+    OneOf::new(Metric::comparable()).with_help(|metric| match metric {
+        Metric::SolvedOfficial => Some("Solved by SWE-bench's own rules"),
         Metric::FalseBlocked => Some("`blocked`, where enough was given"),
         _ => None,
     })

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::flags::share;
 use super::{Exit, choice, terminal};
+use crate::base::error::InputError;
 use crate::corpus::StratumId;
 use crate::report::Metric;
 use crate::report::compare::{CompareOptions, Outcome, Setting};
@@ -20,6 +21,8 @@ enum Format {
     Text,
     Markdown,
     Json,
+    /// One page that needs no other file, with the runs' answers side by side
+    Html,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -73,15 +76,16 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     } else {
         arguments.format
     };
+    let mut runs = vec![arguments.a.clone(), arguments.b.clone()];
+    runs.extend_from_slice(&arguments.more);
+    let page = || read::comparison_page(&runs, &terms);
     if !arguments.more.is_empty() {
-        let mut runs = vec![arguments.a.clone(), arguments.b.clone()];
-        runs.extend_from_slice(&arguments.more);
         let ranking = read::ranking(&runs, &terms)?;
-        print(format, &ranking, &ranking.document())?;
+        print(format, &ranking, &ranking.document(), page)?;
         return Ok(Exit::Success);
     }
     let comparison = read::comparison(&arguments.a, &arguments.b, &terms)?;
-    print(format, &comparison, &comparison.document())?;
+    print(format, &comparison, &comparison.document(), page)?;
     Ok(Exit::success_if(match arguments.fail_on {
         None => true,
         Some(FailOn::Worse) => comparison.result < Outcome::Worse,
@@ -89,11 +93,17 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     }))
 }
 
-fn print(format: Format, result: &impl Serialize, document: &Document) -> Result<()> {
+fn print(
+    format: Format,
+    result: &impl Serialize,
+    document: &Document,
+    page: impl FnOnce() -> Result<String, InputError>,
+) -> Result<()> {
     match format {
         Format::Text => terminal::document(document)?,
         Format::Markdown => write!(terminal::raw_out(), "{}", document.markdown())?,
         Format::Json => terminal::json(result)?,
+        Format::Html => write!(terminal::raw_out(), "{}", page()?)?,
     }
     Ok(())
 }

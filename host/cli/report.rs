@@ -1,6 +1,5 @@
 //! `evalbox report`: prints a run's figures, or its attempts.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -9,16 +8,15 @@ use clap::{Args, ValueEnum};
 use serde::Serialize;
 
 use super::{Exit, terminal};
-use crate::base::digest::Digest;
 use crate::base::error::InputError;
 use crate::corpus::CaseId;
 use crate::corpus::history::Date;
-use crate::ledger::{CaseSnapshot, RunDir};
-use crate::report::detail::{Details, GradedAnswer, Row};
-use crate::report::page::page;
+use crate::ledger::RunDir;
+use crate::report::detail::Details;
+use crate::report::page::report_page;
 use crate::report::{Evidence, Report};
 use crate::run::export::Export;
-use crate::run::read;
+use crate::run::{details, read};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
@@ -48,10 +46,10 @@ pub(super) struct Arguments {
     /// Print one JSON document; short for --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
-    /// In text and Markdown, add a row for each case
+    /// In text and Markdown, add a row for each case, and name every case in the limitations
     #[arg(long)]
     by_case: bool,
-    /// Show this case's attempts instead, with the reason for each grade; repeat for more
+    /// Show this case's attempts instead, with their output and the reason for each grade; repeat for more
     #[arg(long = "case", value_name = "ID")]
     cases: Vec<CaseId>,
     /// An earlier grading, by the start of its digest [default: the latest]
@@ -65,19 +63,12 @@ pub(super) struct Arguments {
     repeat: u32,
 }
 
-/// The JSON of `report --case`.
+/// The columns that the CSV adds to each attempt's row.
 #[derive(Serialize)]
-struct AttemptsJson<'a> {
-    attempts: Vec<Row<'a>>,
-    cases: &'a BTreeMap<CaseId, CaseSnapshot>,
-    answers: &'a BTreeMap<Digest, GradedAnswer>,
-}
-
-/// The column that the CSV adds to each attempt's row.
-#[derive(Serialize)]
-struct FindingsColumn {
+struct LastColumns {
     /// The titles of the findings.
     findings: String,
+    solved_official: Option<bool>,
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
@@ -92,7 +83,11 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         evidence.keep_newer_than(date)?;
     }
     if !arguments.cases.is_empty() || format == Format::Csv {
-        let details = read::details(&run, &evidence, &arguments.cases)?;
+        let cases = details::choose_cases(&evidence, &arguments.cases)?;
+        let details = match format {
+            Format::Csv => details::read_without_outputs(&run, &evidence, &cases)?,
+            _ => details::read(&run, &evidence, &cases)?,
+        };
         print_attempts(&details, &evidence, format)?;
         return Ok(Exit::Success);
     }
@@ -111,12 +106,13 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         Format::Json => terminal::json(&report)?,
         Format::Markdown => write!(terminal::raw_out(), "{}", document().markdown())?,
         Format::Html => {
-            let details = read::details(&run, &evidence, &[])?;
-            write!(
-                terminal::raw_out(),
-                "{}",
-                page(&report, &evidence, &details)
-            )?;
+            let cases = details::choose_cases(&evidence, &[])?;
+            let details = details::read(&run, &evidence, &cases)?;
+            // Pages are shared, so they give the run's name and not its place on this machine.
+            let path = run.path.canonicalize()?;
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let page = report_page(&name, &report, &evidence, &details);
+            write!(terminal::raw_out(), "{page}")?;
         }
         Format::Text | Format::Csv => terminal::document(&document())?,
     }
@@ -126,21 +122,18 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
 fn print_attempts(details: &Details, evidence: &Evidence, format: Format) -> Result<()> {
     match format {
         Format::Text => terminal::document(&details.document(evidence))?,
-        Format::Json => terminal::versioned_json(&AttemptsJson {
-            attempts: details.rows(evidence).collect(),
-            cases: &details.snapshots,
-            answers: &details.answers,
-        })?,
+        Format::Json => terminal::versioned_json(&details.json(evidence))?,
         Format::Csv => {
             let mut rows = Vec::new();
-            for row in details.rows(evidence) {
-                let findings = row
-                    .answer
-                    .iter()
-                    .flat_map(|key| &details.answers[key].findings);
+            for attempt in details.rows(evidence) {
+                let answer = attempt.row.answer.iter();
+                let findings = answer.flat_map(|key| &details.answers[key].findings);
                 let titles: Vec<_> = findings.map(|finding| finding.title.as_str()).collect();
-                let findings = titles.join(" | ");
-                rows.push((row, FindingsColumn { findings }));
+                let last = LastColumns {
+                    findings: titles.join(" | "),
+                    solved_official: attempt.solved_official,
+                };
+                rows.push((attempt.row, last));
             }
             terminal::delimited(b',', &rows)?;
         }

@@ -13,10 +13,10 @@ use super::protocol::text;
 use super::setup::Executor;
 use crate::base::MIB;
 use crate::base::money::{Price, Usd};
-use crate::base::text::{head, redact, tail};
+use crate::base::text::{both_ends, head, redact, without_terminal_codes};
 use crate::isolate::proxy::{Gateway, Journal, Metered};
 use crate::isolate::sandbox::{End, Finished, Launch, Policy, Sandbox, Standby, Workspace};
-use crate::ledger::{AttemptStatus, ExecutorFailure, Spend};
+use crate::ledger::{AttemptStatus, ExecutorFailure, Spend, Turn};
 
 const MAX_STDOUT_BYTES: usize = 4 * MIB as usize;
 
@@ -37,6 +37,8 @@ pub struct CallResult<T> {
     pub duration: Duration,
     /// The hosts that the executor tried to reach without a grant.
     pub refused_hosts: Vec<String>,
+    /// For a task that ended in a failure, the turns before it.
+    pub unfinished_transcript: Vec<Turn>,
 }
 
 /// What a call can return: an [`Answer`] to a review, or free text as a `String`.
@@ -163,7 +165,7 @@ fn call_with<T: CallOutput>(
     let metered = policy.gateway.map(|gateway| gateway.close());
     let mut finished = finished?;
     finished.stdout = redact(&finished.stdout, &executor.secrets);
-    finished.stderr = redact(&finished.stderr, &executor.secrets);
+    finished.stderr = redacted_stderr(&finished, &executor.secrets);
 
     let reply = Reply::read(T::envelope(&finished.stdout));
     let spend = match (&metered, &finished.end) {
@@ -192,7 +194,26 @@ fn call_with<T: CallOutput>(
         stdout: finished.stdout,
         stderr: finished.stderr,
         duration: finished.duration,
+        unfinished_transcript: Vec::new(),
     })
+}
+
+/// The start and the end of stderr, with no secret in them.
+fn redacted_stderr(finished: &Finished, secrets: &[String]) -> Vec<u8> {
+    let earlier = &finished.earlier_stderr;
+    if earlier.lost_bytes == 0 {
+        return redact(&[&earlier.start[..], &finished.stderr].concat(), secrets);
+    }
+    // A secret that was cut in two cannot be found, so whatever could be part of one is dropped.
+    // Escaping for JSON may double its length.
+    let margin = 2 * secrets.iter().map(String::len).max().unwrap_or(0);
+    let start = redact(&earlier.start, secrets);
+    let start = &start[..start.len().saturating_sub(margin)];
+    let end = redact(&finished.stderr, secrets);
+    let end = &end[margin.min(end.len())..];
+    let lost = earlier.lost_bytes + 2 * margin;
+    let note = format!("\n[evalbox did not keep about {lost} bytes here]\n");
+    [start, note.as_bytes(), end].concat()
 }
 
 /// The executor's output, or the failure that it reported or that its way of ending shows.
@@ -207,11 +228,19 @@ fn read_result<T: CallOutput>(
         return Err(reported.clone());
     }
     let crashed = |cause: String| {
-        let stderr = tail(&String::from_utf8_lossy(&finished.stderr), 500);
-        if stderr.is_empty() {
-            (AttemptStatus::Crashed, cause)
-        } else {
-            (AttemptStatus::Crashed, format!("{cause}: {stderr}"))
+        // Some programs give their reason on stdout.
+        let said = [&finished.stderr, &finished.stdout]
+            .into_iter()
+            .map(|bytes| {
+                both_ends(
+                    &without_terminal_codes(&String::from_utf8_lossy(bytes)),
+                    500,
+                )
+            })
+            .find(|text| !text.is_empty());
+        match said {
+            Some(text) => (AttemptStatus::Crashed, format!("{cause}: {text}")),
+            None => (AttemptStatus::Crashed, cause),
         }
     };
     let (status, detail) = match &finished.end {

@@ -9,6 +9,7 @@ use crate::base::digest::Digest;
 use crate::corpus::CaseId;
 use crate::corpus::private::{NonFinding, RootCause};
 use crate::corpus::review::{Expected, Grade, Severity, Verdict};
+use crate::isolate::wasm::CheckStatus;
 
 /// One way in which a run was graded. Its grades are in a file of their own.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,6 +26,9 @@ pub struct GradingEntry {
     /// Cases whose formulations hold text from this run's own answers.
     #[serde(rename = "unblinded")]
     pub cases_with_copied_formulations: BTreeSet<CaseId>,
+    /// The digest of the stored [`Descriptions`](super::Descriptions).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub descriptions: Option<Digest>,
 }
 
 /// How one case is graded and counted.
@@ -129,6 +133,28 @@ pub struct Solution {
     /// The verdict by the rules of the benchmark that the task comes from, if it has such rules.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub official: Option<OfficialVerdict>,
+    /// What the oracle's checks did on the changes that count. Older grades do not have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checks: Option<StoredChecks>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StoredChecks {
+    /// How many checks there were. `results` leaves some out if they are very many.
+    pub total: usize,
+    /// Those that went wrong come first.
+    pub results: Vec<StoredCheck>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StoredCheck {
+    pub name: String,
+    pub status: CheckStatus,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// Whether only the log says that it passed, and the test runner was not seen to pass it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unconfirmed: bool,
 }
 
 /// What a benchmark's own rules make of an agent's work. They count all of its changes, except
@@ -192,7 +218,22 @@ pub struct Measurement {
     /// The digest of the measure's component, or of the rubric.
     pub digest: Digest,
     pub numbers: Vec<Number>,
+    /// For a rubric, the judgements that the numbers come from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub judgements: Vec<Judgement>,
     pub error: Option<String>,
+}
+
+/// A judge's score on one criterion of a rubric.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Judgement {
+    pub dimension: String,
+    pub criterion: String,
+    pub score: u8,
+    pub reason: String,
+    pub passage: String,
+    /// Whether the passage is a real quotation from a document. If not, the score does not count.
+    pub grounded: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -13,6 +13,7 @@
 //! ```
 
 mod chain;
+mod description;
 mod grades;
 mod history;
 pub mod lock;
@@ -33,6 +34,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::chain::{Appender, Verification};
+pub use self::description::{CaseDescription, Descriptions};
 pub use self::grades::*;
 pub use self::history::{AttemptState, History, HistoryError};
 use self::lock::Lock;

@@ -70,6 +70,9 @@ pub struct Ended {
     /// The digest of the stored [`Work`], which is the answer to a task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<Digest>,
+    /// For a task that ended in a failure, the digest of the stored list of the turns before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transcript: Option<Digest>,
     pub duration_ms: Option<u64>,
     #[serde(flatten)]
     pub spend: Spend,
@@ -102,8 +105,9 @@ pub enum AttemptStatus {
 impl AttemptStatus {
     /// How to name the ending to a person. A provider's failure is not called the executor's crash.
     pub fn label(self, kind: Option<FailureKind>) -> String {
-        match kind.filter(|kind| kind.is_providers()) {
-            Some(kind) => format!("provider failure ({})", name_of(&kind)),
+        match kind {
+            Some(kind) if kind.is_providers() => format!("provider failure ({})", name_of(&kind)),
+            Some(kind) => format!("{} ({})", name_of(&self), name_of(&kind)),
             None => name_of(&self),
         }
     }

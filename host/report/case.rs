@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::evidence::{CaseEvidence, Cases};
+use super::evidence::{Attempt, CaseEvidence, Cases};
 use super::metric::{Metric, View};
+use super::outcome::Outcome;
 use super::tasks::{AttemptFlag, flags};
 use super::usage::{Attempts, Usage, tally};
 use crate::corpus::history::{Dates, Introduced};
@@ -23,6 +24,8 @@ pub struct CaseReport {
     #[serde(skip_serializing_if = "Dates::is_empty")]
     pub dates: Dates,
     pub attempts: Attempts,
+    /// How many attempts were right in every respect.
+    pub right: usize,
     /// How often each verdict was given.
     pub verdicts: BTreeMap<Verdict, u64>,
     /// For a task, how many attempts solved it.
@@ -62,6 +65,7 @@ impl CaseReport {
                 found_sometimes.push(name.to_owned());
             }
         }
+        let is_right = |attempt: &&Attempt| Outcome::new(case, attempt) == Outcome::Right;
         let is_task = case.expected().is_task();
         Self {
             family: case.locked.family.clone(),
@@ -69,6 +73,7 @@ impl CaseReport {
             introduced: case.locked.introduced,
             dates: case.locked.dates,
             attempts: Attempts::new(&alone),
+            right: case.attempts.iter().filter(is_right).count(),
             solved: is_task.then(|| Metric::Solved.count_case(View::Observed, case).hits),
             solved_official: super::official::solved_attempts(case),
             flags: flags(case),

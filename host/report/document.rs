@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use super::limitations::Limitation;
-use super::stats::Rate;
-use crate::base::text::{name_of, one_line};
+use crate::base::text::{list_first_few, name_of, one_line};
 
 /// One part of a document. Every string is plain text, which each layout must escape.
 #[derive(Debug, Serialize)]
@@ -19,6 +18,25 @@ pub enum Block {
     /// The first row is the heading.
     Table(Vec<Vec<String>>),
     List(Vec<String>),
+}
+
+/// How much of a long list of names is shown.
+#[derive(Debug, Clone, Copy)]
+pub enum Lists {
+    FirstFew,
+    Whole,
+}
+
+impl Lists {
+    pub(super) fn join<S: AsRef<str>>(self, names: impl IntoIterator<Item = S>) -> String {
+        match self {
+            Self::FirstFew => list_first_few(names),
+            Self::Whole => {
+                let names = names.into_iter().map(|name| name.as_ref().to_owned());
+                Vec::from_iter(names).join(", ")
+            }
+        }
+    }
 }
 
 /// Output for people, before it is laid out.
@@ -50,9 +68,9 @@ impl Document {
         }
     }
 
-    pub(super) fn add_limitations(&mut self, limitations: &[Limitation]) {
+    pub(super) fn add_limitations(&mut self, limitations: &[Limitation], lists: Lists) {
         if !limitations.is_empty() {
-            let messages = limitations.iter().map(|each| each.message.clone());
+            let messages = limitations.iter().map(|each| each.text(lists));
             self.add(Block::Heading("limitations".into()));
             self.add(Block::List(messages.collect()));
         }
@@ -109,15 +127,17 @@ pub fn escape_markdown(text: &str) -> String {
         .replace("www.", "www\u{200b}.")
 }
 
-/// Formats a share as a whole percentage, or as a dash if there is none.
+/// Formats a share as a whole percentage, or as a dash if there is none. A half is rounded up.
 pub(super) fn percent(share: Option<f64>) -> String {
-    share.map_or("-".into(), |share| format!("{:.0}%", share * 100.0))
+    share.map_or("-".into(), |share| format!("{}%", (share * 100.0).round()))
 }
 
-pub(super) fn interval(rate: Rate) -> String {
-    match rate.low {
-        Some(_) => format!("{} to {}", percent(rate.low), percent(rate.high)),
-        None => "-".into(),
+/// Formats two shares, or one if they are the same or the second is lacking.
+pub(super) fn range([low, high]: [Option<f64>; 2]) -> String {
+    if low == high || high.is_none() {
+        percent(low)
+    } else {
+        format!("{} to {}", percent(low), percent(high))
     }
 }
 
@@ -179,7 +199,7 @@ a\|b
         let mut document = Document::default();
         document.line(None);
         document.table(["heading"], []);
-        document.add_limitations(&[]);
+        document.add_limitations(&[], Lists::Whole);
         assert!(document.0.is_empty());
     }
 }

@@ -12,9 +12,9 @@ use crate::corpus::{CaseId, StratumId};
 use crate::ledger::lock::{Ceiling, Lock, LockedCase};
 use crate::ledger::shard::Shard;
 use crate::ledger::{
-    AttemptGrades, AttemptId, AttemptState, AttemptStatus, CaseGrading, CountedCause, Grading,
-    GradingEntry, History, Measurement, Number, Record, Repairs, RulingSource, SetAsideCounts,
-    Solution, StopReason,
+    AttemptGrades, AttemptId, AttemptState, AttemptStatus, CaseGrading, CountedCause, FailureKind,
+    Grading, GradingEntry, History, Measurement, Number, Record, Repairs, RulingSource,
+    SetAsideCounts, Solution, StopReason,
 };
 use crate::score::review::account::{ReviewScore, entries};
 use crate::score::review::ruled::RunRulings;
@@ -119,6 +119,13 @@ impl Attempt {
             Some(_) => Some(AttemptStatus::Interrupted),
             None => self.state.status,
         }
+    }
+
+    /// What lay behind the failure of its last try, where that is known.
+    pub fn failure_kind(&self) -> Option<FailureKind> {
+        self.state
+            .kind
+            .filter(|_| self.state.open_reservation.is_none())
     }
 
     /// Whether its result is a failure. An interruption or a provider's failure is no result.
@@ -338,8 +345,9 @@ impl<'a> Evidence<'a> {
             return;
         }
         if let Some(solution) = &grades.solution {
-            // No figure needs the reason, and it can be long.
+            // No figure needs the reason or the checks, and they can be long.
             let mut solution = solution.clone();
+            solution.checks = None;
             solution.reason = String::new();
             if let Some(official) = &mut solution.official {
                 official.reason = String::new();

@@ -102,10 +102,16 @@ pub(super) fn add_limitations(list: &mut Limitations, evidence: &Evidence) {
         let whom = match (waiver.cases.is_empty(), covered.is_empty()) {
             (_, true) => continue,
             (true, _) => "all cases".into(),
-            (false, _) => list_first_few(covered),
+            (false, _) => list_first_few(&covered),
         };
         let (rule, reason) = (one_line(&waiver.rule), one_line(waiver.reason.trim()));
         let message = format!("The audit's rule {rule} is waived for {whom}: {reason}");
-        list.add("waived", message);
+        if waiver.cases.is_empty() {
+            list.add("waived", message);
+        } else {
+            let lead = format!("The audit's rule {rule} is waived ({reason}) for");
+            let names = covered.iter().map(|id| id.to_string()).collect();
+            list.add_worded("waived", message, &lead, names);
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::document::Lists;
 use super::{CaseEvidence, Evidence, Report};
 use crate::base::text::{count, list_first_few, name_of};
 use crate::corpus::{CaseId, GroundTruth};
@@ -11,12 +12,58 @@ use crate::ledger::{Repair, SetAside, Solution};
 /// With fewer clusters, the interval around a rate of a half is wider than 18 points each way.
 const FEW_CLUSTERS: usize = 30;
 
+const SERIOUS: [&str; 20] = [
+    "incomplete",
+    "shard",
+    "unreadable-cases",
+    "damaged",
+    "not-blind",
+    "other-model",
+    "provider-failures",
+    "missing-answers",
+    "bad-answers",
+    "failures",
+    "ungraded",
+    "ungraded-tasks",
+    "unjudged",
+    "flagged",
+    "already-solved",
+    "broken-oracles",
+    "not-introduced",
+    "checked-unevenly",
+    "confounded",
+    "ahead-at-a-cost",
+];
+
 /// One reason for caution in reading a report or a comparison.
 #[derive(Debug, Clone, Serialize)]
 pub struct Limitation {
     /// A stable name, for scripts.
     pub code: &'static str,
+    /// It may give only the first few of `names`.
     pub message: String,
+    /// All the cases, strata or runs that it is about, if it is about some.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
+    /// The words that come before the names, or the whole message if there are none.
+    #[serde(skip)]
+    pub lead: String,
+}
+
+impl Limitation {
+    pub(super) fn text(&self, lists: Lists) -> String {
+        match lists {
+            Lists::Whole if !self.names.is_empty() => {
+                format!("{}: {}.", self.lead, self.names.join(", "))
+            }
+            _ => self.message.clone(),
+        }
+    }
+
+    /// Whether the figures may be wrong, and not just narrow in what they show.
+    pub(super) fn is_serious(&self) -> bool {
+        SERIOUS.contains(&self.code)
+    }
 }
 
 /// A list of limitations that is being built.
@@ -26,7 +73,23 @@ pub(super) struct Limitations(pub Vec<Limitation>);
 impl Limitations {
     pub fn add(&mut self, code: &'static str, message: impl Into<String>) {
         let message = message.into();
-        self.0.push(Limitation { code, message });
+        self.add_worded(code, message.clone(), &message, Vec::new());
+    }
+
+    /// Adds a limitation whose message is not simply `lead` followed by the first few names.
+    pub fn add_worded(
+        &mut self,
+        code: &'static str,
+        message: String,
+        lead: &str,
+        names: Vec<String>,
+    ) {
+        self.0.push(Limitation {
+            code,
+            message,
+            names,
+            lead: lead.into(),
+        });
     }
 
     /// Names every one of these cases, each with the code of its reason.
@@ -37,7 +100,8 @@ impl Limitations {
         let names = Vec::from_iter(cases.into_iter().map(|(id, code)| format!("{id} ({code})")));
         if !names.is_empty() {
             let text = "These cases' oracles were found broken, so their answers are unproven";
-            self.add("broken-oracles", format!("{text}: {}.", names.join(", ")));
+            let message = format!("{text}: {}.", names.join(", "));
+            self.add_worded("broken-oracles", message, text, names);
         }
     }
 
@@ -48,9 +112,10 @@ impl Limitations {
         text: &str,
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) {
-        let names = list_first_few(names);
+        let names = Vec::from_iter(names.into_iter().map(|name| name.as_ref().to_owned()));
         if !names.is_empty() {
-            self.add(code, format!("{text}: {names}."));
+            let message = format!("{text}: {}.", list_first_few(&names));
+            self.add_worded(code, message, text, names);
         }
     }
 }
@@ -152,9 +217,10 @@ fn add_stored_answers(list: &mut Limitations, report: &Report) {
     );
     if !stored.missing.is_empty() {
         let cases = count(stored.missing.len(), "case");
-        let names = Vec::from_iter(stored.missing.iter().map(CaseId::as_str)).join(", ");
-        let text = format!("Only the worst case counts the {cases} with no answer: {names}.");
-        list.add("missing-answers", text);
+        let names = Vec::from_iter(stored.missing.iter().map(CaseId::to_string));
+        let lead = format!("Only the worst case counts the {cases} with no answer");
+        let message = format!("{lead}: {}.", names.join(", "));
+        list.add_worded("missing-answers", message, &lead, names);
     }
     let unread = stored.set_aside.count(SetAside::BadInput);
     if unread > 0 {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::evidence::{Attempt, CaseEvidence, Cases};
+use super::official;
 use super::stats::{Count, Rate};
 use crate::base::text::name_of;
 use crate::corpus::review::{Expected, Grade, Verdict};
@@ -16,6 +17,8 @@ use crate::ledger::AttemptStatus;
 pub enum Metric {
     /// The share of attempts at tasks that solved them.
     Solved,
+    /// The same by the rules of the tasks' benchmark, by which a failed attempt is unsolved.
+    SolvedOfficial,
     /// The share of required root causes that were matched.
     Recall,
     /// The share of reviews that gave the expected verdict.
@@ -66,7 +69,7 @@ impl View {
 }
 
 impl Metric {
-    /// Every metric. A stratum's main metric is the first of these that applies to it.
+    /// Every metric that a lock can name. A stratum's main metric is the first of these that applies to it.
     pub fn all() -> impl Iterator<Item = Self> {
         [
             Self::Solved,
@@ -80,17 +83,42 @@ impl Metric {
         .into_iter()
     }
 
+    /// Every metric that runs can be compared by.
+    pub fn comparable() -> impl Iterator<Item = Self> {
+        Self::all().chain([Self::SolvedOfficial])
+    }
+
     /// The metrics' names, as a lock stores them.
     pub fn names() -> Vec<String> {
         Self::all().map(|metric| name_of(&metric)).collect()
     }
 
     pub fn higher_is_better(self) -> bool {
-        matches!(self, Self::Solved | Self::Recall | Self::VerdictAccuracy)
+        matches!(
+            self,
+            Self::Solved | Self::SolvedOfficial | Self::Recall | Self::VerdictAccuracy
+        )
+    }
+
+    /// What it measures, for a reader who does not know its name.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Solved => "Attempts whose work passes the hidden tests.",
+            Self::SolvedOfficial => "Attempts that are solved by the benchmark's rules.",
+            Self::Recall => "Known defects that the reviewer found.",
+            Self::VerdictAccuracy => "Reviews that gave the expected verdict.",
+            Self::FalseClean => "Changes with a defect that were called clean.",
+            Self::FalseAlarm => "Clean changes that the reviewer objected to.",
+            Self::FalseBlocked => "Reviews that gave up without need.",
+            Self::FalsePositive => "Reviews with a grave finding that is no known defect.",
+        }
     }
 
     /// What one attempt adds to this metric, or `None` if the metric does not apply to it.
     pub fn count(self, view: View, case: &CaseEvidence, attempt: &Attempt) -> Option<Count> {
+        if self == Self::SolvedOfficial {
+            return Some(Count::from_hits([official::verdict(case, attempt)?]));
+        }
         let failed = view.counts_as_failure(attempt);
         let Expected::Review(expected) = case.expected() else {
             let solved = !failed && attempt.solution.as_ref()?.solved;
@@ -113,7 +141,11 @@ impl Metric {
             Self::FalsePositive => {
                 failed || attempt.account.as_ref()?.findings.false_positives() > 0
             }
-            Self::Solved | Self::FalseClean | Self::FalseAlarm | Self::FalseBlocked => return None,
+            Self::Solved
+            | Self::SolvedOfficial
+            | Self::FalseClean
+            | Self::FalseAlarm
+            | Self::FalseBlocked => return None,
         };
         Some(Count::from_hits([hit]))
     }

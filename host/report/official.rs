@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::document::{Block, Document};
+use super::document::{Block, Document, Lists};
 use super::evidence::{Attempt, CaseEvidence, Cases};
 use super::stats::{Count, Rate};
-use crate::base::text::{count, list_first_few, name_of};
+use crate::base::text::{count, name_of};
 use crate::corpus::CaseId;
 use crate::ledger::Difference;
 
@@ -91,7 +91,7 @@ impl Official {
         (!tasks.0.is_empty()).then_some(official)
     }
 
-    pub(super) fn add_to(&self, document: &mut Document) {
+    pub(super) fn add_to(&self, document: &mut Document, lists: Lists) {
         let Rate {
             numerator: solved,
             denominator: judged,
@@ -113,7 +113,7 @@ impl Official {
                     } else {
                         " have"
                     },
-                list_first_few(&self.not_judged)
+                lists.join(&self.not_judged)
             );
         }
         document.add(Block::Line(score));

@@ -1,14 +1,13 @@
 //! Lays a report out as a document for people.
 
-use serde::Serialize;
-
 use super::case::CaseReport;
-use super::document::{Block, Document, interval, percent, words};
-use super::stats::{Rate, Share};
+use super::document::{Block, Document, Lists, percent, words};
+use super::rate_rows::RateRow;
+use super::stats::Share;
 use super::stratum::StratumReport;
 use super::usage::{Attempts, Usage};
-use super::{Metric, Report, ToFinish};
-use crate::base::text::{count, list_first_few, name_of};
+use super::{Report, ToFinish};
+use crate::base::text::{count, name_of};
 use crate::corpus::review::{Expected, Verdict};
 use crate::corpus::{CaseId, StratumId};
 
@@ -16,36 +15,30 @@ use crate::corpus::{CaseId, StratumId};
 const VERDICTS: [Verdict; 3] = [Verdict::ChangesRequired, Verdict::Clean, Verdict::Blocked];
 
 impl Report {
-    /// Lays out the whole report. `by_case` adds a table with a row for each case.
+    /// Lays out the whole report. `by_case` adds a table with a row for each case, and gives
+    /// every name in a list.
     pub fn document(&self, by_case: bool) -> Document {
-        let mut document = self.opening();
+        let lists = if by_case {
+            Lists::Whole
+        } else {
+            Lists::FirstFew
+        };
+        let mut document = self.opening(lists);
         for (id, stratum) in &self.strata {
             document.add(Block::Heading(stratum.title(id)));
-            document.table(
-                [
-                    "rate",
-                    "count",
-                    "value",
-                    "95% interval",
-                    "worst case",
-                    "best control",
-                ],
-                stratum
-                    .rate_rows(&self.metrics)
-                    .into_iter()
-                    .map(RateRow::cells),
-            );
-            stratum.add_counts(&mut document);
+            let rates = stratum.rate_rows(&self.metrics);
+            document.table(RateRow::HEADING, rates.iter().map(RateRow::cells));
+            stratum.add_counts(&mut document, lists);
             if by_case {
                 stratum.add_cases(&mut document);
             }
         }
-        document.add_limitations(&self.limitations);
+        document.add_limitations(&self.limitations, lists);
         document
     }
 
     /// The title, and the lines about the run as a whole.
-    pub(super) fn opening(&self) -> Document {
+    pub(super) fn opening(&self, lists: Lists) -> Document {
         let title = match self.stored_answers {
             Some(_) => format!(
                 "{}, stored answers, not sandboxed by evalbox",
@@ -72,7 +65,7 @@ impl Report {
             ));
         }
         if !self.answered_models.is_empty() {
-            let models = list_first_few(self.answered_models.keys());
+            let models = lists.join(self.answered_models.keys());
             document.line(format!("answered by {models}"));
         }
         if let Some(stopped) = &self.stopped {
@@ -93,7 +86,7 @@ impl Report {
             document.line(format!("repairs to answers: {}", self.repairs));
         }
         if !self.refused_hosts.is_empty() {
-            let hosts = list_first_few(&self.refused_hosts);
+            let hosts = lists.join(&self.refused_hosts);
             document.add(Block::Quoted(format!("refused hosts: {hosts}")));
         }
         document
@@ -117,26 +110,19 @@ fn describe_what_is_left(left: &ToFinish) -> String {
 fn describe_attempts(attempts: &Attempts) -> String {
     let planned = count(attempts.planned as usize, "attempt");
     let mut text = format!("{} of {planned} completed", attempts.completed);
-    for (status, number) in &attempts.failed_otherwise_by_status {
-        text += &format!(", {number} {}", name_of(status));
+    for ((status, kind), number) in &attempts.failed_otherwise_by_status {
+        text += &format!(", {number} {}", status.label(*kind));
     }
-    let list_kinds = |are_providers: bool| {
+    if attempts.failed_by_provider > 0 {
         let kinds = attempts.failed_by_kind.iter();
         let kinds: Vec<_> = kinds
-            .filter(|(kind, _)| kind.is_providers() == are_providers)
+            .filter(|(kind, _)| kind.is_providers())
             .map(|(kind, number)| format!("{number} {}", name_of(kind)))
             .collect();
-        if kinds.is_empty() {
-            return String::new();
-        }
-        format!(" ({})", kinds.join(", "))
-    };
-    text += &list_kinds(false);
-    if attempts.failed_by_provider > 0 {
         let number = attempts.failed_by_provider;
         text += &format!(
-            ", {number} through the provider's fault{}",
-            list_kinds(true)
+            ", {number} through the provider's fault ({})",
+            kinds.join(", ")
         );
     }
     text
@@ -177,47 +163,6 @@ fn describe_share(share: Share) -> String {
     format!("{value} ({low} to {high})")
 }
 
-/// One rate, with the figures that are shown beside it.
-#[derive(Serialize)]
-pub(super) struct RateRow {
-    name: String,
-    rate: Rate,
-    /// The upper end of its range, if open referrals make it a range.
-    upper: Option<Rate>,
-    worst: Option<f64>,
-    /// The best value that any control gets.
-    floor: Option<f64>,
-}
-
-impl RateRow {
-    fn plain(name: &str, rate: Rate) -> Self {
-        Self {
-            name: name.into(),
-            rate,
-            upper: None,
-            worst: None,
-            floor: None,
-        }
-    }
-
-    fn cells(self) -> [String; 6] {
-        let mut value = percent(self.rate.value);
-        let mut widest = self.rate;
-        if let Some(upper) = self.upper {
-            value += &format!(" to {}", percent(upper.value));
-            widest.high = upper.high;
-        }
-        [
-            self.name,
-            format!("{} of {}", self.rate.numerator, self.rate.denominator),
-            value,
-            interval(widest),
-            percent(self.worst),
-            percent(self.floor),
-        ]
-    }
-}
-
 impl StratumReport {
     pub(super) fn title(&self, id: &StratumId) -> String {
         format!(
@@ -228,62 +173,10 @@ impl StratumReport {
         )
     }
 
-    /// Returns the rates that have a value. Of the metrics, only those in `metrics` are included.
-    pub(super) fn rate_rows(&self, metrics: &[String]) -> Vec<RateRow> {
-        let mut rows = Vec::new();
-        for (metric, rate) in &self.figures.rates {
-            if metrics.contains(&name_of(metric)) {
-                rows.push(self.metric_row(*metric, *rate));
-            }
-        }
-        let official = self.official.iter();
-        rows.extend(
-            official.map(|it| RateRow::plain("solved, by the official rules", it.solved_official)),
-        );
-        if self.is_judged {
-            let first_pass = self.first_pass.iter();
-            rows.extend(first_pass.map(|it| RateRow::plain("recall, first pass", it.recall)));
-        } else if let Some(labelled) = &self.model_labelled {
-            let recall = labelled.figures.rates[&Metric::Recall];
-            rows.push(RateRow::plain("recall, model-labelled", recall));
-        }
-        rows.extend([
-            RateRow::plain("precision", self.precision),
-            RateRow::plain("severity accuracy", self.severity.accuracy),
-            RateRow::plain("duplicate noise", self.duplicate_noise),
-            RateRow::plain("fabricated citations", self.fabrication),
-        ]);
-        rows.retain(|row| row.rate.value.is_some() || row.worst.is_some());
-        rows
-    }
-
-    fn metric_row(&self, metric: Metric, rate: Rate) -> RateRow {
-        let upper = self.figures.recall_upper;
-        let controls = self
-            .floor
-            .values()
-            .filter_map(|control| control.rates.get(&metric)?.value);
-        RateRow {
-            name: match metric {
-                Metric::Recall | Metric::FalsePositive if self.is_judged => {
-                    format!("{}, model-labelled", words(&metric))
-                }
-                _ => words(&metric),
-            },
-            rate,
-            upper: (metric == Metric::Recall && upper != rate).then_some(upper),
-            worst: self.worst_case.get(&metric).and_then(|worst| worst.value),
-            // Error rates have no floor: some control is perfect at each by never risking it.
-            floor: controls
-                .reduce(f64::max)
-                .filter(|_| metric.higher_is_better()),
-        }
-    }
-
     /// Adds the tables of verdicts, pass@k and measures, and the list of other counts.
-    pub(super) fn add_counts(&self, document: &mut Document) {
+    pub(super) fn add_counts(&self, document: &mut Document, lists: Lists) {
         if let Some(official) = &self.official {
-            official.add_to(document);
+            official.add_to(document, lists);
         }
         let verdicts = VERDICTS.iter().filter_map(|expected| {
             let row = self.verdicts.get(expected)?;
@@ -316,7 +209,7 @@ impl StratumReport {
         });
         document.table(["measure", "mean", "range", "better"], measures);
 
-        let mut lines = self.review_lines();
+        let mut lines = self.review_lines(lists);
         if !self.attempts.failed.is_empty() {
             lines.push(describe_attempts(&self.attempts));
         }
@@ -330,7 +223,7 @@ impl StratumReport {
     }
 
     /// Describes the root causes and findings, leaving out each line that would be all zeros.
-    fn review_lines(&self) -> Vec<String> {
+    fn review_lines(&self, lists: Lists) -> Vec<String> {
         let Self {
             figures,
             findings,
@@ -346,7 +239,7 @@ impl StratumReport {
             ));
         }
         lines.extend(self.first_pass_lines());
-        let sometimes = list_first_few(self.by_case.iter().flat_map(|(id, case)| {
+        let sometimes = lists.join(self.by_case.iter().flat_map(|(id, case)| {
             case.found_sometimes
                 .iter()
                 .map(move |cause| format!("{id}/{cause}"))
@@ -431,7 +324,7 @@ impl StratumReport {
     }
 
     /// Adds a table with a row for each case.
-    pub(super) fn add_cases(&self, document: &mut Document) {
+    fn add_cases(&self, document: &mut Document) {
         document.table(
             [
                 "case",
@@ -448,9 +341,9 @@ impl StratumReport {
 }
 
 fn case_cells(id: &CaseId, case: &CaseReport) -> [String; 7] {
-    let (expected, right) = match case.expected {
-        Expected::Review(verdict) => (words(&verdict), case.verdicts.get(&verdict).copied()),
-        Expected::Task => ("solved".into(), case.solved),
+    let expected = match case.expected {
+        Expected::Review(verdict) => words(&verdict),
+        Expected::Task => "solved".into(),
     };
     let matched = match case.matched + case.missed + case.referred {
         0 => "-".into(),
@@ -459,7 +352,7 @@ fn case_cells(id: &CaseId, case: &CaseReport) -> [String; 7] {
     [
         id.to_string(),
         expected,
-        format!("{} of {}", right.unwrap_or(0), case.attempts.completed),
+        format!("{} of {}", case.right, case.attempts.completed),
         matched,
         case.referred.to_string(),
         case.findings.false_positives().to_string(),

@@ -164,6 +164,7 @@ pub fn work(solved: bool) -> Attempt {
     let mut attempt = ended(AttemptStatus::Completed, None);
     attempt.solution = Some(Solution {
         official: None,
+        checks: None,
         solved,
         reason: String::new(),
         left_out: 0,

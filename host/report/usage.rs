@@ -21,9 +21,9 @@ pub struct Attempts {
     /// How many of them are the model provider's failures. These have no result, and are in no rate.
     #[serde(skip_serializing_if = "is_zero")]
     pub failed_by_provider: u64,
-    /// `failed`, without the provider's failures. Only the text for people shows this.
+    /// `failed` without the provider's failures, and split by kind. Only the text for people shows this.
     #[serde(skip)]
-    pub failed_otherwise_by_status: BTreeMap<AttemptStatus, u64>,
+    pub failed_otherwise_by_status: BTreeMap<(AttemptStatus, Option<FailureKind>), u64>,
     /// Completed attempts that have no grade. They are left out of every rate that needs one.
     pub ungraded: u64,
     /// Calls of the executor, including repeated ones.
@@ -82,14 +82,18 @@ impl Attempts {
         let otherwise = cases
             .attempts()
             .filter(|attempt| !attempt.state.is_failed_by_provider())
-            .filter_map(|attempt| attempt.status())
-            .filter(|status| *status != AttemptStatus::Completed);
+            .filter_map(|attempt| Some((attempt.status()?, attempt.failure_kind())))
+            .filter(|(status, _)| *status != AttemptStatus::Completed);
         Self {
             failed_otherwise_by_status: tally(otherwise),
             planned: cases.attempts().count() as u64,
             completed,
             failed,
-            failed_by_kind: tally(cases.attempts().filter_map(|attempt| attempt.state.kind)),
+            failed_by_kind: tally(
+                cases
+                    .attempts()
+                    .filter_map(|attempt| attempt.failure_kind()),
+            ),
             failed_by_provider: cases
                 .attempts()
                 .filter(|attempt| attempt.state.is_failed_by_provider())

@@ -133,7 +133,7 @@ pub fn execute(
     let grading = grading::grading(&run, &scorers, options.jobs)?;
     let gradebook = Gradebook::open(&run, &history, &grading)?;
     gradebook.catch_up(&history, &scorers, options.jobs)?;
-    gradebook.adopt(Default::default())?;
+    gradebook.adopt(Default::default(), &plan.cases)?;
 
     let queue = attempt_queue(&run.lock, &history);
     let mut ledger = run.append_to(run.own_ledger())?;
@@ -445,6 +445,9 @@ impl Worker<'_> {
         let stderr = self.run.store(&called.stderr)?;
         ended.stdout = stdout;
         ended.stderr = stderr;
+        if !called.unfinished_transcript.is_empty() {
+            ended.transcript = Some(self.run.store_json(&called.unfinished_transcript)?);
+        }
         Ok(called.result)
     }
 }

@@ -1,6 +1,7 @@
 //! Plans a run, carries it out, and reads it back.
 
 pub mod answers;
+pub mod details;
 pub mod estimate;
 mod execute;
 pub mod export;

@@ -5,20 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::details;
 use crate::base::error::InputError;
-use crate::base::text::{head, name_of};
-use crate::corpus::CaseId;
-use crate::ledger::{
-    AttemptGrades, AttemptStatus, Grades, Record, RulingRecord, RunDir, Verification, Work,
+use crate::ledger::{RunDir, Verification};
+use crate::report::compare::{
+    CompareOptions, Comparison, MAX_RANKED_RUNS, Ranking, compare, differing_cases, rank,
 };
-use crate::report::compare::{CompareOptions, Comparison, MAX_RANKED_RUNS, Ranking, compare, rank};
-use crate::report::detail::{Details, GradedAnswer, answer_key};
-use crate::report::{Evidence, Report};
-use crate::score::review::ruled::ReviewRulings;
-use crate::score::stored::{stored_answer, stored_grading, stored_rulings};
-
-/// At most this much of an agent's diff is shown.
-const MAX_DIFF_BYTES: usize = 256 << 10;
+use crate::report::{Evidence, Report, page};
+use crate::score::stored::{stored_grading, stored_rulings};
 
 /// The report of a run under its latest grading.
 pub fn report(run: &RunDir) -> Result<Report, InputError> {
@@ -27,18 +21,58 @@ pub fn report(run: &RunDir) -> Result<Report, InputError> {
 
 /// Compares the run in `b` against the run in `a`. A damaged run is refused.
 pub fn comparison(a: &Path, b: &Path, terms: &CompareOptions) -> Result<Comparison> {
-    let run_a = RunDir::open(a)?;
-    let run_b = RunDir::open(b)?;
-    let a = evidence(&run_a, None)?;
-    let b = evidence(&run_b, None)?;
-    if let Some(damage) = a.grades_error.as_ref().or(b.grades_error.as_ref()) {
-        return Err(InputError::new(damage).into());
-    }
-    Ok(compare(&a, &b, terms)?)
+    let runs = [RunDir::open(a)?, RunDir::open(b)?];
+    let all = intact_evidence(&runs)?;
+    Ok(compare(&all[0], &all[1], terms)?)
 }
 
 /// Ranks the runs in `paths`, each named by its path. A damaged run is refused.
 pub fn ranking(paths: &[PathBuf], terms: &CompareOptions) -> Result<Ranking, InputError> {
+    let runs = open_to_rank(paths)?;
+    let all = intact_evidence(&runs)?;
+    let names = Vec::from_iter(paths.iter().map(|path| name_of_run(path)));
+    rank(
+        &Vec::from_iter(names.iter().map(String::as_str).zip(&all)),
+        terms,
+    )
+}
+
+/// The page that compares the two runs in `paths`, or ranks them if they are more.
+pub fn comparison_page(paths: &[PathBuf], terms: &CompareOptions) -> Result<String, InputError> {
+    let (runs, names) = match paths {
+        [a, b] => (
+            vec![RunDir::open(a)?, RunDir::open(b)?],
+            vec![
+                format!("A: {}", name_of_run(a)),
+                format!("B: {}", name_of_run(b)),
+            ],
+        ),
+        _ => (
+            open_to_rank(paths)?,
+            paths.iter().map(|path| name_of_run(path)).collect(),
+        ),
+    };
+    let all = intact_evidence(&runs)?;
+    let comparison = match &all[..] {
+        [a, b] => Some(compare(a, b, terms)?),
+        _ => None,
+    };
+    let named = Vec::from_iter(names.iter().map(String::as_str).zip(&all));
+    let ranking = rank(&named, terms)?;
+    let cases = differing_cases(&named, &ranking);
+    let details = runs.iter().zip(&all);
+    let details: Vec<_> = details
+        .map(|(run, evidence)| details::read(run, evidence, &cases))
+        .collect::<Result<_, _>>()?;
+    Ok(page::comparison_page(
+        &named,
+        &details,
+        &ranking,
+        comparison.as_ref(),
+    ))
+}
+
+fn open_to_rank(paths: &[PathBuf]) -> Result<Vec<RunDir>, InputError> {
     if paths.len() > MAX_RANKED_RUNS {
         return Err(InputError::new(format!(
             "more than the limit of {MAX_RANKED_RUNS} runs"
@@ -52,20 +86,24 @@ pub fn ranking(paths: &[PathBuf], terms: &CompareOptions) -> Result<Ranking, Inp
             return Err(InputError::in_file(path, "is given twice"));
         }
     }
+    Ok(runs)
+}
+
+/// The evidence of each run. It fails if one is damaged.
+fn intact_evidence(runs: &[RunDir]) -> Result<Vec<Evidence<'_>>, InputError> {
     let all: Vec<_> = runs
         .iter()
         .map(|run| evidence(run, None))
         .collect::<Result<_, _>>()?;
-    if let Some(damage) = all.iter().find_map(|run| run.grades_error.as_ref()) {
-        return Err(InputError::new(damage));
+    match all.iter().find_map(|run| run.grades_error.as_ref()) {
+        Some(damage) => Err(InputError::new(damage)),
+        None => Ok(all),
     }
+}
+
+fn name_of_run(path: &Path) -> String {
     // `components` drops a trailing slash.
-    let name = |path: &PathBuf| path.components().as_path().display().to_string();
-    let names: Vec<_> = paths.iter().map(name).collect();
-    rank(
-        &Vec::from_iter(names.iter().map(String::as_str).zip(&all)),
-        terms,
-    )
+    path.components().as_path().display().to_string()
 }
 
 /// Reads all that a run's figures come from.
@@ -110,113 +148,4 @@ pub fn evidence<'a>(
         evidence.add_measurement(measurement);
     }
     Ok(evidence)
-}
-
-/// Reads the answers and the reasons for the grades of `cases`, or of all cases if it is empty.
-pub fn details(run: &RunDir, evidence: &Evidence, cases: &[CaseId]) -> Result<Details, InputError> {
-    if let Some(unknown) = cases.iter().find(|id| !run.lock.cases.contains_key(*id)) {
-        return Err(InputError::unknown("case", unknown, run.lock.cases.keys()));
-    }
-    let mut details = Details::default();
-    for case in evidence.cases.values() {
-        if (cases.is_empty() || cases.contains(case.id))
-            && let Some(grading) = &case.grading
-        {
-            details
-                .snapshots
-                .insert(case.id.to_owned(), run.read_json(grading.snapshot)?);
-        }
-    }
-    let history = run.history(Verification::ParseOnly, |record| {
-        let Record::Ended(ended) = record else { return };
-        if ended.status == AttemptStatus::Completed {
-            details.errors.remove(&ended.attempt);
-        } else {
-            details
-                .errors
-                .insert(ended.attempt.clone(), ended.detail.clone());
-        }
-    })?;
-    let Some(entry) = &evidence.grading_entry else {
-        return Ok(details);
-    };
-    let rulings = stored_rulings(run, Some(&run.read_json(entry.grading)?))?;
-    run.grades(entry.grading, Verification::ParseOnly, |graded| {
-        let id = &graded.attempt.case;
-        if history.confirm(&graded).is_err() || !details.snapshots.contains_key(id) {
-            return Ok::<_, InputError>(());
-        }
-        match &graded.error {
-            Some(why) => details.errors.insert(graded.attempt.clone(), why.clone()),
-            None => details.errors.remove(&graded.attempt),
-        };
-        // An answer that could not be graded at first is shown with its later grade.
-        let key = answer_key(id, graded.answer);
-        let shown = details.answers.get(&key);
-        if shown.is_none_or(|shown| shown.grades == Grades::default() && graded.error.is_none()) {
-            let grades = if graded.grades.is_valid_for(evidence.cases[id].causes()) {
-                apply_rulings(
-                    &graded.grades,
-                    rulings.on(&graded).with_models(run.lock.judge.is_some()),
-                )
-            } else {
-                Grades::default()
-            };
-            details
-                .answers
-                .insert(key, read_answer(run, &graded, grades)?);
-        }
-        Ok(())
-    })?;
-    Ok(details)
-}
-
-/// Reads a review's findings or an agent's work, to be shown with `grades`.
-fn read_answer(
-    run: &RunDir,
-    graded: &AttemptGrades,
-    grades: Grades,
-) -> Result<GradedAnswer, InputError> {
-    let mut answer = GradedAnswer {
-        findings: Vec::new(),
-        work: None,
-        diff: String::new(),
-        grades,
-    };
-    if run.lock.cases[&graded.attempt.case].expected.is_review() {
-        answer.findings = stored_answer(run, graded.answer)?.findings;
-    } else {
-        let work: Work = run.read_json(graded.answer)?;
-        answer.diff = head(&run.text(work.diff)?, MAX_DIFF_BYTES);
-        answer.work = Some(work);
-    }
-    Ok(answer)
-}
-
-/// Applies the rulings that count in the run's main figures. Every ruling, a judge's too, is added to
-/// the reasons.
-fn apply_rulings(grades: &Grades, review: ReviewRulings) -> Grades {
-    let mut result = review.apply(grades);
-    let describe = |subject: String, record: &RulingRecord| {
-        let reason = record.reason.as_ref().map(|reason| format!(" {reason}"));
-        format!(
-            " {subject} was ruled `{}` by {} ({}).{}",
-            name_of(&record.ruling),
-            record.by,
-            name_of(&record.kind),
-            reason.unwrap_or_default()
-        )
-    };
-    for referral in &grades.referrals {
-        if let Some(record) = review.rulings.any(referral.id) {
-            let subject = format!("Finding {}", referral.finding + 1);
-            result.root_causes[referral.root_cause as usize].reason += &describe(subject, record);
-        }
-    }
-    for (index, cause) in result.root_causes.iter_mut().enumerate() {
-        if let Some(record) = review.with_models(true).on_cause(index) {
-            cause.reason += &describe("The review".into(), record);
-        }
-    }
-    result
 }

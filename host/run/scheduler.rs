@@ -76,6 +76,7 @@ fn interrupted_try(attempt: AttemptId, try_number: u32, reserved: Usd) -> Ended 
         stdout: None,
         stderr: None,
         work: None,
+        transcript: None,
         duration_ms: None,
         spend: Spend {
             charged_usd: reserved,

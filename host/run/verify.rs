@@ -131,9 +131,15 @@ fn check_outputs(run: &RunDir, ended: &Ended, checked: &mut BTreeSet<Digest>) ->
     let diff = ended
         .work
         .and_then(|work| run.read_json::<Work>(work).ok()?.diff);
-    for digest in [ended.stdout, ended.stderr, ended.work, diff]
-        .into_iter()
-        .flatten()
+    for digest in [
+        ended.stdout,
+        ended.stderr,
+        ended.work,
+        ended.transcript,
+        diff,
+    ]
+    .into_iter()
+    .flatten()
     {
         if checked.insert(digest)
             && let Err(error) = run.output(digest)
@@ -158,8 +164,9 @@ fn check_outputs(run: &RunDir, ended: &Ended, checked: &mut BTreeSet<Digest>) ->
 fn check_grades(run: &RunDir, history: &History) -> Result<(), InputError> {
     for entry in run.gradings()? {
         let grading: Grading = run.read_json(entry.grading)?;
-        for case in grading.cases.values() {
-            run.output(case.snapshot)?;
+        let snapshots = grading.cases.values().map(|case| case.snapshot);
+        for digest in snapshots.chain(entry.descriptions) {
+            run.output(digest)?;
         }
         run.grades(entry.grading, Verification::Seals, |graded| {
             history.confirm(&graded)

@@ -25,8 +25,8 @@ use crate::executor::protocol::payload::{Payload, Request};
 use crate::isolate::graders::Graders;
 use crate::ledger::{
     Appender, AttemptGrades, AttemptId, AttemptStatus, CaseGrading, CaseSnapshot, ControlScore,
-    CountedCause, Grades, Grading, GradingEntry, History, HistoryError, RunDir, Solution,
-    Verification, write_durably,
+    CountedCause, Descriptions, Grades, Grading, GradingEntry, History, HistoryError, RunDir,
+    Solution, Verification, write_durably,
 };
 use crate::runner::Runtimes;
 
@@ -141,6 +141,13 @@ impl<'a> Scorers<'a> {
                 solution.reason = secrets.redact_pieces(&solution.reason);
                 if let Some(official) = &mut solution.official {
                     official.reason = secrets.redact_pieces(&official.reason);
+                    for name in &mut official.failed {
+                        *name = secrets.redact_pieces(name);
+                    }
+                }
+                for check in solution.checks.iter_mut().flat_map(|it| &mut it.results) {
+                    check.name = secrets.redact_pieces(&check.name);
+                    check.message = secrets.redact_pieces(&check.message);
                 }
                 for flag in &mut solution.flags {
                     flag.file = secrets.redact(&flag.file);
@@ -369,10 +376,14 @@ impl<'a> Gradebook<'a> {
 
     /// Makes this the grading that is reported. `unblinded` lists the cases whose formulations hold
     /// text from the run's own answers.
-    pub fn adopt(&self, unblinded: BTreeSet<CaseId>) -> Result<()> {
+    pub fn adopt(&self, unblinded: BTreeSet<CaseId>, loaded: &LoadedCases) -> Result<()> {
         let current = self.run.gradings()?.pop();
+        let earlier = current.as_ref().and_then(|entry| entry.descriptions);
+        let descriptions = Some(store_descriptions(self.run, loaded, earlier)?);
         if current.is_some_and(|entry| {
-            entry.grading == self.digest && entry.cases_with_copied_formulations == unblinded
+            entry.grading == self.digest
+                && entry.cases_with_copied_formulations == unblinded
+                && entry.descriptions == descriptions
         }) {
             return Ok(());
         }
@@ -381,8 +392,25 @@ impl<'a> Gradebook<'a> {
             grading: self.digest,
             at: jiff::Timestamp::now(),
             cases_with_copied_formulations: unblinded,
+            descriptions,
         })
     }
+}
+
+/// Stores a description of each case. One that cannot be read now keeps its `earlier` description.
+fn store_descriptions(
+    run: &RunDir,
+    loaded: &LoadedCases,
+    earlier: Option<Digest>,
+) -> Result<Digest> {
+    let earlier = earlier.and_then(|digest| run.read_json(digest).ok());
+    let mut descriptions: Descriptions = earlier.unwrap_or_default();
+    for id in loaded.cases.keys() {
+        if let Ok(summary) = loaded.corpus.summary(id) {
+            descriptions.insert(id.clone(), summary.into());
+        }
+    }
+    run.store_json(&descriptions)
 }
 
 /// Reads a file to its end, so that a failure to read it is not taken for damage. It may be missing.

@@ -176,6 +176,7 @@ fn take_measurement(run: &RunDir, loaded: &LoadedCases, pending: &Pending) -> Re
         source: pending.measure.source.clone(),
         digest: pending.measure.digest,
         numbers,
+        judgements: Vec::new(),
         error,
     })
 }

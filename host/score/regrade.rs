@@ -168,7 +168,7 @@ pub fn regrade(path: &Path, options: &Options) -> Result<Regrade> {
     // A case stays unblinded if the copied words are removed, since its author has seen the answers.
     let mut unblinded = old_entry.cases_with_copied_formulations;
     unblinded.extend(borrowed.iter().map(|copied| copied.case.clone()));
-    gradebook.adopt(unblinded)?;
+    gradebook.adopt(unblinded, &loaded)?;
 
     let mut regrade = Regrade::new(old_entry.grading, gradebook.digest, borrowed, &loaded);
     let new_keys = cause_keys(&run, &new_grading)?;

@@ -22,6 +22,7 @@ type Filter = (&'static str, &'static str);
 /// What differs between machines or between runs.
 const FILTERS: &[Filter] = &[
     (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z", "[time]"),
+    (r#"("Set up on",")[\d-]+"#, "$1[date]"),
     (r#"("(?:duration_ms|seconds)": ?)[\d.]+"#, "$1[duration]"),
     (
         r#"("latency_seconds": \{\s+"mean": )[\d.]+(,\s+"median": )[\d.]+(,\s+"p95": )[\d.]+(,\s+"max": )[\d.]+"#,

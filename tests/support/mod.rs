@@ -1,5 +1,6 @@
 //! Helpers that build a corpus in a temporary directory, and run evalbox there.
 
+pub mod attempts;
 pub mod conversation;
 pub mod fixes;
 pub mod model;

@@ -126,6 +126,15 @@ impl Patch {
     }
 }
 
+/// The path that a line such as `+++ b/src/a.py` names, for a reader of a diff that may be cut short.
+pub fn path_in_header(line: &str) -> Option<TreePath> {
+    let (name, prefix) = match line.strip_prefix("+++ ") {
+        Some(name) => (name, "b/"),
+        None => (line.strip_prefix("--- ")?, "a/"),
+    };
+    header::side_path(name.as_bytes(), prefix).ok()?
+}
+
 /// Gives `edit` the files of `tree` that a diff names, and returns `tree` with what `edit` made of
 /// them. The diff need not be well formed.
 pub fn edit_named_files<E>(

@@ -94,13 +94,22 @@ impl Task<'_> {
             agent_time: Duration::ZERO,
             refused_hosts: Vec::new(),
         };
+        let mut unfinished_transcript = Vec::new();
         let result = match attempt.converse() {
             Ok(()) => Ok(AgentOutput {
                 left_out: attempt.work.left_out(),
                 tree: attempt.work.tree,
                 transcript: attempt.transcript,
             }),
-            Err(TurnError::Executor(failure)) => Err(failure),
+            Err(TurnError::Executor(failure)) => {
+                // The paths are dropped, because they may hold secrets.
+                let without_paths = |turn| Turn {
+                    changed: Vec::new(),
+                    ..turn
+                };
+                unfinished_transcript.extend(attempt.transcript.into_iter().map(without_paths));
+                Err(failure)
+            }
             Err(TurnError::Harness(error)) => return Err(error),
         };
         Ok(CallResult {
@@ -110,6 +119,7 @@ impl Task<'_> {
             stderr: attempt.stderr,
             duration: attempt.agent_time,
             refused_hosts: attempt.refused_hosts,
+            unfinished_transcript,
         })
     }
 

@@ -18,6 +18,8 @@ use crate::isolate::proxy::Proxy;
 
 /// Only this much of the end of stderr is kept, however much is written.
 const STDERR_BYTES: usize = 64 << 10;
+/// Of what came before that, this much of the start is kept.
+const STDERR_START_BYTES: usize = 16 << 10;
 const CHUNK_BYTES: usize = 64 << 10;
 /// How long the supervisor has to end a program before it is killed itself.
 const GRACE: Duration = Duration::from_secs(30);
@@ -51,12 +53,22 @@ pub enum End {
 pub struct Finished {
     pub end: End,
     pub stdout: Vec<u8>,
+    /// The end of stderr, which is usually all of it.
     pub stderr: Vec<u8>,
+    pub earlier_stderr: EarlierOutput,
     pub duration: Duration,
     /// Each `host:port` that the proxy refused.
     pub refused: Vec<String>,
     /// Each `host:port` that was allowed, but did not accept a connection.
     pub unreachable: Vec<String>,
+}
+
+/// What a program wrote to a stream before the end that is kept.
+#[derive(Debug, Default)]
+pub struct EarlierOutput {
+    pub start: Vec<u8>,
+    /// How many bytes between `start` and the end are lost.
+    pub lost_bytes: usize,
 }
 
 /// One output stream of the program.
@@ -96,6 +108,7 @@ pub struct Monitor<'a> {
     control: UnixStream,
     stdout: Capture,
     stderr: Capture,
+    earlier_stderr: EarlierOutput,
     /// What the supervisor has sent so far.
     report: Vec<u8>,
     proxy: Option<Proxy>,
@@ -117,6 +130,7 @@ impl<'a> Monitor<'a> {
             control,
             stdout: Capture::new(stdout),
             stderr: Capture::new(stderr),
+            earlier_stderr: EarlierOutput::default(),
             report: Vec::new(),
             proxy: None,
             stopped: None,
@@ -173,6 +187,10 @@ impl<'a> Monitor<'a> {
 
     fn enforce_limits(&mut self) -> Result<()> {
         let stderr_excess = self.stderr.bytes.len().saturating_sub(STDERR_BYTES);
+        let earlier = &mut self.earlier_stderr;
+        let kept = stderr_excess.min(STDERR_START_BYTES - earlier.start.len());
+        earlier.start.extend(&self.stderr.bytes[..kept]);
+        earlier.lost_bytes += stderr_excess - kept;
         self.stderr.bytes.drain(..stderr_excess);
         let wrote_too_much = self.stdout.bytes.len() > self.launch.stdout_bytes;
         self.stdout.bytes.truncate(self.launch.stdout_bytes);
@@ -236,6 +254,7 @@ impl<'a> Monitor<'a> {
             end,
             stdout: self.stdout.bytes,
             stderr: self.stderr.bytes,
+            earlier_stderr: self.earlier_stderr,
             duration,
             unreachable: self.proxy.iter().flat_map(Proxy::unreachable).collect(),
             refused: self.proxy.map(Proxy::close).unwrap_or_default(),

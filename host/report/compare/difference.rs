@@ -84,7 +84,7 @@ impl RateChange {
     }
 
     /// The adjusted p-value if there is one, and otherwise the plain one.
-    pub(super) fn p(&self) -> f64 {
+    pub fn p(&self) -> f64 {
         self.adjusted_p.unwrap_or(self.difference.p)
     }
 }

@@ -1,6 +1,7 @@
 //! Decides whether run B did better than run A, from the cases that they share, or ranks more runs.
 
 mod difference;
+mod differing;
 mod pairing;
 mod ranking;
 mod ranking_summary;
@@ -16,12 +17,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+pub use self::difference::RateChange;
+pub use self::differing::differing_cases;
 use self::pairing::Pairing;
-use self::ranking::NamedRun;
-pub use self::ranking::{MAX_RANKED_RUNS, Ranking, rank};
+pub use self::ranking::{MAX_RANKED_RUNS, NamedRun, Place, Ranking, rank};
 pub use self::settings::Setting;
 pub use self::stratum::Outcome;
 use self::stratum::{StratumComparison, decide_all};
+pub(super) use self::summary::{p_value, points};
 use super::limitations::{Limitation, Limitations};
 use super::{Evidence, Metric};
 use crate::base::FORMAT;

@@ -18,6 +18,7 @@ use crate::corpus::{CaseId, StratumId};
 use crate::report::document::words;
 use crate::report::limitations::{Limitation, Limitations};
 use crate::report::metric::{Metric, View};
+use crate::report::stats::Share;
 use crate::report::stats::paired::Difference;
 use crate::report::{CaseEvidence, Evidence};
 
@@ -66,7 +67,9 @@ pub struct Place {
     /// The metric at each end of its range. The order is by the middle of the two.
     pub low_end: f64,
     pub high_end: f64,
-    /// The rates that objecting to everything would raise, as observed.
+    /// The 95% interval of this run's range alone. Only the pairs say which runs can be told apart.
+    pub interval: [f64; 2],
+    /// As observed, the rates that objecting to everything would raise, and a task's other verdict.
     pub others: BTreeMap<Metric, f64>,
 }
 
@@ -121,6 +124,10 @@ impl Rates {
         mean(self.0[run].iter().copied()).expect("there is a cluster")
     }
 
+    fn share(&self, run: usize) -> Share {
+        Share::from_clusters(self.0[run].iter().map(|rate| vec![*rate]))
+    }
+
     fn change(&self, a: usize, b: usize, comparisons: usize) -> RateChange {
         let clusters = self.0[a].iter().zip(&self.0[b]);
         let differences: Vec<_> = clusters.map(|(a, b)| b - a).collect();
@@ -140,6 +147,8 @@ struct StratumRates {
     /// The metric at the low and the high end of its range.
     ends: Option<[Rates; 2]>,
     guards: Vec<(Metric, Rates)>,
+    /// For tasks with two verdicts, the one that does not order the runs.
+    other_verdict: Option<(Metric, Rates)>,
 }
 
 impl StratumRates {
@@ -155,12 +164,16 @@ impl StratumRates {
             .into_iter()
             .chain(recall)
             .filter(|guard| *guard != metric);
+        let observed = |metric| Some((metric, Rates::new(cases, metric, View::Observed)?));
         Self {
             metric,
+            other_verdict: match metric {
+                Metric::Solved => observed(Metric::SolvedOfficial),
+                Metric::SolvedOfficial => observed(Metric::Solved),
+                _ => None,
+            },
             ends: low.zip(high).map(Into::into),
-            guards: guards
-                .filter_map(|guard| Some((guard, Rates::new(cases, guard, View::Observed)?)))
-                .collect(),
+            guards: guards.filter_map(observed).collect(),
         }
     }
 
@@ -183,13 +196,15 @@ impl StratumRates {
         let mut order: Vec<usize> = (0..names.len()).collect();
         order.sort_by_cached_key(|run| (-merit(*run), names[*run]));
         for (place, &run) in order.iter().enumerate() {
-            let others = self.guards.iter();
+            let others = self.guards.iter().chain(&self.other_verdict);
+            let ends = [low.share(run), high.share(run)];
             stratum.ranking.push(Place {
                 run: names[run].to_owned(),
                 rank: 1 + order.partition_point(|other| merit(*other) > merit(run)),
                 possible_ranks: [1, names.len()],
                 low_end: low.mean(run),
                 high_end: high.mean(run),
+                interval: [ends[0].low.min(ends[1].low), ends[0].high.max(ends[1].high)],
                 others: others
                     .map(|(guard, rates)| (*guard, rates.mean(run)))
                     .collect(),

@@ -2,12 +2,23 @@
 
 use super::difference::RateChange;
 use super::ranking::{Place, RankedPair, Ranking, StratumRanking};
-use super::summary::{p_value, points, range};
+use super::summary::{p_value, points};
 use crate::base::text::count;
-use crate::report::document::{Block, Document, percent, words};
+use crate::report::document::{Block, Document, Lists, percent, range, words};
 
 impl Ranking {
     pub fn document(&self) -> Document {
+        let mut document = self.opening();
+        for (id, stratum) in &self.strata {
+            document.add(Block::Heading(format!("{id}: {}", stratum.basis())));
+            stratum.add_tables(&mut document);
+        }
+        document.add_limitations(&self.limitations, Lists::FirstFew);
+        document
+    }
+
+    /// The title, and the lines about the runs as a whole.
+    pub fn opening(&self) -> Document {
         let mut document = Document::default();
         document.add(Block::Title(format!(
             "A ranking of {}",
@@ -27,19 +38,42 @@ impl Ranking {
             "intervals and p-values are corrected for {comparisons}"
         ));
         document.add(Block::List(lines));
-        for (id, stratum) in &self.strata {
-            let metric = words(&stratum.metric);
-            let clusters = count(stratum.clusters, "cluster");
-            document.add(Block::Heading(format!("{id}: by {metric}, on {clusters}")));
-            if stratum.ranking.is_empty() {
-                document.line(format!("no case has a rate of {metric} in every run"));
-            } else {
-                document.add(places(stratum));
-                add_neighbours(&mut document, stratum);
-            }
-        }
-        document.add_limitations(&self.limitations);
         document
+    }
+}
+
+impl StratumRanking {
+    /// Says what the order rests on.
+    pub fn basis(&self) -> String {
+        let clusters = count(self.clusters, "cluster");
+        format!("by {}, on {clusters}", words(&self.metric))
+    }
+
+    pub fn add_tables(&self, document: &mut Document) {
+        if self.ranking.is_empty() {
+            let metric = words(&self.metric);
+            document.line(format!("no case has a rate of {metric} in every run"));
+        } else {
+            document.add(places(self));
+            add_neighbours(document, self);
+        }
+    }
+}
+
+impl Place {
+    /// The ends of the rate's range, the smaller first.
+    pub fn range(&self) -> [f64; 2] {
+        [
+            self.low_end.min(self.high_end),
+            self.low_end.max(self.high_end),
+        ]
+    }
+
+    pub fn describe_possible_ranks(&self) -> String {
+        match self.possible_ranks {
+            [best, worst] if best == worst => best.to_string(),
+            [best, worst] => format!("{best} to {worst}"),
+        }
     }
 }
 
@@ -48,19 +82,17 @@ fn places(stratum: &StratumRanking) -> Block {
         "rank".into(),
         "run".into(),
         words(&stratum.metric),
+        "95% interval".into(),
         "possible ranks".into(),
     ];
     heading.extend(stratum.ranking[0].others.keys().map(words));
     let row = |place: &Place| {
-        let ends = [place.low_end, place.high_end];
         let mut cells = vec![
             place.rank.to_string(),
             place.run.clone(),
-            range([ends[0].min(ends[1]), ends[0].max(ends[1])].map(Some)),
-            match place.possible_ranks {
-                [best, worst] if best == worst => best.to_string(),
-                [best, worst] => format!("{best} to {worst}"),
-            },
+            range(place.range().map(Some)),
+            range(place.interval.map(Some)),
+            place.describe_possible_ranks(),
         ];
         cells.extend(place.others.values().map(|rate| percent(Some(*rate))));
         cells

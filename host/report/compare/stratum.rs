@@ -69,7 +69,7 @@ impl StratumComparison {
     ) -> Self {
         let metric = metric.unwrap_or_else(|| main_metric(pairs));
         let [low_end, high_end] = RANGE_ENDS.map(|view| RateChange::new(pairs, metric, view));
-        let others = Metric::all()
+        let others = Metric::comparable()
             .filter(|other| *other != metric)
             .filter_map(|other| Some((other, RateChange::new(pairs, other, View::Observed)?)));
         Self {

@@ -4,84 +4,82 @@ use super::Comparison;
 use super::difference::RateChange;
 use super::stratum::StratumComparison;
 use crate::base::text::name_of;
-use crate::report::document::{Block, Document, percent, words};
+use crate::report::document::{Block, Document, Lists, percent, range, words};
 
 impl Comparison {
     pub fn document(&self) -> Document {
-        let title = format!("B against A: {}", name_of(&self.result));
-        let under_test = if self.under_test.is_empty() {
-            "nothing".into()
-        } else {
-            self.under_test.join(", ")
-        };
-        let mut document = Document(vec![
-            Block::Title(title),
-            Block::List(vec![
-                format!("A: {}", self.a),
-                format!("B: {}", self.b),
-                format!("what differs: {under_test}"),
-            ]),
-        ]);
+        let mut document = self.opening();
         for (id, stratum) in &self.strata {
             document.add(Block::Heading(format!(
                 "{id}: {}",
                 name_of(&stratum.result)
             )));
             document.line(stratum.reason.clone());
-            add_tables(&mut document, stratum);
+            stratum.add_tables(&mut document);
         }
-        document.add_limitations(&self.limitations);
+        document.add_limitations(&self.limitations, Lists::FirstFew);
         document
+    }
+
+    /// The title, and the lines about the runs as a whole.
+    pub fn opening(&self) -> Document {
+        let title = format!("B against A: {}", name_of(&self.result));
+        let under_test = if self.under_test.is_empty() {
+            "nothing".into()
+        } else {
+            self.under_test.join(", ")
+        };
+        Document(vec![
+            Block::Title(title),
+            Block::List(vec![
+                format!("A: {}", self.a),
+                format!("B: {}", self.b),
+                format!("what differs: {under_test}"),
+            ]),
+        ])
     }
 }
 
-fn add_tables(document: &mut Document, stratum: &StratumComparison) {
-    let mut rates = Vec::new();
-    for (end, change) in [
-        ("low end", &stratum.low_end),
-        ("high end", &stratum.high_end),
-    ] {
-        if let Some(change) = change {
-            rates.push(rate_cells(
-                format!("{}, {end}", words(&stratum.metric)),
-                change,
-            ));
+impl StratumComparison {
+    pub fn add_tables(&self, document: &mut Document) {
+        let mut rates = Vec::new();
+        for (end, change) in [("low end", &self.low_end), ("high end", &self.high_end)] {
+            if let Some(change) = change {
+                rates.push(rate_cells(
+                    format!("{}, {end}", words(&self.metric)),
+                    change,
+                ));
+            }
         }
+        for (metric, change) in &self.others {
+            rates.push(rate_cells(words(metric), change));
+        }
+        document.table(
+            ["rate", "clusters", "A", "B", "points", "95% interval", "p"],
+            rates,
+        );
+
+        let measures = self.measures.iter().map(|(name, change)| {
+            [
+                name.clone(),
+                format!("{:.2}", change.a),
+                format!("{:.2}", change.b),
+                name_of(&change.better),
+                format!("{:.3}", change.p),
+            ]
+        });
+        document.table(["measure", "A", "B", "better", "p"], measures);
+
+        let cases = self
+            .discordant
+            .iter()
+            .map(|each| [each.case.to_string(), range(each.a), range(each.b)]);
+        document.table(["case that moved", "A", "B"], cases);
+
+        let only_a = self.only_a.iter().map(|cause| [cause.clone(), "A".into()]);
+        let only_b = self.only_b.iter().map(|cause| [cause.clone(), "B".into()]);
+        document.table(["root cause", "found only by"], only_a.chain(only_b));
     }
-    for (metric, change) in &stratum.others {
-        rates.push(rate_cells(words(metric), change));
-    }
-    document.table(
-        ["rate", "clusters", "A", "B", "points", "95% interval", "p"],
-        rates,
-    );
-
-    let measures = stratum.measures.iter().map(|(name, change)| {
-        [
-            name.clone(),
-            format!("{:.2}", change.a),
-            format!("{:.2}", change.b),
-            name_of(&change.better),
-            format!("{:.3}", change.p),
-        ]
-    });
-    document.table(["measure", "A", "B", "better", "p"], measures);
-
-    let cases = stratum
-        .discordant
-        .iter()
-        .map(|each| [each.case.to_string(), range(each.a), range(each.b)]);
-    document.table(["case that moved", "A", "B"], cases);
-
-    let only_a = stratum
-        .only_a
-        .iter()
-        .map(|cause| [cause.clone(), "A".into()]);
-    let only_b = stratum
-        .only_b
-        .iter()
-        .map(|cause| [cause.clone(), "B".into()]);
-    document.table(["root cause", "found only by"], only_a.chain(only_b));
 }
 
 fn rate_cells(name: String, change: &RateChange) -> [String; 7] {
@@ -97,7 +95,7 @@ fn rate_cells(name: String, change: &RateChange) -> [String; 7] {
     ]
 }
 
-pub(super) fn p_value(p: f64) -> String {
+pub fn p_value(p: f64) -> String {
     if p < 0.001 {
         "<0.001".into()
     } else {
@@ -106,15 +104,7 @@ pub(super) fn p_value(p: f64) -> String {
 }
 
 /// Formats a difference of shares as signed percentage points.
-pub(super) fn points(difference: f64) -> String {
+pub fn points(difference: f64) -> String {
     // Adding zero turns -0 into +0.
     format!("{:+.0}", (difference * 100.0).round() + 0.0)
-}
-
-pub(super) fn range([low, high]: [Option<f64>; 2]) -> String {
-    if low == high || high.is_none() {
-        percent(low)
-    } else {
-        format!("{} to {}", percent(low), percent(high))
-    }
 }

@@ -1,118 +1,80 @@
-//! Writes a report as one HTML file that loads nothing else. Its script builds the page from
-//! embedded JSON, and sets only text, never markup.
+//! Writes a report or a comparison as one HTML file that loads nothing else. Its script builds the
+//! page from embedded JSON, and sets only text, never markup.
+//!
+//! `script/data.d.ts` describes that JSON. Every figure in it is already worded, so that the page
+//! cannot round differently from the terminal.
 
-use std::collections::BTreeMap;
+mod attempts;
+mod comparison;
+mod plot;
+mod report;
 
 use serde::Serialize;
+use serde_json::Value;
 
-use super::detail::{Details, GradedAnswer, Outcome, Row};
-use super::document::Document;
-use super::stratum::StratumReport;
-use super::summary::RateRow;
-use super::{Evidence, Report};
-use crate::base::digest::Digest;
-use crate::corpus::review::{Expected, Verdict};
-use crate::corpus::{CaseId, StratumId};
-use crate::ledger::{AttemptStatus, CaseSnapshot};
+pub use self::comparison::comparison_page;
+pub use self::report::report_page;
+use super::limitations::Limitation;
 
-const SCRIPT: &str = concat!(
-    include_str!("elements.js"),
-    include_str!("attempt.js"),
-    include_str!("grid.js"),
-    include_str!("main.js"),
+/// The scripts that both pages have. They share one scope.
+const SHARED_SCRIPT: &str = concat!(
+    include_str!("script/elements.js"),
+    include_str!("script/outcomes.js"),
+    include_str!("script/overview.js"),
+    include_str!("script/plot.js"),
+    include_str!("script/table.js"),
+    include_str!("script/viewer.js"),
+    include_str!("script/case.js"),
+    include_str!("script/diff.js"),
+    include_str!("script/review.js"),
+    include_str!("script/task.js"),
+    include_str!("script/tries.js"),
+    include_str!("script/attempt.js"),
 );
 
-/// The JSON in the page. `data.d.ts` describes it to the script.
-#[derive(Serialize)]
-struct PageData<'a> {
-    opening: Document,
-    strata: Vec<PageStratum<'a>>,
-    closing: Document,
-    attempts: Vec<PageAttempt<'a>>,
-    #[serde(rename = "sheets")]
-    snapshots: &'a BTreeMap<CaseId, CaseSnapshot>,
-    answers: &'a BTreeMap<Digest, GradedAnswer>,
-}
+const STYLE: &str = concat!(
+    include_str!("style/base.css"),
+    include_str!("style/overview.css"),
+    include_str!("style/viewer.css"),
+);
 
 #[derive(Serialize)]
-struct PageStratum<'a> {
-    id: &'a StratumId,
-    title: String,
-    rates: Vec<RateRow>,
-    counts: Document,
-    cases: Document,
+struct PageLimitation<'a> {
+    lead: &'a str,
+    names: &'a [String],
+    is_serious: bool,
 }
 
-/// The fields of a [`Row`] that the page uses.
-#[derive(Serialize)]
-struct PageAttempt<'a> {
-    stratum: &'a StratumId,
-    case: &'a CaseId,
-    repeat: u32,
-    outcome: Outcome,
-    status: Option<AttemptStatus>,
-    expected: Expected,
-    verdict: Option<Verdict>,
-    answer: Option<Digest>,
-    #[serde(rename = "trouble")]
-    error: Option<&'a str>,
+fn page_limitations(limitations: &[Limitation]) -> Vec<PageLimitation<'_>> {
+    let limitations = limitations.iter().map(|limitation| PageLimitation {
+        lead: &limitation.lead,
+        names: &limitation.names,
+        is_serious: limitation.is_serious(),
+    });
+    limitations.collect()
 }
 
-impl<'a> PageStratum<'a> {
-    fn new(id: &'a StratumId, stratum: &StratumReport, metrics: &[String]) -> Self {
-        let mut counts = Document::default();
-        stratum.add_counts(&mut counts);
-        let mut cases = Document::default();
-        stratum.add_cases(&mut cases);
-        Self {
-            id,
-            title: stratum.title(id),
-            rates: stratum.rate_rows(metrics),
-            counts,
-            cases,
-        }
-    }
-}
-
-impl<'a> From<Row<'a>> for PageAttempt<'a> {
-    fn from(row: Row<'a>) -> Self {
-        Self {
-            stratum: row.stratum,
-            case: row.case,
-            repeat: row.repeat,
-            outcome: row.outcome,
-            status: row.status,
-            expected: row.expected,
-            verdict: row.verdict,
-            answer: row.answer,
-            error: row.error,
-        }
-    }
-}
-
-/// Returns the HTML of a report.
-pub fn page(report: &Report, evidence: &Evidence, details: &Details) -> String {
-    let mut closing = Document::default();
-    closing.add_limitations(&report.limitations);
-    let data = PageData {
-        opening: report.opening(),
-        strata: report
-            .strata
-            .iter()
-            .map(|(id, stratum)| PageStratum::new(id, stratum, &report.metrics))
-            .collect(),
-        closing,
-        attempts: details.rows(evidence).map(PageAttempt::from).collect(),
-        snapshots: &details.snapshots,
-        answers: &details.answers,
-    };
-    // Going through a `Value` sorts the keys.
-    let data = serde_json::to_value(data).expect("every key is a string");
+/// Returns a page that runs `script`, after the shared ones, on `data`.
+fn html(script: &str, data: &impl Serialize) -> String {
+    let mut data = serde_json::to_value(data).expect("every key is a string");
+    remove_nulls(&mut data);
     format!(
         include_str!("page.html"),
-        style = include_str!("page.css"),
-        script = SCRIPT,
+        style = STYLE,
+        script = [SHARED_SCRIPT, script].concat(),
         // With no `<` in it, no text can close the element or open a comment.
         data = data.to_string().replace('<', "\\u003c")
     )
+}
+
+/// Leaves out each key that has no value, which makes a large page much smaller.
+fn remove_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(remove_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
+        _ => {}
+    }
 }

@@ -65,6 +65,15 @@ impl Sources {
         }
     }
 
+    /// The sources of a change of which only the paths are known.
+    pub fn of_paths(touched: BTreeSet<TreePath>) -> Self {
+        Self {
+            base: None,
+            candidate: Tree::default(),
+            touched,
+        }
+    }
+
     /// The paths that the change adds, edits or removes.
     pub fn touched_paths(&self) -> impl Iterator<Item = &str> {
         self.touched.iter().map(TreePath::as_str)

@@ -3,7 +3,7 @@
 pub mod account;
 pub mod calibrate;
 mod case_grader;
-mod citation;
+pub mod citation;
 mod cited_path;
 mod convert;
 pub mod outside;

@@ -78,6 +78,11 @@ impl<'a> ReviewRulings<'a> {
         }
     }
 
+    /// Whether a judge's rulings count.
+    pub fn counts_models(self) -> bool {
+        self.with_models
+    }
+
     fn get(self, id: Digest) -> Option<&'a RulingRecord> {
         let record = self.rulings.any(id)?;
         (self.with_models || record.kind == RulingSource::Person).then_some(record)

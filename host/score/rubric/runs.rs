@@ -73,6 +73,7 @@ pub fn score(
             source: source.into(),
             digest,
             numbers: mean_scores(rubric, &scores),
+            judgements: scores.judgements.clone(),
             error: scores.refused.first().cloned(),
         })?;
         judged.push(Judged {

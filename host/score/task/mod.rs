@@ -12,6 +12,7 @@ mod official;
 mod protected;
 mod redirects;
 mod required;
+mod stored_checks;
 
 use std::collections::BTreeSet;
 
@@ -32,7 +33,7 @@ use crate::isolate::sandbox::interrupted;
 use crate::ledger::{Flag, Solution};
 use crate::runner::{Runtimes, Trial};
 
-/// Raise this when the same work is judged or flagged differently, so that `regrade` judges it again.
+/// Raise this when the same work gets another grade, or more is stored of it, so that `regrade` judges it again.
 pub const RULES_REVISION: u32 = 2;
 const MAX_REASON_BYTES: usize = 2000;
 /// At most this many of an agent's files are watched, to see whether the tests load them.
@@ -184,6 +185,7 @@ impl PassCriteria {
             flags,
             toolchain: trial.toolchain.clone(),
             official: None,
+            checks: Some(stored_checks::of(trial)),
         }
     }
 
