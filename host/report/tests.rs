@@ -3,6 +3,7 @@
 use super::detail::Details;
 use super::evidence::Attempt;
 use super::metric::{Metric, View};
+use super::outcome::Outcome;
 use super::stats::Rate;
 use super::testing::*;
 use super::{Evidence, Report};
@@ -215,7 +216,13 @@ fn each_attempt_gets_one_outcome() {
     for (expected, attempt, wanted) in [
         (DEFECT, matched(), "right"),
         (DEFECT, review(Verdict::Clean, &[Grade::Matched]), "partial"),
+        (DEFECT, noisy(), "partial"),
         (DEFECT, referred(), "referred"),
+        (
+            DEFECT,
+            review(Verdict::ChangesRequired, &[Grade::Referred, Grade::Missed]),
+            "wrong",
+        ),
         (
             DEFECT,
             review(Verdict::ChangesRequired, &[Grade::Missed]),
@@ -228,17 +235,9 @@ fn each_attempt_gets_one_outcome() {
         (Expected::Task, work(false), "wrong"),
     ] {
         let run = Run::new().cases(1, expected, &[attempt]);
-        let mut evidence = run.evidence();
-        // Details with no snapshots give rows only for cases that have no grading.
-        for case in evidence.cases.values_mut() {
-            case.grading = None;
-        }
-        let details = Details::default();
-        let outcomes: Vec<_> = details
-            .rows(&evidence)
-            .map(|row| name_of(&row.outcome))
-            .collect();
-        assert_eq!(outcomes, [wanted]);
+        let evidence = run.evidence();
+        let case = evidence.cases.values().next().unwrap();
+        assert_eq!(name_of(&Outcome::new(case, &case.attempts[0])), wanted);
     }
 }
 
@@ -336,7 +335,12 @@ fn a_name_cannot_close_the_pages_script() {
     let mut run = Run::new().cases(1, DEFECT, &[matched()]);
     run.lock.executor.name = Some("</script><!-- name".into());
     let evidence = run.evidence();
-    let html = super::page::page(&Report::of(&evidence), &evidence, &Details::default());
+    let html = super::page::report_page(
+        "run",
+        &Report::of(&evidence),
+        &evidence,
+        &Details::default(),
+    );
     assert!(html.contains(r"\u003c/script>\u003c!-- name"));
     assert!(!html.contains("<!-- name"));
 }
