@@ -57,7 +57,7 @@ once wasm-rust "${conda[@]}" "$tools/wasm-rust" rust=1.96.0 rust-std-wasm32-unkn
 once go "${conda[@]}" "$tools/go" go-nocgo=1.26.3
 once venv python3 -m venv "$tools/python"
 once python "$tools/python/bin/pip" install --quiet ruff==0.17.8 mypy==2.5.0 wasmtime==51.0.0 \
-  numpy==2.4.6 scipy==1.17.1 statsmodels==0.15.0 jsonschema==4.25.1 \
+  numpy==2.4.6 scipy==1.17.1 statsmodels==0.15.0 jsonschema==4.25.1 maturin==1.17.3 uv==0.14.0 \
   "$(grep -v '^#' guests/python/builder.txt)" "$(grep '^pytest' guests/python/packages.txt)"
 once node npm install --silent --no-audit --no-fund --prefix "$tools/node" \
   @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 eslint@9 @eslint/js@9 globals@16 typescript@5 \
