@@ -21,4 +21,4 @@ mod run;
 mod runner;
 mod score;
 
-pub use self::cli::main;
+pub use self::cli::{check_arguments, main};

@@ -2,6 +2,8 @@
 
 mod carry_fix;
 pub mod choose;
+pub mod demo;
+pub mod doctor;
 mod folder;
 mod git;
 pub mod import;

@@ -21,10 +21,10 @@ pub(super) struct Arguments {
     corpus: PathBuf,
     #[command(flatten)]
     select: SelectionFlags,
-    /// The folder of skills to use in place of the corpus's own
+    /// The directory of skills to use in place of the corpus's own
     #[arg(long, value_name = "DIR")]
     skill_root: Option<PathBuf>,
-    /// Add the leaks found to the corpus's leaks.toml, so that their runs stay invalid once they are mended
+    /// Record the leaks in the corpus's leaks.toml, so that `verify` still rejects earlier runs after you remove a leak
     #[arg(long)]
     record: bool,
     /// Print one JSON document

@@ -21,7 +21,7 @@ pub(super) enum Command {
     },
     /// Empty the cache, once no other evalbox is using it
     Clean {
-        /// Remove only oracles' outcomes, and keep the runtimes, which are slow to make
+        /// Remove only the results of tests, and keep the runtimes, which are slow to make
         #[arg(long)]
         outcomes: bool,
         /// Print one JSON document

@@ -27,18 +27,18 @@ use crate::runner::Runtimes;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Make a case from commits or folders, move the fix's tests into its oracle, and check it
+    /// Make a case from commits or directories, with the fix's tests as its oracle, and check it
     New {
         #[command(flatten)]
         arguments: Box<NewArguments>,
         #[command(flatten)]
         checking: CheckFlags,
     },
-    /// Copy a state of a case into a folder, to be edited there
+    /// Copy one version of a case's code into a directory, to be edited there
     Edit {
         /// The case's directory
         case: PathBuf,
-        /// The folder to make
+        /// The directory to make
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
         /// The state to copy
@@ -48,14 +48,14 @@ pub(super) enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Save such a folder back into its case, and check it
+    /// Save a directory from `case edit` back into its case, and check the case
     Save {
-        /// The folder that `case edit` made
+        /// The directory that `case edit` made
         dir: PathBuf,
         #[command(flatten)]
         checking: CheckFlags,
     },
-    /// Make a review case of each fault in a case's private/faults.toml, and an unedited control
+    /// Make a review case for each defect in a case's private/faults.toml, and one with no defect
     Plant {
         /// The directory of a clean case, or of one with a fix
         case: PathBuf,
@@ -66,7 +66,7 @@ pub(super) enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Record a ruling that a case's answers are right, tied to the case as it now is
+    /// Record that someone confirms a case's answers; the record lapses if the case changes
     Rule(RuleArguments),
 }
 
@@ -83,7 +83,7 @@ pub(super) struct NewArguments {
     /// The code with the change to review, or `auto` to search for it; without it, the case is a task
     #[arg(long, value_name = "COMMIT|DIR", required_unless_present = "fix")]
     change: Option<String>,
-    /// The code with the defect mended and a test for it; without it, the case is clean
+    /// The code with the defect fixed, and a test for it; without it, the case is clean
     #[arg(long, value_name = "COMMIT|DIR")]
     fix: Option<String>,
     /// What the executor is told the work is for [default: the commit's subject]
@@ -92,7 +92,7 @@ pub(super) struct NewArguments {
     /// A wording of the defect; repeat for more [default: a draft from the fix]
     #[arg(long = "cause", value_name = "TEXT", requires_all = ["change", "fix"])]
     causes: Vec<String>,
-    /// The stratum, which is declared if it is new [default: history, or synthetic for folders]
+    /// The stratum, which is declared if it is new [default: history, or synthetic for directories]
     #[arg(long, value_name = "ID")]
     stratum: Option<StratumId>,
     /// A shell line that runs the tests natively [default: from the project's test settings]
@@ -107,7 +107,7 @@ pub(super) struct NewArguments {
     /// A pure Python package that the tests need, in place of an environment; repeat for more
     #[arg(long = "requirement", value_name = "NAME==VERSION")]
     requirements: Vec<String>,
-    /// The change was meant to mend the defect and does not, so the defect may be older
+    /// The change was meant to fix the defect and does not, so the defect may be older
     #[arg(long, requires_all = ["change", "fix"])]
     unmet_goal: bool,
 }
@@ -153,7 +153,7 @@ impl CheckFlags {
 #[derive(Clone, Copy, ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Adjudicator {
-    /// Whoever answers for the corpus
+    /// The person who is responsible for the corpus
     Owner,
     Person,
     Model,
@@ -163,16 +163,16 @@ enum Adjudicator {
 pub(super) struct RuleArguments {
     /// The case's directory
     case: PathBuf,
-    /// Who rules; for a model, its name
+    /// Who confirms them; for a model, its name
     #[arg(long, value_name = "NAME")]
     by: String,
-    /// What they are
+    /// Whether that is the owner, another person or a model
     #[arg(long, value_enum, default_value_t = Adjudicator::Person)]
     kind: Adjudicator,
     /// Record that they disagree, which keeps the case from being scored
     #[arg(long)]
     dispute: bool,
-    /// Why
+    /// Their reasons
     #[arg(long, value_name = "TEXT")]
     notes: Option<String>,
     /// Print one JSON document

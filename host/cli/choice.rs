@@ -63,9 +63,11 @@ impl<T: Clone + Send + Sync + 'static> TypedValueParser for OneOf<T> {
 
 pub fn enforcer() -> OneOf<Enforcer> {
     OneOf::new(Enforcer::ALL).with_help(|enforcer| match enforcer {
-        Enforcer::Bubblewrap => Some("Namespaces: what is not granted does not exist"),
+        Enforcer::Bubblewrap => {
+            Some("Uses namespaces, so a path that is not granted does not exist")
+        }
         Enforcer::Landlock => {
-            Some("Landlock with seccomp: needs no namespaces, but hides only contents")
+            Some("Needs no namespaces, and hides what a file holds but not that it exists")
         }
     })
 }
@@ -85,7 +87,7 @@ pub fn language() -> OneOf<Language> {
 pub fn metric() -> OneOf<Metric> {
     OneOf::new(Metric::comparable()).with_help(|metric| match metric {
         Metric::SolvedOfficial => Some("Solved by SWE-bench's own rules"),
-        Metric::FalseBlocked => Some("`blocked`, where enough was given"),
+        Metric::FalseBlocked => Some("The reviewer said `blocked`, though it had enough to decide"),
         _ => None,
     })
 }

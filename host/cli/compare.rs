@@ -28,15 +28,15 @@ enum Format {
 #[derive(Clone, Copy, ValueEnum)]
 enum FailOn {
     Worse,
-    /// Or worse
+    /// Inconclusive or worse
     Inconclusive,
 }
 
 #[derive(Args)]
 pub(super) struct Arguments {
-    /// The run to compare against
+    /// The baseline run
     a: PathBuf,
-    /// The run that the result is about
+    /// The run that is called better or worse than A
     b: PathBuf,
     /// Further runs; with these, all the runs are ranked
     #[arg(conflicts_with = "fail_on")]
@@ -44,7 +44,7 @@ pub(super) struct Arguments {
     /// The rate that decides [default: recall, or solved for tasks]
     #[arg(long, value_name = "NAME", value_parser = choice::metric())]
     metric: Option<Metric>,
-    /// A difference that is surely within this counts as `same`
+    /// The runs count as the `same` if the interval of their difference lies within this
     #[arg(long, value_name = "SHARE", default_value_t = 0.05, value_parser = share)]
     margin: f64,
     /// Only this stratum; repeat for more

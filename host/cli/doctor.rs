@@ -1,6 +1,7 @@
-//! `evalbox doctor`: shows which sandboxes, runtimes and toolchains work on this machine.
+//! `evalbox doctor`: shows what works on this machine, or what one job lacks here.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
@@ -9,14 +10,21 @@ use serde::Serialize;
 use super::flags::MachineFlags;
 use super::terminal::{BOLD, GOOD, WARN, hanging, one_line, styled};
 use super::{Exit, terminal};
-use crate::base::text::name_of;
+use crate::author::doctor::examine_repository;
+use crate::base::text::count;
 use crate::check::doctor::{self, Area, Finding};
+use crate::corpus::{Corpus, MANIFEST};
 
-/// The column in which each finding's detail starts.
-const DETAIL_COLUMN: usize = 22;
+/// The least width of the column of names.
+const NAME_WIDTH: usize = 11;
 
 #[derive(Args)]
 pub(super) struct Arguments {
+    /// A corpus to run, or a git repository to mine; show only what it needs
+    path: Option<PathBuf>,
+    /// Show what this executor of evalbox.toml needs; no model is asked
+    #[arg(long, value_name = "NAME")]
+    executor: Option<String>,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
@@ -30,35 +38,81 @@ struct DoctorJson<'a> {
 }
 
 pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
-    let findings = doctor::examine(&arguments.machine.runtimes(None, 1, true)?)?;
+    let has_job = arguments.path.is_some() || arguments.executor.is_some();
+    let findings = if has_job {
+        examine_job(arguments)?
+    } else {
+        doctor::machine::examine(&arguments.machine.runtimes(None, 1, true)?)
+    };
     if arguments.json {
         terminal::versioned_json(&DoctorJson { checks: &findings })?;
     } else {
         print(&findings)?;
     }
-    // A missing runtime or toolchain affects only some cases, but no run works without a sandbox.
-    let has_sandbox = findings
-        .iter()
-        .any(|finding| finding.area == Area::Enforcer && finding.works);
-    Ok(Exit::success_if(has_sandbox))
+    let is_working_sandbox = |finding: &Finding| finding.area == Area::Enforcer && finding.works;
+    Ok(Exit::success_if(if has_job {
+        findings.iter().all(|finding| finding.works)
+    } else {
+        // A missing runtime or toolchain affects only some cases, but every run needs a sandbox.
+        findings.iter().any(is_working_sandbox)
+    }))
 }
 
-fn print(findings: &[Finding]) -> io::Result<()> {
+fn examine_job(arguments: &Arguments) -> Result<Vec<Finding>> {
+    let path = arguments.path.as_deref();
+    let corpus = path.filter(|path| path.join(MANIFEST).exists());
+    let corpus = corpus.map(Corpus::open).transpose()?;
+    let real_path = corpus.as_ref().map(|corpus| corpus.real_path.as_path());
+    let mut runtimes = arguments.machine.runtimes(real_path, 1, true)?;
+    let enforcer = runtimes.settings.enforcer;
+    let mut findings = doctor::machine::sandbox(enforcer);
+    if let Some(corpus) = &corpus {
+        findings.extend(doctor::corpus::examine(&mut runtimes, corpus)?);
+    } else if let Some(repository) = path {
+        findings.extend(examine_repository(&runtimes, repository)?);
+    }
+    if let Some(name) = &arguments.executor {
+        let config = &runtimes.settings.config;
+        findings.extend(doctor::executor::examine(config, name, enforcer)?);
+    }
+    // A corpus of images asks for bubblewrap once more.
+    findings.dedup_by(|a, b| a.area == Area::Enforcer && b.area == a.area && a.name == b.name);
+    Ok(findings)
+}
+
+fn heading(area: Area) -> &'static str {
+    match area {
+        Area::Enforcer => "sandboxes",
+        Area::Runtime => "runtimes",
+        Area::Toolchain => "toolchains",
+        Area::Program => "programs",
+        Area::Environment => "environments",
+        Area::Repository => "repository",
+        Area::Executor => "executor",
+    }
+}
+
+pub(super) fn print(findings: &[Finding]) -> io::Result<()> {
     let mut out = terminal::out();
+    let names = findings.iter().map(|finding| finding.name.len());
+    let width = names.fold(NAME_WIDTH, usize::max);
+    let indent = "  missing ".len() + width + 1;
     for group in findings.chunk_by(|a, b| a.area == b.area) {
-        let heading = format!("{}s", name_of(&group[0].area));
-        writeln!(out, "{}", styled(BOLD, heading))?;
+        writeln!(out, "{}", styled(BOLD, heading(group[0].area)))?;
         for finding in group {
             let status = if finding.works {
                 styled(GOOD, "works  ")
             } else {
                 styled(WARN, "missing")
             };
-            let detail = hanging(&finding.detail, DETAIL_COLUMN);
-            writeln!(out, "  {status} {:<11} {detail}", one_line(&finding.name))?;
+            let name = one_line(&finding.name);
+            let mut detail = hanging(&finding.detail, indent);
+            if let Some(cases) = finding.cases {
+                detail += &format!(" (for {})", count(cases, "case"));
+            }
+            writeln!(out, "  {status} {name:<width$} {detail}")?;
             if let Some(remedy) = &finding.remedy {
-                let remedy = hanging(remedy, DETAIL_COLUMN);
-                writeln!(out, "{:DETAIL_COLUMN$}hint: {remedy}", "")?;
+                writeln!(out, "{:indent$}hint: {}", "", hanging(remedy, indent))?;
             }
         }
     }

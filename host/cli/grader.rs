@@ -28,26 +28,26 @@ pub(super) enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Join a case and its grader into one self-contained component
+    /// Join a case's answers and its grader into one WebAssembly component
     Build {
         /// The case's directory
         case: PathBuf,
         /// The component to write [default: ID.wasm]
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
-        /// The folder of skills to use in place of the corpus's own
+        /// The directory of skills to use in place of the corpus's own
         #[arg(long, value_name = "DIR")]
         skill_root: Option<PathBuf>,
         #[command(flatten)]
         common: Common,
     },
-    /// Check that each case's probes get the grades that they must
+    /// Check that the made-up reviews in each case's probes.toml get their expected grades
     Calibrate(CalibrateArguments),
 }
 
 #[derive(Args)]
 pub(super) struct Common {
-    /// Use this component, or the built-in grader with this digest, in place of any other
+    /// The grader to use: a WebAssembly component, or the digest of a built-in grader
     #[arg(long, value_name = "FILE")]
     grader: Option<PathBuf>,
     /// Print one JSON document; `try` always prints JSON Lines
@@ -61,10 +61,10 @@ pub(super) struct CalibrateArguments {
     corpus: PathBuf,
     #[command(flatten)]
     select: SelectionFlags,
-    /// Also look for formulations that were taken from this run's answers; repeat for more
+    /// Also look for wordings of a defect that were copied from this run's answers; repeat for more
     #[arg(long = "run", value_name = "RUN")]
     runs: Vec<PathBuf>,
-    /// The folder of skills to use in place of the corpus's own
+    /// The directory of skills to use in place of the corpus's own
     #[arg(long, value_name = "DIR")]
     skill_root: Option<PathBuf>,
     #[command(flatten)]

@@ -26,7 +26,7 @@ pub(super) struct Arguments {
     /// The corpus to make
     #[arg(long, value_name = "CORPUS")]
     out: PathBuf,
-    /// For red-baseline: the reference solutions, in a folder for each language or task
+    /// For red-baseline: the reference solutions, in a directory for each language or task
     #[arg(long, value_name = "DIR")]
     solutions: Option<PathBuf>,
     /// For swe-bench: only this instance; repeat for more
@@ -35,7 +35,7 @@ pub(super) struct Arguments {
     /// For swe-bench: your clone of a repository; repeat for more
     #[arg(long = "repo", value_name = "OWNER/NAME=DIR", value_parser = name_and_folder)]
     repositories: Vec<(String, PathBuf)>,
-    /// For swe-bench: the harness's folder of pinned conda files [default: each instance's image]
+    /// For swe-bench: the harness's directory of pinned conda files [default: each instance's image]
     #[arg(long, value_name = "DIR")]
     environments: Option<PathBuf>,
     /// Print one JSON document

@@ -27,9 +27,9 @@ pub(super) enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Check that the judge scores spoiled documents lower
+    /// Check that the judge scores deliberately worsened documents lower than their originals
     Check {
-        /// A JSON list of originals and their spoiled copies
+        /// A JSON list of originals and their worsened copies
         pairs: PathBuf,
         #[command(flatten)]
         common: Common,
@@ -44,7 +44,7 @@ pub(super) struct Common {
     /// A document that the rubric reads; repeat for more
     #[arg(long = "document", value_name = "NAME=FILE", value_parser = key_value)]
     documents: Vec<(String, String)>,
-    /// How often each dimension is asked
+    /// How many times the judge is asked about each dimension of the rubric
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100))]
     repeat: u32,
     /// Print one JSON document

@@ -16,7 +16,7 @@ use crate::run::measure::measure_run;
 pub(super) struct Arguments {
     /// The run's directory
     run: PathBuf,
-    /// A component of the `measure` world; repeat for more [default: each stratum's own]
+    /// A WebAssembly component of the `measure` world; repeat for more [default: each stratum's own]
     #[arg(long = "with", value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The corpus's directory [default: where it was when the run began]

@@ -27,7 +27,7 @@ use crate::operate::cluster::placement::Placement;
 pub(super) struct Arguments {
     /// The git repository
     repo: PathBuf,
-    /// The corpus to put the cases in; it is made if there is none
+    /// The corpus to make or add to; give the same command again to resume
     #[arg(long, value_name = "CORPUS")]
     out: PathBuf,
     /// Only fixes committed on or after this day, such as 2025-01-31
@@ -57,7 +57,7 @@ pub(super) struct Arguments {
     /// Skip a fix whose tests take longer than this for one run
     #[arg(long, value_name = "N", default_value_t = 120, value_parser = clap::value_parser!(u64).range(1..=86_400))]
     max_seconds: u64,
-    /// Resolve the packages that each commit asks for, even if a nearby commit's would do
+    /// Install the packages that each commit asks for, and never reuse those of a nearby commit
     #[arg(long)]
     exact_environments: bool,
     /// Make native cases, and do not try their tests in WebAssembly

@@ -12,9 +12,11 @@ mod check;
 mod check_output;
 mod choice;
 mod compare;
+mod demo;
 mod doctor;
 mod flags;
 mod grader;
+mod help;
 mod import;
 mod judge;
 mod logging;
@@ -36,19 +38,20 @@ mod terminal;
 mod verify;
 mod watch;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{ArgAction, CommandFactory, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::base::error::InputError;
 use crate::executor::adapters;
 use crate::isolate::sandbox;
 
-/// Checks evaluation cases for AI code reviewers and coding agents, and measures them in a sandbox
+/// Measures AI code reviewers and coding agents, on cases that tests have proven
 #[derive(Parser)]
-#[command(version, after_help = EXIT_HELP)]
+#[command(version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -57,65 +60,64 @@ struct Cli {
     verbose: u8,
 }
 
-const EXIT_HELP: &str = "Exit status: 0 all is well; 1 the check found a problem, or the run is incomplete; \
-    2 bad usage or input; 3 evalbox or its environment failed.";
-
 #[derive(Subcommand)]
 enum Command {
-    /// Make a case from commits or folders, edit its code, or record whether its answers are right
+    /// Run an example reviewer on example cases; it needs no key
+    Demo(demo::Arguments),
+    /// Make, edit or confirm one case
     #[command(subcommand)]
     Case(case::Command),
-    /// Make tasks and review cases from a repository's history; the same command resumes
+    /// Make tasks and review cases from a repository's history
     Mine(Box<mine::Arguments>),
-    /// Make a corpus from one of another format
+    /// Make a corpus from SWE-bench or another benchmark
     Import(import::Arguments),
-    /// Fetch and build what a corpus's cases need, so that they can then run offline
+    /// Fetch and build what the cases need, so that they run offline
     Prepare(prepare::Arguments),
-    /// Find leaks and other faults in a corpus by reading it
+    /// Find leaked answers and other flaws in the cases' files
     Audit(audit::Arguments),
     /// Show what each stratum lacks before it may be scored
     Status(status::Arguments),
-    /// Check each task's validity, and print one row for each
+    /// List which tasks can be used, and why the others cannot
     Census(census::Arguments),
-    /// Check, run and write the oracles that prove cases sound
+    /// Prove cases sound by running their tests, or write such tests
     #[command(subcommand)]
     Oracle(oracle::Command),
-    /// Run a reviewer or agent on a corpus in the sandbox, and grade it; the same command resumes
+    /// Run a reviewer or agent in the sandbox, and grade its answers
     Run(Box<run::Arguments>),
-    /// Show a run's figures, and what they cannot show
+    /// Show a run's rates and their limits, or why it got a grade
     Report(report::Arguments),
-    /// Say whether one run is better than another, case by case, or rank several
+    /// Say whether one run is better than another, or rank several
     Compare(compare::Arguments),
     /// Work out how many cases it takes to detect a difference
     Power(power::Arguments),
-    /// Try, build and calibrate graders
+    /// Test a grader, or build one that runs without evalbox
     #[command(subcommand)]
     Grader(grader::Command),
     /// Have a person or a model check the grader's rulings
     Adjudicate(adjudicate::Arguments),
     /// Grade a run's stored answers again, and show what changed
     Regrade(regrade::Arguments),
-    /// Compute custom metrics on the changes that a run's agents made
+    /// Compute numbers of your own from the work of a run's agents
     Measure(measure::Arguments),
-    /// Have a model score work by a rubric, and check that it can
+    /// Have a model score work by a rubric, or test that model
     #[command(subcommand)]
     Judge(judge::Command),
-    /// Estimate a run's cost from a pilot, and propose ceilings
+    /// Estimate a run's cost from a small one, and propose ceilings
     Plan(plan::Arguments),
     /// Save a run's settings to a lock file, without starting it
     Freeze(Box<run::FreezeArguments>),
-    /// Check a run's records against their digests and its lock
+    /// Check that a run's records are intact and obey its lock
     Verify(verify::Arguments),
-    /// Join the shards of a run, a check or a census
+    /// Join the shards of a run, an `oracle check` or a census
     Merge(merge::Arguments),
-    /// Pick the few cases that cover a change
+    /// Pick the few cases to run for a change to your reviewer
     Select(Box<select::Arguments>),
-    /// Check whether past selections would have caught the regressions that full runs found
+    /// Show which regressions the picks of `select` would have missed
     Shadow(select::ShadowArguments),
-    /// Run on a schedule, and raise an issue when something gets worse
+    /// Run on a schedule, and open an issue when a case gets worse
     #[command(subcommand)]
     Watch(watch::Command),
-    /// Show which sandboxes, runtimes and toolchains work here
+    /// Show what is missing on this machine, and how to get it
     Doctor(doctor::Arguments),
     /// Print the JSON Schema of a corpus's file, for an editor
     Schema {
@@ -183,7 +185,7 @@ pub fn main() -> ExitCode {
         if std::env::args_os().skip(1).eq([sandbox::SUPERVISE]) {
             return sandbox::supervise().map(|()| Exit::Success);
         }
-        let cli = Cli::parse();
+        let cli = parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
         logging::start(cli.verbose);
         crate::corpus::tree::catch_read_error(|| dispatch(cli.command))
     };
@@ -194,6 +196,24 @@ pub fn main() -> ExitCode {
         Err(_) => Exit::Failed,
     };
     ExitCode::from(exit as u8)
+}
+
+/// Parses a command line, whose first word is the program's name.
+fn parse(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Cli, clap::Error> {
+    let mut command = help::lay_out(Cli::command());
+    let matches =
+        command.try_get_matches_from_mut(words.into_iter().map(Into::<OsString>::into))?;
+    Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut command))
+}
+
+/// Checks that a command line can be parsed, and runs nothing. The tests of the help and of the
+/// manual use it on their examples.
+pub fn check_arguments(words: &[String]) -> Result<(), String> {
+    match parse(words) {
+        // A request for help is no error.
+        Err(error) if error.use_stderr() => Err(error.to_string()),
+        _ => Ok(()),
+    }
 }
 
 /// Prints the error that ended a command, and chooses the exit status for it.
@@ -222,6 +242,7 @@ fn with_disk_hint(mut message: String) -> String {
 
 fn dispatch(command: Command) -> Result<Exit> {
     match command {
+        Command::Demo(arguments) => demo::main(&arguments),
         Command::Case(command) => case::main(command),
         Command::Mine(arguments) => mine::main(&arguments),
         Command::Import(arguments) => import::main(&arguments),
@@ -277,6 +298,8 @@ fn completions(shell: clap_complete::Shell) -> Result<Exit> {
 mod tests {
     use super::*;
 
+    const WITHOUT_JSON: [&str; 3] = ["completions", "demo", "schema"];
+
     fn check_help(command: &clap::Command) {
         let name = command.get_name();
         let helps = command.get_arguments().map(clap::Arg::get_help);
@@ -291,7 +314,7 @@ mod tests {
             .get_arguments()
             .any(|argument| argument.get_long() == Some("json"));
         assert!(
-            has_json || command.has_subcommands() || ["schema", "completions"].contains(&name),
+            has_json || command.has_subcommands() || WITHOUT_JSON.contains(&name),
             "{name} lacks --json"
         );
         for inner in command

@@ -19,16 +19,16 @@ use crate::runner::samples::Language;
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Prove that each case's oracle fails on the defect and holds on the fix
+    /// Prove that each case's tests fail on the defect and pass on the fix
     Check(check::Arguments),
-    /// Run one case's oracle on one state, and show its whole output
+    /// Run one case's tests on one version of its code, and show their whole output
     Run {
         /// The case's directory, such as corpus/cases/ID
         case: PathBuf,
         /// The state: candidate, fixed, base, or fixed:ID for one root cause's own fix
         #[arg(long, default_value = "candidate")]
         state: String,
-        /// The seed; run N of `check --repeat` uses N - 1
+        /// The random seed; run N of `oracle check --repeat` uses N - 1
         #[arg(long, default_value_t = 0)]
         seed: u64,
         /// Print one JSON document

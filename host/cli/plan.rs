@@ -30,10 +30,10 @@ pub(super) struct Arguments {
     runs: u32,
     #[command(flatten)]
     select: SelectionFlags,
-    /// The folder of skills to use in place of the corpus's own
+    /// The directory of skills to use in place of the corpus's own
     #[arg(long, value_name = "DIR")]
     skill_root: Option<PathBuf>,
-    /// Show each case's exact payload instead
+    /// Instead, show exactly what the executor would be given for each case
     #[arg(long, conflicts_with = "pilot")]
     dry_run: bool,
     /// Print one JSON document

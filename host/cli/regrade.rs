@@ -22,10 +22,10 @@ pub(super) struct Arguments {
     /// The corpus's directory [default: where it was when the run began]
     #[arg(long, value_name = "DIR")]
     corpus: Option<PathBuf>,
-    /// Grade every case with this component, or the built-in grader with this digest
+    /// Grade every case with this grader: a WebAssembly component, or the digest of a built-in one
     #[arg(long, value_name = "FILE")]
     grader: Option<PathBuf>,
-    /// Accept formulations taken from this run's answers, and mark the run as no longer blind
+    /// Accept wordings of a defect that were copied from this run's answers, and say so in its reports
     #[arg(long)]
     unblind: bool,
     /// Print one JSON document

@@ -21,7 +21,7 @@ use crate::run::{details, read};
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     Text,
-    /// To commit: it holds none of the executor's words
+    /// Safe to commit, since it holds none of the executor's words
     Markdown,
     Json,
     /// A row for each attempt
@@ -58,7 +58,7 @@ pub(super) struct Arguments {
     /// Count only the cases whose change and fix came after this day, such as a model's training cutoff
     #[arg(long, value_name = "YYYY-MM-DD")]
     newer_than: Option<Date>,
-    /// For SWE-bench's formats, which hold one attempt at each task: which one
+    /// Which attempt at each task goes into SWE-bench's formats, which hold only one
     #[arg(long, value_name = "N", default_value_t = 1)]
     repeat: u32,
 }
@@ -105,18 +105,20 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         }
         Format::Json => terminal::json(&report)?,
         Format::Markdown => write!(terminal::raw_out(), "{}", document().markdown())?,
-        Format::Html => {
-            let cases = details::choose_cases(&evidence, &[])?;
-            let details = details::read(&run, &evidence, &cases)?;
-            // Pages are shared, so they give the run's name and not its place on this machine.
-            let path = run.path.canonicalize()?;
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let page = report_page(&name, &report, &evidence, &details);
-            write!(terminal::raw_out(), "{page}")?;
-        }
+        Format::Html => write!(terminal::raw_out(), "{}", html(&run, &evidence, &report)?)?,
         Format::Text | Format::Csv => terminal::document(&document())?,
     }
     Ok(Exit::Success)
+}
+
+/// The page that `--format html` prints.
+pub(super) fn html(run: &RunDir, evidence: &Evidence, report: &Report) -> Result<String> {
+    let cases = details::choose_cases(evidence, &[])?;
+    let details = details::read(run, evidence, &cases)?;
+    // Pages are shared, so they give the run's name and not its place on this machine.
+    let path = run.path.canonicalize()?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    Ok(report_page(&name, report, evidence, &details))
 }
 
 fn print_attempts(details: &Details, evidence: &Evidence, format: Format) -> Result<()> {

@@ -20,25 +20,25 @@ use crate::score::cases::LoadedCases;
 
 #[derive(Args)]
 pub(super) struct Arguments {
-    /// The run's directory; if it holds this run already, the run goes on
+    /// The run's directory; give the same command again to resume a run that stopped
     #[arg(long, value_name = "RUN", required_unless_present = "dry_run")]
     out: Option<PathBuf>,
     /// Take the settings from this lock, and refuse to run if anything differs from it
     #[arg(long, value_name = "FILE", required_unless_present = "corpus")]
     lock: Option<PathBuf>,
-    /// Grade these answers, and start no executor: JSON Lines, or reviews and comments from GitHub
+    /// Grade these answers, and start no executor: JSON Lines, SWE-bench's predictions, or reviews from GitHub
     #[arg(long, value_name = "PATH", conflicts_with_all = ["who", "lock", "developer", "expose", "env", "allow_host", "retry_failed"])]
     answers: Option<PathBuf>,
     /// With --answers: take only this GitHub user's comments; repeat for more [default: the one bot]
     #[arg(long = "author", value_name = "LOGIN", requires = "answers")]
     authors: Vec<String>,
-    /// Show each case's exact payload, or how --answers is read, and start nothing
+    /// Show exactly what the executor would be given, or how --answers is read, and start nothing
     #[arg(long)]
     dry_run: bool,
     /// Try again the attempts that could not start, crashed or timed out
     #[arg(long)]
     retry_failed: bool,
-    /// Go on with a run under another ceiling, and record that in its ledger
+    /// Resume a run with another --max-cost or --max-attempt-cost, and record the change
     #[arg(long, conflicts_with = "lock")]
     amend_ceiling: bool,
     /// Print the report as one JSON document

@@ -23,10 +23,10 @@ pub(super) struct Arguments {
     /// Only this stratum; repeat for more
     #[arg(long = "stratum", value_name = "ID")]
     strata: Vec<StratumId>,
-    /// The model to be measured, whose family's rulings do not count
+    /// The model to be measured; confirmations by models of its family do not count
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// The folder of skills to use in place of the corpus's own
+    /// The directory of skills to use in place of the corpus's own
     #[arg(long, value_name = "DIR")]
     skill_root: Option<PathBuf>,
     /// Print one JSON document

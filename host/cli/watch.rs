@@ -23,9 +23,9 @@ use crate::run::{RunOptions, RunRequest};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Run a lane, confirm any drift from its baseline by rerunning, and seal a record
+    /// Do a lane's next run, rerun the cases that got worse than its baseline, and record the result
     Run(Box<RunArguments>),
-    /// Open, update and close GitHub issues by the records, through `gh`
+    /// Open, update and close GitHub issues to match the records, through `gh`
     Publish {
         /// Show what would be written, and write nothing
         #[arg(long)]
@@ -35,16 +35,16 @@ pub(super) enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Check each record against its seal, and each lane against its schedule
+    /// Check that the records are intact, and that no lane is overdue
     Status {
         #[command(flatten)]
         clock: Clock,
         #[command(flatten)]
         common: Common,
     },
-    /// Pin another record as a lane's baseline
+    /// Make another record a lane's baseline
     Promote {
-        /// The lane, as watch.toml names it
+        /// The lane: a series of runs that watch.toml names
         #[arg(long, value_name = "NAME")]
         lane: String,
         /// The record's run id [default: the lane's latest]
@@ -60,7 +60,7 @@ pub(super) enum Command {
 
 #[derive(Args)]
 pub(super) struct Common {
-    /// The folder with watch.toml, in which records are kept
+    /// The directory with watch.toml, in which records are kept
     #[arg(long, value_name = "DIR")]
     store: PathBuf,
     /// Print one JSON document
@@ -70,7 +70,7 @@ pub(super) struct Common {
 
 #[derive(Args)]
 pub(super) struct Clock {
-    /// Take this to be the time, such as 2030-01-01T00:00Z, to try the watchdog
+    /// Act as if it were this time, such as 2030-01-01T00:00Z, to see which lanes would be overdue
     #[arg(long, value_name = "TIME")]
     now: Option<Timestamp>,
 }
@@ -78,10 +78,10 @@ pub(super) struct Clock {
 #[derive(Args)]
 #[command(mut_arg("corpus", |corpus| corpus.required(true)))]
 pub(super) struct RunArguments {
-    /// The lane, as watch.toml names it
+    /// The lane: a series of runs that watch.toml names
     #[arg(long, value_name = "NAME")]
     lane: String,
-    /// What started it; only a scheduled run satisfies the watchdog
+    /// What started the run; only a scheduled run keeps its lane from being overdue
     #[arg(long, value_parser = choice::trigger(), default_value = "manual")]
     trigger: Trigger,
     /// The commit under test

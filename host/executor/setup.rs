@@ -192,23 +192,22 @@ impl Executor {
     /// names. A case's environment comes first on `PATH`, and must not replace the agent's own.
     fn pinned_command(&self) -> Option<Vec<String>> {
         let program = self.find_program()?;
-        let mut start = Vec::new();
-        File::open(&program)
-            .ok()?
-            .take(256)
-            .read_to_end(&mut start)
-            .ok()?;
-        let start = String::from_utf8_lossy(&start);
-        let name = start
-            .lines()
-            .next()
-            .and_then(|line| line.strip_prefix("#!/usr/bin/env "));
-        let interpreter = name.and_then(|name| self.find_on_path(name.trim()));
+        let interpreter = interpreter_of(&program).and_then(|name| self.find_on_path(&name));
         let paths = interpreter
             .into_iter()
             .chain([program])
             .map(|path| path.display().to_string());
         Some(paths.chain(self.command[1..].iter().cloned()).collect())
+    }
+
+    /// The name of its program, or of the interpreter of that script, if the sandbox lacks it.
+    pub fn missing_program(&self) -> Option<String> {
+        let Some(program) = self.find_program() else {
+            return self.command.first().cloned();
+        };
+        // A line with options or variables names no one program.
+        let name = interpreter_of(&program).filter(|name| !name.contains(' '))?;
+        self.find_on_path(&name).is_none().then_some(name)
     }
 
     fn find_program(&self) -> Option<PathBuf> {
@@ -256,6 +255,16 @@ impl Executor {
         let stdout = String::from_utf8_lossy(&finished.stdout);
         Ok(Some(head(stdout.trim(), 200)))
     }
+}
+
+/// The interpreter that a script's first line has `env` look for.
+fn interpreter_of(script: &Path) -> Option<String> {
+    let mut start = Vec::new();
+    let mut file = File::open(script).ok()?.take(256);
+    file.read_to_end(&mut start).ok()?;
+    let start = String::from_utf8_lossy(&start);
+    let name = start.lines().next()?.strip_prefix("#!/usr/bin/env ")?;
+    Some(name.trim().to_owned())
 }
 
 fn is_secret(name: &str, value: &str) -> bool {

@@ -9,5 +9,5 @@ pub mod samples;
 pub mod test_files;
 pub mod trial;
 
-pub use self::runtimes::{Job, Runtimes, Settings, SetupFailure, environment};
+pub use self::runtimes::{Job, Runtimes, Settings, SetupFailure, environment, find_program, pip};
 pub use self::trial::{Cause, Outcome, Trial};

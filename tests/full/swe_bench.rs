@@ -93,3 +93,14 @@ fn mini_swe_agent_solves_an_instance_and_its_prediction_grades_the_same() {
     assert_eq!(reports[0]["us__calc-1"]["resolved"], true);
     assert_eq!(reports[0], reports[1]);
 }
+
+#[test]
+fn the_tutorial_works() {
+    let project = Project::with_examples();
+    project.follow("docs/tutorial-swe-bench.md", 5);
+    // An environment that is prepared no longer needs micromamba.
+    let mut doctor = project.command("doctor swe", &[]);
+    CommandOutput::of(doctor.env("PATH", "/usr/bin"))
+        .exits(0)
+        .says("1 of 1 environment prepared (for 2 cases)");
+}

@@ -1,6 +1,7 @@
 //! Help, and the other commands that read no corpus.
 
 use super::*;
+use crate::support::manual::listed_commands;
 
 /// Records the help of a command, and returns the subcommands that it lists.
 fn add_help(transcript: &mut Transcript, command: &str) -> Vec<String> {
@@ -8,13 +9,7 @@ fn add_help(transcript: &mut Transcript, command: &str) -> Vec<String> {
     let help = CommandOutput::of(&mut transcript.command(&line));
     transcript.record(line.trim(), &help);
     let text = help.text();
-    text.lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .take_while(|line| !line.is_empty())
-        // A description that wraps is indented further than a name.
-        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
-        .filter(|name| !["", "help"].contains(name))
+    listed_commands(&text)
         .map(|name| format!("{command} {name}"))
         .collect()
 }

@@ -1,8 +1,10 @@
 //! Helpers that build a corpus in a temporary directory, and run evalbox there.
 
 pub mod attempts;
+mod bare_machine;
 pub mod conversation;
 pub mod fixes;
+pub mod manual;
 pub mod model;
 pub mod reviews;
 pub mod swe_bench;

@@ -25,7 +25,7 @@ use crate::corpus::{GroundTruth, Manifest, Stratum};
 
 pub(super) const IMPORTER: Format = Format {
     name: "benchmark-case",
-    help: "A folder of YAML cases, of version 2 or 3",
+    help: "A directory of YAML cases, of version 2 or 3",
     flags: &[],
     takes_file: false,
     find_corpora: single_corpus,

@@ -25,7 +25,7 @@ use crate::executor::adapters::compris::{contract_files, read_finding};
 
 pub(super) const IMPORTER: Format = Format {
     name: "compris",
-    help: "A folder with a corpus.json, or a repository of such folders",
+    help: "A directory with a corpus.json, or a repository of such directorys",
     flags: &[],
     takes_file: false,
     find_corpora,

@@ -27,7 +27,7 @@ use crate::corpus::{GroundTruth, Stratum};
 
 pub(super) const IMPORTER: Format = Format {
     name: "martian",
-    help: "Martian's code review benchmark: a file of its pull requests, or a folder of such files",
+    help: "Martian's code review benchmark: a file of its pull requests, or a directory of such files",
     flags: &[],
     takes_file: true,
     find_corpora: single_corpus,

@@ -24,7 +24,7 @@ use crate::corpus::{GroundTruth, Stratum, TreePath, WrittenPath, patch};
 
 pub(super) const IMPORTER: Format = Format {
     name: "red-baseline",
-    help: "A folder of tasks, each with a meta.yaml",
+    help: "A directory of tasks, each with a meta.yaml",
     flags: &["solutions"],
     takes_file: false,
     find_corpora: single_corpus,

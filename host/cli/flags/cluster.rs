@@ -11,14 +11,14 @@ use crate::operate::cluster::slurm::{self, ArrayEvent, Submission};
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Engine {
     Local,
-    /// A job array, which is followed and then merged
+    /// Submit a job array, wait for it, and merge its shards
     Slurm,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterFlags {
-    /// Do only this part of the work, counted from 1; `evalbox merge` joins parts that have their own output
+    /// Do only shard I of N, counted from 1; if each shard has its own output, `evalbox merge` joins them
     #[arg(long, value_name = "I/N", conflicts_with = "shards")]
     shard: Option<Shard>,
     /// Where the work is done

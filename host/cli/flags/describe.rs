@@ -14,10 +14,10 @@ pub struct DescribeFlags {
     /// The executor of evalbox.toml that words each root cause [default: a draft from the fix]
     #[arg(long, value_name = "EXECUTOR", requires_all = ["max_cost", "max_attempt_cost"])]
     describe: Option<String>,
-    /// The ceiling of all its calls
+    /// The most that all the model's calls may cost together
     #[arg(long, value_name = "USD", requires = "describe")]
     max_cost: Option<Usd>,
-    /// What is reserved before each call
+    /// The most that one call may cost; this much is reserved before it starts
     #[arg(long, value_name = "USD", requires = "describe")]
     max_attempt_cost: Option<Usd>,
     /// The longest that one call may take

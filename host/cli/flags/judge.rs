@@ -12,9 +12,9 @@ use crate::run::{JudgeRequest, RunRequest};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum ScopeFlag {
-    /// The findings that the grader left open
+    /// The findings that the grader could not decide
     Referred,
-    /// The least sure 30% and a random sample; all, in a small run
+    /// The 30% that the grader is least sure of, and a random sample; in a small run, all
     Unsure,
     /// Every match and referral
     NotMissed,
@@ -37,7 +37,7 @@ impl From<ScopeFlag> for Scope {
 #[derive(Args)]
 #[command(next_help_heading = "Judge")]
 pub struct RunJudgeFlags {
-    /// The executor of evalbox.toml that checks the grader, under the run's ceiling
+    /// The executor of evalbox.toml that checks the grader's rulings; its cost counts toward --max-cost
     #[arg(long, value_name = "EXECUTOR")]
     judge: Option<String>,
     /// Which of the grader's rulings it checks [default: unsure]
@@ -64,13 +64,13 @@ impl RunJudgeFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Model")]
 pub struct JudgeFlags {
-    /// The executor of evalbox.toml that judges
+    /// The executor of evalbox.toml that acts as the judge
     #[arg(long, value_name = "EXECUTOR", requires_all = ["max_cost", "max_attempt_cost"])]
     judge: Option<String>,
-    /// The ceiling of all its calls
+    /// The most that all the model's calls may cost together
     #[arg(long, value_name = "USD", requires = "judge")]
     max_cost: Option<Usd>,
-    /// What is reserved before each call
+    /// The most that one call may cost; this much is reserved before it starts
     #[arg(long, value_name = "USD", requires = "judge")]
     max_attempt_cost: Option<Usd>,
     /// The longest that one call may take

@@ -24,6 +24,10 @@ use crate::isolate::config::{Config, UNTRUSTED_FILE};
 use crate::isolate::sandbox::Enforcer;
 use crate::runner::{Runtimes, Settings};
 
+const CONFIG_VARIABLE: &str = "EVALBOX_CONFIG";
+/// The heading of [`MachineFlags`] in `--help`.
+const MACHINE: &str = "This machine";
+
 /// Parses `NAME=VALUE`.
 pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
@@ -66,18 +70,27 @@ impl SelectionFlags {
 /// The flags of every command that starts programs on this machine.
 #[derive(Args)]
 pub struct MachineFlags {
-    /// The settings to read [default: ./evalbox.toml, or else the user's]
-    #[arg(long, value_name = "FILE", env = "EVALBOX_CONFIG")]
+    /// The settings to read [default: ./evalbox.toml, or else ~/.config/evalbox/evalbox.toml]
+    #[arg(long, value_name = "FILE", env = CONFIG_VARIABLE, help_heading = MACHINE)]
     pub config: Option<PathBuf>,
     /// The sandbox to use [default: the first that works]
-    #[arg(long, value_name = "ENFORCER", value_parser = choice::enforcer())]
+    #[arg(long, value_name = "SANDBOX", value_parser = choice::enforcer(), help_heading = MACHINE)]
     sandbox: Option<Enforcer>,
-    /// Fetch no package; what `evalbox prepare` has not put in the cache is an error
-    #[arg(long)]
+    /// Fetch nothing, and use only what `evalbox prepare` has put in the cache
+    #[arg(long, help_heading = MACHINE)]
     offline: bool,
 }
 
 impl MachineFlags {
+    /// What a command gets when it is given none of these flags.
+    pub fn from_environment() -> Self {
+        Self {
+            config: std::env::var_os(CONFIG_VARIABLE).map(PathBuf::from),
+            sandbox: None,
+            offline: false,
+        }
+    }
+
     pub fn load_config(&self, corpus: Option<&Path>) -> Result<Config, InputError> {
         let config = config::load(self.config.as_deref(), corpus)?;
         if config.has_untrusted_file {

@@ -16,7 +16,7 @@ use crate::run::{ExecutorChoice, RunRequest};
 enum Control {
     /// Always says clean, and leaves a task as it is
     Silent,
-    /// Quotes the payload back
+    /// Quotes the diff and the goal back as its findings
     Parrot,
     /// Flags every hunk with stock phrases
     Shotgun,
@@ -36,36 +36,41 @@ pub struct RunFlags {
     /// The corpus's directory
     #[arg(index = 1)]
     corpus: Option<PathBuf>,
-    /// The executor's command
+    /// The reviewer or agent to run, which the manual calls the executor
     #[arg(index = 2, last = true, value_name = "COMMAND", group = "who")]
     command: Vec<String>,
-    /// How to talk to COMMAND, as in evalbox.toml [default: command]
-    #[arg(long, value_name = "NAME", requires = "command")]
+    /// The form in which COMMAND takes its input and answers [default: command]
+    #[arg(
+        long,
+        value_name = "NAME",
+        requires = "command",
+        help_heading = "Executor"
+    )]
     adapter: Option<CommandAdapter>,
-    /// An executor that evalbox.toml names
-    #[arg(long, value_name = "NAME", group = "who")]
+    /// An executor of evalbox.toml, in place of COMMAND
+    #[arg(long, value_name = "NAME", group = "who", help_heading = "Executor")]
     executor: Option<String>,
-    /// A built-in executor that uses no model, to show the lowest or highest score
-    #[arg(long, value_name = "NAME", group = "who")]
+    /// A built-in executor that uses no model, to show the lowest or the best possible score
+    #[arg(long, value_name = "NAME", group = "who", help_heading = "Executor")]
     control: Option<Control>,
-    /// The executor in evalbox.toml that plays the developer, and answers the agent's questions
-    #[arg(long, value_name = "NAME")]
+    /// The executor of evalbox.toml that plays the developer, and answers the agent's questions
+    #[arg(long, value_name = "NAME", help_heading = "Executor")]
     developer: Option<String>,
     #[command(flatten)]
     select: SelectionFlags,
-    /// The folder of skills to use in place of the corpus's own
+    /// The directory of skills to use in place of the corpus's own
     #[arg(long, value_name = "DIR")]
     skill_root: Option<PathBuf>,
     /// Attempts at each case [default: 1]
     #[arg(long, value_name = "N")]
     runs: Option<u32>,
-    /// Decides the order of attempts [default: 0]
+    /// The random seed that decides the order of attempts [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// The longest that one try may take [default: 900]
+    /// The longest that the executor may take on one try [default: 900]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<f64>,
-    /// Further tries after a rate limit or an outage [default: 3]
+    /// How many more tries an attempt gets after a rate limit or an outage [default: 3]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=100))]
     retries: Option<u32>,
     /// A rate to report; repeat for more [default: all]
@@ -95,7 +100,7 @@ pub struct RunFlags {
     /// The most that one try may cost; this much is reserved before it starts
     #[arg(long, value_name = "USD", help_heading = "Cost")]
     max_attempt_cost: Option<Usd>,
-    #[command(flatten, next_help_heading = "Options")]
+    #[command(flatten)]
     pub machine: MachineFlags,
 }
 

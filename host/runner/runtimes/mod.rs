@@ -16,6 +16,7 @@ mod lenient_patch;
 mod native;
 mod opened;
 mod packages;
+pub mod pip;
 mod prepared;
 mod process;
 mod python;
@@ -37,6 +38,7 @@ use bytes::Bytes;
 
 use self::error::{RunError, RunResult, split};
 pub use self::setup::SetupFailure;
+pub use self::tool::find as find_program;
 use super::trial::{Cause, OracleError, Trial};
 use crate::base::cache::{Cache, Kind};
 use crate::base::digest::Digest;

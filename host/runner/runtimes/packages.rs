@@ -1,7 +1,6 @@
 //! Fetches packages once, with the user's own installer and its settings.
 
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::Result;
 
@@ -38,7 +37,7 @@ pub enum Wheels {
 
 /// Installs Python packages into the new directory `target`.
 pub fn install(requirements: &[String], target: &Path, wheels: Wheels) -> Result<(), OracleError> {
-    let mut pip = Command::new("python3");
+    let mut pip = super::pip::python_with_pip();
     // `-m` looks in the working directory first, and the user's may be a corpus.
     pip.current_dir(target.parent().unwrap_or(target));
     // The user's settings about where packages go do not apply to `--target`, and would make it

@@ -76,7 +76,7 @@ impl Runtimes {
     /// Describes whether this runtime is cached, or else can be made.
     pub fn python_readiness(&self) -> Result<String> {
         let is_cached = self.cache.is_intact(Kind::Runtimes, *RECIPE);
-        tool::readiness(is_cached, &["python3", "-m", "pip", "--version"])
+        super::pip::readiness(is_cached)
     }
 
     fn python(&self) -> RunResult<Python> {

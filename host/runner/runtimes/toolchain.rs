@@ -120,6 +120,12 @@ impl Runtimes {
         })
     }
 
+    /// Whether a native command can start `program`, with this toolchain's grants.
+    pub fn can_start(&self, toolchain: Option<&str>, program: &str) -> Result<bool> {
+        let granted = self.grant_toolchain(toolchain);
+        self.has_program(&granted.map_err(RunError::into_anyhow)?, program)
+    }
+
     /// Checks that the sandbox accepts a toolchain's grants, and returns its version if it has one.
     pub fn try_toolchain(&self, name: &str) -> Result<Option<String>> {
         let granted = self

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::super::tool;
+use super::super::{pip, tool};
 use super::Interpreter;
 use super::registries::variable;
 use crate::base::scratch::ScratchDir;
@@ -25,7 +25,7 @@ fn command(interpreter: &Interpreter, program: &str) -> Command {
 
 /// Python's index, and the address that serves its files.
 pub fn python() -> Option<(String, String)> {
-    let mut python = Command::new("python3");
+    let mut python = pip::python_with_pip();
     let answer = tool::output(python.current_dir("/").args(["-c", ASK_PIP]))?;
     let (index, files) = answer.split_once(' ')?;
     Some((index.into(), files.into()))

@@ -147,6 +147,36 @@ impl Runtimes {
         self.interpreters.get(program.to_owned(), ask).ok()?
     }
 
+    /// The interpreter of this version that is on the user's `PATH`.
+    fn installed(&self, ecosystem: Ecosystem, version: &str) -> Option<Interpreter> {
+        let versioned = format!("{}{version}", name_of(&ecosystem));
+        let programs = [facts(ecosystem).program, &versioned].into_iter();
+        let mut installed = programs.flat_map(|program| self.on_path(ecosystem, program));
+        installed.find(|found| found.is_version(version))
+    }
+
+    /// Describes where the interpreter of this version, or of any, would come from. It fetches
+    /// nothing.
+    pub fn interpreter_readiness(
+        &self,
+        ecosystem: Ecosystem,
+        version: Option<&str>,
+    ) -> anyhow::Result<String> {
+        let program = facts(ecosystem).program;
+        let installed = match version {
+            Some(version) => self.installed(ecosystem, version),
+            None => self.on_path(ecosystem, program),
+        };
+        if let Some(found) = installed {
+            return Ok(format!("this machine has {program} {}", found.version));
+        }
+        let wanted = Vec::from_iter([program].into_iter().chain(version)).join(" ");
+        match CONDA_PROGRAMS.iter().find(|it| tool::find(it).is_some()) {
+            Some(conda) => Ok(format!("{conda} will fetch {wanted}")),
+            None => anyhow::bail!("{wanted} is not on the PATH, nor is micromamba to fetch it"),
+        }
+    }
+
     pub(super) fn interpreter(
         &self,
         ecosystem: Ecosystem,
@@ -154,11 +184,7 @@ impl Runtimes {
     ) -> RunResult<Interpreter> {
         let facts = facts(ecosystem);
         let name = name_of(&ecosystem);
-        let programs = [facts.program.to_owned(), format!("{name}{version}")];
-        let mut installed = programs
-            .iter()
-            .flat_map(|program| self.on_path(ecosystem, program));
-        if let Some(found) = installed.find(|found| found.is_version(version)) {
+        if let Some(found) = self.installed(ecosystem, version) {
             return Ok(found);
         }
         let package = format!("{}={version}", facts.conda_package);
