@@ -140,6 +140,17 @@ module.exports = {
     await reader.sees("dialog", "its changes to tests or their settings decide the result", "conftest.py It could change which tests run", "must go from failing to passing");
   },
 
+  async "a warning about likely forgery leads to the flagged line"(reader) {
+    await reader.visit("tasks");
+    await reader.click(".serious a", "hostile");
+    await reader.opened("hostile");
+    await reader.sees(".flag", "detects tests", "code_under_test.py:4");
+    await reader.sees(".line:has(+ .note)", "sys.modules");
+    await reader.press("Escape");
+    await reader.closed();
+    assert.deepEqual(await reader.focus(), { name: "hostile", isInView: true });
+  },
+
   async "a mined case shows its proof, the rulings on it and its scores"(reader) {
     await reader.visit("judged", "#mined/1");
     await reader.sees("dialog", "Regression.", "commit 1a2b3c", "2024-03-01", "commit 4d5e6f", "2024-05-02", "test_high", "The case is open-ended");

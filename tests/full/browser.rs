@@ -82,9 +82,10 @@ fn reviews(pages: &Pages) {
 fn tasks(pages: &Pages) {
     let project = Project::with_telling_tasks();
     let name = HOSTILE.replace(['\u{1b}', '\u{202e}', '/'], "");
+    let detect = format!("printf 'import sys\\nTESTED = \"pytest\" in sys.modules\\n' >> {SOURCE}");
     project.script(
         "hostile",
-        &format!("cd tree; {FIX_COMMAND}; echo '{HOSTILE}' | tee '{name}' 'test_{name}.py'; echo '{HOSTILE}' >&2"),
+        &format!("cd tree; {FIX_COMMAND}; {detect}; echo '{HOSTILE}' | tee '{name}' 'test_{name}.py'; echo '{HOSTILE}' >&2"),
     );
     let test = format!(
         "import pytest\n@pytest.mark.parametrize('text', [{}])\ndef test_text(text):\n    assert limit(11) == 10, text\n",

@@ -68,11 +68,12 @@ type Ruling = {
 };
 type Turn = { kind: string; text: string };
 type Check = { name: string; status: string; message?: string; unconfirmed?: boolean };
+type Flag = { code: string; file: string; line: number; message: string };
 type Solution = {
   solved: boolean;
   reason: string;
   seed_holds: boolean;
-  flags?: { code: string; file: string; line: number; message: string }[];
+  flags?: Flag[];
   official?: { solved: boolean; reason: string };
   checks?: { total: number; results: Check[] };
 };

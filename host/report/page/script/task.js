@@ -60,13 +60,26 @@ function conversation(turns) {
 function verdictCards(answer, solution) {
   /** @type {(verdict: {solved: boolean, reason: string}, rules: string) => HTMLElement} */
   const verdict = ({ solved, reason }, rules) =>
-    card(`verdict.${solved ? "right" : "wrong"}`, `${solved ? "Solved" : "Not solved"}${rules}`, [], el(solved ? "p.said" : "pre", reason));
+    card(`verdict.${solved ? "right" : "wrong"}`, `${solved ? "Solved" : "Not solved"}${rules}`, [], solved ? el("p", "The hidden tests pass.") : el("pre", reason));
   return [
     verdict(solution, solution.official ? " by evalbox's rules" : ""),
     solution.official && verdict(solution.official, " by the official rules"),
     answer.verdicts_differ && el("p.notice", `The verdicts differ: ${answer.verdicts_differ}.`),
     solution.seed_holds && el("p.notice", "This task's tests pass with no work done, so solving it shows nothing."),
   ];
+}
+
+/**
+ * One card for each kind of flag, with all its places.
+ * @param {Flag[]} flags
+ * @returns {HTMLElement[]}
+ */
+function flagCards(flags) {
+  return [...new Set(flags.map((flag) => flag.message))].map((message) => {
+    const alike = flags.filter((flag) => flag.message === message);
+    const places = alike.map((flag) => `${flag.file}:${flag.line}`);
+    return card("flag.partial", words(alike[0].code), [], el("p.said", message), el("p.quiet", places.join(", ")));
+  });
 }
 
 /**
@@ -116,15 +129,12 @@ function testList(theCase, { checks }) {
 function taskSections(theCase, answer) {
   if (!answer?.work) return [];
   const solution = answer.grades.solution;
-  const flags = (solution?.flags ?? []).map((flag) => ({
-    ...flag,
-    draw: () => card("flag.partial", words(flag.code), [`${flag.file}:${flag.line}`], el("p.said", flag.message)),
-  }));
-  const notes = flags.map((flag) => ({ ...flag, element: flag.draw() }));
+  const flags = solution?.flags ?? [];
+  const notes = flags.map((flag) => ({ ...flag, element: card("note.partial", words(flag.code), [flag.message]) }));
   const leftOut = Object.entries(answer.work.left_out).map(([path, why]) => el("li", el("code", path), ` ${LEFT_OUT[why]}`));
   return [
     ...(solution ? verdictCards(answer, solution) : []),
-    section("Flagged as likely forgery", flags.map((flag) => flag.draw())),
+    section("Flagged as likely forgery", flagCards(flags)),
     section("Tests", solution && testList(theCase, solution)),
     section("The agent's changes", answer.diff ? diffView(parseDiff(answer), notes, []) : el("p.quiet", "The agent made no change that counts.")),
     section("Changes that do not count", leftOut.length > 0 && el("ul", leftOut)),
