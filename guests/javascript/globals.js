@@ -4,9 +4,11 @@ const { builtin, ported } = require("./node/builtins");
 const { nodeMajor, seed } = require("./task");
 
 const ABSENT = `fetch Intl WebAssembly Atomics BroadcastChannel MessageChannel MessagePort MessageEvent CompressionStream
-  DecompressionStream Crypto CryptoKey SubtleCrypto PerformanceObserver PerformanceEntry PerformanceMark`;
+  DecompressionStream Crypto SubtleCrypto PerformanceObserver PerformanceEntry PerformanceMark PerformanceMeasure Performance`;
+const PERFORMANCE =
+  "mark measure clearMarks clearMeasures getEntries getEntriesByName getEntriesByType timerify eventLoopUtilization nodeTiming";
 const STREAMS = `ReadableStream ReadableStreamDefaultReader ReadableStreamBYOBReader ReadableStreamDefaultController
-  ReadableByteStreamController WritableStream WritableStreamDefaultWriter WritableStreamDefaultController TransformStream
+  ReadableStreamBYOBRequest ReadableByteStreamController WritableStream WritableStreamDefaultWriter WritableStreamDefaultController TransformStream
   TransformStreamDefaultController ByteLengthQueuingStrategy CountQueuingStrategy`;
 
 /** Each is loaded when one of its names is first read. */
@@ -18,12 +20,13 @@ const SOURCES = {
   "Blob File": () => require("./web/blob"),
   structuredClone: () => require("./web/clone"),
   crypto: () => ({ crypto: builtin("crypto").webcrypto }),
+  CryptoKey: () => builtin("crypto").webcrypto,
   Headers: () => ported("undici/lib/web/fetch/headers"),
   // The file for responses also defines how the body of a request is read.
   Request: () => ported("undici/lib/web/fetch/response") && ported("undici/lib/web/fetch/request"),
   Response: () => ported("undici/lib/web/fetch/response"),
   FormData: () => ported("undici/lib/web/fetch/formdata"),
-  [STREAMS]: () => ported("web-streams-polyfill"),
+  [STREAMS]: () => require("./web/streams"),
 };
 
 /** The engine seeds `Math.random` from the clock, which is the same under every seed. */
@@ -42,14 +45,25 @@ function install() {
   }
   Object.defineProperty(globalThis, Symbol.toStringTag, { value: "global", configurable: true });
   for (const name of ["setTimeout", "setImmediate"]) {
-    onDemand(globalThis[name], Symbol.for("nodejs.util.promisify.custom"), () => builtin("timers/promises")[name], false);
+    onDemand(
+      globalThis[name],
+      Symbol.for("nodejs.util.promisify.custom"),
+      () => builtin("timers/promises")[name],
+      false,
+    );
   }
   Math.random = seededRandom();
   for (const [names, source] of Object.entries(SOURCES)) {
     for (const name of names.split(/\s+/)) onDemand(globalThis, name, () => source()[name], false);
   }
   withAbsent(globalThis, "", ABSENT);
-  withAbsent(performance, "performance.", "mark measure clearMarks clearMeasures getEntries getEntriesByName getEntriesByType");
+  // The engine's own `performance` cannot be spied on.
+  const members = withAbsent(
+    { now: performance.now.bind(performance), timeOrigin: performance.timeOrigin },
+    "performance.",
+    PERFORMANCE,
+  );
+  globalThis.performance = Object.create(members);
   if (nodeMajor >= 22) {
     withAbsent(globalThis, "", "WebSocket");
     const navigator = { userAgent: `Node.js/${nodeMajor}`, language: "en-US", platform: "linux" };
@@ -60,6 +74,7 @@ function install() {
   require("./engine/locale");
   require("./engine/sort");
   require("./engine/stack");
+  require("./engine/weak");
 }
 
 module.exports = { install };

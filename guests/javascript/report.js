@@ -1,6 +1,6 @@
 // Reports results to the host, which takes one check at a time.
 const host = require("./host");
-const { allLacks } = require("./lacks");
+const { allLacks, lack } = require("./lacks");
 
 /**
  * @typedef {object} Result
@@ -28,7 +28,9 @@ let hasFailures = false;
 function describeError(error) {
   const place = String(error?.stack).match(/\/tree\/(?!(?:[^:\n]*\/)?node_modules\/)([^:\n]+:\d+)/);
   const isError = typeof error?.message === "string";
-  const text = isError ? `${error.name ?? "Error"}: ${error.message}` : require("./node/builtins").builtin("util").inspect(error);
+  const text = isError
+    ? `${error.name ?? "Error"}: ${error.message}`
+    : require("./node/builtins").builtin("util").inspect(error);
   return `${place ? `${place[1]}: ` : ""}${text}`.slice(0, 1000);
 }
 
@@ -42,6 +44,7 @@ function begin(name) {
 /** What a failure's message shows of the differences between the two engines. */
 function doubtsIn(message) {
   if (message.includes("Maximum call stack size exceeded")) return ["a stack as deep as Node's"];
+  if (/ {4}at .*\/(tree|site)\//.test(message)) return ["V8's frames in an error's stack"];
   return ENGINE_WORDS.test(message) && !ENGINE_ERROR.test(message) ? ["V8's wording of errors"] : [];
 }
 
@@ -78,13 +81,14 @@ function watchWork() {
   return (timeout) => {
     const spent = before - Number(host("fuel"));
     if (timeout > 0 && spent > timeout * FUEL_PER_NATIVE_MILLISECOND) {
-      require("./lacks").lack("a real clock, to tell whether so slow a test times out");
+      lack("a real clock, to tell whether so slow a test times out");
     }
   };
 }
 
 module.exports = {
   begin,
+  beginIfIdle: (name) => open ?? begin(name),
   describeError,
   explainFailure,
   finish,

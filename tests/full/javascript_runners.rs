@@ -91,6 +91,20 @@ fn node() {
 }
 
 #[test]
+fn an_exit_between_tests_is_a_crash() {
+    let exits = "it('a', () => {}); describe('b', () => { (global.before ?? beforeAll)(() => process.exit(0)); it('c', () => {}); });";
+    for command in ["mocha a.test.js", "jest"] {
+        let project = Project::new();
+        let case = case_with(
+            &project,
+            &format!("=== package.json\n{{}}\n=== a.test.js\n{exits}"),
+        );
+        let error = &run(&project, &case, "javascript", command)["state"]["error"];
+        assert_eq!(error["cause"], "crash", "{command}: {error}");
+    }
+}
+
+#[test]
 fn an_option_or_setting_that_is_not_followed_is_unsupported_by_name() {
     let vitest = |config| format!("=== vitest.config.mjs\nexport default {config}\n");
     let jest = |config| format!("=== jest.config.js\nmodule.exports = {config}\n");
@@ -127,7 +141,7 @@ fn an_option_or_setting_that_is_not_followed_is_unsupported_by_name() {
         let project = Project::new();
         let case = case_with(
             &project,
-            &format!("=== a.test.js\nit('a', () => {{}});\n{config}"),
+            &format!("=== package.json\n{{}}\n=== a.test.js\nit('a', () => {{}});\n{config}"),
         );
         let error = &run(&project, &case, "javascript", command)["state"]["error"];
         assert_eq!(error["cause"], "unsupported", "{command} {config}: {error}");

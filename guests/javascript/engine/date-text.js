@@ -3,7 +3,21 @@
 
 const TOKEN = /\d+|\s+|[^\0-@\s]+|[^]/g;
 const MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split(" ");
-const ZONES = { __proto__: null, ut: 0, utc: 0, z: 0, gmt: 0, edt: -4, est: -5, cdt: -5, cst: -6, mdt: -6, mst: -7, pdt: -7, pst: -8 };
+const ZONES = {
+  __proto__: null,
+  ut: 0,
+  utc: 0,
+  z: 0,
+  gmt: 0,
+  edt: -4,
+  est: -5,
+  cdt: -5,
+  cst: -6,
+  mdt: -6,
+  mst: -7,
+  pdt: -7,
+  pst: -8,
+};
 const ISO_DAY = /^(\d{4}|\+\d{6}|-(?!0{6})\d{6})(?!\d)(?:-(0[1-9]|1[0-2])(?!\d)(?:-(0[1-9]|[12]\d|3[01])(?!\d))?)?/;
 const ISO_TIME = /^t(\d\d):(\d\d)(?::(\d\d)(?:\.(\d+))?)?(?:z|([+-])([01]\d|2[0-3]):?([0-5]\d))?$/;
 
@@ -28,7 +42,13 @@ function tokensOf(text) {
 
 function timeValue([year, month, day], [hour = 0, minute = 0, second = 0, thousandths = 0], zoneMinutes) {
   const isMidnight = hour === 24 && minute + second + thousandths === 0;
-  if (month < 1 || month > 12 || !isDay(day) || (!isMidnight && (hour > 23 || minute > 59 || second > 59 || thousandths > 999))) return NaN;
+  if (
+    month < 1 ||
+    month > 12 ||
+    !isDay(day) ||
+    (!isMidnight && (hour > 23 || minute > 59 || second > 59 || thousandths > 999))
+  )
+    return NaN;
   // `Date.UTC` takes a year below 100 for one of the 1900s, and the calendar repeats after 400 years.
   const shift = year >= 0 && year < 100 ? 400 : 0;
   const value = UTC(year + shift, month - 1, day, hour, minute - zoneMinutes, second, thousandths);
@@ -70,7 +90,8 @@ class Guess {
       this.skip(".");
       return time.push(number) <= 4;
     }
-    if (this.skip(".") && continuesTime) return isNumber(tokens[0]) && this.endTime(number, milliseconds(tokens.shift()));
+    if (this.skip(".") && continuesTime)
+      return isNumber(tokens[0]) && this.endTime(number, milliseconds(tokens.shift()));
     if (zone.hours !== undefined && zone.minutes === undefined && number < 60) {
       zone.minutes = number;
       return true;
@@ -100,7 +121,8 @@ class Guess {
     this.hasNumber = true;
     if (this.tokens[0] === ":") this.zone = { sign, hours: number };
     else if (digits.length === 1 || digits.length === 2) this.zone = { sign, hours: number, minutes: 0 };
-    else if (digits.length === 3 || digits.length === 4) this.zone = { sign, hours: Math.floor(number / 100), minutes: number % 100 };
+    else if (digits.length === 3 || digits.length === 4)
+      this.zone = { sign, hours: Math.floor(number / 100), minutes: number % 100 };
     else return false;
     return true;
   }
@@ -108,7 +130,8 @@ class Guess {
   read(token) {
     if (isNumber(token)) return this.readNumber(Number(token.replace(/^0+/, "").slice(0, 9)));
     if (/^[^\0-@\s]/.test(token)) return this.readWord(token);
-    if (isSign(token) && ((this.zone.hours === 0 && this.zone.minutes === 0) || this.time.length > 0)) return this.readOffset(token);
+    if (isSign(token) && ((this.zone.hours === 0 && this.zone.minutes === 0) || this.time.length > 0))
+      return this.readOffset(token);
     return !(this.hasNumber && (isSign(token) || token === ")"));
   }
 
@@ -120,7 +143,11 @@ class Guess {
     if (this.halfDay !== undefined) this.time[0] = (this.time[0] % 12) + this.halfDay;
     const { sign = 1, hours = 0, minutes = 0 } = this.zone;
     const century = year < 0 || year > 99 ? 0 : year < 50 ? 2000 : 1900;
-    return timeValue(/** @type {any} */ ([year + century, ...rest]), /** @type {any} */ (this.time), sign * (hours * 60 + minutes));
+    return timeValue(
+      /** @type {any} */ ([year + century, ...rest]),
+      /** @type {any} */ (this.time),
+      sign * (hours * 60 + minutes),
+    );
   }
 }
 
@@ -134,7 +161,11 @@ function parseDate(written) {
     const [time, hour, minute, second, fraction, sign, zoneHours = 0, zoneMinutes = 0] = rest.match(ISO_TIME) ?? [];
     if ((rest && !time) || (hour === "24" && Number(fraction) > 0)) return NaN;
     const offset = (sign === "-" ? -1 : 1) * (Number(zoneHours) * 60 + Number(zoneMinutes));
-    return timeValue([day[0], day[1] ?? 1, day[2] ?? 1], [Number(hour ?? 0), Number(minute ?? 0), Number(second ?? 0), milliseconds(fraction)], offset);
+    return timeValue(
+      [day[0], day[1] ?? 1, day[2] ?? 1],
+      [Number(hour ?? 0), Number(minute ?? 0), Number(second ?? 0), milliseconds(fraction)],
+      offset,
+    );
   }
   const guess = new Guess(day, tokensOf(start && day.length < 3 ? rest.replace(/^-/, "") : rest));
   if (!start && /^-0{6}(?!\d)/.test(rest)) guess.tokens.splice(1, 1);

@@ -5,7 +5,9 @@ const parse = (text) => require("./date-text").parseDate(text);
 
 replaceMethod(Date, "parse", (_, __, [text]) => parse(`${text}`));
 for (const name of ["toString", "toTimeString"]) {
-  replaceMethod(Date.prototype, name, (original, self) => original.call(self).replace(/\+0000$/, "$& (Coordinated Universal Time)"));
+  replaceMethod(Date.prototype, name, (original, self) =>
+    original.call(self).replace(/\+0000$/, "$& (Coordinated Universal Time)"),
+  );
 }
 globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
   construct(target, values, newTarget) {

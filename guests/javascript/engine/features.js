@@ -16,8 +16,12 @@ const SINCE = {
   Infinity: "InternalError Function.prototype.fileName Function.prototype.lineNumber Function.prototype.columnNumber",
 };
 
-/** `structuredClone` needs this under every version. */
-module.exports = { transfer: ArrayBuffer.prototype["transfer"] };
+/** The runner needs these under every version. */
+module.exports = {
+  toBase64: Uint8Array.prototype["toBase64"],
+  toHex: Uint8Array.prototype["toHex"],
+  transfer: ArrayBuffer.prototype["transfer"],
+};
 
 function remove(path) {
   const names = path.split(".");

@@ -18,13 +18,35 @@ function heading(error) {
   }
 }
 
-function prepareStackTrace(error, sites) {
-  let text = heading(error);
-  for (const site of sites) {
-    if (!site.isNative() || !UNSEEN.has(site.getFunctionName())) text += `\n    at ${describeCall(site)}`;
-  }
-  return text;
+function format(error, sites) {
+  const seen = sites.filter((site) => !site.isNative() || !UNSEEN.has(site.getFunctionName()));
+  return [heading(error), ...seen.map(describeCall)].join("\n    at ");
 }
+
+/** As in Node, the text is made when it is first read, so it has a name that the constructor set. */
+function prepareStackTrace(error, sites) {
+  let stack;
+  const get = () => (stack ??= { value: format(error, sites) }).value;
+  const set = function (value) {
+    if (this === error) stack = { value };
+    else Reflect.defineProperty(this, "stack", { value, writable: true, configurable: true });
+  };
+  Reflect.defineProperty(error, "stack", { get, set, configurable: true, enumerable: false });
+  return { sites, toString: get };
+}
+
+const capture = V8Error.captureStackTrace;
+V8Error.captureStackTrace = function captureStackTrace(error, above) {
+  const chosen = V8Error.prepareStackTrace;
+  V8Error.prepareStackTrace = chosen ?? prepareStackTrace;
+  try {
+    capture(error, above ?? captureStackTrace);
+  } finally {
+    V8Error.prepareStackTrace = chosen;
+  }
+  // The engine has put what `prepareStackTrace` returned in the place of the getter.
+  if ((chosen ?? prepareStackTrace) === prepareStackTrace) prepareStackTrace(error, error.stack.sites);
+};
 
 V8Error.prepareStackTrace = (_, sites) => sites;
 Object.assign(Object.getPrototypeOf(new V8Error().stack[0]), {

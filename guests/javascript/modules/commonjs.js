@@ -40,7 +40,11 @@ Module.prototype._compile = function (source, path) {
   const own = requireFor(this);
   const values = [this.exports, own, this, path, files.directory(path)];
   if (unit.requests) return require("./interop").runAsCommonJs(unit, { exports: this.exports, require: own }, values);
-  return unit.make.call(this.exports, { import: (name, options) => require("./esm").importFrom(name, path, options) }, ...values);
+  return unit.make.call(
+    this.exports,
+    { import: (name, options) => require("./esm").importFrom(name, path, options) },
+    ...values,
+  );
 };
 const ownCompile = Module.prototype._compile;
 
@@ -62,7 +66,9 @@ Module._nodeModulePaths = (dir) => [...files.upwardsFrom(files.normalise(dir))].
 
 Module._resolveFilename = (name, parent, isMain, options) => {
   if (isBuiltin(name)) return name;
-  const places = options?.paths?.map((dir) => `${files.normalise(dir)}/_`) ?? [parent?.filename ?? `${files.place.cwd}/_`];
+  const places = options?.paths?.map((dir) => `${files.normalise(dir)}/_`) ?? [
+    parent?.filename ?? `${files.place.cwd}/_`,
+  ];
   let failure = loadError("MODULE_NOT_FOUND", `Cannot find module '${name}'`);
   for (const from of places) {
     try {
@@ -114,6 +120,10 @@ function useLoader(loader, endings) {
 const wrapper = ["(function (exports, require, module, __filename, __dirname) { ", "\n});"];
 Object.assign(Module, { Module, builtinModules: NAMES, createRequire, globalPaths: [], isBuiltin, wrapper });
 Object.assign(Module, { findSourceMap() {}, enableCompileCache: () => ({}), wrap: (code) => wrapper.join(code) });
-withAbsent(Module, "module.", "register registerHooks syncBuiltinESMExports runMain SourceMap _findPath _resolveLookupPaths _initPaths");
+withAbsent(
+  Module,
+  "module.",
+  "register registerHooks syncBuiltinESMExports runMain SourceMap _findPath _resolveLookupPaths _initPaths",
+);
 
 module.exports = { Module, createRequire, replacements, useLoader };

@@ -45,7 +45,8 @@ function compile(path, options, source = undefined) {
   }
   if (unit.lacks) throw lack(`${unit.lacks}, in ${path}`);
   if (unit.syntaxError) throw syntaxError(`${path}:${unit.syntaxError}`);
-  if (task.env && unit.needsNode > nodeMajor && !options.typescript) throw lack(`syntax of Node ${unit.needsNode}, in ${path}`);
+  if (task.env && unit.needsNode > nodeMajor && !options.typescript)
+    throw lack(`syntax of Node ${unit.needsNode}, in ${path}`);
   return unit;
 }
 

@@ -14,7 +14,8 @@ const records = new Map();
 /** @param {Iterable<[string, () => any]>} getters */
 function fill(namespace, getters) {
   const byName = new Map(getters);
-  for (const name of [...byName.keys()].sort()) Object.defineProperty(namespace, name, { get: byName.get(name), enumerable: true });
+  for (const name of [...byName.keys()].sort())
+    Object.defineProperty(namespace, name, { get: byName.get(name), enumerable: true });
   return Object.preventExtensions(namespace);
 }
 const emptyNamespace = () => Object.create(null, { [Symbol.toStringTag]: { value: "Module" } });
@@ -66,8 +67,12 @@ class OtherModule {
       const { get, value: first } = Object.getOwnPropertyDescriptor(value, name) ?? {};
       this.#getters.set(name, get ? () => value[name] : () => first);
     }
-    fill(this.namespace, this.#getters.set("default", () => value));
-    if (isAbsent(value)) this.namespace = new Proxy({}, { get: (_, name) => (name === "default" ? value : value[name]) });
+    fill(
+      this.namespace,
+      this.#getters.set("default", () => value),
+    );
+    if (isAbsent(value))
+      this.namespace = new Proxy({}, { get: (_, name) => (name === "default" ? value : value[name]) });
   }
 }
 
@@ -86,7 +91,8 @@ class EsModule {
   /** @param {string} path @param {string} query @param {import("./compile").Unit} unit */
   constructor(path, query, unit) {
     const href = (file) => (file.startsWith("node:") ? file : builtin("url").fileHref(file));
-    const resolve = (name) => (/^\.{0,2}\//.test(name) ? new URL(name, href(path)).href : href(resolveAsNode(name, path, "import")));
+    const resolve = (name) =>
+      /^\.{0,2}\//.test(name) ? new URL(name, href(path)).href : href(resolveAsNode(name, path, "import"));
     const meta = { __proto__: null, dirname: files.directory(path), filename: path, resolve, url: href(path) + query };
     this.path = path;
     this.unit = unit;
@@ -120,8 +126,12 @@ class EsModule {
       const known = isChecked || other instanceof EsModule ? other.exports() : undefined;
       const missing = known && names.find((name) => name !== "*" && !known.has(name));
       if (missing && other.path.startsWith("node:")) throw lack(`\`${missing}\` of ${other.path}`);
-      if (missing && other instanceof OtherModule) throw syntaxError(`Named export '${missing}' not found. The requested module '${specifier}' is a CommonJS module`);
-      if (missing) throw syntaxError(`The requested module '${specifier}' does not provide an export named '${missing}'`);
+      if (missing && other instanceof OtherModule)
+        throw syntaxError(
+          `Named export '${missing}' not found. The requested module '${specifier}' is a CommonJS module`,
+        );
+      if (missing)
+        throw syntaxError(`The requested module '${specifier}' does not provide an export named '${missing}'`);
     });
   }
 
@@ -152,17 +162,22 @@ function gather(name, from, hasAttributes, found) {
   const [, bare, query] = name.match(/^(#?[^?#]*)(.*)$/s);
   const path = resolveAsNode(bare, from, "import");
   if (path.endsWith(".json") && !hasAttributes && task.env && !require("./formats").settings.loader?.isBundler) {
-    throw Object.assign(loadError("ERR_IMPORT_ATTRIBUTE_MISSING", `Module "${path}" needs an import attribute of type "json"`), { name: "TypeError" });
+    throw Object.assign(
+      loadError("ERR_IMPORT_ATTRIBUTE_MISSING", `Module "${path}" needs an import attribute of type "json"`),
+      { name: "TypeError" },
+    );
   }
   const key = path + query;
   if (records.has(key) || found.has(key)) return records.get(key) ?? found.get(key);
-  if (!/^node:|\.([cm]?[jt]sx?|json)$|\/[^./]+$/.test(path)) throw loadError("ERR_UNKNOWN_FILE_EXTENSION", `Unknown file extension for ${path}`);
+  if (!/^node:|\.([cm]?[jt]sx?|json)$|\/[^./]+$/.test(path))
+    throw loadError("ERR_UNKNOWN_FILE_EXTENSION", `Unknown file extension for ${path}`);
   const isCode = !/^node:|\.json$/.test(path) && !require("./loaders").standInFor(path);
   const { unit, isModule } = isCode ? readAsNode(path, "import") : { unit: undefined, isModule: false };
   const hasKnownNames = isCode ? Boolean(unit.requests) || !/\.c?js$/.test(path) : !path.endsWith(".json");
   const record = isModule ? new EsModule(path, query, unit) : new OtherModule(path, hasKnownNames);
   found.set(key, record);
-  if (isModule) record.needs = unit.requests.map((request) => gather(request.specifier, path, request.hasAttributes, found));
+  if (isModule)
+    record.needs = unit.requests.map((request) => gather(request.specifier, path, request.hasAttributes, found));
   return record;
 }
 
@@ -190,8 +205,13 @@ async function importFrom(name, from, options = undefined) {
 /** `require` of an ES module. @param {string} path */
 function requireModule(path) {
   const record = link(path, path);
-  const awaits = (module, seen) => !seen.has(module) && (module.unit?.isAsync || module.needs.some((other) => awaits(other, seen.add(module))));
-  if (awaits(record, new Set())) throw loadError("ERR_REQUIRE_ASYNC_MODULE", `require() cannot be used on an ESM graph with top-level await: ${path}`);
+  const awaits = (module, seen) =>
+    !seen.has(module) && (module.unit?.isAsync || module.needs.some((other) => awaits(other, seen.add(module))));
+  if (awaits(record, new Set()))
+    throw loadError(
+      "ERR_REQUIRE_ASYNC_MODULE",
+      `require() cannot be used on an ESM graph with top-level await: ${path}`,
+    );
   record.run();
   const exports = record.exports();
   if (exports.has("module.exports")) return exports.get("module.exports")();
@@ -201,7 +221,7 @@ function requireModule(path) {
 /** Runs a file as `node` does when it is given that. CommonJS runs at once. @param {string} file */
 async function runMain(file) {
   main = resolveAsNode(files.absolute(file), `${files.place.cwd}/_`, "require");
-  if (readAsNode(main, "require").isModule) await importFrom(main, main);
+  if (readAsNode(main, /\.\w+$/.test(main) ? "require" : "import").isModule) await importFrom(main, main);
   else Module._load(main, undefined, true);
 }
 

@@ -20,12 +20,17 @@ function resolveAsNode(name, from, how) {
   const loader = isInPackages(from) ? undefined : settings.loader;
   const endings = how === "require" || loader?.isBundler ? Object.keys(require("./commonjs").Module._extensions) : [];
   const conditions = [how, "node", "node-addons", "module-sync", ...settings.conditions];
-  const rules = { conditions, endings, findsTypeScript: loader?.isBundler || (how === "import" && loader?.hooksImports) };
+  const rules = {
+    conditions,
+    endings,
+    findsTypeScript: loader?.isBundler || (how === "import" && loader?.hooksImports),
+  };
   return (loader?.isBundler && require("./tsconfig").findByPaths(name, from, rules)) || resolve(name, from, rules);
 }
 
-/** @param {string} path @returns {"module" | "commonjs" | "detect"} */
-function declaredFormat(path) {
+/** @param {string} path @param {"import" | "require"} how @returns {"module" | "commonjs" | "detect"} */
+function declaredFormat(path, how) {
+  if (how === "require" && !/\.[cm]?[jt]sx?$/.test(path)) return "detect";
   if (/\.[cm][jt]s$/.test(path)) return path.at(-3) === "m" ? "module" : "commonjs";
   const { type } = packageOf(path).manifest;
   return type === "module" || type === "commonjs" ? type : "detect";
@@ -38,16 +43,24 @@ function declaredFormat(path) {
  */
 function readAsNode(path, how, source = undefined) {
   const { loader } = settings;
-  const format = declaredFormat(path);
+  const format = declaredFormat(path, how);
   let language = {};
-  if (loader?.compiles(path) && !isInPackages(path) && (loader.hooksImports || how === "require" || !isTypeScript(path))) {
+  if (
+    loader?.compiles(path) &&
+    !isInPackages(path) &&
+    (loader.hooksImports || how === "require" || !isTypeScript(path))
+  ) {
     language = loader.options(path);
     if (format !== "module" || (how === "require" && loader.isBundler)) {
-      return { unit: compile(path, { format: "detect", parameters: COMMONJS_PARAMETERS, ...language }, source), isModule: false };
+      return {
+        unit: compile(path, { format: "detect", parameters: COMMONJS_PARAMETERS, ...language }, source),
+        isModule: false,
+      };
     }
   } else if (isTypeScript(path) && (nodeMajor < 22 || path.endsWith("x") || isInPackages(path))) {
     // Mocha tries `require` after this error, as it does under Node.
-    if (loader) throw Object.assign(new TypeError(`Unknown file extension for ${path}`), { code: "ERR_UNKNOWN_FILE_EXTENSION" });
+    if (loader)
+      throw Object.assign(new TypeError(`Unknown file extension for ${path}`), { code: "ERR_UNKNOWN_FILE_EXTENSION" });
     throw lack("TypeScript without a loader such as `tsx`");
   } else if (isTypeScript(path)) {
     language = { typescript: { keepsImports: true, onlyErases: true } };
@@ -59,4 +72,4 @@ function readAsNode(path, how, source = undefined) {
   return { unit: compile(path, { format: "module", parameters: "", ...language }, source), isModule: true };
 }
 
-module.exports = { declaredFormat, readAsNode, resolveAsNode, settings };
+module.exports = { readAsNode, resolveAsNode, settings };

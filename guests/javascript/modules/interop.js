@@ -1,4 +1,5 @@
 // Runs an ES module as Babel and TypeScript compile it: as CommonJS.
+const { lack } = require("../lacks");
 const { lenient, start, syntaxError } = require("./compile");
 
 /** What a compiled `import` sees of a module's `exports`. */
@@ -29,13 +30,18 @@ function runAsCommonJs(unit, { exports, require }, values) {
     // A compiler assigns its own exports, so a test can replace one. It passes others on through a getter.
     const set = (value) => Object.defineProperty(exports, name, { value, writable: true });
     const isPassedOn = /^\(\)=>__import\d+[.[]/.test(String(get));
-    Object.defineProperty(exports, name, { get: lenient(get), enumerable: true, ...(!isPassedOn && { set, configurable: true }) });
+    Object.defineProperty(exports, name, {
+      get: lenient(get),
+      enumerable: true,
+      ...(!isPassedOn && { set, configurable: true }),
+    });
   }
   const link = ({ specifier, exportsAll }, index) => {
     const other = require(specifier);
     setters[index](viewOf(other));
     for (const name of exportsAll ? Object.keys(other) : []) {
-      if (name !== "default" && !Object.hasOwn(exports, name)) Object.defineProperty(exports, name, { get: () => other[name], enumerable: true });
+      if (name !== "default" && !Object.hasOwn(exports, name))
+        Object.defineProperty(exports, name, { get: () => other[name], enumerable: true });
     }
   };
   unit.requests.forEach((request, index) => request.specifier === "@jest/globals" && link(request, index));
@@ -45,7 +51,7 @@ function runAsCommonJs(unit, { exports, require }, values) {
 }
 
 function failOnMeta() {
-  throw require("../lacks").lack("`import.meta` in code that is compiled to CommonJS");
+  throw lack("`import.meta` in code that is compiled to CommonJS");
 }
 
 module.exports = { runAsCommonJs };

@@ -5,7 +5,8 @@ const { absent, lack, withholdVerdict } = require("../lacks");
 const { isTypeScript } = require("./compile");
 
 const ENDINGS = [".ts", ".tsx", ".cts", ".mts"];
-const PACKAGE = /\/node_modules\/(tsx|ts-node|esbuild-register|@babel\/register|@swc-node\/register|@swc\/register|babel-register)\/(.*)/;
+const PACKAGE =
+  /\/node_modules\/(tsx|ts-node|esbuild-register|@babel\/register|@swc-node\/register|@swc\/register|babel-register)\/(.*)/;
 
 const use = (loader, endings) => require("./commonjs").useLoader(loader, endings);
 
@@ -20,9 +21,20 @@ function useTsNode(file, options = {}) {
   if (process.env.TS_NODE_PROJECT || process.env.TS_NODE_COMPILER_OPTIONS || settings.project || settings.require) {
     throw lack("these settings of ts-node");
   }
-  const skipsTypes = file.includes("transpile-only") || settings.transpileOnly || settings.swc || /^(true|1)$/.test(process.env.TS_NODE_TRANSPILE_ONLY);
+  const skipsTypes =
+    file.includes("transpile-only") ||
+    settings.transpileOnly ||
+    settings.swc ||
+    /^(true|1)$/.test(process.env.TS_NODE_TRANSPILE_ONLY);
   if (!skipsTypes) withholdVerdict("ts-node's check of the types");
-  use({ compiles: isTypeScript, options: (path) => typeScriptOptions(path, "es2020"), hooksImports: file.startsWith("esm") }, ENDINGS);
+  use(
+    {
+      compiles: isTypeScript,
+      options: (path) => typeScriptOptions(path, "es2020"),
+      hooksImports: file.startsWith("esm"),
+    },
+    ENDINGS,
+  );
 }
 
 function useBabel({ extensions = [".js", ".jsx", ".cjs", ".es6"], ...others } = {}) {
@@ -52,10 +64,20 @@ function standInFor(path) {
 
 function start(name, file) {
   if (name === "@babel/register") return useBabel() ?? Object.assign(useBabel, { default: useBabel });
-  if (name === "ts-node" && file === "dist/index.js") return absent(name, { register: (options) => useTsNode(file, options) });
+  if (name === "ts-node" && file === "dist/index.js")
+    return absent(name, { register: (options) => useTsNode(file, options) });
   if (name === "ts-node") useTsNode(file);
   else if (name !== "tsx") throw lack(`the loader ${name}`);
-  else use({ compiles: (path) => /\.[cm]?[jt]sx?$/.test(path), options: (path) => typeScriptOptions(path, "esnext"), hooksImports: !file.includes("cjs/"), isBundler: true }, [...ENDINGS, ".jsx"]);
+  else
+    use(
+      {
+        compiles: (path) => /\.[cm]?[jt]sx?$/.test(path),
+        options: (path) => typeScriptOptions(path, "esnext"),
+        hooksImports: !file.includes("cjs/"),
+        isBundler: true,
+      },
+      [...ENDINGS, ".jsx"],
+    );
   return absent(name);
 }
 

@@ -19,7 +19,15 @@ function load(name, from = "/site/index.js") {
     loaded.set(path, module);
     if (!path.endsWith(".json")) {
       const { make } = compile(path, { format: "commonjs", parameters: COMMONJS_PARAMETERS });
-      make.call(module.exports, undefined, module.exports, (inner) => load(inner, path), module, path, files.directory(path));
+      make.call(
+        module.exports,
+        undefined,
+        module.exports,
+        (inner) => load(inner, path),
+        module,
+        path,
+        files.directory(path),
+      );
     }
   }
   return loaded.get(path).exports;

@@ -2,7 +2,7 @@
 const files = require("../files");
 const { lack } = require("../lacks");
 const { isBuiltin } = require("../node/builtins");
-const { task } = require("../task");
+const { packageFolder, task } = require("../task");
 
 /**
  * @typedef {object} Rules
@@ -14,6 +14,7 @@ const { task } = require("../task");
 
 const MAIN_RULES = { conditions: [], endings: [".js", ".json"] };
 const TYPESCRIPT_FOR = { ".js": [".ts", ".tsx"], ".jsx": [".tsx"], ".mjs": [".mts"], ".cjs": [".cts"] };
+const COMPILED = new Map(task.compiled?.map((path) => [packageFolder(path) ?? path, path]));
 const manifests = new Map();
 
 const loadError = (code, message) => Object.assign(new Error(message), { code, isLoadError: true });
@@ -78,7 +79,10 @@ function lookUp(table, subpath, conditions) {
   for (const key of patterns.sort((a, b) => b.indexOf("*") - a.indexOf("*") || b.length - a.length)) {
     const [before, after] = key.split("*");
     if (subpath.length >= key.length && subpath.startsWith(before) && subpath.endsWith(after)) {
-      return chooseTarget(entries[key], conditions)?.replaceAll("*", subpath.slice(before.length, subpath.length - after.length));
+      return chooseTarget(entries[key], conditions)?.replaceAll(
+        "*",
+        subpath.slice(before.length, subpath.length - after.length),
+      );
     }
   }
   return undefined;
@@ -99,7 +103,8 @@ function findPackage(name, from, rules) {
   const own = packageOf(from);
   if (name.startsWith("#")) return own.manifest.imports && findInTable(own.dir, "imports", name, rules);
   const [, packageName, rest] = name.match(/^((?:@[^/]+\/)?[^/]*)(.*)$/s);
-  if (own.manifest.name === packageName && own.manifest.exports) return findInTable(own.dir, "exports", `.${rest}`, rules);
+  if (own.manifest.name === packageName && own.manifest.exports)
+    return findInTable(own.dir, "exports", `.${rest}`, rules);
   const above = [...files.upwardsFrom(files.directory(from))].map((dir) => `${dir}/node_modules`);
   for (const folder of [...above, ...(rules.folders ?? [])]) {
     if (!files.kind(folder)) continue;
@@ -121,9 +126,8 @@ function find(name, from, rules) {
     : findPackage(path, from, rules);
   if (found?.startsWith("node:")) return found;
   const real = found && files.realPath(found);
-  const packageDir = (real ?? `/node_modules/${name}/`).match(/.*\/node_modules\/(@[^/]+\/)?[^/]+\//)?.[0];
-  const addon = packageDir && task.addons?.find((file) => `/tree/${file}`.includes(packageDir));
-  if (addon || path.endsWith(".node")) throw lack(`the compiled addon ${addon ?? name}`);
+  const compiled = COMPILED.get(packageFolder(real ?? `node_modules/${name}/`));
+  if (compiled || path.endsWith(".node")) throw lack(`the compiled code in ${compiled ?? name}`);
   return real;
 }
 
@@ -131,8 +135,12 @@ function find(name, from, rules) {
 function resolve(name, from, rules) {
   const found = find(name, from, rules);
   if (found) return found;
-  if (!rules.conditions.includes("import")) throw loadError("MODULE_NOT_FOUND", `Cannot find module '${name}'\nRequire stack:\n- ${from}`);
-  throw loadError("ERR_MODULE_NOT_FOUND", `Cannot find ${isRelative(name) ? "module" : "package"} '${name}' imported from ${from}`);
+  if (!rules.conditions.includes("import"))
+    throw loadError("MODULE_NOT_FOUND", `Cannot find module '${name}'\nRequire stack:\n- ${from}`);
+  throw loadError(
+    "ERR_MODULE_NOT_FOUND",
+    `Cannot find ${isRelative(name) ? "module" : "package"} '${name}' imported from ${from}`,
+  );
 }
 
 module.exports = { find, findFile, isInPackages, isRelative, loadError, manifest, packageOf, resolve };

@@ -22,7 +22,9 @@ function read(path) {
     if (own.baseUrl) own.baseUrl = files.normalise(`${dir}/${own.baseUrl}`);
     if (own.paths) own.pathsDir = dir;
     const bases = [config.extends ?? []].flat().map((name) => {
-      const base = find(`${name}/tsconfig.json`.replace(/\.json\/tsconfig.json$/, ".json"), path, RULES) ?? find(name, path, RULES);
+      const base =
+        find(`${name}/tsconfig.json`.replace(/\.json\/tsconfig.json$/, ".json"), path, RULES) ??
+        find(name, path, RULES);
       if (!base) throw lack(`${name}, which ${path} extends`);
       return read(base).compilerOptions;
     });
@@ -61,7 +63,8 @@ function compilerOptionsFor(file) {
 function languageOptions(path, settings, defaultTarget) {
   const options = {};
   if (/\.[cm]?tsx?$/.test(path)) {
-    const definesFields = settings.useDefineForClassFields ?? /^es(next|202[2-9]|20[3-9])/i.test(settings.target ?? defaultTarget);
+    const definesFields =
+      settings.useDefineForClassFields ?? /^es(next|202[2-9]|20[3-9])/i.test(settings.target ?? defaultTarget);
     const keepsImports = Boolean(settings.verbatimModuleSyntax || settings.preserveValueImports);
     options.typescript = { assignsFields: !definesFields, keepsImports };
   }

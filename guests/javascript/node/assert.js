@@ -2,7 +2,10 @@
 const { deepEqual, looselyEqual } = require("./equal");
 const { withAbsent } = require("../lacks");
 
-const inspect = (value) => require("./builtins").builtin("util").inspect(value, { breakLength: Infinity });
+const inspect = (value) =>
+  value instanceof Error
+    ? String(value)
+    : require("./builtins").builtin("util").inspect(value, { breakLength: Infinity });
 
 class AssertionError extends Error {
   constructor({ message, actual = undefined, expected = undefined, operator = "fail" }) {
@@ -74,7 +77,10 @@ function thrownBy(action) {
 
 function rejectionOf(action) {
   const promise = typeof action === "function" ? action() : action;
-  return promise.then(() => [], (error) => [error]);
+  return promise.then(
+    () => [],
+    (error) => [error],
+  );
 }
 
 const methods = {
@@ -95,7 +101,11 @@ for (const [name, compare] of Object.entries(COMPARISONS)) {
   for (const operator of [name, negated]) {
     methods[operator] = (actual, expected, message) => {
       if (compare(actual, expected) === (operator === name)) return;
-      fail(message, `${operator}: got ${inspect(actual)}, against ${inspect(expected)}`, { actual, expected, operator });
+      fail(message, `${operator}: got ${inspect(actual)}, against ${inspect(expected)}`, {
+        actual,
+        expected,
+        operator,
+      });
     };
   }
 }

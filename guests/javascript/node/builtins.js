@@ -26,6 +26,7 @@ const MAKERS = {
   fs: () => require("./fs"),
   "fs/promises": () => builtin("fs").promises,
   http: small("http"),
+  https: small("https"),
   module: () => require("../modules/commonjs").Module,
   os: small("os"),
   path: small("path"),
@@ -36,7 +37,7 @@ const MAKERS = {
   querystring: () => require("./querystring"),
   stream: () => withAbsent(ported("readable-stream"), "stream.", "duplexPair isWritable"),
   "stream/promises": () => builtin("stream").promises,
-  "stream/web": () => ({ ...ported("web-streams-polyfill"), TextEncoderStream, TextDecoderStream }),
+  "stream/web": () => ({ ...require("../web/streams"), TextEncoderStream, TextDecoderStream }),
   string_decoder: () => ported("string_decoder/"),
   test: () => (task.runner === "file" ? require("../runners/node-test/tests").api : absent("node:test")),
   timers: () => ({ ...require("../loop").timers, promises: builtin("timers/promises") }),
@@ -46,7 +47,14 @@ const MAKERS = {
   util: () => require("./util"),
   "util/types": () => require("./types"),
   vm: () => absent("node:vm", { runInThisContext: (code) => (0, eval)(code) }),
-  worker_threads: () => absent("node:worker_threads", { isMainThread: true, threadId: 0, parentPort: null, workerData: null, markAsUncloneable() {} }),
+  worker_threads: () =>
+    absent("node:worker_threads", {
+      isMainThread: true,
+      threadId: 0,
+      parentPort: null,
+      workerData: null,
+      markAsUncloneable() {},
+    }),
 };
 const made = new Map();
 

@@ -18,4 +18,8 @@ function Console(out, errors = out) {
   this.assert = (holds, ...values) => void (holds || this["warn"]("Assertion failed", ...values));
 }
 
-module.exports = withAbsent(Object.assign(new Console(process.stdout, process.stderr), { Console }), "console.", "dirxml");
+module.exports = withAbsent(
+  Object.assign(new Console(process.stdout, process.stderr), { Console }),
+  "console.",
+  "dirxml",
+);

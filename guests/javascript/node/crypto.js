@@ -1,5 +1,5 @@
 // `node:crypto` and the global `crypto`: hashes, and random values from the seeded source.
-const { absent, lack, withAbsent } = require("../lacks");
+const { lack, withAbsent } = require("../lacks");
 const { timers } = require("../loop");
 const { ported } = require("./builtins");
 const { invalidType, nodeError } = require("./errors");
@@ -8,14 +8,27 @@ const ABSENT = `checkPrime checkPrimeSync createCipheriv createDecipheriv create
   createPublicKey createSecretKey createSign createVerify diffieHellman generatePrime generatePrimeSync getCiphers getCurves hkdf
   hkdfSync pbkdf2 pbkdf2Sync generateKeyPair generateKeyPairSync generateKey generateKeySync privateDecrypt privateEncrypt
   publicDecrypt publicEncrypt randomFill scrypt scryptSync sign verify Certificate Cipher Cipheriv Decipher Decipheriv ECDH Hash
-  Hmac KeyObject Sign Verify X509Certificate constants`;
+  Hmac KeyObject Sign Verify X509Certificate constants createCipher createDecipher getCipherInfo getDiffieHellman
+  pseudoRandomBytes`;
 /** The file of `@noble/hashes` that has each. */
-const HASHES = { md5: "legacy", sha1: "legacy", ripemd160: "legacy", sha224: "sha2", sha256: "sha2", sha384: "sha2", sha512: "sha2" };
+const HASHES = {
+  md5: "legacy",
+  sha1: "legacy",
+  ripemd160: "legacy",
+  sha224: "sha2",
+  sha256: "sha2",
+  sha384: "sha2",
+  sha512: "sha2",
+};
 /** A test may replace `Math.random`, which does not change Node's random bytes. */
 const { random } = Math;
 
+class CryptoKey {}
+
 function algorithm(name) {
-  const key = String(name?.name ?? name).toLowerCase().replace("-", "");
+  const key = String(name?.name ?? name)
+    .toLowerCase()
+    .replace("-", "");
   if (!Object.hasOwn(HASHES, key)) throw lack(`the hash \`${key}\``);
   return ported(`@noble/hashes/${HASHES[key]}`)[key];
 }
@@ -36,12 +49,20 @@ function hasher(state) {
     },
     copy: () => hasher(state.clone()),
   };
-  return withAbsent(hash, "Hash.", "write end read pipe on once setEncoding");
+  return withAbsent(hash, "Hash.", "write end read pipe on once emit destroy setEncoding");
 }
 
 function getRandomValues(array) {
   const bytes = viewOf(array);
-  for (let at = 0; at < bytes.length; at += 1) bytes[at] = random() * 256;
+  const words = new Int32Array(Math.ceil(bytes.length / 4));
+  // `Math.random` is too slow for a large array, so it only seeds a xorshift.
+  for (let at = 0, word = 0; at < words.length; at += 1) {
+    if (at < 8 || at % 256 === 0) word = (random() * 2 ** 32) | 0;
+    word ^= word << 13;
+    word ^= word >>> 17;
+    words[at] = word ^= word << 5;
+  }
+  bytes.set(new Uint8Array(words.buffer, 0, bytes.length));
   return array;
 }
 
@@ -68,13 +89,43 @@ function timingSafeEqual(a, b) {
 }
 
 async function digest(name, data) {
-  if (!/^sha-(1|256|384|512)$/i.test(name?.name ?? name)) throw new DOMException("Unrecognized algorithm name", "NotSupportedError");
+  if (!/^sha-(1|256|384|512)$/i.test(name?.name ?? name))
+    throw new DOMException("Unrecognized algorithm name", "NotSupportedError");
   if (typeof data === "string") throw invalidType("data", "an ArrayBuffer or a view of one", data);
   return algorithm(name)(viewOf(data)).slice().buffer;
 }
 
-const subtle = { digest };
-withAbsent(subtle, "crypto.subtle.", "decrypt deriveBits deriveKey encrypt exportKey generateKey importKey sign unwrapKey verify wrapKey");
+/** The bytes of each key for HMAC. No other kind of key can be made. */
+const secrets = new WeakMap();
+const isHmac = (method) => /^hmac$/i.test(method?.name ?? method);
+
+async function importKey(format, data, method, extractable, usages) {
+  if (format !== "raw" || !isHmac(method) || viewOf(data).length === 0) throw lack("keys other than raw ones for HMAC");
+  const hash = { name: String(method.hash?.name ?? method.hash).toUpperCase() };
+  const key = Object.assign(new CryptoKey(), {
+    type: "secret",
+    extractable,
+    algorithm: { name: "HMAC", hash },
+    usages,
+  });
+  secrets.set(key, Uint8Array.from(viewOf(data)));
+  return key;
+}
+
+function signature(usage, method, key, data) {
+  if (!isHmac(method) || !secrets.has(key) || !key.usages.includes(usage))
+    throw lack(`this use of \`crypto.subtle.${usage}\``);
+  return ported("@noble/hashes/hmac").hmac(algorithm(key.algorithm.hash), secrets.get(key), viewOf(data));
+}
+
+const subtle = {
+  digest,
+  importKey,
+  sign: async (method, key, data) => signature("sign", method, key, data).slice().buffer,
+  verify: async (method, key, given, data) =>
+    Buffer.compare(signature("verify", method, key, data), viewOf(given)) === 0,
+};
+withAbsent(subtle, "crypto.subtle.", "decrypt deriveBits deriveKey encrypt exportKey generateKey unwrapKey wrapKey");
 
 const crypto = {
   createHash: (name) => hasher(algorithm(name).create()),
@@ -92,7 +143,7 @@ const crypto = {
   randomUUID,
   subtle,
   timingSafeEqual,
-  webcrypto: { getRandomValues, randomUUID, subtle, CryptoKey: absent("CryptoKey") },
+  webcrypto: { getRandomValues, randomUUID, subtle, CryptoKey },
 };
 
 module.exports = withAbsent(crypto, "crypto.", ABSENT);

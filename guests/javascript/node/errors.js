@@ -6,7 +6,11 @@ const nodeError = (Kind, code, message) => Object.assign(new Kind(message), { co
 /** @param {string} name @param {string} expected @param {unknown} value */
 function invalidType(name, expected, value) {
   const received = value === undefined || value === null ? value : `type ${typeof value}`;
-  return nodeError(TypeError, "ERR_INVALID_ARG_TYPE", `The "${name}" argument must be ${expected}. Received ${received}`);
+  return nodeError(
+    TypeError,
+    "ERR_INVALID_ARG_TYPE",
+    `The "${name}" argument must be ${expected}. Received ${received}`,
+  );
 }
 
 module.exports = { invalidType, nodeError };

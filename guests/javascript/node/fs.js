@@ -1,6 +1,6 @@
 // `node:fs`, over the host's files.
 const files = require("../files");
-const { lack, withAbsent } = require("../lacks");
+const { doubt, lack, withAbsent } = require("../lacks");
 const { timers } = require("../loop");
 const { builtin } = require("./builtins");
 const { invalidType } = require("./errors");
@@ -44,9 +44,11 @@ for (const name of ["isFIFO", "isSocket", "isBlockDevice", "isCharacterDevice"])
 
 class Dirent extends Entry {}
 class Stats extends Entry {}
-for (const name of "mode uid gid atime mtime ctime birthtime atimeMs mtimeMs ctimeMs birthtimeMs".split(" ")) {
+for (const name of "mode uid gid blksize blocks atime mtime ctime birthtime atimeMs mtimeMs ctimeMs birthtimeMs".split(
+  " ",
+)) {
   const get = () => {
-    require("../lacks").doubt("files' modes, owners and times");
+    doubt("files' modes, owners and times");
     return name.endsWith("time") ? new Date(0) : name === "mode" ? 0o644 : 0;
   };
   Object.defineProperty(Stats.prototype, name, { get });
@@ -76,8 +78,12 @@ function readdir(path, options) {
 function writeFile(path, data, options) {
   const flag = options?.flag ?? "w";
   if (flag.includes("x") && files.kind(path)) call("mkdir", path);
-  if (typeof data !== "string" && !ArrayBuffer.isView(data)) throw invalidType("data", "of type string or an instance of Buffer", data);
-  const bytes = typeof data === "string" ? Buffer.from(data, encodingOf(options)) : Buffer.from(data.buffer, data.byteOffset, data.byteLength);
+  if (typeof data !== "string" && !ArrayBuffer.isView(data))
+    throw invalidType("data", "of type string or an instance of Buffer", data);
+  const bytes =
+    typeof data === "string"
+      ? Buffer.from(data, encodingOf(options))
+      : Buffer.from(data.buffer, data.byteOffset, data.byteLength);
   const before = flag.startsWith("a") && files.kind(path) ? call("bytes", path) : "";
   call("write", path, before + bytes.toString("latin1"));
 }
@@ -95,7 +101,8 @@ function rm(path, options) {
   const stats = lstat(path, { throwIfNoEntry: !options?.force });
   if (!stats) return;
   if (stats.isDirectory()) {
-    if (!options?.recursive) throw Object.assign(new Error(`Path is a directory: ${path}`), { name: "SystemError", code: "ERR_FS_EISDIR" });
+    if (!options?.recursive)
+      throw Object.assign(new Error(`Path is a directory: ${path}`), { name: "SystemError", code: "ERR_FS_EISDIR" });
     for (const name of files.list(path).keys()) rm(`${path}/${name}`, options);
   }
   call("remove", path);
@@ -140,7 +147,12 @@ function existsSync(path) {
 }
 
 function createReadStream(path, options) {
-  const { start = 0, end = Infinity, highWaterMark = 65536, fd = undefined } = typeof options === "object" ? options : {};
+  const {
+    start = 0,
+    end = Infinity,
+    highWaterMark = 65536,
+    fd = undefined,
+  } = typeof options === "object" ? options : {};
   let rest;
   function read() {
     timers.setImmediate(() => {
@@ -154,7 +166,9 @@ function createReadStream(path, options) {
       this.push(chunk.length > 0 ? chunk : null);
     });
   }
-  return Object.assign(new (builtin("stream").Readable)({ read, highWaterMark, encoding: encodingOf(options) }), { path });
+  return Object.assign(new (builtin("stream").Readable)({ read, highWaterMark, encoding: encodingOf(options) }), {
+    path,
+  });
 }
 
 const promises = { constants };
@@ -178,10 +192,15 @@ for (const [name, operation] of Object.entries(operations)) {
   };
   fs[`${name}Sync`] = now;
   fs[name] = later;
-  promises[name] = (...values) => new Promise((resolve, reject) => later(...values, (error, result) => (error ? reject(error) : resolve(result))));
+  promises[name] = (...values) =>
+    new Promise((resolve, reject) => later(...values, (error, result) => (error ? reject(error) : resolve(result))));
 }
 for (const name of ["realpath", "realpathSync"]) fs[name].native = fs[name];
 withAbsent(promises, "fs.promises.", `${ABSENT} watch`);
 withAbsent(fs, "fs.", `${ABSENT} ${ABSENT.replace(/\w+/g, "$&Sync")}`);
 
-module.exports = withAbsent(fs, "fs.", "createWriteStream openAsBlob watch watchFile unwatchFile ReadStream WriteStream Dir");
+module.exports = withAbsent(
+  fs,
+  "fs.",
+  "createWriteStream openAsBlob watch watchFile unwatchFile ReadStream WriteStream Dir",
+);

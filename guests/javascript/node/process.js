@@ -8,9 +8,11 @@ const { nodeMajor, task } = require("../task");
 const { builtin, isBuiltin } = require("./builtins");
 
 const ABSENT = `dlopen getActiveResourcesInfo loadEnvFile cpuUsage resourceUsage memoryUsage kill openStdin abort report
-  setUncaughtExceptionCaptureCallback setuid setgid getgroups`;
+  setUncaughtExceptionCaptureCallback hasUncaughtExceptionCaptureCallback setuid setgid getgroups geteuid getegid reallyExit
+  constrainedMemory availableMemory`;
 /** Mocha asks which of its options are for Node. */
-const NODE_FLAGS = /^(--)?(conditions|enable-source-maps|experimental[-_].*|import|loader|max[-_]old[-_]space[-_]size|(no-)?(warnings|deprecation)|unhandled-rejections)$/;
+const NODE_FLAGS =
+  /^(--)?(conditions|enable-source-maps|experimental[-_].*|import|loader|max[-_]old[-_]space[-_]size|(no-)?(warnings|deprecation)|unhandled-rejections)$/;
 const EventEmitter = builtin("events");
 const now = performance.now.bind(performance);
 /** A version that has all that its series ever got. */
@@ -30,13 +32,21 @@ const ending = {
   },
 };
 
+/** Wraps `ending.exit` for the time in which tests are yet to run. The host then takes an exit for a crash. */
+const exitEarly = (exit) => (status) => {
+  report.explainFailure();
+  report.beginIfIdle("(between its tests)");
+  exit(status);
+};
+
 function outputStream(fd) {
   function write(text, ...rest) {
     host("log", typeof text === "string" ? text : new TextDecoder().decode(text));
     if (typeof rest.at(-1) === "function") loop.nextTick(rest.at(-1));
     return true;
   }
-  return Object.assign(new EventEmitter(), { fd, write, writable: true, writableLength: 0, bufferSize: 0 });
+  const stream = Object.assign(new EventEmitter(), { fd, write, writable: true, writableLength: 0, bufferSize: 0 });
+  return withAbsent(stream, "process.stdout.", "cork uncork destroy end pipe ref unref setDefaultEncoding setEncoding");
 }
 
 /** As in Node, each value becomes a string. */
@@ -61,7 +71,10 @@ function chdir(dir) {
 
 function emitWarning(warning, options, code) {
   const details = typeof options === "object" ? { name: options.type, code: options.code } : { name: options, code };
-  const error = typeof warning === "string" ? Object.assign(new Error(warning), details, { name: details.name ?? "Warning" }) : warning;
+  const error =
+    typeof warning === "string"
+      ? Object.assign(new Error(warning), details, { name: details.name ?? "Warning" })
+      : warning;
   loop.nextTick(() => process.emit("warning", error));
 }
 
@@ -136,6 +149,7 @@ module.exports = {
   beforeExit: () => emitOrFail("beforeExit", Number(process.exitCode ?? 0)),
   ending,
   exit,
+  exitEarly,
   process,
   uncaught,
   unhandled: (reason, promise) => emitOrFail("unhandledRejection", reason, promise) || uncaught(reason),

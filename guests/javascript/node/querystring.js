@@ -19,7 +19,9 @@ function parse(text, separator, equals, { maxKeys = 1000, decodeURIComponent: de
       return unescape(part.replaceAll("+", " "));
     }
   };
-  for (const pair of text.split(separator || "&", maxKeys > 0 && maxKeys < Infinity ? maxKeys : undefined).filter(Boolean)) {
+  for (const pair of text
+    .split(separator || "&", maxKeys > 0 && maxKeys < Infinity ? maxKeys : undefined)
+    .filter(Boolean)) {
     const [first, ...rest] = pair.split(equals);
     const [key, value] = [first, rest.join(equals)].map(decode);
     result[key] = key in result ? [result[key], value].flat() : value;
@@ -35,6 +37,13 @@ function stringify(object, separator, equals, { encodeURIComponent: encode = que
   return pairs.join(separator || "&");
 }
 
-const querystring = { decode: parse, encode: stringify, escape: (text) => encodeURIComponent(text), parse, stringify, unescape };
+const querystring = {
+  decode: parse,
+  encode: stringify,
+  escape: (text) => encodeURIComponent(text),
+  parse,
+  stringify,
+  unescape,
+};
 
 module.exports = querystring;

@@ -24,7 +24,8 @@ function asyncHooks() {
 
 function events() {
   const emitter = ported("events/events.js");
-  emitter.getEventListeners = (target, name) => target.listeners?.(name) ?? require("../web/events").listenersOf(target, name);
+  emitter.getEventListeners = (target, name) =>
+    target.listeners?.(name) ?? require("../web/events").listenersOf(target, name);
   emitter.getMaxListeners = (target) => target.getMaxListeners?.() ?? emitter.defaultMaxListeners;
   emitter.setMaxListeners = (count, ...targets) => targets.forEach((target) => target.setMaxListeners?.(count));
   emitter.captureRejectionSymbol = Symbol.for("nodejs.rejection");
@@ -36,16 +37,30 @@ function events() {
   return withAbsent(emitter, "events.", "on errorMonitor EventEmitterAsyncResource");
 }
 
-function http() {
-  return absent("node:http", { METHODS: METHODS.split(/\s+/), STATUS_CODES: ported("statuses").message, maxHeaderSize: 16384 });
+/** Clients make an agent as they load, long before they would open a socket. */
+function agents(name) {
+  function Agent(options) {
+    this.options = options ?? {};
+  }
+  Agent.defaultMaxSockets = Infinity;
+  withAbsent(Agent.prototype, `${name}.Agent.`, "addRequest createConnection destroy getName on");
+  return { Agent, globalAgent: new Agent() };
 }
+
+function http() {
+  const constants = { METHODS: METHODS.split(/\s+/), STATUS_CODES: ported("statuses").message, maxHeaderSize: 16384 };
+  return absent("node:http", { ...constants, ...agents("http") });
+}
+
+const https = () => absent("node:https", agents("https"));
 
 function os() {
   const answers = { tmpdir: "/tmp", homedir: "/tmp", platform: "linux", type: "Linux", arch: "x64", endianness: "LE" };
   Object.assign(answers, { release: "6.0.0", hostname: "localhost", availableParallelism: 1 });
   const functions = Object.fromEntries(Object.entries(answers).map(([name, answer]) => [name, () => answer]));
   const cpus = () => [{ model: "WebAssembly", speed: 0, times: { user: 0, nice: 0, sys: 0, idle: 0, irq: 0 } }];
-  const names = "freemem getPriority loadavg networkInterfaces setPriority totalmem userInfo uptime version machine constants";
+  const names =
+    "freemem getPriority loadavg networkInterfaces setPriority totalmem userInfo uptime version machine constants";
   return withAbsent({ EOL: "\n", devNull: "/dev/null", cpus, ...functions }, "os.", names);
 }
 
@@ -69,4 +84,4 @@ function timerPromises() {
   return withAbsent(promises, "timers/promises.", "setInterval scheduler");
 }
 
-module.exports = { asyncHooks, events, http, os, path, timerPromises };
+module.exports = { asyncHooks, events, http, https, os, path, timerPromises };

@@ -3,7 +3,10 @@ const host = require("../host");
 const { withAbsent } = require("../lacks");
 
 const tagOf = (value) => Object.prototype.toString.call(value).slice(8, -1);
-const typedArrayName = Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Int8Array.prototype), Symbol.toStringTag).get;
+const typedArrayName = Object.getOwnPropertyDescriptor(
+  Object.getPrototypeOf(Int8Array.prototype),
+  Symbol.toStringTag,
+).get;
 
 /** A test for the objects on which this method or getter works. */
 function worksOn({ prototype }, name) {

@@ -1,6 +1,6 @@
 // `node:url`.
 const { normalise } = require("../files");
-const { onDemand, withAbsent } = require("../lacks");
+const { lack, onDemand, withAbsent } = require("../lacks");
 const { ported } = require("./builtins");
 const { invalidType, nodeError } = require("./errors");
 
@@ -22,7 +22,7 @@ const url = {
   pathToFileURL: (path) => new URL(fileHref(normalise(path) + (/[^/]\/$/.test(path) ? "/" : ""))),
   format(value, options) {
     if (!(value instanceof URL)) return ported("url/").format(value);
-    if (options) throw require("../lacks").lack("the options of `url.format`");
+    if (options) throw lack("the options of `url.format`");
     return value.href;
   },
 };

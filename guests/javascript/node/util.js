@@ -6,7 +6,7 @@ const { ported } = require("./builtins");
 const { invalidType } = require("./errors");
 
 const ABSENT = `styleText getSystemErrorMap getSystemErrorName getCallSites aborted parseEnv parseArgs MIMEType MIMEParams
-  transferableAbortSignal transferableAbortController diff`;
+  transferableAbortSignal transferableAbortController diff debug log`;
 const CUSTOM = Symbol.for("nodejs.util.promisify.custom");
 
 function promisify(start) {

@@ -24,7 +24,8 @@ function babelPlan(path, root, settings = {}) {
   const hasConfig = (dir) => dir && [...files.list(dir).keys()].some((name) => CONFIG.test(name));
   if (![root, own.dir].some(hasConfig) && !own.manifest.babel && Object.keys(settings).length === 0) return {};
   const caller = { name: "babel-jest", supportsStaticESM: false, supportsDynamicImport: false };
-  const { plugins = [], assumptions } = createRequire(`${root}/_`)("@babel/core").loadOptions({ cwd: root, filename: path, caller, ...settings }) ?? {};
+  const { loadOptions, loadOptionsSync = loadOptions } = createRequire(`${root}/_`)("@babel/core");
+  const { plugins = [], assumptions } = loadOptionsSync({ cwd: root, filename: path, caller, ...settings }) ?? {};
   if (assumptions?.iterableIsArray) throw lack("Babel's assumption `iterableIsArray`");
   const plan = {};
   let assignsFields = Boolean(assumptions?.setPublicClassFields);
@@ -34,7 +35,10 @@ function babelPlan(path, root, settings = {}) {
     assignsFields ||= key.endsWith("-class-properties") && Boolean(options.loose);
     if (key === "transform-modules-commonjs") plan.compilesModules = true;
     if (key === "transform-typescript") {
-      plan.typescript = { keepsImports: Boolean(options.onlyRemoveTypeImports), dropsEmptyFields: !options.allowDeclareFields };
+      plan.typescript = {
+        keepsImports: Boolean(options.onlyRemoveTypeImports),
+        dropsEmptyFields: !options.allowDeclareFields,
+      };
     }
     if (/^transform-react-jsx(\/development)?$/.test(key)) {
       const importSource = options.runtime === "automatic" ? (options.importSource ?? "react") : undefined;

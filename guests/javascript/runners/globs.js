@@ -12,7 +12,10 @@ function matcher(pattern) {
 function matches(path, patterns) {
   const isNegated = (pattern) => /^!(?!\()/.test(pattern);
   const has = (pattern) => matcher(pattern.replace(/^\.\//, ""))(path);
-  return patterns.some((pattern) => !isNegated(pattern) && has(pattern)) && !patterns.some((pattern) => isNegated(pattern) && has(pattern.slice(1)));
+  return (
+    patterns.some((pattern) => !isNegated(pattern) && has(pattern)) &&
+    !patterns.some((pattern) => isNegated(pattern) && has(pattern.slice(1)))
+  );
 }
 
 module.exports = { matches };

@@ -1,8 +1,10 @@
 // Reports a file's results as the checks that `host/runner/results/jest.rs` reads from the JSON of
 // Jest and Vitest.
+const host = require("../host");
 const report = require("../report");
 
-const FROM_HOOK = /^ {4}at (_callCircusHook|callSuiteHook|runHook).*node_modules|^.*(Hook timed out in | ms for a hook\.)/m;
+const FROM_HOOK =
+  /^ {4}at (_callCircusHook|callSuiteHook|runHook).*node_modules|^.*(Hook timed out in | ms for a hook\.)/m;
 
 /**
  * @typedef {object} TestResult
@@ -35,8 +37,12 @@ function reportFile(file, { tests, failure }) {
   }
   const hasFailedTest = tests.some(({ status }) => status === "failed");
   if (failure && !hasFailedTest) {
-    require("../host")("log", `${failure.stack}\n`);
-    report.finish({ name: nameOf(file, []), status: tests.length > 0 ? "error" : "load-error", message: report.describeError(failure) });
+    host("log", `${failure.stack}\n`);
+    report.finish({
+      name: nameOf(file, []),
+      status: tests.length > 0 ? "error" : "load-error",
+      message: report.describeError(failure),
+    });
   }
   return hasFailedTest || Boolean(failure);
 }

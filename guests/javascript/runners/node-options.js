@@ -2,7 +2,8 @@
 const files = require("../files");
 const { lack } = require("../lacks");
 
-const VALUED = /^(-r|--require|--import|--loader|--experimental-loader|-C|--conditions|--test-reporter|--test-concurrency|--max[-_]old[-_]space[-_]size)$/;
+const VALUED =
+  /^(-r|--require|--import|--loader|--experimental-loader|-C|--conditions|--test-reporter|--test-concurrency|--max[-_]old[-_]space[-_]size)$/;
 /** These change only what is printed, or how much a run may use. */
 const HARMLESS =
   /^--(no-warnings|no-deprecation|trace-(warnings|deprecation|uncaught)|disable-warning|enable-source-maps|max[-_]old[-_]space[-_]size|test-concurrency|experimental-(modules|json-modules|require-module|detect-module))$/;

@@ -1,6 +1,6 @@
 // Reads the oracle's command, and asks the host for an instance for each part of the run.
 const files = require("../files");
-const { lack } = require("../lacks");
+const { lack, withholdVerdict } = require("../lacks");
 const { manifest } = require("../modules/resolve");
 const { addTask } = require("../task");
 const { splitNodeOptions } = require("./node-options");
@@ -24,7 +24,9 @@ function findProgram(word) {
     const { bin } = manifest(home) ?? {};
     return bin && files.realPath(`${home}/${typeof bin === "string" ? bin : bin[name]}`);
   };
-  const path = name.includes("/") ? files.realPath(name) : [...files.upwardsFrom(files.place.cwd)].map(inPackage).find(Boolean);
+  const path = name.includes("/")
+    ? files.realPath(name)
+    : [...files.upwardsFrom(files.place.cwd)].map(inPackage).find(Boolean);
   if (!path || !/^#!.*\bnode\b/.test(files.text(path))) throw lack(`the program \`${name}\``);
   return path;
 }
@@ -42,7 +44,8 @@ async function plan(words) {
   if (rest.length === 0) throw lack("`node` with no file");
   if (rest[0].includes("node_modules/.bin/")) rest[0] = findProgram(rest[0]);
   const path = files.realPath(rest[0]) ?? "";
-  const [, home, name] = path.match(/^(.*\/node_modules\/(mocha|jest|jest-cli|vitest))\/(bin\/[^/]+|vitest\.mjs)$/) ?? [];
+  const [, home, name] =
+    path.match(/^(.*\/node_modules\/(mocha|jest|jest-cli|vitest))\/(bin\/[^/]+|vitest\.mjs)$/) ?? [];
   if (name === "mocha") return addTask({ runner: "mocha", options, words: [path, ...rest.slice(1)] });
   if (!name) return addTask({ runner: "program", options, words: rest });
   if (options.length > 0) throw lack(`Node's option \`${options[0][0]}\` under ${name}`);
@@ -54,7 +57,13 @@ async function start({ command, env }) {
   // Each is set again, so that a time zone is noticed.
   Object.assign(process.env, { LANG: "C.UTF-8", PATH: "/usr/bin:/bin" }, env);
   if (process.env.NODE_PATH) throw lack("`NODE_PATH`");
-  await plan(typeof command === "string" ? follow(command) : command);
+  try {
+    await plan(typeof command === "string" ? follow(command) : command);
+  } catch (error) {
+    // Only a native run can tell whether the real runner would fail here too.
+    console.error(error?.stack);
+    withholdVerdict(error?.lacks ?? `a way to start this command: ${error?.message}`);
+  }
   process.exit(0);
 }
 

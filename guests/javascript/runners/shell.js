@@ -12,7 +12,8 @@ function expand(word) {
   if (!/[*?[]/.test(word.replace(QUOTED, "")) || /^\w+=/.test(word)) return [unquote(word)];
   let paths = [""];
   for (const part of unquote(word).split("/")) {
-    const fits = (name) => (name[0] !== "." || part[0] === ".") && require("./globs").matches(name, [part.replaceAll("**", "*")]);
+    const fits = (name) =>
+      (name[0] !== "." || part[0] === ".") && require("./globs").matches(name, [part.replaceAll("**", "*")]);
     const within = (dir) => (files.kind(dir || ".") === "d" ? [...files.list(dir || ".").keys()].filter(fits) : []);
     paths = paths.flatMap((dir) => (/[*?[]/.test(part) ? within(dir) : [part]).map((name) => `${dir}${name}/`));
   }

@@ -28,9 +28,13 @@ function shell(value, seen) {
 }
 
 function clone(value, seen) {
-  const isRefused = ["function", "symbol"].includes(typeof value) || [Promise, WeakMap, WeakSet].some((kind) => value instanceof kind);
+  const isRefused =
+    ["function", "symbol"].includes(typeof value) || [Promise, WeakMap, WeakSet].some((kind) => value instanceof kind);
   if (isRefused || (typeof value === "object" && types.isProxy(value))) {
-    throw new DOMException(`${typeof value === "object" ? "#<Object>" : String(value)} could not be cloned.`, "DataCloneError");
+    throw new DOMException(
+      `${typeof value === "object" ? "#<Object>" : String(value)} could not be cloned.`,
+      "DataCloneError",
+    );
   }
   if (typeof value !== "object" || value === null) return value;
   if (seen.has(value)) return seen.get(value);
@@ -40,7 +44,12 @@ function clone(value, seen) {
   if (copy instanceof Set) value.forEach((item) => copy.add(clone(item, seen)));
   if (Array.isArray(copy) || copy.constructor === Object) {
     for (const [key, item] of Object.entries(value)) {
-      Object.defineProperty(copy, key, { value: clone(item, seen), writable: true, enumerable: true, configurable: true });
+      Object.defineProperty(copy, key, {
+        value: clone(item, seen),
+        writable: true,
+        enumerable: true,
+        configurable: true,
+      });
     }
   }
   return copy;

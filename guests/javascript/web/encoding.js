@@ -41,10 +41,12 @@ class TextEncoder {
 
 function binaryOf(data) {
   const isView = ArrayBuffer.isView(data);
-  if (!isView && !(data instanceof ArrayBuffer)) throw invalidType("input", "an instance of ArrayBuffer or ArrayBufferView", data);
+  if (!isView && !(data instanceof ArrayBuffer))
+    throw invalidType("input", "an instance of ArrayBuffer or ArrayBufferView", data);
   const bytes = isView ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength) : new Uint8Array(data);
   let binary = "";
-  for (let at = 0; at < bytes.length; at += CHUNK) binary += String.fromCharCode.apply(null, bytes.subarray(at, at + CHUNK));
+  for (let at = 0; at < bytes.length; at += CHUNK)
+    binary += String.fromCharCode.apply(null, bytes.subarray(at, at + CHUNK));
   return binary;
 }
 
@@ -64,7 +66,11 @@ class TextDecoder {
     const text = binary.slice(0, binary.length - this.#held.length).replace(SEQUENCE, (_, valid) => {
       if (valid) return decodeURIComponent(escape(valid));
       if (!this["fatal"]) return "\uFFFD";
-      throw nodeError(TypeError, "ERR_ENCODING_INVALID_ENCODED_DATA", "The encoded data was not valid for encoding utf-8");
+      throw nodeError(
+        TypeError,
+        "ERR_ENCODING_INVALID_ENCODED_DATA",
+        "The encoded data was not valid for encoding utf-8",
+      );
     });
     const keepsMark = this.#hasStarted || this["ignoreBOM"];
     this.#hasStarted = stream && (this.#hasStarted || text !== "");
@@ -84,14 +90,20 @@ function converting(convert) {
 
 class TextEncoderStream {
   constructor() {
-    Object.assign(this, converting((text) => new TextEncoder().encode(text)));
+    Object.assign(
+      this,
+      converting((text) => new TextEncoder().encode(text)),
+    );
   }
 }
 
 class TextDecoderStream {
   constructor(label, options) {
     const decoder = new TextDecoder(label, options);
-    Object.assign(this, converting((bytes, stream) => decoder.decode(bytes, { stream })));
+    Object.assign(
+      this,
+      converting((bytes, stream) => decoder.decode(bytes, { stream })),
+    );
   }
 }
 

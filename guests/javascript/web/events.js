@@ -16,7 +16,14 @@ const isCapturing = (options) => Boolean(typeof options === "object" ? options?.
 
 class Event {
   constructor(type, { bubbles = false, cancelable = false, composed = false } = {}) {
-    Object.assign(this, { bubbles, composed, target: null, currentTarget: null, timeStamp: performance.now() });
+    Object.assign(this, {
+      bubbles,
+      composed,
+      isTrusted: false,
+      target: null,
+      currentTarget: null,
+      timeStamp: performance.now(),
+    });
     this.type = `${type}`;
     this.cancelable = cancelable;
     this.defaultPrevented = false;
@@ -24,6 +31,10 @@ class Event {
 
   preventDefault() {
     this.defaultPrevented = this.cancelable;
+  }
+
+  composedPath() {
+    return this["currentTarget"] ? [this["currentTarget"]] : [];
   }
 
   stopPropagation() {}
@@ -92,7 +103,12 @@ class AbortSignal extends EventTarget {
 
   static timeout(delay) {
     const signal = new AbortSignal();
-    timers.setTimeout(() => abort(signal, new DOMException("The operation was aborted due to timeout", "TimeoutError")), delay).unref();
+    timers
+      .setTimeout(
+        () => abort(signal, new DOMException("The operation was aborted due to timeout", "TimeoutError")),
+        delay,
+      )
+      .unref();
     return signal;
   }
 

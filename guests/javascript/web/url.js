@@ -17,4 +17,7 @@ const URL = new Proxy(standard.URL, {
 });
 URL.prototype.constructor = URL;
 
-module.exports = { URL: withAbsent(URL, "URL.", "createObjectURL revokeObjectURL"), URLSearchParams: standard.URLSearchParams };
+module.exports = {
+  URL: withAbsent(URL, "URL.", "createObjectURL revokeObjectURL"),
+  URLSearchParams: standard.URLSearchParams,
+};

@@ -1,8 +1,8 @@
 // Loads Jest's config, with its preset and defaults.
 const files = require("../../files");
-const { lack, withholdVerdict } = require("../../lacks");
+const { absent, lack, withholdVerdict } = require("../../lacks");
 const { COMMONJS_PARAMETERS, compile } = require("../../modules/compile");
-const { createRequire } = require("../../modules/commonjs");
+const { createRequire, replacements } = require("../../modules/commonjs");
 const { importFrom } = require("../../modules/esm");
 const { manifest } = require("../../modules/resolve");
 const { refuseUnknown } = require("../options");
@@ -18,18 +18,30 @@ const HARMLESS = `collectCoverage collectCoverageFrom coverageDirectory coverage
   watchPathIgnorePatterns prettierPath testURL errorOnDeprecated slowTestThreshold detectOpenHandles forceExit
   workerIdleMemoryLimit workerThreads testLocationInResults extensionsToTreatAsEsm showSeed noStackTrace $schema name id`;
 /** The files that each of ts-jest's presets compiles. */
-const TS_JEST_PRESETS = { "": "^.+\\.tsx?$", "/presets/default": "^.+\\.tsx?$", "/presets/js-with-ts": "^.+\\.[tj]sx?$" };
+const TS_JEST_PRESETS = {
+  "": "^.+\\.tsx?$",
+  "/presets/default": "^.+\\.tsx?$",
+  "/presets/js-with-ts": "^.+\\.[tj]sx?$",
+};
 
 /** Stands for the helpers that ts-jest has for a config, since its own file loads TypeScript's compiler. */
-const TS_JEST = { createDefaultPreset: (options = {}) => ({ transform: { [TS_JEST_PRESETS[""]]: ["ts-jest", options] } }) };
+const TS_JEST = {
+  createDefaultPreset: (options = {}) => ({ transform: { [TS_JEST_PRESETS[""]]: ["ts-jest", options] } }),
+};
 
 async function exportsOf(path) {
   if (path.endsWith("/package.json")) return manifest(files.directory(path)).jest ?? {};
-  require("../../modules/commonjs").replacements.set("ts-jest", () => require("../../lacks").absent("ts-jest", TS_JEST));
+  replacements.set("ts-jest", () => absent("ts-jest", TS_JEST));
   if (/\.[cm]?ts$/.test(path)) {
     const module = { exports: {}, require: createRequire(path) };
     const unit = compile(path, { format: "detect", parameters: COMMONJS_PARAMETERS, typescript: {} });
-    require("../../modules/interop").runAsCommonJs(unit, module, [module.exports, module.require, module, path, files.directory(path)]);
+    require("../../modules/interop").runAsCommonJs(unit, module, [
+      module.exports,
+      module.require,
+      module,
+      path,
+      files.directory(path),
+    ]);
     return module.exports["default"] ?? module.exports;
   }
   if (path.endsWith(".json")) return require("../../modules/tsconfig").readLooseJson(path);
@@ -40,7 +52,9 @@ async function exportsOf(path) {
 /** The config file for a file or folder. A folder's may be above it. */
 function configFile(place) {
   if (files.isFile(place)) return place;
-  const found = [...files.upwardsFrom(place)].map((dir) => files.firstFile(dir, [...CONFIG_FILES, "package.json"])).find(Boolean);
+  const found = [...files.upwardsFrom(place)]
+    .map((dir) => files.firstFile(dir, [...CONFIG_FILES, "package.json"]))
+    .find(Boolean);
   if (!found) throw new Error(`Could not find a config file for Jest from ${place}`);
   return found;
 }
@@ -55,11 +69,15 @@ function presetOf(name, rootDir) {
 
 /** Puts in the preset, the defaults and `<rootDir>`. @returns {Record<string, any>} */
 function complete(written, dir, major) {
-  const rootDir = files.normalise(written.rootDir?.startsWith("/") ? written.rootDir : `${dir}/${(written.rootDir ?? ".").replace("<rootDir>", ".")}`);
+  const rootDir = files.normalise(
+    written.rootDir?.startsWith("/") ? written.rootDir : `${dir}/${(written.rootDir ?? ".").replace("<rootDir>", ".")}`,
+  );
   const preset = written.preset ? presetOf(written.preset, rootDir) : {};
   const merged = { ...preset, ...written };
-  for (const key of ["transform", "moduleNameMapper"]) if (preset[key] && written[key]) merged[key] = { ...written[key], ...preset[key], ...written[key] };
-  for (const key of ["setupFiles", "setupFilesAfterEnv"]) merged[key] = [...(preset[key] ?? []), ...(written[key] ?? [])];
+  for (const key of ["transform", "moduleNameMapper"])
+    if (preset[key] && written[key]) merged[key] = { ...written[key], ...preset[key], ...written[key] };
+  for (const key of ["setupFiles", "setupFilesAfterEnv"])
+    merged[key] = [...(preset[key] ?? []), ...(written[key] ?? [])];
   const ending = major >= 30 ? "?([mc])[jt]s?(x)" : "[jt]s?(x)";
   const defaults = {
     moduleFileExtensions: ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "json"],

@@ -69,8 +69,10 @@ function createJest(from, { registry, environment, config, major }) {
     requireActual: (name) => registry.requireActual(name, from),
     requireMock: (name) => registry.requireMock(name, from),
   };
-  for (const [name, method] of Object.entries(chained)) jest[name] = (...values) => (Reflect.apply(method, undefined, values), jest);
-  for (const name of ["fn", "spyOn", "replaceProperty", "isMockFunction"]) jest[name] = moduleMocker[name]?.bind(moduleMocker);
+  for (const [name, method] of Object.entries(chained))
+    jest[name] = (...values) => (Reflect.apply(method, undefined, values), jest);
+  for (const name of ["fn", "spyOn", "replaceProperty", "isMockFunction"])
+    jest[name] = moduleMocker[name]?.bind(moduleMocker);
   for (const name of TIMER_METHODS.split(/\s+/)) jest[name] = (...values) => environment.timers[name](...values);
   return withAbsent(jest, "jest.", ABSENT);
 }

@@ -9,7 +9,8 @@ const { loadConfig, refuseUnsupported } = require("./config");
 const { planTransforms } = require("./transforms");
 
 const OPTIONS = {
-  switches: "ci coverage runTestsByPath runInBand verbose silent colors cache forceExit detectOpenHandles passWithNoTests watchman noStackTrace",
+  switches:
+    "ci coverage runTestsByPath runInBand verbose silent colors cache forceExit detectOpenHandles passWithNoTests watchman noStackTrace",
   valued: "config bail env testEnvironment preset maxWorkers testNamePattern testTimeout",
   short: { c: "config", i: "runInBand", t: "testNamePattern", w: "maxWorkers" },
 };
@@ -19,7 +20,10 @@ const inRoot = (config, path) => files.normalise(path.startsWith("/") ? path : `
 
 function testFiles(config, isChosen) {
   const hasAny = (patterns, path) => [patterns ?? []].flat().some((pattern) => new RegExp(pattern).test(path));
-  const all = config.roots.map((root) => inRoot(config, root)).filter(files.kind).flatMap(files.filesBeneath);
+  const all = config.roots
+    .map((root) => inRoot(config, root))
+    .filter(files.kind)
+    .flatMap(files.filesBeneath);
   return [...new Set(all)].filter((path) => {
     if (!config.moduleFileExtensions.includes(path.split(".").at(-1)) || !isChosen(path)) return false;
     const isIgnored = hasAny(config.testPathIgnorePatterns, path) || hasAny(config.modulePathIgnorePatterns, path);
@@ -31,7 +35,9 @@ function testFiles(config, isChosen) {
 function expand(entry, config) {
   if (typeof entry !== "string" || !entry.includes("*")) return [entry];
   const all = files.filesBeneath(config.rootDir);
-  return [...new Set([...all, ...all.map(files.directory)])].filter((path) => matches(path, [inRoot(config, entry)]) && (!files.isFile(path) || /\.(c?js|mjs|ts|json)$/.test(path)));
+  return [...new Set([...all, ...all.map(files.directory)])].filter(
+    (path) => matches(path, [inRoot(config, entry)]) && (!files.isFile(path) || /\.(c?js|mjs|ts|json)$/.test(path)),
+  );
 }
 
 /** @param {string} home Jest's folder. @param {string[]} words */
@@ -46,8 +52,10 @@ async function plan(home, words) {
   if (options.bail) main.bail = options.bail.at(-1);
   refuseUnsupported(main, options.coverage);
   const entries = (main.projects ?? []).flatMap((entry) => expand(entry, main));
-  const projects = entries.length > 0 ? await Promise.all(entries.map((entry) => loadConfig(entry, main.rootDir, major))) : [main];
-  const isNamed = (path) => (word) => (options.runTestsByPath ? files.normalise(word) === path : new RegExp(word.replace(/^\.\//, ""), "i").test(path));
+  const projects =
+    entries.length > 0 ? await Promise.all(entries.map((entry) => loadConfig(entry, main.rootDir, major))) : [main];
+  const isNamed = (path) => (word) =>
+    options.runTestsByPath ? files.normalise(word) === path : new RegExp(word.replace(/^\.\//, ""), "i").test(path);
   const globalConfig = {
     maxConcurrency: main.maxConcurrency ?? 5,
     testNamePattern: options.testNamePattern?.at(-1),
@@ -62,7 +70,10 @@ async function plan(home, words) {
     config.testEnvironment = (options.env ?? options.testEnvironment)?.at(-1) ?? config.testEnvironment;
     config.transforms = planTransforms(config);
     config.roots = config.roots.map((root) => inRoot(config, root));
-    config.mockFiles = config.roots.filter(files.kind).flatMap(files.filesBeneath).filter((path) => path.includes("/__mocks__/"));
+    config.mockFiles = config.roots
+      .filter(files.kind)
+      .flatMap(files.filesBeneath)
+      .filter((path) => path.includes("/__mocks__/"));
     for (const file of found) addTask({ runner: "jest", home, major, file, config, globalConfig });
     count += found.length;
   }

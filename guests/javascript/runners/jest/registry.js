@@ -21,9 +21,16 @@ class Registry {
   constructor(config, runtime) {
     this.config = config;
     this.runtime = runtime;
-    const extra = [...(config.modulePaths ?? []), ...(config.moduleDirectories ?? []).filter((dir) => dir !== "node_modules")];
+    const extra = [
+      ...(config.modulePaths ?? []),
+      ...(config.moduleDirectories ?? []).filter((dir) => dir !== "node_modules"),
+    ];
     const folders = extra.map((dir) => files.normalise(dir.startsWith("/") ? dir : `${config.rootDir}/${dir}`));
-    this.rules = { conditions: ["node", "require", "node-addons"], endings: config.moduleFileExtensions.map((it) => `.${it}`), folders };
+    this.rules = {
+      conditions: ["node", "require", "node-addons"],
+      endings: config.moduleFileExtensions.map((it) => `.${it}`),
+      folders,
+    };
   }
 
   /** @returns {string | undefined} */
@@ -40,7 +47,10 @@ class Registry {
   resolve(name, from) {
     const path = this.find(name, from);
     if (path) return path;
-    throw loadError("MODULE_NOT_FOUND", `Cannot find module '${name}' from '${from.slice(this.config.rootDir.length + 1)}'`);
+    throw loadError(
+      "MODULE_NOT_FOUND",
+      `Cannot find module '${name}' from '${from.slice(this.config.rootDir.length + 1)}'`,
+    );
   }
 
   /** What names a module among the mocks, even if there is no such file. */
@@ -50,15 +60,21 @@ class Registry {
 
   /** The file in a `__mocks__` folder that stands for a package. */
   #mockFileOfPackage(name) {
-    return this.config.mockFiles.find((path) => path.replace(/^.*\/__mocks__\/|\.\w+$/g, "") === name.replace(/^node:/, ""));
+    return this.config.mockFiles.find(
+      (path) => path.replace(/^.*\/__mocks__\/|\.\w+$/g, "") === name.replace(/^node:/, ""),
+    );
   }
 
   require(name, from) {
     if (name === "@jest/globals") return this.runtime.globalsFor(from);
     const id = this.idOf(name, from);
     // A package's mock file applies without being asked for, unless it is for a built-in.
-    const isMocked = this.choices.get(id) ?? (!id.startsWith("node:") && (isInPackages(id) || !id.startsWith("/")) && this.#mockFileOfPackage(name));
-    return isMocked && this.#mockFileOfPackage(name) !== from ? this.requireMock(name, from) : this.requireActual(name, from);
+    const isMocked =
+      this.choices.get(id) ??
+      (!id.startsWith("node:") && (isInPackages(id) || !id.startsWith("/")) && this.#mockFileOfPackage(name));
+    return isMocked && this.#mockFileOfPackage(name) !== from
+      ? this.requireMock(name, from)
+      : this.requireActual(name, from);
   }
 
   requireActual(name, from) {
@@ -99,12 +115,25 @@ class Registry {
 
   /** @param {string} path @param {string} [from] */
   load(path, from = undefined) {
-    if (path === "node:module") return absent("node:module, under Jest", { ...builtin("module"), createRequire: (file) => this.#requireFor(`${file}`.replace(/^file:\/\//, "")) });
+    if (path === "node:module")
+      return absent("node:module, under Jest", {
+        ...builtin("module"),
+        createRequire: (file) => this.#requireFor(`${file}`.replace(/^file:\/\//, "")),
+      });
     if (path.startsWith("node:")) return builtin(path.slice("node:".length));
     const { modules } = this;
     if (modules.has(path)) return modules.get(path).exports;
     const require = this.#requireFor(path);
-    const module = { id: path, filename: path, path: files.directory(path), exports: {}, loaded: false, children: [], paths: [], require };
+    const module = {
+      id: path,
+      filename: path,
+      path: files.directory(path),
+      exports: {},
+      loaded: false,
+      children: [],
+      paths: [],
+      require,
+    };
     Object.defineProperty(module, "parent", { value: modules.get(from) ?? null });
     modules.set(path, module);
     try {
@@ -120,13 +149,28 @@ class Registry {
   #run(module) {
     const path = module.filename;
     const hasJest = this.config.injectGlobals !== false;
-    const unit = compile(path, { parameters: COMMONJS_PARAMETERS + (hasJest ? ",jest" : ""), ...optionsFor(path, /** @type {any} */ (this.config)) });
-    runAsCommonJs(unit, module, [module.exports, module.require, module, path, module.path, this.runtime.jestFor(path)]);
+    const unit = compile(path, {
+      parameters: COMMONJS_PARAMETERS + (hasJest ? ",jest" : ""),
+      ...optionsFor(path, /** @type {any} */ (this.config)),
+    });
+    runAsCommonJs(unit, module, [
+      module.exports,
+      module.require,
+      module,
+      path,
+      module.path,
+      this.runtime.jestFor(path),
+    ]);
   }
 
   #requireFor(from) {
-    const resolve = (name, options) => this.resolve(name, options?.paths ? `${options.paths[0]}/_` : from).replace(/^node:/, "");
-    const require = Object.assign((name) => this.require(name, from), { resolve, cache: Object.create(null), extensions: Object.create(null) });
+    const resolve = (name, options) =>
+      this.resolve(name, options?.paths ? `${options.paths[0]}/_` : from).replace(/^node:/, "");
+    const require = Object.assign((name) => this.require(name, from), {
+      resolve,
+      cache: Object.create(null),
+      extensions: Object.create(null),
+    });
     return Object.defineProperty(require, "main", { get: () => this.modules.get(this.config.testPath) });
   }
 }

@@ -21,7 +21,11 @@ function tsJest(config, given) {
     typeof tsconfig === "string"
       ? read(files.normalise(tsconfig.startsWith("/") ? tsconfig : `${config.rootDir}/${tsconfig}`)).compilerOptions
       : { ...compilerOptionsFor(`${config.rootDir}/_`), ...tsconfig };
-  const skipsTypes = settings.diagnostics === false || settings.diagnostics?.warnOnly || settings.isolatedModules || compilerOptions.isolatedModules;
+  const skipsTypes =
+    settings.diagnostics === false ||
+    settings.diagnostics?.warnOnly ||
+    settings.isolatedModules ||
+    compilerOptions.isolatedModules;
   if (!skipsTypes) withholdVerdict("ts-jest's check of the types");
   return (path) => ({ options: languageOptions(path, compilerOptions, "es2015"), compilesModules: true });
 }
@@ -43,13 +47,25 @@ function transformerFor(entry, config) {
 /** One file of each ending in the project stands for all of them. @returns {Transform[]} */
 function planTransforms(config) {
   const all = files.filesBeneath(config.rootDir);
-  if (all.some((path) => /\/\.babelrc[^/]*$/.test(path) && files.directory(path) !== config.rootDir && !files.isFile(`${files.directory(path)}/package.json`))) {
+  if (
+    all.some(
+      (path) =>
+        /\/\.babelrc[^/]*$/.test(path) &&
+        files.directory(path) !== config.rootDir &&
+        !files.isFile(`${files.directory(path)}/package.json`),
+    )
+  ) {
     throw lack("a Babel config for one folder");
   }
   return Object.entries(config.transform).map(([pattern, entry]) => {
     const transformer = transformerFor(entry, config);
-    const endings = ENDINGS.filter((ending) => all.some((path) => path.endsWith(ending) && new RegExp(pattern).test(path)));
-    return { pattern, byEnding: Object.fromEntries(endings.map((ending) => [ending, transformer(`${config.rootDir}/file${ending}`)])) };
+    const endings = ENDINGS.filter((ending) =>
+      all.some((path) => path.endsWith(ending) && new RegExp(pattern).test(path)),
+    );
+    return {
+      pattern,
+      byEnding: Object.fromEntries(endings.map((ending) => [ending, transformer(`${config.rootDir}/file${ending}`)])),
+    };
   });
 }
 
@@ -58,7 +74,9 @@ function optionsFor(path, { transforms, transformIgnorePatterns }) {
   const has = (pattern) => new RegExp(pattern).test(path);
   const transform = !transformIgnorePatterns.some(has) && transforms.find(({ pattern }) => has(pattern));
   if (!transform) return { format: "commonjs" };
-  const { options, compilesModules, lacks } = transform.byEnding[path.slice(path.lastIndexOf("."))] ?? { lacks: `transforming ${path}` };
+  const { options, compilesModules, lacks } = transform.byEnding[path.slice(path.lastIndexOf("."))] ?? {
+    lacks: `transforming ${path}`,
+  };
   if (lacks) throw lack(lacks);
   return { format: compilesModules ? "detect" : "commonjs", mocker: "jest", ...options };
 }

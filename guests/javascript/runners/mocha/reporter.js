@@ -1,6 +1,7 @@
 // A reporter for any version of Mocha. It gives the checks that `host/runner/results/mocha.rs` reads
 // from Mocha's JSON.
 const { allLacks, openScope } = require("../../lacks");
+const { ending, exitEarly } = require("../../node/process");
 const report = require("../../report");
 
 const OUTSIDE_TESTS = /^"(before|after) (all|each)" hook|^Uncaught error outside test suite$/;
@@ -49,10 +50,16 @@ function Reporter(runner) {
     // Mocha passes over the rest of a suite whose hook failed. They must not be taken for missing tests.
     const { used, doubted } = lacksNow();
     if (isOutside && test.parent && used.length + doubted.length > 0) {
-      for (const rest of testsWithin(test.parent)) if (!reported.has(rest)) finish(rest, "error", "a hook before it failed");
+      for (const rest of testsWithin(test.parent))
+        if (!reported.has(rest)) finish(rest, "error", "a hook before it failed");
     }
   });
-  runner.on("end", leaveTest);
+  const { exit } = ending;
+  ending.exit = exitEarly(exit);
+  runner.on("end", () => {
+    leaveTest();
+    ending.exit = exit;
+  });
 }
 
 module.exports = { Reporter };

@@ -23,10 +23,13 @@ function spawn(program, words) {
 
 /** @param {{ options: [string, string?][], words: string[] }} task */
 async function start({ options, words }) {
-  if (words.some((word) => /^(--reporter(=|$)|-R)/.test(word))) throw lack("a reporter of the command's own, which would name the tests differently");
+  if (words.some((word) => /^(--reporter(=|$)|-R)/.test(word)))
+    throw lack("a reporter of the command's own, which would name the tests differently");
   replacements.set(REPORTER, () => Reporter);
   for (const name of ["child_process", "node:child_process"]) {
-    replacements.set(name, (from) => (/\/mocha\/bin\/mocha(\.js)?$/.test(from) ? absent("node:child_process", { spawn }) : builtin("child_process")));
+    replacements.set(name, (from) =>
+      /\/mocha\/bin\/mocha(\.js)?$/.test(from) ? absent("node:child_process", { spawn }) : builtin("child_process"),
+    );
   }
   await runNode(options, /** @type {any} */ ([...words, `--reporter=${REPORTER}`]));
 }

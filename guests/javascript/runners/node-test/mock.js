@@ -43,7 +43,11 @@ function tracker() {
     return mocked;
   }
 
-  const restoreAll = () => restorers.splice(0).reverse().forEach((restore) => restore());
+  const restoreAll = () =>
+    restorers
+      .splice(0)
+      .reverse()
+      .forEach((restore) => restore());
   return guarded({ fn, method, restoreAll, reset: restoreAll }, "mock.");
 }
 

@@ -8,7 +8,9 @@ const NAMED_AS_TEST = /\/(test|test-[^/]+|[^/]+[._-]test)\.[cm]?js$/;
 
 function testsIn(dir) {
   const isInTestFolder = (path) => path.slice(dir.lastIndexOf("/")).includes("/test/");
-  return files.filesBeneath(dir).filter((path) => NAMED_AS_TEST.test(path) || (/\.[cm]?js$/.test(path) && isInTestFolder(path)));
+  return files
+    .filesBeneath(dir)
+    .filter((path) => NAMED_AS_TEST.test(path) || (/\.[cm]?js$/.test(path) && isInTestFolder(path)));
 }
 
 function filesFor(word) {
@@ -27,7 +29,8 @@ function plan(all, words) {
   const late = words.find((word) => word.startsWith("-"));
   if (late) throw lack(`Node's option \`${late}\` after a file`);
   const found = words.length > 0 ? words.flatMap(filesFor) : testsIn(files.place.cwd);
-  for (const path of [...new Set(found)].sort()) addTask({ runner: "file", file: path.slice("/tree/".length), options });
+  for (const path of [...new Set(found)].sort())
+    addTask({ runner: "file", file: path.slice("/tree/".length), options });
 }
 
 module.exports = { plan };

@@ -2,6 +2,7 @@
 //
 // An oracle with a `command` gets the checks that `host/runner/results/tap.rs` reads from Node's TAP.
 // One without has ids that start with the file's path.
+const host = require("../../host");
 const report = require("../../report");
 const { task } = require("../../task");
 
@@ -20,8 +21,8 @@ function failure(status, error) {
 }
 
 /** Names the running check, unless another is running. @param {string[]} path */
-function begin(path, always = true) {
-  if (!isRunning && (always || isAsTap)) report.begin(nameOf(path));
+function begin(path) {
+  if (!isRunning) report.begin(nameOf(path));
   isRunning = true;
 }
 
@@ -29,7 +30,7 @@ function begin(path, always = true) {
 function finish({ path, ...result }) {
   hasReported = true;
   report.finish({ name: nameOf(path), ...result });
-  if (!["failed", "error", "load-error"].includes(result.status) && !isAsTap) require("../../host")("log", `${result.status} ${nameOf(path)}\n`);
+  if (!isUnsuccessful(result)) host("log", `${result.status} ${nameOf(path)}\n`);
 }
 
 /** Reports a test of a suite or of the file, with all that is within it. */
@@ -74,7 +75,9 @@ function tapResults(item, own, within) {
   const isCancelled = failure.isCancelled || (parent?.options.isSuite && parent.failure === failure);
   const { used, doubted } = item.lacks ?? { used: [], doubted: [] };
   const result = own(isCancelled && used.length + doubted.length === 0 ? "not-run" : failure.status, failure.message);
-  const isAccountedFor = within.some((inner) => inner.status === result.status || (result.status === "failed" && isUnsuccessful(inner)));
+  const isAccountedFor = within.some(
+    (inner) => inner.status === result.status || (result.status === "failed" && isUnsuccessful(inner)),
+  );
   return isAccountedFor ? within : [...within, result];
 }
 

@@ -1,7 +1,7 @@
 // Runs one file of `node:test`.
 const host = require("../../host");
-const { ending, process } = require("../../node/process");
-const report = require("../../report");
+const { ending, exitEarly, process } = require("../../node/process");
+const { task } = require("../../task");
 const { runNode } = require("../node-options");
 const results = require("./results");
 const tests = require("./tests");
@@ -12,12 +12,9 @@ async function start({ file, options = [] }) {
   process.on("uncaughtException", tests.blame);
   process.on("unhandledRejection", tests.blame);
   ending.fail = results.failLate;
+  const { exit } = ending;
   ending.exit = (status) => {
-    if (tests.areUnfinished()) {
-      report.explainFailure();
-      results.begin(["(the file's end)"], false);
-      host("exit", String(status));
-    }
+    if (tests.areUnfinished()) (task.env ? exitEarly(exit) : exit)(status);
     if (status !== 0) results.failLate(new Error(`the process exited with code ${status}`));
     results.endFile();
     host("done");

@@ -138,7 +138,10 @@ function addHook(item, kind, body, options) {
 /** What a test or suite is given as `t`. */
 function contextOf(item) {
   const count = () => void (item.plan && (item.plan.actual += 1));
-  const counted = (method) => (...values) => count() ?? method(...values);
+  const counted =
+    (method) =>
+    (...values) =>
+      count() ?? method(...values);
   const context = {
     name: item.name,
     fullName: item.path.join(" > "),
@@ -265,7 +268,10 @@ function tearDownIfIdle() {
 }
 
 function declarer(isSuite) {
-  const withOptions = (preset) => (...values) => declare(declaring(), values, { ...preset, isSuite });
+  const withOptions =
+    (preset) =>
+    (...values) =>
+      declare(declaring(), values, { ...preset, isSuite });
   const variants = { skip: withOptions({ skip: true }), todo: withOptions({ todo: true }), only: withOptions({}) };
   return Object.assign(withOptions({}), variants);
 }

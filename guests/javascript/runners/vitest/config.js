@@ -7,7 +7,9 @@ const { ModuleRunner } = require("./modules");
 
 const ENDINGS = ["ts", "mts", "cts", "js", "mjs", "cjs"];
 const CONFIG_FILES = ["vitest", "vite"].flatMap((tool) => ENDINGS.map((ending) => `${tool}.config.${ending}`));
-const WORKSPACE_FILES = ["workspace", "projects"].flatMap((name) => [...ENDINGS, "json"].map((ending) => `vitest.${name}.${ending}`));
+const WORKSPACE_FILES = ["workspace", "projects"].flatMap((name) =>
+  [...ENDINGS, "json"].map((ending) => `vitest.${name}.${ending}`),
+);
 const ENVIRONMENT = { command: "serve", mode: "test", isSsrBuild: false, isPreview: false };
 const INCLUDE = ["**/*.{test,spec}.?(c|m)[jt]s?(x)"];
 
@@ -22,12 +24,17 @@ const INCLUDE = ["**/*.{test,spec}.?(c|m)[jt]s?(x)"];
 function defaultsOf(major) {
   const tools = "karma,rollup,webpack,vite,vitest,jest,ava,babel,nyc,cypress,tsup,build,eslint,prettier";
   const earlier = ["**/dist/**", "**/cypress/**", "**/.{idea,cache,output,temp}/**", `**/{${tools}}.config.*`];
-  return { include: INCLUDE, exclude: ["**/node_modules/**", "**/.git/**", ...(major < 4 ? earlier : [])], coverage: { exclude: [] } };
+  return {
+    include: INCLUDE,
+    exclude: ["**/node_modules/**", "**/.git/**", ...(major < 4 ? earlier : [])],
+    coverage: { exclude: [] },
+  };
 }
 
 const isPlain = (value) => Object.prototype.toString.call(value) === "[object Object]";
 /** @returns {{ find: string | RegExp, replacement: string }[]} */
-const aliasList = (aliases = []) => (Array.isArray(aliases) ? aliases : Object.entries(aliases).map(([find, replacement]) => ({ find, replacement })));
+const aliasList = (aliases = []) =>
+  Array.isArray(aliases) ? aliases : Object.entries(aliases).map(([find, replacement]) => ({ find, replacement }));
 
 /** As Vite does it: lists are joined, and objects are merged. */
 function mergeConfig(base, added) {
@@ -47,17 +54,33 @@ function mergeConfig(base, added) {
 function standInFor(name, path, major) {
   if (name === "vite-tsconfig-paths") return { default: () => ({ name, followsPaths: true }) };
   if (!/^(vite|vitest|vitest\/config)$/.test(name)) {
-    return path && !isInPackages(path) ? undefined : new Proxy({}, { get: (_, key) => (key === "then" ? undefined : absent(`${name}, in Vitest's config`)) });
+    return path && !isInPackages(path)
+      ? undefined
+      : new Proxy({}, { get: (_, key) => (key === "then" ? undefined : absent(`${name}, in Vitest's config`)) });
   }
   const same = (config) => config;
   const defaults = defaultsOf(major);
-  const helpers = { defineConfig: same, defineProject: same, defineWorkspace: same, mergeConfig, coverageConfigDefaults: defaults.coverage };
-  return absent(name, { ...helpers, configDefaults: defaults, defaultInclude: defaults.include, defaultExclude: defaults.exclude });
+  const helpers = {
+    defineConfig: same,
+    defineProject: same,
+    defineWorkspace: same,
+    mergeConfig,
+    coverageConfigDefaults: defaults.coverage,
+  };
+  return absent(name, {
+    ...helpers,
+    configDefaults: defaults,
+    defaultInclude: defaults.include,
+    defaultExclude: defaults.exclude,
+  });
 }
 
 async function load(path, major) {
   if (path.endsWith(".json")) return JSON.parse(files.text(path));
-  const runner = new ModuleRunner({ root: files.directory(path), standIn: (name, found) => standInFor(name, found, major) });
+  const runner = new ModuleRunner({
+    root: files.directory(path),
+    standIn: (name, found) => standInFor(name, found, major),
+  });
   const { default: config } = await runner.importFile(path);
   return (await (typeof config === "function" ? config(ENVIRONMENT) : config)) ?? {};
 }
@@ -83,7 +106,9 @@ function pathsFor(pattern, negated, root) {
   const all = files.filesBeneath(root);
   const candidates = new Set([...all, ...all.flatMap((path) => [...files.upwardsFrom(files.directory(path))])]);
   const patterns = [full(pattern), ...negated.map((text) => `!${full(text.slice(1))}`)];
-  return [...candidates].filter((path) => matches(path, patterns) && (!files.isFile(path) || /\.config\.|\/vite/.test(path))).sort();
+  return [...candidates]
+    .filter((path) => matches(path, patterns) && (!files.isFile(path) || /\.config\.|\/vite/.test(path)))
+    .sort();
 }
 
 /**
@@ -97,7 +122,10 @@ async function loadProjects({ config, root: chosenRoot, major }) {
   const main = file ? await load(file, major) : {};
   const root = chosenRoot ? start : inFolder(start, main.test?.root ?? main.root);
   let entries = main.test?.projects ?? main.test?.workspace;
-  const workspaceFile = typeof entries === "string" ? inFolder(root, entries) : major < 4 && !entries && files.firstFile(file ? files.directory(file) : root, WORKSPACE_FILES);
+  const workspaceFile =
+    typeof entries === "string"
+      ? inFolder(root, entries)
+      : major < 4 && !entries && files.firstFile(file ? files.directory(file) : root, WORKSPACE_FILES);
   if (workspaceFile) entries = await load(workspaceFile, major);
   if (!entries) return { main, projects: [{ root, config: main }], isWorkspace: false };
   const negated = entries.filter((entry) => typeof entry === "string" && entry.startsWith("!"));

@@ -39,13 +39,19 @@ function createMocker(runner, { spy, mocker }) {
   function mockObject(object, into = {}, type = "automock") {
     if (!mocker) throw lack("automatic mocks under this version of Vitest");
     const globalConstructors = { Object, Function, RegExp, Array, Map };
-    return mocker.mockObject({ globalConstructors, spyOn: spy.spyOn, createMockInstance: spy.createMockInstance, type }, object, into);
+    return mocker.mockObject(
+      { globalConstructors, spyOn: spy.spyOn, createMockInstance: spy.createMockInstance, type },
+      object,
+      into,
+    );
   }
 
   /** The file in a `__mocks__` folder that stands for a module. */
   function redirectOf(name, id) {
     const isPackage = !id.startsWith("/") || isInPackages(id);
-    const path = isPackage ? `${runner.settings.root}/__mocks__/${name.replace(/^node:/, "")}` : id.replace(/[^/]+$/, "__mocks__/$&");
+    const path = isPackage
+      ? `${runner.settings.root}/__mocks__/${name.replace(/^node:/, "")}`
+      : id.replace(/[^/]+$/, "__mocks__/$&");
     return isPackage ? runner.find(path, path) : files.realPath(path);
   }
 
@@ -71,7 +77,12 @@ function createMocker(runner, { spy, mocker }) {
   return {
     getMockContext: () => ({ callstack: null }),
     importActual(name, importer) {
-      const from = factoryFile?.name === name ? factoryFile.from : importer && files.isFile(importer) && !isInPackages(importer) ? importer : caller();
+      const from =
+        factoryFile?.name === name
+          ? factoryFile.from
+          : importer && files.isFile(importer) && !isInPackages(importer)
+            ? importer
+            : caller();
       return runner.load(idOf(name, from), from);
     },
     importMock: (name) => automock(name, caller(), "automock"),
@@ -83,7 +94,9 @@ function createMocker(runner, { spy, mocker }) {
         factoryFile = { name, from };
         return requiringExports(name, await factory());
       };
-      mocks.set(idOf(name, from), { make: hasFactory ? fromFactory : () => automock(name, from, factory?.spy ? "autospy" : "automock") });
+      mocks.set(idOf(name, from), {
+        make: hasFactory ? fromFactory : () => automock(name, from, factory?.spy ? "autospy" : "automock"),
+      });
     },
     queueUnmock: (name) => void mocks.delete(idOf(name, caller())),
   };

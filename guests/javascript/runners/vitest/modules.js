@@ -1,7 +1,7 @@
 // Loads modules as Vitest does. The project's own files run one import after another, and can be
 // mocked. Packages are left to Node's loader.
 const files = require("../../files");
-const { lack } = require("../../lacks");
+const { absent, lack } = require("../../lacks");
 const { createRequire } = require("../../modules/commonjs");
 const { COMMONJS_PARAMETERS, compile, isTypeScript, lenient, start } = require("../../modules/compile");
 const { importFrom } = require("../../modules/esm");
@@ -26,7 +26,8 @@ const ENDINGS = [".mjs", ".js", ".mts", ".ts", ".jsx", ".tsx", ".json"];
  * @property {(name: string, path?: string) => object | undefined} [standIn] What to give for a package.
  */
 
-const expose = (exports, name, get) => Object.defineProperty(exports, name, { get, enumerable: true, configurable: true });
+const expose = (exports, name, get) =>
+  Object.defineProperty(exports, name, { get, enumerable: true, configurable: true });
 const newExports = () => Object.create(null, { [Symbol.toStringTag]: { value: "Module" } });
 
 /** Lets a package's names be imported though only its `default` has them. */
@@ -41,7 +42,9 @@ function withDefault(namespace) {
     defineProperty: (_, key, descriptor) => Reflect.defineProperty(module, key, descriptor),
     getOwnPropertyDescriptor(target, key) {
       if (Object.hasOwn(target, key)) return Reflect.getOwnPropertyDescriptor(target, key);
-      return key in module || key === "default" ? { value: get(target, key), enumerable: key !== "__esModule", configurable: true } : undefined;
+      return key in module || key === "default"
+        ? { value: get(target, key), enumerable: key !== "__esModule", configurable: true }
+        : undefined;
     },
   });
 }
@@ -64,14 +67,16 @@ class ModuleRunner {
   find(written, from) {
     const { aliases = [], followsPaths, root, vitest } = this.settings;
     if (written === "vitest" && vitest) return vitest;
-    const isFor = ({ find: key }) => (typeof key === "string" ? written === key || written.startsWith(`${key}/`) : key.test(written));
+    const isFor = ({ find: key }) =>
+      typeof key === "string" ? written === key || written.startsWith(`${key}/`) : key.test(written);
     const alias = aliases.find(isFor);
     const [, name, query] = (alias ? written.replace(alias.find, alias.replacement) : written).match(/^([^?]*)(.*)$/s);
     const path =
       (followsPaths && findByPaths(name, from, this.rules)) ||
       find(name, from, this.rules) ||
       // Vite also looks from the project's root.
-      (!name.startsWith("/tree/") && find(isRelative(name) || written.includes("/") ? `${root}/${name}` : name, `${root}/_`, this.rules));
+      (!name.startsWith("/tree/") &&
+        find(isRelative(name) || written.includes("/") ? `${root}/${name}` : name, `${root}/_`, this.rules));
     return path ? path + query : undefined;
   }
 
@@ -86,7 +91,11 @@ class ModuleRunner {
     const standIn = !isRelative(name) && !id?.startsWith("node:") && this.settings.standIn?.(name, id);
     const mock = standIn || this.mockOf?.(id ?? name);
     if (mock) return mock;
-    if (!id) throw loadError("ERR_MODULE_NOT_FOUND", `Cannot find ${isRelative(name) ? "module" : "package"} '${name}' imported from ${from}`);
+    if (!id)
+      throw loadError(
+        "ERR_MODULE_NOT_FOUND",
+        `Cannot find ${isRelative(name) ? "module" : "package"} '${name}' imported from ${from}`,
+      );
     return this.load(id, from);
   }
 
@@ -114,7 +123,9 @@ class ModuleRunner {
     if (!record) {
       const added = (record = { exports: newExports(), waitsFor: new Set(), loading: undefined });
       this.records.set(id, added);
-      added.loading = Promise.resolve().then(() => this.#run(id, added.exports)).then(() => (added.loading = undefined));
+      added.loading = Promise.resolve()
+        .then(() => this.#run(id, added.exports))
+        .then(() => (added.loading = undefined));
     }
     try {
       await record.loading;
@@ -136,7 +147,11 @@ class ModuleRunner {
   #language(path) {
     if (!/\.([cm]?ts|[jt]sx)$/.test(path)) return {};
     const { isOxc, jsx } = this.settings;
-    const settings = { ...(isOxc && { jsx: "react-jsx" }), ...(isTypeScript(path) && compilerOptionsFor(path)), ...jsx };
+    const settings = {
+      ...(isOxc && { jsx: "react-jsx" }),
+      ...(isTypeScript(path) && compilerOptionsFor(path)),
+      ...jsx,
+    };
     const options = languageOptions(path, settings, "es5");
     if (options.jsx) options.jsx.development = true;
     return options;
@@ -147,14 +162,25 @@ class ModuleRunner {
     if (query === "raw") return void expose(exports, "default", () => files.text(path));
     if (path.endsWith(".json")) return this.#exposeAll(exports, JSON.parse(files.text(path)));
     if (!/\.[cm]?[jt]sx?$/.test(path) || /^(url|inline|worker)/.test(query)) throw lack(`Vite's loading of ${id}`);
-    const unit = compile(path, { format: "module", parameters: COMMONJS_PARAMETERS, mocker: "vi", ...this.#language(path) });
+    const unit = compile(path, {
+      format: "module",
+      parameters: COMMONJS_PARAMETERS,
+      mocker: "vi",
+      ...this.#language(path),
+    });
     const dirname = files.directory(path);
     const meta = { url: builtin("url").fileHref(path), filename: path, dirname, env: metaEnv };
-    for (const name of ["glob", "resolve"]) meta[name] = require("../../lacks").absent(`import.meta.${name}`);
+    for (const name of ["glob", "resolve"]) meta[name] = absent(`import.meta.${name}`);
     const untouched = {};
     const module = { exports: untouched };
     const context = { import: async (name) => this.import(`${name}`, id), meta };
-    const { getters, setters, hoisted, run } = start(unit, context, [untouched, createRequire(path), module, path, dirname]);
+    const { getters, setters, hoisted, run } = start(unit, context, [
+      untouched,
+      createRequire(path),
+      module,
+      path,
+      dirname,
+    ]);
     for (const [name, get] of getters) expose(exports, name, lenient(get));
     const link = async (request) => {
       const other = await this.import(request.specifier, id);
@@ -173,19 +199,23 @@ class ModuleRunner {
 
   #exposeAll(exports, value) {
     expose(exports, "default", () => value);
-    for (const name of Object(value) === value && !Array.isArray(value) ? Object.keys(value) : []) expose(exports, name, () => value[name]);
+    for (const name of Object(value) === value && !Array.isArray(value) ? Object.keys(value) : [])
+      expose(exports, name, () => value[name]);
   }
 }
 
 /** `import.meta.env`, which is `process.env` with three of its values as booleans. */
 const BOOLEANS = ["DEV", "PROD", "SSR"];
-const metaEnv = new Proxy({}, {
-  get: (_, key) => (BOOLEANS.includes(String(key)) ? Boolean(process.env[String(key)]) : process.env[String(key)]),
-  set: (_, key, value) => Reflect.set(process.env, key, BOOLEANS.includes(String(key)) ? (value ? "1" : "") : value),
-  has: (_, key) => key in process.env,
-  deleteProperty: (_, key) => Reflect.deleteProperty(process.env, key),
-  ownKeys: () => Object.keys(process.env),
-  getOwnPropertyDescriptor: (_, key) => Object.getOwnPropertyDescriptor(process.env, key),
-});
+const metaEnv = new Proxy(
+  {},
+  {
+    get: (_, key) => (BOOLEANS.includes(String(key)) ? Boolean(process.env[String(key)]) : process.env[String(key)]),
+    set: (_, key, value) => Reflect.set(process.env, key, BOOLEANS.includes(String(key)) ? (value ? "1" : "") : value),
+    has: (_, key) => key in process.env,
+    deleteProperty: (_, key) => Reflect.deleteProperty(process.env, key),
+    ownKeys: () => Object.keys(process.env),
+    getOwnPropertyDescriptor: (_, key) => Object.getOwnPropertyDescriptor(process.env, key),
+  },
+);
 
 module.exports = { ModuleRunner, metaEnv, newExports };

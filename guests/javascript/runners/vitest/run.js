@@ -1,5 +1,6 @@
 // Runs one test file with the project's own Vitest: its runner, `expect`, `vi` and snapshots.
 const files = require("../../files");
+const host = require("../../host");
 const { lack, openScope } = require("../../lacks");
 const { timers } = require("../../loop");
 const { importFrom } = require("../../modules/esm");
@@ -73,7 +74,8 @@ function applyDefines(defines) {
 async function runFile(task) {
   const { file, home, major, modules } = task;
   const from = `${home}/package.json`;
-  const [, environment = task.test.environment ?? "node"] = files.text(file).match(/@(?:vitest|jest)-environment\s+([\w-]+)/) ?? [];
+  const [, environment = task.test.environment ?? "node"] =
+    files.text(file).match(/@(?:vitest|jest)-environment\s+([\w-]+)/) ?? [];
   if (environment !== "node") throw lack(`Vitest's environment ${environment}`);
   if (major > 4 || !find("@vitest/runner", from, RULES)) throw lack(`Vitest ${manifest(home).version}`);
   const vite = find("vite/package.json", from, RULES);
@@ -85,7 +87,8 @@ async function runFile(task) {
     vitest: find("vitest", from, RULES),
   });
   const config = provideWorker(task, loader);
-  const locate = (name) => loader.find(name, `${modules.root}/_`) ?? loader.find(`./${name}`, `${modules.root}/_`) ?? name;
+  const locate = (name) =>
+    loader.find(name, `${modules.root}/_`) ?? loader.find(`./${name}`, `${modules.root}/_`) ?? name;
   config.setupFiles = [config.setupFiles ?? []].flat().map(locate);
   applyDefines(task.define);
 
@@ -93,10 +96,13 @@ async function runFile(task) {
   const utilities = await importFrom(major < 4 ? "@vitest/utils" : "@vitest/utils/timers", from);
   utilities.setSafeTimers();
   const mocker = find("@vitest/mocker", from, RULES) && (await importFrom("@vitest/mocker", from));
-  Object.defineProperty(globalThis, "__vitest_mocker__", { value: createMocker(loader, { spy: await importFrom("@vitest/spy", from), mocker }) });
+  Object.defineProperty(globalThis, "__vitest_mocker__", {
+    value: createMocker(loader, { spy: await importFrom("@vitest/spy", from), mocker }),
+  });
   if (config.globals) for (const name of GLOBALS.split(/\s+/)) if (name in vitest) globalThis[name] = vitest[name];
   Object.assign(vitest.chai.config, config.chaiConfig);
-  for (const name of config.snapshotSerializers ?? []) vitest.expect.addSnapshotSerializer((await loader.importFile(locate(name))).default);
+  for (const name of config.snapshotSerializers ?? [])
+    vitest.expect.addSnapshotSerializer((await loader.importFile(locate(name))).default);
 
   const Runner = vitest.TestRunner ?? (await importFrom("vitest/runners", from)).VitestTestRunner;
   const runner = new Runner(config);
@@ -111,7 +117,10 @@ async function runFile(task) {
     lacks: lacksOf(test),
   }));
   const suiteErrors = (suite) => [...(suite.result?.errors ?? []), ...(suite.tasks ?? []).flatMap(suiteErrors)];
-  return { tests, failure: result.result?.state === "fail" ? (suiteErrors(result)[0] ?? new Error("the file failed")) : undefined };
+  return {
+    tests,
+    failure: result.result?.state === "fail" ? (suiteErrors(result)[0] ?? new Error("the file failed")) : undefined,
+  };
 }
 
 /** @param {Record<string, any>} task */
@@ -123,7 +132,7 @@ async function start(task) {
   await new Promise((resolve) => timers.setTimeout(resolve));
   const hasFailed = reportFile(task.file, result);
   const counted = task.test.dangerouslyIgnoreUnhandledErrors ? [] : unhandled;
-  for (const error of counted) require("../../host")("log", `Unhandled error: ${report.describeError(error)}\n`);
+  for (const error of counted) host("log", `Unhandled error: ${report.describeError(error)}\n`);
   exit(hasFailed || counted.length > 0 ? 1 : 0);
 }
 

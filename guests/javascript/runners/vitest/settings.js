@@ -8,7 +8,8 @@ const { aliasList } = require("./config");
 const PASSED_ON = `globals testTimeout hookTimeout retry env clearMocks mockReset restoreMocks unstubEnvs unstubGlobals fakeTimers
   allowOnly passWithNoTests testNamePattern maxConcurrency snapshotFormat snapshotSerializers chaiConfig expect sequence provide
   dangerouslyIgnoreUnhandledErrors setupFiles environment update`;
-const READ = "include exclude dir root name alias typecheck projects workspace isolate pool poolOptions coverage server deps browser bail";
+const READ =
+  "include exclude dir root name alias typecheck projects workspace isolate pool poolOptions coverage server deps browser bail";
 /** These change only what is printed, or how the work is spread. */
 const HARMLESS = `watch reporters outputFile silent logHeapUsage slowTestThreshold css cache fileParallelism maxWorkers minWorkers
   maxThreads minThreads benchmark teardownTimeout forceRerunTriggers watchExclude watchTriggerPatterns onConsoleLog onStackTrace diff
@@ -17,15 +18,24 @@ const OF_VITE = `test plugins resolve ssr define esbuild oxc root build server o
   clearScreen css preview worker`;
 
 /** JSON has no regular expressions. */
-const encodePattern = (pattern) => (pattern instanceof RegExp ? { source: pattern.source, flags: pattern.flags } : pattern);
+const encodePattern = (pattern) =>
+  pattern instanceof RegExp ? { source: pattern.source, flags: pattern.flags } : pattern;
 /** @returns {string | RegExp} */
 const decodePattern = (pattern) => (pattern?.source ? new RegExp(pattern.source, pattern.flags) : pattern);
 
 function refuseUnsupported({ test, ...vite }, root) {
   refuseUnknown("Vite's setting", vite, OF_VITE);
-  refuseUnknown("Vite's setting `resolve`, with", vite.resolve, "alias conditions externalConditions extensions tsconfigPaths dedupe");
+  refuseUnknown(
+    "Vite's setting `resolve`, with",
+    vite.resolve,
+    "alias conditions externalConditions extensions tsconfigPaths dedupe",
+  );
   refuseUnknown("Vite's setting `ssr`, with", vite.ssr, "resolve");
-  refuseUnknown("Vite's setting `esbuild`, with", vite.esbuild || {}, "target jsx jsxFactory jsxFragment jsxImportSource jsxDev sourcemap keepNames");
+  refuseUnknown(
+    "Vite's setting `esbuild`, with",
+    vite.esbuild || {},
+    "target jsx jsxFactory jsxFragment jsxImportSource jsxDev sourcemap keepNames",
+  );
   refuseUnknown("Vite's setting `oxc`, with", vite.oxc || {}, "target jsx");
   refuseUnknown("Vitest's setting", test, `${PASSED_ON} ${READ} ${HARMLESS}`);
   refuseUnknown("Vitest's setting `server.deps`, with", test.server?.deps, "inline");
@@ -41,7 +51,9 @@ function refuseUnsupported({ test, ...vite }, root) {
     "`update`": test.update,
     "shuffled or custom order": test.sequence?.shuffle || test.sequence?.sequencer,
     "variables in a .env file": dotEnv.some((path) => /^\s*VITE_/m.test(files.text(path))),
-    "alias with a function": [...aliasList(vite.resolve?.alias), ...aliasList(test.alias)].some((it) => it["customResolver"] || typeof it.replacement !== "string"),
+    "alias with a function": [...aliasList(vite.resolve?.alias), ...aliasList(test.alias)].some(
+      (it) => it["customResolver"] || typeof it.replacement !== "string",
+    ),
   };
   const name = Object.keys(refused).find((key) => refused[key]);
   if (name) throw lack(`Vitest's ${name}`);
@@ -51,7 +63,12 @@ function refuseUnsupported({ test, ...vite }, root) {
 /** What Vite's own settings say of JSX, as TypeScript's options. */
 function jsxSettings({ esbuild, oxc }) {
   const { jsx, jsxImportSource, jsxFactory, jsxFragment } = esbuild || {};
-  const { runtime = jsx, importSource = jsxImportSource, pragma = jsxFactory, pragmaFrag = jsxFragment } = oxc?.jsx ?? {};
+  const {
+    runtime = jsx,
+    importSource = jsxImportSource,
+    pragma = jsxFactory,
+    pragmaFrag = jsxFragment,
+  } = oxc?.jsx ?? {};
   const mode = runtime && (runtime === "automatic" ? "react-jsx" : "react");
   return { jsx: mode, jsxImportSource: importSource, jsxFactory: pragma, jsxFragmentFactory: pragmaFrag };
 }
@@ -70,7 +87,10 @@ function settingsFor(config, root) {
     define: config.define ?? {},
     modules: {
       root,
-      aliases: [...aliasList(test.alias), ...aliasList(resolve.alias)].map((it) => ({ ...it, find: encodePattern(it.find) })),
+      aliases: [...aliasList(test.alias), ...aliasList(resolve.alias)].map((it) => ({
+        ...it,
+        find: encodePattern(it.find),
+      })),
       conditions: [...(ssr.resolve?.conditions ?? ["node", "development"]), ...(resolve.conditions ?? [])],
       endings: resolve.extensions,
       followsPaths: plugins.length > 0 || resolve.tsconfigPaths,

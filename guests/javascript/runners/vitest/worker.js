@@ -5,7 +5,15 @@ const { metaEnv } = require("./modules");
 const { decodePattern } = require("./settings");
 
 /** Before Vitest 3, fake timers left everything else alone. */
-const FAKED_AT_FIRST = ["setTimeout", "clearTimeout", "setImmediate", "clearImmediate", "setInterval", "clearInterval", "Date"];
+const FAKED_AT_FIRST = [
+  "setTimeout",
+  "clearTimeout",
+  "setImmediate",
+  "clearImmediate",
+  "setInterval",
+  "clearInterval",
+  "Date",
+];
 
 /** Snapshots are read from the tree. A new one is not written, and passes as it does natively. */
 const snapshotEnvironment = {
@@ -34,10 +42,20 @@ function configFor({ test, major, modules }) {
     testTimeout: 5000,
     ...test,
     expect: test.expect ?? {},
-    fakeTimers: { loopLimit: 10_000, shouldClearNativeTimers: true, ...(major < 3 && { toFake: FAKED_AT_FIRST }), ...test.fakeTimers },
+    fakeTimers: {
+      loopLimit: 10_000,
+      shouldClearNativeTimers: true,
+      ...(major < 3 && { toFake: FAKED_AT_FIRST }),
+      ...test.fakeTimers,
+    },
     root: modules.root,
     sequence: { hooks: major < 2 ? "parallel" : "stack", setupFiles: "list", seed: 0, ...test.sequence },
-    snapshotOptions: { updateSnapshot: isCi ? "none" : "new", expand: false, snapshotFormat: test.snapshotFormat ?? {}, snapshotEnvironment },
+    snapshotOptions: {
+      updateSnapshot: isCi ? "none" : "new",
+      expand: false,
+      snapshotFormat: test.snapshotFormat ?? {},
+      snapshotEnvironment,
+    },
     testNamePattern: pattern && new RegExp(pattern),
   };
 }
@@ -45,15 +63,25 @@ function configFor({ test, major, modules }) {
 /** `vi.resetModules` and `vi.dynamicImportSettled` go through one of these, depending on the version. */
 function moduleViews(runner) {
   const nodes = () =>
-    new Map([...runner.records].map(([id, { loading }]) => [id, {
-      id,
-      promise: loading,
-      evaluated: !loading,
-      importers: { clear: () => runner.records.delete(id) },
-    }]));
+    new Map(
+      [...runner.records].map(([id, { loading }]) => [
+        id,
+        {
+          id,
+          promise: loading,
+          evaluated: !loading,
+          importers: { clear: () => runner.records.delete(id) },
+        },
+      ]),
+    );
   const forget = ({ id }) => runner.records.delete(id);
   return {
-    moduleCache: { forEach: (each) => nodes().forEach(each), values: () => nodes().values(), invalidateModule: forget, delete: (id) => forget({ id }) },
+    moduleCache: {
+      forEach: (each) => nodes().forEach(each),
+      values: () => nodes().values(),
+      invalidateModule: forget,
+      delete: (id) => forget({ id }),
+    },
     evaluatedModules: {
       get idToModuleMap() {
         return nodes();
@@ -80,10 +108,22 @@ function provideWorker(task, runner) {
     rpc: new Proxy({}, { get: (_, name) => (name === "then" ? undefined : async () => {}) }),
   };
   const required = { util: builtin("util"), timers: builtin("timers"), timersPromises: builtin("timers/promises") };
-  for (const [name, value] of Object.entries({ __vitest_worker__: state, __vitest_required__: required, __vitest_environment__: "node" })) {
+  for (const [name, value] of Object.entries({
+    __vitest_worker__: state,
+    __vitest_required__: required,
+    __vitest_environment__: "node",
+  })) {
     Object.defineProperty(globalThis, name, { value, configurable: true, writable: true });
   }
-  const variables = { VITEST_POOL_ID: 1, VITEST_WORKER_ID: 1, MODE: "test", BASE_URL: "/", DEV: "1", PROD: "", SSR: "1" };
+  const variables = {
+    VITEST_POOL_ID: 1,
+    VITEST_WORKER_ID: 1,
+    MODE: "test",
+    BASE_URL: "/",
+    DEV: "1",
+    PROD: "",
+    SSR: "1",
+  };
   Object.assign(process.env, variables, config.env);
   return config;
 }

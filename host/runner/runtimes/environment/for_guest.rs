@@ -31,7 +31,7 @@ use crate::runner::trial::{Cause, OracleError};
 /// Where a guest sees the tree.
 const GUEST_TREE: &str = "/tree";
 /// Part of each key. Raise it when a guest gets other files from the same installation.
-const GUEST_REVISION: u32 = 1;
+const GUEST_REVISION: u32 = 2;
 /// Installers' own records, which differ between machines, and hooks that only a native run needs.
 const INSTALLER_FILES: [&str; 11] = [
     ".lock",
@@ -238,7 +238,7 @@ fn list_packages(environment: &Environment, root: &Path, dir: &Path) -> RunResul
     let is_node = environment.spec.ecosystem == Ecosystem::Node;
     let mut rewritten = BTreeMap::new();
     for (path, file) in files_in(dir) {
-        if is_left_out(&path) || (is_node && !path.contains("node_modules/")) {
+        if is_left_out(&path) || (is_node && !is_for_node(&path)) {
             continue;
         }
         if file.file_type().is_symlink() {
@@ -310,6 +310,12 @@ fn read_layer(environment: &Environment, layer: &Layer) -> RunResult<InstalledPr
         inputs: layer.inputs.clone(),
         compiled,
     })
+}
+
+/// Source maps and declarations of types never run, and can be half of all that npm installs.
+fn is_for_node(path: &str) -> bool {
+    let unused = [".map", ".d.ts", ".d.mts", ".d.cts"];
+    path.contains("node_modules/") && !unused.iter().any(|ending| path.ends_with(ending))
 }
 
 /// Whether a guest has no use for the file, or it differs between machines.

@@ -27,13 +27,12 @@ impl Runtimes {
             OracleError::new(Cause::Unsupported, message)
         };
         let own = job.tree.overlaid(&environment.added).map_err(unusable)?;
-        let addons = environment.compiled.iter();
         let plan = json!({
             "runner": "plan",
             "command": command,
             "env": environment.variables,
             "node": job.environment.map(|environment| &environment.spec.version),
-            "addons": addons.filter(|path| path.ends_with(".node")).collect::<Vec<_>>(),
+            "compiled": environment.compiled,
         });
         let grants = Grants {
             tree: own,

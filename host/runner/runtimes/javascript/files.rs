@@ -18,6 +18,7 @@ pub const RUNNER: &[(&str, &str)] = runner_files! {
     "engine/replace.js",
     "engine/sort.js",
     "engine/stack.js",
+    "engine/weak.js",
     "files.js",
     "globals.js",
     "lacks.js",
@@ -80,5 +81,6 @@ pub const RUNNER: &[(&str, &str)] = runner_files! {
     "web/clone.js",
     "web/encoding.js",
     "web/events.js",
+    "web/streams.js",
     "web/url.js",
 };
