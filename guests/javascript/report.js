@@ -1,4 +1,5 @@
 // Reports results to the host, which takes one check at a time.
+const { quotesEngine } = require("./engine/wording");
 const host = require("./host");
 const { allLacks, lack } = require("./lacks");
 
@@ -7,16 +8,13 @@ const { allLacks, lack } = require("./lacks");
  * @property {string} name
  * @property {string} status One of the host's `CheckStatus`.
  * @property {string} [message]
+ * @property {any} [actual] The value that an assertion did not expect.
  * @property {import("./lacks").Lacks} [lacks] By default, all that this instance has lacked.
  */
 
 /** The same signs as `host/runner/results/not_run.rs` looks for in a native run. */
 const FAILED_IMPORT =
   /^\s*(\w*Error( \[\w+\])?: )?(Cannot find (module|package) |Failed to (load url|resolve import|parse source)|The requested module .* does not provide an export|Transform failed with )/;
-/** QuickJS's own words for errors that V8 words differently. */
-const ENGINE_WORDS =
-  /cannot (read|set) property|(?<!is )not (a function|an object|a constructor)|value is not iterable|' is read-only|circular reference|BigInt are forbidden|invalid (BigInt literal|array length|repeat count|number of digits)|Date value is NaN|cannot convert |object is not extensible|no setter for property|in JSON at position|is not valid JSON/;
-const ENGINE_ERROR = /^(\S+: )?(Type|Range|Syntax)Error: /;
 /** QuickJS gets through about 3 million a millisecond, and V8 is seldom less than three times as fast. */
 const FUEL_PER_NATIVE_MILLISECOND = 10e6;
 
@@ -45,13 +43,16 @@ function begin(name) {
 function doubtsIn(message) {
   if (message.includes("Maximum call stack size exceeded")) return ["a stack as deep as Node's"];
   if (/ {4}at .*\/(tree|site)\//.test(message)) return ["V8's frames in an error's stack"];
-  return ENGINE_WORDS.test(message) && !ENGINE_ERROR.test(message) ? ["V8's wording of errors"] : [];
+  return quotesEngine(message) ? ["V8's wording of errors"] : [];
 }
 
 /** A check that used what is lacking fails, whatever its runner said. @param {Result} result */
-function finish({ name, status, message = "", lacks = allLacks() }) {
+function finish({ name, status, message = "", actual, lacks = allLacks() }) {
   const isFailure = ["failed", "error", "load-error"].includes(status);
-  const features = isFailure ? [...lacks.used, ...lacks.doubted, ...doubtsIn(message)] : lacks.used;
+  const features =
+    isFailure && lacks.used.length === 0
+      ? [...lacks.doubted, ...doubtsIn(`${message}\n${typeof actual === "string" ? actual : ""}`)]
+      : lacks.used;
   if (!isFailure && features.length > 0) [status, message] = ["failed", `it used ${features[0]}`];
   const interrupted = open === name ? undefined : open;
   if (open !== name) begin(name);

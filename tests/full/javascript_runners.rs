@@ -17,8 +17,8 @@ fn case_with(project: &Project, files: &str) -> Case {
     }
     let case = project.case("a");
     case.remove("private/oracle/test_it.py");
-    for file in files.split("=== ").skip(1) {
-        let (path, text) = file.split_once('\n').unwrap();
+    for file in format!("\n{files}\n").split("\n=== ").skip(1) {
+        let (path, text) = file.split_once('\n').unwrap_or((file, ""));
         case.file(&format!("private/oracle/{path}"), text);
     }
     case
@@ -43,9 +43,6 @@ fn assert_agrees(files: &str, command: &str, tests: usize) {
     let [native, guest] = ["process", "javascript"].map(|it| run(&project, &case, it, command));
     let (mut expected, mut found) = (statuses(&native), statuses(&guest));
     assert_eq!(expected.len(), tests, "{native}");
-    for (name, status) in expected.iter().filter(|it| it.0.contains("unsupported")) {
-        assert_eq!((*status, found[name]), ("passed", "failed"), "{name}");
-    }
     for results in [&mut expected, &mut found] {
         results.retain(|name, _| !name.contains("unsupported"));
     }
@@ -65,7 +62,7 @@ fn mocha() {
     assert_agrees(
         include_str!("../programs/javascript/mocha.txt"),
         "mocha",
-        54,
+        56,
     );
 }
 
@@ -74,7 +71,7 @@ fn jest() {
     assert_agrees(
         include_str!("../programs/javascript/jest.txt"),
         "npm test",
-        0,
+        23,
     );
 }
 

@@ -1,4 +1,6 @@
 // Gives errors the stacks that V8 gives them: the error's own text, and then a line for each call.
+const { reword } = require("./wording");
+
 const V8Error = /** @type {any} */ (Error);
 /** V8 shows no frame for these. */
 const UNSEEN = new Set(["call", "apply", "construct"]);
@@ -19,12 +21,14 @@ function heading(error) {
 }
 
 function format(error, sites) {
-  const seen = sites.filter((site) => !site.isNative() || !UNSEEN.has(site.getFunctionName()));
+  const isOwn = (site) => site.getFileName()?.startsWith("/site/evalbox/engine/");
+  const seen = sites.filter((site) => (site.isNative() ? !UNSEEN.has(site.getFunctionName()) : !isOwn(site)));
   return [heading(error), ...seen.map(describeCall)].join("\n    at ");
 }
 
 /** As in Node, the text is made when it is first read, so it has a name that the constructor set. */
 function prepareStackTrace(error, sites) {
+  reword(error);
   let stack;
   const get = () => (stack ??= { value: format(error, sites) }).value;
   const set = function (value) {

@@ -14,6 +14,12 @@ const PREFIXED = ["node:test", "node:test/reporters", "node:sqlite", "node:sea"]
 const ported = (name) => require("../modules/ported").load(name);
 const small = (name) => () => require("./small")[name]();
 
+/** A module that has only these members, and a stand-in for each of the others. @param {string} name */
+function partial(name, present = {}) {
+  const names = require("./names")[name];
+  return names ? withAbsent(present, `node:${name}.`, names) : absent(`node:${name}`, present);
+}
+
 const MAKERS = {
   assert: () => require("./assert"),
   "assert/strict": () => require("./assert").strict,
@@ -31,7 +37,7 @@ const MAKERS = {
   os: small("os"),
   path: small("path"),
   "path/posix": () => builtin("path"),
-  perf_hooks: () => absent("node:perf_hooks", { performance }),
+  perf_hooks: () => partial("perf_hooks", { performance }),
   process: () => require("./process").process,
   punycode: () => ported("punycode/punycode.js"),
   querystring: () => require("./querystring"),
@@ -42,13 +48,13 @@ const MAKERS = {
   test: () => (task.runner === "file" ? require("../runners/node-test/tests").api : absent("node:test")),
   timers: () => ({ ...require("../loop").timers, promises: builtin("timers/promises") }),
   "timers/promises": small("timerPromises"),
-  tty: () => absent("node:tty", { isatty: () => false }),
+  tty: () => partial("tty", { isatty: () => false }),
   url: () => require("./url"),
   util: () => require("./util"),
   "util/types": () => require("./types"),
-  vm: () => absent("node:vm", { runInThisContext: (code) => (0, eval)(code) }),
+  vm: () => partial("vm", { runInThisContext: (code) => (0, eval)(code) }),
   worker_threads: () =>
-    absent("node:worker_threads", {
+    partial("worker_threads", {
       isMainThread: true,
       threadId: 0,
       parentPort: null,
@@ -62,7 +68,7 @@ const made = new Map();
 function builtin(name) {
   if (!made.has(name)) {
     if (!isBuiltin(`node:${name}`)) throw lack(`the module \`node:${name}\``);
-    made.set(name, Object.hasOwn(MAKERS, name) ? MAKERS[name]() : absent(`node:${name}`));
+    made.set(name, Object.hasOwn(MAKERS, name) ? MAKERS[name]() : partial(name));
   }
   return made.get(name);
 }
@@ -70,4 +76,4 @@ function builtin(name) {
 /** @param {string} name */
 const isBuiltin = (name) => NAMES.includes(name.replace(/^node:/, "")) || PREFIXED.includes(name);
 
-module.exports = { NAMES, builtin, isBuiltin, ported };
+module.exports = { NAMES, builtin, isBuiltin, partial, ported };

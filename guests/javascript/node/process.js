@@ -12,7 +12,7 @@ const ABSENT = `dlopen getActiveResourcesInfo loadEnvFile cpuUsage resourceUsage
   constrainedMemory availableMemory`;
 /** Mocha asks which of its options are for Node. */
 const NODE_FLAGS =
-  /^(--)?(conditions|enable-source-maps|experimental[-_].*|import|loader|max[-_]old[-_]space[-_]size|(no-)?(warnings|deprecation)|unhandled-rejections)$/;
+  /^(--)?(conditions|enable-source-maps|(experimental|expose|trace|preserve|stack)[-_].*|.*-deprecation|import|loader|max[-_]old[-_]space[-_]size|(no-)?(warnings|deprecation)|unhandled-rejections)$/;
 const EventEmitter = builtin("events");
 const now = performance.now.bind(performance);
 /** A version that has all that its series ever got. */

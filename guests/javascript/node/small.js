@@ -1,11 +1,16 @@
 // The built-in modules that take only a few lines each.
-const { absent, lack, withAbsent } = require("../lacks");
+const { absent, lack, onDemand, withAbsent } = require("../lacks");
 const { timers } = require("../loop");
-const { ported } = require("./builtins");
+const { builtin, partial, ported } = require("./builtins");
 
 const METHODS = `ACL BIND CHECKOUT CONNECT COPY DELETE GET HEAD LINK LOCK M-SEARCH MERGE MKACTIVITY MKCALENDAR MKCOL MOVE
   NOTIFY OPTIONS PATCH POST PROPFIND PROPPATCH PURGE PUT QUERY REBIND REPORT SEARCH SOURCE SUBSCRIBE TRACE UNBIND UNLINK
   UNLOCK UNSUBSCRIBE`;
+
+const OF_REQUESTS = "destroy isPaused pause pipe push read resume setEncoding setTimeout unpipe unshift";
+const OF_RESPONSES = `_implicitHeader _renderHeaders addTrailers appendHeader assignSocket cork destroy detachSocket end
+  flushHeaders getHeader getHeaderNames getHeaders getRawHeaderNames hasHeader pipe removeHeader setHeader setHeaders
+  setTimeout uncork write writeContinue writeEarlyHints writeHead writeHeader writeProcessing`;
 
 /** The engine cannot follow an `await`, so there is no `AsyncLocalStorage`. */
 function asyncHooks() {
@@ -19,7 +24,7 @@ function asyncHooks() {
     getStore() {}
   }
   withAbsent(AsyncLocalStorage.prototype, "AsyncLocalStorage.", "run enterWith exit disable");
-  return absent("node:async_hooks", { AsyncResource, AsyncLocalStorage });
+  return partial("async_hooks", { AsyncResource, AsyncLocalStorage });
 }
 
 function events() {
@@ -47,12 +52,35 @@ function agents(name) {
   return { Agent, globalAgent: new Agent() };
 }
 
-function http() {
-  const constants = { METHODS: METHODS.split(/\s+/), STATUS_CODES: ported("statuses").message, maxHeaderSize: 16384 };
-  return absent("node:http", { ...constants, ...agents("http") });
+/** Frameworks build on these prototypes as they load, and look at which members are there. */
+function message(name, methods, properties) {
+  const standIn = absent(`node:http.${name}`);
+  standIn.prototype = withAbsent(Object.create(builtin("events").prototype), `node:http.${name}.`, methods);
+  for (const key of properties.split(" ")) {
+    onDemand(
+      standIn.prototype,
+      key,
+      () => {
+        throw lack(`\`node:http.${name}.${key}\``);
+      },
+      false,
+    );
+  }
+  return standIn;
 }
 
-const https = () => absent("node:https", agents("https"));
+function http() {
+  const IncomingMessage = message(
+    "IncomingMessage",
+    OF_REQUESTS,
+    "headers headersDistinct trailers connection readable",
+  );
+  const ServerResponse = message("ServerResponse", OF_RESPONSES, "headersSent statusCode connection writableEnded");
+  const constants = { METHODS: METHODS.split(/\s+/), STATUS_CODES: ported("statuses").message, maxHeaderSize: 16384 };
+  return partial("http", { ...constants, IncomingMessage, ServerResponse, ...agents("http") });
+}
+
+const https = () => partial("https", agents("https"));
 
 function os() {
   const answers = { tmpdir: "/tmp", homedir: "/tmp", platform: "linux", type: "Linux", arch: "x64", endianness: "LE" };

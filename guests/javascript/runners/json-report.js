@@ -33,7 +33,7 @@ function reportFile(file, { tests, failure }) {
   report.begin(undefined);
   for (const { titles, status, error, lacks } of tests) {
     const failed = status === "failed" && { status: statusOfFailure(error), message: report.describeError(error) };
-    report.finish({ name: nameOf(file, titles), status, lacks, ...failed });
+    report.finish({ name: nameOf(file, titles), status, actual: error?.actual, lacks, ...failed });
   }
   const hasFailedTest = tests.some(({ status }) => status === "failed");
   if (failure && !hasFailedTest) {

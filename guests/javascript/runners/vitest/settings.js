@@ -91,7 +91,7 @@ function settingsFor(config, root) {
         ...it,
         find: encodePattern(it.find),
       })),
-      conditions: [...(ssr.resolve?.conditions ?? ["node", "development"]), ...(resolve.conditions ?? [])],
+      conditions: ["node", "development", ...(ssr.resolve?.conditions ?? []), ...(resolve.conditions ?? [])],
       endings: resolve.extensions,
       followsPaths: plugins.length > 0 || resolve.tsconfigPaths,
       inline: inline === true ? [""] : inline.map(encodePattern),
