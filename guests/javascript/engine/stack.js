@@ -27,8 +27,7 @@ function format(error, sites) {
 }
 
 /** As in Node, the text is made when it is first read, so it has a name that the constructor set. */
-function prepareStackTrace(error, sites) {
-  reword(error);
+function defineStack(error, sites) {
   let stack;
   const get = () => (stack ??= { value: format(error, sites) }).value;
   const set = function (value) {
@@ -36,7 +35,15 @@ function prepareStackTrace(error, sites) {
     else Reflect.defineProperty(this, "stack", { value, writable: true, configurable: true });
   };
   Reflect.defineProperty(error, "stack", { get, set, configurable: true, enumerable: false });
-  return { sites, toString: get };
+}
+
+/** The engine calls this again when an error is thrown on, which must not change its stack. */
+function prepareStackTrace(error, sites) {
+  if (!Object.hasOwn(error, "stack")) {
+    reword(error);
+    defineStack(error, sites);
+  }
+  return { sites, toString: () => format(error, sites) };
 }
 
 const capture = V8Error.captureStackTrace;
@@ -49,7 +56,7 @@ V8Error.captureStackTrace = function captureStackTrace(error, above) {
     V8Error.prepareStackTrace = chosen;
   }
   // The engine has put what `prepareStackTrace` returned in the place of the getter.
-  if ((chosen ?? prepareStackTrace) === prepareStackTrace) prepareStackTrace(error, error.stack.sites);
+  if ((chosen ?? prepareStackTrace) === prepareStackTrace) defineStack(error, error.stack.sites);
 };
 
 V8Error.prepareStackTrace = (_, sites) => sites;

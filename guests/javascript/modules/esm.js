@@ -4,7 +4,7 @@ const { isAbsent, lack } = require("../lacks");
 const { builtin, ported } = require("../node/builtins");
 const { task } = require("../task");
 const { Module } = require("./commonjs");
-const { start, syntaxError } = require("./compile");
+const { compile, start, syntaxError } = require("./compile");
 const { readAsNode, resolveAsNode } = require("./formats");
 const { find, isInPackages, loadError } = require("./resolve");
 
@@ -159,6 +159,11 @@ let main;
 
 /** Finds a module and all that it needs. Those that are new are added to `found`. */
 function gather(name, from, hasAttributes, found) {
+  // Packages import this empty module to learn whether `import()` works.
+  if (name === "data:text/javascript,") {
+    const empty = new EsModule(from, "", compile(from, { format: "module", parameters: "" }, ""));
+    return found.set(name, empty).get(name);
+  }
   const [, bare, query] = name.match(/^(#?[^?#]*)(.*)$/s);
   const path = resolveAsNode(bare, from, "import");
   if (path.endsWith(".json") && !hasAttributes && task.env && !require("./formats").settings.loader?.isBundler) {

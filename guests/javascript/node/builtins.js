@@ -16,7 +16,7 @@ const small = (name) => () => require("./small")[name]();
 
 /** A module that has only these members, and a stand-in for each of the others. @param {string} name */
 function partial(name, present = {}) {
-  const names = require("./names")[name];
+  const names = require("./names").NAMES[name];
   return names ? withAbsent(present, `node:${name}.`, names) : absent(`node:${name}`, present);
 }
 

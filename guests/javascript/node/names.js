@@ -2,7 +2,7 @@
 // module's names as it imports that, so each must be listed to be noticed when it is used.
 
 /** @type {Record<string, string>} */
-module.exports = {
+const NAMES = {
   async_hooks: `AsyncLocalStorage createHook executionAsyncId triggerAsyncId executionAsyncResource
     asyncWrapProviders AsyncResource`,
   child_process: `ChildProcess exec execFile execFileSync execSync fork spawn spawnSync`,
@@ -52,3 +52,5 @@ module.exports = {
     brotliDecompressSync createDeflate createInflate createDeflateRaw createInflateRaw createGzip createGunzip
     createUnzip createBrotliCompress createBrotliDecompress constants codes`,
 };
+
+module.exports = { NAMES };

@@ -1,7 +1,7 @@
 // Asks the project's own Babel what it would do to a file. The host then does the same, since Babel
 // itself would take minutes here.
 const files = require("../files");
-const { lack } = require("../lacks");
+const { lack, openScope } = require("../lacks");
 const { createRequire } = require("../modules/commonjs");
 const { packageOf } = require("../modules/resolve");
 
@@ -18,14 +18,24 @@ const LOOSE_WITH_EFFECT = /-(spread|for-of|destructuring|template-literals)$/;
  * @property {object} [jsx]
  */
 
+/** What Babel itself finds to differ from Node, such as files' times, has no bearing on the tests. */
+function askBabel(options) {
+  const scope = openScope();
+  try {
+    const { loadOptions, loadOptionsSync = loadOptions } = createRequire(`${options.cwd}/_`)("@babel/core");
+    return loadOptionsSync(options);
+  } finally {
+    scope.close();
+  }
+}
+
 /** @param {string} path @param {string} root @param {object} [settings] Babel's own options. @returns {BabelPlan} */
 function babelPlan(path, root, settings = {}) {
   const own = packageOf(path);
   const hasConfig = (dir) => dir && [...files.list(dir).keys()].some((name) => CONFIG.test(name));
   if (![root, own.dir].some(hasConfig) && !own.manifest.babel && Object.keys(settings).length === 0) return {};
   const caller = { name: "babel-jest", supportsStaticESM: false, supportsDynamicImport: false };
-  const { loadOptions, loadOptionsSync = loadOptions } = createRequire(`${root}/_`)("@babel/core");
-  const { plugins = [], assumptions } = loadOptionsSync({ cwd: root, filename: path, caller, ...settings }) ?? {};
+  const { plugins = [], assumptions } = askBabel({ cwd: root, filename: path, caller, ...settings }) ?? {};
   if (assumptions?.iterableIsArray) throw lack("Babel's assumption `iterableIsArray`");
   const plan = {};
   let assignsFields = Boolean(assumptions?.setPublicClassFields);
