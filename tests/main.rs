@@ -46,6 +46,7 @@ mod oracle_limits;
 mod ordinary_programs;
 mod outputs;
 mod proxy;
+mod python_suites;
 mod reasons;
 mod regrading;
 mod released_grader;

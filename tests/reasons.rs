@@ -149,7 +149,10 @@ fn what_wasi_lacks_is_never_a_defect() {
     let uses = [
         ("subprocess", "import subprocess; subprocess.run(['true'])"),
         ("thread", "import threading; threading.Thread().start()"),
-        ("asyncio", "import asyncio; asyncio.run(asyncio.sleep(0))"),
+        (
+            "asyncio",
+            "import asyncio; asyncio.run(asyncio.to_thread(int))",
+        ),
         ("ssl", "import ssl"),
         ("socket", "import socket; socket.socket()"),
         (
@@ -165,9 +168,6 @@ fn what_wasi_lacks_is_never_a_defect() {
             &format!("def limit(n):\n    {code}\n    return 10\n"),
         );
     }
-    project
-        .case("capfd")
-        .test(&format!("{TEST}def test_fd(capfd): pass\n"));
     let at_import =
         "import subprocess\ntry: ran = subprocess.run(['true'])\nexcept OSError: ran = None\n";
     project

@@ -105,9 +105,10 @@ class Runner(unittest.TextTestRunner):
     resultclass: Any = Result
 
 
-REPORT = os.environ["EVALBOX_JUNIT"]
-# `-m` puts the working directory first, where a script has its own directory.
-if sys.path[0] == os.path.dirname(os.path.realpath(__file__)):
-    sys.path[0] = os.getcwd()
-sys.argv[0] = "python -m unittest"
-unittest.main(module=None, testRunner=Runner)
+if __name__ == "__main__":
+    REPORT = os.environ["EVALBOX_JUNIT"]
+    # `-m` puts the working directory first, where a script has its own directory.
+    if sys.path[0] == os.path.dirname(os.path.realpath(__file__)):
+        sys.path[0] = os.getcwd()
+    sys.argv[0] = "python -m unittest"
+    unittest.main(module=None, testRunner=Runner)

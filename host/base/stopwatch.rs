@@ -42,6 +42,15 @@ fn time_awake() -> Duration {
     clock.read(Instant::now())
 }
 
+/// Does `work` while no stopwatch runs. Any other thread that reads one waits until it is done.
+pub fn while_stopped<T>(work: impl FnOnce() -> T) -> T {
+    let mut clock = CLOCK.lock().unwrap();
+    clock.read(Instant::now());
+    let result = work();
+    clock.last_read = Instant::now();
+    result
+}
+
 /// Use it in place of `Instant` for any time that is charged to an executor or an oracle.
 #[derive(Debug, Clone, Copy)]
 pub struct Stopwatch(Duration);

@@ -73,8 +73,8 @@ pub struct Mutation {
     pub kind: &'static str,
     /// The line on which it starts, counted from 1.
     pub line: usize,
-    range: Range<usize>,
-    replacement: Vec<u8>,
+    pub range: Range<usize>,
+    pub replacement: Vec<u8>,
 }
 
 impl Mutation {

@@ -136,6 +136,8 @@ enum Command {
     Probe,
     #[command(name = adapters::SUBCOMMAND, hide = true)]
     Adapter { config: String },
+    #[command(name = crate::runner::RUN_MUTANTS, hide = true)]
+    RunMutants { dir: std::path::PathBuf },
 }
 
 /// The exit status. Of two, the greater is the more serious.
@@ -274,6 +276,9 @@ fn dispatch(command: Command) -> Result<Exit> {
         }
         Command::Doctor(arguments) => doctor::main(&arguments),
         Command::Cache(command) => cache::main(command),
+        Command::RunMutants { dir } => {
+            crate::runner::run_mutant_batch(&dir).map(|()| Exit::Success)
+        }
         Command::Probe => sandbox::probe(io::stdin(), io::stdout()).map(|()| Exit::Success),
     }
 }

@@ -9,5 +9,6 @@ pub mod samples;
 pub mod test_files;
 pub mod trial;
 
+pub use self::runtimes::{Allowance, FileMutant, RUN_MUTANTS, run_mutant_batch};
 pub use self::runtimes::{Job, Runtimes, Settings, SetupFailure, environment, find_program, pip};
 pub use self::trial::{Cause, Outcome, Trial};

@@ -1,52 +1,81 @@
-"""Imports the tree's source through the host's cache of bytecode.
+"""Imports source files through the host's cache of bytecode.
 
-The source is always read, and a `.pyc` file in the tree never is.
+The source is always read, and a `.pyc` file in the tree never is. Assertions are rewritten
+by the snapshot's pytest, whose output every pytest from version 5 on can run.
 """
 
 import ast
 import marshal
 import warnings
+from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
+from typing import ClassVar
 
 import wit_world
 from _pytest.assertion import rewrite as rewriting
 
+from . import older_python
+from .request import SITE, TREE
 
-def marshalled(path: str, source: bytes, rewrite: bool) -> bytes | None:
+
+class Loading:
+    # Code is compiled to act as under Python 3.`minor`.
+    minor = older_python.MINOR
+    # Each is called with a file's path before it is read.
+    before: ClassVar[list[Callable[[str], None]]] = []
+    # Each is called with a file's code before it runs.
+    after: ClassVar[list[Callable[[CodeType], None]]] = []
+
+
+def marshalled(path: str, source: bytes, rewrite: bool, minor: int) -> bytes | None:
     with warnings.catch_warnings():
-        warnings.simplefilter("error")
+        warnings.simplefilter("ignore" if path.startswith(f"{SITE}/") else "error")
         try:
-            return marshal.dumps(_compile(path, source, rewrite))
+            return marshal.dumps(compiled(path, source, rewrite, minor))
         except (SyntaxError, ValueError, RecursionError, Warning):
             return None
 
 
-def _compile(path: str, source: bytes, rewrite: bool) -> CodeType:
-    if not rewrite:
+def compiled(path: str, source: bytes, rewrite: bool, minor: int) -> CodeType:
+    if not rewrite and minor >= older_python.MINOR:
         return compile(source, path, "exec", dont_inherit=True)
-    module = ast.parse(source, filename=path)
-    rewriting.rewrite_asserts(module, source, path)
-    return compile(module, path, "exec", dont_inherit=True)
+    with older_python.without_newer_warnings(minor):
+        is_checked = path.startswith(f"{TREE}/") and minor < older_python.MINOR
+        module = ast.parse(source, path, feature_version=(3, minor) if is_checked else None)
+        if rewrite:
+            rewriting.rewrite_asserts(module, source, path)
+        older_python.translate(module, minor)
+        return compile(module, path, "exec", dont_inherit=True)
 
 
-def _load(path: str, rewrite: bool) -> CodeType:
-    with open(path, "rb") as file:
-        source = file.read()
-    cached = wit_world.bytecode(path, source, rewrite) if not path.startswith("/tmp/") else None
-    if cached is None:
-        return _compile(path, source, rewrite)
-    code: CodeType = marshal.loads(cached)
+def load(path: str, rewrite: bool) -> CodeType:
+    for prepare in Loading.before:
+        prepare(path)
+    with open(path, "rb", buffering=0) as file:
+        source = file.readall()
+    is_lasting = path.startswith((f"{TREE}/", f"{SITE}/"))
+    cached = wit_world.bytecode(path, source, rewrite, Loading.minor) if is_lasting else None
+    code: CodeType
+    code = marshal.loads(cached) if cached else compiled(path, source, rewrite, Loading.minor)
+    for observe in Loading.after:
+        observe(code)
     return code
 
 
 def install() -> None:
     def get_code(self: SourceFileLoader, fullname: str) -> CodeType:
-        return _load(self.get_filename(fullname), rewrite=False)
-
-    def read_pyc(source: Path, pyc: Path, trace: object = None) -> CodeType:
-        return _load(str(source), rewrite=True)
+        return load(self.get_filename(fullname), rewrite=False)
 
     SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
-    rewriting._read_pyc = read_pyc
+    serve_pytest(rewriting)
+
+
+def serve_pytest(module: ModuleType) -> None:
+    """`module` is some pytest's `_pytest.assertion.rewrite`."""
+
+    def read_pyc(source: Path, pyc: Path, trace: object = None) -> CodeType:
+        return load(str(source), rewrite=True)
+
+    vars(module)["_read_pyc"] = read_pyc

@@ -1,25 +1,32 @@
-"""Runs pytest and reports each test to the host."""
+"""Runs the snapshot's pytest, for an oracle that has no `command`."""
 
 import copy
 import os
-import traceback
+import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import evalbox_pytest
 import pytest
-import wit_world
-from _pytest.config import Config, ConftestImportFailure, get_config
-from wit_world.imports import checks
+from _pytest.config import Config, get_config
 from wit_world.imports.checks import Status
 
-from . import lacks
+from . import lacks, mutants, shadowing, shortcuts
+from .reporter import (
+    MAX_MESSAGE,
+    Reporter,
+    begin_check,
+    describe,
+    finish_check,
+    printable,
+    skip_reason,
+)
+from .request import SITE, TREE, Mutation
 
-MAX_MESSAGE = 1000
-# These write to the tree, duplicate descriptors or talk to a person.
+# These write to the tree, need threads or talk to a person.
 UNWANTED = ["cacheprovider", "faulthandler", "junitxml", "pastebin", "stepwise"]
+UNWANTED += ["setuponly", "setupplan", "threadexception"]
 # They come after the project's `addopts`, and so override them.
 OPTIONS = [
     "--quiet",
@@ -31,49 +38,14 @@ OPTIONS = [
 ]
 
 
-def describe(error: BaseException) -> str:
-    """The error, after the last place in the tree that it passed through."""
-    while isinstance(error, pytest.Collector.CollectError | ConftestImportFailure):
-        if error.__cause__ is None:
-            break
-        error = error.__cause__
-    place = ""
-    for frame, line in traceback.walk_tb(error.__traceback__):
-        if frame.f_code.co_filename.startswith("/tree/"):
-            place = f"{frame.f_code.co_filename.removeprefix('/tree/')}:{line}: "
-    text = "".join(traceback.format_exception_only(error)).strip()
-    return place + text[:MAX_MESSAGE]
+class OwnReporter(Reporter):
+    """Names each test by its node id. A file that does not load ends the run."""
 
-
-class Reporter:
     def __init__(self) -> None:
-        self.status = Status.PASSED
-        self.message = ""
-        self.details: list[tuple[str, str]] = []
+        super().__init__()
         self.finished = 0
         self.collected = 0
         self.problem: str | None = None
-
-    def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self.status, self.message = Status.PASSED, ""
-        lacks.Watch.in_check = True
-        checks.begin(printable(nodeid))
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self.details = evalbox_pytest.details_of(report)
-        if report.skipped and evalbox_pytest.is_subtest(report):
-            return
-        if report.failed and self.status not in (Status.ERROR, Status.LOAD_ERROR):
-            if report.when == "call":
-                self.status = Status.FAILED
-            elif self.status != Status.FAILED:
-                self.status = Status.ERROR
-            if isinstance(report.longrepr, str):
-                self.message = self.message or report.longrepr[:MAX_MESSAGE]
-        elif report.skipped and self.status == Status.PASSED:
-            self.status = Status.XFAILED if hasattr(report, "wasxfail") else Status.SKIPPED
-            self.message = skip_reason(report)
 
     def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: Any) -> None:
         assert call.excinfo is not None
@@ -89,15 +61,12 @@ class Reporter:
 
     def pytest_runtest_logfinish(self) -> None:
         self.finished += 1
-        checks.finish(self.status, printable(self.message))
-        for key, value in self.details:
-            wit_world.detail(key, printable(value))
-        lacks.after_check(failed=self.status in (Status.FAILED, Status.ERROR))
+        super().pytest_runtest_logfinish()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.skipped:
-            checks.begin(printable(report.nodeid))
-            checks.finish(Status.SKIPPED, printable(skip_reason(report)))
+            begin_check(report.nodeid)
+            finish_check(Status.SKIPPED, skip_reason(report), [])
         elif report.failed:
             self.problem = self.problem or str(report.longrepr)[:MAX_MESSAGE]
 
@@ -111,41 +80,12 @@ class Reporter:
 
 def raised_by_import(error: ImportError | SyntaxError) -> bool:
     """A parser under test may raise `SyntaxError` of its own accord."""
-    return isinstance(error, ImportError) or str(error.filename).startswith("/tree/")
-
-
-def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
-    return report.longrepr[2][:MAX_MESSAGE] if isinstance(report.longrepr, tuple) else ""
-
-
-def printable(text: str) -> str:
-    """A lone surrogate would trap on its way to the host."""
-    return text.encode(errors="backslashreplace").decode()
-
-
-def hush_passing_tests() -> None:
-    """Drawing a dot for each test is a twentieth of a suite's time."""
-    log = pytest.TerminalReporter.pytest_runtest_logreport
-
-    def pytest_runtest_logreport(self: pytest.TerminalReporter, report: pytest.TestReport) -> None:
-        has_subtests = len(evalbox_pytest.CALLS.get(report.nodeid, ())) > 1
-        is_plain = type(report) is pytest.TestReport and not hasattr(report, "wasxfail")
-        if not (report.passed and is_plain) or has_subtests:
-            log(self, report)
-        elif report.when == "call":
-            self.stats.setdefault("passed", []).append(report)
-
-    hooks = {
-        "pytest_runtest_logreport": pytest_runtest_logreport,
-        "pytest_runtest_logstart": None,
-        "pytest_runtest_logfinish": None,
-    }
-    for name, hook in hooks.items():
-        setattr(pytest.TerminalReporter, name, hook)
+    return isinstance(error, ImportError) or str(error.filename).startswith(f"{TREE}/")
 
 
 def configure() -> Config:
     """Does the part of pytest's start-up that does not depend on the tree."""
+    shortcuts.install()
     config = get_config([word for name in UNWANTED for word in ("-p", f"no:{name}")])
     parser = config._parser
 
@@ -159,27 +99,33 @@ def configure() -> Config:
     config._warn_or_fail_if_strict = lambda message: None  # type: ignore[method-assign]
     config._validate_plugins = lambda: None  # type: ignore[method-assign]
     config.pluginmanager.register(REPORTER)
-    hush_passing_tests()
     # argparse builds its usage text at each parse, unless it has one.
     parser.optparser.usage = "pytest"
     parser.parse_known_args(OPTIONS, copy.copy(config.option))
     return config
 
 
-REPORTER = Reporter()
+REPORTER = OwnReporter()
 CONFIG = configure()
 
 
-def run(tests: list[str], root: str) -> str | None:
+def run(tests: list[str], roots: list[str], mutation: Mutation | None) -> str | None:
     """Returns why the tests could not all be run, if so."""
+    os.chdir(TREE)
+    sys.argv = ["pytest", *tests]
+    sys.path[:] = [*roots, SITE]
+    shadowing.let_the_tree_win(TREE, sys.path)
     config = CONFIG
-    args = [*OPTIONS, f"--rootdir={root}", *tests]
-    config.invocation_params = Config.InvocationParams(args=args, plugins=None, dir=Path(root))
+    args = [*OPTIONS, f"--rootdir={TREE}", *tests]
+    config.invocation_params = Config.InvocationParams(args=args, plugins=None, dir=Path(TREE))
     lacks.Watch.on = True
+    if mutation is not None:
+        config.pluginmanager.register(mutants.start(mutation, REPORTER))
     try:
         config.hook.pytest_cmdline_parse(pluginmanager=config.pluginmanager, args=args)
         # The value of an absent plugin's option would otherwise be taken for a test.
         config.args = tests
+        shortcuts.skip_last_collections(config)
         status = config.hook.pytest_cmdline_main(config=config)
     except BaseException as error:
         lacks.note_causes(error)

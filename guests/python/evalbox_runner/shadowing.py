@@ -6,7 +6,7 @@ Otherwise the oracle of a tree that holds, say, `packaging` would check our copy
 import os
 import sys
 from collections.abc import Sequence
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 from wit_world.imports import tree
@@ -49,8 +49,7 @@ def let_the_tree_win(root: str, import_roots: list[str]) -> None:
             family = [key for key in sys.modules if key.partition(".")[0] == name]
             aside.packages[name] = {key: sys.modules.pop(key) for key in family}
     if aside.packages:
-        # Just after the finder of files, and so before the one that reports absent modules.
-        sys.meta_path.insert(-1, aside)
+        sys.meta_path.insert(sys.meta_path.index(PathFinder) + 1, aside)
 
 
 def _can_be_shadowed(name: str) -> bool:

@@ -20,7 +20,7 @@ use crate::corpus::tree::{Mode, Tree};
 use crate::corpus::{Case, States, TreePath};
 use crate::runner::test_files::looks_like_test;
 use crate::runner::trial::{Cause, OracleError, Trial};
-use crate::runner::{Job, Runtimes};
+use crate::runner::{Allowance, FileMutant, Job, Runtimes};
 
 /// A case's oracle, ready to run.
 #[derive(Clone)]
@@ -89,19 +89,40 @@ impl<'a> CaseOracle<'a> {
 
     pub(super) fn run_all_tests(&self, tree: &Tree, seed: u64) -> Result<Trial> {
         match tree.overlaid(&self.case.overlay) {
-            Ok(tree) => self.runtimes.run(&Job {
-                spec: &self.spec,
-                environment: self.case.environment.as_ref(),
-                tree,
-                guest: self.case.guest.as_ref(),
-                changed: &self.changed,
-                seed,
-                use_cache: self.use_cache,
-            }),
+            Ok(tree) => self.runtimes.run(&self.job(tree, seed)),
             Err(error) => {
                 let message = format!("private/oracle/ does not fit the tree: {error}");
                 Ok(OracleError::new(Cause::Setup, message).into())
             }
+        }
+    }
+
+    /// Runs the oracle on mutants of a tree whose own trial is `reference`. The trial is `None` for
+    /// a mutant that only [`Self::run`] can run.
+    pub(super) fn run_mutants(
+        &self,
+        tree: &Tree,
+        reference: &Trial,
+        mutants: &[FileMutant],
+        allowance: Allowance,
+    ) -> Result<Vec<Option<Trial>>> {
+        let job = self.job(tree.overlaid(&self.case.overlay)?, 0);
+        let trials = self
+            .runtimes
+            .run_mutants(&job, reference, mutants, allowance)?;
+        let listed = |trial: Option<Trial>| Some(apply_lists(&self.spec, trial?));
+        Ok(trials.into_iter().map(listed).collect())
+    }
+
+    fn job(&self, tree: Tree, seed: u64) -> Job<'_> {
+        Job {
+            spec: &self.spec,
+            environment: self.case.environment.as_ref(),
+            tree,
+            guest: self.case.guest.as_ref(),
+            changed: &self.changed,
+            seed,
+            use_cache: self.use_cache,
         }
     }
 

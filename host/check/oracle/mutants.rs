@@ -7,6 +7,7 @@ use crate::check::syntax::{Mutation, Source};
 use crate::corpus::TreePath;
 use crate::corpus::patch::FilePatch;
 use crate::corpus::tree::{Entry, Mode, Tree};
+use crate::runner::FileMutant;
 
 /// How to make one mutant. Its tree is not kept, so that memory stays small.
 pub struct Mutant {
@@ -58,10 +59,15 @@ pub fn generate(
             continue;
         };
         // No oracle could notice a change to comments, so such a change is no mutant.
-        if means_the_same(&mutant.path, &tree, reference.after) {
+        // An edit always changes a token, unless it changes nothing.
+        let content = tree.get(&mutant.path).map(|file| file.digest());
+        let is_same = match mutant.change {
+            Change::Revert { .. } => means_the_same(&mutant.path, &tree, reference.after),
+            Change::Edit(_) => tree.get(&mutant.path) == reference.after.get(&mutant.path),
+        };
+        if is_same {
             continue;
         }
-        let content = tree.get(&mutant.path).map(|file| file.digest());
         if seen.insert((mutant.path.clone(), content)) {
             mutants.push(mutant);
         }
@@ -113,6 +119,32 @@ fn regular_file<'a>(tree: &'a Tree, path: &str) -> Option<&'a Entry> {
 }
 
 impl Mutant {
+    /// The mutant as a change to the content of one file, if that is all it is.
+    pub fn in_one_file(&self, reference: &ReferencePatch) -> Option<FileMutant> {
+        let (range, replacement, line) = match &self.change {
+            Change::Edit(edit) => (
+                edit.range.clone(),
+                edit.replacement.clone(),
+                Some(edit.line),
+            ),
+            Change::Revert { .. } => {
+                let tree = self.tree(reference)?;
+                let original = regular_file(reference.after, &self.path)?;
+                let content = regular_file(&tree, &self.path)?.bytes().to_vec();
+                if tree.differences(reference.after).len() > 1 {
+                    return None;
+                }
+                (0..original.size() as usize, content, None)
+            }
+        };
+        Some(FileMutant {
+            path: self.path.clone(),
+            range,
+            replacement,
+            line,
+        })
+    }
+
     /// Makes the mutant's tree. Returns `None` if the changed patch does not apply.
     pub fn tree(&self, reference: &ReferencePatch) -> Option<Tree> {
         match &self.change {

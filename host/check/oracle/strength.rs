@@ -17,7 +17,8 @@ use crate::base::text::{count, head};
 use crate::check::syntax::Source;
 use crate::corpus::patch;
 use crate::corpus::tree::Tree;
-use crate::runner::trial::Cause;
+use crate::runner::Allowance;
+use crate::runner::trial::{Cause, Trial};
 
 /// A mutant that needs this many times the reference's fuel or time, plus the allowance below, is
 /// taken to loop for ever.
@@ -88,28 +89,60 @@ impl<'a> MutantRunner<'a> {
         try_map(mutants, self.oracle.jobs(), |mutant| self.run(mutant))
     }
 
+    /// Gives what [`Self::run_all`] does, but lets the runtime share work between the mutants, and
+    /// leave out the tests that cannot decide one. `reference` is the trial without a mutant.
+    fn run_together(&self, reference: &Trial) -> Result<Vec<MutantResult>> {
+        let in_one_file =
+            |(place, mutant): (usize, &Mutant)| Some((place, mutant.in_one_file(&self.reference)?));
+        let numbered = self.mutants.iter().enumerate();
+        let (places, simple): (Vec<_>, Vec<_>) = numbered.filter_map(in_one_file).unzip();
+        let allowance = Allowance {
+            slowdown: SLOWDOWN,
+            extra_fuel: EXTRA_FUEL,
+        };
+        let tree = self.reference.after;
+        let trials = self
+            .oracle
+            .run_mutants(tree, reference, &simple, allowance)?;
+        let mut known = Vec::from_iter(self.mutants.iter().map(|mutant| (mutant, None)));
+        for (place, trial) in places.into_iter().zip(trials) {
+            known[place].1 = trial;
+        }
+        let alone = known.iter().filter(|(_, trial)| trial.is_none()).count();
+        tracing::debug!(alone, "ran the other mutants together");
+        try_map(&known, self.oracle.jobs(), |(mutant, trial)| match trial {
+            Some(trial) => Ok(self.judge(mutant, trial)),
+            None => self.run(mutant),
+        })
+    }
+
+    fn tree_of(&self, mutant: &Mutant) -> Tree {
+        let tree = mutant.tree(&self.reference);
+        tree.expect("it was made once already")
+    }
+
     fn run(&self, mutant: &Mutant) -> Result<MutantResult> {
-        let tree = mutant
-            .tree(&self.reference)
-            .expect("it was made once already");
-        let trial = self.oracle.run(&tree, 0)?;
+        Ok(self.judge(mutant, &self.oracle.run(&self.tree_of(mutant), 0)?))
+    }
+
+    fn judge(&self, mutant: &Mutant, trial: &Trial) -> MutantResult {
         if trial.holds() {
-            let diff = patch::between(self.reference.after, &tree);
-            return Ok(MutantResult::Survived(Survivor {
+            let diff = patch::between(self.reference.after, &self.tree_of(mutant));
+            return MutantResult::Survived(Survivor {
                 kind: mutant.kind.into(),
                 file: mutant.path.to_string(),
                 line: mutant.line,
                 diff: head(&String::from_utf8_lossy(&diff), MAX_DIFF_BYTES),
-            }));
+            });
         }
-        Ok(match trial.cause() {
+        match trial.cause() {
             Some(Cause::Load | Cause::Unsupported | Cause::MissingToolchain) => {
                 MutantResult::Unviable
             }
             _ => MutantResult::Killed {
-                by_check: ran_and_failed(&trial),
+                by_check: ran_and_failed(trial),
             },
-        })
+        }
     }
 }
 
@@ -122,7 +155,7 @@ fn reference_patch<'a>(oracle: &CaseOracle<'a>) -> ReferencePatch<'a> {
 pub fn measure(oracle: &CaseOracle, proof: &Proof) -> Result<Strength> {
     let runner = MutantRunner::new(oracle, proof);
     let mut strength = Strength::default();
-    for result in runner.run_all(&runner.mutants)? {
+    for result in runner.run_together(&proof.trials[runner.reference.state])? {
         match result {
             MutantResult::Killed { .. } => strength.killed += 1,
             MutantResult::Unviable => strength.unviable += 1,

@@ -14,6 +14,9 @@ use super::wasi::State;
 
 /// Each reading advances the clock, so that a loop that waits on it ends.
 const TICK_NANOS: u64 = 1_000;
+/// What the work between two of a guest's pauses takes, if work is counted. It is about what the
+/// same Python takes natively, so that slow code does not pass for quick.
+const WORK_NANOS: u64 = 500_000;
 /// 2025-01-01 UTC.
 const START: Duration = Duration::from_secs(1_735_689_600);
 
@@ -26,6 +29,8 @@ struct Times {
     now: AtomicU64,
     /// The earliest deadline that the guest is waiting for, or 0 if there is none.
     alarm: AtomicU64,
+    /// How far a pause moves the clock, when the guest is not waiting.
+    work_nanos: AtomicU64,
 }
 
 impl Clock {
@@ -45,7 +50,15 @@ impl Clock {
 
     /// Moves to the deadline that the guest is waiting for. Called when the guest has paused.
     pub fn skip_to_alarm(&self) {
-        self.advance_to(self.0.alarm.swap(0, Relaxed));
+        match self.0.alarm.swap(0, Relaxed) {
+            0 => self.advance_to(self.time_after(self.0.work_nanos.load(Relaxed))),
+            alarm => self.advance_to(alarm),
+        };
+    }
+
+    /// From now on, the fuel that the guest uses moves the clock too.
+    pub fn count_work(&self) {
+        self.0.work_nanos.store(WORK_NANOS, Relaxed);
     }
 
     fn time_after(&self, nanos: u64) -> u64 {

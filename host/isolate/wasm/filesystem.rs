@@ -2,6 +2,7 @@
 
 use std::ops::Bound;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use wasmtime::component::Resource;
@@ -20,7 +21,6 @@ use wasmtime_wasi::p2::{
 use super::CHUNK_BYTES;
 use super::vfs::{Content, Node, Place, empty_dir};
 use super::wasi::State;
-use crate::corpus::tree::FILE_TIME;
 
 /// The bindings name wasmtime's own resource types. The table holds this file's types under the
 /// same index, and [`retype`] converts between them.
@@ -80,6 +80,23 @@ impl State {
         }
     }
 
+    /// Where file times are fixed, setting one is allowed and does nothing.
+    fn set_time(&self, node: &Node, name: &str, time: NewTimestamp) -> FsResult<()> {
+        if !self.vfs.has_times() {
+            return self.vfs.require_writable(node, name);
+        }
+        match time {
+            NewTimestamp::NoChange => {}
+            NewTimestamp::Now => self.vfs.touch(node, None),
+            NewTimestamp::Timestamp(time) => {
+                let part = Duration::from_nanos(time.nanoseconds.into());
+                let time = Duration::from_secs(time.seconds).saturating_add(part);
+                self.vfs.touch(node, Some(time));
+            }
+        }
+        Ok(())
+    }
+
     fn write_stream(
         &mut self,
         fd: &Fd,
@@ -102,8 +119,8 @@ fn type_of(node: &Node) -> DescriptorType {
 
 fn stat(node: &Node) -> DescriptorStat {
     let time = Some(Datetime {
-        seconds: FILE_TIME,
-        nanoseconds: 0,
+        seconds: node.modified().as_secs(),
+        nanoseconds: node.modified().subsec_nanos(),
     });
     DescriptorStat {
         type_: type_of(node),
@@ -303,10 +320,8 @@ impl types::HostDescriptor for State {
         self.vfs.remove(&self.locate_no_follow(&fd, &path)?, false)
     }
 
-    /// File times are fixed, so setting one is allowed and does nothing.
-    async fn set_times(&mut self, fd: Fd, _: NewTimestamp, _: NewTimestamp) -> FsResult<()> {
-        self.vfs
-            .require_writable(&self.descriptor(&fd)?.node, "a file time")
+    async fn set_times(&mut self, fd: Fd, _: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
+        self.set_time(&self.descriptor(&fd)?.node, "a file time", modified)
     }
 
     async fn set_times_at(
@@ -315,10 +330,10 @@ impl types::HostDescriptor for State {
         flags: PathFlags,
         path: String,
         _: NewTimestamp,
-        _: NewTimestamp,
+        modified: NewTimestamp,
     ) -> FsResult<()> {
         let node = self.node_for_stat(&fd, flags, &path)?;
-        self.vfs.require_writable(&node, &path)
+        self.set_time(&node, &path, modified)
     }
 
     async fn advise(&mut self, _: Fd, _: u64, _: u64, _: Advice) -> FsResult<()> {

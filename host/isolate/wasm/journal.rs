@@ -127,6 +127,8 @@ pub struct Record {
     pub notes: BTreeSet<Note>,
     /// The files of the tree that were opened.
     pub opened: BTreeSet<String>,
+    /// The status with which the command that the guest followed would have exited.
+    pub exit_status: Option<i32>,
     /// What remains of the output limit.
     bytes_left: usize,
 }

@@ -94,7 +94,7 @@ impl GuestMeter {
         store.set_fuel(fuel)?;
         store.fuel_async_yield_interval(Some(FUEL_BETWEEN_CHECKS))?;
         let result = self.poll_to_end(clock, call(store));
-        self.fuel_spent += fuel - store.get_fuel()?;
+        self.fuel_spent += fuel.saturating_sub(store.get_fuel()?);
         result
     }
 

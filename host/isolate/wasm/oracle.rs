@@ -1,13 +1,11 @@
 //! Runs components of the `oracle` world, and serves their imports.
 
-use std::sync::Arc;
-
-use wasmtime::StoreContextMut;
 use wasmtime::component::{HasSelf, InstancePre, Linker};
 
 use self::bindings::evalbox::guest::{checks, tree};
-use super::journal::{CheckStatus, Journal, Note};
-use super::meter::{End, GuestMeter, HostFailure};
+use super::journal::{CheckStatus, Journal, Note, Record};
+use super::meter::{End, GuestMeter};
+use super::python_imports::{Compilation, PythonServices};
 use super::wasi;
 use super::wasi::{Grants, State};
 use crate::corpus::limits::Limits;
@@ -20,14 +18,6 @@ mod bindings {
         exports: { default: async },
     });
 }
-
-/// Serves the Python runner's `bytecode` import. It takes a path, the file's source, and whether to
-/// rewrite assertions.
-///
-/// Its work is not charged to the guest, so a cached answer costs the same fuel as a new one.
-pub type Compiler = dyn Fn(&str, &[u8], bool) -> anyhow::Result<Option<Vec<u8>>> + Send + Sync;
-
-type BytecodeRequest = (String, Vec<u8>, bool);
 
 /// Stops an instance whose guest has called `abandon`.
 #[derive(Debug, thiserror::Error)]
@@ -48,14 +38,20 @@ impl OracleGuest {
     pub fn run(
         &self,
         grants: &Grants,
-        compiler: Option<Arc<Compiler>>,
+        python: Option<PythonServices>,
         meter: &mut GuestMeter,
         journal: &Journal,
     ) -> End {
+        let is_like_native = python.as_ref().is_some_and(|python| python.is_like_native);
+        let outlives_traps = is_like_native && python.iter().all(|python| python.mutants.is_none());
         loop {
             let mut store = wasi::new_store(self.0.engine(), grants, meter, journal);
             let state = store.data_mut();
-            state.compiler = compiler.clone();
+            state.python = python.clone();
+            if is_like_native {
+                state.clock.count_work();
+                state.vfs.act_like_native(state.clock.clone());
+            }
             for check in &journal.lock().checks {
                 *state.checks_to_skip.entry(check.name.clone()).or_default() += 1;
             }
@@ -71,7 +67,11 @@ impl OracleGuest {
                 Err(error) => error,
             };
             let Some(Abandoned(message)) = error.downcast_ref() else {
-                return End::from_error(&error);
+                let end = End::from_error(&error);
+                if outlives_traps && finish_as_unsupported(&mut journal.lock(), &end) {
+                    continue;
+                }
+                return end;
             };
             let mut record = journal.lock();
             if record.current.is_none() {
@@ -84,7 +84,7 @@ impl OracleGuest {
     }
 
     /// Calls the Python runner's `compile` export in an instance that has run no other code.
-    pub fn compile(&self, path: &str, source: &[u8], rewrite: bool) -> Option<Vec<u8>> {
+    pub fn compile(&self, compilation: Compilation) -> Option<Vec<u8>> {
         let mut meter = GuestMeter::new(Limits::default());
         let journal = Journal::new(meter.limits.output_bytes());
         let mut store = wasi::new_store(self.0.engine(), &Grants::default(), &meter, &journal);
@@ -92,28 +92,29 @@ impl OracleGuest {
         let result = meter.run(&mut store, &clock, async |store| {
             let instance = self.0.instance_pre().instantiate_async(&mut *store).await?;
             let compile = instance.get_typed_func(&mut *store, "compile")?;
-            let (code,) = compile.call_async(store, (path, source, rewrite)).await?;
+            let (code,) = compile.call_async(store, compilation).await?;
             Ok(code)
         });
         result.ok().flatten()
     }
 }
 
+/// Ends the check in which a guest trapped. Returns false if it ended otherwise, or outside a check.
+fn finish_as_unsupported(record: &mut Record, end: &End) -> bool {
+    let trap = match end {
+        End::Trapped(message) => message,
+        End::Aborted => "it aborted",
+        _ => return false,
+    };
+    if record.current.is_none() {
+        return false;
+    }
+    record.note(Note::Lacks, &format!("a way past this trap: {trap}"));
+    record.finish(CheckStatus::Error, trap.to_owned()).is_ok()
+}
+
 pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> {
-    bindings::Oracle::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
-    let bytecode = |store: StoreContextMut<State>, (path, source, rewrite): BytecodeRequest| {
-        let Some(compiler) = &store.data().compiler else {
-            return Ok((None,));
-        };
-        let code =
-            compiler(&path, &source, rewrite).map_err(|error| HostFailure(format!("{error:#}")))?;
-        Ok((code,))
-    };
-    let detail = |store: StoreContextMut<State>, (key, value): (String, String)| {
-        store.data().journal.lock().add_detail(&key, &value)
-    };
-    linker.root().func_wrap("detail", detail)?;
-    linker.root().func_wrap("bytecode", bytecode)
+    bindings::Oracle::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
 }
 
 impl tree::Host for State {

@@ -5,17 +5,19 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use bytes::Bytes;
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 use wasmtime_wasi::p2::{FsError, FsResult};
 
 use super::CHUNK_BYTES;
+use super::clock::Clock;
 use super::journal::{Journal, Note};
 use crate::base::digest::Digest;
 use crate::corpus::limits::Limit;
 use crate::corpus::path::{file_name, parents};
-use crate::corpus::tree::{Entry, MAX_FILE_BYTES, Mode, Tree};
+use crate::corpus::tree::{Entry, FILE_TIME, MAX_FILE_BYTES, Mode, Tree};
 
 #[cfg(test)]
 mod tests;
@@ -34,6 +36,8 @@ pub struct Node {
     pub inode: u64,
     pub content: Content,
     zone: Zone,
+    /// When it was last changed, as the time since the Unix epoch.
+    modified: Mutex<Duration>,
 }
 
 /// What a node is, and what it holds.
@@ -85,6 +89,19 @@ enum Zone {
 }
 
 impl Node {
+    fn new(inode: u64, content: Content, zone: Zone) -> Arc<Self> {
+        Arc::new(Self {
+            inode,
+            content,
+            zone,
+            modified: Mutex::new(Duration::from_secs(FILE_TIME)),
+        })
+    }
+
+    pub fn modified(&self) -> Duration {
+        *self.modified.lock().unwrap()
+    }
+
     pub fn children(&self) -> FsResult<MutexGuard<'_, Children>> {
         match &self.content {
             Content::Dir(children) => Ok(children.lock().unwrap()),
@@ -212,29 +229,59 @@ pub struct Vfs {
     /// The last inode number that was given out.
     inodes: u64,
     journal: Journal,
+    /// The bytes left for the files that the guest makes.
+    quota: Arc<AtomicU64>,
+    /// Set by [`Self::act_like_native`].
+    clock: Option<Clock>,
 }
 
 impl Vfs {
     /// Makes a file system with `/tree`, `/site`, `/tmp` and `/dev/null`. Only `/tmp` can be
     /// changed, and it holds at most `scratch_bytes`.
     pub fn new(tree: &Tree, site: &Tree, scratch_bytes: u64, journal: Journal) -> Self {
-        let root = Arc::new(Node {
-            inode: 1,
-            content: empty_dir(),
-            zone: Zone::ReadOnly,
-        });
+        let root = Node::new(1, empty_dir(), Zone::ReadOnly);
+        let quota = Arc::new(AtomicU64::new(scratch_bytes));
         let mut vfs = Self {
             root: root.clone(),
             inodes: 1,
             journal,
+            quota: quota.clone(),
+            clock: None,
         };
-        let quota = Arc::new(AtomicU64::new(scratch_bytes));
         vfs.add(&root, "tmp", empty_dir(), Zone::Scratch(quota));
         let dev = vfs.add(&root, "dev", empty_dir(), Zone::ReadOnly);
         vfs.add(&dev, "null", Content::Null, Zone::ReadOnly);
         vfs.mount("site", site, |_| Zone::ReadOnly);
         vfs.mount("tree", tree, |path| Zone::Tree(path.to_owned()));
         vfs
+    }
+
+    /// Lets the guest add files to the tree, and gives the files that it changes a time. Natively
+    /// it would not be refused an access, so a refusal is noted as something that it lacks.
+    pub fn act_like_native(&mut self, clock: Clock) {
+        self.clock = Some(clock);
+    }
+
+    pub fn has_times(&self) -> bool {
+        self.clock.is_some()
+    }
+
+    /// Sets a node's time, by default to now. Unless it acts like native, all times are fixed.
+    pub fn touch(&self, node: &Node, time: Option<Duration>) {
+        if let Some(clock) = &self.clock {
+            *node.modified.lock().unwrap() = time.unwrap_or_else(|| clock.since_epoch());
+        }
+    }
+
+    /// Gives a file of the tree other content.
+    pub fn replace_tree_file(&self, path: &str, entry: Entry) -> FsResult<()> {
+        let place = self.locate(&self.top("tree"), path, false)?;
+        let inode = place.node.ok_or(ErrorCode::NoEntry)?.inode;
+        let recent = Arc::default();
+        let content = Content::Fixed(FixedFile { entry, recent });
+        let node = Node::new(inode, content, Zone::Tree(path.to_owned()));
+        place.dir.children()?.insert(place.name, node);
+        Ok(())
     }
 
     fn mount(&mut self, name: &str, tree: &Tree, zone: impl Fn(&str) -> Zone) {
@@ -260,11 +307,7 @@ impl Vfs {
 
     fn add(&mut self, dir: &Node, name: &str, content: Content, zone: Zone) -> Arc<Node> {
         self.inodes += 1;
-        let node = Arc::new(Node {
-            inode: self.inodes,
-            content,
-            zone,
-        });
+        let node = Node::new(self.inodes, content, zone);
         let mut children = dir.children().expect("only directories are added to");
         children.insert(name.to_owned(), node.clone());
         node
@@ -345,7 +388,11 @@ impl Vfs {
 
     /// Notes the refused access in the journal, and returns the error for it.
     fn deny(&self, code: ErrorCode, what: &str) -> FsError {
-        self.journal.lock().note(Note::Denied, what);
+        let kind: fn(String) -> Note = match self.clock {
+            Some(_) => Note::Lacks,
+            None => Note::Denied,
+        };
+        self.journal.lock().note(kind, what);
         code.into()
     }
 
@@ -356,6 +403,16 @@ impl Vfs {
         }
         let what = format!("a write to `{name}`: the tree is read-only, and only /tmp is writable");
         Err(self.deny(ErrorCode::ReadOnly, &what))
+    }
+
+    /// Refuses to add, remove or replace this name if its directory is read-only.
+    fn require_changeable(&self, place: &Place) -> FsResult<()> {
+        let is_guests_own = place.node.as_ref().is_none_or(|node| node.is_writable());
+        if !(self.clock.is_some() && matches!(place.dir.zone, Zone::Tree(_)) && is_guests_own) {
+            self.require_writable(&place.dir, &place.name)?;
+        }
+        self.touch(&place.dir, None);
+        Ok(())
     }
 
     /// Records in the journal that a file of the tree was opened. Other nodes are ignored.
@@ -382,10 +439,8 @@ impl Vfs {
         if place.node.is_some() {
             return Err(ErrorCode::Exist.into());
         }
-        self.require_writable(&place.dir, &place.name)?;
-        let Zone::Scratch(quota) = &place.dir.zone else {
-            return Err(ErrorCode::NotDirectory.into());
-        };
+        self.require_changeable(place)?;
+        let quota = &self.quota;
         if place.name.len() > MAX_NAME_BYTES {
             return Err(ErrorCode::NameTooLong.into());
         }
@@ -404,7 +459,9 @@ impl Vfs {
             _ => 0,
         };
         let quota = self.reserve(place, bytes as u64)?;
-        Ok(self.add(&place.dir, &place.name, content, Zone::Scratch(quota)))
+        let node = self.add(&place.dir, &place.name, content, Zone::Scratch(quota));
+        self.touch(&node, None);
+        Ok(node)
     }
 
     /// Opens a node, and creates or truncates it as `how` says. `writes` asks for write access.
@@ -420,7 +477,10 @@ impl Vfs {
             Content::Dir(_) if writes => return Err(ErrorCode::IsDirectory.into()),
             Content::Dir(_) => {}
             _ if how.contains(OpenFlags::DIRECTORY) => return Err(ErrorCode::NotDirectory.into()),
-            _ if writes => self.require_writable(&node, &place.name)?,
+            _ if writes => {
+                self.require_writable(&node, &place.name)?;
+                self.touch(&node, None);
+            }
             _ => {}
         }
         if how.contains(OpenFlags::TRUNCATE) {
@@ -443,7 +503,7 @@ impl Vfs {
     /// Removes a file, or with `as_dir` an empty directory.
     pub fn remove(&self, place: &Place, as_dir: bool) -> FsResult<()> {
         let node = place.node.as_ref().ok_or(ErrorCode::NoEntry)?;
-        self.require_writable(&place.dir, &place.name)?;
+        self.require_changeable(place)?;
         if place.name.is_empty() {
             return Err(ErrorCode::Invalid.into());
         }
@@ -459,9 +519,9 @@ impl Vfs {
 
     /// Moves a node, and replaces a file or an empty directory at `to`.
     pub fn rename(&self, from: Place, to: Place) -> FsResult<()> {
-        let node = from.node.ok_or(ErrorCode::NoEntry)?;
-        self.require_writable(&from.dir, &from.name)?;
-        self.require_writable(&to.dir, &to.name)?;
+        let node = from.node.clone().ok_or(ErrorCode::NoEntry)?;
+        self.require_changeable(&from)?;
+        self.require_changeable(&to)?;
         if from.name.is_empty() || to.name.len() > MAX_NAME_BYTES || node.holds(&to.dir) {
             return Err(ErrorCode::Invalid.into());
         }

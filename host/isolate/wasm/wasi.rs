@@ -15,10 +15,10 @@ use super::CHUNK_BYTES;
 use super::clock::Clock;
 use super::journal::Journal;
 use super::meter::{GuestMeter, MemoryMeter};
-use super::oracle;
-use super::oracle::Compiler;
 use super::preview1_state::Preview1State;
+use super::python_imports::PythonServices;
 use super::vfs::{Node, Vfs};
+use super::{oracle, python_imports};
 use crate::base::MIB;
 use crate::corpus::tree::Tree;
 
@@ -53,7 +53,7 @@ pub struct State {
     pub preview1: Option<Preview1State>,
     /// How many checks of each name earlier instances have run. This instance skips them.
     pub checks_to_skip: BTreeMap<String, usize>,
-    pub compiler: Option<Arc<Compiler>>,
+    pub python: Option<PythonServices>,
     pub script: super::ScriptState,
     wasi: WasiCtx,
     memory: MemoryMeter,
@@ -105,7 +105,7 @@ pub fn new_store(
         instance: None,
         preview1: None,
         checks_to_skip: BTreeMap::new(),
-        compiler: None,
+        python: None,
         script: super::ScriptState::default(),
         wasi: wasi.build(),
         memory: MemoryMeter::new(meter.limits.memory_mib),
@@ -126,6 +126,7 @@ pub fn linker(engine: &Engine) -> Linker<State> {
         types::add_to_linker::<_, This>(&mut linker, |state| state)?;
         preopens::add_to_linker::<_, This>(&mut linker, |state| state)?;
         monotonic_clock::add_to_linker::<_, This>(&mut linker, |state| state)?;
+        python_imports::add_to_linker(&mut linker)?;
         oracle::add_to_linker(&mut linker)
     };
     define().expect("only a name defined twice can fail, and shadowing is allowed");

@@ -14,6 +14,7 @@ use regex::Regex;
 use serde::de::DeserializeOwned;
 
 pub use self::go::without_events;
+pub use self::not_run::status_of_failure;
 use super::trial::{Cause, OracleError, Trial, with_output};
 use crate::base::text::{tail, without_colours};
 use crate::isolate::sandbox::WORK;

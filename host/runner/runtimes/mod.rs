@@ -37,6 +37,7 @@ use anyhow::Result;
 use bytes::Bytes;
 
 use self::error::{RunError, RunResult, split};
+pub use self::python::{Allowance, FileMutant, RUN_MUTANTS, run_mutant_batch};
 pub use self::setup::SetupFailure;
 pub use self::tool::find as find_program;
 use super::trial::{Cause, OracleError, Trial};

@@ -100,13 +100,22 @@ impl Runtimes {
 
     /// [`Self::site`], with an error that tells a missing package from a failure of the harness.
     pub(super) fn guest_site(&self, requirements: &[String]) -> RunResult<Tree> {
-        let installed = self.python_packages(requirements)?;
-        let mut site = installed.clone();
-        for path in installed.paths() {
-            if LEFT_OUT.iter().any(|dir| is_within(path, dir)) || file_name(path) == "RECORD" {
-                site.remove(path);
-            }
-        }
-        Ok(site)
+        Ok(without(&self.python_packages(requirements)?, &LEFT_OUT))
     }
+
+    /// The same for an oracle with a `command`, which runs the pytest that `requirements` name.
+    pub(super) fn site_with_pytest(&self, requirements: &[String]) -> RunResult<Tree> {
+        Ok(without(&self.python_packages(requirements)?, &["bin"]))
+    }
+}
+
+/// Installed files without these directories, and without the lists of files that name them.
+fn without(installed: &Tree, dirs: &[&str]) -> Tree {
+    let mut site = installed.clone();
+    for path in installed.paths() {
+        if dirs.iter().any(|dir| is_within(path, dir)) || file_name(path) == "RECORD" {
+            site.remove(path);
+        }
+    }
+    site
 }
