@@ -1,6 +1,7 @@
 """Timing commands, for benchmarks that report ratios within one run."""
 
 import os
+import resource
 import statistics
 import subprocess
 import time
@@ -27,6 +28,19 @@ def medians(rounds: int, **actions: Callable[[], object]) -> dict[str, float]:
             action()
             times[name].append(time.perf_counter() - started)
     return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+
+
+def cpu_seconds(action: Callable[[], object]) -> float:
+    """The processor time of the commands that the action runs, which other work disturbs little."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    action()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def spread(ratios: Sequence[float]) -> str:
+    """The median, with the least and the greatest."""
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def measure(command: Words) -> tuple[float, float]:

@@ -144,7 +144,7 @@ fn mutants_that_share_a_loaded_suite_end_as_they_do_alone() {
         let case = project.case(id);
         case.source(SOURCE, VARIED, "")
             .oracle(&format!("{oracle}\nfails_by = 'load'"))
-            .test(&format!("{VARIED_TESTS}limit\n"))
+            .test(&format!("{VARIED_TESTS}assert limit\n"))
             .file("base/late.py", "VALUE = 1\n");
     }
     let cases = project.check("--strength");
@@ -153,6 +153,6 @@ fn mutants_that_share_a_loaded_suite_end_as_they_do_alone() {
         let survivors = strength["survivors"].as_array();
         let survivors = survivors.unwrap_or_else(|| panic!("{:#}", cases[id]));
         let lines = Vec::from_iter(survivors.iter().map(|one| one["line"].clone()));
-        assert_eq!(json!(lines), json!([2, 2, 20, 31, 41, 41]), "{strength:#}");
+        assert_eq!(json!(lines), json!([2, 2, 31, 41, 41]), "{strength:#}");
     }
 }

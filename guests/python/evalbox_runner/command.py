@@ -39,11 +39,8 @@ def _enter(command: Command, roots: list[str]) -> None:
     os.makedirs("/tmp/home")
     os.chdir(os.path.realpath(f"{TREE}/{command.dir}"))
     for name in list(sys.modules):
-        package = name.partition(".")[0]
-        if package in SNAPSHOT_PACKAGES:
-            is_installed = os.path.exists(f"{SITE}/{package}")
-            if command.has_own_packages or is_installed:
-                del sys.modules[name]
+        if name.partition(".")[0] in SNAPSHOT_PACKAGES:
+            del sys.modules[name]
     if "PYTHONPATH" in os.environ:
         roots = [os.path.abspath(root) for root in os.environ["PYTHONPATH"].split(":")]
     sys.path[:] = [os.getcwd(), *roots] if command.is_module else roots

@@ -16,7 +16,6 @@ class Command:
     dir: str
     is_module: bool  # whether it was started by `python -m`
     minor: int  # natively it runs under Python 3.`minor`
-    has_own_packages: bool  # whether pytest comes from `/site`, and not from the snapshot
     compiled: list[str]  # the compiled files that were left out of `/site`
 
 

@@ -26,7 +26,7 @@ def install() -> None:
     _remember_answers()
     for stage in STAGES:
         name = f"pytest_runtest_{stage}"
-        setattr(capture.CaptureManager, name, _capturing_output(stage))
+        setattr(capture.CaptureManager, name, _capturing_output())
         setattr(log_capture.LoggingPlugin, name, _capturing_logs(stage))
 
 
@@ -97,14 +97,11 @@ def _remember_answers() -> None:
     nodes.Node.ihook = property(ihook)  # type: ignore[assignment, method-assign]
 
 
-def _capturing_output(when: str) -> Callable[..., Any]:
+def _capturing_output() -> Callable[..., Any]:
     """Under `--capture=no`, only a fixture such as `capsys` captures anything."""
-    usual = getattr(capture.CaptureManager, f"pytest_runtest_{when}")
 
     @pytest.hookimpl(wrapper=True)
-    def stage(self: capture.CaptureManager, item: pytest.Item) -> Generator[None, Any, Any]:
-        if self._method != "no":
-            return (yield from usual(self, item))
+    def stage(self: capture.CaptureManager) -> Generator[None, Any, Any]:
         self.activate_fixture()
         try:
             return (yield)

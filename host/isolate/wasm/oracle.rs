@@ -50,7 +50,8 @@ impl OracleGuest {
             state.python = python.clone();
             if is_like_native {
                 state.clock.count_work();
-                state.vfs.act_like_native(state.clock.clone());
+                let clock = state.clock.clone();
+                state.vfs.act_like_native(move || clock.since_epoch());
             }
             for check in &journal.lock().checks {
                 *state.checks_to_skip.entry(check.name.clone()).or_default() += 1;

@@ -12,7 +12,6 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, OpenFlags};
 use wasmtime_wasi::p2::{FsError, FsResult};
 
 use super::CHUNK_BYTES;
-use super::clock::Clock;
 use super::journal::{Journal, Note};
 use crate::base::digest::Digest;
 use crate::corpus::limits::Limit;
@@ -231,8 +230,8 @@ pub struct Vfs {
     journal: Journal,
     /// The bytes left for the files that the guest makes.
     quota: Arc<AtomicU64>,
-    /// Set by [`Self::act_like_native`].
-    clock: Option<Clock>,
+    /// Gives the time since the Unix epoch. [`Self::act_like_native`] sets it.
+    clock: Option<Box<dyn Fn() -> Duration + Send + Sync>>,
 }
 
 impl Vfs {
@@ -258,8 +257,8 @@ impl Vfs {
 
     /// Lets the guest add files to the tree, and gives the files that it changes a time. Natively
     /// it would not be refused an access, so a refusal is noted as something that it lacks.
-    pub fn act_like_native(&mut self, clock: Clock) {
-        self.clock = Some(clock);
+    pub fn act_like_native(&mut self, clock: impl Fn() -> Duration + Send + Sync + 'static) {
+        self.clock = Some(Box::new(clock));
     }
 
     pub fn has_times(&self) -> bool {
@@ -269,7 +268,7 @@ impl Vfs {
     /// Sets a node's time, by default to now. Unless it acts like native, all times are fixed.
     pub fn touch(&self, node: &Node, time: Option<Duration>) {
         if let Some(clock) = &self.clock {
-            *node.modified.lock().unwrap() = time.unwrap_or_else(|| clock.since_epoch());
+            *node.modified.lock().unwrap() = time.unwrap_or_else(clock);
         }
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{RunError, RunResult, Runtimes, tool};
+use super::{RunError, RunResult, Runtimes, python, tool};
 use crate::base::cache::Kind;
 use crate::base::digest::Digest;
 use crate::base::scratch::ScratchDir;
@@ -103,9 +103,20 @@ impl Runtimes {
         Ok(without(&self.python_packages(requirements)?, &LEFT_OUT))
     }
 
-    /// The same for an oracle with a `command`, which runs the pytest that `requirements` name.
-    pub(super) fn site_with_pytest(&self, requirements: &[String]) -> RunResult<Tree> {
-        Ok(without(&self.python_packages(requirements)?, &["bin"]))
+    /// The same for an oracle with a `command`. As natively, it has evalbox's pytest unless
+    /// `requirements` name another.
+    pub(super) fn guest_site_with_pytest(&self, requirements: &[String]) -> RunResult<Tree> {
+        let site = self.with_pytest(self.python_packages(requirements)?)?;
+        Ok(without(&site, &["bin"]))
+    }
+
+    /// These packages, with evalbox's pytest if they have none.
+    pub(super) fn with_pytest(&self, site: Tree) -> RunResult<Tree> {
+        if site.is_dir("pytest") {
+            return Ok(site);
+        }
+        let pytest = self.python_packages(&pins(python::PACKAGES))?;
+        pytest.overlaid(&site).map_err(RunError::harness)
     }
 }
 

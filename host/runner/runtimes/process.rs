@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::environment::Installation;
 use super::native::{NativeRunner, TREE, exit_status};
 use super::toolchain::GrantedToolchain;
-use super::{Job, RunError, RunResult, Runtimes, packages, python};
+use super::{Job, RunResult, Runtimes};
 use crate::base::command::Command;
 use crate::base::digest::Digest;
 use crate::corpus::WrittenPath;
@@ -166,11 +166,11 @@ impl Runtimes {
         let site = self.python_packages(&spec.requirements)?;
         let names_pytest = command.words().iter().any(|word| word == "pytest");
         let needs_pytest = spec.command.is_none() || (names_pytest && spec.toolchain.is_none());
-        if !needs_pytest || site.is_dir("pytest") {
-            return Ok(site);
+        if needs_pytest {
+            self.with_pytest(site)
+        } else {
+            Ok(site)
         }
-        let pytest = self.python_packages(&packages::pins(python::PACKAGES))?;
-        pytest.overlaid(&site).map_err(RunError::harness)
     }
 }
 

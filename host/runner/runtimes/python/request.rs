@@ -31,7 +31,6 @@ struct Command {
     #[serde(flatten)]
     call: Call,
     minor: u8,
-    has_own_packages: bool,
     compiled: Vec<String>,
 }
 
@@ -122,7 +121,7 @@ impl Runtimes {
         request.grants.tree = merged(&job.tree, &environment.added)?;
         request.grants.site = match job.environment {
             Some(_) => merged(&environment.packages, &environment.project)?,
-            None => self.site_with_pytest(&job.spec.requirements)?,
+            None => self.guest_site_with_pytest(&job.spec.requirements)?,
         };
         request.install_inputs = environment.inputs;
 
@@ -141,7 +140,6 @@ impl Runtimes {
         request.command = Some(Command {
             call,
             minor: minor.unwrap_or(GUEST_MINOR),
-            has_own_packages: job.environment.is_some(),
             compiled: environment.compiled.iter().cloned().collect(),
         });
         Ok(variables)
