@@ -64,7 +64,7 @@ fn each_test_ends_as_it_does_natively_or_is_unsupported() {
         "`ssl`",
         "`ujson`",
         "file modes",
-        "`ast.Ellipsis`",
+        "`unittest.findTestCases`",
     ] {
         assert!(fixed.to_string().contains(feature), "{feature}: {fixed:#}");
     }

@@ -5,6 +5,7 @@ by the snapshot's pytest, whose output every pytest from version 5 on can run.
 """
 
 import ast
+import io
 import marshal
 import warnings
 from collections.abc import Callable
@@ -53,7 +54,7 @@ def compiled(path: str, source: bytes, rewrite: bool, minor: int) -> CodeType:
 def load(path: str, rewrite: bool) -> CodeType:
     for prepare in Loading.before:
         prepare(path)
-    with open(path, "rb", buffering=0) as file:
+    with io.FileIO(path) as file:
         source = file.readall()
     is_lasting = path.startswith((f"{TREE}/", f"{SITE}/"))
     cached = wit_world.bytecode(path, source, rewrite, Loading.minor) if is_lasting else None

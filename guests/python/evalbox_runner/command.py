@@ -6,7 +6,17 @@ import site
 import sys
 import traceback
 
-from . import bytecode, lacks, linux, mutants, older_python, shadowing, stand_ins, unittests
+from . import (
+    bytecode,
+    lacks,
+    linux,
+    mutants,
+    older_python,
+    removed_names,
+    shadowing,
+    stand_ins,
+    unittests,
+)
 from .reporter import CommandReporter, describe, report_unloadable
 from .request import SITE, TREE, Command, Mutation
 
@@ -48,6 +58,7 @@ def _enter(command: Command, roots: list[str]) -> None:
     shadowing.let_the_tree_win(TREE, [root for root in sys.path if root.startswith(TREE)])
     linux.install(command.minor)
     older_python.install(command.minor)
+    removed_names.install(command.minor)
     stand_ins.install(command.compiled)
     site.addsitedir(SITE)
 

@@ -1,9 +1,10 @@
 """`os.dup` and `os.dup2`, which WASI lacks and pytest's capture of output needs.
 
-A duplicate is only an entry in a table here. The functions of `os` and the standard streams
-follow that table. `open` cannot, so it refuses a duplicate.
+A duplicate is only an entry in a table here. The functions of `os`, the standard streams and
+`open` follow that table.
 """
 
+import builtins
 import functools
 import io
 import os
@@ -19,6 +20,7 @@ from . import lacks
 
 FOLLOWING = ["fstat", "fsync", "ftruncate", "isatty", "lseek", "read", "write"]
 LAST_STANDARD = 2
+BUILTIN_OPEN = open
 # For each duplicate, the real descriptor that it stands for, and that file's inode number.
 DUPLICATES: dict[int, tuple[int, int]] = {}
 
@@ -63,32 +65,61 @@ def close(fd: int) -> None:
     real_close(fd)
 
 
+def _open(file: Any, *args: Any, **options: Any) -> Any:
+    if type(file) is int and file in DUPLICATES:
+        return _open_duplicate(file, *args, **options)
+    return BUILTIN_OPEN(file, *args, **options)
+
+
+def _open_duplicate(
+    fd: int,
+    mode: str = "r",
+    buffering: int = -1,
+    encoding: str | None = None,
+    errors: str | None = None,
+    newline: str | None = None,
+    closefd: bool = True,
+) -> Any:
+    if "r" in mode or "+" in mode:
+        lacks.refuse("reading from a duplicated file descriptor")
+    raw = Writer(fd, fd, closefd)
+    binary: Any = io.BufferedWriter(raw) if buffering else raw
+    if "b" in mode:
+        return binary
+    return io.TextIOWrapper(binary, encoding or "utf-8", errors, newline, buffering == 1)
+
+
 @functools.cache
 def _watch_opens() -> None:
-    def refuse_duplicates(event: str, args: tuple[Any, ...]) -> None:
-        if event == "open" and type(args[0]) is int and args[0] in DUPLICATES:
-            lacks.refuse("opening a duplicated file descriptor")
-
-    sys.addaudithook(refuse_duplicates)
+    vars(builtins)["open"] = vars(io)["open"] = functools.wraps(BUILTIN_OPEN)(_Function(_open))
 
 
-class _Following:
+class _Function:
     """Like the built-in function that it replaces, it does not become a method in a class."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        functools.update_wrapper(self, function)
 
-    def __call__(self, fd: int, *args: Any) -> Any:
-        return self.function(_real(fd), *args)
+    def __call__(self, /, *args: Any, **options: Any) -> Any:
+        return self.function(*args, **options)
 
 
-class StandardStream(io.RawIOBase):
+def _following(function: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.wraps(function)(_Function(lambda fd, *args: function(_real(fd), *args)))
+
+
+class Writer(io.RawIOBase):
     mode = "wb"
 
-    def __init__(self, fd: int, name: str) -> None:
+    def __init__(self, fd: int, name: str | int, closefd: bool) -> None:
         self.fd = fd
         self.name = name
+        self.closefd = closefd
+
+    def close(self) -> None:
+        if self.closefd and not self.closed:
+            close(self.fd)
+        super().close()
 
     def fileno(self) -> int:
         return self.fd
@@ -106,11 +137,10 @@ class StandardStream(io.RawIOBase):
 
 def install() -> None:
     for name in FOLLOWING:
-        setattr(os, name, _Following(getattr(os, name)))
-    # `tempfile` keeps `os.close` in a class, where a plain function would become a method.
-    vars(os).update(dup=dup, dup2=dup2, close=staticmethod(close))
+        setattr(os, name, _following(getattr(os, name)))
+    vars(os).update(dup=dup, dup2=dup2, close=_Function(close))
     for fd, name in [(1, "stdout"), (2, "stderr")]:
-        raw: Any = StandardStream(fd, f"<{name}>")
+        raw: Any = Writer(fd, f"<{name}>", closefd=False)
         stream = io.TextIOWrapper(raw, "utf-8", getattr(sys, name).errors, write_through=True)
         vars(stream)["mode"] = "w"
         vars(sys).update({name: stream, f"__{name}__": stream})

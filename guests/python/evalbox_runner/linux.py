@@ -15,6 +15,7 @@ import socket
 import socketserver
 import stat
 import sys
+import unittest
 import uuid
 from collections.abc import Callable
 from time import monotonic
@@ -182,8 +183,11 @@ def _explain(error: BaseException, minor: int) -> str | None:
         removed = (names.split() for version, names in REMOVED.items() if version > minor)
         if any(error.name in names for names in removed):
             return f"the module `{error.name}`, which is not {here}"
-        if _is_standard(error.name) and error.name not in lacks.FOREIGN:
-            return f"`{error.name}.{getattr(error, 'name_from', None) or ''}`, which is not {here}"
+        if _is_standard(error.name) and (name := getattr(error, "name_from", None)):
+            return f"`{error.name}.{name}`, which is not {here}"
+    elif isinstance(error, AttributeError) and isinstance(error.obj, unittest.TestCase):
+        if minor < 12 and str(error.name).startswith(("assert", "fail")):
+            return f"`TestCase.{error.name}`, which is not {here}"
     elif isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
         if _is_standard(name := vars(error.obj).get("__name__")):
             return f"`{name}.{error.name}`, which is not {here}"

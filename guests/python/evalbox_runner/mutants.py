@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 import wit_world
 from wit_world.imports.checks import Status
 
-from . import bytecode, patching
+from . import bytecode, direct_calls, patching
 from .reporter import Reporter, hook
 from .request import TREE, Mutation
 from .survey import TEXT, Findings, Survey
@@ -94,6 +94,8 @@ class Mutator:
         self.position = -1
         self.files: dict[str, patching.SourceFile] = {}
         self.waiting: list[Waiting] = []
+        # The tests that a copy calls directly.
+        self.plain: set[Any] = set()
         # Each choice of tests that has passed without a mutant.
         self.passing: list[list[int]] = []
         bytecode.Loading.before.append(self.before_load)
@@ -156,6 +158,7 @@ class Mutator:
         items = session.items
         if did_not_load(session):
             return None
+        self.plain = direct_calls.plain_tests(session)
         if self.is_copy:
             self.run_until_failure(items, list(range(len(items))))
             return True
@@ -217,7 +220,11 @@ class Mutator:
         chosen = [items[place] for place in tests]
         for count, item in enumerate(chosen, 1):
             self.allow(self.findings.fuel_by_test.get(item.nodeid, self.fuel_of_tests))
-            run_test(item, chosen[count] if count < len(chosen) else None)
+            following = chosen[count] if count < len(chosen) else None
+            if item in self.plain:
+                direct_calls.call(item, following, self.reporter)
+            else:
+                run_test(item, following)
             self.leave_if_failed(item, count)
         self.allow(self.findings.fuel_to_load + self.fuel_of_tests)
 

@@ -145,8 +145,12 @@ def _capturing_logs(when: str) -> Callable[..., Any]:
     return stage
 
 
+def makes_warnings_errors(config: pytest.Config) -> bool:
+    filters = [*config.getini("filterwarnings"), *(config.option.pythonwarnings or ())]
+    return any(one.strip().startswith("e") for one in filters)
+
+
 def skip_last_collections(config: pytest.Config) -> None:
     """pytest ends by collecting garbage, for warnings that matter only if they are errors."""
-    filters = [*config.getini("filterwarnings"), *(config.option.pythonwarnings or ())]
-    if not any(one.strip().startswith("e") for one in filters):
+    if not makes_warnings_errors(config):
         config.stash[unraisableexception.gc_collect_iterations_key] = 0

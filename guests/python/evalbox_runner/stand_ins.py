@@ -7,13 +7,15 @@ an `ImportError` wherever it may have a pure fallback.
 
 import dis
 import importlib
+import os
 import sys
 from collections.abc import Callable, Sequence
+from importlib.machinery import PathFinder
 from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 from . import lacks
-from .request import TREE
+from .request import SITE, TREE
 
 # The stand-ins by name. They stay out of `sys.modules`, where a package would find them.
 MODULES: dict[str, ModuleType] = {}
@@ -23,6 +25,8 @@ USES = (
     "lt le gt ge neg invert add radd sub rsub mul rmul truediv rtruediv mod pow and rand xor"
 )
 
+# pytest imports in these what a test or the project's settings name.
+PYTEST_IMPORTERS = ("importorskip", "_resolve_warning_category")
 # What these lack here, they have on Linux.
 SYSTEM_MODULES = ("errno", "os", "select", "signal", "socket")
 
@@ -64,7 +68,8 @@ def _placeholder(owner: Any, name: str, feature: str) -> type:
     # Even a value that is only passed along could change how a test ends.
     if lacks.Watch.in_check:
         lacks.Watch.in_passing.add(feature)
-    made = Placeholder(name, (Exception,), {"evalbox_feature": feature})
+    # As a warning it can stand in an `except`, and in a filter of warnings.
+    made = Placeholder(name, (Warning,), {"evalbox_feature": feature})
     setattr(owner, name, made)
     return made
 
@@ -86,7 +91,10 @@ class CompiledModules:
     """A finder that says why a compiled extension is not found."""
 
     def __init__(self, files: list[str]) -> None:
-        self.names = {path.partition(".")[0].replace("/", ".") for path in files}
+        stems = (path.partition(".")[0] for path in files)
+        # Some packages ship the source beside what they compiled it to.
+        alone = (stem for stem in stems if not os.path.exists(f"{SITE}/{stem}.py"))
+        self.names = {stem.replace("/", ".") for stem in alone}
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -112,7 +120,7 @@ def _is_in_try(frame: FrameType) -> bool:
 
 def _is_for_the_tree(frame: FrameType) -> bool:
     code = frame.f_code
-    return code.co_filename.startswith(f"{TREE}/") or code.co_name == "importorskip"
+    return code.co_filename.startswith(f"{TREE}/") or code.co_name in PYTEST_IMPORTERS
 
 
 def _came_through_the_tree(error: BaseException) -> bool:
@@ -130,7 +138,8 @@ def _known_feature(name: str) -> str | None:
 
 
 def install(compiled_files: list[str]) -> None:
-    sys.meta_path.append(CompiledModules(compiled_files))
+    # Otherwise a folder of type stubs with the same name would be found in its place.
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), CompiledModules(compiled_files))
     machinery = vars(importlib)["_bootstrap"]
     real = machinery._find_and_load
 
