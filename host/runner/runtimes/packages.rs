@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{RunError, RunResult, Runtimes, python, tool};
+use super::{RunError, RunResult, Runtimes, tool};
 use crate::base::cache::Kind;
 use crate::base::digest::Digest;
 use crate::base::scratch::ScratchDir;
@@ -108,15 +108,6 @@ impl Runtimes {
     pub(super) fn guest_site_with_pytest(&self, requirements: &[String]) -> RunResult<Tree> {
         let site = self.with_pytest(self.python_packages(requirements)?)?;
         Ok(without(&site, &["bin"]))
-    }
-
-    /// These packages, with evalbox's pytest if they have none.
-    pub(super) fn with_pytest(&self, site: Tree) -> RunResult<Tree> {
-        if site.is_dir("pytest") {
-            return Ok(site);
-        }
-        let pytest = self.python_packages(&pins(python::PACKAGES))?;
-        pytest.overlaid(&site).map_err(RunError::harness)
     }
 }
 

@@ -55,7 +55,7 @@ const SOURCES: &[(&str, &str)] = embedded! {
 /// The pinned tool that makes the component.
 const BUILDER: &str = include_str!("../../../../guests/python/builder.txt");
 /// The pinned packages that go into the component: pytest and its dependencies.
-pub const PACKAGES: &str = include_str!("../../../../guests/python/packages.txt");
+const PACKAGES: &str = include_str!("../../../../guests/python/packages.txt");
 /// The pinned packages whose data goes into the component.
 const DATA: &str = include_str!("../../../../guests/python/data.txt");
 
@@ -120,6 +120,15 @@ impl Runtimes {
         let changed = inputs.filter(|path| job.changed.contains(path.as_str()));
         trial.opened.extend(changed);
         Ok(trial)
+    }
+
+    /// These packages, with evalbox's pytest if they have none.
+    pub(super) fn with_pytest(&self, site: Tree) -> RunResult<Tree> {
+        if site.is_dir("pytest") {
+            return Ok(site);
+        }
+        let pytest = self.python_packages(&packages::pins(PACKAGES))?;
+        pytest.overlaid(&site).map_err(RunError::harness)
     }
 
     /// Describes whether this runtime is cached, or else can be made.
