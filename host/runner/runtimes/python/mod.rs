@@ -55,7 +55,7 @@ const SOURCES: &[(&str, &str)] = embedded! {
 /// The pinned tool that makes the component.
 const BUILDER: &str = include_str!("../../../../guests/python/builder.txt");
 /// The pinned packages that go into the component: pytest and its dependencies.
-const PACKAGES: &str = include_str!("../../../../guests/python/packages.txt");
+pub const PACKAGES: &str = include_str!("../../../../guests/python/packages.txt");
 /// The pinned packages whose data goes into the component.
 const DATA: &str = include_str!("../../../../guests/python/data.txt");
 
