@@ -1,6 +1,7 @@
 // Node's built-in modules. Each is made when first asked for, and any that has no maker is lacking.
 const { absent, lack, withAbsent } = require("../lacks");
 const { task } = require("../task");
+const { MEMBERS } = require("./names");
 
 const NAMES = `assert assert/strict async_hooks buffer child_process cluster console constants crypto dgram
   diagnostics_channel dns dns/promises domain events fs fs/promises http http2 https inspector inspector/promises module net
@@ -16,7 +17,7 @@ const small = (name) => () => require("./small")[name]();
 
 /** A module that has only these members, and a stand-in for each of the others. @param {string} name */
 function partial(name, present = {}) {
-  const names = require("./names").NAMES[name];
+  const names = MEMBERS[name];
   return names ? withAbsent(present, `node:${name}.`, names) : absent(`node:${name}`, present);
 }
 

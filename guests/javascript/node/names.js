@@ -2,7 +2,7 @@
 // module's names as it imports that, so each must be listed to be noticed when it is used.
 
 /** @type {Record<string, string>} */
-const NAMES = {
+const MEMBERS = {
   async_hooks: `AsyncLocalStorage createHook executionAsyncId triggerAsyncId executionAsyncResource
     asyncWrapProviders AsyncResource`,
   child_process: `ChildProcess exec execFile execFileSync execSync fork spawn spawnSync`,
@@ -53,4 +53,4 @@ const NAMES = {
     createUnzip createBrotliCompress createBrotliDecompress constants codes`,
 };
 
-module.exports = { NAMES };
+module.exports = { MEMBERS };
