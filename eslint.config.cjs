@@ -2,6 +2,8 @@ const js = require("@eslint/js");
 const globals = require("globals");
 
 module.exports = [
+  // Frozen fixtures are data, and are never edited.
+  { ignores: ["tests/fixtures/format-*/"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   { files: ["**/*.js"], languageOptions: { sourceType: "commonjs" } },

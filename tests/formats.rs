@@ -4,9 +4,9 @@ use crate::support::*;
 
 /// Keys may have been added, and the sentences for people reworded.
 #[track_caller]
-fn assert_kept(old: &Value, new: &Value, place: &str) {
-    match old.as_object() {
-        Some(keys) => {
+pub fn assert_kept(old: &Value, new: &Value, place: &str) {
+    match (old, new) {
+        (Value::Object(keys), _) => {
             for (key, value) in keys.iter().filter(|(key, _)| *key != "limitations") {
                 let now = new
                     .get(key)
@@ -14,7 +14,12 @@ fn assert_kept(old: &Value, new: &Value, place: &str) {
                 assert_kept(value, now, &format!("{place}.{key}"));
             }
         }
-        None => assert_eq!(old, new, "{place}"),
+        (Value::Array(was), Value::Array(now)) if was.len() == now.len() => {
+            for (index, (was, now)) in was.iter().zip(now).enumerate() {
+                assert_kept(was, now, &format!("{place}[{index}]"));
+            }
+        }
+        _ => assert_eq!(old, new, "{place}"),
     }
 }
 

@@ -22,6 +22,7 @@ mod demo;
 mod doctor;
 mod environments;
 mod executors;
+mod format_additions;
 mod formats;
 mod gate;
 mod grader_properties;

@@ -78,7 +78,7 @@ impl Project {
     }
 
     /// A copy of the corpus, runs and watch records that this format's first release stored.
-    pub fn from_fixture(format: u32) -> Self {
+    pub fn from_fixture(format: impl std::fmt::Display) -> Self {
         let project = Self::empty();
         let fixture = repository(&format!("tests/fixtures/format-{format}/."));
         CommandOutput::of(
