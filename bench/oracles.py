@@ -40,8 +40,8 @@ def native_state(case: Path, state: str, tree: Path) -> Callable[[], str]:
     roots = [str(tree / path) for path in ["", *oracle.get("paths", [])]]
     env = os.environ | {"PYTHONPATH": ":".join(roots), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     env.pop("PYTHONDONTWRITEBYTECODE", None)
-    options = ["-q", "--tb=native", "-p", "no:cacheprovider", *oracle["tests"]]
-    return lambda: run([sys.executable, NATIVE, *options], cwd=tree, env=env)
+    env["PYTEST_ADDOPTS"] = "-q --tb=native -p no:cacheprovider"
+    return lambda: run([sys.executable, NATIVE, *oracle["tests"]], cwd=tree, env=env)
 
 
 def compare(evalbox: str, corpus: Path, scratch: Path, rounds: int) -> None:

@@ -55,7 +55,7 @@ fn each_test_ends_as_it_does_natively_or_is_unsupported() {
     let fixed = &compared["against_native"]["states"]["fixed"];
     let differences = fixed["differences"].as_array().unwrap();
     assert_eq!(fixed["same"], native.len(), "{fixed:#}");
-    assert_eq!(differences.len(), 14, "{fixed:#}");
+    assert_eq!(differences.len(), 15, "{fixed:#}");
     for difference in differences {
         assert_eq!(difference["webassembly"], "unsupported", "{difference:#}");
     }

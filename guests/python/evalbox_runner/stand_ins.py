@@ -5,8 +5,9 @@ works, and only the tests that use the module are unsupported. An installed pack
 an `ImportError` wherever it may have a pure fallback.
 """
 
+import contextlib
 import dis
-import importlib
+import importlib.metadata
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -63,8 +64,8 @@ for _use in USES.split():
 
 def _placeholder(owner: Any, name: str, feature: str) -> type:
     # Python and pytest look for such names on every module and class that they meet.
-    if name.startswith(("__", "_pytest", "pytest", "_is_protocol")) and name != "__version__":
-        raise AttributeError(name)
+    if name.startswith(("__", "_pytest", "pytest", "_is_protocol")):
+        raise AttributeError(name, name=name, obj=owner)
     # Even a value that is only passed along could change how a test ends.
     if lacks.Watch.in_check:
         lacks.Watch.in_passing.add(feature)
@@ -81,6 +82,8 @@ def _stand_in(name: str, feature: str) -> ModuleType:
         __getattr__=lambda attribute: _placeholder(module, attribute, feature),
         evalbox_feature=feature,
     )
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+        vars(module)["__version__"] = importlib.metadata.version(name)
     parent, _, last = name.rpartition(".")
     if parent in MODULES:
         setattr(MODULES[parent], last, module)
@@ -137,9 +140,19 @@ def _known_feature(name: str) -> str | None:
     return MODULES[name].evalbox_feature if name else None
 
 
+def _explain(error: BaseException) -> str | None:
+    """Built-in code rejects a placeholder by its type, without using it."""
+    if isinstance(error, AttributeError) and any(error.obj is one for one in MODULES.values()):
+        return str(vars(error.obj)["evalbox_feature"])
+    if isinstance(error, TypeError) and Placeholder.__name__ in lacks.first_text(error):
+        return " or ".join(sorted({module.evalbox_feature for module in MODULES.values()}))
+    return None
+
+
 def install(compiled_files: list[str]) -> None:
     # Otherwise a folder of type stubs with the same name would be found in its place.
     sys.meta_path.insert(sys.meta_path.index(PathFinder), CompiledModules(compiled_files))
+    lacks.Watch.explainers.append(_explain)
     machinery = vars(importlib)["_bootstrap"]
     real = machinery._find_and_load
 

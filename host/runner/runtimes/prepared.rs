@@ -19,7 +19,10 @@ impl Runtimes {
                     .is_intact(Kind::Packages, Digest::of_parts(names))
         };
         let has_runtime = match spec.runtime {
-            Runtime::Python => self.cache.is_intact(Kind::Runtimes, *python::RECIPE),
+            Runtime::Python => {
+                self.cache.is_intact(Kind::Runtimes, *python::RECIPE)
+                    && (spec.command.is_none() || has_packages(&packages::pins(python::PACKAGES)))
+            }
             Runtime::Javascript => has_packages(&packages::pins(javascript::PACKAGES)),
             Runtime::Wasm => true,
             Runtime::Process => {
