@@ -1,10 +1,11 @@
 //! `evalbox mine`, and `case new` with a change from the history.
 
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::support::*;
 
@@ -382,10 +383,11 @@ fn an_interrupted_command_sums_up_what_is_done() {
     let project = &history.project;
     let mut mine = project.command("mine repo --out mined --kind review", &[]);
     mine.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let child = mine.spawn().unwrap();
+    // A terminal sends Ctrl-C to the whole process group.
+    let child = mine.process_group(0).spawn().unwrap();
     let record = project.path(&format!("mined/mining/{feature}.review.json"));
     wait_until(|| record.exists());
-    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    kill_process_group(Pid::from_child(&child), Signal::INT).unwrap();
     let output = CommandOutput(child.wait_with_output().unwrap());
     output.says("1 commit gave").says("not-a-fix");
 }

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{Arc, LazyLock, Mutex};
@@ -59,6 +60,8 @@ impl Repository<'_> {
             .arg(self.0)
             .args(arguments)
             .stdin(stdin)
+            // Ctrl-C must reach only evalbox, or git's death would pass for a fault of the repository.
+            .process_group(0)
             .output()
             .context("cannot start git")?;
         if !output.status.success() {
@@ -285,6 +288,7 @@ impl BlobReader {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
+            .process_group(0)
             .spawn()?;
         let output = git.stdout.take().expect("it is a pipe");
         Ok((git, BufReader::with_capacity(64 << 10, output)))

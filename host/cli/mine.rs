@@ -215,7 +215,9 @@ fn run(mine: &Mine, arguments: &Arguments, shard: Option<Shard>) -> Result<Exit>
     let machine = &arguments.machine;
     let runtimes = machine.runtimes(Some(&arguments.out), arguments.jobs.get(), true)?;
     let runtimes = runtimes.reusing_recent_trials();
-    let bar = progress::bar(mine.fixes(shard).len(), "commits");
+    let total = mine.fixes(shard).len();
+    let bar = progress::bar(total, "commits");
+    let timer = progress::LineTimer::start();
     let ran = mine.run(&runtimes, shard, &|event| match event {
         Event::Probing { fix, commit } => {
             bar.set_message(format!(
@@ -231,6 +233,9 @@ fn run(mine: &Mine, arguments: &Arguments, shard: Option<Shard>) -> Result<Exit>
         Event::Finished => {
             bar.set_message("commits");
             bar.inc(1);
+            if timer.is_due() {
+                terminal::note(&format!("tried {} of {total} commits", bar.position()));
+            }
         }
     });
     drop(bar);

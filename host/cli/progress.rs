@@ -1,7 +1,7 @@
 //! Shows progress on stderr. Nothing is drawn unless that is a terminal.
 
 use std::sync::{LazyLock, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -29,6 +29,26 @@ fn show(bar: ProgressBar, template: &str, what: &str) -> ProgressBar {
         bar.enable_steady_tick(Duration::from_millis(200));
     }
     bar
+}
+
+/// Where no bar is drawn, as in a log, says when it is time for a line about progress.
+pub struct LineTimer(Mutex<Instant>);
+
+impl LineTimer {
+    const INTERVAL: Duration = Duration::from_secs(60);
+
+    pub fn start() -> Self {
+        Self(Mutex::new(Instant::now()))
+    }
+
+    pub fn is_due(&self) -> bool {
+        let mut last = self.0.lock().unwrap();
+        let is_due = BARS.is_hidden() && last.elapsed() >= Self::INTERVAL;
+        if is_due {
+            *last = Instant::now();
+        }
+        is_due
+    }
 }
 
 /// Hides the bars while `write` prints.
