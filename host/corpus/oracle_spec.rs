@@ -193,8 +193,7 @@ impl OracleSpec {
 
     fn validate_keys(&self) -> Result<(), InvalidField> {
         use Runtime::{Javascript, Process, Python, Wasm};
-        let keys: [(&str, bool, &[Runtime]); 10] = [
-            ("why_native", self.why_native.is_some(), &[Process]),
+        let keys: [(&str, bool, &[Runtime]); 9] = [
             ("paths", !self.paths.is_empty(), &[Python, Process]),
             (
                 "requirements",
