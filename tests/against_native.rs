@@ -167,14 +167,14 @@ fn a_case_moves_to_webassembly_and_then_needs_no_interpreter() {
     assert_eq!(again["cases"][0]["states"], states);
 }
 
-/// The grades of an agent that writes `source` as its solution, and what the run printed.
+/// The grades of an agent that writes `source` as its solution, and its attempt.
 fn grades_of(project: &Project, source: &str) -> Value {
     let mut run = project.command("run corpus --out run -- sh -c", &[]);
-    let ran = CommandOutput::of(run.args([&format!("printf %s \"$0\" > tree/{SOURCE}"), source]));
+    CommandOutput::of(run.args([&format!("printf %s \"$0\" > tree/{SOURCE}"), source]));
     let details = project.evalbox("report run --case a --json").json();
     project.remove_run();
     let answer = &details["answers"][details["attempts"][0]["answer"].as_str().unwrap()];
-    json!({"grades": answer["grades"], "printed": ran.text()})
+    json!({"grades": answer["grades"], "attempt": details["attempts"][0]})
 }
 
 #[test]
@@ -182,9 +182,15 @@ fn work_that_webassembly_cannot_run_is_judged_natively() {
     let project = repository_with(Some(MANIFEST), "");
     project.evalbox(NEW_TASK).exits(0);
     assert_eq!(oracle_of(&project, "a")["runtime"].as_str(), Some("python"));
-    let differs = "import sys\n\ndef limit(n):\n    return 10 if sys.platform == 'linux' else n\n";
+    let in_guest = "import sys\n\ndef limit(n):\n    return n if sys.maxsize > 2**32 else 10\n";
+    let native = &in_guest.replace("> 2**32", "< 2**32");
     let wrong = THREAD.replace("10", "20");
-    for (source, solved) in [(THREAD, true), (differs, true), (&wrong, false)] {
+    for (source, solved) in [
+        (THREAD, true),
+        (native, true),
+        (&wrong, false),
+        (in_guest, false),
+    ] {
         let answer = grades_of(&project, source);
         assert_eq!(answer["grades"]["solution"]["solved"], solved, "{answer:#}");
         assert!(!answer.to_string().contains("WASI lacks"), "{answer:#}");

@@ -241,11 +241,12 @@ impl Trial {
     /// Gives the trial an error if its checks show nothing about the code: none ran, or one
     /// could not load, be set up or get what it needed. Every runtime's trial passes through here.
     pub fn with_inferred_error(mut self) -> Self {
-        // This cause comes first, because it often makes the later checks fail as well.
+        // This cause comes before any but a timeout, as it often makes the later checks fail as well.
         let unsupported = self
             .unsuccessful()
             .find_map(|check| Some(unsupported_error(&check.notes)?.during(&check.name)));
         self.error = unsupported
+            .filter(|_| self.cause() != Some(Cause::Time))
             .or(self.error.take())
             .or_else(|| self.unsuccessful().find_map(error_of_check));
         if self.error.is_none() && self.failed().next().is_none() {

@@ -112,7 +112,12 @@ pub(super) fn keep_listed(ids: &[&str], mut trial: Trial) -> Trial {
             error.message += &format!("\nthe runner did not report {absent}");
             Some(error).filter(|_| !absent.is_empty())
         };
-        run_error.or(own_error).or_else(others)
+        // What an unlisted test lacked may have ended the run before the listed ones.
+        let lack = || {
+            let error = error_of_checks(&trial.unlisted, None);
+            error.filter(|error| error.cause == Cause::Unsupported)
+        };
+        run_error.or(own_error).or_else(others).or_else(lack)
     };
     if trial.error.is_none() {
         for check in &mut trial.checks {
@@ -252,6 +257,19 @@ pub(super) mod tests {
     fn ending(trial: &Trial) -> String {
         let cause = trial.cause();
         cause.map_or(name_of(&trial.outcome()), |cause| name_of(&cause))
+    }
+
+    #[test]
+    fn a_run_that_lacked_something_and_ended_early_shows_no_defect() {
+        let lacking = |words| {
+            let mut trial = trial(words);
+            let threads = crate::isolate::wasm::Note::Lacks("threads".into());
+            trial.checks[0].notes.insert(threads);
+            ending(&keep_listed(&["a", "b"], trial.with_inferred_error()))
+        };
+        assert_eq!(lacking("x=failed a=passed b=passed"), "holds");
+        assert_eq!(lacking("x=failed a=passed !fuel"), "unsupported");
+        assert_eq!(lacking("x=failed a=passed !time"), "time");
     }
 
     #[test]

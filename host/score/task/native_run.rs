@@ -1,4 +1,4 @@
-//! Judges work natively where WebAssembly might wrong it.
+//! Judges work natively where WebAssembly might give it the wrong verdict.
 //!
 //! The task was proven in WebAssembly on its own code. An agent's code may need something else, such
 //! as a thread, or may behave differently under the guest's interpreter than under the one that the
@@ -6,7 +6,7 @@
 
 use anyhow::Result;
 
-use super::control::{MachineFailure, TaskOracle};
+use super::control::{MachineFailure, TaskOracle, has_signs_of_machine};
 use crate::corpus::oracle_spec::Runtime;
 use crate::corpus::tree::Tree;
 use crate::runner::trial::unsupported_error;
@@ -21,8 +21,11 @@ pub(super) fn deciding_trial(
     trial: Trial,
 ) -> Result<Result<Trial, MachineFailure>> {
     let spec = &task.oracle.spec;
-    if spec.runtime == Runtime::Process || trial.holds() {
+    if spec.runtime == Runtime::Process {
         return Ok(Ok(trial));
+    }
+    if trial.holds() {
+        return Ok(Ok(native_failure(task, known_ids, work)?.unwrap_or(trial)));
     }
     let lack = match trial.cause() {
         Some(Cause::Unsupported) => trial.error.clone(),
@@ -54,6 +57,22 @@ pub(super) fn deciding_trial(
         Some(broken) => Err(cannot_judge(&lack, &broken.explanation())),
         None => Ok(native),
     })
+}
+
+/// The native trial of work that passed in WebAssembly, if that shows it to be wrong. The guest's
+/// interpreter may have a function that the environment's lacks.
+fn native_failure(task: &TaskOracle, known_ids: &[String], work: &Tree) -> Result<Option<Trial>> {
+    let reference = task.states.fixed.as_ref().map(|fix| &fix.tree);
+    let Some(reference) = reference.filter(|it| *it != work && task.case.environment.is_some())
+    else {
+        return Ok(None);
+    };
+    let native = task.oracle.run_natively(work, known_ids)?;
+    let Some(failed) = native.filter(|it| !it.holds() && !has_signs_of_machine(it)) else {
+        return Ok(None);
+    };
+    let control = task.oracle.run_natively(reference, known_ids)?;
+    Ok(control.is_some_and(|it| it.holds()).then_some(failed))
 }
 
 fn cannot_judge(lack: &impl ToString, why: &str) -> MachineFailure {
