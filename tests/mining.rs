@@ -389,7 +389,7 @@ fn an_interrupted_command_sums_up_what_is_done() {
     wait_until(|| record.exists());
     kill_process_group(Pid::from_child(&child), Signal::INT).unwrap();
     let output = CommandOutput(child.wait_with_output().unwrap());
-    output.says("1 commit gave").says("not-a-fix");
+    output.exits(1).says("1 commit gave").says("not-a-fix");
 }
 
 #[test]

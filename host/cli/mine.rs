@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
@@ -195,7 +196,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
 
     let records = mine.results(shard)?;
     let mut json = MineJson::new(&records);
-    if let Some(describer) = describer {
+    if let Some(describer) = describer.filter(|_| !interrupted()) {
         let _spinner = progress::spinner("wording the root causes");
         let ids: Vec<CaseId> = json.cases.iter().map(|case| case.id.clone()).collect();
         json.described = Some(describer.describe(&Corpus::open(out)?, &ids)?);
@@ -205,6 +206,11 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
     } else {
         print_summary(&json, &records)?;
     }
+    if interrupted() {
+        terminal::note(
+            "interrupted; the cases so far can be run, and the same command goes on from here",
+        );
+    }
     let is_described = json.described.iter().all(|done| done.drafts.is_empty());
     Ok(least_exit.max(Exit::success_if(!json.cases.is_empty() && is_described)))
 }
@@ -212,6 +218,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
 /// Mines here, with a line for each case as it is written.
 fn run(mine: &Mine, arguments: &Arguments, shard: Option<Shard>) -> Result<Exit> {
     interrupt_on_signals()?;
+    std::thread::spawn(acknowledge_interrupt);
     let machine = &arguments.machine;
     let runtimes = machine.runtimes(Some(&arguments.out), arguments.jobs.get(), true)?;
     let runtimes = runtimes.reusing_recent_trials();
@@ -220,9 +227,11 @@ fn run(mine: &Mine, arguments: &Arguments, shard: Option<Shard>) -> Result<Exit>
     let timer = progress::LineTimer::start();
     let ran = mine.run(&runtimes, shard, &|event| match event {
         Event::Probing { fix, commit } => {
-            bar.set_message(format!(
-                "commits; trying the tests of {fix:.8} on {commit:.8}"
-            ));
+            let doing = format!("trying the tests of {fix:.8} on {commit:.8}");
+            if timer.is_due() {
+                terminal::note(&doing);
+            }
+            bar.set_message(format!("commits; {doing}"));
         }
         Event::Recorded { record, is_new } if is_new => {
             if let Some(line) = progress_line(record, !arguments.fixes.is_empty()) {
@@ -239,11 +248,18 @@ fn run(mine: &Mine, arguments: &Arguments, shard: Option<Shard>) -> Result<Exit>
         }
     });
     drop(bar);
-    if ran.is_err() && interrupted() && !arguments.json && !arguments.cluster.is_slurm_task() {
-        let records = mine.results(shard)?;
-        print_summary(&MineJson::new(&records), &records)?;
+    match ran {
+        Err(_) if interrupted() && !arguments.cluster.is_slurm_task() => Ok(Exit::FoundProblem),
+        ran => ran.map(|()| Exit::Success),
     }
-    ran.map(|()| Exit::Success)
+}
+
+/// Answers Ctrl-C at once, since a test in WebAssembly runs to its end.
+fn acknowledge_interrupt() {
+    while !interrupted() {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    terminal::note("stopping when the tests under way have ended; a second Ctrl-C stops at once");
 }
 
 fn progress_line(record: &Record, shows_skips: bool) -> Option<String> {

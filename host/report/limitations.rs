@@ -394,8 +394,8 @@ fn add_calibration(list: &mut Limitations, evidence: &Evidence) {
     };
     list.add_names(
         "uncalibrated",
-        "The formulations of these cases have not passed a full set of probes, \
-         so a miss may be the grader's",
+        "Nobody has tested that the grader recognises these cases' defects (see `grader calibrate`), \
+         so a missed finding may be the grader's fault",
         evidence
             .cases
             .values()
@@ -429,7 +429,7 @@ fn add_strata(list: &mut Limitations, lock: &Lock) {
     );
     list.add_names(
         "unscored",
-        "These strata are not scored, so they have not passed the gate",
+        "These strata are not marked `scored`, so their cases have not been vetted (see `status`)",
         strata_where(|stratum| !stratum.scored),
     );
     list.add_names(

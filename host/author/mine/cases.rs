@@ -31,6 +31,7 @@ use crate::corpus::oracle_spec::FailsBy;
 use crate::corpus::public::Kind;
 use crate::corpus::tree::Tree;
 use crate::corpus::{CaseId, Corpus, EXPECT, StratumId};
+use crate::isolate::sandbox::interrupted;
 
 /// How many changes are run to find one clean case.
 const MAX_CLEAN_TRIES: usize = 3;
@@ -280,10 +281,12 @@ impl CaseMaker<'_> {
         }
         ready.drafted.write(&dir)?;
         let checked = self.check(ready, &dir);
-        if checked.is_err() {
-            remove_whole_dir(&dir)?;
-        } else {
+        if checked.is_ok() {
             choose_runtime(&dir, self.context.options, self.context.runtimes)?;
+        }
+        // After a signal nothing is recorded, and a test that it cut short may have swayed the choice.
+        if checked.is_err() || interrupted() {
+            remove_whole_dir(&dir)?;
         }
         self.journal.set_unchecked(&id, false)?;
         checked

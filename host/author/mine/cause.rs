@@ -138,7 +138,12 @@ fn cleaned(text: &str) -> String {
 fn sentences(text: &str) -> Vec<String> {
     let prose: String = text.split("```").step_by(2).collect();
     let mut joined = String::new();
-    for line in prose.lines().map(str::trim) {
+    // An indented line is code if it follows a blank line or more code, and else goes on with an item.
+    let mut may_be_code = false;
+    for line in prose.lines() {
+        let is_code = may_be_code && (line.starts_with("    ") || line.starts_with('\t'));
+        let line = if is_code { "" } else { line.trim() };
+        may_be_code = line.is_empty();
         let starts_item = line.is_empty() || line.starts_with(['*', '-', '#', '=']);
         joined += if starts_item { ". " } else { " " };
         joined += line;
@@ -229,7 +234,7 @@ mod tests {
 
     #[test]
     fn the_body_the_changelog_and_the_test_each_give_a_wording() {
-        let text = "wip\n\nThanks to all of you. I do not like it. Large pages crashed\nthe server.\n\n```\nan error here too\n```";
+        let text = "wip\n\nThanks to all of you. I do not like it. Large pages crashed\nthe server.\n\n```\nan error here too\n```\n\n    page(1)\n    -- broken: one more error";
         let changelog = "Version 2\n---\n-   Pages no longer exceed\n    the maximum. :pr:`3`\n";
         let check = FailedCheck {
             name: "tests/test_oracle_cap.py::test_big_page_is_capped[500]".into(),

@@ -47,9 +47,11 @@ impl Reason {
             Self::NoEnvironment => "what the tests need could not be installed",
             Self::DoesNotRun => "the tests do not run at the fix",
             Self::NoFailingTest => "no test fails before the fix and passes after it",
-            Self::NotAFix => "the commit adds a feature, and mends no defect",
+            Self::NotAFix => {
+                "nothing shows that the commit mends a defect; --fix takes it as a fix"
+            }
             Self::NeverPassed => "the defect is as old as the tests can tell",
-            Self::TooOld => "the defect is older than --max-age",
+            Self::TooOld => "the defect is older than --max-age; a larger one finds more, slowly",
             Self::BrokenCommits => "commits that do not build hide where the defect came in",
             Self::Shallow => "the clone's history ends too soon",
             Self::FixDoesNotApply => "the fix cannot be carried back to the change",

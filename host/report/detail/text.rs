@@ -108,6 +108,10 @@ fn describe_expectation(cause: &RootCause) -> String {
             .as_ref()
             .map(|group| format!("one of `{group}`")),
     );
+    let origin = cause.notes.as_ref().and_then(|notes| notes.get("wording"));
+    if origin.and_then(toml::Value::as_str) == Some("draft") {
+        facts.push("draft wording".into());
+    }
     let wording = cause.formulations.first().map_or("", String::as_str);
     format!("expects {} ({})\n{wording}", cause.id, facts.join(", "))
 }
