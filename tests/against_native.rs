@@ -193,7 +193,11 @@ fn work_that_webassembly_cannot_run_is_judged_natively() {
     ] {
         let answer = grades_of(&project, source);
         assert_eq!(answer["grades"]["solution"]["solved"], solved, "{answer:#}");
-        assert!(!answer.to_string().contains("WASI lacks"), "{answer:#}");
+        let reason = answer["grades"]["solution"]["reason"].to_string();
+        assert!(
+            reason.contains("judged natively") && !reason.contains("WASI"),
+            "{reason}"
+        );
     }
 }
 

@@ -58,8 +58,11 @@ pub fn choose_runtime(
 }
 
 fn reason_not_to_try(native: &OracleSpec, options: &OracleOptions) -> Option<String> {
-    if options.is_native || options.command.is_some() {
-        return Some("its author asked for a native run".into());
+    if options.is_native {
+        return Some("it was made with --native".into());
+    }
+    if options.command.is_some() {
+        return Some("it was made with --command; `oracle check --against-native` shows whether it could move".into());
     }
     match native.fails_by {
         Some(kind @ (FailsBy::Time | FailsBy::Memory | FailsBy::Crash)) => Some(format!(

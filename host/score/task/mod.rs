@@ -174,12 +174,16 @@ impl PassCriteria {
         });
         let mut flags = self.flags(case, states, tree, trial);
         flags.extend(forgery::altered_flags(&altered));
+        let mut reason = match &failure {
+            Some(why) => head(why, MAX_REASON_BYTES),
+            None => "the oracle holds".into(),
+        };
+        if native_run::stood_in(case, trial) {
+            reason += "\nthe work was judged natively, as WebAssembly could not settle it";
+        }
         Solution {
             solved: failure.is_none(),
-            reason: match failure {
-                Some(why) => head(&why, MAX_REASON_BYTES),
-                None => "the oracle holds".into(),
-            },
+            reason,
             left_out: 0,
             seed_holds: self.seed_holds,
             flags,

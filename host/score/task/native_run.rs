@@ -7,6 +7,7 @@
 use anyhow::Result;
 
 use super::control::{MachineFailure, TaskOracle, has_signs_of_machine};
+use crate::corpus::Case;
 use crate::corpus::oracle_spec::Runtime;
 use crate::corpus::tree::Tree;
 use crate::runner::trial::unsupported_error;
@@ -73,6 +74,14 @@ fn native_failure(task: &TaskOracle, known_ids: &[String], work: &Tree) -> Resul
     };
     let control = task.oracle.run_natively(reference, known_ids)?;
     Ok(control.is_some_and(|it| it.holds()).then_some(failed))
+}
+
+/// Whether `trial` is a native one of a case that runs in WebAssembly.
+pub(super) fn stood_in(case: &Case, trial: &Trial) -> bool {
+    let runtime = case.expect.oracle.as_ref().map(|spec| spec.runtime);
+    matches!(runtime, Some(Runtime::Python | Runtime::Javascript))
+        && trial.exit.is_some()
+        && trial.fuel.is_none()
 }
 
 fn cannot_judge(lack: &impl ToString, why: &str) -> MachineFailure {
