@@ -25,7 +25,7 @@ use crate::executor::adapters::compris::{contract_files, read_finding};
 
 pub(super) const IMPORTER: Format = Format {
     name: "compris",
-    help: "A directory with a corpus.json, or a repository of such directorys",
+    help: "A directory with a corpus.json, or a repository of such directories",
     flags: &[],
     takes_file: false,
     find_corpora,
