@@ -80,10 +80,7 @@ fn needs_of(runtimes: &Runtimes, spec: &OracleSpec) -> Vec<Need> {
     if !spec.requirements.is_empty() {
         needs.push(Need::Pip);
     }
-    // With `requires`, the system's own programs serve in place of a toolchain that is not granted.
-    let granted = &runtimes.settings.config.toolchains;
-    let is_used = |name: &String| spec.requires.is_empty() || granted.contains_key(name);
-    let toolchain = spec.toolchain.clone().filter(is_used);
+    let toolchain = runtimes.toolchain_name(spec).map(String::from);
     needs.extend(toolchain.clone().map(match spec.runtime {
         Runtime::Wasm => Need::WasiToolchain,
         _ => Need::Toolchain,

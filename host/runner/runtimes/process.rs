@@ -155,7 +155,7 @@ impl Runtimes {
 
     /// The toolchain to grant. An oracle that lists its programs in `requires` may use the
     /// system's own, if the user has not granted the toolchain that it names.
-    fn toolchain_name<'a>(&self, spec: &'a OracleSpec) -> Option<&'a str> {
+    pub fn toolchain_name<'a>(&self, spec: &'a OracleSpec) -> Option<&'a str> {
         let name = spec.toolchain.as_deref()?;
         let is_granted = self.settings.config.toolchains.contains_key(name);
         (is_granted || spec.requires.is_empty()).then_some(name)

@@ -196,9 +196,7 @@ impl Runtimes {
         let entry = key(family, &installed.inputs);
         self.cache
             .put_value(Kind::Environments, entry, &installed)?;
-        let mut known = self.known_inputs(family);
-        known.insert(installed.inputs.clone());
-        self.cache.put_value(Kind::Environments, family, &known)?;
+        self.add_known_inputs(family, &installed.inputs)?;
         Ok(installed)
     }
 }

@@ -103,9 +103,7 @@ impl Runtimes {
             let is_kept = |path: &str| is_new(path) && !editable::lists_source_files(path);
             store(&runner, &layer.dir, is_kept)?;
         }
-        let mut known = self.known_inputs(family);
-        known.insert(layer.inputs.clone());
-        self.cache.put_value(Kind::Environments, family, &known)?;
+        self.add_known_inputs(family, &layer.inputs)?;
         Ok(layer)
     }
 
@@ -113,6 +111,17 @@ impl Runtimes {
     pub(super) fn known_inputs(&self, family: Digest) -> BTreeSet<BTreeSet<String>> {
         let known = self.cache.get_value(Kind::Environments, family);
         known.unwrap_or_default()
+    }
+
+    /// Adds to [`Self::known_inputs`]. The caller must hold a lock for the family.
+    pub(super) fn add_known_inputs(
+        &self,
+        family: Digest,
+        inputs: &BTreeSet<String>,
+    ) -> anyhow::Result<()> {
+        let mut known = self.known_inputs(family);
+        known.insert(inputs.clone());
+        self.cache.put_value(Kind::Environments, family, &known)
     }
 
     fn layer_of(&self, family: Digest, tree: &Tree, inputs: BTreeSet<String>) -> io::Result<Layer> {
