@@ -68,6 +68,7 @@ fn each_run_verifies_and_keeps_its_figures_and_limitations() {
         "no-key",
         "official",
         "overbilled",
+        "resumed",
         "tasks",
     ] {
         let verified = project.evalbox(&format!("verify runs/{name}"));
@@ -87,6 +88,17 @@ fn each_run_verifies_and_keeps_its_figures_and_limitations() {
             );
         }
     }
+}
+
+/// It was killed twice: with a reply on its way, and then with one that the third try was given.
+#[test]
+fn a_run_that_was_resumed_keeps_its_uncounted_request_and_its_replayed_reply() {
+    let project = with_run("resumed");
+    let report = project.evalbox("report run");
+    report.exits(0).says("no counts for 1 request");
+    // The try that was given its reply cost nothing, which must not pass for an attempt's cost.
+    let plan = project.evalbox("plan corpus --case cap --pilot run");
+    plan.exits(1).says("no completed attempt");
 }
 
 /// These hold the rulings, descriptions, checks, flags, transcripts and a rubric's judgements.
@@ -260,12 +272,43 @@ fn oracles_with_a_command_and_an_environment_run_in_webassembly() {
     }
 }
 
+/// The save was killed before it had replaced the case.
 #[test]
-fn mining_goes_on_from_its_journal_and_counts_what_was_spent() {
+fn a_killed_save_is_finished_whether_or_not_it_had_replaced_the_case() {
     let project = fixtures();
+    let marker = "half-saved/.evalbox-state.json";
+    project.edit(marker, "/srv/evals/", "");
+    let as_stored = project.read(marker);
+    for notes in ["Kept.\n", "Edited again.\n"] {
+        write(project.path(marker), &as_stored);
+        write(project.path("half-saved/notes.txt"), notes);
+        project.evalbox("case save half-saved").exits(0);
+        assert_eq!(project.read("corpus/cases/older/base/notes.txt"), notes);
+    }
+}
+
+fn clone_mined_repository(project: &Project) {
     let mut clone = Command::new("git");
     clone.args(["clone", "-q", "pages.bundle", "repo"]);
     CommandOutput::of(clone.current_dir(project.path(""))).exits(0);
+}
+
+#[test]
+fn a_case_that_mining_had_written_but_not_checked_is_made_again() {
+    let project = fixtures();
+    clone_mined_repository(&project);
+    let expect = "half-mined/cases/review-e9fe500357/private/expect.toml";
+    assert!(!project.read(expect).contains("introduced"));
+    project
+        .evalbox("mine repo --out half-mined --kind review --no-clean")
+        .exits(0);
+    assert!(project.read(expect).contains("introduced = \"regression\""));
+}
+
+#[test]
+fn mining_goes_on_from_its_journal_and_counts_what_was_spent() {
+    let project = fixtures();
+    clone_mined_repository(&project);
     // A result that is worked out again is written to a new file.
     let journal = || {
         let entries = project.path("mined/mining").read_dir().unwrap().flatten();
