@@ -1,4 +1,4 @@
-//! Drafts the wording of a defect from its fix's message and failing tests.
+//! Drafts the wording of a defect from what its fix says, and from its failing tests.
 //!
 //! A fix's message says what the fix does. A reviewer has not seen the fix, and says what is wrong.
 //! So each sentence is turned around where its form is known, and left out where it is not.
@@ -13,7 +13,7 @@ use crate::author::message::Message;
 use crate::base::text::head;
 
 const MAX_SENTENCE_BYTES: usize = 200;
-/// At most this many wordings come from the changelog, and as many from the message's body.
+/// At most this many wordings come from the changelog, and as many from each other text.
 const MAX_PER_TEXT: usize = 2;
 
 /// The forms of a sentence about a fix, and how each reads as one about the defect. Each must give
@@ -26,7 +26,7 @@ const TURNS: [(&str, &str); 14] = [
     (r"^FIX (.*(?:COMPLAINT).*)", "$1"),
     (
         r"^(?:FIX|correct(?:s|ed)?|repair(?:s|ed)?) (?:(?:an? |the )?(?:issue|problem)s? (?:with |in )?)?(.+)",
-        "a fault in $1",
+        "a defect in $1",
     ),
     (
         r"^(?:do not|don'?t|never|no longer) (.+)",
@@ -78,11 +78,15 @@ static PATTERNS: LazyLock<Vec<Regex>> =
 static COMPLAINS: LazyLock<Regex> = LazyLock::new(|| pattern(COMPLAINT));
 /// Words of a sentence that is about the fix or its making, whatever else it says.
 static ABOUT_FIX: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"\b(FIX|i|we|now|should|instead|so that|commit|patch|pr|tests?|revert\w*|docs?)\b",
-        r"|^(this|that|it|however|but|also|add\w*|update\w*|change\w*)\b",
-    ))
+    pattern(r"\b(FIX|i|we|now|should|instead|so that|commit|patch|pr|tests?|revert\w*|docs?)\b")
 });
+/// The start of a sentence that leans on the one before it, or that tells of a step of the work.
+static CONTINUES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(this|that|it|but|also|add\w*|update\w*|change\w*)\b"));
+/// A sentence that turns from how the code works to what is wrong with that.
+static CONTRAST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:however|unfortunately),? (.+)"));
+/// A comment on a guard. Any other comment may only describe what the code did all along.
+static GUARD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(avoid|prevent|do not|don'?t|never)"));
 /// What stands before a sentence, such as a bullet or `fix(router):`.
 static LABEL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^[\s*+-]*(\[[^\]]*\] *|[\w/.-]+(\([^)]*\))?!?: +)*"));
@@ -105,19 +109,32 @@ pub struct FailedCheck {
     pub message: String,
 }
 
-/// Wordings of the defect, of which there is at least one if a check is given. `changelog` is what
-/// the fix adds to the project's changelog.
-pub fn draft(message: &Message, changelog: &str, checks: &[FailedCheck]) -> Vec<String> {
+/// What a fix says of itself.
+#[derive(Default)]
+pub struct FixTexts {
+    pub message: Message,
+    /// What it adds to the project's changelog.
+    pub changelog: String,
+    /// The comments that it adds to the source, each as a paragraph.
+    pub comments: String,
+}
+
+/// Wordings of the defect, of which there is at least one if a check is given.
+pub fn draft(fix: &FixTexts, checks: &[FailedCheck]) -> Vec<String> {
+    let message = &fix.message;
     let title = cleaned(&message.title);
     let mut found = Vec::from_iter(turned(&title).or_else(|| complaint(&title)));
-    let entries = sentences(changelog);
+    let entries = sentences(&fix.changelog);
     found.extend(entries.iter().filter_map(|s| turned(s)).take(MAX_PER_TEXT));
     // A list in a message holds the steps of the work, which seldom tell of the defect.
     let told = sentences(message.body.split("\n* ").next().unwrap_or_default());
     let told = told.iter().filter(|_| !message.body.starts_with("* "));
-    let told = told.filter(|s| COMPLAINS.is_match(s));
+    let told = told.filter(|s| COMPLAINS.is_match(s) || CONTRAST.is_match(s));
     let told = told.filter_map(|s| turned(s).or_else(|| complaint(s)));
     found.extend(told.take(MAX_PER_TEXT));
+    let comments = sentences(&fix.comments);
+    let guards = comments.iter().filter(|s| GUARD.is_match(s));
+    found.extend(guards.filter_map(|s| turned(s)).take(MAX_PER_TEXT));
     if found.is_empty() && title.contains(' ') {
         found.push(format!("the code needs this later fix: {title}"));
     }
@@ -166,7 +183,11 @@ fn turned(sentence: &str) -> Option<String> {
 
 /// A sentence that says what goes wrong as it stands.
 fn complaint(sentence: &str) -> Option<String> {
-    (COMPLAINS.is_match(sentence) && !ABOUT_FIX.is_match(sentence)).then(|| sentence.to_owned())
+    let said = match CONTRAST.captures(sentence) {
+        Some(contrast) => contrast.get(1).map(|rest| rest.as_str()),
+        None => (COMPLAINS.is_match(sentence) && !CONTINUES.is_match(sentence)).then_some(sentence),
+    };
+    said.filter(|it| !ABOUT_FIX.is_match(it)).map(str::to_owned)
 }
 
 /// What a test expects, by its name, and what happens instead.
@@ -196,10 +217,30 @@ fn of_check(check: &FailedCheck) -> String {
 mod tests {
     use super::*;
 
+    fn saying(message: &str) -> FixTexts {
+        FixTexts {
+            message: Message::new(message, &[]),
+            ..FixTexts::default()
+        }
+    }
+
+    #[test]
+    fn a_contrast_in_the_message_and_a_comment_on_a_guard_each_give_a_wording() {
+        let fix = FixTexts {
+            comments: "Set the header\n\nAvoid a second read\nof an empty page\n".into(),
+            ..saying("wip\n\nIt calls `size`. However, that counts bytes. However, I kept it.")
+        };
+        let expected = [
+            "that counts bytes",
+            "nothing prevents a second read of an empty page",
+        ];
+        assert_eq!(draft(&fix, &[]), expected);
+    }
+
     #[test]
     fn what_the_fix_does_becomes_what_is_wrong() {
         for (title, expected) in [
-            ("Fix the page size (#12)", "a fault in the page size"),
+            ("Fix the page size (#12)", "a defect in the page size"),
             ("fix(db): pool leaks on close", "pool leaks on close"),
             ("Fix a bug where `cap` is ignored", "cap is ignored"),
             (
@@ -228,7 +269,7 @@ mod tests {
                 "the code needs this later fix: Sizes of zero",
             ),
         ] {
-            assert_eq!(draft(&Message::new(title, &[]), "", &[]), [expected]);
+            assert_eq!(draft(&saying(title), &[]), [expected]);
         }
     }
 
@@ -245,9 +286,10 @@ mod tests {
             "Large pages crashed the server",
             "a test of \"big page is capped\" fails: assert 500 == 100",
         ];
-        assert_eq!(
-            draft(&Message::new(text, &[]), changelog, &[check]),
-            expected
-        );
+        let fix = FixTexts {
+            changelog: changelog.into(),
+            ..saying(text)
+        };
+        assert_eq!(draft(&fix, &[check]), expected);
     }
 }

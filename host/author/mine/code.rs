@@ -1,9 +1,10 @@
 //! Tells the statements of a source file from its comments, docstrings and blank lines.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::location::lines_of;
-use crate::check::file_kinds::is_statement;
+use crate::check::file_kinds::{is_source, is_statement};
 use crate::corpus::path::extension;
 use crate::corpus::tree::Tree;
 
@@ -62,9 +63,39 @@ impl<'a> Code<'a> {
     }
 }
 
+/// The text of the line comments that only `after` has in its source, with blank lines between them.
+pub fn added_comments(before: &Tree, after: &Tree) -> String {
+    let mut text = String::new();
+    let paths = before.differences(after).into_iter();
+    for path in paths.filter(|path| is_source(path)) {
+        let [old, new] = [before, after].map(|tree| {
+            let lines = lines_of(tree, path).into_iter();
+            lines.map(|line| str::from_utf8(line).unwrap_or_default().trim())
+        });
+        let old: HashSet<&str> = old.collect();
+        for line in new {
+            let comment = line.strip_prefix("// ").or(line.strip_prefix("# "));
+            match comment.filter(|_| !old.contains(line)) {
+                Some(comment) => text.extend([comment, "\n"]),
+                None if !text.ends_with("\n\n") => text.push('\n'),
+                None => {}
+            }
+        }
+    }
+    text.trim().to_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_comment_that_was_only_moved_or_is_in_a_test_is_not_added() {
+        let before = Tree::of(&[("a.js", "// Old.\nf()\n")]);
+        let new = "// One\n// two.\nif (a) {\n  // Old.\n  f()\n}\n// Three.\n";
+        let after = Tree::of(&[("a.js", new), ("a.test.js", "// Four.\n")]);
+        assert_eq!(added_comments(&before, &after), "One\ntwo.\n\nThree.");
+    }
 
     #[test]
     fn a_docstring_is_no_statement_but_another_long_string_is() {

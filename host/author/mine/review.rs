@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::cause;
+use super::cause::{self, FixTexts};
+use super::code::added_comments;
 use super::defect::Defect;
 use super::describe::draft_notes;
 use super::location::lines_of;
@@ -115,10 +116,12 @@ fn root_cause(
     let severities = severities.try_into().expect("the list is not empty");
     let mut cause = RootCause::new("defect".into(), severities, asked.causes.clone());
     if asked.causes.is_empty() {
-        let message = defect.context.history.message(defect.fix);
-        let failures = defect.failures(&origin.checks);
-        let changelog = changelog_entry(&defect.before, &defect.after);
-        cause.formulations = cause::draft(&message, &changelog, &failures);
+        let fix = FixTexts {
+            message: defect.context.history.message(defect.fix),
+            changelog: changelog_entry(&defect.before, &defect.after),
+            comments: added_comments(&defect.before, &defect.after),
+        };
+        cause.formulations = cause::draft(&fix, &defect.failures(&origin.checks));
         cause.notes = Some(draft_notes());
         notes.push("the root cause is a draft; say there what goes wrong, and when".into());
     }
