@@ -51,7 +51,7 @@ fn a_task_shows_each_test_both_verdicts_and_the_turns_before_a_crash() {
     let project = Project::with_telling_tasks();
     project.run_scripts("").exits(1);
     shown(&project, "unsolved")
-        .says("7 checks:")
+        .says("7 tests:")
         .says("failed test_it.py::test_15")
         .says("assert 15 == 10")
         .says("passed test_it.py::test_low");

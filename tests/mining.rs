@@ -217,9 +217,10 @@ fn a_mined_corpus_is_fair_and_sound_and_a_second_command_resumes() {
     let first = history.mine("--limit 1 --json").exits(0).json();
     assert_eq!(first["cases"].as_array().unwrap().len(), 1);
     history.mine("--no-clean").exits(0).says("and 0 clean");
-    for shard in ["1/2", "2/2"] {
-        history.mine(&format!("--shard {shard}")).exits(0);
-    }
+    let shards = ["1/2", "2/2"].map(|shard| history.mine(&format!("--shard {shard}")));
+    let said = shards.each_ref().map(|output| output.exits(0).text());
+    let pair = format!("to go with review-{fix:.10}");
+    assert!(said.concat().contains(&pair), "{said:?}");
     let again = history.mine("");
     again
         .exits(0)
@@ -250,6 +251,23 @@ fn a_mined_corpus_is_fair_and_sound_and_a_second_command_resumes() {
     std::fs::remove_dir_all(project.path(&case)).unwrap();
     history.mine("").exits(0).says("removed");
     assert!(!project.path(&case).exists());
+}
+
+/// All the commits are of one day, and otherwise the search makes no environment so near another.
+#[test]
+fn a_commit_that_needs_a_package_which_the_fix_lacks_gets_its_own_environment() {
+    let mut history = History::new(CAPPED);
+    history.year = 2024;
+    history.write("requirements.txt", "pytest\nmarkupsafe\n");
+    history.write("conftest.py", "import markupsafe\n");
+    history.commit("Use markupsafe");
+    let change = history.plant();
+    history.write("requirements.txt", "pytest\nidna\n");
+    history.write("conftest.py", "import idna\n");
+    history.commit("Use idna");
+    let fix = history.fix();
+    let mined = history.mine(&format!("--fix {fix} --kind review --native --json"));
+    assert_eq!(mined.exits(0).json()["cases"][0]["change"], change);
 }
 
 #[test]

@@ -136,5 +136,5 @@ fn an_import_error_on_the_base_does_not_show_that_a_check_can_fail() {
         .test("from code_under_test import limit\ndef test_it():\n    assert limit\n");
     let cases = project.check("");
     assert_reason(&cases["strict"], "sound", "");
-    assert_reason(&cases["idle"], "cannot-fail", "no check failed");
+    assert_reason(&cases["idle"], "cannot-fail", "no test failed");
 }

@@ -85,7 +85,7 @@ fn a_hostile_oracle_ends_with_its_cause_named() {
             "os._exit(0)",
             "",
             "crash",
-            "before its checks ended",
+            "before its tests ended",
         ),
     ];
     for (id, code, limit, ..) in table {

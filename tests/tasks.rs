@@ -168,7 +168,7 @@ fn a_runner_that_names_no_tests_must_match_its_totals_and_last_line() {
     case.test(&format!("{TEST}test_high()\nprint('all good')\n"));
     assert_unsolved(&attempt(&project, "", exits), "without saying `all good`");
     case.test("import unittest, code_under_test\nclass T(unittest.TestCase):\n    def test_a(self): assert code_under_test.limit(11) == 10\nunittest.main()\n");
-    assert_unsolved(&attempt(&project, "", exits), "0 checks passed, and 1 must");
+    assert_unsolved(&attempt(&project, "", exits), "0 tests passed, and 1 must");
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn a_false_list_breaks_the_case() {
         ("misspelt", "hihg", "", "does-not-hold", "did not report"),
         ("skipped", "high", "skipped", "does-not-hold", "was skipped"),
         ("twice", "high", "high", "invalid-case", "in both"),
-        ("alone", "", "low", "already-holds", "1 check passed"),
+        ("alone", "", "low", "already-holds", "1 test passed"),
         ("any", "", "low high", "sound", ""),
     ];
     for (id, failing, passing, ..) in rows {

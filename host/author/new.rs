@@ -46,7 +46,7 @@ pub struct NewCase {
     pub causes: Vec<String>,
     pub stratum: Option<StratumId>,
     pub oracle: OracleOptions,
-    /// Whether the change was meant to mend the defect, which may then be older.
+    /// Whether the change was meant to fix the defect, which may then be older.
     pub is_unmet_goal: bool,
 }
 
@@ -225,7 +225,7 @@ impl NewCase {
                     .or(fix.as_ref())
                     .expect("one of them is required");
                 self.parent_tree(first)?
-                    .ok_or(InputError::new("folders need --base"))?
+                    .ok_or(InputError::new("directories need --base"))?
             }
         };
         Ok(Versions { base, change, fix })
@@ -239,7 +239,7 @@ impl NewCase {
     /// Reads a commit or a folder.
     fn read_version(&self, name: &str, notes: &mut Vec<String>) -> Result<Version> {
         if self.is_folder(name) {
-            tracing::info!(folder = ?name, "reading a folder");
+            tracing::info!(folder = ?name, "reading a directory");
             let tree = read_folder(name.as_ref(), &Tree::default())?;
             return Ok(Version { tree, commit: None });
         }

@@ -159,7 +159,7 @@ pub fn check_out(case: &Path, state: State, dir: &Path) -> Result<()> {
 pub fn save(dir: &Path) -> Result<(PathBuf, Vec<String>)> {
     let path = dir.join(MARKER);
     let bytes = read_path(&path, MIB)
-        .map_err(|error| error.hint("`evalbox case edit` makes a folder that can be saved"))?;
+        .map_err(|error| error.hint("`evalbox case edit` makes a directory that can be saved"))?;
     let mut marker: Marker = json::parse(&bytes, &path)?;
     let replacement = Replacement::begin(&marker.case)
         .map_err(|error| InputError::in_file(&marker.case, error))?;

@@ -65,7 +65,7 @@ fn record_introduced(corpus: &Corpus, report: &CaseReport) -> Result<()> {
         let error = InputError::new(format!(
             "not-introduced: the defect was not shown to come with the change, so no case was made: {evidence}"
         ));
-        let hint = "give the change that brought the defect; if this one was meant to mend it, \
+        let hint = "give the change that brought the defect; if this one was meant to fix it, \
             give --unmet-goal";
         return Err(error.hint(hint).into());
     }

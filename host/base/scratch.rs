@@ -115,7 +115,7 @@ impl ScratchDir {
 impl Drop for ScratchDir {
     fn drop(&mut self) {
         if let Err(error) = self.remove() {
-            tracing::debug!(path = ?self.path, %error, "cannot remove a temporary folder");
+            tracing::debug!(path = ?self.path, %error, "cannot remove a temporary directory");
         }
     }
 }
@@ -199,7 +199,7 @@ pub fn sweep(dir: &Path) {
         if let Some(host) = entry.file_name().to_str().and_then(host_tag_of)
             && let Err(error) = remove_if_abandoned(entry.path(), host == *HOST_TAG)
         {
-            tracing::debug!(path = ?entry.path(), %error, "left a temporary file or folder");
+            tracing::debug!(path = ?entry.path(), %error, "left a temporary file or directory");
         }
     }
 }

@@ -72,7 +72,7 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         let recorded = leaks::record(&corpus, &findings)?;
         terminal::note(&format!("recorded {}", count(recorded, "leak")));
     } else if has_leak && !arguments.json {
-        terminal::note("if a leaking case has been run, give --record before you mend it");
+        terminal::note("if a leaking case has been run, give --record before you fix it");
     }
     let has_invalid_case = findings
         .iter()

@@ -268,6 +268,9 @@ fn progress_line(record: &Record, shows_skips: bool) -> Option<String> {
             (Some(change), Some(how)) => {
                 format!("wrote {}: {} in {change:.12}", case.id, name_of(how))
             }
+            _ if record.product == Product::Clean => {
+                format!("wrote {}, to go with review-{:.10}", case.id, record.fix)
+            }
             _ => format!("wrote {}", case.id),
         }),
         Outcome::Skipped(skip) => shows_skips.then(|| {

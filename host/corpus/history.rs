@@ -21,7 +21,7 @@ pub enum Introduced {
     Regression,
     /// They cannot pass on the base, and the fix mends code that the change added.
     NewCode,
-    /// The change was meant to mend the defect, and does not.
+    /// The change was meant to fix the defect, and does not.
     UnmetGoal,
     /// The defect is older than the change, so the case is unfair to a reviewer.
     No,

@@ -52,7 +52,7 @@ impl Corpus {
         };
         let missing = |what: &str| {
             InputError::in_file(&shown, what)
-                .hint("--skill-root names the folder that holds the skills")
+                .hint("--skill-root names the directory that holds the skills")
         };
         let dir =
             dir.map_err(|error| missing(&format!("the skill `{name}` cannot be read: {error}")))?;

@@ -249,7 +249,8 @@ impl Executor {
                 "`{}` does not run in the sandbox ({:?}) {stderr}",
                 self.command[0], finished.end
             );
-            let hint = "`expose` the folder that it is installed in, and Node's if it needs that";
+            let hint =
+                "`expose` the directory that it is installed in, and Node's if it needs that";
             return Err(InputError::new(message).hint(hint).into());
         }
         let stdout = String::from_utf8_lossy(&finished.stdout);

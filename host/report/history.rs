@@ -79,7 +79,7 @@ pub(super) fn add_limitations(list: &mut Limitations, evidence: &Evidence) {
     );
     list.add_names(
         "unmet-goal",
-        "Only their authors say that these cases' changes were meant to mend their defects",
+        "Only their authors say that these cases' changes were meant to fix their defects",
         cases_where(&|case| case.locked.introduced == Some(Introduced::UnmetGoal)),
     );
     let is_mined = |case: &CaseEvidence| {

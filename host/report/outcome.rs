@@ -13,7 +13,7 @@ pub enum Outcome {
     /// It solved the task. Or it gave the right verdict, matched every required root cause, and has
     /// no false positive.
     Right,
-    /// It is not right, but it matched a root cause, or its only fault is a false positive.
+    /// It is not right, but it matched a root cause, or its only mistake is a false positive.
     Partial,
     /// It is right if its open referrals are matches.
     Referred,

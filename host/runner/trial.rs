@@ -96,7 +96,7 @@ impl OracleError {
             End::Unloadable(message) => Self::new(Cause::Load, head(message, 2000)),
             End::Limit(limit) => Self::limit(*limit, limits),
             End::Exited(status) => crash(&format!(
-                "it exited with status {status} before its checks ended"
+                "it exited with status {status} before its tests ended"
             )),
             End::Aborted => crash("it trapped on `unreachable`"),
             End::Trapped(message) | End::Host(message) => crash(&format!("it trapped: {message}")),
@@ -208,7 +208,7 @@ impl Trial {
         let mut error = OracleError::from_guest_end(end, limits, &record.output);
         if let Some(unfinished) = record.current {
             let stopped =
-                error.unwrap_or_else(|| OracleError::new(Cause::Crash, "the check never finished"));
+                error.unwrap_or_else(|| OracleError::new(Cause::Crash, "the test never finished"));
             let reason = match unsupported_error(&unfinished.notes) {
                 Some(unsupported) if stopped.cause != Cause::Time => unsupported,
                 _ => stopped,
@@ -259,7 +259,7 @@ impl Trial {
         }
         let Tally { passed, failed } = self.totals();
         if self.error.is_none() && passed + failed + self.count(CheckStatus::Failed) == 0 {
-            self.error = Some(OracleError::new(Cause::Empty, "no check ran"));
+            self.error = Some(OracleError::new(Cause::Empty, "no test ran"));
         }
         self
     }
@@ -341,7 +341,7 @@ impl Trial {
                 let names = list_first_few(self.failed().map(|check| &check.name));
                 format!("{names} failed\n{}", head(&first.message, 400))
             }
-            (None, None) => "every check passed".into(),
+            (None, None) => "every test passed".into(),
         };
         if let Some(access) = self.notes.iter().find_map(denied_access) {
             text += &format!("\nit was denied {access}");

@@ -60,7 +60,7 @@ fn convert(source: &Source, options: &Options, writer: &mut CorpusWriter) -> Res
     }
     for (name, _) in tasks.entries()? {
         let Some(task) = tasks.folder(&name).ok().filter(|task| task.contains(META)) else {
-            writer.omit(format!("{name}, which is not a folder with a {META}"));
+            writer.omit(format!("{name}, which is not a directory with a {META}"));
             continue;
         };
         let case = read_task(&task, &name, solutions.as_ref());
@@ -88,7 +88,7 @@ fn read_task(
         .optional::<String>("id")?
         .is_some_and(|stated| stated != id)
     {
-        not_carried.push("its `id`, which is not the name of its folder".into());
+        not_carried.push("its `id`, which is not the name of its directory".into());
     }
     let language = meta.required::<String>("language")?.to_lowercase();
     let accept: String = meta.required("accept")?;
@@ -168,7 +168,7 @@ fn read_seed(
     if task.contains("seed") {
         for (name, _) in task.entries()? {
             if ![META, CONTEXT, "seed"].contains(&name.as_str()) {
-                not_carried.push(format!("{name}, which is outside its seed"));
+                not_carried.push(format!("{name}, which is outside its `seed` directory"));
             }
         }
         return task.folder("seed")?.tree();

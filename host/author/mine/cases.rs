@@ -138,8 +138,7 @@ impl CaseMaker<'_> {
         let [before, after] = [parent, &fix.id].map(|id| self.context.tree(id).map_err(refusal));
         let (before, after) = (before?, after?);
         if !self.is_known_fix(fix, &before, &after) && is_mostly_new_code(&before, &after) {
-            let why =
-                "its message tells of no fault, and it is mostly new code; --fix takes it as a fix";
+            let why = "its message tells of no defect, and it is mostly new code; --fix takes it as a fix";
             return Err(Reason::NotAFix.because(why));
         }
         if self.max_age.is_some() {

@@ -31,7 +31,7 @@ const MAX_DIFF_BYTES: usize = 60_000;
 const MAX_FORMULATIONS: usize = 5;
 const MAX_FORMULATION_BYTES: usize = 400;
 
-const INSTRUCTIONS: &str = r#"A code change, in "change", brought in a defect. "fix" is what mended it later, and "notes" are rough notes on it from the fix's message and failing tests.
+const INSTRUCTIONS: &str = r#"A code change, in "change", brought in a defect. "fix" is what fixed it later, and "notes" are rough notes on it from the fix's message and failing tests.
 
 Word the defect as a reviewer would who sees only the change. Say what goes wrong, and when. Do not say what the fix does, and mention neither the fix nor the tests.
 

@@ -57,7 +57,7 @@ pub fn doubt(base: &Tree, candidate: &Tree, fault: &Fault) -> Option<Skip> {
     } else if !fault.is_mended && !shares_name(base, candidate, faulty, &fix, fixed) {
         "the fix edits code that the diff does not show, and no name leads there from the change"
     } else if !is_narrowed && is_mostly_new_code(candidate, fixed) {
-        "the fix is mostly new code, and so does not show which lines were at fault"
+        "the fix is mostly new code, and so does not show which lines were wrong"
     } else {
         return None;
     };

@@ -373,7 +373,7 @@ impl Mine {
         let mut taken = self.blamed()?;
         let clean = self.journal.all(Product::Clean)?;
         taken.extend(clean.into_iter().filter_map(|record| record.chosen));
-        let mut why = "each change like it is taken, or was mended later".to_owned();
+        let mut why = "each change like it is taken, or was fixed later".to_owned();
         for change in maker.clean_changes(like, &taken)? {
             match settle(maker.clean(change).and_then(|ready| maker.write(ready)))? {
                 Ok(case) => return Ok(case),

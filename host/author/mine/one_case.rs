@@ -143,7 +143,7 @@ fn clean(asked: &NewCase, runtimes: &Runtimes, change: &str) -> Result<Drafted> 
     let versions = asked.read_versions(&mut Vec::new())?;
     if let Some(fix) = later_fixes::find(&history, change, &versions.base, versions.candidate())? {
         drafted.notes.push(format!(
-            "the change may not be clean: {} later mends its lines or names it",
+            "the change may not be clean: {} later fixes its lines or names it",
             shown(fix)
         ));
     }

@@ -75,7 +75,7 @@ pub fn find<'a>(
             other => return other,
         }
     }
-    Err(first_skip.map_or(Reason::NoFailingTest.because("no check fails"), Stop::Skip))
+    Err(first_skip.map_or(Reason::NoFailingTest.because("no test fails"), Stop::Skip))
 }
 
 /// One check of each test, leaving out those that only sum up their subtests.
@@ -120,7 +120,7 @@ impl<'a> Finder<'a> {
                 true => search(line, probe)?,
                 false => regression_among_suspects(line, probe)?.ok_or_else(|| {
                     Reason::NotAFix
-                        .because("its message tells of no fault, and it is no regression; --fix takes it as a fix")
+                        .because("its message tells of no defect, and it is no regression; --fix takes it as a fix")
                 })?,
             };
             let (change, before) = match found {
@@ -209,7 +209,9 @@ impl<'a> Finder<'a> {
             return Err(Stop::Skip(does_not_apply));
         };
         if before != State::Passes && !is_new_code(&base.tree, candidate, &fault.places) {
-            let why = format!("the tests cannot run before {id}, and the mended lines are older");
+            let why = format!(
+                "the tests cannot run before {id}, and the lines that the fix edits are older"
+            );
             return Err(Reason::NotIntroduced.because(why));
         }
         if fault.places.is_empty() {

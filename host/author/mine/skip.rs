@@ -48,7 +48,7 @@ impl Reason {
             Self::DoesNotRun => "the tests do not run at the fix",
             Self::NoFailingTest => "no test fails before the fix and passes after it",
             Self::NotAFix => {
-                "nothing shows that the commit mends a defect; --fix takes it as a fix"
+                "nothing shows that the commit fixes a defect; --fix takes it as a fix"
             }
             Self::NeverPassed => "the defect is as old as the tests can tell",
             Self::TooOld => "the defect is older than --max-age; a larger one finds more, slowly",
@@ -59,8 +59,8 @@ impl Reason {
             Self::OutsideChange => "no lines of the change could be shown to hold the defect",
             Self::Revert => "the change is a revert, which only brings an older defect back",
             Self::Deliberate => "the change's own tests ask for what the fix takes back",
-            Self::InDependency => "the fault lies in how a newly added package behaves",
-            Self::UnclearFault => "the fix does not show which lines of the change are at fault",
+            Self::InDependency => "the defect lies in how a newly added package behaves",
+            Self::UnclearFault => "the fix does not show which lines of the change are wrong",
             Self::Duplicate => "another case has the same defect in the same change",
             Self::NoCleanChange => "no change of like size and age could be proven clean",
             Self::Unsound => "the case failed the oracle check",

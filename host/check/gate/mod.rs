@@ -195,7 +195,7 @@ fn oracle_evidence(case: &Case, decision: &Decision) -> OracleEvidence {
     } else if !decision.reasons.is_empty() {
         OracleEvidence::Discounted("its oracle is not sound")
     } else if !names_its_checks {
-        OracleEvidence::Discounted("its oracle's checks are not named")
+        OracleEvidence::Discounted("its oracle's tests are not named")
     } else {
         OracleEvidence::Counts
     }

@@ -19,7 +19,7 @@ use crate::runner::{Cause, Runtimes};
 /// How long a native oracle may take and still count as quick.
 const QUICK_SECONDS: u64 = 3;
 const NO_BASE_WARNING: &str = "it has no base/, so no oracle or validation claim can run";
-const EXIT_STATUS_WARNING: &str = "its only check is an exit status, which cannot show what ran, \
+const EXIT_STATUS_WARNING: &str = "its only result is an exit status, which cannot show what ran, \
     or tell a failed test from a broken command: have it write JUnit XML, TAP, libtest or \
     `go test -v` output";
 
@@ -239,7 +239,7 @@ impl Decision {
         let varying = varying_ids::find(oracle, proof)?;
         if !varying.certain.is_empty() {
             let message = format!(
-                "these check ids vary between runs: {}",
+                "these test ids vary between runs: {}",
                 list_first_few(&varying.certain)
             );
             if depth.repeat > 1 && self.reasons.is_empty() {

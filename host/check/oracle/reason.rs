@@ -73,39 +73,37 @@ impl Code {
             Self::InvalidCase => "docs/cases.md describes the files of a case",
             Self::BadPatch => "make the diff again with `git diff --binary`",
             Self::BadSupport => {
-                "list the tests' own files, folders or globs, from the root of the tree"
+                "list the tests' own files, directories or globs, from the root of the tree"
             }
             Self::FixEditsOracle => "move tests and their settings from the fix to private/oracle/",
             Self::OverlayHidesChange => "remove that file from private/oracle/, or rename it",
             Self::MissingToolchain => {
                 "`evalbox doctor` shows what works here, and how to get the rest"
             }
-            Self::Unsupported => "use `runtime = \"process\"`, or leave that check out of `tests`",
+            Self::Unsupported => "use `runtime = \"process\"`, or leave that test out of `tests`",
             Self::NoFix => "add private/fix.diff: the change that makes the oracle hold",
             Self::DoesNotHold => {
-                "mend the fix or the check; `evalbox oracle run` shows the whole output"
+                "correct the fix or the test; `evalbox oracle run` shows the whole output"
             }
             Self::WrongReason => {
-                "make a check fail on the defect itself; if the error is the defect, set `fails_by`"
+                "make a test fail on the defect itself; if the error is the defect, set `fails_by`"
             }
-            Self::NoChecks => "point `tests` or `command` at checks that run",
+            Self::NoChecks => "point `tests` or `command` at tests that run",
             Self::SkippedChecks => {
                 "make them run, or raise `allow_skipped` if they do not bear on the case"
             }
-            Self::ChecksDiffer => {
-                "name and select the checks without regard to the code under test"
-            }
-            Self::AlreadyHolds => "add a check that fails on the defect",
+            Self::ChecksDiffer => "name and select the tests without regard to the code under test",
+            Self::AlreadyHolds => "add a test that fails on the defect",
             Self::NotExercised => {
-                "make the checks import the tree's own files; `paths` adds import roots"
+                "make the tests import the tree's own files; `paths` adds import roots"
             }
-            Self::CannotFail => "add a check of what the change does",
+            Self::CannotFail => "add a test of what the change does",
             Self::FalseClaim => "correct `validation` in case.toml",
-            Self::Unstable => "remove the checks' dependence on chance, order or timing",
+            Self::Unstable => "remove the tests' dependence on chance, order or timing",
             Self::DiffersFromNative => "use `runtime = \"process\"`, or leave those tests out",
-            Self::ReadsText => "make the checks run the code, not search its source",
+            Self::ReadsText => "make the tests run the code, not search its source",
             Self::NotIntroduced => {
-                "review the change that brought the defect; if this one was meant to mend it, \
+                "review the change that brought the defect; if this one was meant to fix it, \
                  write `introduced = \"unmet-goal\"`"
             }
         }

@@ -48,7 +48,7 @@ pub struct Survivor {
 }
 
 enum MutantResult {
-    /// `by_check` is false if the oracle gave an error, and no check ran and failed.
+    /// `by_check` is false if the oracle gave an error, and no test ran and failed.
     Killed {
         by_check: bool,
     },
@@ -179,7 +179,7 @@ pub fn check_can_fail(oracle: &CaseOracle, proof: &Proof) -> Result<Option<Reaso
     }
     let tried = count(runner.mutants.len(), "mutant");
     Ok(Some(Code::CannotFail.because(format!(
-        "no check failed on the base, or on any of {tried} of the change"
+        "no test failed on the base, or on any of {tried} of the change"
     ))))
 }
 

@@ -11,7 +11,7 @@ use crate::base::text::list_first_few;
 use crate::corpus::TreePath;
 use crate::corpus::tree::Tree;
 
-const HINT: &str = "mend the code under test, and put the tests' files in private/oracle/; if that \
+const HINT: &str = "fix the code under test, and put the tests' files in private/oracle/; if that \
     file is under test, list the oracle's own files in `[oracle] support`";
 
 /// What the experiments showed.
@@ -63,7 +63,7 @@ pub fn check(oracle: &CaseOracle) -> Result<SupportEdits> {
         )));
     } else if !is_declared && holds(candidate, &fix.tree, &all)? {
         found.reason = Some(broken(format!(
-            "the fix's edits to {} turn the checks by themselves, and only the tests use that",
+            "the fix's edits to {} make the tests pass by themselves, and only the tests use that",
             name(&all)
         )));
     } else if all.iter().any(|path| was_opened(&path)) {

@@ -131,7 +131,7 @@ impl Sandbox {
         let policy = launch.policy;
         anyhow::ensure!(
             self.can_mount() || !policy.needs_mounts(),
-            "Landlock cannot enter an image, or show a folder at another path"
+            "Landlock cannot enter an image, or show a directory at another path"
         );
         let view = self.view(launch.workspace);
         let work = view.join(WORK);

@@ -73,7 +73,7 @@ impl Enforcer {
         }
     }
 
-    /// What the user can do if this enforcer does not work.
+    /// What the user can do if this sandbox does not work.
     pub fn remedy(self) -> &'static str {
         match self {
             Self::Bubblewrap => {
@@ -116,7 +116,7 @@ impl Sandbox {
                 Err(error) if error.is::<TempDirError>() => return Err(error),
                 Err(error) => {
                     let reason = format!("{error:#}");
-                    tracing::debug!(enforcer = name, ?reason, "this enforcer does not work");
+                    tracing::debug!(enforcer = name, ?reason, "this sandbox does not work");
                     failures += &format!("\n{name}: {reason}\nhint: {}", enforcer.remedy());
                 }
             }

@@ -173,7 +173,7 @@ impl Record {
     }
 
     pub(super) fn begin(&mut self, name: String) -> wasmtime::Result<()> {
-        wasmtime::ensure!(self.current.is_none(), "a check began inside another");
+        wasmtime::ensure!(self.current.is_none(), "a test began inside another");
         self.charge(CHECK_BYTES + name.len())?;
         self.current = Some(CheckResult::new(name, CheckStatus::Error, ""));
         Ok(())
@@ -182,7 +182,7 @@ impl Record {
     pub(super) fn finish(&mut self, status: CheckStatus, message: String) -> wasmtime::Result<()> {
         self.charge(message.len())?;
         let Some(check) = self.current.take() else {
-            wasmtime::bail!("a check finished that had not begun");
+            wasmtime::bail!("a test finished that had not begun");
         };
         self.checks.push(CheckResult {
             status,
@@ -196,7 +196,7 @@ impl Record {
     pub(super) fn add_detail(&mut self, key: &str, value: &str) -> wasmtime::Result<()> {
         self.charge(CHECK_BYTES + value.len())?;
         let Some(check) = self.checks.last_mut() else {
-            wasmtime::bail!("a detail was given before any check");
+            wasmtime::bail!("a detail was given before any test");
         };
         check.add_detail(key, value);
         Ok(())
@@ -290,10 +290,10 @@ mod tests {
         let error = record
             .finish(CheckStatus::Passed, String::new())
             .unwrap_err();
-        assert_eq!(error.to_string(), "a check finished that had not begun");
+        assert_eq!(error.to_string(), "a test finished that had not begun");
         record.begin("outer".into()).unwrap();
         let error = record.begin("inner".into()).unwrap_err();
-        assert_eq!(error.to_string(), "a check began inside another");
+        assert_eq!(error.to_string(), "a test began inside another");
     }
 
     #[test]

@@ -147,7 +147,7 @@ fn list_on_slurm(submission: &Submission) -> Result<CaseWork> {
     });
     drop(lock);
     if !is_kept && let Err(error) = fs::remove_dir_all(&dir) {
-        tracing::debug!(?dir, %error, "cannot remove the shards' folder");
+        tracing::debug!(?dir, %error, "cannot remove the shards' directory");
     }
     work
 }

@@ -11,6 +11,14 @@ use crate::ledger::{Measurement, Solution, StoredChecks, Turn};
 use crate::report::document::{Block, Document, words};
 use crate::report::evidence::{CaseEvidence, Evidence};
 
+/// The keys of a case's `provenance`, and how each is introduced.
+const PROVENANCE_LABELS: [(&str, &str); 4] = [
+    ("origin", "ground truth"),
+    ("source", "made from"),
+    ("fix", "fixed by"),
+    ("fix_diff", "the case's fix"),
+];
+
 impl Details {
     pub fn document(&self, evidence: &Evidence) -> Document {
         let mut document = Document::default();
@@ -42,8 +50,9 @@ impl Details {
                 let status = name_of(&claim.status);
                 lines.push(format!("claim: `{}` {status}{result}", claim.command));
             }
-            let provenance = description.provenance.iter();
-            lines.extend(provenance.map(|(key, text)| format!("{key}: {text}")));
+            lines.extend(PROVENANCE_LABELS.iter().filter_map(|(key, label)| {
+                Some(format!("{label}: {}", description.provenance.get(*key)?))
+            }));
         }
         let locked = case.locked;
         lines.extend(
@@ -148,7 +157,7 @@ fn describe_measurement(measurement: &Measurement) -> String {
 }
 
 fn describe_checks(checks: &StoredChecks) -> String {
-    let mut text = format!("{}:", count(checks.total, "check"));
+    let mut text = format!("{}:", count(checks.total, "test"));
     for check in &checks.results {
         text += &format!("\n{} {}", name_of(&check.status), check.name);
         if check.unconfirmed {
@@ -233,7 +242,7 @@ impl GradedAnswer {
             grade += &format!(" by finding {}", finding + 1);
         }
         let mut text = format!(
-            "root cause {}: {grade} ({:.2})\n{}",
+            "root cause {}: {grade} (grader's score {:.2})\n{}",
             cause.root_cause, cause.score, cause.reason
         );
         for ruling in self.rulings.iter().filter(|it| it.root_cause == index) {

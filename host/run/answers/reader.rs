@@ -326,7 +326,7 @@ impl<'a> Reader<'a> {
             if !page.comments.is_empty() && reported.insert(page.file.clone()) {
                 let error = InputError::in_file(&page.file, "cannot tell which case it is about");
                 self.errors.push(error.hint(
-                    "name the file or its folder after the case, \
+                    "name the file or its directory after the case, \
                      or give the pull request's URL in one case's `provenance`",
                 ));
             }

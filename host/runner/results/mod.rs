@@ -176,7 +176,7 @@ fn check_against_status(report: Report, output: &str, status: i32) -> Trial {
         || checks.iter().any(|check| check.status.is_unsuccessful())
         || (checks.is_empty() && status == PYTEST_FOUND_NOTHING);
     let unexplained =
-        (!is_explained).then(|| format!("it exited with status {status}, though no check failed"));
+        (!is_explained).then(|| format!("it exited with status {status}, though no test failed"));
     let error = incomplete.or(unexplained).map(|reason| {
         let crash = || OracleError::new(Cause::Crash, with_output(&reason, output.as_bytes()));
         not_run::diagnose(output).unwrap_or_else(crash)

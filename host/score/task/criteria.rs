@@ -45,7 +45,7 @@ impl PassCriteria {
     /// Runs the oracle on the task's seed and reference, and takes the criteria from the baseline of
     /// that proof. The inner error says why the task cannot be judged here.
     pub fn for_task(runtimes: &Runtimes, case: &Case) -> Result<Result<Self, Unjudgeable>> {
-        tracing::info!(case = ?case.path, "running the task's oracle on its seed and reference");
+        tracing::info!(case = ?case.path, "running the task's oracle on its starting tree and reference");
         let states = case.states()?;
         let oracle = task_oracle(runtimes, case, &states);
         let proof = oracle.prove_main_states()?;
@@ -115,7 +115,7 @@ impl PassCriteria {
             None => trial.count(CheckStatus::Passed),
         };
         if total < self.min_passed {
-            let total = count(total, "check");
+            let total = count(total, "test");
             return Some(format!("{total} passed, and {} must", self.min_passed));
         }
         let line = self.closing_line.as_ref()?;

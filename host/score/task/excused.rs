@@ -69,7 +69,7 @@ impl ExcusedChecks {
         if trial.is_exit_status_only {
             let skipped = not_run_in_totals(trial);
             return (skipped > self.allowed_in_totals)
-                .then(|| format!("{} did not run and pass", count(skipped, "check")));
+                .then(|| format!("{} did not run and pass", count(skipped, "test")));
         }
         let (excused, mut missing): (Vec<&str>, Vec<&str>) =
             not_run(trial).partition(|id| self.not_run_on_seed.contains(*id) || self.is_marked(id));
@@ -85,7 +85,7 @@ impl ExcusedChecks {
         );
         (!missing.is_empty()).then(|| {
             format!(
-                "these checks did not run and pass: {}",
+                "these tests did not run and pass: {}",
                 list_first_few(missing)
             )
         })

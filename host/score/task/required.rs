@@ -84,7 +84,7 @@ impl RequiredChecks {
         }
         (!missing.is_empty()).then(|| {
             format!(
-                "these checks did not run and pass: {}",
+                "these tests did not run and pass: {}",
                 list_first_few(missing)
             )
         })

@@ -46,7 +46,7 @@ const OUTPUT_MIB: u64 = 64;
 
 fn convert(source: &Source, options: &Options, writer: &mut CorpusWriter) -> Result<()> {
     let Some(file) = options.file else {
-        let error = InputError::in_file(&source.path, "is a folder");
+        let error = InputError::in_file(&source.path, "is a directory");
         return Err(error.hint("give the data set's file").into());
     };
     let (path, flags) = (source.path.join(file), options.flags);

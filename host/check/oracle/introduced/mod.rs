@@ -52,7 +52,7 @@ impl Introduction {
         match declared {
             Some(Introduced::UnmetGoal) if self.kind != Introduced::Regression => Self::new(
                 Introduced::UnmetGoal,
-                "the case declares that the change was meant to mend this",
+                "the case declares that the change was meant to fix this",
             ),
             Some(kind) if self.also_fits.contains(&kind) => {
                 self.kind = kind;
@@ -172,12 +172,12 @@ impl Experiment<'_> {
         let is_cured_in = |tree: &Tree| anyhow::Ok(defect.is_cured_in(&self.oracle.run(tree, 0)?));
         let fixed_base = with_edits(&self.base, self.candidate(), fixed);
         if fixed_base != self.base && is_cured_in(&fixed_base)? {
-            let evidence = "the fix makes the checks pass on the base too";
+            let evidence = "the fix makes the tests pass on the base too";
             return Ok(Introduction::older(evidence));
         }
         if edits.mended_files.is_empty() {
             return Ok(Introduction::older(
-                "the checks do not pass on the base, and the fix mends only code that the change \
+                "the tests do not pass on the base, and the fix edits only code that the change \
                  moved or left alone",
             ));
         }
@@ -185,14 +185,14 @@ impl Experiment<'_> {
             && is_cured_in(tree)?
         {
             return Ok(Introduction::older(
-                "the fix makes the checks pass without its edits to code that the change added",
+                "the fix makes the tests pass without its edits to code that the change added",
             ));
         }
         let files = list_first_few(&edits.mended_files);
         Ok(Introduction::new(
             Introduced::NewCode,
             format!(
-                "the checks cannot pass on the base, and the fix mends what the change wrote in \
+                "the tests cannot pass on the base, and the fix corrects what the change wrote in \
                  {files}"
             ),
         ))

@@ -134,7 +134,7 @@ impl Proof {
             CandidateResult::Error(Cause::Empty) => return None,
             CandidateResult::Error(cause) if reference_cause == Some(cause) => return None,
             CandidateResult::Error(_) => format!(
-                "the candidate gave an error, not a failed check: {}",
+                "the candidate gave an error, not a failed test: {}",
                 candidate.explanation()
             ),
             CandidateResult::Fails | CandidateResult::FailsUnexplained => {
@@ -192,7 +192,7 @@ impl Proof {
         Some(Code::NoChecks.because(if self.has_lists() {
             format!("on the {state} state, {}", trial.explanation())
         } else {
-            format!("no check ran on the {state} state")
+            format!("no test ran on the {state} state")
         }))
     }
 
@@ -206,7 +206,7 @@ impl Proof {
             .find(|(_, trial)| trial.count(CheckStatus::Skipped) > allowed)?;
         Some(Code::SkippedChecks.because(format!(
             "the {state} state skipped {}, and {allowed} may be: {}",
-            count(trial.count(CheckStatus::Skipped), "check"),
+            count(trial.count(CheckStatus::Skipped), "test"),
             list_first_few(trial.checks_with_status(CheckStatus::Skipped).map(|check| &check.name)),
         )))
     }
@@ -243,7 +243,7 @@ impl Proof {
         if self.candidate_result() != CandidateResult::Holds {
             return None;
         }
-        let passed = count(candidate.count(CheckStatus::Passed), "check");
+        let passed = count(candidate.count(CheckStatus::Passed), "test");
         Some(Code::AlreadyHolds.because(format!(
             "the oracle holds on the candidate, where the defect should be: {passed} passed"
         )))

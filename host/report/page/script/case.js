@@ -8,8 +8,8 @@ const MAX_UNFOLDED_TEXT = 400;
 
 const INTRODUCED = new Map([
   ["regression", "Regression. The defect's tests pass before the change, fail after it, and pass with the fix."],
-  ["new-code", "New code. The defect's tests fail after the change and pass with the fix, which mends code that the change added."],
-  ["unmet-goal", "Unmet goal. The case's author says that the change was meant to mend the defect, and it does not."],
+  ["new-code", "New code. The defect's tests fail after the change and pass with the fix, which corrects code that the change added."],
+  ["unmet-goal", "Unmet goal. The case's author says that the change was meant to fix the defect, and it does not."],
   ["no", "Not by this change. The defect is older, so the case is unfair to a reviewer."],
 ]);
 
@@ -68,9 +68,9 @@ function caseOrigin(theCase) {
     ["Ground truth", words(theCase.ground_truth)],
     ["Clean", isMined && theCase.expected === "clean" && "No defect in this change is known. That does not prove that it has none, so an alarm may be true."],
     ["Introduced", INTRODUCED.get(theCase.introduced ?? "")],
-    ["Source", provenance.source],
+    ["Made from", provenance.source],
     ["Changed on", theCase.dates.change],
-    ["Fix", provenance.fix],
+    ["Fixed by", provenance.fix],
     ["Fixed on", theCase.dates.fix],
     ["The case's fix", provenance.fix_diff],
     ["Shown by", tests.length > 0 && disclosure(`${plural(tests.length, "test")} that the fix makes pass`, testList, tests.length <= 3)],

@@ -16,7 +16,7 @@ const TERMS = [
   ["referred", "The grader was unsure whether a finding states a root cause. Recall is a range until someone rules."],
   ["false positive", "A major or blocking finding that states no known defect."],
   ["right", "The task is solved. Or the verdict is the expected one, with nothing missed and no false positive."],
-  ["partly right", "A root cause is matched, or the only fault is a false positive."],
+  ["partly right", "A root cause is matched, or the only mistake is a false positive."],
   ["failed", "The executor crashed, ran out of time or gave no readable answer."],
   ["95% interval", "Where the rate would likely be on many more cases like these. Repeats do not narrow it."],
   ["worst case", "The rate if failures and referrals count against the executor. Otherwise failures are left out."],

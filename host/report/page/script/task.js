@@ -26,7 +26,7 @@ const LEFT_OUT = {
   "bad-path": "Its name is not UTF-8, or its path is too long.",
   "special-file": "It is a FIFO, a socket or a device.",
   unreadable: "It could not be read.",
-  "build-output": "It is a cache or a build folder.",
+  "build-output": "It is a cache or a build directory.",
 };
 
 /** @type {Record<string, [string, Outcome]>} */

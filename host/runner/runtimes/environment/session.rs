@@ -49,7 +49,7 @@ impl Runtimes {
         }
         for (name, text) in registries.home_files {
             let path = runner.workspace.home().join(name);
-            fs::create_dir_all(path.parent().expect("it is in the home folder"))?;
+            fs::create_dir_all(path.parent().expect("it is in the home directory"))?;
             fs::write(path, text)?;
         }
         Ok(Session {

@@ -16,7 +16,7 @@ use crate::corpus::{CHANGE, FIX};
 pub const RULE: Rule = Rule {
     code: Code("syntax"),
     level: RuleLevel::Error,
-    hint: "mend the diff; if the syntax error is the defect, set `fails_by = \"load\"`",
+    hint: "fix the diff; if the syntax error is the defect, set `fails_by = \"load\"`",
     check: Check::PatchedCase(check),
 };
 

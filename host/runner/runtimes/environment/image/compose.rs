@@ -33,7 +33,7 @@ pub fn add_layer(layer: &Path, root: &Path, room: &mut Allowance) -> Result<()> 
         if let Some(removed) = name.as_bytes().strip_prefix(REMOVES) {
             ensure!(
                 !matches!(removed, b"" | b"." | b".."),
-                "the removal {name:?} leaves its folder"
+                "the removal {name:?} leaves its directory"
             );
             remove(&root.join(OsStr::from_bytes(removed)))?;
             continue;

@@ -81,7 +81,7 @@ fn nothing_is_written_or_removed_outside_the_root() {
         ("hard=>../outside/kept", "leaves the root"),
         ("link->OUTSIDE link/a=1", "cannot unpack"),
         ("link->OUTSIDE hard=>link/kept", "cannot unpack"),
-        (".wh...=", "leaves its folder"),
+        (".wh...=", "leaves its directory"),
         ("link->OUTSIDE | link/a=1 link/.wh.kept=", ""),
     ] {
         let temp = tempfile::tempdir().unwrap();
