@@ -134,6 +134,7 @@ fn a_go_fix_becomes_a_task_with_modules_from_the_users_proxy() {
     );
 }
 
+/// One of the old tests imports a package that nothing lists, as was usual then.
 #[test]
 fn a_go_regression_from_before_modules_is_mined() {
     let project = Project::empty();
@@ -150,12 +151,19 @@ fn a_go_regression_from_before_modules_is_mined() {
         &[
             ("size/size.go", &capped),
             ("size/low_test.go", &test("Low", 1, 1)),
+            (
+                "size/old_test.go",
+                "package size\n\nimport _ \"example.test/gone\"\n",
+            ),
         ],
     );
     project.commit("Simplify Cap", &[("size/size.go", &source("return n"))]);
     project.commit(
         "Use modules",
-        &[("go.mod", "module example.test/app\n\ngo 1.21\n")],
+        &[
+            ("go.mod", "module example.test/app\n\ngo 1.21\n"),
+            ("size/old_test.go", "package size\n"),
+        ],
     );
     project.commit(
         "Fix large numbers",

@@ -72,6 +72,7 @@ pub fn lacks_module(output: &str) -> bool {
         "Cannot find module",
         "Cannot find package",
         "No module named",
+        "no required module provides package",
     ];
     signs.iter().any(|sign| output.contains(sign))
 }

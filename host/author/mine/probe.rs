@@ -203,7 +203,7 @@ impl<'a> Prober<'a> {
     /// test files in place of the carried ones. A commit that has none is taken to work.
     fn own_tests_run(&self, commit: &Commit, tree: &Tree, oracle: &Choice) -> Result<bool> {
         let tests = &self.defect.tests;
-        let mut control = tree.clone();
+        let mut control = tree.overlaid(&tests.emptied_go_tests(tree))?;
         for (path, original) in tests.paths().into_iter().zip(tests.originals()) {
             let entry = match path.rsplit('.').next() {
                 // A package's own tests are compiled with whatever is added to it.

@@ -55,6 +55,29 @@ pub fn empty_test(source: &str, label: &impl ToString) -> Option<String> {
     ))
 }
 
+/// A file of the same package as `source`, with nothing in it.
+pub fn emptied(source: &str) -> Option<String> {
+    Some(format!("{}\n", header(source)?))
+}
+
+/// Whether `source` imports a package that is neither Go's own nor in a module that `manifest` names.
+pub fn imports_unlisted_module(source: &str, manifest: &str) -> bool {
+    let Some(tree) = parse_tree("a.go", source.as_bytes()) else {
+        return false;
+    };
+    let is_listed = |path: &str| {
+        let words = manifest.split_whitespace().map(|it| it.trim_matches('"'));
+        let mut rests = words.filter_map(|module| path.strip_prefix(module));
+        rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
+    };
+    let has_host = |path: &str| path.split('/').next().is_some_and(|it| it.contains('.'));
+    let specs = descendants(tree.root_node()).into_iter();
+    let specs = specs.filter(|node| node.kind() == "import_spec");
+    let paths = specs.filter_map(|spec| field(spec, "path", source));
+    let mut paths = paths.map(|path| path.trim_matches(['"', '`']));
+    paths.any(|path| has_host(path) && !is_listed(path))
+}
+
 /// A file up to the end of its package clause, which includes its build constraints.
 fn header(source: &str) -> Option<&str> {
     let tree = parse_tree("a.go", source.as_bytes())?;

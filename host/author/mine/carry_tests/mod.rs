@@ -127,9 +127,33 @@ impl CarriedTests {
         )?))
     }
 
+    /// Go compiles a package's test files together, so one that imports a module which cannot be
+    /// installed stops them all. Tests that are carried alone need none of the others, and this gives
+    /// empty files to lay over those.
+    pub fn emptied_go_tests(&self, tree: &Tree) -> Tree {
+        let mut emptied = Tree::default();
+        let is_alone = |file: &&TestFile| file.path.ends_with(".go") && file.path != file.original;
+        for file in self.files.iter().filter(is_alone) {
+            let is_beside = |path: &str| folder(path) == folder(&file.path);
+            let tests = tree.iter().filter(|(path, _)| path.ends_with("_test.go"));
+            let tests = tests.filter(|(path, _)| is_beside(path));
+            let tests = Vec::from_iter(tests.filter_map(|(at, entry)| Some((at, entry.text()?))));
+            let manifest = go_manifest(tree, &file.path);
+            let is_stuck = |(_, text): &(_, &str)| go::imports_unlisted_module(text, &manifest);
+            if tests.iter().any(is_stuck) {
+                for (path, text) in tests {
+                    let entry = Entry::file(go::emptied(text).unwrap_or(text.to_owned()));
+                    let inserted = emptied.insert(path.clone(), entry);
+                    inserted.expect("it is part of a tree");
+                }
+            }
+        }
+        emptied
+    }
+
     /// The files to lay over `tree`: the tests, and whatever they need that it lacks.
     pub fn overlay(&self, tree: &Tree) -> Tree {
-        let mut overlay = Tree::default();
+        let mut overlay = self.emptied_go_tests(tree);
         let mut pending = Vec::new();
         // A path that cannot be added is left out, and the tests then fail for want of it.
         let mut add = |path: &str, entry: Entry| overlay.insert_at(path, entry).is_ok();
@@ -173,13 +197,7 @@ impl CarriedTests {
                 text = python::with_fixtures(&text, conftest, &provided).unwrap_or(text);
             }
         } else if file.path.ends_with(".go") {
-            let module = |tree| {
-                let manifests = beside_and_above(&file.path, "go.mod");
-                match manifests.iter().find_map(|path| text_at(tree, path)) {
-                    Some(manifest) => go::module_path(manifest).map(str::to_owned),
-                    None => Some(import_path(tree)),
-                }
-            };
+            let module = |tree| go::module_path(&go_manifest(tree, &file.path)).map(str::to_owned);
             if let (Some(new), Some(old)) = (module(&self.fixed), module(tree)) {
                 for end in ['"', '/'] {
                     text = text.replace(&format!("\"{new}{end}"), &format!("\"{old}{end}"));
@@ -290,6 +308,13 @@ fn snapshot_of(test: &str) -> String {
 fn beside_and_above(path: &str, name: &str) -> Vec<String> {
     let folders = folders_above(path).into_iter();
     folders.map(|folder| join(folder, name)).collect()
+}
+
+/// The `go.mod` that a file belongs to, or what one would say if the tree has none.
+fn go_manifest(tree: &Tree, path: &str) -> String {
+    let manifests = beside_and_above(path, "go.mod");
+    let own = manifests.iter().find_map(|path| text_at(tree, path));
+    own.map_or_else(|| format!("module {}", import_path(tree)), str::to_owned)
 }
 
 fn text_at<'a>(tree: &'a Tree, path: &str) -> Option<&'a str> {

@@ -159,6 +159,26 @@ fn a_go_test_gets_its_siblings_helpers_under_new_names() {
     assert_eq!(overlay.paths().count(), 1);
 }
 
+#[test]
+fn a_packages_own_go_tests_are_emptied_only_if_they_need_a_module_that_is_not_listed() {
+    let fixed = [("cap_test.go", "package p\nfunc TestCap(t *testing.T) {}\n")];
+    let with_manifest = |manifest| {
+        let older = [
+            ("go.mod", manifest),
+            ("a_test.go", "package p\nimport (\"io\"; \"x.org/p/db\")\n"),
+            ("b_test.go", "package p_test\nimport \"y.org/net/http2\"\n"),
+            ("db/c_test.go", "package db\nimport \"z.org/other\"\n"),
+        ];
+        carry(&fixed, "TestCap", &older)
+    };
+    let listed = with_manifest("module x.org/p\nrequire y.org/net v1.0.0\n");
+    assert_eq!(listed.paths().count(), 1);
+    let unlisted = with_manifest("module x.org/p\nrequire y.org/ne v1.0.0\n");
+    assert_eq!(unlisted.paths().count(), 3);
+    assert_holds(&unlisted, "a_test.go", &["package p\n"], &["import"]);
+    assert_holds(&unlisted, "b_test.go", &["package p_test\n"], &["import"]);
+}
+
 const RUST: &str = "\
 #![deny(warnings)]
 use pages::{Buf, Later, cap, io::{self, later}};
