@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::choose::{Choice, Offer};
+use crate::base::command::Command;
 use crate::base::digest::Digest;
 use crate::base::parallel::try_map;
 use crate::base::text::{count, list_first_few, name_of};
@@ -26,6 +27,9 @@ const FIRST_RUN_SECONDS: u64 = 1200;
 const TIME_MARGIN: u64 = 10;
 /// Without the fix, tests that take longer than this and than their margin are taken to hang.
 const MIN_HANG_SECONDS: u64 = 30;
+
+/// What Vitest and Jest print when their settings leave out the files that they are given.
+const FOUND_NO_TESTS: [&str; 2] = ["No test files found", "No tests found"];
 
 /// The two states of a new case, each with the oracle's files laid over it.
 pub struct Trees {
@@ -60,6 +64,8 @@ pub struct Problem {
     pub message: String,
     /// Whether no other way of running the tests could do better.
     is_final: bool,
+    /// Whether the runner's settings leave out the tests, which no other environment would change.
+    are_tests_left_out: bool,
 }
 
 /// The oracle that proved the case, or else the one that got furthest.
@@ -78,6 +84,7 @@ impl Problem {
             obstacle,
             message: message.to_string(),
             is_final: false,
+            are_tests_left_out: false,
         }
     }
 
@@ -124,7 +131,12 @@ pub fn find_oracle(
     let mut tried = BTreeSet::new();
     // The oracles whose tests pass with the fix, though they prove nothing.
     let mut passed: Vec<Choice> = Vec::new();
+    let mut useless: Vec<Command> = Vec::new();
     for offer in offers {
+        if offer.command().is_some_and(|it| useless.contains(it)) {
+            continue;
+        }
+        let command = offer.command().cloned();
         let is_last_resort = offer.is_last_resort;
         let has_run = obstacle(&best) > Some(Obstacle::NoEnvironment);
         if (is_last_resort && has_run) || passed.iter().any(|choice| repeats(&offer, choice)) {
@@ -146,6 +158,7 @@ pub fn find_oracle(
         if problem.obstacle > Obstacle::DoesNotHold {
             passed.extend(found.choice.clone());
         }
+        useless.extend(command.filter(|_| problem.are_tests_left_out));
         // If the environment could not be made, that is the cause, whatever happens without one.
         let hides_cause = is_last_resort && obstacle(&best) == Some(Obstacle::NoEnvironment);
         if obstacle(&found) > obstacle(&best) && !hides_cause {
@@ -254,9 +267,14 @@ impl Runs<'_> {
         if is_native {
             self.choice.spec.limits.seconds = hang_seconds(&first);
         }
+        let output = String::from_utf8_lossy(&first.output);
+        let are_tests_left_out = FOUND_NO_TESTS.iter().any(|it| output.contains(it));
         self.after.push(first);
         if let Err(problem) = self.lists(&self.after) {
-            return Ok(Err(problem));
+            return Ok(Err(Problem {
+                are_tests_left_out,
+                ..problem
+            }));
         }
         let mut again = vec![&self.trees.fixed];
         if let Some(candidate) = &self.trees.candidate {

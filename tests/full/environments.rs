@@ -187,3 +187,32 @@ fn a_go_regression_from_before_modules_is_mined() {
         "regression"
     );
 }
+
+/// With a `build` script there is a second environment to try, which could not help.
+#[test]
+fn tests_that_the_usual_config_leaves_out_are_run_with_their_own() {
+    let project = Project::empty();
+    let manifest = r#"{"type": "module", "devDependencies": {"vitest": "^1"}, "scripts":
+        {"build": "true", "test": "vitest", "test:e2e": "vitest -c e2e/vitest.config.js"}}"#;
+    let config =
+        |folder| format!("export default {{ test: {{ include: ['{folder}/*.test.js'] }} }}");
+    let test = "import { expect, it } from 'vitest'\nimport { cap } from '../src/cap.js'\n\
+        it('caps', () => expect(cap(11)).toBe(10))\n";
+    project.commit(
+        "Start",
+        &[
+            ("package.json", manifest),
+            ("vitest.config.js", &config("src")),
+            ("e2e/vitest.config.js", &config("e2e")),
+            ("src/cap.js", "export const cap = (n) => n\n"),
+        ],
+    );
+    let fixed = "export const cap = (n) => Math.min(n, 10)\n";
+    project.commit(
+        "Cap large numbers",
+        &[("src/cap.js", fixed), ("e2e/cap.test.js", test)],
+    );
+    let made = project.evalbox(&format!("{NEW_TASK} --native -v"));
+    let said = made.exits(0).says("sound a").text();
+    assert_eq!(said.matches("does not prove").count(), 1, "{said}");
+}

@@ -138,7 +138,9 @@ pub fn draft(fix: &FixTexts, checks: &[FailedCheck]) -> Vec<String> {
     if found.is_empty() && title.contains(' ') {
         found.push(format!("the code needs this later fix: {title}"));
     }
-    found.extend(checks.first().map(of_check));
+    // A test that only sums up its subtests says nothing of its own.
+    let telling = checks.iter().find(|it| !headline(&it.message).is_empty());
+    found.extend(telling.or(checks.first()).map(of_check));
     let mut seen = std::collections::BTreeSet::new();
     found.retain(|text| seen.insert(text.to_lowercase()));
     found
@@ -290,6 +292,10 @@ mod tests {
             changelog: changelog.into(),
             ..saying(text)
         };
-        assert_eq!(draft(&fix, &[check]), expected);
+        let silent = FailedCheck {
+            name: "TestPages".into(),
+            message: "--- FAIL: TestPages (0.00s)".into(),
+        };
+        assert_eq!(draft(&fix, &[silent, check]), expected);
     }
 }

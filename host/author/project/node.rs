@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobSet};
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::node_command::test_command;
+use super::node_command::test_commands;
 use super::{MAX_RELATED_TESTS, Project, Reader, Suite, new_spec, resolve, within, written};
 use crate::base::command::Command;
 use crate::corpus::environment::{Ecosystem, EnvironmentSpec};
@@ -122,7 +122,7 @@ fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Sui
     let package = folders
         .find(|dir| workspace.manifests.contains_key(*dir))
         .unwrap_or(workspace.root);
-    let Some((command, listed)) = test_command(project, workspace.root, package, tests) else {
+    let Some((commands, listed)) = test_commands(project, workspace.root, package, tests) else {
         return Vec::new();
     };
     let code = String::from_iter(tests.iter().map(|test| project.text(test)));
@@ -131,23 +131,26 @@ fn suites(project: &Project, tests: &[&str], installed: Option<&str>) -> Vec<Sui
     let choices = [false, true]
         .into_iter()
         .flat_map(|with_tooling| steps().map(move |install| (with_tooling, install)));
-    let mut suites: Vec<Suite> = Vec::new();
+    let mut requests: Vec<Request> = Vec::new();
     for (with_tooling, install) in choices {
         let mut spec = new_spec(Ecosystem::Node, version.clone(), workspace.root);
         spec.install = install;
         let is_wanted =
             |name: &str| with_tooling || !TOOLING.is_match(name) || names_package(&code, name);
         let request = workspace.request(spec, &is_wanted);
-        let is_same = |other: &Suite| {
-            (other.request.needs, &other.request.spec) == (request.needs, &request.spec)
-        };
-        if !suites.iter().any(is_same) {
-            suites.push(Suite {
-                request,
-                command: command.clone(),
-                tests: listed.clone(),
-            });
+        let is_same =
+            |other: &Request| (other.needs, &other.spec) == (request.needs, &request.spec);
+        if !requests.iter().any(is_same) {
+            requests.push(request);
         }
+    }
+    let mut suites = Vec::new();
+    for command in commands {
+        suites.extend(requests.iter().map(|request| Suite {
+            request: request.clone(),
+            command: command.clone(),
+            tests: listed.clone(),
+        }));
     }
     suites
 }

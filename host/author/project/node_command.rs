@@ -1,5 +1,7 @@
 //! Finds a JavaScript project's test runner, and the options that its own scripts give that.
 
+use std::cmp::Reverse;
+
 use serde_json::Value;
 
 use super::node::manifest_in;
@@ -70,14 +72,14 @@ const RUNNERS: [Runner; 6] = [
     },
 ];
 
-/// The command that runs the tests, and the tests that it runs. `package` is their package's folder
-/// and `root` its workspace's.
-pub fn test_command(
+/// The commands that may run the tests, likeliest first, and the tests that they run. `package` is
+/// their package's folder and `root` its workspace's.
+pub fn test_commands(
     project: &Project,
     root: &str,
     package: &str,
     tests: &[&str],
-) -> Option<(Command, Vec<String>)> {
+) -> Option<(Vec<Command>, Vec<String>)> {
     let imported = |test: &str| {
         let text = project.text(test);
         RUNNERS
@@ -94,11 +96,7 @@ pub fn test_command(
     let manifests = [package, root].map(|dir| (dir, manifest_in(project, dir)));
     let in_script = manifests.iter().find_map(|(dir, manifest)| {
         test_scripts(manifest).into_iter().find_map(|script| {
-            let calls = |(_, runner): &&(usize, &Runner)| {
-                script
-                    .iter()
-                    .any(|word| runner.programs.contains(&file_name(word)))
-            };
+            let calls = |(_, runner): &&(usize, &Runner)| runner.is_called_by(&script);
             Some((*dir, *runners.iter().find(calls)?, script))
         })
     });
@@ -117,28 +115,39 @@ pub fn test_command(
     let is_run =
         |test: &&str| within(dir, test).is_some() && imported(test).is_none_or(|own| own == index);
     let tests = Vec::from_iter(tests.iter().copied().filter(is_run));
-    let mut command = runner.with_options_of(&script);
-    command.extend(
-        tests
-            .iter()
-            .filter_map(|test| within(dir, test))
-            .map(argument),
-    );
-    // Before version 4, Mocha always exits. It lacks this option, and ignores it only after the files.
-    if runner.command == "mocha" {
-        command.push("--exit".into());
-        // Mocha's launcher of that time loses all output under a later Node.
-        if day_of(project.time).year() < 2015 {
-            let launcher = command.iter_mut().find(|word| *word == "mocha");
-            launcher.into_iter().for_each(|word| word.insert(0, '_'));
-        }
-    }
-    (!tests.is_empty()).then(|| {
-        (
-            line_in(dir, &command),
-            tests.into_iter().map(String::from).collect(),
-        )
-    })
+    let files = Vec::from_iter(tests.iter().filter_map(|test| within(dir, test)));
+    let special = script_with_config_for(&manifest_in(project, dir), runner, files.first()?);
+    let scripts = [script].into_iter().chain(special);
+    let commands =
+        scripts.map(|script| line_in(dir, &runner.command_for(project, &script, &files)));
+    let mut commands = Vec::from_iter(commands);
+    commands.dedup();
+    Some((commands, tests.into_iter().map(String::from).collect()))
+}
+
+/// A call of the runner, in any script, whose config lies in a folder that also holds the test.
+/// Such tests, as of another platform or of the whole program, are often left out of the usual run.
+fn script_with_config_for(manifest: &Value, runner: &Runner, test: &str) -> Option<Vec<String>> {
+    let lines = manifest["scripts"].as_object()?.values();
+    let lines = lines.filter_map(Value::as_str);
+    let calls = lines.flat_map(|line| commands_in(&Command::Line(line.into()).words()));
+    let depth = |call: &[String]| {
+        let words = Vec::from_iter(call.iter().flat_map(|word| word.splitn(2, '=')));
+        let option = words
+            .windows(2)
+            .find(|it| ["--config", "-c"].contains(&it[0]))?;
+        let (folder, _) = option[1].trim_start_matches("./").rsplit_once('/')?;
+        within(folder, test).map(|_| folder.len())
+    };
+    let calls = calls.filter(|call| runner.is_called_by(call));
+    let nearest = calls.filter_map(|call| Some((Reverse(depth(&call)?), call)));
+    Some(nearest.min()?.1)
+}
+
+/// The words of each command in a line.
+fn commands_in(words: &[String]) -> Vec<Vec<String>> {
+    let parts = words.split(|word| ["&&", "||", ";", "|"].contains(&word.as_str()));
+    parts.map(<[String]>::to_vec).collect()
 }
 
 /// The words of each command in the scripts that run tests, and in the scripts that those call.
@@ -165,18 +174,34 @@ fn test_scripts(manifest: &Value) -> Vec<Vec<String>> {
                 .windows(2)
                 .any(|pair| pair[0] == "run" && called.contains(&pair[1]))
         };
-        let parts = all.split(|word| ["&&", "||", ";", "|"].contains(&word.as_str()));
-        commands.extend(
-            parts
-                .filter(|words| !is_call(words))
-                .map(<[String]>::to_vec),
-        );
+        commands.extend(commands_in(&all).into_iter().filter(|it| !is_call(it)));
         names.splice(next + 1..next + 1, called);
     }
     commands
 }
 
 impl Runner {
+    fn is_called_by(&self, script: &[String]) -> bool {
+        let mut words = script.iter();
+        words.any(|word| self.programs.contains(&file_name(word)))
+    }
+
+    /// The words that run these files, with the options that the script gives the runner.
+    fn command_for(&self, project: &Project, script: &[String], files: &[&str]) -> Vec<String> {
+        let mut command = self.with_options_of(script);
+        command.extend(files.iter().copied().map(argument));
+        // Before version 4, Mocha always exits. It lacks this option, and ignores it only after the files.
+        if self.command == "mocha" {
+            command.push("--exit".into());
+            // Mocha's launcher of that time loses all output under a later Node.
+            if day_of(project.time).year() < 2015 {
+                let launcher = command.iter_mut().find(|word| *word == "mocha");
+                launcher.into_iter().for_each(|word| word.insert(0, '_'));
+            }
+        }
+        command
+    }
+
     fn with_options_of(&self, script: &[String]) -> Vec<String> {
         let is_variable = |word: &&String| {
             let name = word.split_once('=').map(|(name, _)| name);

@@ -173,6 +173,23 @@ fn the_javascript_runner_keeps_the_projects_options_but_not_its_files() {
 }
 
 #[test]
+fn a_script_whose_config_is_nearest_to_the_tests_is_tried_second() {
+    let manifest = r#"{"scripts": {"test": "vitest", "other": "vitest -c e2e/web/v.ts",
+        "all": "vitest -c e2e/v.ts", "lint": "eslint -c e2e/api/v.ts",
+        "api": "tsc && vitest --config=./e2e/api/v.ts"}}"#;
+    let files = [
+        ("e2e/api/a.test.js", NODE_TEST.1),
+        ("package.json", manifest),
+    ];
+    let expected = [
+        "vitest run --coverage.enabled=false e2e/api/a.test.js",
+        "vitest run --coverage.enabled=false '--config=./e2e/api/v.ts' e2e/api/a.test.js",
+    ];
+    let suites = suites_with(&files, None);
+    assert_eq!(Vec::from_iter(suites.iter().map(line)), expected);
+}
+
+#[test]
 fn direct_dependencies_get_the_versions_of_any_lock_file() {
     let manifest = r#"{"devDependencies": {"mocha": "^9", "eslint": "^8", "far": "github:a/b"}}"#;
     for (path, lock) in [

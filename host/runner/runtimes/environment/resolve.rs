@@ -47,21 +47,28 @@ impl Request {
     }
 
     /// The environments of the same project in the folder `from`: those that were made for the same
-    /// needs and then the others, each with the nearest in time first.
+    /// needs and then the others, each with the nearest in time first. One that keeps a release of the
+    /// project which may hold a later fix is given without it.
     pub fn nearest_environments(&self, from: &Path) -> Vec<Environment> {
         let project_of = |spec: &EnvironmentSpec| {
             Digest::of_json(&(spec.ecosystem, &spec.dir, &spec.install, &spec.project))
         };
         let near = Environment::names_in(from).into_iter().filter_map(|name| {
-            let environment = Environment::read(from, &name).ok()?;
+            let mut environment = Environment::read(from, &name).ok()?;
+            if !environment.spec.keeps_no_more_than(&self.spec) {
+                environment.spec.keep_below.clear();
+                environment = Environment::new(environment.spec, environment.files);
+            }
             let days = self.days_to(&environment)?;
             (days <= BORROWED_DAYS && project_of(&environment.spec) == project_of(&self.spec))
                 .then_some((days, environment))
         });
         let mut near = Vec::from_iter(near);
         near.sort_by_cached_key(|(days, environment)| {
-            (self.days_from(environment).is_none(), *days)
+            let is_for_other_needs = self.days_from(environment).is_none();
+            (is_for_other_needs, *days, environment.name.clone())
         });
+        near.dedup_by(|one, other| one.1.name == other.1.name);
         Vec::from_iter(near.into_iter().map(|(_, environment)| environment))
     }
 
@@ -196,4 +203,40 @@ impl Runtimes {
 
 fn list_key(request: &Request) -> Digest {
     Digest::of_json(&("resolved", REVISION, request.digest()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::corpus::environment::Ecosystem;
+
+    /// The request of a commit that follows this release of the project.
+    fn after_release(version: &str) -> Request {
+        let mut spec = EnvironmentSpec::new(Ecosystem::Node, "22".into());
+        spec.add_project("own", ".".into(), Some(version), Some(version));
+        Request {
+            spec,
+            tree: Tree::default(),
+            needs: Digest::of("needs"),
+            time: "2024-06-01T12:00:00Z".parse().unwrap(),
+        }
+    }
+
+    #[test]
+    fn an_environment_is_borrowed_without_a_release_that_is_later_than_the_commit() {
+        let folder = tempfile::tempdir().unwrap();
+        let lender = after_release("2.0.0");
+        let mut spec = lender.spec.clone();
+        spec.resolved = Some(Resolved {
+            date: lender.date(),
+            request: lender.digest(),
+        });
+        let lent = Environment::new(spec, Tree::default());
+        lent.write(folder.path()).unwrap();
+        let kept = |version| {
+            let near = after_release(version).nearest_environments(folder.path());
+            Vec::from_iter(near.iter().map(|it| it.spec.keep_below.len()))
+        };
+        assert_eq!([kept("1.9.0"), kept("2.1.0")], [[0], [1]]);
+    }
 }
