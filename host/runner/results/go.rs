@@ -18,6 +18,8 @@ static RESULT: LazyLock<Regex> =
 /// The line that says which test the following output belongs to.
 static SWITCH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"=== (RUN|CONT|NAME|PAUSE) +(\S+)$").unwrap());
+/// The start of a message from the test itself, which Go indents.
+static OWN_MESSAGE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[\w.-]+\.go:\d+:").unwrap());
 static NOT_BUILT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?mR)^FAIL\s+\S+ \[(build|setup) failed\]$").unwrap());
 
@@ -88,6 +90,10 @@ fn update(check: &mut CheckResult, action: &str, output: &str) {
     let is_running = check.status == CheckStatus::NotRun;
     let line = output.trim();
     let is_printed = || !line.is_empty() && !RESULT.is_match(line) && !SWITCH.is_match(line);
+    // What the code under test logged earlier could crowd out the test's own message.
+    if output.starts_with("    ") && OWN_MESSAGE.is_match(line) && !OWN_MESSAGE.is_match(&check.message) {
+        check.message.clear();
+    }
     match action {
         "fail" => check.status = CheckStatus::Failed,
         "pass" if is_running => check.status = CheckStatus::Passed,
@@ -128,4 +134,16 @@ pub fn without_events(output: &str) -> String {
     let lines = output.split_inclusive('\n');
     let text = |line: &str| parse_event(line).map_or_else(|| line.into(), |event| event.output);
     lines.map(text).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_failure_starts_at_the_first_message_of_the_test_itself() {
+        let log = "served a request\n".repeat(99);
+        let own = "    a_test.go:5: one\n        more\n    a_test.go:6: two\n";
+        let text = format!("=== RUN   TestA\n{log}{own}--- FAIL: TestA (0.00s)\n");
+        let message = &super::read(&text).unwrap().checks[0].message;
+        assert_eq!(message, "a_test.go:5: one\nmore\na_test.go:6: two");
+    }
 }
