@@ -355,6 +355,16 @@ fn what_a_change_has_a_test_for_is_not_its_defect() {
 }
 
 #[test]
+fn a_defect_under_a_later_version_of_the_language_is_hindsight() {
+    let mut history = History::new(CAPPED);
+    history.plant();
+    history.write_tests(&format!("{SMALL}{BIG}"));
+    let fix = history.set_line(MENDED, "Fix unbounded pages on Python 3.11");
+    let expect = history.gives_case_only_if_named(&fix, "hindsight");
+    assert!(expect.contains("the fix is about Python 3.11"), "{expect}");
+}
+
+#[test]
 fn undoing_the_faulty_edit_stands_in_only_for_a_named_fix() {
     let mut history = History::new(CAPPED);
     history.plant();

@@ -157,7 +157,13 @@ fn a_go_regression_from_before_modules_is_mined() {
             ),
         ],
     );
-    project.commit("Simplify Cap", &[("size/size.go", &source("return n"))]);
+    project.commit(
+        "Simplify Cap",
+        &[
+            ("size/size.go", &source("return n")),
+            ("size/low_test.go", &test("Low", 12, 12)),
+        ],
+    );
     project.commit(
         "Use modules",
         &[
@@ -169,6 +175,7 @@ fn a_go_regression_from_before_modules_is_mined() {
         "Fix large numbers",
         &[
             ("size/size.go", &capped),
+            ("size/low_test.go", &test("Low", 1, 1)),
             ("size/high_test.go", &test("High", 11, 10)),
         ],
     );
@@ -186,6 +193,11 @@ fn a_go_regression_from_before_modules_is_mined() {
         mined.exits(0).json()["cases"][0]["introduced"],
         "regression"
     );
+    // The change's own test is run too, and asks for the defect.
+    let id = mined.json()["cases"][0]["id"].take();
+    let expect = format!("corpus/cases/{}/private/expect.toml", id.as_str().unwrap());
+    let expect = project.read(&expect);
+    assert!(expect.contains("the fix breaks"), "{expect}");
 }
 
 /// With a `build` script there is a second environment to try, which could not help.

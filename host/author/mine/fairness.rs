@@ -18,7 +18,7 @@ const MAX_ADDED: usize = 6;
 const ADDED_PER_REMOVED: usize = 3;
 /// A name on more lines of a file than this does not tie two parts of it together.
 const MAX_USES: usize = 12;
-const MANIFESTS: [&str; 7] = [
+pub const MANIFESTS: [&str; 7] = [
     "package.json",
     "Cargo.toml",
     "go.mod",
@@ -39,7 +39,8 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     .unwrap()
 });
 
-static STRING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""[^"\n]*"|'[^'\n]*'"#).unwrap());
+pub static STRING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""[^"\n]*"|'[^'\n]*'"#).unwrap());
 
 /// Why the places of a defect may not lead a reviewer to it, if there is a reason.
 pub fn doubt(base: &Tree, candidate: &Tree, fault: &Fault) -> Option<Skip> {
@@ -52,7 +53,11 @@ pub fn doubt(base: &Tree, candidate: &Tree, fault: &Fault) -> Option<Skip> {
     let fix = source_edits(candidate, fixed);
     let faulty = &fault.faulty_edits;
     let is_narrowed = (1..=MAX_JOINT_EDITS).contains(&faulty.len());
-    let why = if !fault.is_mended && !is_narrowed {
+    let mut lines = fault.places.iter().flat_map(|it| it.statements(candidate));
+    let only_removes = fix.iter().all(|edit| edit.added(fixed).is_empty());
+    let why = if only_removes && lines.all(|line| IMPORT.is_match(line)) {
+        "the tests pass once an import is taken out, and so say nothing of what the code does"
+    } else if !fault.is_mended && !is_narrowed {
         "the fix edits none of the change's lines, and no few of them alone break the tests"
     } else if !fault.is_mended && !shares_name(base, candidate, faulty, &fix, fixed) {
         "the fix edits code that the diff does not show, and no name leads there from the change"
@@ -206,6 +211,16 @@ mod tests {
         };
         assert_eq!(with_fix_of("ignore(ABORT)\n"), None);
         assert_eq!(with_fix_of("return other()\n"), Some(Reason::UnclearFault));
+    }
+
+    #[test]
+    fn a_fix_that_only_takes_an_import_out_is_doubted() {
+        let with_fix = |fixed| {
+            let states = ["f()\n", "import slow\nf()\n", fixed].map(|it| [("a.py", it)]);
+            reason([&states[0], &states[1], &states[2]], true)
+        };
+        assert_eq!(with_fix("f()\n"), Some(Reason::UnclearFault));
+        assert_eq!(with_fix("import fast\nf()\n"), None);
     }
 
     #[test]

@@ -14,6 +14,7 @@ mod duplicates;
 mod failure;
 mod fairness;
 mod fault;
+mod hindsight;
 mod history;
 pub mod journal;
 mod later_fixes;

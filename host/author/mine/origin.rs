@@ -9,6 +9,7 @@ use super::DEEPEN;
 use super::defect::{Defect, Ending};
 use super::fairness;
 use super::fault::{Experiment, Fault};
+use super::hindsight::{later_language, later_string};
 use super::history::{Commit, History};
 use super::location::{Edit, Place, changed_lines, is_new_code, lines_of, source_edits};
 use super::probe::{Prober, Visit};
@@ -245,9 +246,13 @@ impl<'a> Finder<'a> {
     ) -> Result<Option<Skip>> {
         let message = self.defect.context.history.message(change);
         let mut doubt = match is_revert(&message.text()) {
-            true => Some(Reason::Revert.skip(message.title)),
+            true => Some(Reason::Revert.skip(&message.title)),
             false => fairness::doubt(base, &visit.tree, fault),
         };
+        if doubt.is_none() {
+            let least_fixed = fault.least_fixed.as_ref().unwrap_or(fixed);
+            doubt = self.hindsight(&message.text(), &visit.tree, least_fixed);
+        }
         if doubt.is_none() {
             let broken = self
                 .prober
@@ -260,6 +265,17 @@ impl<'a> Finder<'a> {
                 .skip(format!("{:.12}: {}", change.id, skip.detail))
         };
         Ok(doubt.map(with_id))
+    }
+
+    /// `said` is the change's message.
+    fn hindsight(&self, said: &str, candidate: &Tree, fixed: &Tree) -> Option<Skip> {
+        let defect = self.defect;
+        let title = defect.context.history.message(defect.fix).title;
+        let tests = defect.tests.overlay(candidate);
+        let later = later_language(&title, said, candidate)
+            .or_else(|| later_string(candidate, fixed, &defect.before, &tests))?;
+        let why = format!("the fix is about {later}, which the project did not know then");
+        Some(Reason::Hindsight.skip(why))
     }
 
     /// The checks that fail at a visited change, and are in the state `before` at its parent. It is

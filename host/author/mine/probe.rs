@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use super::carry_tests::CarriedTests;
 use super::defect::{Defect, Ending, Making, days_apart, is_among};
 use super::failure::{lacks_feature, lacks_module, symptom};
 use super::history::Commit;
@@ -123,9 +124,13 @@ impl<'a> Prober<'a> {
             return Ok(Vec::new());
         }
         let seconds = self.defect.oracle.spec.limits.seconds;
-        let run = |tree| {
+        let carried = CarriedTests::stuck_go_tests(&visit.tree, &files);
+        let files = carried.as_ref().map_or(files, CarriedTests::paths);
+        let run = |tree: &Tree| {
+            let overlay = carried.as_ref().map(|tests| tests.overlay(tree));
+            let tree = tree.overlaid(&overlay.unwrap_or_default())?;
             self.defect
-                .run_files(&visit.oracle, change, tree, &files, seconds)
+                .run_files(&visit.oracle, change, &tree, &files, seconds)
         };
         let after = run(fixed)?;
         let mut broken = Vec::from_iter(after.checks.iter().map(|check| check.name.clone()));

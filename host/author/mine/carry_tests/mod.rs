@@ -99,6 +99,19 @@ impl CarriedTests {
         Self::of(fixed, edited, test_files, files)
     }
 
+    /// All the Go tests among these files of a tree, taken out of them, if they
+    /// [cannot be compiled in place](Self::emptied_go_tests).
+    pub fn stuck_go_tests(tree: &Tree, files: &[TreePath]) -> Option<Self> {
+        let mut files = files.to_vec();
+        files.retain(|path| path.ends_with("_test.go"));
+        let texts = files.iter().filter_map(|path| text_at(tree, path));
+        let mut names = Vec::from_iter(texts.flat_map(words));
+        names.retain(|name| name.starts_with("Test") && *name != "TestMain");
+        let tests = Self::alone(tree, &[], &files, &names);
+        let is_stuck = tests.emptied_go_tests(tree).paths().next().is_some();
+        is_stuck.then_some(tests)
+    }
+
     fn of(fixed: &Tree, edited: &[TreePath], tests: &[TreePath], files: Vec<TestFile>) -> Self {
         let is_support = |path: &&TreePath| !tests.contains(path);
         Self {
