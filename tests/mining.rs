@@ -321,6 +321,23 @@ fn new_code_whose_message_tells_of_no_fault_is_skipped_before_any_test_runs() {
 }
 
 #[test]
+fn a_regression_is_skipped_if_its_fix_is_called_an_improvement_or_shows_only_in_private() {
+    let private = format!("from _limits import MOST\n{}", BIG.replace("100", "MOST"));
+    for (title, test, why) in [
+        ("Allow huge sizes; fixes #4", BIG, "calls it an improvement"),
+        ("Bound pages", &private, "reach into private code"),
+    ] {
+        let mut history = History::new(CAPPED);
+        history.write("_limits.py", "MOST = 100\n");
+        history.commit("Name the limit");
+        history.plant();
+        history.write_tests(&format!("{SMALL}{test}"));
+        history.set_line(MENDED, title);
+        history.mine("--kind review --json").exits(1).says(why);
+    }
+}
+
+#[test]
 fn a_revert_is_not_blamed_for_the_defect_that_it_brings_back() {
     let mut history = History::new(UNCAPPED);
     history.set_line(CAPPED, "Cap pages");

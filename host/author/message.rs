@@ -38,6 +38,14 @@ static CHORE: LazyLock<Regex> = LazyLock::new(|| {
         r"|typos?|spelling|lint\w*|tests?|ci|changelog|comments?|coverage|mypy|typing)\b",
     ))
 });
+/// Words that a feature's message has as often as a fix's: it closes an issue, or describes an input.
+static NO_SIGN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)\bfix(e[sd])?:? +(issue )?\S*#\d+|\b(that|which)\s+(do not|don't)\b")
+});
+/// The start of a sentence that says what the code can do from now on.
+static IMPROVEMENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)^((add|allow|support)(s|ed)?|(enable|improve)[sd]?|ma[kd]es? it possible)\b")
+});
 static REVERT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)\A(\w+(\(.*?\))?: )?(partial(ly)? )?revert|\bThis reverts commit [0-9a-f]{7}")
 });
@@ -115,6 +123,21 @@ impl Message {
         !self.tells_of_other_work() && (has_fix_word(&self.title) || has_fix_word(&self.body))
     }
 
+    /// Whether it, or its entry in the changelog, says more of a defect than that it closes an issue.
+    pub fn names_defect(&self, changelog: &str) -> bool {
+        [&self.title, &self.body, changelog]
+            .into_iter()
+            .any(names_defect)
+    }
+
+    /// Whether the title, or the entry in the changelog, presents the commit as an improvement.
+    pub fn tells_of_improvement(&self, changelog: &str) -> bool {
+        let item = |line| str::trim(line).strip_prefix(['-', '*'])?.strip_prefix(' ');
+        let entry = changelog.lines().find_map(item).unwrap_or_default().trim();
+        let is_improvement = |text: &str| IMPROVEMENT.is_match(text) && !names_defect(text);
+        !names_defect(changelog) && (is_improvement(&self.title) || is_improvement(entry))
+    }
+
     /// Whether the title says that the commit is a feature, a refactoring or the like.
     pub fn tells_of_other_work(&self) -> bool {
         OTHER_WORK.is_match(&self.title)
@@ -123,6 +146,10 @@ impl Message {
 
 pub fn has_fix_word(text: &str) -> bool {
     FIX.is_match(&CHORE.replace_all(text, ""))
+}
+
+fn names_defect(text: &str) -> bool {
+    has_fix_word(&NO_SIGN.replace_all(text, ""))
 }
 
 /// Whether a message says that its commit takes another back.
@@ -195,6 +222,36 @@ mod tests {
             ),
         ] {
             assert_eq!(Message::new(text, &[]).tells_of_fix(), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_improvement_is_told_by_its_title_or_changelog_whatever_issue_it_closes() {
+        for (text, changelog, expected) in [
+            (
+                "Allow names that do not end. This fixes #4",
+                "",
+                [true, false],
+            ),
+            (
+                "Allow aliases",
+                "-   Fix a regression in aliases.",
+                [false, true],
+            ),
+            ("Improve names, which crashed", "", [false, true]),
+            (
+                "Fix names",
+                "Version 2\n---\n-   Improved names.",
+                [true, true],
+            ),
+            ("Keep names (fix #4)", "* Names are kept", [false, false]),
+        ] {
+            let it = Message::new(text, &[]);
+            let found = [
+                it.tells_of_improvement(changelog),
+                it.names_defect(changelog),
+            ];
+            assert_eq!(found, expected, "{text}");
         }
     }
 

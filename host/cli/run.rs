@@ -208,7 +208,7 @@ fn print_plan_notes(plan: &Plan) {
     }));
     let older = plan.lock.origin.older_defects.iter();
     terminal::warnings(
-        older.map(|id| format!("{id} is run, but its defect is older than its change")),
+        older.map(|id| format!("{id} is run, but its defect may be older than its change")),
     );
     terminal::errors(plan.cases.unreadable.values());
     terminal::errors(plan.answer_errors());

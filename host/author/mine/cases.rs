@@ -14,7 +14,6 @@ use super::location::changed_lines;
 use super::origin::{self, Effort};
 use super::skip::{Reason, Skip, Stop};
 use super::{DEEPEN, Event, later_fixes, pick, review};
-use crate::author::message::has_fix_word;
 use crate::author::new::{Drafted, NewCase};
 use crate::author::prove::Obstacle;
 use crate::author::runtime_choice::choose_runtime;
@@ -137,6 +136,10 @@ impl CaseMaker<'_> {
         }
         let [before, after] = [parent, &fix.id].map(|id| self.context.tree(id).map_err(refusal));
         let (before, after) = (before?, after?);
+        if message.tells_of_improvement(&review::changelog_entry(&before, &after)) {
+            let why = "its title or changelog calls it an improvement; --fix takes it as a fix";
+            return Err(Reason::NotAFix.because(why));
+        }
         if !self.is_known_fix(fix, &before, &after) && is_mostly_new_code(&before, &after) {
             let why = "its message tells of no defect, and it is mostly new code; --fix takes it as a fix";
             return Err(Reason::NotAFix.because(why));
@@ -153,9 +156,8 @@ impl CaseMaker<'_> {
 
     /// Whether the user, the commit's message or its changelog entry says that it mends a fault.
     fn is_known_fix(&self, fix: &Commit, before: &Tree, after: &Tree) -> bool {
-        self.was_named
-            || self.context.history.message(fix).tells_of_fix()
-            || has_fix_word(&review::changelog_entry(before, after))
+        let changelog = review::changelog_entry(before, after);
+        self.was_named || self.context.history.message(fix).names_defect(&changelog)
     }
 
     /// Before any test is run, refuses a commit whose message would leave its task with no goal.
@@ -197,6 +199,10 @@ impl CaseMaker<'_> {
             max_lines: self.max_lines,
             max_age: self.max_age,
         };
+        if !effort.is_known_fix && defect.tests.import_private_code() {
+            let why = "its message tells of no defect, and its tests reach into private code";
+            return Err(Reason::NotAFix.because(why));
+        }
         let on_visit = |commit: &Commit| {
             let commit = &commit.id;
             (self.on_event)(Event::Probing {

@@ -126,6 +126,13 @@ impl CarriedTests {
         self.files.iter().map(|file| file.path.clone()).collect()
     }
 
+    /// Whether the tests import a Python module or name that its underscore marks as private.
+    pub fn import_private_code(&self) -> bool {
+        let is_private = |name: &String| name.starts_with('_') && !name.starts_with("__");
+        let mut python = self.files.iter().filter(|file| file.path.ends_with(".py"));
+        python.any(|file| import_words(&file.text).iter().any(is_private))
+    }
+
     /// The files that the tests were taken from.
     pub fn originals(&self) -> impl Iterator<Item = &TreePath> {
         self.files.iter().map(|file| &file.original)
