@@ -214,7 +214,8 @@ fn a_mined_corpus_is_fair_and_sound_and_a_second_command_resumes() {
     for days in ["--since 2021-01-02", "--until 2019-12-31"] {
         history.mine(days).exits(1).says("0 commits");
     }
-    let first = history.mine("--limit 1 --json").exits(0).json();
+    let first = history.mine("--limit 1 --json");
+    let first = first.exits(0).says("--limit was reached").json();
     assert_eq!(first["cases"].as_array().unwrap().len(), 1);
     history.mine("--no-clean").exits(0).says("and 0 clean");
     let shards = ["1/2", "2/2"].map(|shard| history.mine(&format!("--shard {shard}")));
@@ -268,6 +269,45 @@ fn a_commit_that_needs_a_package_which_the_fix_lacks_gets_its_own_environment() 
     let fix = history.fix();
     let mined = history.mine(&format!("--fix {fix} --kind review --native --json"));
     assert_eq!(mined.exits(0).json()["cases"][0]["change"], change);
+}
+
+#[test]
+fn a_mistake_that_is_made_twice_has_both_its_places() {
+    let history = History::new(CAPPED);
+    let gap = "a = 1\nb = 2\nc = 3\nd = 4\ne = 5\n";
+    let code = |sign| {
+        format!("def low(n):\n    return n {sign} 1\n{gap}def high(n):\n    return 9 {sign} n\n")
+    };
+    history.write("ranges.py", &code("<"));
+    history.commit("Add ranges");
+    history.write("ranges.py", &code("<="));
+    let tests = "import ranges\ndef test_low():\n    assert ranges.low(1)\ndef test_high():\n    assert ranges.high(9)\n";
+    history.write("tests/test_ranges.py", tests);
+    let fix = history.commit("Fix the ends of ranges");
+    history.mine(&format!("--fix {fix} --kind review")).exits(0);
+    let expect = format!("mined/cases/review-{fix:.10}/private/expect.toml");
+    let expect = history.project.read(&expect);
+    for place in ["lines = [2, 2]", "lines = [9, 9]"] {
+        assert!(expect.contains(place), "{expect}");
+    }
+}
+
+#[test]
+fn a_change_is_not_clean_if_a_branch_that_is_named_as_a_fix_edits_it() {
+    for (branch, clean) in [("more", "and 1 clean"), ("fix-extra", "and 0 clean")] {
+        let (mut history, ..) = short_history();
+        let header = format!("Merge pull request #7 from a/{branch}");
+        history.merged(&header, |it| {
+            for n in 0..2 {
+                it.write(
+                    &format!("extra{n}.py"),
+                    &format!("def extra{n}(unused=None):\n    return {n}\n"),
+                );
+            }
+            it.commit("Take an argument");
+        });
+        history.mine("--kind review").exits(0).says(clean);
+    }
 }
 
 #[test]

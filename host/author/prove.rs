@@ -363,14 +363,16 @@ impl Runs<'_> {
         let varying = with(&[LeftOut::NameVaries, LeftOut::ResultVaries]);
         if !with(&[LeftOut::FailsOnBoth, LeftOut::FailsOnFix]).is_empty() {
             let message = format!(
-                "the fix turns no test, and with it {}",
+                "no test goes from failing to passing, and with the fix {}",
                 self.after[0].explanation()
             );
             return Err(Problem::new(Obstacle::DoesNotHold, message));
         } else if !varying.is_empty() {
             return Err(Problem::new(
                 Obstacle::NoEvidence,
-                format!("the fix turns no steady test; {varying} vary between runs"),
+                format!(
+                    "no test steadily goes from failing to passing; {varying} come and go, or vary"
+                ),
             ));
         }
         let environment = self.choice.environment.as_ref();

@@ -40,7 +40,7 @@ pub(super) struct Arguments {
     /// Only this fix; repeat for more [default: each change to both source and tests]
     #[arg(long = "fix", value_name = "COMMIT")]
     fixes: Vec<String>,
-    /// Stop at this many cases; the newest fixes are tried first
+    /// Stop at this many cases, clean ones included; the newest fixes are tried first
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     limit: Option<u32>,
     /// Only cases of this kind
@@ -210,6 +210,13 @@ pub(super) fn main(arguments: &Arguments) -> Result<Exit> {
         terminal::note(
             "interrupted; the cases so far can be run, and the same command goes on from here",
         );
+    }
+    if arguments
+        .limit
+        .is_some_and(|limit| json.cases.len() >= limit as usize)
+        && !is_task
+    {
+        terminal::note("--limit was reached; the same command with a larger one goes on from here");
     }
     let is_described = json.described.iter().all(|done| done.drafts.is_empty());
     Ok(least_exit.max(Exit::success_if(!json.cases.is_empty() && is_described)))

@@ -89,7 +89,7 @@ static CONTRAST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:however|unfort
 static GUARD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(avoid|prevent|do not|don'?t|never)"));
 /// What stands before a sentence, such as a bullet or `fix(router):`.
 static LABEL: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^[\s*+-]*(\[[^\]]*\] *|[\w/.-]+(\([^)]*\))?!?: +)*"));
+    LazyLock::new(|| pattern(r"^[\s*+-]*(\[[^\]]*\] *|issue #?\d+: +|[\w/.-]+(\([^)]*\))?!?: +)*"));
 /// References and markup, which are no part of a sentence.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -257,6 +257,7 @@ mod tests {
                 "fix: Escape dots fixes #4 #5",
                 "the code fails to escape dots",
             ),
+            ("Issue 7: fix last pages", "a defect in last pages"),
             ("Don't log keys", "the code should not log keys, but does"),
             ("Avoid a second read", "nothing prevents a second read"),
             ("Labels no longer have a space.", "Labels have a space"),

@@ -2,6 +2,9 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::location::lines_of;
 use crate::check::file_kinds::{is_source, is_statement};
@@ -9,6 +12,17 @@ use crate::corpus::path::extension;
 use crate::corpus::tree::Tree;
 
 const TRIPLE_QUOTES: [&str; 2] = ["\"\"\"", "'''"];
+const KEYWORDS: &str = "as const def else false fn for from func function if import in is let new \
+    nil None not null pub require return self this true try type use var";
+
+/// A line that imports a module, whose name is captured, in any of the languages.
+pub static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(concat!(
+        r#"(?:\brequire\(|\bfrom )['"]([^'"]+)|^(?:import )?(?:\w+ )?"([^"]+)"$"#,
+        r"|^(?:from|import|(?:pub )?use) (\w+)",
+    ))
+    .unwrap()
+});
 
 /// The lines of one file, counted from 0. A line that is no statement is `None`.
 pub struct Code<'a>(Vec<Option<&'a str>>);
@@ -61,6 +75,14 @@ impl<'a> Code<'a> {
     pub fn indent(&self, at: usize) -> usize {
         self.0[at].map_or(0, |line| line.len() - line.trim_start().len())
     }
+}
+
+/// The words of a line that are neither numbers nor common keywords.
+pub fn names(line: &str) -> impl Iterator<Item = &str> {
+    let words = line.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let is_name = |word: &&str| word.starts_with(|c: char| c.is_alphabetic() || c == '_');
+    let is_keyword = |word: &&str| KEYWORDS.split(' ').any(|keyword| keyword == *word);
+    words.filter(move |word| is_name(word) && !is_keyword(word))
 }
 
 /// The text of the line comments that only `after` has in its source, with blank lines between them.

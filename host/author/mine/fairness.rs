@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::code::Code;
+use super::code::{Code, IMPORT, names};
 use super::fault::{Fault, MAX_JOINT_EDITS};
 use super::location::{Edit, Place, lines_of, source_edits};
 use super::skip::{Reason, Skip};
@@ -27,17 +27,6 @@ pub const MANIFESTS: [&str; 7] = [
     "setup.cfg",
     "requirements.txt",
 ];
-const KEYWORDS: &str = "as const def else false fn for from func function if import in is let new \
-    nil None not null pub require return self this true try type use var";
-
-/// A line that imports a module, whose name is captured, in any of the languages.
-static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(concat!(
-        r#"(?:\brequire\(|\bfrom )['"]([^'"]+)|^(?:import )?(?:\w+ )?"([^"]+)"$"#,
-        r"|^(?:from|import|(?:pub )?use) (\w+)",
-    ))
-    .unwrap()
-});
 
 pub static STRING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""[^"\n]*"|'[^'\n]*'"#).unwrap());
@@ -53,9 +42,8 @@ pub fn doubt(base: &Tree, candidate: &Tree, fault: &Fault) -> Option<Skip> {
     let fix = source_edits(candidate, fixed);
     let faulty = &fault.faulty_edits;
     let is_narrowed = (1..=MAX_JOINT_EDITS).contains(&faulty.len());
-    let mut lines = fault.places.iter().flat_map(|it| it.statements(candidate));
     let only_removes = fix.iter().all(|edit| edit.added(fixed).is_empty());
-    let why = if only_removes && lines.all(|line| IMPORT.is_match(line)) {
+    let why = if only_removes && fault.places.iter().all(|it| it.is_import(candidate)) {
         "the tests pass once an import is taken out, and so say nothing of what the code does"
     } else if !fault.is_mended && !is_narrowed {
         "the fix edits none of the change's lines, and no few of them alone break the tests"
@@ -75,13 +63,6 @@ pub fn is_mostly_new_code(before: &Tree, after: &Tree) -> bool {
     let added: usize = edits.iter().map(|edit| edit.added(after).len()).sum();
     let removed: usize = edits.iter().map(|edit| edit.removed(before).len()).sum();
     added > MAX_ADDED + ADDED_PER_REMOVED * removed
-}
-
-fn names(line: &str) -> impl Iterator<Item = &str> {
-    let words = line.split(|c: char| !c.is_alphanumeric() && c != '_');
-    let is_name = |word: &&str| word.starts_with(|c: char| c.is_alphabetic() || c == '_');
-    let is_keyword = |word: &&str| KEYWORDS.split(' ').any(|keyword| keyword == *word);
-    words.filter(move |word| is_name(word) && !is_keyword(word))
 }
 
 /// Whether the faulty edits and the fix use one name, which is rare enough to search for.
@@ -155,6 +136,7 @@ mod tests {
             candidate: &candidate,
             mended_files: BTreeSet::new(),
             passes: &passes,
+            all_pass: &passes,
         };
         let fault = experiment.locate(Some(&fixed), true, is_regression);
         doubt(&base, &candidate, &fault.unwrap()).map(|skip| skip.reason)

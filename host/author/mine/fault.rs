@@ -25,8 +25,10 @@ pub struct Experiment<'a> {
     pub candidate: &'a Tree,
     /// The names of the files that the fix edits.
     pub mended_files: BTreeSet<&'a str>,
-    /// Whether the tests pass on an edited copy of the candidate.
+    /// Whether the test that the search followed passes on an edited copy of the candidate.
     pub passes: &'a dyn Fn(&Tree) -> Result<bool>,
+    /// Whether all the tests that show the defect do. One mistake may be made in several places.
+    pub all_pass: &'a dyn Fn(&Tree) -> Result<bool>,
 }
 
 /// Where in a change its defect lies.
@@ -105,7 +107,7 @@ impl Experiment<'_> {
         for edit in edits.iter().rev().take(MAX_UNDONE) {
             if left > 1
                 && let Some(tree) = undone(self.candidate, &least, edit)
-                && (self.passes)(&tree)?
+                && (self.all_pass)(&tree)?
             {
                 least = tree;
                 left -= 1;
@@ -162,6 +164,7 @@ mod tests {
             candidate: &candidate,
             mended_files: BTreeSet::from(["a.py"]),
             passes: &passes,
+            all_pass: &passes,
         };
         let places = experiment.locate(Some(&fixed), true, true).unwrap().places;
         Vec::from_iter(places.iter().map(|place| place.span(&candidate)[0]))

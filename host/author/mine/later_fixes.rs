@@ -56,7 +56,10 @@ pub fn find<'a>(
     if names.is_empty() {
         return Ok(None);
     }
-    later.retain(|commit| history.message(commit).tells_of_fix());
+    // The subject of a merge has the name of its branch.
+    later.retain(|commit| {
+        history.message(commit).tells_of_fix() || has_fix_word(subject(&commit.text))
+    });
     let diffs = history.diffs_of(&later, &Vec::from_iter(names))?;
     Ok(first_to_edit(&diffs, &added, &removed).and_then(|id| history.commit(id)))
 }

@@ -1,9 +1,10 @@
 //! Finds the lines of a change in which its defect lies, from the lines that the fix mends.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::code::Code;
+use super::code::{Code, IMPORT, names};
 use crate::check::file_kinds::is_source;
 use crate::corpus::TreePath;
 use crate::corpus::patch::{Change, changes, split};
@@ -13,6 +14,8 @@ use crate::corpus::tree::{Entry, Tree};
 const CONTEXT: usize = 3;
 /// A line that is at least this like one that the change removes is an edit of it, and not new.
 const MIN_LIKENESS: f64 = 0.7;
+/// So is a line with this many names or more, if a removed line has them all.
+const MIN_SHARED_NAMES: usize = 3;
 /// Lines count as new code only if more than this many are new for each old one.
 const NEW_PER_OLD: usize = 3;
 /// Inserted code, such as a guard, is taken to protect this many statements after it.
@@ -87,6 +90,11 @@ impl Place {
     pub fn statements<'a>(&self, candidate: &'a Tree) -> Vec<&'a str> {
         let [first, last] = self.span(candidate).map(|line| line as usize);
         Code::of(candidate, &self.path).statements(first - 1..last)
+    }
+
+    pub fn is_import(&self, candidate: &Tree) -> bool {
+        let lines = self.statements(candidate);
+        !lines.is_empty() && lines.iter().all(|line| IMPORT.is_match(line))
     }
 
     /// The same place, without comments and blank lines at its ends.
@@ -213,11 +221,15 @@ fn places_within(
             }
         }
     }
+    // A fix drops an import along with the faulty code that needed it.
+    if !places.iter().all(|(place, _)| place.is_import(candidate)) {
+        places.retain(|(place, _)| !place.is_import(candidate));
+    }
     places.sort_by_key(|(place, is_rewritten)| Reverse((*is_rewritten, place.lines.len())));
     places.into_iter().map(|(place, _)| place).collect()
 }
 
-/// Whether the change wrote these lines, and did not just move, rename or reformat older ones.
+/// Whether the change wrote these lines, and did not just move, rename, reformat or shorten older ones.
 pub fn is_new_code(base: &Tree, candidate: &Tree, places: &[Place]) -> bool {
     let edits = source_edits(base, candidate);
     let removed = Vec::from_iter(edits.iter().flat_map(|edit| edit.removed(base)));
@@ -225,7 +237,11 @@ pub fn is_new_code(base: &Tree, candidate: &Tree, places: &[Place]) -> bool {
     let is_old = |line: &str| {
         let squeezed: String = line.split_whitespace().collect();
         let is_like = |old: &&str| strsim::normalized_levenshtein(old, line) >= MIN_LIKENESS;
-        joined.contains(squeezed.trim_end_matches(',')) || removed.iter().any(is_like)
+        let own = BTreeSet::from_iter(names(line));
+        let is_part_of = |old: &&str| own.is_subset(&names(old).collect());
+        joined.contains(squeezed.trim_end_matches(','))
+            || removed.iter().any(is_like)
+            || (own.len() >= MIN_SHARED_NAMES && removed.iter().any(is_part_of))
     };
     let written = places.iter().filter(|place| !place.lines.is_empty());
     let lines = written.flat_map(|place| place.statements(candidate));
@@ -316,5 +332,19 @@ mod tests {
         let renamed = "def limit(count):\n    return count * factor\n";
         let fixed = "def limit(count):\n    return min(count * factor, 9)\n";
         assert_eq!(locate([old, renamed, fixed]), (vec![[2, 2]], false));
+    }
+
+    #[test]
+    fn a_shortened_line_is_not_new() {
+        let old = "if has(page, size) and version != LAST_WITHOUT_SIZES:\n";
+        let states = [old, "if has(page, size):\n", "if get(page, size):\n"];
+        assert_eq!(locate(states), (vec![[1, 1]], false));
+    }
+
+    #[test]
+    fn an_import_that_the_fix_drops_with_the_faulty_code_is_no_place() {
+        let [added, fixed] = [("import trim\n", "trim(a)"), ("", "a[1:]")]
+            .map(|(import, value)| format!("{import}{FILLER}f({value})\n"));
+        assert_eq!(locate([FILLER, &added, &fixed]).0, [[7, 7]]);
     }
 }

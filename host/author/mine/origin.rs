@@ -190,16 +190,22 @@ impl<'a> Finder<'a> {
         let carried = self.defect.fixed(candidate);
         let left_out = list_first_few(carried.iter().flat_map(|fix| &fix.left_out));
         let carried = carried.map(|fix| fix.tree);
-        let passes = |tree: &Tree| {
+        let mut cured = vec![check];
+        for other in &checks {
+            cured.extend(self.prober.is_cured(change, other)?.then_some(&**other));
+        }
+        let pass_on = |tree: &Tree, checks: &[&str]| {
             let trial = self.prober.run(&visit, change, tree)?;
-            Ok(Ending::of(&trial, check) == Ending::Passed)
+            let has_passed = |check: &&str| Ending::of(&trial, check) == Ending::Passed;
+            Ok(checks.iter().all(has_passed))
         };
         let mended = self.defect.before.differences(&self.defect.after);
         let experiment = Experiment {
             base: &base.tree,
             candidate,
             mended_files: mended.into_iter().map(|path| file_name(path)).collect(),
-            passes: &passes,
+            passes: &|tree| pass_on(tree, &[check]),
+            all_pass: &|tree| pass_on(tree, &cured),
         };
         let fault = experiment.locate(carried.as_ref(), is_cured, before == State::Passes)?;
         let does_not_apply = Reason::FixDoesNotApply.skip(match left_out.is_empty() {
