@@ -91,7 +91,10 @@ fn update(check: &mut CheckResult, action: &str, output: &str) {
     let line = output.trim();
     let is_printed = || !line.is_empty() && !RESULT.is_match(line) && !SWITCH.is_match(line);
     // What the code under test logged earlier could crowd out the test's own message.
-    if output.starts_with("    ") && OWN_MESSAGE.is_match(line) && !OWN_MESSAGE.is_match(&check.message) {
+    if output.starts_with("    ")
+        && OWN_MESSAGE.is_match(line)
+        && !OWN_MESSAGE.is_match(&check.message)
+    {
         check.message.clear();
     }
     match action {
