@@ -183,7 +183,7 @@ fn a_script_whose_config_is_nearest_to_the_tests_is_tried_second() {
     ];
     let expected = [
         "vitest run --coverage.enabled=false e2e/api/a.test.js",
-        "vitest run --coverage.enabled=false '--config=./e2e/api/v.ts' e2e/api/a.test.js",
+        "vitest run --coverage.enabled=false --config=./e2e/api/v.ts e2e/api/a.test.js",
     ];
     let suites = suites_with(&files, None);
     assert_eq!(Vec::from_iter(suites.iter().map(line)), expected);
