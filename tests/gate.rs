@@ -60,7 +60,7 @@ fn each_case_needs_two_independent_adjudications() {
     );
     assert_refused(
         &scored(|case| _ = case.add_adjudications(&[("ada", "person")])),
-        "checks are not named",
+        "tests are not named",
     );
     assert_refused(
         &scored(|case| _ = case.add_adjudications(&[("ada", "person"), (" ADA", "person")])),

@@ -294,7 +294,7 @@ fn a_mistake_that_is_made_twice_has_both_its_places() {
 
 #[test]
 fn a_change_is_not_clean_if_a_branch_that_is_named_as_a_fix_edits_it() {
-    for (branch, clean) in [("more", "and 1 clean"), ("fix-extra", "and 0 clean")] {
+    for (branch, is_clean) in [("more", true), ("fix-extra", false)] {
         let (mut history, ..) = short_history();
         let header = format!("Merge pull request #7 from a/{branch}");
         history.merged(&header, |it| {
@@ -306,7 +306,10 @@ fn a_change_is_not_clean_if_a_branch_that_is_named_as_a_fix_edits_it() {
             }
             it.commit("Take an argument");
         });
-        history.mine("--kind review").exits(0).says(clean);
+        let mined = history.mine("--kind review --json").exits(0).json();
+        let clean = mined["cases"][1]["change"].as_str().unwrap();
+        let title = history.git(&["log", "-1", "--format=%s", clean]);
+        assert_eq!(title.starts_with("Add extra"), is_clean, "{title}");
     }
 }
 
