@@ -14,7 +14,7 @@ use super::{Exit, choice, progress, terminal};
 use crate::author::mine::describe::{Described, Describer};
 use crate::author::mine::journal::{Journal, Outcome, Product, Record};
 use crate::author::mine::skip::Reason;
-use crate::author::mine::{DEEPEN, Event, MAX_LINES, Mine, Request};
+use crate::author::mine::{DEEPEN, Event, MAX_LINES, Mine, Request, case_id};
 use crate::base::text::{count, name_of};
 use crate::corpus::history::{Date, Introduced};
 use crate::corpus::public::Kind;
@@ -276,7 +276,8 @@ fn progress_line(record: &Record, shows_skips: bool) -> Option<String> {
                 format!("wrote {}: {} in {change:.12}", case.id, name_of(how))
             }
             _ if record.product == Product::Clean => {
-                format!("wrote {}, to go with review-{:.10}", case.id, record.fix)
+                let review = case_id("review", &record.fix);
+                format!("wrote {}, to go with {review}", case.id)
             }
             _ => format!("wrote {}", case.id),
         }),

@@ -16,6 +16,10 @@ use crate::corpus::TreePath;
 
 const MAX_CONCERNS: usize = 200;
 const MAX_TURNS: usize = 50;
+/// The key of a root cause's `notes` that says where its wording comes from.
+pub const WORDING: &str = "wording";
+/// Its value while nobody has worded the root cause.
+pub const DRAFT: &str = "draft";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -105,6 +109,11 @@ impl RootCause {
             fix: None,
             notes: None,
         }
+    }
+
+    pub fn is_draft(&self) -> bool {
+        let wording = self.notes.as_ref().and_then(|notes| notes.get(WORDING));
+        wording.and_then(toml::Value::as_str) == Some(DRAFT)
     }
 
     /// Its own formulations, and those of its alternatives.

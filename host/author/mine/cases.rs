@@ -112,7 +112,7 @@ impl CaseMaker<'_> {
         }
         let mut new = NewCase {
             fix: Some(commit.id.clone()),
-            ..self.new_case(&id_of("task", commit), Kind::Task)
+            ..self.new_case(&case_id("task", &commit.id), Kind::Task)
         };
         // A review case takes only the failing tests from the task, and proves them again.
         new.oracle.runs_once = !self.writes_tasks;
@@ -136,11 +136,12 @@ impl CaseMaker<'_> {
         }
         let [before, after] = [parent, &fix.id].map(|id| self.context.tree(id).map_err(refusal));
         let (before, after) = (before?, after?);
-        if message.tells_of_improvement(&review::changelog_entry(&before, &after)) {
+        let changelog = review::changelog_entry(&before, &after);
+        if message.tells_of_improvement(&changelog) {
             let why = "its title or changelog calls it an improvement; --fix takes it as a fix";
             return Err(Reason::NotAFix.because(why));
         }
-        if !self.is_known_fix(fix, &before, &after) && is_mostly_new_code(&before, &after) {
+        if !message.names_defect(&changelog) && is_mostly_new_code(&before, &after) {
             let why = "its message tells of no defect, and it is mostly new code; --fix takes it as a fix";
             return Err(Reason::NotAFix.because(why));
         }
@@ -169,7 +170,7 @@ impl CaseMaker<'_> {
     }
 
     pub fn task(&self, fix: &Commit, task: &Drafted) -> Ready {
-        Ready::new(id_of("task", fix), fix, None, task.clone())
+        Ready::new(case_id("task", &fix.id), fix, None, task.clone())
     }
 
     /// `blamed` gets the change that the tests point to, even if it makes no case.
@@ -214,7 +215,7 @@ impl CaseMaker<'_> {
         if let Some(doubt) = origin.doubt.clone().filter(|_| !self.was_named) {
             return Err(Stop::Skip(doubt));
         }
-        let id = id_of("review", fix);
+        let id = case_id("review", &fix.id);
         let drafted = review::draft(&self.new_case(&id, Kind::Review), &defect, &origin);
         let drafted = proven(drafted.map_err(refusal)?)?;
         let mut ready = Ready::new(id, origin.change, Some(origin.change), drafted);
@@ -253,7 +254,7 @@ impl CaseMaker<'_> {
     }
 
     pub fn clean(&self, change: &Commit) -> Result<Ready, Stop> {
-        let id = id_of("clean", change);
+        let id = case_id("clean", &change.id);
         let new = NewCase {
             change: Some(change.id.clone()),
             ..self.new_case(&id, Kind::Review)
@@ -359,8 +360,9 @@ impl Ready {
     }
 }
 
-fn id_of(word: &str, commit: &Commit) -> CaseId {
-    format!("{word}-{:.10}", commit.id).into()
+/// The id of the `task`, `review` or `clean` case that is named after a commit.
+pub fn case_id(word: &str, commit: &str) -> CaseId {
+    format!("{word}-{commit:.10}").into()
 }
 
 fn proven(drafted: Drafted) -> Result<Drafted, Stop> {

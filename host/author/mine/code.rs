@@ -24,6 +24,10 @@ pub static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     .unwrap()
 });
 
+/// A string on one line, with its quotes.
+pub static STRING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""[^"\n]*"|'[^'\n]*'"#).unwrap());
+
 /// The lines of one file, counted from 0. A line that is no statement is `None`.
 pub struct Code<'a>(Vec<Option<&'a str>>);
 

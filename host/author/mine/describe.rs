@@ -16,15 +16,12 @@ use crate::base::text::head;
 use crate::check::audit::Level;
 use crate::corpus::draft::to_toml;
 use crate::corpus::patch;
-use crate::corpus::private::RootCause;
+use crate::corpus::private::{DRAFT, RootCause, WORDING};
 use crate::corpus::{Case, CaseId, Corpus, EXPECT};
 use crate::executor::judge::{Judge, JudgeSettings, Question};
 use crate::isolate::config::Config;
 use crate::isolate::sandbox::HiddenPaths;
 
-/// The key of a root cause's `notes` that says where its wording comes from.
-const WORDING: &str = "wording";
-const DRAFT: &str = "draft";
 const MODEL_LABELLED: &str = "model-labelled";
 const SPEND_FILE: &str = "described.json";
 const MAX_DIFF_BYTES: usize = 60_000;
@@ -42,11 +39,6 @@ Reply with one JSON object that has two keys: "ticket", copied from below; and "
 /// The `notes` of a root cause that nobody has worded yet.
 pub fn draft_notes() -> toml::Table {
     toml::Table::from_iter([(WORDING.to_owned(), DRAFT.into())])
-}
-
-fn is_draft(cause: &RootCause) -> bool {
-    let wording = cause.notes.as_ref().and_then(|notes| notes.get(WORDING));
-    wording.and_then(toml::Value::as_str) == Some(DRAFT)
 }
 
 #[derive(Serialize)]
@@ -127,7 +119,7 @@ impl Describer {
         let mut described = Described::default();
         for id in ids {
             let case = corpus.load(id)?;
-            let Some(index) = case.expect.root_causes.iter().position(is_draft) else {
+            let Some(index) = case.expect.root_causes.iter().position(RootCause::is_draft) else {
                 continue;
             };
             match self.reword(corpus, id, &case, index)? {

@@ -1,11 +1,8 @@
 //! Looks for signs that a reviewer could not have found a defect in the change that introduced it.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
-
-use super::code::{Code, IMPORT, names};
+use super::code::{Code, IMPORT, STRING, names};
 use super::fault::{Fault, MAX_JOINT_EDITS};
 use super::location::{Edit, Place, lines_of, source_edits};
 use super::skip::{Reason, Skip};
@@ -27,9 +24,6 @@ pub const MANIFESTS: [&str; 7] = [
     "setup.cfg",
     "requirements.txt",
 ];
-
-pub static STRING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#""[^"\n]*"|'[^'\n]*'"#).unwrap());
 
 /// Why the places of a defect may not lead a reviewer to it, if there is a reason.
 pub fn doubt(base: &Tree, candidate: &Tree, fault: &Fault) -> Option<Skip> {

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::fairness::{MANIFESTS, STRING};
+use super::code::STRING;
+use super::fairness::MANIFESTS;
 use super::location::source_edits;
 use crate::check::file_kinds::is_source;
 use crate::corpus::path::{extension, file_name};

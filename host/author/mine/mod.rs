@@ -32,6 +32,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+pub use self::cases::case_id;
 use self::cases::{CaseMaker, Ready};
 use self::defect::Context;
 use self::duplicates::Duplicates;

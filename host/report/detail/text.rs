@@ -117,10 +117,7 @@ fn describe_expectation(cause: &RootCause) -> String {
             .as_ref()
             .map(|group| format!("one of `{group}`")),
     );
-    let origin = cause.notes.as_ref().and_then(|notes| notes.get("wording"));
-    if origin.and_then(toml::Value::as_str) == Some("draft") {
-        facts.push("draft wording".into());
-    }
+    facts.extend(cause.is_draft().then(|| "draft wording".into()));
     let wording = cause.formulations.first().map_or("", String::as_str);
     format!("expects {} ({})\n{wording}", cause.id, facts.join(", "))
 }

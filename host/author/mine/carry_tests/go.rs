@@ -71,9 +71,7 @@ pub fn imports_unlisted_module(source: &str, manifest: &str) -> bool {
         rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
     };
     let has_host = |path: &str| path.split('/').next().is_some_and(|it| it.contains('.'));
-    let specs = descendants(tree.root_node()).into_iter();
-    let specs = specs.filter(|node| node.kind() == "import_spec");
-    let paths = specs.filter_map(|spec| field(spec, "path", source));
+    let paths = imports(tree.root_node()).filter_map(|spec| field(spec, "path", source));
     let mut paths = paths.map(|path| path.trim_matches(['"', '`']));
     paths.any(|path| has_host(path) && !is_listed(path))
 }
@@ -151,6 +149,11 @@ fn is_plain_name(node: Node) -> bool {
     parent.kind() != "qualified_type" && !(parent.kind() == "literal_element" && is_key)
 }
 
+fn imports(file: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let nodes = descendants(file).into_iter();
+    nodes.filter(|node| node.kind() == "import_spec")
+}
+
 /// The imports of `source` that `kept` uses. Go refuses any other.
 fn used_imports(source: &str, kept: &str) -> Vec<String> {
     let trees = [source, kept].map(|text| parse_tree("a.go", text.as_bytes()));
@@ -171,9 +174,7 @@ fn used_imports(source: &str, kept: &str) -> Vec<String> {
             field(*spec, "path", source).unwrap_or_default(),
         )),
     };
-    let specs = descendants(whole.root_node()).into_iter();
-    let specs = specs.filter(|node| node.kind() == "import_spec");
-    let specs = specs.filter(is_used);
+    let specs = imports(whole.root_node()).filter(is_used);
     specs.map(|spec| text_of(spec, source).into()).collect()
 }
 
